@@ -1,0 +1,1 @@
+"""The surfaces: command line, MCP server, hooks and client set-up. They hold no rules of their own."""

@@ -1,0 +1,1 @@
+"""Commands that are not tools: they stream, serve or prompt."""

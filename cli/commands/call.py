@@ -1,0 +1,51 @@
+"""`swarm call`: a tool with the JSON that it takes and gives over MCP."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from cli import dispatch, output
+from cli.registry import find_tool, tools_for
+from cli.signature import doc_of
+from cli.subcommands import example
+from hive.errors import Refusal
+
+
+@click.command("call", epilog=example("""swarm call hive_create '{"title": "Fix the login form"}'"""))
+@click.argument("name", metavar="[TOOL]", required=False)
+@click.argument("text", metavar="[JSON|-]", default="{}")
+@click.pass_obj
+def command(wants: dict[str, bool], name: str | None, text: str) -> None:
+    """Call a tool with JSON and get JSON. `-` reads standard input. With no tool, list the tools."""
+    role = "worker" if dispatch.is_worker() else "all"
+    if name is None:
+        rows = [{"tool": tool.name, "purpose": doc_of(tool).summary} for tool in tools_for(role)]
+        output.say(output.table(rows, ["tool", "purpose"]))
+        return
+    from cli.arguments import checked
+
+    wants["json"] = True
+    tool = find_tool(name, role)
+    arguments = checked(tool, _parse(text))
+    with dispatch.session_here() as session:
+        result = dispatch.call(session, tool, arguments)
+    print(dispatch.to_json(result))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    data = sys.stdin.buffer.read(dispatch.MOST_REQUEST_BYTES + 1) if text == "-" else text
+    if len(data) > dispatch.MOST_REQUEST_BYTES:
+        raise Refusal(
+            "too_large", f"The arguments are over {dispatch.MOST_REQUEST_BYTES:,} bytes. Send less."
+        )
+    try:
+        arguments = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(
+            "invalid", f"The arguments are not valid JSON: {error}. Pass one JSON object."
+        ) from None
+    if not isinstance(arguments, dict):
+        raise Refusal("invalid", 'The arguments are not a JSON object. Pass one, such as {"limit": 5}.')
+    return arguments

@@ -1,0 +1,124 @@
+"""The MCP server."""
+
+import asyncio
+import secrets
+import sys
+import threading
+from contextlib import ExitStack
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from cli import dispatch
+from cli.arguments import checked, schema_of
+from cli.registry import find_tool, tools_for
+from cli.signature import AGENT_NAME, doc_of
+from hive.errors import EXPECTED, as_refusal
+from hive.repo import Repo
+from hive.session import Session
+from hive.store import Store
+from hive.tool import Result, Tool
+
+FLUSH_SECONDS = 1.0
+PROGRESS_SECONDS = 5.0  # clients give up on a call that stays silent for a minute
+
+
+class Connection:
+    """One client. The session opens on the first call, so a missing repository is a refusal, not a crash."""
+
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self.resources = ExitStack()
+        self._session: Session | None = None
+        self._flush: asyncio.Task[None] | None = None
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            self._session = self.resources.enter_context(dispatch.session_here())
+        return self._session
+
+    async def list_tools(self, _context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
+        listed = [
+            types.Tool(name=tool.name, description=doc_of(tool).summary, input_schema=schema_of(tool))
+            for tool in tools_for(self.role)
+        ]
+        return types.ListToolsResult(tools=listed)
+
+    async def call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            tool = find_tool(params.name, self.role)
+            result, refused = await self._call(context, tool, checked(tool, params.arguments or {})), False
+        except EXPECTED as error:
+            result, refused = as_refusal(error).as_json(), True
+        if self._session and not self._flush:
+            self._flush = asyncio.create_task(self._flush_soon(self._session.store.repo))
+        return types.CallToolResult(
+            content=[types.TextContent(text=dispatch.to_json(result))], is_error=refused
+        )
+
+    async def _call(
+        self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]
+    ) -> Result:
+        session = self.session
+        session.store.refresh()
+        if tool.acts and not session.agent and not arguments.get(AGENT_NAME):
+            # Whoever is on this connection is an agent, not the person whose name git has.
+            session.agent = f"agent-{secrets.token_hex(3)}"
+        if tool.slow:
+            return await _in_thread(context, session, tool, arguments)
+        return dispatch.call(session, tool, arguments)
+
+    async def _flush_soon(self, repo: Repo) -> None:
+        await asyncio.sleep(FLUSH_SECONDS)
+        self._flush = None
+        try:
+            await asyncio.to_thread(lambda: Store(repo).close())
+        except EXPECTED as error:  # the writes are safe in SQLite, and the next flush takes them
+            print(as_refusal(error), file=sys.stderr)
+
+
+async def _in_thread(
+    context: ServerRequestContext[Any], session: Session, tool: Tool, arguments: dict[str, Any]
+) -> Result:
+    cancelled = threading.Event()
+
+    def work() -> Result:
+        own = Session(Store(session.store.repo), session.agent, fixed=session.fixed)
+        own.cancelled = cancelled
+        try:
+            return dispatch.call(own, tool, arguments)
+        finally:
+            own.store.close()
+
+    running = asyncio.create_task(asyncio.to_thread(work))
+    try:
+        waited = 0.0
+        while not (await asyncio.wait([running], timeout=PROGRESS_SECONDS))[0]:
+            waited += PROGRESS_SECONDS
+            await context.session.report_progress(waited)
+        return running.result()
+    finally:
+        cancelled.set()
+
+
+def serve(role: str) -> None:
+    connection = Connection(role)
+    server: Server[Any] = Server(
+        "hiveswarm",
+        version=version("hiveswarm"),
+        on_list_tools=connection.list_tools,
+        on_call_tool=connection.call_tool,
+    )
+
+    async def run() -> None:
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    with connection.resources:
+        asyncio.run(run())

@@ -1,0 +1,111 @@
+"""A tool as a subcommand."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from cli import dispatch, output
+from cli.registry import package_of
+from cli.signature import AGENT_NAME, Parameter, doc_of, parameters_of
+from hive.errors import Refusal
+from hive.tool import Tool
+
+_SCALARS: dict[Any, click.ParamType[Any]] = {
+    str: click.STRING,
+    int: click.INT,
+    float: click.FLOAT,
+    Path: click.Path(path_type=Path),
+}
+
+
+def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:
+    context.find_root().ensure_object(dict)["json"] = wanted  # so that a refusal is JSON too
+    return wanted
+
+
+def json_option() -> click.Option:
+    return click.Option(["--json", "as_json"], is_flag=True, callback=_note_json, help="Print JSON.")
+
+
+def example(lines: str) -> str:
+    """An epilog that click leaves unwrapped."""
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines.splitlines())
+
+
+def subcommand(tool: Tool) -> click.Command:
+    doc = doc_of(tool)
+    parameters = {parameter.name: parameter for parameter in parameters_of(tool)}
+    required = tuple(name for name, parameter in parameters.items() if parameter.required)
+    positional = [parameters.pop(name) for name in (required if tool.positional is None else tool.positional)]
+    structured = [p.name for p in (*positional, *parameters.values()) if _click_type(p) is None]
+
+    def run(as_json: bool, **values: Any) -> None:
+        if dispatch.is_worker() and tool.audience != "worker":
+            raise Refusal("forbidden", f"A worker cannot run `swarm {tool.command}`. Finish your subtask.")
+        given = {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v not in (None, ())}
+        if any(name in given for name in structured):
+            from cli.arguments import checked
+
+            given = checked(
+                tool, given | {name: _parse(name, values[name]) for name in structured if name in given}
+            )
+        with dispatch.session_here() as session:
+            result = dispatch.call(session, tool, given)
+        if as_json:
+            print(dispatch.to_json(result))
+        else:
+            output.show(package_of(tool), tool.name, result)
+
+    described = "\n".join(f"{p.name.upper()}: {p.help}" for p in positional if p.help)
+    return click.Command(
+        tool.command.split()[-1],
+        callback=run,
+        params=[*map(_argument, positional), *map(_option, parameters.values()), json_option()],
+        help="\n\n".join(filter(None, (doc.summary, doc.details, described and f"\b\n{described}"))),
+        epilog=example(doc.example),
+    )
+
+
+def _is_list(parameter: Parameter) -> bool:
+    return get_origin(parameter.type) is list and _click_type(parameter) is not None
+
+
+def _click_type(parameter: Parameter) -> "click.ParamType[Any] | None":
+    """None for a structure, which the command line takes as JSON."""
+    item = get_args(parameter.type)[0] if get_origin(parameter.type) is list else parameter.type
+    if get_origin(item) is Literal:
+        return click.Choice(get_args(item), case_sensitive=False)
+    return click.BOOL if item is bool else _SCALARS.get(item)
+
+
+def _argument(parameter: Parameter) -> click.Argument:
+    count = -1 if _is_list(parameter) else 1
+    return click.Argument(
+        [parameter.name], type=_click_type(parameter), nargs=count, required=parameter.required
+    )
+
+
+def _option(parameter: Parameter) -> click.Option:
+    flag = parameter.name.replace("_", "-")
+    if parameter.type is bool:
+        flags = f"--{flag}" if parameter.default is False else f"--{flag}/--no-{flag}"
+        return click.Option([flags], is_flag=True, default=parameter.default, help=parameter.help)
+    kind = _click_type(parameter)
+    default = "" if parameter.default in (None, "") else f" Default: {parameter.default}."
+    return click.Option(
+        [*(["--as"] if parameter.name == AGENT_NAME else []), f"--{flag}", parameter.name],
+        type=kind,
+        metavar=None if kind else "JSON",
+        multiple=_is_list(parameter),
+        required=parameter.required,
+        help=parameter.help + (" Repeatable." if _is_list(parameter) else default),
+    )
+
+
+def _parse(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Refusal("invalid", f"{name} is not valid JSON: {error}. See --help for an example.") from None

@@ -1,0 +1,1 @@
+"""How the hive tools' results look to people."""

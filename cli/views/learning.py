@@ -1,0 +1,1 @@
+"""How the learning tools' results look to people."""

@@ -1,0 +1,1 @@
+"""How the mail tools' results look to people."""

@@ -1,0 +1,1 @@
+"""How the swarm tools' results look to people."""

@@ -1,0 +1,1 @@
+"""Where a project's state lives, and the work tracker on top of it."""

@@ -1,0 +1,46 @@
+"""Reading `swarm.toml` over the user's own config file. Each package gives meaning to its own keys."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from hive.errors import Refusal
+from hive.files import read_text
+from hive.repo import Repo
+
+PROJECT_FILE = "swarm.toml"
+MOST_BYTES = 1_000_000
+
+
+def user_file() -> Path:
+    # Not platformdirs: hooks read config too, and command-line users expect ~/.config on macOS as well.
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "hiveswarm" / PROJECT_FILE
+
+
+def config_files(repo: Repo) -> list[Path]:
+    """The files that exist, the one that wins last."""
+    return [path for path in (user_file(), repo.root / PROJECT_FILE) if path.is_file()]
+
+
+def read_config(repo: Repo) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for path in config_files(repo):
+        merged = _merge(merged, read_toml(path))
+    return merged
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_text(path, MOST_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise Refusal("invalid", f"{path} is not valid TOML: {error}. Fix the file and try again.") from None
+
+
+def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _merge(under[key], value) if both_tables else value
+    return merged

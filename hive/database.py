@@ -1,0 +1,67 @@
+"""The SQLite file that all worktrees of a repository share."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from hive.errors import Refusal
+
+BUSY_SECONDS = 60
+
+
+class Schema(NamedTuple):
+    """One package's tables. `module` holds its sqlite-utils `migrations`, of which there are `version`."""
+
+    module: str
+    version: int
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db.row_factory = sqlite3.Row
+    db.execute("PRAGMA synchronous=FULL")
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Take the write lock up front, so that what is read inside stays true. An inner call joins the outer."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.commit()
+    except BaseException:
+        db.rollback()
+        raise
+
+
+def migrate(db: sqlite3.Connection, schema: Schema, lock: Path) -> None:
+    """Bring the tables up to date. When they are, this is one query and sqlite-utils is not imported."""
+    found = _version(db, schema)
+    if found > schema.version:
+        raise Refusal("unavailable", "A newer Hiveswarm wrote this database. Upgrade Hiveswarm to use it.")
+    if found == schema.version:
+        return
+
+    from filelock import FileLock
+    from sqlite_utils import Database
+
+    migrations = import_module(schema.module).migrations
+    if not db.in_transaction:
+        with FileLock(lock):  # switching to WAL does not wait for other connections
+            db.execute("PRAGMA journal_mode=WAL")
+    with transaction(db):
+        migrations.apply(Database(db, execute_plugins=False))
+
+
+def _version(db: sqlite3.Connection, schema: Schema) -> int:
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'").fetchone():
+        return 0
+    query = "SELECT count(*) FROM _sqlite_migrations WHERE migration_set = ?"
+    return int(db.execute(query, (schema.module,)).fetchone()[0])

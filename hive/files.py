@@ -1,0 +1,19 @@
+"""Reading the text files that people hand us."""
+
+from pathlib import Path
+
+from hive.errors import Refusal
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except FileNotFoundError:
+        raise Refusal("not_found", f"There is no file {path}. Check the path.") from None
+    if len(data) > most_bytes:
+        raise Refusal("too_large", f"{path} is over {most_bytes:,} bytes. Check that it is the right file.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refusal("invalid", f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None

@@ -1,0 +1,41 @@
+"""Running the user's own git, so that their credentials, attributes and hooks apply."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from hive.errors import Refusal
+
+Folder = str | os.PathLike[str]
+
+# Git exports these to its hooks. Inherited, they would point a command at another checkout than its folder.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The environment for a child that must act on the checkout it is started in."""
+    return {key: value for key, value in os.environ.items() if key not in _LOCATING} | dict(extra or {})
+
+
+def try_git(
+    cwd: Folder, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run git and leave its exit code to the caller. Paths come back as `os.fsdecode` spells them."""
+    try:
+        done = subprocess.run(
+            ["git", "-C", cwd, *args], input=os.fsencode(stdin), capture_output=True, env=environment(env)
+        )
+    except FileNotFoundError:
+        raise Refusal("unavailable", "git is not on PATH. Install git and try again.") from None
+    return subprocess.CompletedProcess(
+        args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+    )
+
+
+def git(cwd: Folder, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+    """Run git and return its output without the last newline."""
+    done = try_git(cwd, *args, stdin=stdin, env=env)
+    if done.returncode:
+        said = " ".join((done.stderr or done.stdout).split())
+        raise Refusal("git", f"`git {' '.join(args)[:80]}` failed: {said}")
+    return done.stdout.removesuffix("\n")

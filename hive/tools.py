@@ -1,0 +1,1 @@
+"""The hive package's tools, which are also its library interface."""

@@ -1,0 +1,1 @@
+"""Outcomes, pattern maturity, choosing and memory."""

@@ -1,0 +1,1 @@
+"""The learning package's tools, which are also its library interface."""

@@ -1,0 +1,1 @@
+"""Agents, presence, messages and file reservations."""

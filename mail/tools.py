@@ -1,0 +1,1 @@
+"""The mail package's tools, which are also its library interface."""

@@ -1,0 +1,1 @@
+"""Plans, scheduling, worktrees, agent adapters, gates and the merge queue."""

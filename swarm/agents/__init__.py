@@ -1,0 +1,1 @@
+"""Coding agents as workers, planners and reviewers, behind one interface."""

@@ -1,0 +1,1 @@
+"""The swarm package's tools, which are also its library interface."""
