@@ -1,0 +1,109 @@
+import subprocess
+import sys
+import threading
+
+import psutil
+import pytest
+
+from swarm import processes
+from swarm.processes import own_command, reap, run_process
+
+# Leaves a child that has its own session, ignores SIGTERM and holds the pipe, and prints that child's pid.
+STUBBORN = """
+import os, signal, subprocess, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+env = {"PATH": os.environ["PATH"]} if "bare" in sys.argv else None
+print(subprocess.Popen(["sleep", "300"], start_new_session=True, env=env).pid, flush=True)
+time.sleep(float(sys.argv[1]))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def call(argv, **options):
+        usual = {"env": {}, "owner": "test/1", "seconds": 60, "stop": threading.Event()}
+        argv = ["sh", "-c", argv] if isinstance(argv, str) else argv
+        return run_process(argv, cwd=tmp_path, log=tmp_path / "log", **usual | options)
+
+    return call
+
+
+@pytest.fixture
+def bystander():
+    with subprocess.Popen(["sleep", "300"]) as process:
+        yield process
+        process.kill()
+
+
+def gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_output_reaches_the_log_the_tail_and_the_listener(run, tmp_path):
+    lines = []
+    script = "cat; echo $PWD $WORD >&2; printf 'last\\377'; exit 3"
+    done = run(script, stdin="fírst\r\n", env={"WORD": "hi"}, on_line=lines.append)
+    assert (done.ending, done.code) == ("exited", 3)
+    assert lines == ["fírst", f"{tmp_path} hi", "last\ufffd"]
+    assert (tmp_path / "log").read_bytes().decode(errors="replace") == done.tail
+
+
+def test_a_long_input_that_is_never_read_blocks_nothing(run):
+    assert run("true", stdin="x" * 1_000_000).code == 0
+
+
+def test_a_missing_program_is_an_exit_not_an_exception(run):
+    done = run(["no-such-program"])
+    assert done.code == 127 and "no-such-program" in done.tail
+
+
+def test_a_flood_is_bounded_and_its_end_is_kept(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "MOST_LOG_BYTES", 10_000)
+    done = run("yes | head -c 1000000; echo the end")
+    log = (tmp_path / "log").read_text()
+    assert len(log) < 20_000 and log.endswith("the end\n")
+    assert len(done.tail) <= processes.TAIL_BYTES and done.tail.endswith("the end\n")
+
+
+def test_time_and_silence_are_limited(run):
+    assert run("sleep 300", seconds=0.1).ending == "timeout"
+    assert run("sleep 300", silence_seconds=0.1).ending == "silent"
+
+
+def test_nothing_survives_a_normal_exit(run, bystander):
+    done = run([sys.executable, "-c", STUBBORN, "0"])
+    assert done.ending == "exited" and gone(done.tail)
+    assert bystander.poll() is None
+
+
+@pytest.mark.parametrize("environment", ["inherited", "bare"])
+def test_nothing_survives_a_cancel(run, bystander, environment):
+    stop = threading.Event()
+    done = run([sys.executable, "-c", STUBBORN, "300", environment], stop=stop, on_line=lambda _: stop.set())
+    assert done.ending == "cancelled" and gone(done.tail)
+    assert bystander.poll() is None
+
+
+def test_reap_ends_what_a_killed_runner_left_even_under_a_nested_mark(tmp_path, bystander):
+    run_id = f"r-{bystander.pid}"
+    runner = f"""
+import pathlib, sys, threading
+from swarm.processes import run_process
+run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env={{}}, owner="inner/1",
+    log=pathlib.Path("log"), seconds=60, stop=threading.Event(), on_line=lambda pid: print(pid, flush=True))
+"""
+    env = processes.environment({processes.MARKS: f"{run_id}/30/1"})
+    with subprocess.Popen([sys.executable, "-c", runner], cwd=tmp_path, env=env, stdout=-1) as killed:
+        pid = killed.stdout.readline()
+        killed.kill()
+    assert reap(f"{run_id}/3") == 0 and not gone(pid)
+    assert reap(run_id) == 2 and gone(pid)
+    assert bystander.poll() is None
+
+
+def test_own_command_ignores_a_module_of_our_name_in_the_folder(run, tmp_path):
+    (tmp_path / "hiveswarm.py").write_text("raise SystemExit(9)")
+    assert run([*own_command(), "--version"]).code == 0
