@@ -1,11 +1,15 @@
 """What every agent is given and what it gives back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 Role = Literal["worker", "planner", "reviewer"]
+Protocol = Literal["opencode", "claude", "codex", "acp", "command"]
+
+SERVER = "hiveswarm"  # our MCP server's name in every client
+RESPONSE_SECONDS = 120.0  # how long a model's server may take to begin an answer
 
 Ending = Literal[
     "finished",  # it ended its turn; whether the work is any good is for the gates to say
@@ -24,6 +28,51 @@ class Usage:
 
     tokens: int | None = None
     cost_usd: float | None = None
+    # Parts of `tokens` that have a price of their own.
+    output: int = field(default=0, compare=False)
+    cached: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """An agent and a model, with all that is needed to start them."""
+
+    agent: str
+    model: str | None = None  # None: the client's default
+    protocol: Protocol = "command"
+    command: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    price: Price | None = None
+    subscription: bool = False
+    response_seconds: float = RESPONSE_SECONDS
+
+    @property
+    def label(self) -> str:
+        return f"{self.agent}:{self.model}" if self.model else self.agent
+
+    @property
+    def provider(self) -> str:
+        provider, slash, _ = (self.model or "").partition("/")
+        return provider if slash else self.agent
+
+    def priced(self, usage: Usage) -> Usage:
+        """Usage at its effective cost: what it adds to the bill."""
+        if self.subscription:
+            return replace(usage, cost_usd=0.0)
+        if usage.cost_usd is not None or usage.tokens is None or self.price is None:
+            return usage
+        fresh = usage.tokens - usage.output - usage.cached
+        cost = fresh * self.price.input + usage.output * self.price.output + usage.cached * self.price.cached
+        return replace(usage, cost_usd=cost / 1e6)
 
 
 @dataclass(frozen=True)

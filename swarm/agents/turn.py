@@ -1,0 +1,201 @@
+"""What all adapters share: following a turn's usage and signs of life, and naming how it ended."""
+
+import json
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from swarm.agents.base import AgentSpec, Ending, Job, OnAction, Reply, Usage
+from swarm.processes import Exit, own_command
+
+Event = dict[str, Any]
+
+# starting: before its first request. asking: a request is out and no byte is back.
+# thinking: the answer has begun, or the client does not say. working: a tool runs.
+Phase = Literal["starting", "asking", "thinking", "working"]
+
+MOST_TEXT = 1_000_000
+MOST_DETAIL = 1_000
+MOST_RETRIES = 1  # of the client's own: one rides out a blip, and more would delay the fallback
+MOST_RETRY_WAIT_SECONDS = 10
+
+# Failures that another provider may not have. A prompt that is too long is not among them.
+_PROVIDER_WORDS = re.compile(
+    r"\b(40[1-48]|429|5\d\d)\b|rate.?limit|usage limit|quota|credit|billing|overloaded|high demand|capacity"
+    r"|unauthori[sz]ed|authenticat|api.?key|log.?in\b|connect|network|timed? ?out|server error|unavailable",
+    re.IGNORECASE,
+)
+
+
+def blames_provider(message: str, status: int | None = None) -> bool:
+    if status:
+        return status not in (400, 413, 422) or bool(re.search("credit|billing|quota|usage limit", message))
+    return bool(_PROVIDER_WORDS.search(message))
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    env: Mapping[str, str]
+    stdin: str
+
+
+class Turn(ABC):
+    """An adapter says how to start its client, and turns the client's events into calls on this class."""
+
+    def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
+        self.spec = spec
+        self.job = job
+        self.phase: Phase = "starting"
+        self.text = ""
+        self.usage = Usage()
+        self.finished = False  # the client said that the turn is over
+        # A conversation reads "agent id total…": another agent's is no use after a failover, and some
+        # clients report usage since its start.
+        agent, _, rest = (job.conversation or "").partition(" ")
+        self.earlier = rest.split() if agent == spec.agent else []
+        self.conversation = self.earlier
+        self._on_action = on_action
+        self._verdict: tuple[Ending, str] | None = None
+        self._halted = False
+        self._heard = time.monotonic()
+        self._said: deque[str] = deque(maxlen=12)
+
+    @abstractmethod
+    def launch(self, scratch: Path) -> Launch:
+        """How to start the client. Files for it go in `scratch`."""
+
+    @abstractmethod
+    def on_event(self, event: Event) -> None:
+        """Take one line of JSON from the client."""
+
+    @property
+    def writes(self) -> bool:
+        return self.job.role == "worker"
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The variables that our server and hooks need, since some clients pass on none."""
+        return {**self.job.env, "SWARM_AGENT": self.job.name, "SWARM_WORKER": "1"}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**dict(self.spec.env), **self.identity}
+
+    def inherited(self, name: str) -> str:
+        """A variable as the client will see it."""
+        return self.environment.get(name, os.environ.get(name, ""))
+
+    @property
+    def server(self) -> dict[str, Any]:
+        program, *arguments = own_command()
+        return {"command": program, "args": [*arguments, "mcp", "--role", "worker"], "env": self.identity}
+
+    def on_line(self, line: str) -> None:
+        if not self.take(line):
+            self.on_error_line(line)
+
+    def on_error_line(self, line: str) -> None:
+        if line.strip():
+            self._said.append(line[:MOST_DETAIL])
+
+    def take(self, line: str) -> bool:
+        """Hand on a line if it is an event."""
+        if not line.startswith("{"):
+            return False
+        # An event in a shape that we do not know, from a newer client, must not end the run.
+        with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            self.on_event(json.loads(line))
+            self.alive()
+            return True
+        return False
+
+    def alive(self) -> None:
+        self._heard = time.monotonic()
+
+    def act(self, verb: str, subject: object = "") -> None:
+        """Report an action. `subject` may be a tool's arguments, of which the most telling is shown."""
+        if isinstance(subject, dict):
+            keys = ("filePath", "file_path", "command", "pattern", "path", "url", "description")
+            subject = next((subject[key] for key in keys if key in subject), "")
+        words = f"{verb} {str(subject)[:400]}".replace(f"{self.job.cwd}{os.sep}", "").split()
+        self._on_action(" ".join(words)[:100], self.spec.priced(self.usage))
+
+    def spent(self, usage: Usage) -> None:
+        """Note the usage of the turn so far."""
+        if usage != self.usage:
+            self.usage = usage
+            self.act("thinking")
+
+    def conclude(self, ending: Ending, detail: str) -> None:
+        """Note how the turn ends. The first cause stands, as later ones follow from it."""
+        self._verdict = self._verdict or (ending, detail)
+
+    def halt(self, ending: Ending, detail: str) -> None:
+        self.conclude(ending, detail)
+        self._halted = True
+
+    def error(self, message: str, status: int | None = None) -> None:
+        blamed = blames_provider(message, status)
+        self.conclude("provider_fault" if blamed else "failed", _with_status(message, status))
+
+    def retrying(self, attempt: int, wait_seconds: float, message: str, status: int | None = None) -> None:
+        if attempt > MOST_RETRIES or wait_seconds > MOST_RETRY_WAIT_SECONDS:
+            self.halt("provider_fault", _with_status(message, status))
+
+    def must_stop(self) -> bool:
+        limits, usage = self.job.limits, self.spec.priced(self.usage)
+        if not self.finished:  # work that is done and paid for is worth keeping
+            if limits.cost_usd is not None and (usage.cost_usd or 0) > limits.cost_usd:
+                self.halt("over_budget", f"It spent ${usage.cost_usd:.2f}, over its ${limits.cost_usd:.2f}.")
+            if limits.tokens is not None and (usage.tokens or 0) > limits.tokens:
+                self.halt("over_budget", f"It used {usage.tokens:,} tokens, over its {limits.tokens:,}.")
+        allowed = limits.silence_seconds
+        if self.phase == "asking":
+            allowed = min(allowed, self.spec.response_seconds)
+        if time.monotonic() - self._heard > allowed:
+            if self.finished:
+                self.halt("finished", "")
+            elif self.phase == "working":
+                self.halt("silent", f"It gave no sign of life for {allowed:g} s.")
+            else:
+                self.halt("provider_fault", f"The model gave no answer for {allowed:g} s.")
+        return self._halted
+
+    def is_false_start(self, ended: Exit) -> bool:
+        """Whether to start afresh: by default, when the client no longer has the conversation."""
+        return bool(self.earlier) and ended.ending == "exited" and self.phase == "starting"
+
+    def on_exit(self, code: int) -> None:
+        """Name the ending of a client that exited by itself."""
+        if self.finished:
+            self.conclude("finished", "")
+        # A client that cannot even start says nothing about the task.
+        ending: Ending = "provider_fault" if self.phase == "starting" else "failed"
+        self.conclude(ending, self.last_words(f"It exited with code {code} before it finished."))
+
+    def last_words(self, sentence: str) -> str:
+        return "\n".join([sentence, "\n".join(self._said)[-MOST_DETAIL:]]).strip()
+
+    def reply(self, ended: Exit) -> Reply:
+        if ended.ending == "exited":
+            self.on_exit(ended.code)
+        elif ended.ending == "timeout":
+            self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
+        ending, detail = self._verdict or ("cancelled", "It was cancelled.")
+        return Reply(
+            ending,
+            text=self.text.strip()[-MOST_TEXT:],
+            detail=detail[: 2 * MOST_DETAIL],
+            conversation=" ".join([self.spec.agent, *self.conversation]) if self.conversation else None,
+            usage=self.spec.priced(self.usage),
+        )
+
+
+def _with_status(message: str, status: int | None) -> str:
+    return f"HTTP {status}: {message}" if status and str(status) not in message else message

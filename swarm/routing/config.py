@@ -1,0 +1,67 @@
+"""The keys of `swarm.toml` that choose agents and models."""
+
+import shlex
+from typing import Annotated, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
+
+from swarm.agents.base import RESPONSE_SECONDS, Protocol
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.-]*$")]
+Choice = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]  # "agent" or "agent:model"
+Choices = Annotated[
+    list[Choice],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+Argv = Annotated[
+    list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AgentConfig(_Table):
+    command: Argv = []
+    protocol: Protocol | None = None  # by default a known client's own, else "command"
+    env: dict[str, str] = {}
+
+
+class ModelConfig(_Table):
+    """Prices are dollars for a million tokens."""
+
+    subscription: bool = False
+    input: Dollars | None = None
+    output: Dollars | None = None
+    cached: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _whole_price(self) -> Self:
+        if (self.input, self.output, self.cached) != (None, None, None) and None in (self.input, self.output):
+            raise ValueError("a price needs both input and output")
+        return self
+
+
+class RoutingConfig(_Table):
+    agent: Choice | None = None
+    agents: dict[Name, AgentConfig] = {}
+    tiers: dict[Name, Choices] = {}
+    routes: dict[str, Choice] = {}  # role or category: a tier, or one agent and model
+    models: dict[str, ModelConfig] = {}
+    concurrency: dict[str, PositiveInt] = {}
+    allow_top: bool = False
+    response_seconds: Annotated[float, Field(gt=0)] = RESPONSE_SECONDS
+
+
+KEYS = [*RoutingConfig.model_fields, *AgentConfig.model_fields, *ModelConfig.model_fields]

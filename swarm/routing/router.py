@@ -1,0 +1,152 @@
+"""From a role or category to a tier, and from a tier to an agent and model."""
+
+import shutil
+from collections.abc import Callable
+
+from hive.errors import Refusal, did_you_mean
+from swarm.agents.base import AgentSpec, Price, Role, Usage
+from swarm.agents.known import CLIENTS, inside_agent
+from swarm.routing.config import AgentConfig, ModelConfig, RoutingConfig
+
+LADDER = ("fast", "mid", "top")
+ROLE_ROUTES = {"planner": "mid", "worker": "fast", "reviewer": "mid"}
+CATEGORY_ROUTES = {"quick": "fast", "deep": "mid", "visual": "mid", "writing": "fast"}
+
+# The names under which a setting may apply to a choice, the most specific first.
+_SCOPES: tuple[Callable[[AgentSpec], str | None], ...] = (
+    lambda spec: spec.label if spec.model else None,
+    lambda spec: spec.model,
+    lambda spec: spec.provider,
+    lambda spec: spec.agent,
+)
+
+
+class Router:
+    def __init__(self, config: RoutingConfig, agent: str | None = None) -> None:
+        """`agent`, as "name" or "name:model", does every job, whatever the tiers and routes say."""
+        self.config = config
+        self.routes = {} if agent else {name.lower(): to for name, to in config.routes.items()}
+        given = {} if agent else config.tiers
+        self._lists = {name: self._ordered(choices) for name, choices in given.items()}
+        if not given.keys() & {"fast", "mid"}:
+            self._lists["mid"] = [self.spec(agent or config.agent or self._default_agent())]
+        for to in self.routes.values():
+            if to.lower() not in LADDER and to not in self._lists:
+                self._lists[to] = [self.spec(to)]
+
+    def check(self) -> None:
+        """Refuse a run that could not start its agents."""
+        known = self.agents()
+        for tier, specs in self._lists.items():
+            for spec in specs:
+                if spec.agent and spec.agent not in known:
+                    raise Refusal(
+                        "not_found",
+                        f"There is no agent {spec.agent!r}.{did_you_mean(spec.agent, [*known, *LADDER])} "
+                        f"Write AGENT or AGENT:MODEL with one of {', '.join(known)}, "
+                        "or add an [agents.NAME] table with a command to swarm.toml.",
+                    )
+            if not any(map(is_installed, specs)):
+                raise Refusal("unavailable", _how_to_install(specs[0], tier))
+
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys([*self.config.agents, *CLIENTS]))
+
+    def first_tier(self, role: Role, category: str | None = None) -> str:
+        """Where a job starts. What the user wrote, for the category and then the role, beats the defaults."""
+        kind = (category or "").lower() if role == "worker" else ""
+        to = self.routes.get(kind) or self.routes.get(role) or CATEGORY_ROUTES.get(kind) or ROLE_ROUTES[role]
+        return self._standing_for(to)
+
+    def tiers(self) -> list[str]:
+        """The tiers that really differ, cheapest first."""
+        return list(dict.fromkeys(map(self._standing_for, LADDER)))
+
+    def next_tier(self, tier: str) -> str | None:
+        """The tier to try after a real failure. One of the user's own has none."""
+        ladder, tier = self.tiers(), self._standing_for(tier)
+        return ladder[ladder.index(tier) + 1] if tier in ladder[:-1] else None
+
+    def needs_consent(self, tier: str) -> bool:
+        return self._standing_for(tier) == "top" and not self.config.allow_top
+
+    def choices(self, tier: str) -> list[AgentSpec]:
+        """A tier's first choice and then its fallbacks, leaving out agents that this machine lacks."""
+        specs = self._lists[self._standing_for(tier)]
+        return list(filter(is_installed, specs)) or specs
+
+    def choice(self, tier: str, faults: int = 0) -> AgentSpec:
+        """Who works after that many provider faults."""
+        specs = self.choices(tier)
+        return specs[faults % len(specs)]
+
+    def has_room(self, spec: AgentSpec, running: list[AgentSpec]) -> bool:
+        limits = self.config.concurrency
+        for scope in _SCOPES:
+            if (name := scope(spec)) in limits:
+                return sum(scope(other) == name for other in running) < limits[name]
+        same = sum(other.label == spec.label for other in running)
+        return "default" not in limits or same < limits["default"]
+
+    def priced(self, spec: AgentSpec, usage: Usage) -> Usage:
+        return spec.priced(usage)
+
+    def spec(self, choice: str) -> AgentSpec:
+        name, _, model = (part.strip() for part in choice.partition(":"))
+        name = name if name in self.config.agents else name.lower()
+        own = self.config.agents.get(name, AgentConfig())
+        protocol = own.protocol or (CLIENTS[name].protocol if name in CLIENTS else "command")
+        client = CLIENTS.get(name) or CLIENTS.get(protocol)
+        names = (scope(AgentSpec(name, model or None)) for scope in _SCOPES)
+        terms = next((self.config.models[n] for n in names if n in self.config.models), ModelConfig())
+        price = None
+        if terms.input is not None and terms.output is not None:
+            price = Price(terms.input, terms.output, terms.input if terms.cached is None else terms.cached)
+        return AgentSpec(
+            name,
+            model or None,
+            protocol,
+            command=tuple(own.command) or (client.command if client else ()),
+            env=tuple(own.env.items()),
+            price=price,
+            subscription=terms.subscription,
+            response_seconds=self.config.response_seconds,
+        )
+
+    def _ordered(self, choices: list[str]) -> list[AgentSpec]:
+        """A subscription costs nothing at the margin, so it goes first."""
+        return sorted(map(self.spec, dict.fromkeys(choices)), key=lambda spec: not spec.subscription)
+
+    def _default_agent(self) -> str:
+        """One that the user described, else the client that they are working in, else any that is there."""
+        names = [*self.config.agents, *filter(None, [inside_agent()]), *CLIENTS]
+        return next(
+            (name for name in names if is_installed(self.spec(name))), next(iter(self.config.agents), "")
+        )
+
+    def _standing_for(self, tier: str) -> str:
+        """A tier that is not set, or that repeats a cheaper one, is served by its neighbour."""
+        if tier in self._lists and tier not in LADDER:
+            return tier
+        present = [name for name in LADDER if name in self._lists]
+        # A resumed run may name a tier that has since left the config.
+        height = LADDER.index(tier.lower()) if tier.lower() in LADDER else 0
+        nearest = [present[0], *(name for name in present if LADDER.index(name) <= height)][-1]
+        return next(name for name in present if self._lists[name] == self._lists[nearest])
+
+
+def is_installed(spec: AgentSpec) -> bool:
+    return bool(spec.command and shutil.which(spec.command[0], path=dict(spec.env).get("PATH")))
+
+
+def _how_to_install(spec: AgentSpec, tier: str) -> str:
+    if not spec.agent:
+        return (
+            f"No coding agent is installed (looked for {', '.join(CLIENTS)}). Install one, such as "
+            "`npm install -g opencode-ai`, or give each subtask a `run` command."
+        )
+    if not spec.command:
+        return f'[agents.{spec.agent}] has no command. Add one in swarm.toml, such as command = ["my-agent"].'
+    client = CLIENTS.get(spec.agent)
+    step = f"Run `npm install -g {client.package}`" if client else "Install it or correct its command"
+    return f"{spec.label} cannot serve the {tier} tier: {spec.command[0]} is not on PATH. {step}."
