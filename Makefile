@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: clients demo test lint docs
 
 demo: .venv/ready
 	$(BIN)/python -m demo
@@ -19,3 +19,13 @@ lint: .venv/ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+clients:
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory .clients/package.json; \
+	else echo "npm is not installed, so the tests that drive real agent clients will skip."; fi
+
+.DELETE_ON_ERROR:
+.clients/package.json: tests/support/package.json
+	mkdir -p .clients
+	cp $< $@
+	cd .clients && npm install --no-package-lock --no-audit --no-fund

@@ -6,6 +6,8 @@ from hypothesis import settings
 from hive.session import open_session
 from tests.support.project import Project
 
+pytest_plugins = ["tests.support.clients"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -1,0 +1,98 @@
+"""Real agent clients, set up in the test's own home as a user of the scripted model would have them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_server import PRICE, ModelServer
+
+BIN = Path(__file__).parents[2] / ".clients" / "node_modules" / ".bin"
+
+# Each client's default model. Claude Code's list price for this one is PRICE.
+MODELS = {"opencode": "m1", "claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
+
+ENVIRONMENT = {
+    "npm_config_offline": "true",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_AUTOUPDATER": "1",
+    "ANTHROPIC_API_KEY": "dummy",
+    "ANTHROPIC_MODEL": MODELS["claude"],
+    "MOCK_KEY": "dummy",
+}
+
+CODEX = """model = "{model}"
+model_provider = "mock"
+check_for_update_on_startup = false
+web_search = "disabled"
+analytics = {{enabled = false}}
+features = {{plugins = false, apps = false}}
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_KEY"
+wire_api = "responses"
+"""
+
+
+def opencode_config(url):
+    cost = {"input": PRICE["input"], "output": PRICE["output"], "cache_read": PRICE["cached"]}
+    free = {"tool_call": True, "limit": {"context": 128000, "output": 4096}}
+    models = {name: free | {"cost": cost} for name in ("m1", "m2", "m3", "m4")} | {"unpriced": free}
+    options = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+    return {
+        "$schema": "https://opencode.ai/config.json",
+        "share": "disabled",
+        "enabled_providers": ["mock"],
+        "model": "mock/m1",
+        "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}},
+    }
+
+
+def configure(home, url):
+    """Write the clients' own config, and return the environment that goes with it."""
+    files = {
+        ".config/opencode/opencode.json": json.dumps(opencode_config(url)),
+        ".codex/config.toml": CODEX.format(model=MODELS["codex"], url=url),
+    }
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+    path = os.pathsep.join([str(BIN), str(Path(sys.executable).parent), os.environ["PATH"]])
+    return ENVIRONMENT | {"ANTHROPIC_BASE_URL": url, "PATH": path}
+
+
+@pytest.fixture
+def model(home, monkeypatch):
+    """The scripted model, with all three clients on PATH and pointed at it."""
+    if not all((BIN / name).exists() for name in MODELS):
+        reason = "The agent clients are not installed. Install npm, then run `make clients`."
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    server = ModelServer()
+    for name, value in configure(home, server.url).items():
+        monkeypatch.setenv(name, value)
+    yield server
+    server.close()
+
+
+def host(project, *argv):
+    """Run a client in the project, as its user would. Returns what it printed."""
+    done = subprocess.run(
+        argv,
+        cwd=project.root,
+        env=os.environ | {"PWD": str(project.root)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
