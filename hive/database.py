@@ -22,8 +22,28 @@ class Schema(NamedTuple):
 def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
     db.row_factory = sqlite3.Row
-    db.execute("PRAGMA synchronous=FULL")
+    try:
+        db.execute("PRAGMA synchronous=FULL")  # this reads the schema, so it finds a damaged file
+    except sqlite3.DatabaseError:
+        db.close()
+        raise
     return db
+
+
+def is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def connect_or_replace(path: Path) -> sqlite3.Connection:
+    """Connect. A file too damaged to open is set aside, and an empty one takes its place."""
+    try:
+        return connect(path)
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+    from hive.recovery import replace_unopenable
+
+    return replace_unopenable(path)
 
 
 @contextmanager

@@ -1,1 +1,45 @@
 """The hive package's tools, which are also its library interface."""
+
+from hive.cells.create import NewSubtask, hive_create, hive_create_epic
+from hive.cells.custody import assign, custodian, end_custody, take_custody
+from hive.cells.leases import claims_of, renew_claims
+from hive.cells.listing import hive_blocked, hive_query, hive_ready, hive_stats
+from hive.cells.lookup import children_of, get_cell, resolve_id, workers_of
+from hive.cells.notes import hive_comment, hive_handoff
+from hive.cells.show import hive_history, hive_show, hive_why
+from hive.cells.status import hive_close, hive_delete, hive_release, hive_reopen, hive_start
+from hive.cells.update import hive_defer, hive_link, hive_unlink, hive_update
+
+__all__ = [
+    "NewSubtask",
+    "assign",
+    "children_of",
+    "claims_of",
+    "custodian",
+    "end_custody",
+    "get_cell",
+    "hive_blocked",
+    "hive_close",
+    "hive_comment",
+    "hive_create",
+    "hive_create_epic",
+    "hive_defer",
+    "hive_delete",
+    "hive_handoff",
+    "hive_history",
+    "hive_link",
+    "hive_query",
+    "hive_ready",
+    "hive_release",
+    "hive_reopen",
+    "hive_show",
+    "hive_start",
+    "hive_stats",
+    "hive_unlink",
+    "hive_update",
+    "hive_why",
+    "renew_claims",
+    "resolve_id",
+    "take_custody",
+    "workers_of",
+]

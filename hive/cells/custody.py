@@ -1,0 +1,57 @@
+"""A run's hold on its cells. It is local to this clone, and keeps everyone else from moving them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hive.cells.cell import whole
+from hive.cells.changes import edit, require_choice
+from hive.cells.lookup import find, resolve_id
+from hive.errors import Refusal
+from hive.session import Session
+from hive.store import Store
+
+
+def take_custody(store: Store, ids: Iterable[str], owner: str) -> None:
+    """All of the cells, or none if another owner has one."""
+    db = store.tables()
+    with store.transaction():
+        cells = [resolve_id(store, id) for id in ids]
+        for id in cells:
+            refuse_if_in_custody(store, id, owner)
+        db.executemany("INSERT OR IGNORE INTO custody VALUES (?, ?)", [(id, owner) for id in cells])
+
+
+def end_custody(store: Store, owner: str) -> None:
+    db = store.tables()
+    with store.transaction():
+        db.execute("DELETE FROM custody WHERE owner = ?", (owner,))
+
+
+def custodian(store: Store, id: str) -> str | None:
+    row = store.tables().execute("SELECT owner FROM custody WHERE cell = ?", (id,)).fetchone()
+    return row[0] if row else None
+
+
+def refuse_if_in_custody(store: Store, id: str, name: str) -> None:
+    owner = custodian(store, id)
+    if owner not in (None, name):
+        raise Refusal(
+            "conflict",
+            f"{id} belongs to the run {owner}, which alone changes its status. "
+            "`swarm orchestrate status` shows the run. You can still comment on the cell.",
+            holder=owner,
+        )
+
+
+def assign(session: Session, id: str, assignee: str | None, status: str) -> dict[str, Any]:
+    """The custodian's way to move a cell: no readiness check, and no lease."""
+    require_choice("status", status, ("in_progress", "open", "blocked"))
+    store = session.store
+    with store.transaction():
+        cell = find(store, id, deleted=True)
+        refuse_if_in_custody(store, cell["id"], session.name)
+        if custodian(store, cell["id"]) is None:
+            raise Refusal(
+                "forbidden", f"{cell['id']} is not in {session.name}'s custody. Take custody first."
+            )
+        return whole(edit(session, cell, {"status": status, "assignee": assignee}))

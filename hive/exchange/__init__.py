@@ -1,0 +1,1 @@
+"""Import and export of `issues.jsonl`, the format of swarm-tools and beads."""

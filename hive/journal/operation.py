@@ -1,0 +1,71 @@
+"""One entry of the journal, and its line of JSON."""
+
+import json
+import os
+import re
+from typing import Any, NamedTuple
+
+from hive.credentials import refuse_credentials
+from hive.errors import Refusal
+
+MOST_CHARACTERS = 1_000_000
+LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date can be printed
+_STAMP_DIGITS = 14
+_ID = re.compile("[0-7][0-9a-f]{23,}").fullmatch
+
+to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+_scan = json.JSONDecoder().raw_decode
+
+
+class Operation(NamedTuple):
+    id: str
+    clock: str  # sorts the same in every clone, and after everything that the author had seen
+    at: float  # the author's wall clock, in seconds since 1970
+    kind: str
+    target: str
+    actor: str
+    data: dict[str, Any]
+
+
+def stamp(microseconds: int) -> str:
+    """The start of an id: a time, spelled so that text order is time order."""
+    return f"{max(microseconds, 0):0{_STAMP_DIGITS}x}"
+
+
+def next_id(now: float, latest: str | None) -> str:
+    """A hybrid logical clock: the wall time, or just past the latest id if that is ahead."""
+    after = int(latest[:_STAMP_DIGITS], 16) + 1 if latest else 0
+    return stamp(max(round(now * 1e6), after)) + os.urandom(5).hex()
+
+
+def to_line(operation: Operation) -> str:
+    """The line for a new operation. Everything bound for the branch passes here."""
+    id, _, at, kind, target, actor, data = operation
+    line = to_json({"id": id, "at": at, "kind": kind, "target": target, "actor": actor, "data": data})
+    if len(line) > MOST_CHARACTERS:
+        raise Refusal("too_large", f"One change may hold {MOST_CHARACTERS:,} characters. Send less.")
+    refuse_credentials(line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t"))
+    return line
+
+
+def from_json(text: str) -> Any:
+    """Parse text that we stored ourselves. It has no padding, so this skips the checks for it."""
+    return _scan(text)[0]
+
+
+def from_line(line: str) -> Operation:
+    row = _scan(line)[0]
+    return Operation(row["id"], row["id"], row["at"], row["kind"], row["target"], row["actor"], row["data"])
+
+
+def from_foreign_line(line: str) -> Operation | None:
+    """None for a line that is not an operation. Every clone skips the same lines."""
+    try:
+        operation = from_line(line)
+        id, _, at, kind, target, actor, data = operation
+        if "\\ud" in line or "\\uD" in line:
+            json.dumps(operation, ensure_ascii=False).encode()  # SQLite cannot hold half a surrogate pair
+        is_text = type(kind) is type(target) is type(actor) is str
+        return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None

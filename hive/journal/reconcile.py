@@ -1,0 +1,7 @@
+"""Making the database and the state branch hold the same operations."""
+
+from hive.store import Store
+
+
+def reconcile(store: Store) -> None:
+    pass

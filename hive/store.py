@@ -1,0 +1,140 @@
+"""A project's state: the database, and the journal that carries the shared part of it into git."""
+
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from hive import database
+from hive.database import Schema
+from hive.errors import EXPECTED, as_refusal
+from hive.journal import log, refs
+from hive.journal.operation import Operation, next_id, to_line
+from hive.repo import Repo
+
+__all__ = ["Operation", "Store"]
+
+Entry = tuple[str, str, dict[str, Any], str]  # kind, target, data, actor
+
+
+class Store:
+    """One connection, for one thread."""
+
+    def __init__(self, repo: Repo, now: Callable[[], float] = time.time) -> None:
+        self.repo = repo
+        self.now = now
+        self.path = repo.state_dir / "hive.db"
+        self.connect()
+
+    def connect(self) -> None:
+        self.repo.state_dir.mkdir(exist_ok=True)
+        self.db = database.connect_or_replace(self.path)
+        self._file = self._file_now()
+        self._schemas: set[Schema] = set()
+        self._refs: list[str] = []
+
+    def tables(self, schema: Schema = log.SCHEMA) -> sqlite3.Connection:
+        """The connection, once this schema's tables exist."""
+        if schema not in self._schemas:
+            database.migrate(self.db, schema, self.repo.state_dir / "schema.lock")
+            if not self.db.in_transaction:  # else a rollback could still undo them
+                self._schemas.add(schema)
+        return self.db
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return database.transaction(self.db)
+
+    def record(self, kind: str, target: str, data: dict[str, Any], actor: str) -> Operation:
+        """Add an operation to the journal, within the open transaction if there is one."""
+        return self.record_many([(kind, target, data, actor)])[0]
+
+    def record_many(self, entries: Iterable[Entry]) -> list[Operation]:
+        """Record (kind, target, data, actor) entries in order: all of them, or none."""
+        db = self.tables()
+        with self.transaction():
+            id, now = log.latest_id(db), round(self.now(), 6)
+            operations = []
+            for kind, target, data, actor in entries:
+                id = next_id(now, id)
+                operations.append(Operation(id, id, now, kind, target, actor, data))
+            self.append([(operation, to_line(operation)) for operation in operations])
+        return operations
+
+    def append(self, written: list[tuple[Operation, str]]) -> None:
+        """Add operations that have their ids and lines already. One that is known is passed over."""
+        db = self.tables()
+        with self.transaction():
+            before = log.latest_seq(db)
+            new = [operation for operation, line in written if log.append(db, operation, line)]
+            if any(operation.kind.startswith("cell.") for operation in new):
+                from hive.cells import index
+
+                if len(new) == 1:
+                    index.apply(db, new[0], self.now())
+                else:
+                    index.catch_up(db, before, self.now())
+
+    def follow(
+        self,
+        name: str,
+        kinds: tuple[str, ...],
+        apply: Callable[[Iterable[Operation]], None],
+        reset: Callable[[], None],
+    ) -> None:
+        """Hand `apply` the operations of these kinds that `name` has not seen, in order of arrival.
+
+        The first time, and after a rebuild or a redaction, `reset` is called and all are handed over.
+        """
+        log.follow(self.tables(), name, kinds, apply, reset)
+
+    def refresh(self) -> None:
+        """Take in what arrived on the state branch."""
+        if self.db.in_transaction:
+            return
+        self._follow_file()
+        marks = refs.fingerprint(self.repo)
+        if marks != self._refs and " ".join(marks) != log.fact(self.tables(), "refs"):
+            self._reconcile()
+        self._refs = marks
+
+    def flush(self) -> None:
+        """Commit recorded operations to the state branch."""
+        if self.db.in_transaction:
+            return
+        self._follow_file()
+        if log.has_unflushed(self.tables()):
+            self._reconcile()
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        except EXPECTED as error:
+            # The writes stand. To fail here would make the caller repeat them.
+            said = f"Changes are saved here, but are not on {refs.BRANCH} yet. {as_refusal(error)}"
+            print(f"Warning: {said}", file=sys.stderr)
+        finally:
+            self.db.close()
+
+    def _reconcile(self) -> None:
+        from hive.journal.reconcile import reconcile
+
+        reconcile(self)
+
+    def _file_now(self) -> int | None:
+        try:
+            return os.stat(self.path).st_ino
+        except FileNotFoundError:
+            return None
+
+    def _follow_file(self) -> None:
+        """If the database was deleted or set aside under us, move to its successor with what is unflushed."""
+        if self._file_now() != self._file:
+            from hive.recovery import carry_unflushed
+
+            old = self.db
+            self.connect()
+            carry_unflushed(old, self)
+            old.close()
