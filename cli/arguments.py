@@ -40,7 +40,9 @@ def checked(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         raise Refusal(
             "invalid", f"{said} {tool.name} takes: {', '.join(fields) or 'no arguments'}."
         ) from None
-    return {name: getattr(valid, name) for name in given}
+    caller = arguments.get(AGENT_NAME)  # a tool that does not act still says whose mail to mention
+    named = {AGENT_NAME: caller} if isinstance(caller, str) else {}
+    return named | {name: getattr(valid, name) for name in given}
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:

@@ -6,10 +6,13 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from cli.signature import AGENT_NAME
+from hive.errors import Refusal
 from hive.session import Session, open_session
 from hive.tool import Result, Tool
 
 MOST_REQUEST_BYTES = 4_000_000
+MOST_MCP_WAIT = 50  # seconds; clients drop a call after a minute
+_WAITS = {"swarmmail_wait": "timeout_seconds", "swarmmail_reserve": "wait_seconds"}
 
 
 def is_worker() -> bool:
@@ -22,11 +25,66 @@ def session_here() -> AbstractContextManager[Session]:
 
 
 def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
+    """Run a tool. For an agent the call is also a heartbeat, and its reply mentions unread mail."""
     caller = session.acting_as(arguments.get(AGENT_NAME))
     if AGENT_NAME not in tool.function.__annotations__:
         arguments = {name: value for name, value in arguments.items() if name != AGENT_NAME}
-    return tool.function(caller, **arguments)
+    if not caller.agent:
+        return tool.function(caller, **arguments)
+
+    from mail.agents import check_in
+    from mail.messages.delivery import notice_for
+
+    name = check_in(caller)
+    try:
+        result = tool.function(caller.acting_as(name), **arguments)
+    except Refusal as refusal:
+        if notice := notice_for(caller.store, name):
+            raise _RefusalWithNotice(refusal, notice) from None
+        raise
+    if tool.name == "hive_close":  # the tracker lies below mail, so it cannot do this itself
+        from mail.reservations.releasing import release_if_done
+
+        if result.get("assignee") == name and (released := release_if_done(caller.store, name)):
+            result = result | {"released": released}
+    notice = notice_for(caller.store, name)
+    return result | {"notice": notice} if notice else result
 
 
 def to_json(result: Result) -> str:
     return json.dumps(result, separators=(",", ":"), ensure_ascii=False)
+
+
+class Client:
+    """One MCP connection, which a client's subagents share: who is calling when a call gives no name."""
+
+    def __init__(self) -> None:
+        self.joined: dict[str, None] = {}  # the names from `swarmmail_init`, in order
+
+    def before(self, session: Session, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments to call with."""
+        if tool.acts and not arguments.get(AGENT_NAME):
+            if len(self.joined) > 1:  # a guess could give two agents the same file
+                names = ", ".join(list(self.joined)[-10:])
+                raise Refusal("ambiguous", f"Several agents use this connection ({names}). Pass agent_name.")
+            # Whoever is on this connection is an agent, not the person whose name git has.
+            session.agent = session.agent or f"agent-{os.urandom(3).hex()}"
+        wait = _WAITS.get(tool.name, "")
+        return arguments | {wait: min(arguments[wait], MOST_MCP_WAIT)} if wait in arguments else arguments
+
+    def after(self, session: Session, tool: Tool, result: Result) -> None:
+        if tool.name == "swarmmail_init" and not os.environ.get("SWARM_AGENT"):
+            self.joined[result[AGENT_NAME]] = None
+            session.agent = next(iter(self.joined))
+
+
+class _RefusalWithNotice(Refusal):
+    def __init__(self, refusal: Refusal, notice: str) -> None:
+        super().__init__(refusal.code, refusal.message, **refusal.details)
+        self.notice = notice
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.notice}"
+
+    def as_json(self) -> dict[str, object]:
+        return super().as_json() | {"notice": self.notice}

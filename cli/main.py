@@ -6,6 +6,12 @@ from hive.errors import EXPECTED, as_refusal
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"]:
+        from cli import hook
+
+        if (caller := " ".join(sys.argv[2:])) in ("", *hook.CALLERS):
+            sys.exit(hook.run(caller))
+
     from cli import dispatch, output
     from cli.tree import root
 

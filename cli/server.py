@@ -1,9 +1,9 @@
 """The MCP server."""
 
 import asyncio
-import secrets
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any
@@ -15,13 +15,14 @@ from mcp.server.stdio import stdio_server
 from cli import dispatch
 from cli.arguments import checked, schema_of
 from cli.registry import find_tool, tools_for
-from cli.signature import AGENT_NAME, doc_of
+from cli.signature import doc_of
 from hive.errors import EXPECTED, as_refusal
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, Tool
 
+MOST_THREADS = 128
 FLUSH_SECONDS = 1.0
 PROGRESS_SECONDS = 5.0  # clients give up on a call that stays silent for a minute
 
@@ -31,6 +32,7 @@ class Connection:
 
     def __init__(self, role: str) -> None:
         self.role = role
+        self.client = dispatch.Client()
         self.resources = ExitStack()
         self._session: Session | None = None
         self._flush: asyncio.Task[None] | None = None
@@ -67,12 +69,12 @@ class Connection:
     ) -> Result:
         session = self.session
         session.store.refresh()
-        if tool.acts and not session.agent and not arguments.get(AGENT_NAME):
-            # Whoever is on this connection is an agent, not the person whose name git has.
-            session.agent = f"agent-{secrets.token_hex(3)}"
-        if tool.slow:
+        arguments = self.client.before(session, tool, arguments)
+        if tool.slow or arguments.get("wait_seconds"):
             return await _in_thread(context, session, tool, arguments)
-        return dispatch.call(session, tool, arguments)
+        result = dispatch.call(session, tool, arguments)
+        self.client.after(session, tool, result)
+        return result
 
     async def _flush_soon(self, repo: Repo) -> None:
         await asyncio.sleep(FLUSH_SECONDS)
@@ -117,6 +119,8 @@ def serve(role: str) -> None:
     )
 
     async def run() -> None:
+        # Each waiting subagent takes a thread, and the default pool has only a few.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 

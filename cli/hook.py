@@ -1,0 +1,54 @@
+"""`swarm hook` without click: a client runs it around every tool call."""
+
+import json
+import sys
+
+from hive.errors import EXPECTED, Refusal, as_refusal
+
+CALLERS = ("opencode", "claude", "codex", "pre-commit")
+MOST_EVENT_BYTES = 64_000_000  # an event holds the whole file that a tool writes or has read
+
+
+def run(caller: str) -> int:
+    """Answer one hook and return the exit code. Clients take 1 as a warning and carry on."""
+    try:
+        return _guard_commit() if caller == "pre-commit" else _answer(caller)
+    except EXPECTED as error:
+        _warn(f"Error: {as_refusal(error)}")
+        return 1
+
+
+def _answer(client: str) -> int:
+    from mail.hooks.answer import answer
+    from mail.hooks.events import Event
+
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MOST_EVENT_BYTES + 1)
+    if len(data) > MOST_EVENT_BYTES:
+        raise Refusal("too_large", f"The hook event is over {MOST_EVENT_BYTES:,} bytes. Write less at once.")
+    said = answer(Event(data), client)
+    if client == "claude" and "reason" in said:  # how a background hook starts a new turn
+        _warn(said["reason"])
+        return 2
+    if said:
+        print(json.dumps(said))
+    return 0
+
+
+def _guard_commit() -> int:
+    from contextlib import closing
+
+    from mail.hooks.answer import open_store
+    from mail.hooks.guard import objection_to_commit
+
+    if store := open_store("."):
+        with closing(store.db):
+            if objection := objection_to_commit(store):
+                _warn(objection)
+                return 1
+    return 0
+
+
+def _warn(text: str) -> None:
+    from cli.output import say
+
+    say(text, err=True)

@@ -1,0 +1,1 @@
+"""Messages: sending, reading, finding, and telling an agent that it has some."""

@@ -1,0 +1,1 @@
+"""Reservations: who may edit which files."""
