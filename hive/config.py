@@ -25,7 +25,7 @@ def config_files(repo: Repo) -> list[Path]:
 def read_config(repo: Repo) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for path in config_files(repo):
-        merged = _merge(merged, read_toml(path))
+        merged = merge(merged, read_toml(path))
     return merged
 
 
@@ -38,9 +38,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Refusal("invalid", f"{path} is not valid TOML: {error}. Fix the file and try again.") from None
 
 
-def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
-        merged[key] = _merge(under[key], value) if both_tables else value
+        merged[key] = merge(under[key], value) if both_tables else value
     return merged
