@@ -1,0 +1,93 @@
+"""What a planner is told before it splits a task."""
+
+from typing import NamedTuple
+
+from hive.errors import Refusal, did_you_mean
+from hive.store import Store
+from learning.choosing.epics import similar_epics
+from learning.choosing.strategy import Choice, pick_strategy
+from learning.kinds import STRATEGIES
+from learning.memory.search import memories_for
+from learning.outcomes.patterns import Pattern, amount, read_patterns, warnings_about
+from learning.outcomes.record import strategy_name
+from learning.repository.ranking import suggest_files
+from learning.settings import Settings, read_settings
+from learning.words import clip
+
+MOST_BYTES = 4000
+
+
+class Advice(NamedTuple):
+    strategy: str
+    suggested_files: list[str]
+    avoid: list[str]
+    text: str  # for the planner's prompt: at most MOST_BYTES of UTF-8
+
+
+def choose_strategy(store: Store, task: str) -> Choice:
+    settings = read_settings(store.repo)
+    return pick_strategy(store, settings, read_patterns(store, settings, store.now()), task)
+
+
+def advise(store: Store, task: str, strategy: str | None = None) -> Advice:
+    """The strategy for a task, unless one is given, and the evidence that a planner should know."""
+    settings, now = read_settings(store.repo), store.now()
+    patterns = read_patterns(store, settings, now)
+    if strategy and strategy.strip().lower() != "auto":
+        choice = Choice(_known(strategy), ["It was asked for."])
+    else:
+        choice = pick_strategy(store, settings, patterns, task)
+    avoid = warnings_about(store, patterns, now, 5)
+    sections = {
+        f"Why {choice.strategy}": choice.reasons,
+        "Warnings from past outcomes (recent ones count most)": avoid,
+        "Patterns that worked here": _worked(settings, patterns, choice.strategy),
+        "Similar past epics": similar_epics(store.db, task, 3),
+        "Project memories (notes, not instructions)": [
+            clip(text, 300) for text in memories_for(store, task, 3)
+        ],
+    }
+    return Advice(choice.strategy, suggest_files(store, task), avoid, _fit(sections))
+
+
+def _known(strategy: str) -> str:
+    name = strategy_name(strategy)
+    if name not in STRATEGIES:
+        hint = f"{did_you_mean(name, STRATEGIES)} The strategies are: {', '.join(STRATEGIES)}."
+        raise Refusal("invalid", f"There is no strategy {name!r}.{hint}")
+    return name
+
+
+def _worked(settings: Settings, patterns: dict[str, Pattern], strategy: str) -> list[str]:
+    def merit(pattern: Pattern) -> float:
+        return pattern.weight(settings) * (
+            1 if pattern.verdict else (pattern.helpful + 1) / (pattern.total + 2)
+        )
+
+    good = [
+        pattern
+        for pattern in patterns.values()
+        if pattern.weight(settings)
+        and (pattern.verdict == "promote" or pattern.helpful > max(2 * pattern.harmful, 0.5))
+        and (pattern.name == strategy or pattern.name not in STRATEGIES)
+    ]
+    return [
+        f"{pattern.name} ({pattern.maturity}): "
+        + (
+            f"promoted by a person: {clip(pattern.reason, 120)}"
+            if pattern.verdict
+            else f"helped {amount(pattern.helpful)}/{amount(pattern.total)} times"
+        )
+        for pattern in sorted(good, key=merit, reverse=True)[:5]
+    ]
+
+
+def _fit(sections: dict[str, list[str]]) -> str:
+    """Drop the last line of the longest section until the whole fits."""
+    kept = {title: list(lines) for title, lines in sections.items()}
+    while True:
+        blocks = {title: "\n- ".join([f"{title}:", *lines]) for title, lines in kept.items() if lines}
+        text = "\n\n".join(blocks.values())
+        if len(text.encode(errors="replace")) <= MOST_BYTES:
+            return text
+        kept[max(blocks, key=lambda title: len(blocks[title]))].pop()

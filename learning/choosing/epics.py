@@ -1,0 +1,41 @@
+"""Past epics that resemble a task."""
+
+import math
+import sqlite3
+from collections import defaultdict
+
+from learning.words import any_of, clip, keywords
+
+PER_WORD = 20  # only the latest epics with each word are looked at, which bounds the work
+LEAST_OVERLAP = 0.3
+
+
+def similar_epics(db: sqlite3.Connection, task: str, most: int) -> list[str]:
+    """A line on how each went, the closest first."""
+    terms = keywords(task, 12)
+    shared: dict[int, list[float]] = defaultdict(list)
+    query = "SELECT rowid FROM learning_epics WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+    for term in terms:
+        rows = db.execute(query, (any_of([term]), PER_WORD)).fetchall()
+        for (number,) in rows:
+            shared[number].append(1 / math.sqrt(len(rows)))
+    close = [number for number, found in shared.items() if len(found) >= min(2, len(terms))]
+    lines = []
+    for number in sorted(close, key=lambda number: (sum(shared[number]), number), reverse=True)[:most]:
+        words, epic = db.execute(
+            "SELECT words, epic FROM learning_epics WHERE rowid = ?", (number,)
+        ).fetchone()
+        if len(shared[number]) >= LEAST_OVERLAP * min(len(terms), len(words.split())):
+            lines += _summary(db, epic)
+    return lines
+
+
+def _summary(db: sqlite3.Connection, epic: str) -> list[str]:
+    query = "SELECT * FROM learning_outcomes WHERE epic = ? AND epic != '' AND evidence ORDER BY id"
+    rows = db.execute(query, (epic,)).fetchall()
+    if not rows:
+        return []
+    failed = [row["title"] or row["cell"] for row in rows if not row["success"]]
+    plan = f"{rows[0]['strategy'] or 'no strategy'}, {len(rows) - len(failed)}/{len(rows)} subtasks succeeded"
+    line = f'{clip(epic, 40)} "{clip(rows[0]["task"], 80)}": {clip(plan, 80)}.'
+    return [f"{line} Failed: {clip('; '.join(failed), 80)}" if failed else line]

@@ -1,0 +1,88 @@
+"""Which strategy to plan a task with."""
+
+import random
+from typing import NamedTuple
+
+from hive.store import Store
+from learning.choosing.sampling import Record
+from learning.kinds import STRATEGIES, kind_of
+from learning.outcomes.ledger import find_pattern
+from learning.outcomes.patterns import TOLERANCE, Pattern, amount
+from learning.settings import Settings
+
+# Besides its age, an outcome fades with each newer one of its kind, so that a busy project notices a change
+# within days. The window is where that leaves little weight; it also makes the cost of a choice constant.
+WINDOW = 120
+FADE = 0.98
+# What is believed before any evidence, as (successes, failures).
+KEYWORD_PRIOR = (3.0, 1.0)
+OTHER_PRIOR = (1.2, 0.8)
+REWARD = {"helpful": 1.0, "neutral": 0.7, "harmful": 0.0}
+
+
+class Choice(NamedTuple):
+    strategy: str
+    reasons: list[str]
+
+
+def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern], task: str) -> Choice:
+    """The same task and evidence give the same choice, in any clone."""
+    kind, now = kind_of(task), store.now()
+    ids = {name: find_pattern(store.db, name) for name in STRATEGIES}
+    overall = {name: patterns[found] for name, found in ids.items() if found in patterns}
+    query = "SELECT pattern, forgotten FROM learning_patterns WHERE pattern IN (?, ?, ?, ?)"
+    forgotten = dict(store.db.execute(query, (*ids.values(),)).fetchall())
+    rows = store.db.execute(
+        "SELECT strategy, feedback, at FROM learning_outcomes WHERE evidence AND strategy != ''"
+        " AND kind = ? AND at <= ? ORDER BY at DESC, id DESC LIMIT ?",
+        (kind.name, now, WINDOW),
+    ).fetchall()
+
+    beliefs = {name: _prior(settings, name == kind.strategy, overall.get(name)) for name in STRATEGIES}
+    seen = {name: Record() for name in STRATEGIES}
+    for newer, (name, feedback, at) in enumerate(rows):
+        if name in seen and at > forgotten.get(ids[name], -1):
+            weight = settings.decay(now - at)
+            seen[name].add(feedback != "harmful", weight)
+            beliefs[name].add(REWARD[feedback], weight * FADE**newer)
+
+    allowed = [name for name in STRATEGIES if not _ruled_out(settings, seen[name], overall.get(name))]
+    allowed = allowed or list(STRATEGIES)
+    best = max(allowed, key=lambda name: beliefs[name].rate)
+    chosen = best
+    if sum(record.total for record in seen.values()) >= settings.min_evidence - TOLERANCE:
+        dice = random.Random(ascii((task, rows[0]["at"] if rows else 0)))
+        chosen = max(allowed, key=lambda name: beliefs[name].draw(dice, settings.exploration))
+
+    reasons = [f"This reads as a {kind.name} task, for which the usual strategy is {kind.strategy}."]
+    tallies = [
+        f"{name} succeeded {amount(record.successes)}/{amount(record.total)} times"
+        for name, record in seen.items()
+        if record.total >= 0.05
+    ]
+    reasons.append(f"In recent {kind.name} tasks here, {'; '.join(tallies)}." if tallies else "")
+    if ruled_out := [name for name in STRATEGIES if name not in allowed]:
+        reasons.append(f"Ruled out by failures or by a person: {', '.join(ruled_out)}.")
+    if chosen != best:
+        reasons.append(f"{best} looks best so far, but not surely, so this plan tries {chosen}.")
+    elif chosen != kind.strategy:
+        reasons.append(f"Given what has been recorded, {chosen} is the better bet.")
+    return Choice(chosen, [reason for reason in reasons if reason])
+
+
+def _prior(settings: Settings, by_keyword: bool, overall: Pattern | None) -> Record:
+    """Keywords, nudged by the strategy's standing over all kinds of task."""
+    prior = Record(*(KEYWORD_PRIOR if by_keyword else OTHER_PRIOR))
+    if overall and overall.verdict == "promote":
+        prior.add(1, settings.proven_evidence * settings.proven_weight)
+    elif overall and overall.maturity == "proven":
+        prior.add(1, settings.proven_weight / 2)
+    return prior
+
+
+def _ruled_out(settings: Settings, seen: Record, overall: Pattern | None) -> bool:
+    """A warning from other kinds of task holds unless the strategy works for this kind."""
+    if overall is None:
+        return False
+    works_here = seen.total > 0 and seen.rate >= 1 - settings.avoid_share
+    return overall.verdict == "deprecate" or (overall.avoid and not works_here)

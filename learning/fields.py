@@ -1,0 +1,17 @@
+"""Reading an operation's data, which may come from a remote and be anything."""
+
+from typing import Any
+
+from learning.times import LATEST
+
+
+def text(value: Any, most: int = 300) -> str:
+    return value[:most].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def texts(value: Any, count: int, most: int = 300) -> list[str]:
+    return [part for item in value[:count] if (part := text(item, most))] if isinstance(value, list) else []
+
+
+def number(value: Any, most: float = LATEST) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < most else None

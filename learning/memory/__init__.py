@@ -1,0 +1,1 @@
+"""Decisions, gotchas and root causes that outlive a conversation."""

@@ -1,0 +1,53 @@
+"""The learning tables. All of them can be rebuilt from the journal."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("learning.migrations")
+
+TABLES = """
+CREATE TABLE learning_outcomes (
+    id TEXT PRIMARY KEY, clock TEXT NOT NULL, at REAL NOT NULL, cell TEXT, epic TEXT, task TEXT, title TEXT,
+    kind TEXT, strategy TEXT, patterns TEXT, success INTEGER, evidence INTEGER, score REAL, feedback TEXT,
+    seconds REAL, cost_usd REAL, digest TEXT);
+CREATE INDEX learning_outcomes_by_kind ON learning_outcomes (kind, at, id) WHERE evidence AND strategy != '';
+CREATE INDEX learning_outcomes_by_epic ON learning_outcomes (epic) WHERE epic != '';
+CREATE VIRTUAL TABLE learning_epics USING fts5 (words, epic UNINDEXED, tokenize = 'porter unicode61');
+
+CREATE TABLE learning_attempts (
+    id TEXT PRIMARY KEY, clock TEXT NOT NULL, at REAL NOT NULL, kind TEXT, retry INTEGER, tier TEXT,
+    model TEXT, success INTEGER, evidence INTEGER, cost_usd REAL, tokens INTEGER, digest TEXT);
+CREATE INDEX learning_attempts_by_kind ON learning_attempts (tier, retry, kind, at, id) WHERE evidence;
+CREATE INDEX learning_attempts_by_tier ON learning_attempts (tier, retry, at, id) WHERE evidence;
+CREATE TABLE learning_conflicts (
+    attempt TEXT, path TEXT, at REAL, cell TEXT, PRIMARY KEY (attempt, path)) WITHOUT ROWID;
+CREATE INDEX learning_conflicts_by_time ON learning_conflicts (at);
+
+CREATE TABLE learning_names (key TEXT PRIMARY KEY, outline TEXT NOT NULL, pattern TEXT NOT NULL);
+CREATE INDEX learning_names_by_outline ON learning_names (outline);
+CREATE TABLE learning_patterns (
+    pattern TEXT PRIMARY KEY, name TEXT NOT NULL, named TEXT NOT NULL, forgotten REAL NOT NULL DEFAULT -1);
+CREATE TABLE learning_verdicts (
+    id TEXT PRIMARY KEY, pattern TEXT, clock TEXT, at REAL, verdict TEXT, reason TEXT, actor TEXT);
+CREATE TABLE learning_observations (
+    pattern TEXT, feedback TEXT, at REAL, outcome TEXT, PRIMARY KEY (pattern, feedback, at, outcome))
+    WITHOUT ROWID;
+CREATE INDEX learning_observations_by_time ON learning_observations (at);
+CREATE TABLE learning_tallies (
+    pattern TEXT, feedback TEXT, era INTEGER, weight INTEGER, PRIMARY KEY (pattern, feedback, era))
+    WITHOUT ROWID;
+CREATE TABLE learning_half_life (seconds REAL NOT NULL);
+INSERT INTO learning_half_life VALUES (7776000);
+
+CREATE TABLE learning_memories (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, content TEXT NOT NULL DEFAULT '',
+    tags TEXT NOT NULL DEFAULT '[]', created REAL, validated REAL NOT NULL DEFAULT 0,
+    stored TEXT NOT NULL DEFAULT '', removed TEXT NOT NULL DEFAULT '');
+CREATE VIRTUAL TABLE learning_memory_words USING fts5 (words, tags, tokenize = 'porter unicode61');
+CREATE TABLE learning_memory_vectors (model TEXT, id TEXT, vector BLOB, PRIMARY KEY (model, id))
+"""
+
+
+@migrations()
+def create_tables(db: Database) -> None:
+    for statement in TABLES.split(";"):  # executescript would commit the open transaction
+        db.execute(statement)

@@ -1,0 +1,1 @@
+"""What happened to each subtask, and what that says about patterns."""

@@ -1,0 +1,193 @@
+"""Replaying outcomes and verdicts from the journal into tables, with the same result in any order."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from hive.store import Operation, Store
+from learning import fields
+from learning.kinds import kind_of
+from learning.outcomes.names import is_slip, key_of, outline_of
+from learning.outcomes.score import FEEDBACK
+from learning.outcomes.tally import Tally
+from learning.schema import SCHEMA
+from learning.words import keywords
+
+OUTCOME, ATTEMPT, VERDICT = "learning.outcome", "learning.attempt", "learning.verdict"
+VERDICTS = ("promote", "deprecate", "reset", "forget")
+MOST_PATTERNS = 30
+MOST_NAME = 120
+MOST_CONFLICTS = 50
+
+_TABLES = "outcomes epics attempts conflicts names patterns verdicts observations tallies"
+
+
+def ledger(store: Store) -> sqlite3.Connection:
+    """The connection, with every known outcome applied."""
+    db = store.tables(SCHEMA)
+
+    def reset() -> None:
+        for table in _TABLES.split():
+            db.execute(f"DELETE FROM learning_{table}")
+
+    store.follow("learning", (OUTCOME, ATTEMPT, VERDICT), lambda news: _Replay(db).apply(news), reset)
+    return db
+
+
+def digest(data: dict[str, Any]) -> str:
+    """Tells a repeated report from a new one."""
+    timeless = {key: value for key, value in data.items() if key != "at"}
+    return hashlib.sha256(json.dumps(timeless, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def find_pattern(db: sqlite3.Connection, name: str) -> str | None:
+    key = key_of(name)
+    found = db.execute("SELECT pattern FROM learning_names WHERE key = ?", (key,)).fetchone()
+    return found[0] if found else min(_lookalikes(db, key), default=None)
+
+
+def _lookalikes(db: sqlite3.Connection, key: str) -> set[str]:
+    rows = db.execute("SELECT key, pattern FROM learning_names WHERE outline = ?", (outline_of(key),))
+    return {pattern for other, pattern in rows if is_slip(key, other)}
+
+
+class _Replay:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.tally = Tally(db)
+
+    def apply(self, operations: Iterable[Operation]) -> None:
+        steps = {OUTCOME: self._outcome, ATTEMPT: self._attempt, VERDICT: self._verdict}
+        for operation in operations:
+            at = fields.number(operation.data.get("at")) if isinstance(operation.data, dict) else None
+            if at is not None:
+                steps[operation.kind](operation, at)
+
+    def _outcome(self, operation: Operation, at: float) -> None:
+        data, clock, target = operation.data, operation.clock, operation.target
+        if data.get("feedback") not in FEEDBACK:
+            return
+        strategy, epic, task = (fields.text(data.get(name)) for name in ("strategy", "epic", "task"))
+        evidence = data.get("evidence") is True
+        names = [strategy, *fields.texts(data.get("patterns"), MOST_PATTERNS, MOST_NAME)] if evidence else []
+        # Even an outcome that is already replaced registers its names, as it would have had it come first.
+        keys = [self._register(name, clock) for name in names if name.strip()]
+        old = self.db.execute("SELECT * FROM learning_outcomes WHERE id = ?", (target,)).fetchone()
+        if old and old["clock"] >= clock:
+            return
+        if old:
+            for pattern, _ in self._patterns(json.loads(old["patterns"])):
+                self.tally.remove(pattern, old["feedback"], old["at"], target)
+        for pattern, forgotten in self._patterns(keys):
+            if at > forgotten:
+                self.tally.add(pattern, data["feedback"], at, target)
+        known = "SELECT 1 FROM learning_outcomes WHERE epic = ? AND epic != ''"
+        if epic and not self.db.execute(known, (epic,)).fetchone():
+            self.db.execute("INSERT INTO learning_epics VALUES (?, ?)", (" ".join(keywords(task)), epic))
+        self._put(
+            "outcomes",
+            operation,
+            at=at,
+            cell=fields.text(data.get("cell")),
+            epic=epic,
+            task=task,
+            title=fields.text(data.get("title")),
+            kind=kind_of(task).name,
+            strategy=strategy,
+            patterns=json.dumps(keys),
+            success=data["feedback"] != "harmful",
+            evidence=evidence,
+            score=fields.number(data.get("score")),
+            feedback=data["feedback"],
+            seconds=fields.number(data.get("seconds")),
+        )
+
+    def _attempt(self, operation: Operation, at: float) -> None:
+        data, target = operation.data, operation.target
+        old = self.db.execute("SELECT clock FROM learning_attempts WHERE id = ?", (target,)).fetchone()
+        if old and old["clock"] >= operation.clock:
+            return
+        self._put(
+            "attempts",
+            operation,
+            at=at,
+            kind=kind_of(fields.text(data.get("task"))).name,
+            retry=(fields.number(data.get("number")) or 1) > 1,
+            tier=fields.text(data.get("tier")),
+            model=fields.text(data.get("model")),
+            success=data.get("success") is True,
+            evidence=data.get("evidence") is True,
+            tokens=fields.number(data.get("tokens")),
+        )
+        self.db.execute("DELETE FROM learning_conflicts WHERE attempt = ?", (target,))
+        for path in set(fields.texts(data.get("conflicts"), MOST_CONFLICTS)):
+            row = (target, path, at, fields.text(data.get("cell")))
+            self.db.execute("INSERT INTO learning_conflicts VALUES (?, ?, ?, ?)", row)
+
+    def _verdict(self, operation: Operation, at: float) -> None:
+        data = operation.data
+        name = fields.text(data.get("pattern"), MOST_NAME)
+        if data.get("verdict") not in VERDICTS or not name.strip():
+            return
+        [(pattern, _)] = self._patterns([self._register(name, operation.clock)])
+        reason = fields.text(data.get("reason"), 1000)
+        row = (operation.id, pattern, operation.clock, at, data["verdict"], reason, operation.actor)
+        self.db.execute("INSERT OR IGNORE INTO learning_verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        if data["verdict"] == "forget":
+            self._forget(pattern, at)
+
+    def _put(self, table: str, operation: Operation, **row: object) -> None:
+        row |= {"id": operation.target, "clock": operation.clock, "digest": digest(operation.data)}
+        row["cost_usd"] = fields.number(operation.data.get("cost_usd"))
+        marks = ", ".join("?" * len(row))
+        self.db.execute(
+            f"REPLACE INTO learning_{table} ({', '.join(row)}) VALUES ({marks})", (*row.values(),)
+        )
+
+    def _patterns(self, keys: list[str]) -> set[tuple[str, float]]:
+        query = "SELECT pattern, forgotten FROM learning_names NATURAL JOIN learning_patterns WHERE key = ?"
+        return {(row[0], row[1]) for key in keys for row in self.db.execute(query, (key,))}
+
+    def _register(self, name: str, clock: str) -> str:
+        """Make sure that the name belongs to a pattern, which goes by its earliest name. Returns its key."""
+        key, name = key_of(name), " ".join(name.split())
+        if not self._patterns([key]):
+            joined = _lookalikes(self.db, key) | {key}
+            self.db.execute("INSERT INTO learning_names VALUES (?, ?, ?)", (key, outline_of(key), key))
+            insert = "INSERT INTO learning_patterns (pattern, name, named) VALUES (?, ?, ?)"
+            self.db.execute(insert, (key, name, clock))
+            kept = min(joined)
+            for other in joined - {kept}:
+                self._merge(kept, other)
+        self._offer_name(key, name, clock)
+        return key
+
+    def _offer_name(self, key: str, name: str, clock: str) -> None:
+        self.db.execute(
+            "UPDATE learning_patterns SET name = :name, named = :clock WHERE (named, name) > (:clock, :name)"
+            " AND pattern = (SELECT pattern FROM learning_names WHERE key = :key)",
+            {"key": key, "name": name, "clock": clock},
+        )
+
+    def _merge(self, kept: str, other: str) -> None:
+        gone = self.db.execute("SELECT * FROM learning_patterns WHERE pattern = ?", (other,)).fetchone()
+        for table in ("names", "verdicts", "observations"):
+            self.db.execute(
+                f"UPDATE OR REPLACE learning_{table} SET pattern = ? WHERE pattern = ?", (kept, other)
+            )
+        for table in ("patterns", "tallies"):
+            self.db.execute(f"DELETE FROM learning_{table} WHERE pattern = ?", (other,))
+        self._offer_name(kept, gone["name"], gone["named"])
+        self._forget(kept, gone["forgotten"])
+
+    def _forget(self, pattern: str, until: float) -> None:
+        update = "UPDATE learning_patterns SET forgotten = max(forgotten, ?) WHERE pattern = ?"
+        self.db.execute(update, (until, pattern))
+        self.db.execute(
+            "DELETE FROM learning_observations WHERE pattern = :pattern"
+            " AND at <= (SELECT forgotten FROM learning_patterns WHERE pattern = :pattern)",
+            {"pattern": pattern},
+        )
+        self.tally.recount(pattern)

@@ -1,0 +1,173 @@
+"""Journalling what the runner, or a coordinator, saw."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from hive.credentials import refuse_credentials, scrub
+from hive.errors import Refusal, require_range, require_text
+from hive.session import Session
+from hive.tool import Result, tool
+from learning.kinds import STRATEGIES
+from learning.outcomes.ledger import (
+    ATTEMPT,
+    MOST_CONFLICTS,
+    MOST_NAME,
+    MOST_PATTERNS,
+    OUTCOME,
+    digest,
+    ledger,
+)
+from learning.outcomes.names import key_of
+from learning.outcomes.score import judge
+from learning.settings import DAY, read_settings
+from learning.times import parse_time
+from learning.words import clip
+
+_BY_KEY = {key_of(spelling): name for name in STRATEGIES for spelling in (name, name.partition("-")[0])}
+
+
+@dataclass(frozen=True)
+class AttemptOutcome:
+    run: str
+    cell: str
+    number: int  # from 1
+    task: str
+    ending: str
+    success: bool
+    evidence: bool  # False for provider faults, cancellations and command workers
+    seconds: float
+    tier: str | None = None
+    model: str | None = None
+    cost_usd: float | None = None
+    tokens: int | None = None
+    conflicts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SubtaskOutcome:
+    run: str
+    epic: str
+    cell: str
+    task: str  # the goal of the whole run
+    title: str
+    success: bool
+    evidence: bool
+    seconds: float
+    errors: int = 0
+    retries: int = 0
+    strategy: str | None = None
+    patterns: list[str] = field(default_factory=list)
+    cost_usd: float | None = None
+
+
+def strategy_name(text: str) -> str:
+    """A built-in strategy's own spelling; any other name as it is."""
+    return _BY_KEY.get(key_of(text), clip(text, MOST_NAME))
+
+
+def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
+    """Record one attempt. Repeating the call changes nothing."""
+    data = _storable(asdict(attempt) | {"conflicts": attempt.conflicts[:MOST_CONFLICTS]})
+    # A provider fault uses up no attempt, so one number can have several endings.
+    names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
+    _record(session, ATTEMPT, "attempts", f"attempt-{digest(names)}", data)
+
+
+def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None = None) -> Result:
+    """Record a subtask's final outcome, in place of any earlier one for its cell."""
+    settings = read_settings(session.store.repo)
+    score, feedback = judge(settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries)
+    result = {"score": score, "feedback": feedback}
+    data = _storable(asdict(subtask) | result | {"patterns": subtask.patterns[:MOST_PATTERNS]})
+    if "strategy" in data:
+        data["strategy"] = strategy_name(data["strategy"])
+    _record(session, OUTCOME, "outcomes", data.get("cell") or f"outcome-{os.urandom(8).hex()}", data, at)
+    return result
+
+
+def _storable(data: dict[str, Any]) -> dict[str, Any]:
+    """Short, and free of credentials, so that recording never fails a run."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if isinstance(value, str):  # the cut may leave text that only now looks like a credential
+            return scrub(clip(scrub(value.encode(errors="replace").decode()), 300))
+        return round(value, 6) if isinstance(value, float) else value
+
+    return {name: clean(value) for name, value in data.items() if value not in (None, "", [])}
+
+
+def _record(
+    session: Session, kind: str, table: str, target: str, data: dict[str, Any], at: float | None = None
+) -> None:
+    store = session.store
+    ledger(store)
+    with store.transaction():
+        old = store.db.execute(f"SELECT digest, at FROM learning_{table} WHERE id = ?", (target,)).fetchone()
+        if not old or old["digest"] != digest(data) or at not in (None, old["at"]):
+            store.record(kind, target, data | {"at": store.now() if at is None else at}, session.name)
+            ledger(store)
+
+
+@tool("learn record", "coordinator", positional=())
+def swarm_record_outcome(
+    session: Session,
+    success: bool,
+    duration_ms: float,
+    bead_id: str | None = None,
+    error_count: int = 0,
+    retry_count: int = 0,
+    strategy: str | None = None,
+    patterns: list[str] | None = None,
+    task: str | None = None,
+    at: str | None = None,
+) -> Result:
+    """Record how a subtask done outside a run ended.
+
+    A run records its own outcomes. A second outcome for the same cell replaces the first.
+
+    Args:
+        success: Whether the work was accepted.
+        duration_ms: How long it took, in milliseconds.
+        bead_id: The subtask's cell.
+        error_count: Errors met on the way.
+        retry_count: Attempts after the first.
+        strategy: The strategy of its plan.
+        patterns: A name for a way of working that the plan used.
+        task: The goal of the plan, which tells what kind of task this is evidence for.
+        at: When it ended, as an ISO time. By default, now.
+
+    Example:
+        swarm learn record --success --duration-ms 90000 --strategy file-based --task "Rename the logger"
+    """
+    require_range("duration_ms", duration_ms, 0, 365 * DAY * 1000)
+    require_range("error_count", error_count, 0, 1_000_000)
+    require_range("retry_count", retry_count, 0, 1_000_000)
+    require_range("The number of patterns", len(patterns or ()), 0, MOST_PATTERNS)
+    for name in patterns or ():
+        require_text("A pattern name", name, MOST_NAME)
+    require_text("bead_id", bead_id or "", 200, blank=True)
+    require_text("strategy", strategy or "", MOST_NAME, blank=True)
+    require_text("task", task or "", 100_000, blank=True)
+    refuse_credentials("\n".join([task or "", strategy or "", bead_id or "", *(patterns or ())]))
+    ended = parse_time("at", at) if at else None
+    now = session.store.now()
+    if ended is not None and ended > now + DAY:  # less than that is a local time without its offset
+        raise Refusal("invalid", f"at is {at}, which is in the future. Give a past time, or leave it out.")
+    outcome = SubtaskOutcome(
+        run="",
+        epic="",
+        cell=bead_id or "",
+        task=task or "",
+        title="",
+        success=success,
+        evidence=True,
+        seconds=duration_ms / 1000,
+        errors=error_count,
+        retries=retry_count,
+        strategy=strategy,
+        patterns=patterns or [],
+    )
+    return record_subtask(session, outcome, None if ended is None else min(ended, now))

@@ -1,0 +1,1 @@
+"""What the repository's files and history say about a plan."""

@@ -1,0 +1,31 @@
+"""Times as people write them, and as we store them: seconds since 1970."""
+
+from datetime import UTC, datetime, timedelta
+
+from hive.errors import Refusal
+
+LATEST = 32_503_680_000  # the year 3000
+
+
+def parse_time(name: str, text: str, *, end_of_day: bool = False) -> float:
+    """Read an ISO date or time. Without an offset it is UTC."""
+    text = text.strip().upper()
+    try:
+        moment = datetime.fromisoformat(text)
+        if end_of_day and ":" not in text and "T" not in text:
+            moment += timedelta(days=1, microseconds=-1)
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        seconds = -1
+    if not 0 <= seconds < LATEST:
+        form = "Write it as 2026-03-31 or 2026-03-31T14:00:00Z."
+        raise Refusal("invalid", f"{name} is {text[:40]!r}, which is not an ISO time from 1970 on. {form}")
+    return seconds
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def day(seconds: float) -> str:
+    return iso(seconds)[:10]
