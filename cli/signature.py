@@ -2,6 +2,8 @@
 
 import inspect
 import re
+from functools import reduce
+from operator import or_
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
@@ -54,6 +56,5 @@ def parameters_of(tool: Tool) -> list[Parameter]:
 def _without_none(annotation: Any) -> Any:
     if get_origin(annotation) in (Union, UnionType):
         members = [member for member in get_args(annotation) if member is not NoneType]
-        if len(members) == 1:
-            return members[0]
+        return reduce(or_, members)
     return annotation

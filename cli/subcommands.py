@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -75,6 +76,8 @@ def _is_list(parameter: Parameter) -> bool:
 def _click_type(parameter: Parameter) -> "click.ParamType[Any] | None":
     """None for a structure, which the command line takes as JSON."""
     item = get_args(parameter.type)[0] if get_origin(parameter.type) is list else parameter.type
+    if isinstance(item, UnionType) and str in get_args(item):  # text or a list: take the text
+        return click.STRING
     if get_origin(item) is Literal:
         return click.Choice(get_args(item), case_sensitive=False)
     return click.BOOL if item is bool else _SCALARS.get(item)
