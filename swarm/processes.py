@@ -60,6 +60,7 @@ def run_process(
     on_line: OnLine | None = None,
     on_error_line: OnLine | None = None,
     give_up: Callable[[], bool] = lambda: False,
+    unlogged: bytes | None = None,
 ) -> Exit:
     """Run `argv` to its end, appending its output to `log`, then end whatever it left running.
 
@@ -68,12 +69,13 @@ def run_process(
         on_line: told each line of output.
         on_error_line: if given, standard error goes here and not to `on_line`.
         give_up: asked as often as `stop`, and has the same effect.
+        unlogged: lines that start so reach the listeners but not the log.
     """
     mark = f"{owner}/{secrets.token_hex(4)}"
     marks = {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip(), "PWD": os.path.abspath(cwd)}
     log.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        output = stack.enter_context(_Output(stack.enter_context(log.open("ab", buffering=0))))
+        output = stack.enter_context(_Output(stack.enter_context(log.open("ab", buffering=0)), unlogged))
         older, started = set(psutil.pids()), time.monotonic()
         try:
             child = subprocess.Popen(
@@ -131,10 +133,11 @@ def _holding(text: str) -> BinaryIO:
 class _Output(selectors.DefaultSelector):
     """A child's pipes, copied to the log and cut into lines."""
 
-    def __init__(self, log: BinaryIO) -> None:
+    def __init__(self, log: BinaryIO, unlogged: bytes | None) -> None:
         super().__init__()
         self.last_heard = time.monotonic()
         self._log = log
+        self._unlogged = unlogged
         self._size = 0
         self._tail = b""
         self._listeners: dict[int, tuple[OnLine, bytearray]] = {}
@@ -164,14 +167,15 @@ class _Output(selectors.DefaultSelector):
         ready = self.select(seconds)
         for key, _ in ready:
             if data := os.read(key.fd, _CHUNK):
-                self.record(data)
+                self.last_heard = time.monotonic()
+                if not (self._unlogged and key.fd in self._listeners):
+                    self.record(data)
                 self._cut(key.fd, data)
             else:
                 self.unregister(key.fd)
         return bool(ready)
 
     def record(self, data: bytes) -> None:
-        self.last_heard = time.monotonic()
         if self._size < MOST_LOG_BYTES:
             self._log.write(data[: MOST_LOG_BYTES - self._size])
         self._size += len(data)
@@ -183,7 +187,7 @@ class _Output(selectors.DefaultSelector):
                 break
         for listener, partial in self._listeners.values():
             if partial:
-                listener(partial.decode(errors="replace"))
+                self._tell(listener, bytes(partial))
         if (over := self._size - MOST_LOG_BYTES) > 0:
             self._log.write(b"\n[%d more bytes, which end:]\n%s" % (over, self._tail[-over:]))
 
@@ -198,10 +202,15 @@ class _Output(selectors.DefaultSelector):
         listener, partial = self._listeners[pipe]
         *ends, rest = data.split(b"\n")
         for end in ends:
-            listener((partial + end).decode(errors="replace").removesuffix("\r"))
+            self._tell(listener, bytes(partial + end))
             partial.clear()
         if len(partial) < MOST_LINE_BYTES:
             partial += rest
+
+    def _tell(self, listener: OnLine, line: bytes) -> None:
+        if self._unlogged and not line.startswith(self._unlogged):
+            self.record(line + b"\n")
+        listener(line.decode(errors="replace").removesuffix("\r"))
 
 
 def _end(owner: str, *, grace: float, session: int | None = None, skip: Collection[int] = ()) -> int:

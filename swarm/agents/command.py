@@ -13,7 +13,7 @@ USAGE_LINE = '{"swarm_usage"'
 
 class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
-        self.phase = "working"  # we cannot see inside it
+        self.phase, self.answered = "working", True  # we cannot see inside it
         prompt_file, mcp_config = scratch / "prompt.md", scratch / "mcp.json"
         prompt_file.write_text(self.job.prompt, encoding="utf-8", errors="replace")
         mcp_config.write_text(json.dumps({"mcpServers": {SERVER: self.server} if self.writes else {}}))

@@ -38,7 +38,9 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 on_line=turn.on_line,
                 on_error_line=turn.on_error_line,
                 give_up=turn.must_stop,
+                unlogged=turn.heartbeat,
             )
+        turn.clean_up()
         if not turn.is_false_start(ended):
             break
         job = replace(job, conversation=None)

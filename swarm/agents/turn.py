@@ -48,12 +48,15 @@ class Launch(NamedTuple):
 class Turn(ABC):
     """An adapter says how to start its client, and turns the client's events into calls on this class."""
 
+    heartbeat: bytes | None = None  # the start of lines that would only clutter the log
+
     def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
         self.spec = spec
         self.job = job
         self.phase: Phase = "starting"
         self.text = ""
         self.usage = Usage()
+        self.answered = False  # the model has sent something
         self.finished = False  # the client said that the turn is over
         # A conversation reads "agent id total…": another agent's is no use after a failover, and some
         # clients report usage since its start.
@@ -73,6 +76,9 @@ class Turn(ABC):
     @abstractmethod
     def on_event(self, event: Event) -> None:
         """Take one line of JSON from the client."""
+
+    def clean_up(self) -> None:  # noqa: B027 (most adapters have nothing to do)
+        """Called once the client's processes are gone."""
 
     @property
     def writes(self) -> bool:
@@ -123,6 +129,7 @@ class Turn(ABC):
         if isinstance(subject, dict):
             keys = ("filePath", "file_path", "command", "pattern", "path", "url", "description")
             subject = next((subject[key] for key in keys if key in subject), "")
+        self.answered = True
         words = f"{verb} {str(subject)[:400]}".replace(f"{self.job.cwd}{os.sep}", "").split()
         self._on_action(" ".join(words)[:100], self.spec.priced(self.usage))
 
@@ -188,6 +195,8 @@ class Turn(ABC):
         elif ended.ending == "timeout":
             self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
         ending, detail = self._verdict or ("cancelled", "It was cancelled.")
+        if ending == "provider_fault" and not (self.answered or self.text):
+            self.usage = Usage(0, 0.0)  # nothing was served
         return Reply(
             ending,
             text=self.text.strip()[-MOST_TEXT:],

@@ -45,9 +45,6 @@ class Ask:
     def results(self):
         return [text for role, text in self.history if role == "tool"]
 
-    def name_of(self, tool, prefix):
-        return prefix + tool if prefix + tool in self.tools else tool
-
 
 def _text(content):
     if isinstance(content, list):
@@ -74,7 +71,8 @@ class Chat:
         if isinstance(step, Say):
             delta, reason = {"content": step.text}, "stop"
         else:
-            function = {"name": ask.name_of(step.tool, "hiveswarm_"), "arguments": json.dumps(step.arguments)}
+            name = step.tool if step.tool in ask.tools else f"hiveswarm_{step.tool}"
+            function = {"name": name, "arguments": json.dumps(step.arguments)}
             call = {"index": 0, "id": _id("call"), "type": "function", "function": function}
             delta, reason = {"tool_calls": [call]}, "tool_calls"
         usage = {
@@ -109,7 +107,7 @@ class Messages:
         if isinstance(step, Say):
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
         else:
-            name = ask.name_of(step.tool, "mcp__hiveswarm__")
+            name = step.tool if step.tool[0].isupper() else f"mcp__hiveswarm__{step.tool}"
             block = {"type": "tool_use", "id": _id("toolu"), "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
         usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": 1}

@@ -1,0 +1,105 @@
+"""Claude Code, through `claude -p`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from mail.hooks.install import client_hooks
+from swarm.agents.base import SERVER, Usage
+from swarm.agents.places import has_our_hooks
+from swarm.agents.turn import MOST_RETRIES, Event, Launch, Turn
+from swarm.processes import own_command
+
+_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_MODEL_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
+
+
+class Adapter(Turn):
+    heartbeat = b'{"type":"stream_event"'
+
+    def launch(self, scratch: Path) -> Launch:
+        self._messages: dict[str, dict[str, int]] = {}
+        self._streaming: dict[str | None, str] = {}  # by subagent, the message that is arriving
+        self._tools: set[str] = set()
+        argv = [*self.spec.command, "-p", "--output-format", "stream-json", "--verbose"]
+        argv += ["--include-partial-messages"]
+        argv += ["--model", self.spec.model] if self.spec.model else []
+        argv += ["--resume", self.earlier[0]] if self.earlier else []
+        if self.job.limits.cost_usd is not None and not self.spec.subscription:
+            argv += ["--max-budget-usd", f"{max(self.job.limits.cost_usd, 1e-6):.6f}"]
+        if self.writes:
+            servers = {SERVER: self.server | {"alwaysLoad": True}}  # or finding a tool costs a request
+            for name, content in (("mcp-config", {"mcpServers": servers}), ("settings", self._settings)):
+                (scratch / f"{name}.json").write_text(json.dumps(content))
+                argv += [f"--{name}", str(scratch / f"{name}.json")]
+            argv += ["--permission-mode", "acceptEdits", "--allowedTools", f"Bash,mcp__{SERVER}"]
+        else:
+            argv += ["--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep", "--strict-mcp-config"]
+        # It gives up by itself, since only then does it say what it spent.
+        env = {"CLAUDE_CODE_MAX_RETRIES": str(MOST_RETRIES), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
+        return Launch(argv, env, self.job.prompt)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}}
+        if not has_our_hooks("claude", self.job.cwd, self.inherited):
+            settings["hooks"] = client_hooks("claude", own_command())
+        return settings
+
+    def on_event(self, event: Event) -> None:
+        match event["type"], event.get("subtype"):
+            case "system", "init":
+                self.conversation = self.earlier or [event["session_id"], "0", "0", "0", "0", "0"]
+                self.phase = "thinking"
+            case "system", "status" if event.get("status") == "requesting":
+                self.phase = "asking"
+            case "system", "api_retry":
+                wait = event["retry_delay_ms"] / 1000
+                self.retrying(event["attempt"], wait, event["error"], event["error_status"])
+            case "stream_event", _:
+                self._stream(event["event"], event.get("parent_tool_use_id"))
+            case "assistant", _:
+                self._note(event["message"]["id"], event["message"]["usage"])
+                for block in event["message"]["content"]:
+                    if block["type"] == "tool_use":
+                        self._tools.add(block["id"])
+                        self.act(block["name"], block["input"])
+            case "user", _:
+                self._tools -= {block.get("tool_use_id") for block in event["message"]["content"]}
+            case "result", _:
+                self._result(event)
+        if self._tools:
+            self.phase = "working"
+        elif self.phase == "working":
+            self.phase = "thinking"
+
+    def _stream(self, event: Event, subagent: str | None) -> None:
+        self.phase = "thinking"
+        if event["type"] == "message_start":
+            self._streaming[subagent] = event["message"]["id"]
+            self._note(event["message"]["id"], event["message"]["usage"])
+        elif event["type"] == "message_delta":
+            self._note(self._streaming[subagent], event["usage"])
+
+    def _note(self, message: str, usage: Event) -> None:
+        """Count tokens as they come. Dollars come only with the result."""
+        counts = self._messages.setdefault(message, {})
+        counts.update({key: max(counts.get(key, 0), usage.get(key) or 0) for key in _TOKENS})
+        totals = [sum(counts[key] for counts in self._messages.values()) for key in _TOKENS]
+        if any(totals):
+            self.spent(Usage(sum(totals), None, output=totals[3], cached=totals[2]))
+
+    def _result(self, event: Event) -> None:
+        self.text = event.get("result") or ""
+        self.finished = True
+        if event["subtype"] == "error_max_budget_usd":
+            self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd:.2f}.")
+        elif event["is_error"]:
+            self.error(self.text or " ".join(event.get("errors", [])), event.get("api_error_status"))
+        # These totals include the earlier turns of a resumed conversation.
+        totals = [sum(model[key] for model in event["modelUsage"].values()) for key in _MODEL_TOKENS]
+        totals.append(event["total_cost_usd"])
+        before = map(float, self.conversation[1:])
+        *tokens, cost = (now - then for now, then in zip(totals, before, strict=True))
+        self.conversation = [event["session_id"], *map(str, totals)]
+        self.spent(Usage(int(sum(tokens)), cost, output=int(tokens[3]), cached=int(tokens[2])))

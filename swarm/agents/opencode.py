@@ -1,0 +1,135 @@
+"""OpenCode, through `opencode run`."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from hive.config import merge
+from hive.errors import Refusal
+from mail.hooks.install import opencode_plugin
+from swarm.agents.base import SERVER, Usage
+from swarm.agents.places import has_our_hooks
+from swarm.agents.turn import Event, Launch, Turn
+from swarm.processes import Exit, own_command
+
+AGENT = "hiveswarm-headless"  # the watch plugin knows it too
+CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+_READ = {"read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}}
+_READ_ONLY: dict[str, Any] = {"*": "deny", **_READ, "glob": "allow", "grep": "allow", "list": "allow"}
+_CONFINED = {"external_directory": "deny"}
+
+# OpenCode adds this line to a config file that lacks it. In a worktree that would pass for the worker's edit.
+_SCHEMA_LINE = re.compile(rb'\{\n  "\$schema": "https://opencode.ai/config.json",')
+_CONFIG_FILES = [f"{folder}opencode.{kind}" for folder in ("", ".opencode/") for kind in ("json", "jsonc")]
+
+
+class Adapter(Turn):
+    heartbeat = b'{"type":"phase"'
+
+    def launch(self, scratch: Path) -> Launch:
+        self._steps: set[str] = set()
+        self._unpriced = False
+        self._message = ""
+        files = (self.job.cwd / name for name in _CONFIG_FILES)
+        self._without_schema = [
+            file for file in files if file.is_file() and b"$schema" not in file.read_bytes()
+        ]
+
+        argv = [*self.spec.command, "run", "--format", "json", "--dir", str(self.job.cwd), "--agent", AGENT]
+        argv += ["--model", self.spec.model] if self.spec.model else []
+        # With a title, it spends no request on making one up.
+        argv += ["--session", self.earlier[0]] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
+        env = {CONFIG: json.dumps(self._config(scratch))}
+        if not self.inherited("npm_config_offline"):
+            # Before it loads a plugin, it waits for an npm install in every config folder, for over a minute
+            # when there is no network. Our plugins need none, and the first one lifts this again.
+            env |= {"npm_config_offline": "true", "SWARM_RESTORE_ONLINE": "1"}
+        return Launch(argv, env, self.job.prompt)
+
+    def _config(self, scratch: Path) -> dict[str, Any]:
+        try:
+            theirs = dict(json.loads(self.inherited(CONFIG) or "{}"))
+        except (ValueError, TypeError) as error:
+            raise Refusal("invalid", f"{CONFIG} is not a JSON object ({error}). Fix or unset it.") from None
+        plugins = [Path(__file__).with_name("opencode_watch.js")]
+        if self.writes and not has_our_hooks("opencode", self.job.cwd, self.inherited):
+            plugins.append(scratch / "hiveswarm.js")
+            plugins[-1].write_text(opencode_plugin(own_command()), encoding="utf-8")
+        command = [self.server["command"], *self.server["args"]]
+        server = {"type": "local", "command": command, "environment": self.identity, "enabled": self.writes}
+        worker = {**_READ_ONLY, "edit": "allow", f"{SERVER}_*": "allow", **_CONFINED}
+        del worker["*"]
+        ours = {
+            "autoupdate": False,
+            "snapshot": False,  # the runner's commits are the undo
+            "plugin": [*theirs.get("plugin", []), *(path.as_uri() for path in plugins)],
+            "mcp": {SERVER: server},
+            "permission": _CONFINED,  # for its subagents
+            "agent": {AGENT: {"mode": "primary", "permission": worker if self.writes else _READ_ONLY}},
+            "experimental": {"continue_loop_on_deny": True},
+        }
+        return merge(theirs, ours)
+
+    def on_error_line(self, line: str) -> None:
+        if not self.take(line):  # the watch plugin's events
+            super().on_error_line(line)
+
+    def on_event(self, event: Event) -> None:
+        if session := event.get("sessionID"):
+            self.conversation = [session]
+        match event["type"]:
+            case "phase":
+                self.phase = event["phase"]
+            case "retry":
+                self.retrying(event["attempt"], event["wait"] / 1000, event["message"])
+            case "tool_start":
+                self.act(event["tool"], event["input"])
+            case "step_start":
+                self.finished = False
+                self.phase = "thinking" if self.phase == "starting" else self.phase
+            case "text":
+                part = event["part"]
+                self.text = (
+                    f"{self.text}\n{part['text']}" if part["messageID"] == self._message else part["text"]
+                )
+                self._message = part["messageID"]
+            case "step_finish":
+                if session:  # not a subagent's step. A refused tool can also end the run with code 0.
+                    self.finished = event["part"]["reason"] != "tool-calls"
+                self._count(event["part"])
+            case "error":
+                self._fail(event["error"]["name"], event["error"].get("data", {}))
+
+    def _count(self, step: Event) -> None:
+        if step["id"] in self._steps:  # both the plugin and the client tell of it
+            return
+        self._steps.add(step["id"])
+        tokens, before = step["tokens"], self.usage
+        output, cached = tokens["output"] + tokens["reasoning"], tokens["cache"]["read"]
+        total = tokens["input"] + output + cached + tokens["cache"]["write"]
+        self._unpriced |= not step["cost"] and total > 0  # it reports 0 for a model whose price it lacks
+        total += before.tokens or 0
+        cost = None if self._unpriced or not total else (before.cost_usd or 0) + step["cost"]
+        self.spent(Usage(total or None, cost, before.output + output, before.cached + cached))
+
+    def _fail(self, name: str, data: Event) -> None:
+        message = data.get("message", name)
+        if name == "UnknownError" and self.phase == "starting":
+            self.conclude("provider_fault", f"{message} Check that `opencode models` lists the model.")
+        elif name == "ContextOverflowError":
+            self.conclude("failed", message)
+        else:
+            self.error(message, data.get("statusCode"))
+
+    def is_false_start(self, ended: Exit) -> bool:
+        # Its first starts on a machine race to create its database.
+        raced = self.phase == "starting" and re.search("CREATE TABLE|database is locked", ended.tail)
+        return bool(raced) or super().is_false_start(ended)
+
+    def clean_up(self) -> None:
+        for file in filter(Path.is_file, self._without_schema):
+            restored, found = _SCHEMA_LINE.subn(b"{", file.read_bytes(), count=1)
+            if found:
+                file.write_bytes(restored)

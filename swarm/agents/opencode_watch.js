@@ -1,0 +1,56 @@
+// Tells the runner what `opencode run` keeps to itself: retries, subagents' usage and signs of life.
+import { writeSync } from "node:fs"
+
+const AGENT = "hiveswarm-headless"
+
+export const HiveswarmWatch = async () => {
+  if (process.env.SWARM_RESTORE_ONLINE) delete process.env.npm_config_offline
+  let told = 0
+  let phase = "starting"
+  const tools = new Set()
+  const tell = (fields) => {
+    told = Date.now()
+    try {
+      writeSync(2, `${JSON.stringify(fields)}\n`)
+    } catch {} // a full pipe must not fail the agent's turn
+  }
+  const enter = (next) => {
+    if (next !== phase || Date.now() - told > 1000) tell({ type: "phase", phase: (phase = next) })
+  }
+
+  return {
+    config: async (config) => {
+      // Take over the user's model and rules. Nobody is there to answer an "ask", so it is a refusal,
+      // except for the reading and editing that the job is.
+      const { agent: { build = {}, [AGENT]: agent }, permission: general = {} } = config
+      const user = { ...general, ...build.permission }
+      const rules = (given) => (typeof given === "string" ? { "*": given } : (given ?? {}))
+      const ours = agent.permission
+      for (const name of Object.keys(ours)) {
+        if (name === "*" || rules(ours[name])["*"] !== "allow") continue
+        const kept = Object.entries(rules(user[name])).filter(([path, rule]) => path !== "*" || rule === "deny")
+        ours[name] = { ...rules(ours[name]), ...Object.fromEntries(kept) }
+      }
+      const others = Object.entries(build.permission ?? {}).filter(([name]) => !(name in ours))
+      agent.permission = { ...Object.fromEntries(others), ...ours }
+      if (build.model) agent.model = build.model
+    },
+
+    "chat.params": async () => enter("asking"),
+
+    event: async ({ event: { type, properties: { part, status } = {} } }) => {
+      if (type === "session.status" && status.type === "retry") tell({ ...status, wait: status.next - Date.now() })
+      if (type === "message.part.delta") enter(tools.size ? "working" : "thinking")
+      if (type !== "message.part.updated") return
+      if (part.type === "step-finish") tell({ type: "step_finish", part })
+      if (part.type === "tool" && part.state.status === "running") {
+        if (!tools.has(part.id)) tell({ type: "tool_start", tool: part.tool, input: brief(part.state.input) })
+        tools.add(part.id)
+      } else if (part.type === "tool") tools.delete(part.id)
+      if (phase !== "starting") enter(tools.size ? "working" : "thinking")
+    },
+  }
+}
+
+const brief = (input) =>
+  Object.fromEntries(Object.entries(input ?? {}).map(([name, value]) => [name, String(value).slice(0, 300)]))
