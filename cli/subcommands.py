@@ -94,6 +94,8 @@ def _option(parameter: Parameter) -> click.Option:
     flag = parameter.name.replace("_", "-")
     if parameter.type is bool:
         flags = f"--{flag}" if parameter.default is False else f"--{flag}/--no-{flag}"
+        if parameter.required:
+            return click.Option([flags], is_flag=True, required=True, help=parameter.help)
         return click.Option([flags], is_flag=True, default=parameter.default, help=parameter.help)
     kind = _click_type(parameter)
     default = "" if parameter.default in (None, "") else f" Default: {parameter.default}."
