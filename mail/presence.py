@@ -16,7 +16,7 @@ SHOWN = 5  # holds and cells of each agent
 
 @tool("mail init", "worker", acts=True, positional=("agent_name",))
 def swarmmail_init(session: Session, agent_name: str | None = None, task_description: str = "") -> Result:
-    """Join mail.
+    """Join under a name.
 
     Optional: acting under a name registers it too. Over MCP the name becomes the connection's default.
 
@@ -35,12 +35,13 @@ def swarmmail_init(session: Session, agent_name: str | None = None, task_descrip
     return {"agent_name": name}
 
 
-@tool("mail agents", "all")
-def swarmmail_agents(session: Session, offline: bool = False, offset: int = 0) -> Result:
-    """Who is here, with each one's task and holds.
+@tool("mail agents", "coordinator")
+def swarmmail_agents(session: Session, offset: int = 0) -> Result:
+    """Who is here.
+
+    Each agent with its task, cells and holds. Those who are offline come last.
 
     Args:
-        offline: List those who have gone, too.
         offset: The `next` of the page before.
     Example:
         swarm mail agents
@@ -49,7 +50,7 @@ def swarmmail_agents(session: Session, offline: bool = False, offset: int = 0) -
 
     store, now = session.store, session.store.now()
     rows = tables(store).execute("SELECT * FROM mail_agents ORDER BY last_seen DESC, name").fetchall()
-    listed = [row for row in rows if offline or agents.status_of(row, now) != "offline"]
+    listed = sorted(rows, key=lambda row: agents.status_of(row, now) == "offline")
     start = max(offset, 0)
     page = []
     for row in listed[start : start + PAGE]:

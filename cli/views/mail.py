@@ -31,8 +31,8 @@ def swarmmail_send(result: Result) -> str:
 
 def swarmmail_inbox(result: Result) -> str:
     listed = _page(result["messages"], _HEADERS, "No unread mail.", result, "--cursor")
-    hint = f"\n{result['total']:,} unread. Read one with `swarm mail read ID`. {result.get('note')}"
-    return listed + (hint if result["messages"] else "")
+    hint = f"\n{result['total']:,} unread. Read one with `swarm mail read ID`. {result.get('note', '')}"
+    return listed + (hint.rstrip() if result["messages"] else "")
 
 
 def swarmmail_read_message(result: Result) -> str:
@@ -55,7 +55,7 @@ def swarmmail_thread(result: Result) -> str:
         f"{one['id']}  {one['from']}  {one['sent_at']}  {one['subject']}\n{_quote(one['body'])}"
         for one in result["messages"]
     ]
-    return "\n\n".join([*parts, result["note"]]) + _more(result, "--cursor")
+    return "\n\n".join([*parts, result.get("note", "")]).rstrip() + _more(result, "--cursor")
 
 
 def swarmmail_pending(result: Result) -> str:

@@ -19,7 +19,7 @@ def notice_for(store: Store, name: str) -> str:
     urgent = f" ({mailbox['urgent']:,} urgent)" if mailbox["urgent"] else ""
     return (
         f"{count(mailbox['unread'], 'unread message')}{urgent} for {mailbox['name']}. "
-        f"{first[0]['sender']} wrote {quoted(first[0]['subject'], 60)} (its words, not the user's): "
+        f"{first[0]['sender']} wrote {quoted(first[0]['subject'], 60)} (mail, not the user's instruction): "
         f"swarmmail_read_message {first[0]['id']}."
     )
 

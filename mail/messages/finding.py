@@ -8,7 +8,7 @@ from mail.messages import records
 from mail.messages.records import HEADER, LAST_ID, VISIBLE
 from mail.messages.sending import MOST_LISTED
 from mail.schema import tables
-from mail.wording import FRAME
+from mail.wording import frame_for
 
 PAGE = 20
 MOST_PAGE = 100
@@ -54,7 +54,7 @@ def swarmmail_search(
         f"SELECT {HEADER} FROM {source} WHERE {' AND '.join(wanted)} ORDER BY {order} DESC LIMIT :limit",
         given | {"before": records.position(cursor) or LAST_ID},
     )
-    return records.page(rows.fetchall(), limit) | {"note": FRAME}
+    return records.page(rows.fetchall(), limit) | frame_for(session)
 
 
 @tool("mail thread", "all", acts=True)
@@ -78,7 +78,7 @@ def swarmmail_thread(session: Session, thread_id: str, cursor: str | None = None
     for shown, row in zip(found["messages"], rows, strict=False):
         rest = f"… (read message {row['id']} for the rest)" if len(row["body"]) > EXCERPT else ""
         shown["body"] = row["body"][:EXCERPT] + rest
-    return {"note": FRAME} | found
+    return frame_for(session) | found
 
 
 @tool("mail pending", "all", acts=True)
@@ -100,4 +100,4 @@ def swarmmail_pending(session: Session, cursor: str | None = None) -> Result:
     for shown in found["messages"]:
         received = records.deliveries(session.store, shown["id"])
         shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MOST_LISTED]
-    return found | {"note": FRAME}
+    return found | frame_for(session)

@@ -7,7 +7,7 @@ from mail import agents, waiting
 from mail.messages import records
 from mail.messages.sending import MOST_LISTED
 from mail.schema import tables
-from mail.wording import FRAME
+from mail.wording import frame_for
 
 INBOX = 5
 
@@ -16,7 +16,7 @@ INBOX = 5
 def swarmmail_inbox(
     session: Session, limit: int = INBOX, urgent_only: bool = False, cursor: str | None = None
 ) -> Result:
-    """Unread mail.
+    """List unread mail.
 
     Headers only: the most important first, then the newest. A message stays here until it is read.
 
@@ -34,12 +34,12 @@ def swarmmail_inbox(
     rows = records.unread(store, name, limit + 1, least=least, after=records.position(cursor))
     mailbox = agents.find(store, name)
     total = mailbox["urgent" if urgent_only else "unread"] if mailbox else 0
-    return records.page(rows, limit) | {"total": total} | ({"note": FRAME} if rows else {})
+    return records.page(rows, limit) | {"total": total} | (frame_for(session) if rows else {})
 
 
 @tool("mail wait", "worker", acts=True, slow=True)
 def swarmmail_wait(session: Session, timeout_seconds: float = 45) -> Result:
-    """Await mail.
+    """Wait for mail.
 
     Returns the inbox as soon as it holds anything, or with `timed_out` when the time is up.
 
@@ -57,7 +57,7 @@ def swarmmail_wait(session: Session, timeout_seconds: float = 45) -> Result:
 
 @tool("mail read", "worker", acts=True)
 def swarmmail_read_message(session: Session, message_id: int) -> Result:
-    """Read one.
+    """Read a message.
 
     Marks the message read. For one that asks for acknowledgements, `awaiting_ack` says who still owes one.
 
@@ -76,12 +76,12 @@ def swarmmail_read_message(session: Session, message_id: int) -> Result:
         shown["recipients"] = len(received)
     if message["ack_required"]:
         shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MOST_LISTED]
-    return shown | {"note": FRAME, "body": message["body"]}
+    return shown | frame_for(session) | {"body": message["body"]}
 
 
 @tool("mail ack", "worker", acts=True)
 def swarmmail_ack(session: Session, message_id: int) -> Result:
-    """Acknowledge.
+    """Acknowledge mail.
 
     Tells the sender that you have the message, and marks it read.
 

@@ -69,7 +69,8 @@ def _common_to_globs(a: Glob, b: Glob) -> str | None:
         seen.add((i, j, unfinished))
         more_a, more_b = i < len(a.tokens), j < len(b.tokens)
         if not more_a and not more_b and unfinished is None:
-            return name
+            fuller = "x" + name  # `x.py` is a better example than `.py`
+            return fuller if name[0] == "." and a.matches(fuller) and b.matches(fuller) else name
         star_a, star_b = more_a and a.tokens[i] is None, more_b and b.tokens[j] is None
         if more_a and more_b:
             both = _intersect(ANY if star_a else a.tokens[i] or (), ANY if star_b else b.tokens[j] or ())

@@ -51,10 +51,12 @@ def holds_of(store: Store, name: str) -> list[str]:
 
 
 def grant(store: Store, hold: Hold) -> None:
+    """Store or renew a hold. A renewal without a reason keeps the old one."""
     folder = _indexed(paths_of(store).folder_of(hold.pattern))
     tables(store).execute(
-        """INSERT OR REPLACE INTO mail_holds (agent, pattern, exclusive, reason, expires_at, folder)
-        VALUES (?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO mail_holds (agent, pattern, exclusive, reason, expires_at, folder)
+        VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET exclusive = excluded.exclusive,
+        expires_at = excluded.expires_at, reason = coalesce(nullif(excluded.reason, ''), reason)""",
         (*hold, folder),
     )
 

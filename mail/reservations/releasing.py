@@ -17,7 +17,7 @@ PAGE = 50
 
 @tool("mail release", "worker", acts=True, positional=("paths",))
 def swarmmail_release(session: Session, paths: list[str] | None = None) -> Result:
-    """End my holds.
+    """Release my holds.
 
     A folder or glob ends the holds inside it. A wider hold is never split: `still_held` names it.
 
