@@ -1,1 +1,36 @@
 """The swarm package's tools, which are also its library interface."""
+
+from swarm.hosted.completion import swarm_complete, swarm_review, swarm_review_feedback
+from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
+from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
+from swarm.runs.control import swarm_cancel, swarm_purge, swarm_resume
+from swarm.runs.inspection import swarm_diff
+from swarm.runs.landing import swarm_land
+from swarm.runs.launch import swarm_run
+from swarm.runs.steering import swarm_answer, swarm_retry, swarm_skip, swarm_submit
+from swarm.runs.summary import swarm_plan, swarm_runs, swarm_status
+
+__all__ = [
+    "swarm_answer",
+    "swarm_cancel",
+    "swarm_checkpoint",
+    "swarm_complete",
+    "swarm_decompose",
+    "swarm_diff",
+    "swarm_land",
+    "swarm_plan",
+    "swarm_progress",
+    "swarm_purge",
+    "swarm_recover",
+    "swarm_resume",
+    "swarm_retry",
+    "swarm_review",
+    "swarm_review_feedback",
+    "swarm_run",
+    "swarm_runs",
+    "swarm_skip",
+    "swarm_spawn_subtask",
+    "swarm_status",
+    "swarm_submit",
+    "swarm_validate_decomposition",
+]

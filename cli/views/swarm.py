@@ -1,1 +1,80 @@
 """How the swarm tools' results look to people."""
+
+import json
+
+from cli.output import one_line, table
+from hive.tool import Result
+
+_GATE_STATES = {True: "green", False: "red", None: "not tried"}
+
+
+def cost(summary: Result) -> str:
+    if summary["cost_usd"] is None:
+        return "unknown"
+    unpriced = summary.get("unpriced_turns")
+    return f"${summary['cost_usd']:.2f}" + (f" and {unpriced} turn(s) of unknown cost" if unpriced else "")
+
+
+def swarm_status(summary: Result) -> str:
+    subtasks = summary["subtasks"]
+    lines = [table(subtasks, ["id", "status", "attempts", "title"])] if subtasks else []
+    if "next_offset" in summary:
+        lines.append(f"... of {summary['total']}. For more, add --offset {summary['next_offset']}.")
+    if summary["run"] is None:
+        return "\n".join(lines) or "The epic has no cells."
+    for subtask in subtasks:
+        for key in ("question", "error", "saved"):
+            if key in subtask:
+                lines.append(f"{subtask['id']} {key}: " + subtask[key].strip().replace("\n", "\n    "))
+    lines += [f"Warning: {warning}" for warning in summary.get("warnings", ())]
+    lines += [f"Gate `{gate['command']}`: {_GATE_STATES[gate['green']]}" for gate in summary["gates"]]
+    if approval := summary.get("approval"):
+        lines += [f"Command to approve: {command}" for command in approval["commands"]]
+        lines.append(
+            f"Read the plan with `swarm orchestrate plan {summary['run']}`. To change it, add --edit."
+        )
+    status = summary["status"].replace("_", " ")
+    verdict = f", {summary['verification']}" if status == "completed" else ""
+    where = f" Branch {summary['branch']}." if summary["branch"] else ""
+    lines.append(
+        f"Run {summary['run']} {status}{verdict}: {one_line(summary['goal'])}.{where} Cost {cost(summary)}."
+    )
+    if "landed" in summary:
+        lines.append(f"Landed: {summary['landed']}")
+    return "\n".join(lines + [summary[key] for key in ("reason", "next") if key in summary])
+
+
+swarm_run = swarm_resume = swarm_cancel = swarm_land = swarm_status
+
+
+def swarm_runs(result: Result) -> str:
+    rows = [run | {"cost": cost(run), "goal": run["goal"][:70]} for run in result["runs"]]
+    return table(rows, ["run", "status", "pattern", "cost", "goal"]) if rows else "There is no run yet."
+
+
+def swarm_plan(plan: Result) -> str:
+    return json.dumps(plan, indent=2, ensure_ascii=False)
+
+
+def swarm_diff(result: Result) -> str:
+    return str(result["diff"]) or "Nothing has changed."
+
+
+def swarm_purge(result: Result) -> str:
+    lines = [f"Purged {run}." for run in result["purged"]]
+    lines += [f"Kept {each['run']}: {each['reason']}." for each in result["kept"]]
+    return "\n".join(lines) or "There is no run to purge."
+
+
+def swarm_decompose(result: Result) -> str:
+    return str(result["prompt"])
+
+
+swarm_spawn_subtask = swarm_review = swarm_decompose
+
+
+def swarm_validate_decomposition(result: Result) -> str:
+    lines = [f"Fault: {said}" for said in result["errors"]] + [
+        f"Warning: {said}" for said in result["warnings"]
+    ]
+    return "\n".join([*lines, "The plan is valid." if result["valid"] else "The plan is not valid."])

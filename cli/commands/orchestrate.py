@@ -1,0 +1,213 @@
+"""The commands that drive a run in the foreground, or follow one."""
+
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli import dispatch, output
+from cli.following import FRAME_SECONDS, follow
+from cli.subcommands import example, json_option
+from cli.views.swarm import swarm_plan
+from hive.errors import Refusal
+from hive.session import Session
+from hive.store import Store
+from swarm.runs import control
+from swarm.runs.inspection import find_log
+from swarm.runs.landing import swarm_land
+from swarm.runs.liveness import true_status
+from swarm.runs.patterns import PATTERNS
+from swarm.runs.record import Record, find_run
+from swarm.runs.summary import plan_of, summarise
+
+_HELP = {
+    "swarm": "An architect splits the task, workers build in parallel, and reviewers read the result.",
+    "team": "Named workers pull from a shared list, which can grow during the run, and leave handoffs.",
+    "hive": "Plan, wait for a person's approval, then run batch by batch.",
+}
+_run_argument = click.argument("run", required=False)
+
+
+def _refuse_workers() -> None:
+    if dispatch.is_worker():
+        raise Refusal("forbidden", "A worker cannot start or steer runs. Do your own subtask.")
+
+
+def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
+    """Run it in a thread, and show it from this one, which alone receives signals."""
+    from swarm.engine.runner import drive
+
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: interrupted.set())
+
+    def work() -> None:
+        with closing(Store(session.store.repo)) as store:
+            drive(store, record.run.id, interrupted)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        try:
+            follow(record, lambda seconds: bool(wait([running], seconds).done), after=after)
+        finally:
+            interrupted.set()
+        running.result()
+    record.reload()
+    run = record.run
+    if run.status == "completed" and run.pattern.land and not run.landed and run.head != run.base:
+        try:
+            swarm_land(session, run.id)
+        except Refusal as refusal:
+            _report(record, as_json, not_landed=refusal.message)
+    _report(record, as_json)
+
+
+def _report(record: Record, as_json: bool, not_landed: str = "") -> None:
+    record.reload()
+    summary = summarise(record) | ({"reason": f"Not landed. {not_landed}"} if not_landed else {})
+    if as_json:
+        print(dispatch.to_json(summary))
+    else:
+        if "approval" in summary:
+            output.say(swarm_plan(plan_of(record)))
+        output.show("swarm", "swarm_status", summary)
+    sys.exit(summary["status"] != "completed" or bool(not_landed))
+
+
+def _last_event(record: Record) -> int:
+    return int(record.events()[-1]["id"])
+
+
+def pattern_command(name: str, summary: str) -> click.Command:
+    examples = f'swarm orchestrate {name} "Add OAuth login"\nswarm orchestrate {name} --plan plan.json --land'
+
+    @click.command(name, help=summary, epilog=example(examples), params=[json_option()])
+    @click.argument("task", nargs=-1)
+    @click.option(
+        "--plan", "plan_file", type=Path, metavar="FILE", help="A plan of your own, in JSON or TOML."
+    )
+    @click.option("--epic", metavar="ID", help="An epic whose open cells are the subtasks.")
+    @click.option("--workers", type=int, help="How many work at once.")
+    @click.option("--gate", "gates", metavar="CMD", multiple=True, help="A check that must pass. Repeatable.")
+    @click.option("--attempts", type=int, help="For each subtask.")
+    @click.option("--agent", metavar="NAME[:MODEL]", help="Use this agent for every role.")
+    @click.option("--timeout", type=float, metavar="SECONDS", help="For each attempt.")
+    @click.option("--budget", type=float, metavar="USD", help="For the whole run.")
+    @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
+    def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
+        from swarm.runs.start import Request, create_run
+
+        _refuse_workers()
+        with dispatch.session_here() as session:
+            record = create_run(session.store, Request(name, " ".join(task), gates=list(gates), **options))
+            _drive(session, record, as_json, after=0)
+
+    return start
+
+
+@click.command(epilog=example("swarm orchestrate resume"), params=[json_option()])
+@_run_argument
+@click.option("--budget", type=float, metavar="USD", help="A new budget for the whole run.")
+@click.option("--tokens", type=int, help="A new limit on the whole run's tokens.")
+@click.option("--workers", type=int, help="How many work at once.")
+def resume(run: str | None, as_json: bool, **limits: Any) -> None:
+    """Continue a run that stopped, however it stopped. Nothing that has merged runs again."""
+    _refuse_workers()
+    with dispatch.session_here() as session:
+        record = Record(session.store, find_run(session.store, run))
+        control.prepare_resume(record, **limits)
+        _drive(session, record, as_json, after=_last_event(record))
+
+
+@click.command(
+    epilog=example("swarm orchestrate approve\nswarm orchestrate approve --edit"), params=[json_option()]
+)
+@_run_argument
+@click.option("--hash", "plan_hash", help="Refuse unless the plan is still the one with this hash.")
+@click.option("--plan", "plan_file", type=Path, metavar="FILE", help="Approve this plan in its place.")
+@click.option("--edit", is_flag=True, help="Open the plan in your editor, and approve what you save.")
+def approve(
+    run: str | None, plan_hash: str | None, plan_file: Path | None, edit: bool, as_json: bool
+) -> None:
+    """Approve a run's plan, its held changes or its use of the top tier, and continue it.
+
+    Only a person can: this is refused inside a worker or a known agent client.
+    """
+    with dispatch.session_here() as session:
+        record = Record(session.store, find_run(session.store, run))
+        after = _last_event(record)
+        if edit:
+            control.require_person("approve")
+            plan_file = _edited_plan(record)
+        control.approve(record, session.name, plan_hash=plan_hash, plan_file=plan_file)
+        if record.run.hosted:
+            output.say(
+                dispatch.to_json(summarise(record)) if as_json else "Approved. Tell your agent to go on."
+            )
+        elif true_status(record) == "running":
+            _watch(record, as_json, after)
+        else:
+            _drive(session, record, as_json, after=after)
+
+
+def _edited_plan(record: Record) -> Path:
+    """The file stays, so that edits are not lost when the plan has a fault."""
+    from swarm.workspace.site import log_folder
+
+    path = log_folder(record.store.repo, record.run.id) / "plan.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(swarm_plan(plan_of(record)) + "\n", encoding="utf-8")
+    click.edit(filename=str(path))
+    return path
+
+
+@click.command(epilog=example("swarm orchestrate watch"), params=[json_option()])
+@_run_argument
+def watch(run: str | None, as_json: bool) -> None:
+    """Follow a run that goes on in the background. Ctrl-C leaves it running."""
+    with dispatch.session_here() as session:
+        _watch(Record(session.store, find_run(session.store, run)), as_json, 0)
+
+
+def _has_stopped(record: Record, seconds: float) -> bool:
+    if stopped := true_status(record) != "running":
+        return stopped
+    time.sleep(seconds)
+    record.reload()
+    return False
+
+
+def _watch(record: Record, as_json: bool, after: int) -> None:
+    follow(record, lambda seconds: _has_stopped(record, seconds), after=after)
+    _report(record, as_json)
+
+
+@click.command(epilog=example("swarm orchestrate logs SUBTASK\nswarm orchestrate logs gates"))
+@click.argument("subtask", required=False)
+def logs(subtask: str | None) -> None:
+    """Print what a subtask's worker printed in its latest attempt, and follow it while it runs.
+
+    SUBTASK may also be gates, plan, "code review", "security review" or verification.
+    """
+    with dispatch.session_here() as session:
+        record, subject, path = find_log(session.store, subtask)
+        position = len(record.turns_of(subject)) - 1
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        with path.open(encoding="utf-8", errors="replace") as file:
+            ended = False
+            while not ended:
+                turn_over = position >= 0 and record.turns_of(subject)[position].ended is not None
+                ended = turn_over or _has_stopped(record, FRAME_SECONDS)
+                print(output.safe(file.read()), end="", flush=True)
+
+
+commands = [*(pattern_command(name, _HELP[name]) for name in PATTERNS), resume, approve, watch, logs]

@@ -1,0 +1,55 @@
+"""The keys of `swarm.toml`."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from hive.config import config_files, read_config
+from hive.errors import Refusal
+from hive.repo import Repo
+from hive.validation import faults
+from swarm.routing.config import KEYS, RoutingConfig
+
+# People write a list of one as a bare string.
+Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Budget(Table):
+    run_usd: Positive = 20
+    attempt_usd: Positive = 5
+    run_tokens: int = Field(default=50_000_000, gt=0)
+    attempt_tokens: int = Field(default=10_000_000, gt=0)
+
+
+class WorktreeConfig(Table):
+    setup: str | None = None
+    copied: Strings = Field(default=[".env", ".env.*"], alias="copy")
+
+
+class Config(RoutingConfig):
+    gates: Strings | None = None  # None: detect them
+    workers: int | None = None
+    attempts: int | None = None
+    timeout: Positive = 1800
+    silence: Positive = 600
+    gate_timeout: Positive = 1800
+    protected: Strings = Field(default=[])
+    budget: Budget = Field(default_factory=Budget)
+    worktree: WorktreeConfig = Field(default_factory=WorktreeConfig)
+    # These tables belong to other packages, which check them.
+    mail: dict[str, Any] = Field(default={})
+    learning: dict[str, Any] = Field(default={})
+
+
+def load_config(repo: Repo) -> Config:
+    try:
+        return Config.model_validate(read_config(repo))
+    except ValidationError as error:
+        known = [*KEYS, *Config.model_fields, *Budget.model_fields, "setup", "copy"]
+        files = " or ".join(map(str, config_files(repo)))
+        raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it in {files}.") from None

@@ -1,0 +1,87 @@
+"""Asking a read-only agent for a plan, a review or a verdict. This runs in a thread of its own."""
+
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+
+from hive.repo import Repo
+from hive.store import Store
+from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, run_agent
+from swarm.engine import prompts
+from swarm.engine.reports import Findings, read_as
+from swarm.planning.decompose import planner_brief
+from swarm.planning.validate import Checked, check_answer
+from swarm.runs.state import Inquiry, Run
+from swarm.workspace.commits import patch_for_reading
+from swarm.workspace.site import Site, turn_log
+from swarm.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Question:
+    run: Run
+    inquiry: Inquiry
+    agent: AgentSpec
+    name: str
+    turn: int
+    conversation: str | None
+    limits: Limits
+
+
+@dataclass
+class Answer:
+    reply: Reply
+    problem: str = ""  # why it cannot be used
+    checked: Checked | None = None
+    strategy: str | None = None
+    findings: list[dict[str, str]] | None = None
+
+
+def ask(site: Site, question: Question, stop: threading.Event, on_action: OnAction) -> Answer:
+    run, inquiry = question.run, question.inquiry
+    assert inquiry.worktree
+    worktree, log = Worktree(site, inquiry.worktree), turn_log(site.logs, question.turn)
+    worktree.reset(run.head, log, stop)
+
+    def reply_to(prompt: str) -> Reply:
+        log.with_suffix(".md").write_text(prompt, encoding="utf-8")
+        job = Job(
+            prompt=prompt,
+            cwd=worktree.path,
+            role=inquiry.role,
+            name=question.name,
+            owner=worktree.owner,
+            log=log,
+            limits=question.limits,
+            env=worktree.environment(),
+            conversation=question.conversation,
+        )
+        return run_agent(question.agent, job, stop, on_action)
+
+    if inquiry.kind != "plan":
+        since = run.base if inquiry.kind == "verification" else run.review_from or run.base
+        return _findings(
+            reply_to(prompts.review(run, inquiry.kind, patch_for_reading(site.root, since, run.head)))
+        )
+    with closing(Store(Repo(site.root, site.common_dir))) as store:
+        gates = [gate.command for gate in run.gates]
+        red = [f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if not gate.green]
+        brief = planner_brief(
+            store, run.goal, "\n\n".join(filter(None, [run.pattern.planner, *red])), run.strategy, gates
+        )
+        faults = prompts.section(
+            "Your last answer was refused. Answer again with the whole plan", inquiry.feedback
+        )
+        reply = reply_to(faults if question.conversation and faults else f"{brief['prompt']}\n{faults}")
+        checked = check_answer(store, reply.text)
+    return Answer(reply, "\n".join(checked.errors), checked, brief["strategy"])
+
+
+def _findings(reply: Reply) -> Answer:
+    try:
+        said = read_as(Findings, reply.text, "findings")
+    except ValueError as error:
+        return Answer(reply, f"Its report is malformed: {error}")
+    if said is None:
+        return Answer(reply, "It gave no report.")
+    return Answer(reply, findings=[finding.model_dump() for finding in said.findings])

@@ -1,0 +1,311 @@
+"""Each way in which an attempt ends, and what becomes of its subtask. These run inside a transaction."""
+
+from contextlib import suppress
+
+from hive.errors import Refusal
+from hive.tools import assign, hive_close, hive_handoff
+from learning.tools import AttemptOutcome, SubtaskOutcome, record_attempt, record_subtask
+from mail.paths import Paths
+from mail.tools import holds_of, retire, swarmmail_release, swarmmail_reserve
+from swarm.config import Config
+from swarm.engine.attempt import Result
+from swarm.engine.merge_queue import Verdict
+from swarm.engine.reports import HANDOFF
+from swarm.engine.scheduler import held_by
+from swarm.routing import Router
+from swarm.runs.cells import for_hive
+from swarm.runs.record import Record
+from swarm.runs.state import Subtask, SubtaskStatus
+from swarm.workspace.site import worktree_folder
+
+PROVIDER_RETRIES = 3
+REQUEUES = 2
+HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
+
+# Endings that say nothing about the worker's skill.
+_NO_EVIDENCE = ("provider_fault", "cancelled", "blocked", "steered", "nudged", "declined")
+_CELL_STATUS = {"pending": "open", "skipped": "open", "merging": "in_progress", "running": "in_progress"}
+
+
+def move(record: Record, subtask: Subtask, status: SubtaskStatus) -> None:
+    """Change a subtask's status, and keep its cell and its reservations in step."""
+    if subtask.status == "running" and subtask.worker:
+        retire(record.store, subtask.worker)
+    if subtask.status == "merging" and held_by(subtask):
+        with suppress(Refusal):  # the hold lapsed, or a person forced it
+            swarmmail_release(record.session, held_by(subtask))
+    subtask.status = status
+    if status == "merging":
+        hold(record, subtask)
+    # A command starts afresh anywhere. An agent's conversation belongs to its folder.
+    if status in ("merged", "failed", "skipped") or (
+        subtask.run and status in ("pending", "merging") and not subtask.by_hand
+    ):
+        subtask.worktree = subtask.conversation = None
+    if status != "merged":
+        cell_status = _CELL_STATUS.get(status, "blocked")
+        assign(
+            record.session, subtask.id, subtask.worker if cell_status == "in_progress" else None, cell_status
+        )
+
+
+def hold(record: Record, subtask: Subtask) -> str:
+    """Reserve its files, or renew that: for its worker, or for the run once the worker is free to go.
+
+    Returns why not, if someone outside the run has one of them.
+    """
+    holder = record.session if subtask.status == "merging" else record.session_of(subtask.worker)
+    try:
+        if held_by(subtask):
+            swarmmail_reserve(
+                holder, held_by(subtask), ttl_seconds=HOLD_SECONDS, reason=f"subtask {subtask.id}"
+            )
+    except Refusal as refusal:
+        if refusal.code != "conflict":
+            raise
+        return refusal.message
+    return ""
+
+
+def end_attempt(record: Record, subtask: Subtask, ending: str, conflicts: tuple[str, ...] = ()) -> None:
+    turn = record.turns_of(subtask.id)[-1]
+    if turn.ending:
+        return
+    turn.ending, turn.ended = ending, turn.ended or record.store.now()
+    outcome = AttemptOutcome(
+        run=record.run.id,
+        cell=subtask.id,
+        number=turn.number,
+        task=record.run.goal,
+        ending=ending,
+        success=ending == "merged",
+        evidence=turn.agent is not None and ending not in _NO_EVIDENCE,
+        seconds=max(turn.ended - turn.started, 0),
+        tier=turn.tier,
+        model=turn.agent,
+        cost_usd=turn.cost_usd,
+        tokens=turn.tokens,
+        conflicts=[for_hive(path) for path in conflicts],
+    )
+    record_attempt(record.session, outcome)
+
+
+def put_back(record: Record, subtask: Subtask, ending: str) -> None:
+    """The attempt ended through no fault of its own, so it does not count."""
+    end_attempt(record, subtask, ending)
+    subtask.attempts -= 1
+    move(record, subtask, "pending")
+
+
+class Outcomes:
+    def __init__(self, record: Record, config: Config, router: Router, paths: Paths) -> None:
+        self.record = record
+        self.router = router
+        self.paths = paths
+        self.protected = [paths.normalise(pattern) for pattern in config.protected]
+
+    def after_attempt(self, subtask: Subtask, result: Result) -> None:
+        record, reply, report = self.record, result.reply, result.report
+        subtask.commit, subtask.saved, subtask.conflicts = result.commit, result.saved, result.conflicts
+        subtask.by_hand = False
+        reserved = holds_of(record.store, str(subtask.worker))
+        subtask.also_held += [pattern for pattern in reserved if pattern not in held_by(subtask)]
+
+        if reply.ending == "cancelled" or (reply.ending != "finished" and record.run.stopping):
+            put_back(record, subtask, "cancelled")
+        elif reply.ending == "provider_fault":
+            self._provider_fault(subtask, reply.detail)
+        elif reply.ending == "silent" and not subtask.nudged:
+            subtask.nudged, subtask.feedback = (
+                True,
+                "You went silent. Carry on, and avoid commands that hang.",
+            )
+            record.tell(f"{subtask.title}: its worker went silent, and is nudged.")
+            put_back(record, subtask, "nudged")
+        elif reply.ending != "finished":
+            subtask.conversation = None  # a fresh worker replaces it
+            self._send_back(subtask, reply.ending, f"{_ENDINGS[reply.ending]} {reply.detail}".strip())
+        elif result.problem:
+            self._send_back(subtask, "rejected", result.problem)
+        elif report.status == "blocked":
+            end_attempt(record, subtask, "blocked")
+            subtask.extra_attempts += 1
+            self._ask(subtask, "blocked", report.question)
+        elif len(subtask.guidance) > subtask.guidance_given and not subtask.run:
+            subtask.feedback = "The person wrote while you worked. Make sure that your work follows it."
+            put_back(record, subtask, "steered")
+        else:
+            subtask.message, subtask.changed = result.message, result.changed
+            subtask.summary, subtask.verification = report.summary, report.verification
+            subtask.handoff = {key: getattr(report, key) for key in HANDOFF if getattr(report, key)}
+            self._screen(subtask, result)
+
+    def _screen(self, subtask: Subtask, result: Result) -> None:
+        """Decide from the diff whether the work may join the merge queue."""
+        record = self.record
+        outside = self._uncovered(held_by(subtask), result.changed) if subtask.files else []
+        protected = sorted(set(result.changed) - set(self._uncovered(self.protected, result.changed)))
+        uncalled = [each.said for each in result.weakenings if not each.called_for]
+        is_last = subtask.attempts >= self._allowed(subtask)
+
+        if not result.changed and subtask.origin == "review":
+            end_attempt(record, subtask, "declined")
+            move(record, subtask, "skipped")
+            record.warn(f"{subtask.title}: its worker changed nothing. {subtask.summary}")
+            hive_close(
+                record.session, subtask.id, for_hive(f"Its worker saw nothing to change. {subtask.summary}")
+            )
+        elif not result.changed:
+            self._send_back(subtask, "no_change", "It changed no file.")
+        elif outside:
+            strays = ", ".join(outside[:20])
+            said = f"It changed files outside its own: {strays}. Undo that, or reserve them first."
+            self._send_back(subtask, "out_of_scope", said)
+        elif set(uncalled) - set(subtask.warned) and not subtask.run and not is_last:
+            subtask.warned += uncalled
+            said = (
+                f"It {'; '.join(uncalled)}. Undo that or, if the subtask needs it, say why in your summary."
+            )
+            self._send_back(subtask, "weakens_gates", said)
+        else:
+            for weakening in result.weakenings:
+                record.warn(f"{subtask.id} ({subtask.title}) {weakening.said}.")
+            if doubts := uncalled + [f"changes {path}, which is protected" for path in protected[:20]]:
+                see = f"See `swarm orchestrate diff {subtask.id}`."
+                self._ask(subtask, "awaiting_approval", f"It {'; '.join(doubts)}. {see}")
+            else:
+                move(record, subtask, "merging")
+
+    def _uncovered(self, patterns: list[str], paths: list[str]) -> list[str]:
+        return [path for path in paths if not any(self.paths.covers(pattern, path) for pattern in patterns)]
+
+    def after_merge(self, verdict: Verdict) -> None:
+        record, run = self.record, self.record.run
+        for before, gate in zip(run.gates, verdict.gates, strict=False):
+            if gate.flaky:
+                record.warn(f"`{gate.command}` is flaky: it failed and then passed on the same commit.")
+            if before.green is None and not gate.green:
+                rule = "It must end green" if before.required else "It will not block merges while it is red"
+                last = gate.output.splitlines()[-4:]
+                record.warn(f"`{gate.command}` fails before any change. {rule}. {' '.join(last)[-400:]}")
+            elif gate.green and not before.green:
+                record.tell(f"`{gate.command}` is green.")
+            before.green, before.output, before.flaky = gate.green, gate.output, gate.flaky
+        for cell, commit in verdict.merged.items():
+            run.head = commit
+            self._merged(record.subtasks[cell], commit)
+        if rejection := verdict.rejection:
+            subtask = record.subtasks[rejection.cell]
+            if rejection.why == "unstable":
+                self._unstable(subtask, rejection.said)
+                return
+            self._send_back(subtask, rejection.why, rejection.said, rejection.conflicts)
+            # Holding these, its next attempt cannot lose the same race again.
+            subtask.also_held += [
+                path for path in self._literal(rejection.conflicts) if path not in held_by(subtask)
+            ]
+
+    def _literal(self, paths: tuple[str, ...]) -> list[str]:
+        kept = []
+        for path in paths[:50]:
+            with suppress(Refusal):
+                kept += [] if path == "." else [self.paths.normalise(path)]
+        return kept
+
+    def _merged(self, subtask: Subtask, commit: str) -> None:
+        record = self.record
+        subtask.merged_as, subtask.feedback, subtask.question = commit, "", ""
+        end_attempt(record, subtask, "merged")
+        move(record, subtask, "merged")
+        if subtask.handoff:
+            notes = {key: list(map(for_hive, lines)) for key, lines in subtask.handoff.items()}
+            hive_handoff(record.session, subtask.id, **notes)
+        hive_close(
+            record.session,
+            subtask.id,
+            for_hive(f"Merged into {record.run.branch} as {commit[:10]}. {subtask.summary}"),
+        )
+        self._record_final(subtask)
+        record.tell(f"Merged {subtask.title} ({commit[:10]})")
+
+    def _unstable(self, subtask: Subtask, said: str) -> None:
+        subtask.requeued += 1
+        self.record.warn(
+            f"{said.partition(' failed on ')[0]} is flaky or broken: it also fails without the change."
+        )
+        if subtask.requeued > REQUEUES:
+            subtask.requeued = 0
+            self.record.run.stopping = "blocked"
+            self.record.run.reason = (
+                f"A gate now fails on a commit that it passed. Mend its environment. {said}"
+            )
+
+    def _allowed(self, subtask: Subtask) -> int:
+        return self.record.run.pattern.attempts + subtask.extra_attempts
+
+    def _send_back(self, subtask: Subtask, ending: str, said: str, conflicts: tuple[str, ...] = ()) -> None:
+        record = self.record
+        subtask.feedback, subtask.nudged = said, False
+        end_attempt(record, subtask, ending, conflicts)
+        record.tell(
+            f"Attempt {subtask.attempts} at {subtask.title} failed: {said.splitlines()[0].rstrip(':')}"
+        )
+        if subtask.attempts >= self._allowed(subtask):
+            move(record, subtask, "failed")
+            self._record_final(subtask)
+            return
+        if subtask.tier and ending != "conflict" and (higher := self.router.next_tier(subtask.tier)):
+            # The top tier is worth a person's attention only for the last attempt.
+            is_last = subtask.attempts + 1 == self._allowed(subtask)
+            if is_last or record.run.top_tier or not self.router.needs_consent(higher):
+                subtask.tier, subtask.fallback = higher, 0
+        move(record, subtask, "pending")
+
+    def _provider_fault(self, subtask: Subtask, detail: str) -> None:
+        record = self.record
+        subtask.faults, subtask.fallback = subtask.faults + 1, subtask.fallback + 1
+        record.tell(
+            f"{subtask.title}: {record.turns_of(subtask.id)[-1].agent} is not answering. {detail[:200]}"
+        )
+        put_back(record, subtask, "provider_fault")
+        if subtask.faults > PROVIDER_RETRIES:
+            folder = worktree_folder(record.run.id) / f"{record.run.id}-{subtask.worktree}"
+            question = (
+                f"The model's provider failed {subtask.faults} times: {detail[:300]}\n"
+                "  You can `retry`, `skip`, abort with `cancel`, or take over: "
+                f"edit in {folder}, then `swarm orchestrate submit {subtask.id}`."
+            )
+            self._ask(subtask, "blocked", question)
+
+    def _ask(self, subtask: Subtask, status: SubtaskStatus, question: str) -> None:
+        subtask.question = question
+        move(self.record, subtask, status)
+        self.record.tell(f"{subtask.id} ({subtask.title}) needs a person: {question}")
+
+    def _record_final(self, subtask: Subtask) -> None:
+        run, turns = self.record.run, self.record.turns_of(subtask.id)
+        costs = [turn.cost_usd for turn in turns if turn.cost_usd is not None]
+        outcome = SubtaskOutcome(
+            run=run.id,
+            epic=str(run.epic_id),
+            cell=subtask.id,
+            task=run.goal,
+            title=subtask.title,
+            success=subtask.status == "merged",
+            evidence=subtask.origin == "plan" and turns[-1].agent is not None,
+            seconds=sum(max((turn.ended or 0) - turn.started, 0) for turn in turns),
+            errors=sum(turn.ending not in ("merged", *_NO_EVIDENCE) for turn in turns),
+            retries=max(sum(turn.ending not in _NO_EVIDENCE for turn in turns) - 1, 0),
+            strategy=run.strategy,
+            patterns=run.patterns,
+            cost_usd=sum(costs) if costs else None,
+        )
+        record_subtask(self.record.session, outcome)
+
+
+_ENDINGS = {
+    "failed": "",
+    "timeout": "It ran out of time.",
+    "silent": "It went silent again, and is replaced.",
+    "over_budget": "It reached the budget for one attempt.",
+}

@@ -1,0 +1,112 @@
+"""Taking a run over from a runner that stopped, however it stopped, and putting it away at the end."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+
+from hive.git import git, try_git
+from mail.tools import retire
+from swarm.engine.attempt import saved_ref
+from swarm.engine.outcomes import put_back
+from swarm.processes import reap
+from swarm.runs import cells
+from swarm.runs.record import Record
+from swarm.runs.state import RunStatus
+from swarm.workspace.commits import is_ancestor, resolve
+from swarm.workspace.site import Site
+from swarm.workspace.worktree import Worktree
+
+
+def take_over(record: Record, site: Site) -> None:
+    """Leave the run as if its last runner had stopped in good order. The caller holds the run's lock."""
+    if worktrees := Worktree.all_of(site):
+        reap(site.run)
+        _wait_for_git(site)
+        for worktree in worktrees:
+            if not worktree.is_whole:
+                worktree.remove()
+    (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
+    saved = {
+        subtask.id: save_work(Worktree(site, subtask.worktree), str(record.turns_of(subtask.id)[-1].number))
+        for subtask in record.with_status("running")
+        if subtask.worktree
+    }
+    with record.editing():
+        for subtask in record.with_status("running"):
+            if found := saved[subtask.id]:
+                subtask.saved, subtask.commit = found
+            put_back(record, subtask, "cancelled")
+        for inquiry in record.run.inquiries:
+            inquiry.running, inquiry.faults = False, 0
+        for turn in record.turns:
+            if turn.ended is None:
+                turn.ended, turn.ending = record.store.now(), "cancelled"
+
+
+def _wait_for_git(site: Site) -> None:
+    """A killed runner's own git commands go on to their end."""
+    ours = []
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error):
+            if process.info["name"] == "git" and any(
+                str(site.worktrees) in word for word in process.cmdline()
+            ):
+                ours.append(process)
+    deadline = time.monotonic() + 60
+    for process in ours:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+
+def save_work(worktree: Worktree, name: str) -> tuple[str, str] | None:
+    """Save what a worktree holds, if it holds a subtask's work. Returns the ref and the commit."""
+    if not worktree.cell:
+        return None
+    return worktree.save(saved_ref(worktree.site.run, worktree.cell, f"{name}-left"))
+
+
+def publish(record: Record, expected: str | None) -> None:
+    """Point the run's branch at its last gated commit. A worker may have moved it meanwhile."""
+    run, root = record.run, record.store.repo.root
+    ref = f"refs/heads/{run.branch}"
+    if expected and try_git(root, "update-ref", "--no-deref", ref, run.head, expected).returncode == 0:
+        return
+    found = resolve(root, ref)
+    if found and not is_ancestor(root, found, run.head):
+        kept = saved_ref(run.id, "branch", found[:10])
+        git(root, "update-ref", kept, found)
+        with record.editing():
+            record.warn(
+                f"Something moved {run.branch} to a commit that passed no gate. That is kept as {kept}."
+            )
+    git(root, "update-ref", "--no-deref", ref, record.run.head)
+
+
+def finish(record: Record, status: RunStatus) -> None:
+    """Give the run its final status. Inside a transaction, with no work under way."""
+    run = record.run
+    run.status, run.stopping, run.ended = status, None, record.store.now()
+    if status == "completed" and run.epic_id:
+        cells.close_finished(record, run.epic_id, f"Run {run.id} completed on {run.branch}.")
+    retire(record.store, run.id)
+    if status in ("completed", "failed", "cancelled"):
+        cells.give_up_cells(record)
+    record.tell(f"Run {run.id}: {status.replace('_', ' ')}.")
+
+
+def put_away(site: Site, keep: set[int | None]) -> None:
+    """Remove the worktrees that no unfinished subtask needs, saving any work in them first."""
+
+    def remove(worktree: Worktree) -> None:
+        save_work(worktree, f"worktree-{worktree.number}-{int(time.time())}")
+        worktree.remove()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(remove, [each for each in Worktree.all_of(site) if each.number not in keep]))
+    if not Worktree.all_of(site):
+        for leftover in site.worktrees.iterdir():
+            leftover.unlink()
+        site.worktrees.rmdir()

@@ -1,0 +1,1 @@
+"""The project's checks: finding them, running them, and noticing changes that weaken them."""

@@ -1,0 +1,118 @@
+"""Noticing a change that passes the gates by weakening them."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hive.git import try_git
+from swarm.workspace.commits import changed_lines
+
+TEST_FILE = re.compile(
+    r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|[._-](test|spec)\.[^/.]+$"
+)
+_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|c|cc|cpp|sh|bats|exs?)$")
+_TEST = re.compile(r"^\s*((async )?def test|func Test|(it|test)(\.\w+)?\s*\(|#\[(\w+::)?test\b|@Test\b)")
+_SKIP = re.compile(
+    r"mark\.(skip|xfail)|pytest\.(skip|xfail)\(|pytestmark.*skip|@(unittest\.)?(skip|expectedFailure)"
+    r"|[sS]kipTest\b|__test__\s*=\s*False|\b(it|test|describe)\.(skip|only|todo)\b|\bx(it|describe)\("
+    r"|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b"
+)
+_PYTEST_HOOK = re.compile(r"collect_ignore|pytest_(ignore_collect|collection_modify|sessionfinish|runtest_)")
+_CONFIG = re.compile(
+    r"(^|/)(swarm\.toml|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.?mypy\.ini|\.?ruff\.toml|\.coveragerc"
+    r"|(jest|vitest|eslint)\.config\.\w+|\.mocharc\.\w+|\.eslintrc[\w.]*)$"
+)
+_ASKS_FOR_IT = re.compile(
+    r"\b(delet|remov|drop|skip|disabl|renam|mov|replac|rewrit|revert|migrat|consolidat)\w*\b[^.\n]*(test|spec\b)"
+    r"|\b(tests?|specs?)\b[^.\n]*\b(deleted|removed|dropped|skipped|obsolete)",
+    re.IGNORECASE,
+)
+_FORBIDS_IT = re.compile(r"\b(not|never|without|don't)\b[^.\n]*", re.IGNORECASE)
+
+
+class Weakening(NamedTuple):
+    said: str
+    called_for: bool
+
+
+def weakenings(
+    root: Path,
+    base: str,
+    commit: str,
+    changes: dict[str, str],
+    gates: Sequence[str],
+    files: Sequence[str],
+    brief: str,
+) -> list[Weakening]:
+    """What the change does to tests and to the gates' own files. `files` and `brief` are the subtask's."""
+    asked = bool(_ASKS_FOR_IT.search(_FORBIDS_IT.sub("", brief)))
+    found = [Weakening(said, asked) for said in _to_tests(root, base, commit, changes)]
+    for path in changes if gates else ():
+        if _configures(root, base, commit, path, gates):
+            found.append(
+                Weakening(f"changes {path}, which the gates depend on", path in files or path in brief)
+            )
+    return found
+
+
+def _to_tests(root: Path, base: str, commit: str, changes: dict[str, str]) -> Iterator[str]:
+    # Rust keeps tests beside the code.
+    tested = [
+        path for path in changes if path.endswith(".rs") or (TEST_FILE.search(path) and _CODE.search(path))
+    ]
+    if all(changes[path] == "A" for path in tested):
+        return
+    lines = changed_lines(root, base, commit, tested)
+    lost = {path: _count(_TEST, removed) - _count(_TEST, added) for path, (removed, added) in lines.items()}
+    moved = any(changes[path] == "A" for path in tested)
+    for path, (removed, added) in lines.items():
+        if lost[path] > 0 and sum(lost.values()) > 0:
+            yield f"removes {lost[path]} test(s) from {path}"
+        elif changes[path] == "D" and not moved and not lost[path] and TEST_FILE.search(path):
+            yield f"deletes {path}"
+        if changes[path] == "M" and _count(_SKIP, added) > _count(_SKIP, removed):
+            yield f"skips a test in {path}"
+
+
+def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
+    return sum(1 for line in lines if pattern.search(line))
+
+
+def _configures(root: Path, base: str, commit: str, path: str, gates: Sequence[str]) -> bool:
+    name = path.rpartition("/")[2]
+    words = {word.removeprefix("./") for gate in gates for word in re.split(r"""[\s;&|'"()=]+""", gate)}
+    if _CONFIG.search(path) or (path.lower().endswith("makefile") and "make" in words):
+        return True
+    if path in words and not TEST_FILE.search(path) and _is_run(path, gates):
+        return True
+    if name == "conftest.py":
+        return bool(_count(_PYTEST_HOOK, changed_lines(root, base, commit, [path]).get(path, ([], []))[1]))
+    if name in ("pyproject.toml", "package.json", "setup.cfg"):
+        before, after = (try_git(root, "show", f"{side}:{path}").stdout for side in (base, commit))
+        return bool(_gate_settings(name, before) != _gate_settings(name, after))
+    return False
+
+
+def _is_run(path: str, gates: Sequence[str]) -> bool:
+    """Whether a gate runs the file as its script, as opposed to checking it."""
+    script = re.compile(
+        rf"(^|[;&|]\s*)((\S*/)?(sh|bash|python[\d.]*|node)\s+)?(\./)?{re.escape(path)}(\s|;|$)"
+    )
+    return any(map(script.search, gates))
+
+
+def _gate_settings(name: str, text: str) -> Any:
+    try:
+        if name == "pyproject.toml":
+            tools = tomllib.loads(text).get("tool", {})
+            return [tools.get(tool) for tool in ("pytest", "coverage", "mypy", "ruff", "tox")]
+        if name == "package.json":
+            manifest = json.loads(text or "{}")
+            scripts = manifest.get("scripts", {})
+            return [manifest.get("jest"), *(scripts.get(key) for key in ("pretest", "test", "lint"))]
+    except (ValueError, AttributeError):
+        return text
+    return re.findall(r"^\[(?:tool:pytest|mypy|flake8)[^\[]*", text, re.MULTILINE)

@@ -1,0 +1,90 @@
+"""The shape of a plan."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+MOST_SUBTASKS = 1000
+MOST_BYTES = 4_000_000
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _strategy(name: str) -> str:
+    from learning.tools import STRATEGIES
+
+    spelled = "-".join(name.lower().replace("_", " ").split())
+    if spelled not in STRATEGIES:
+        raise ValueError(f"use one of {', '.join(STRATEGIES)}")
+    return spelled
+
+
+Title = Annotated[str, StringConstraints(min_length=1, max_length=500)]
+Text = Annotated[str, StringConstraints(max_length=50_000, pattern=r"^[^\x00]*$")]
+Lines = Annotated[list[Text], BeforeValidator(_as_list), Field(max_length=1000)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class Epic(Part):
+    title: Title
+    description: Text = ""
+
+
+class PlannedSubtask(Part):
+    title: Title
+    description: Text = Field("", description="All that a worker who sees nothing else needs to know.")
+    files: Lines = Field([], description="Paths or globs that it may create, change or delete, tests too.")
+    dependencies: Annotated[list[int], BeforeValidator(_as_list)] = Field(
+        [], description="0-based indexes of the subtasks that must merge first."
+    )
+    estimated_complexity: int = Field(3, ge=1, le=5)
+    category: Title | None = Field(None, description="quick, deep, visual or writing.")
+    batch: int | None = Field(None, ge=0, description="A milestone. Higher ones wait for lower ones.")
+    verify: Text | None = None
+    run: Text | None = None
+
+
+class Plan(Part):
+    epic: Annotated[
+        Epic, BeforeValidator(lambda value: {"title": value} if isinstance(value, str) else value)
+    ]
+    strategy: Annotated[str, AfterValidator(_strategy)] | None = None
+    patterns: Lines = Field([], description="Short names for how you split it, such as 'interface first'.")
+    acceptance: Lines = Field([], description="What must be true when the whole task is done.")
+    gates: Lines = Field([], description="Those of the project's gates that are red and must end green.")
+    subtasks: list[PlannedSubtask] = Field(min_length=1, max_length=MOST_SUBTASKS)
+
+    def commands(self) -> list[str]:
+        """Every shell command in it."""
+        own = (command for subtask in self.subtasks for command in (subtask.run, subtask.verify))
+        return list(dict.fromkeys(filter(None, (*self.gates, *own))))
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+
+KEYS = (*Plan.model_fields, *PlannedSubtask.model_fields)
+
+
+def planner_schema() -> dict[str, Any]:
+    """The schema without shell commands, which would make the run wait for a person's approval."""
+    schema = Plan.model_json_schema()
+    for key in ("run", "verify"):
+        del schema["$defs"]["PlannedSubtask"]["properties"][key]
+    return dict(_trimmed(schema))
+
+
+def _trimmed(schema: Any, *, names: bool = False) -> Any:
+    if isinstance(schema, list):
+        return [_trimmed(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    noise = () if names else ("title", "default", "pattern", "maxLength", "minLength", "maxItems")
+    return {
+        key: _trimmed(part, names=key == "properties") for key, part in schema.items() if key not in noise
+    }

@@ -1,0 +1,1 @@
+"""A run as people and agents see it: starting, following, steering and landing it."""

@@ -1,0 +1,167 @@
+"""Bringing a run's result onto the user's branch, or into a pull request."""
+
+import shutil
+import subprocess
+import threading
+from functools import partial
+from pathlib import Path
+
+from hive.errors import Refusal
+from hive.git import environment, git, try_git
+from hive.session import Session
+from hive.tool import Result, tool
+from swarm.runs.liveness import sole_runner
+from swarm.runs.record import Record, find_run
+from swarm.runs.summary import paged, summarise, unverified_because
+from swarm.workspace import commits
+
+
+@tool("orchestrate land", "people", slow=True, positional=("run",))
+def swarm_land(
+    session: Session,
+    run: str | None = None,
+    onto: str | None = None,
+    pr: bool = False,
+    remote: str = "origin",
+    partial: bool = False,
+) -> Result:
+    """Bring a run's result onto your branch. Uncommitted edits are left alone.
+
+    If the branch has moved since the run began, the two are merged away from your checkout and the gates
+    run on the merge first.
+
+    Args:
+        run: By default, the latest.
+        onto: The branch. By default, the one that the run started from.
+        pr: Push the run's branch and open a pull request with `gh` instead.
+        remote: Where --pr pushes.
+        partial: Land what has merged, although the run has not completed.
+
+    Example:
+        swarm orchestrate land
+    """
+    from swarm.engine.recovery import publish
+
+    record = Record(session.store, find_run(session.store, run))
+    with sole_runner(record):
+        record.reload()
+        _require_result(record, partial)
+        publish(record, None)
+        branch = onto or record.run.base_branch or git(record.store.repo.root, "branch", "--show-current")
+        if not branch:
+            raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
+        landed = _pull_request(record, branch, remote) if pr else _land(record, branch, session.cancelled)
+        with record.editing():
+            record.run.landed = landed
+            record.tell(f"Landed: {landed}")
+    return paged(summarise(record), 0)
+
+
+def _require_result(record: Record, partial: bool) -> None:
+    run = record.run
+    if run.hosted:
+        raise Refusal(
+            "invalid", f"Run {run.id} worked in your checkout, so there is nothing to land. Commit it."
+        )
+    if run.status != "completed" and not partial:
+        step = f"Finish it with `swarm orchestrate resume {run.id}`, or land what has merged with --partial."
+        raise Refusal("not_ready", f"Run {run.id} has not completed. {step}")
+    if run.head == run.base:
+        raise Refusal(
+            "not_ready", f"Run {run.id} has merged nothing. See `swarm orchestrate status {run.id}`."
+        )
+
+
+def _land(record: Record, branch: str, stop: threading.Event) -> str:
+    run, root = record.run, record.store.repo.root
+    ref = f"refs/heads/{branch}"
+    tip, checkout = commits.resolve(root, ref), _checkout_of(root, ref)
+    if tip is None and checkout is None:
+        raise Refusal("not_found", f"There is no branch {branch}. Name another with --onto.")
+    if tip and commits.is_ancestor(root, run.head, tip):
+        return branch
+    result = (
+        run.head
+        if tip is None or commits.is_ancestor(root, tip, run.head)
+        else _merge(record, branch, tip, stop)
+    )
+    if checkout is None:
+        git(root, "update-ref", "-m", f"land {run.branch}", ref, result, tip or "")
+        return branch
+    # A fast-forward either leaves every uncommitted and ignored file as it is, or does nothing.
+    done = try_git(checkout, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", result)
+    if done.returncode:
+        step = f"Nothing was changed. Commit or stash them, then run `swarm orchestrate land {run.id}`."
+        files = [line.strip() for line in done.stderr.splitlines() if line.startswith("\t")]
+        said = f"Landing would overwrite uncommitted files: {', '.join(files[:10])}. {step}"
+        raise Refusal("conflict", said if files else f"{' '.join(done.stderr.split())} Try again.")
+    return branch
+
+
+def _checkout_of(root: Path, ref: str) -> Path | None:
+    for entry in git(root, "worktree", "list", "--porcelain", "-z").split("\0\0"):
+        lines = entry.split("\0")
+        if f"branch {ref}" in lines:
+            return Path(lines[0].removeprefix("worktree "))
+    return None
+
+
+def _merge(record: Record, branch: str, tip: str, stop: threading.Event) -> str:
+    """A merge of the moved branch and the run that passes the gates."""
+    from swarm.config import load_config
+    from swarm.engine.recovery import put_away
+    from swarm.gates.check import run_checks
+    from swarm.workspace.site import open_site
+
+    run, root = record.run, record.store.repo.root
+    by_hand = f"Nothing was changed. Merge it yourself with `git merge {run.branch}`, and fix that."
+    if try_git(root, "merge-base", tip, run.head).returncode:
+        step = f"Bring its commits over with `git cherry-pick {run.base[:10]}..{run.branch}`."
+        raise Refusal("conflict", f"{branch} and {run.branch} share no history. {step}")
+    tree, conflicts = commits.merge_trees(root, tip, run.head)
+    if conflicts:
+        raise Refusal(
+            "conflict", f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}"
+        )
+    with open_site(record.repo, run.id, load_config(record.repo)) as site:
+        message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
+        merged = commits.commit_tree(root, tree, [tip, run.head], message, site.identity, sign=site.sign)
+        try:
+            check = partial(run_checks, site, stop)
+            gates = {gate.command: gate for gate in run.gates}
+            for result in check(merged, list(gates), gates):
+                gate = gates[result.command]
+                # One that was red on the run's branch still must not turn red on the user's.
+                if not result.passed and (gate.green or check(tip, [gate.command], ())[0].passed):
+                    said = f"{branch} has moved, and `{gate.command}` fails on the merge. {by_hand}"
+                    raise Refusal("gate_failed", f"{said}\n{result.output[-2000:]}")
+        finally:
+            put_away(site, {subtask.worktree for subtask in record.subtasks.values()})
+    return merged
+
+
+def _pull_request(record: Record, base: str, remote: str) -> str:
+    run, root = record.run, record.store.repo.root
+    if not shutil.which("gh"):
+        raise Refusal("unavailable", "--pr needs GitHub's `gh` on PATH. Install it and run `gh auth login`.")
+    git(root, "push", "-q", "--", remote, f"{run.head}:refs/heads/{run.branch}")
+    doubt = unverified_because(record)
+    gates = ", ".join(f"`{gate.command}`" for gate in run.gates)
+    parts = [
+        run.description,
+        "\n".join(f"- {each.title} ({each.id}): {each.status}" for each in record.subtasks.values()),
+        f"Unverified: {doubt}." if doubt else f"Passes {gates}.",
+    ]
+    title = run.goal.splitlines()[0][:200]
+    done = subprocess.run(
+        ["gh", "pr", "create", f"--head={run.branch}", f"--base={base}", f"--title={title}", "--body-file=-"],
+        cwd=root,
+        env=environment(),
+        input="\n\n".join(filter(None, parts)),
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        said = " ".join(done.stderr.split())
+        raise Refusal("unavailable", f"{run.branch} is pushed, but `gh pr create` failed: {said}")
+    return done.stdout.strip().rpartition("\n")[2]

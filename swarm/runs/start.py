@@ -1,0 +1,192 @@
+"""Making a run. Everything is checked first, so a refused one leaves nothing behind."""
+
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hive.credentials import refuse_credentials
+from hive.errors import Refusal, require_range, require_text
+from hive.git import git, try_git
+from hive.store import Store
+from hive.tools import end_custody, get_cell, resolve_id
+from mail.paths import Paths
+from swarm.config import Config, load_config
+from swarm.gates.detect import project_gates
+from swarm.planning import graph
+from swarm.planning.decompose import MOST_TASK
+from swarm.planning.validate import Checked, check_answer, check_file, check_plan
+from swarm.routing import Router
+from swarm.runs import cells
+from swarm.runs.patterns import find_pattern
+from swarm.runs.record import SCHEMA, Record
+from swarm.runs.state import Gate, Pattern, Run
+from swarm.workspace.commits import empty_commit, resolve
+from swarm.workspace.site import require_usable_git, stand_in_identity
+
+MOST_WORKERS = 64
+MOST_TEAM = 20
+
+
+@dataclass
+class Request:
+    """What to run, and settings that override the config. `plan_file` and `gates` are a person's own."""
+
+    pattern: str = "swarm"
+    task: str = ""
+    plan_file: Path | None = None
+    plan: dict[str, Any] | str | None = None  # from a model
+    epic: str | None = None
+    gates: list[str] = field(default_factory=list)
+    workers: int | None = None
+    attempts: int | None = None
+    agent: str | None = None
+    timeout: float | None = None
+    budget: float | None = None
+    land: bool = False
+    hosted: bool = False
+
+
+def create_run(store: Store, request: Request) -> Record:
+    require_usable_git(store.repo)
+    config = load_config(store.repo)
+    pattern = _pattern(request, config)
+    checked = _checked_plan(store, request, pattern)
+    plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
+    if request.hosted and plan and any(subtask.run or subtask.verify for subtask in plan.subtasks):
+        raise Refusal(
+            "invalid", "Only the runner executes `run` and `verify`. Remove them, or leave hosted out."
+        )
+    for protected in config.protected:
+        Paths(store.repo).normalise(protected)
+    if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
+        Router(config, request.agent).check()
+    run = _new_run(store, request, config, pattern)
+    uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
+
+    store.tables(SCHEMA)
+    with store.transaction():
+        record = Record.create(store, run)
+        with record.editing():
+            record.tell(
+                f"Run {run.id} ({pattern.name}) starts from {run.base_branch or 'HEAD'} at {run.base[:10]}."
+            )
+            if uncommitted and not request.hosted:
+                some = ", ".join(line[3:] for line in uncommitted[:3]) + ", ..." * (len(uncommitted) > 3)
+                record.warn(
+                    f"Uncommitted edits are not part of this run's base, and are left alone ({some})."
+                )
+            if plan:
+                cells.adopt_plan(record, plan, by_person=request.plan is None)
+            elif request.epic:
+                _start_from_epic(record, request.epic)
+            for warning in checked.warnings if checked else ():
+                record.warn(warning)
+            if not record.run.gates:
+                record.warn('No gate was found, so the result will be "unverified". Name one with --gate.')
+            if pattern.approval:
+                record.run.unapproved = (
+                    f"The {pattern.name} pattern runs nothing until a person approves the plan."
+                )
+            if request.hosted:
+                hand_to_host(record)
+    return record
+
+
+def hand_to_host(record: Record) -> None:
+    """A hosted run has no runner. Its cells stay in its custody only while they await approval."""
+    run = record.run
+    if run.unapproved:
+        run.status, run.reason = "awaiting_approval", run.unapproved
+    else:
+        run.status, run.reason = "running", ""
+        end_custody(record.store, run.id)
+
+
+def _pattern(request: Request, config: Config) -> Pattern:
+    pattern = find_pattern(request.pattern)
+    pattern.workers = _first(request.workers, config.workers, pattern.workers)
+    pattern.attempts = _first(request.attempts, config.attempts, pattern.attempts)
+    pattern.land |= request.land
+    require_workers(pattern)
+    require_range("attempts", pattern.attempts, 1, 100)
+    return pattern
+
+
+def require_workers(pattern: Pattern) -> None:
+    require_range("workers", pattern.workers, 1, MOST_TEAM if pattern.open_list else MOST_WORKERS)
+
+
+def _first(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
+
+
+def _checked_plan(store: Store, request: Request, pattern: Pattern) -> Checked | None:
+    """None when there is an epic to take, or a planner to ask."""
+    has_plan = request.plan_file is not None or request.plan is not None
+    if has_plan and request.epic:
+        raise Refusal("invalid", "A run takes a plan or an epic, and this has both. Leave one out.")
+    if not (has_plan or request.epic or request.task.strip()):
+        raise Refusal("invalid", "There is nothing to run. Give a task, a plan or an epic.")
+    require_text("task", request.task, MOST_TASK, blank=True)
+    refuse_credentials(request.task)
+    if request.plan_file:
+        return check_file(store, request.plan_file)
+    if isinstance(request.plan, str):
+        return check_answer(store, request.plan)
+    if request.plan is not None:
+        return check_plan(store, request.plan, by_person=False)
+    if request.epic or pattern.plans:
+        return None
+    whole = {"title": request.task.strip().splitlines()[0][:200], "description": request.task}
+    return check_plan(store, {"epic": whole["title"], "subtasks": [whole]}, by_person=True)
+
+
+def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -> Run:
+    repo = store.repo
+    seconds, budget = _first(request.timeout, config.timeout), _first(request.budget, config.budget.run_usd)
+    require_range("timeout", seconds, 0.01, 604_800)
+    require_range("budget", budget, 0, 1_000_000)
+    commands = list(
+        dict.fromkeys(command.strip() for command in request.gates or project_gates(repo, config))
+    )
+    for command in commands:
+        require_text("A gate", command, 10_000)
+    if pattern.test_first and not commands:
+        raise Refusal("invalid", f"{pattern.name} needs a gate to see a test fail. Name one with --gate.")
+    base = resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
+    if try_git(repo.root, "show-ref", "-q", "--verify", "refs/heads/swarm").returncode == 0:
+        step = "Rename it with `git branch -m swarm NEW_NAME`."
+        raise Refusal("conflict", f"A branch named swarm keeps git from making swarm/<run>. {step}")
+    return Run(
+        id=f"r-{secrets.token_hex(3)}",
+        created=store.now(),
+        launched=store.now(),
+        pattern=pattern,
+        goal=request.task.strip(),
+        hosted=request.hosted,
+        root=str(repo.root),
+        base=base,
+        head=base,
+        base_branch=git(repo.root, "branch", "--show-current") or None,
+        gates=[Gate(command, required=bool(request.gates) or pattern.all_gates) for command in commands],
+        agent=request.agent,
+        seconds=seconds,
+        budget_usd=budget,
+        budget_tokens=config.budget.run_tokens,
+    )
+
+
+def _start_from_epic(record: Record, text: str) -> None:
+    run = record.run
+    epic = get_cell(record.store, resolve_id(record.store, text))
+    run.epic_id, run.goal, run.description = epic["id"], run.goal or epic["title"], epic["description"]
+    cells.take_cells(record)
+    cells.adopt_epic(record)
+    subtasks = list(record.subtasks.values())
+    if not subtasks:
+        step = f'Add one with `swarm hive create "TITLE" --parent-id {epic["id"]}`.'
+        raise Refusal("not_ready", f"{epic['id']} has no open subtask. {step}")
+    batches = graph.batches(cells.needs_of(subtasks), [None] * len(subtasks), by_depth=run.pattern.batches)
+    for subtask, batch in zip(subtasks, batches, strict=True):
+        subtask.batch = batch

@@ -1,0 +1,111 @@
+"""Commits and merges made from objects alone, with no checkout."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from hive.errors import Refusal
+from hive.git import git, try_git
+
+_MARKER = re.compile(r"(<{7}|>{7})( |$)")
+_PATHS_PER_CALL = 500
+
+
+def resolve(root: Path, name: str) -> str | None:
+    return try_git(root, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.strip() or None
+
+
+def is_ancestor(root: Path, older: str, newer: str) -> bool:
+    return try_git(root, "merge-base", "--is-ancestor", older, newer).returncode == 0
+
+
+def commit_tree(
+    root: Path,
+    tree: str,
+    parents: Iterable[str],
+    message: str,
+    identity: Mapping[str, str],
+    *,
+    sign: bool = False,
+) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    return git(root, "commit-tree", *options, *["-S"] * sign, tree, stdin=message, env=identity)
+
+
+def empty_commit(root: Path, identity: Mapping[str, str]) -> str:
+    """Something to start from in a repository with no commit."""
+    return commit_tree(root, git(root, "mktree"), [], "Start the project\n", identity)
+
+
+def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The merged tree, with markers where it conflicts, and the paths that do."""
+    done = try_git(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+    tree, *conflicts = done.stdout.rstrip("\0").split("\0")
+    if not tree:
+        raise Refusal("git", f"Could not merge {theirs[:10]} into {ours[:10]}: {done.stderr.strip()}")
+    # Some conflicts, such as a folder renamed two ways, name no file.
+    return tree, list(dict.fromkeys(conflicts)) or ["."] * done.returncode
+
+
+def changed_files(root: Path, old: str, new: str) -> dict[str, str]:
+    """Path -> A, M, D or T. A rename is both of its paths."""
+    words = git(root, "diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new).split("\0")
+    return dict(zip(words[1::2], words[::2], strict=False))
+
+
+def changed_lines(
+    root: Path, old: str, new: str, paths: Sequence[str]
+) -> dict[str, tuple[list[str], list[str]]]:
+    """Path -> (removed lines, added lines)."""
+    found = {}
+    for start in range(0, len(paths), _PATHS_PER_CALL):
+        options = ("-r", "-z", "--raw", "-p", "-U0", "--no-renames", "--diff-filter=AMD")
+        said = git(
+            root,
+            "--literal-pathspecs",
+            "diff-tree",
+            *options,
+            old,
+            new,
+            "--",
+            *paths[start:][:_PATHS_PER_CALL],
+        )
+        listed, _, patch = said.partition("\0\0")
+        for path, part in zip(listed.split("\0")[1::2], patch.split("\ndiff --git "), strict=False):
+            lines = part.partition("\n@@")[2].split("\n")[1:]
+            removed, added = ([line[1:] for line in lines if line.startswith(sign)] for sign in "-+")
+            found[path] = (removed, added)
+    return found
+
+
+def with_markers(root: Path, old: str, new: str, paths: Sequence[str]) -> list[str]:
+    """Those of the paths to which the change adds conflict markers."""
+    lines = changed_lines(root, old, new, paths)
+    return [path for path, (_, added) in lines.items() if any(_MARKER.match(line.rstrip()) for line in added)]
+
+
+def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:
+    """The tree of `onto`, with these paths as `source` has them."""
+    wanted = set(paths)
+    words = git(root, "diff-tree", "-r", "-z", "--no-renames", onto, source).split("\0")
+    entries = [
+        (said.split(), path) for said, path in zip(words[::2], words[1::2], strict=False) if path in wanted
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        index = {"GIT_INDEX_FILE": f"{folder}/index"}
+        git(root, "read-tree", onto, env=index)
+        listed = "".join(f"{said[1]} {said[3]}\t{path}\0" for said, path in entries)
+        git(root, "update-index", "-z", "--index-info", stdin=listed, env=index)
+        return git(root, "write-tree", env=index)
+
+
+def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str:
+    patch = git(root, "diff-tree", "-r", "-M", "--stat=110", "-p", old, new)
+    cut = f"\n[Cut at {most:,} characters. Read the files for the rest.]"
+    return readable(patch if len(patch) <= most else patch[:most] + cut)
+
+
+def readable(text: str) -> str:
+    """Git's output as text that can be stored and sent, even where a path or a file is not UTF-8."""
+    return text.encode(errors="replace").decode()

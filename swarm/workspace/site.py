@@ -1,0 +1,129 @@
+"""What an attempt or a gate needs to know about the machine and repository that it runs in."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hive.errors import Refusal
+from hive.git import git, try_git
+from hive.repo import Repo
+
+if TYPE_CHECKING:
+    from swarm.config import Config
+
+OLDEST_GIT = (2, 38)  # merge-tree --write-tree
+FIRST_PORT = 20_000
+PORTS_PER_WORKTREE = 10
+PORTS_PER_RUN = 1_000
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+# Running the tests leaves these behind, and a young project does not ignore them yet.
+_LITTER = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store", "*.egg-info/", "/.opencode/.gitignore")
+
+
+@dataclass(frozen=True)
+class Site:
+    run: str
+    root: Path  # the user's checkout
+    common_dir: Path
+    setup: str | None
+    copied: tuple[str, ...]
+    gate_seconds: float
+    first_port: int
+    hooks: Path | None  # the user's commit hooks, if there are any
+    sign: bool
+    identity: dict[str, str]  # a stand-in author, if git has none
+
+    @property
+    def worktrees(self) -> Path:
+        return worktree_folder(self.run)
+
+    @property
+    def logs(self) -> Path:
+        return log_folder(Repo(self.root, self.common_dir), self.run)
+
+    @property
+    def excludes(self) -> Path:
+        return self.worktrees / "excludes"
+
+
+def user_state() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("hiveswarm")
+
+
+def worktree_folder(run: str) -> Path:
+    return (user_state() / "worktrees" / run).resolve()
+
+
+def log_folder(repo: Repo, run: str) -> Path:
+    return repo.state_dir / "runs" / run
+
+
+def turn_log(logs: Path, turn: int) -> Path:
+    return logs / f"turn-{turn}.log"
+
+
+def require_usable_git(repo: Repo) -> None:
+    version = git(repo.root, "version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise Refusal("unavailable", f"Runs need git 2.38 or newer, and this is {version}. Upgrade git.")
+    if repo.root == repo.common_dir:
+        raise Refusal("invalid", f"{repo.root} has no work tree. Start the run from a checkout.")
+
+
+def stand_in_identity(repo: Repo) -> dict[str, str]:
+    if try_git(repo.root, "var", "GIT_COMMITTER_IDENT").returncode == 0:
+        return {}
+    known = {"NAME": repo.setting("user.name") or "Hiveswarm", "EMAIL": "hiveswarm@localhost"}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in known.items()}
+
+
+@contextmanager
+def open_site(repo: Repo, run: str, config: "Config") -> Iterator[Site]:
+    """Gather the facts, and hold a block of ports that no other run on this machine has."""
+    hooks = Path(git(repo.root, "rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+    with _port_block() as first_port:
+        site = Site(
+            run=run,
+            root=repo.root,
+            common_dir=repo.common_dir,
+            setup=config.worktree.setup,
+            copied=tuple(config.worktree.copied),
+            gate_seconds=config.gate_timeout,
+            first_port=first_port,
+            hooks=hooks if any(os.access(hooks / name, os.X_OK) for name in _HOOKS) else None,
+            sign=try_git(repo.root, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true",
+            identity=stand_in_identity(repo),
+        )
+        site.worktrees.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
+        site.logs.mkdir(parents=True, exist_ok=True)
+        site.excludes.write_bytes(b"\n".join([_user_excludes(repo), *map(os.fsencode, _LITTER), b""]))
+        yield site
+
+
+def _user_excludes(repo: Repo) -> bytes:
+    named = try_git(repo.root, "config", "--type=path", "core.excludesFile").stdout.strip()
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+    path = repo.root / named if named else default
+    return path.read_bytes() if path.is_file() else b""
+
+
+@contextmanager
+def _port_block() -> Iterator[int]:
+    from filelock import FileLock, Timeout
+
+    for block in count():
+        lock = FileLock(user_state() / "ports" / f"{block}.lock", timeout=0)
+        with suppress(Timeout):
+            lock.acquire()
+            break
+    try:
+        yield FIRST_PORT + block % 40 * PORTS_PER_RUN
+    finally:
+        lock.release()
