@@ -18,15 +18,25 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def try_git(
-    cwd: Folder, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
+    cwd: Folder,
+    *args: str,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run git and leave its exit code to the caller. Paths come back as `os.fsdecode` spells them."""
     try:
         done = subprocess.run(
-            ["git", "-C", cwd, *args], input=os.fsencode(stdin), capture_output=True, env=environment(env)
+            ["git", "-C", cwd, *args],
+            input=os.fsencode(stdin),
+            capture_output=True,
+            env=environment(env),
+            timeout=timeout,
         )
     except FileNotFoundError:
         raise Refusal("unavailable", "git is not on PATH. Install git and try again.") from None
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(args, 1, "", f"git gave no answer in {timeout:g} seconds")
     return subprocess.CompletedProcess(
         args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
     )

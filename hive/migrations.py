@@ -54,7 +54,7 @@ CREATE INDEX leases_by_holder ON leases (holder);
 CREATE TABLE custody (cell TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE cell_conflicts (
     operation TEXT NOT NULL, field TEXT NOT NULL, cell TEXT NOT NULL, loser TEXT NOT NULL, text TEXT NOT NULL,
-    told INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (cell, operation, field)
+    told INTEGER NOT NULL DEFAULT 0, reported INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (cell, operation, field)
 ) WITHOUT ROWID;
 CREATE INDEX cell_conflicts_untold ON cell_conflicts (loser) WHERE NOT told
 """

@@ -1,7 +1,9 @@
 """The hive package's tools, which are also its library interface."""
 
+from hive.cells.conflicts import hive_conflicts
 from hive.cells.create import NewSubtask, hive_create, hive_create_epic
 from hive.cells.custody import assign, custodian, end_custody, take_custody
+from hive.cells.graph import hive_graph, hive_tree
 from hive.cells.leases import claims_of, renew_claims
 from hive.cells.listing import hive_blocked, hive_query, hive_ready, hive_stats
 from hive.cells.lookup import children_of, get_cell, resolve_id, workers_of
@@ -9,6 +11,10 @@ from hive.cells.notes import hive_comment, hive_handoff
 from hive.cells.show import hive_history, hive_show, hive_why
 from hive.cells.status import hive_close, hive_delete, hive_release, hive_reopen, hive_start
 from hive.cells.update import hive_defer, hive_link, hive_unlink, hive_update
+from hive.exchange.exporting import export_lines
+from hive.exchange.importing import hive_import
+from hive.redact import hive_redact
+from hive.sync import hive_sync
 
 __all__ = [
     "NewSubtask",
@@ -17,24 +23,31 @@ __all__ = [
     "claims_of",
     "custodian",
     "end_custody",
+    "export_lines",
     "get_cell",
     "hive_blocked",
     "hive_close",
     "hive_comment",
+    "hive_conflicts",
     "hive_create",
     "hive_create_epic",
     "hive_defer",
     "hive_delete",
+    "hive_graph",
     "hive_handoff",
     "hive_history",
+    "hive_import",
     "hive_link",
     "hive_query",
     "hive_ready",
+    "hive_redact",
     "hive_release",
     "hive_reopen",
     "hive_show",
     "hive_start",
     "hive_stats",
+    "hive_sync",
+    "hive_tree",
     "hive_unlink",
     "hive_update",
     "hive_why",

@@ -1,5 +1,54 @@
 """The `swarm hive` commands that are not tools."""
 
+import sys
+
 import click
 
-commands: list[click.Command] = []
+from cli import dispatch, output
+from cli.subcommands import example, json_option
+from hive.errors import Refusal
+from hive.journal.refs import BRANCH
+from hive.tools import export_lines, hive_redact
+
+PURGE_STEPS = f"""\
+If it was a credential, revoke it first. Then, to remove the copies that git still holds:
+  1. swarm hive sync        (replaces {BRANCH} on the remote, which must allow a force push to it)
+  2. In every clone, this one too: swarm hive sync && swarm doctor
+     git reflog expire --expire-unreachable=now --all && git gc --prune=now
+     (that also drops your own unreachable commits)
+  3. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
+
+
+@click.command("export", epilog=example("swarm hive export > issues.jsonl"))
+def export() -> None:
+    """Write every cell to standard output, as issues.jsonl."""
+    with dispatch.session_here() as session:
+        sys.stdout.buffer.writelines(f"{line}\n".encode() for line in export_lines(session.store))
+        sys.stdout.buffer.flush()
+
+
+@click.command("redact", params=[json_option()], epilog=example("swarm hive redact 'db.internal.example'"))
+@click.argument("text", required=False)
+def redact(text: str | None, as_json: bool) -> None:
+    """Remove a text from every cell, outcome and memory, and from their history.
+
+    It cannot be undone. Without TEXT it is asked for, or read from standard input, and so stays out of your
+    shell's history.
+    """
+    if dispatch.is_worker():
+        raise Refusal("forbidden", "A worker cannot run `swarm hive redact`. Tell the user what to remove.")
+    if text is None:
+        is_typed = sys.stdin.isatty()
+        text = click.prompt("Text", hide_input=True) if is_typed else sys.stdin.read(200_000).rstrip("\r\n")
+    with dispatch.session_here() as session:
+        result = hive_redact(session, text)
+    if as_json:
+        print(dispatch.to_json(result))
+        return
+    output.say(f"Masked it in {result['operations']} operations: {', '.join(result['targets'])}")
+    if result["unmaskable"]:
+        output.say(f"It remains in the ids, links or field names of {result['unmaskable']} operations.")
+    output.say(PURGE_STEPS)
+
+
+commands: list[click.Command] = [export, redact]

@@ -96,7 +96,7 @@ def hive_create_epic(
         epic_description: The goal that the subtasks share.
 
     Example:
-        swarm hive create-epic "Add OAuth" '[{"title": "Token store"}, {"title": "Login", "dependencies": [0]}]'
+        swarm hive create-epic "Add OAuth" '[{"title": "Tokens"}, {"title": "Login", "dependencies": [0]}]'
     """
     store = session.store
     require_count("subtasks", len(subtasks))

@@ -20,8 +20,9 @@ def refuse_cycle(db: sqlite3.Connection, id: str) -> None:
     if ring := cycle_through(db, id):
         raise Refusal(
             "invalid",
-            f"That would make a cycle, in which each cell waits for the next: {spell(ring)}. A parent counts as "
-            "waiting for its children, and they for what it waits for. Leave out or remove one of these links.",
+            f"That would make a cycle, in which each cell waits for the next: {spell(ring)}. "
+            "A parent waits for its children, and they for what it depends on. "
+            "Leave out or remove one of these links.",
             cycle=ring,
         )
 
@@ -31,7 +32,7 @@ def spell(ring: list[str]) -> str:
 
 
 def cycle_through(db: sqlite3.Connection, id: str, below: int = DELETED) -> list[str]:
-    """A ring from the cell back to itself, or []. It searches what waits for the cell, which is mostly little."""
+    """A ring from the cell back to itself, or []. It searches only what waits for the cell."""
     for goal in ((id, False), (id, True)):
         waits_for: dict[Event, Event] = {}
         queue = deque([goal])
@@ -54,7 +55,8 @@ def _waiters(db: sqlite3.Connection, event: Event, below: int) -> Iterator[Event
     if finish:
         query = """
         SELECT id, 0 FROM cell_links CROSS JOIN cells ON id = cell WHERE target = ?1 AND blocks AND stage < ?2
-        UNION ALL SELECT id, 1 FROM cells WHERE id = (SELECT parent_id FROM cells WHERE id = ?1) AND stage < ?2
+        UNION ALL
+        SELECT id, 1 FROM cells WHERE id = (SELECT parent_id FROM cells WHERE id = ?1) AND stage < ?2
         """
     else:
         query = "SELECT ?1, 1 UNION ALL SELECT id, 0 FROM cells WHERE parent_id = ?1 AND stage < ?2"

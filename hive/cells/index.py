@@ -20,10 +20,11 @@ BATCH = 2_000
 FOREIGN_LEASE_SECONDS = 24 * 3_600
 
 _words = re.compile(r"\w+").findall
-_COLUMNS = (
-    "stage issue_type priority born parent_id assignee defer_until words words_reversed hold ready_at state"
-).split()
-_INSERT = f"INSERT INTO cells ({', '.join(_COLUMNS)}, id) VALUES ({'?, ' * len(_COLUMNS)}?)"
+COLUMNS = (
+    *("stage", "issue_type", "priority", "born", "parent_id", "assignee", "defer_until"),
+    *("words", "words_reversed", "hold", "ready_at", "state"),
+)
+_INSERT = f"INSERT INTO cells ({', '.join(COLUMNS)}, id) VALUES ({'?, ' * len(COLUMNS)}?)"
 
 
 def load(db: sqlite3.Connection, id: str) -> State | None:
@@ -75,9 +76,8 @@ def rebuild(db: sqlite3.Connection, now: float, report: Report = silent) -> None
         _add_details(db, batch, now)
         done += len(batch)
         report("Indexing cells", done, total)
-    db.execute(
-        "DELETE FROM leases WHERE claim IS NOT (SELECT json_extract(state, '$.claim') FROM cells WHERE id = cell)"
-    )
+    claim = "SELECT json_extract(state, '$.claim') FROM cells WHERE id = cell"
+    db.execute(f"DELETE FROM leases WHERE claim IS NOT ({claim})")
     readiness.settle_all(db)
 
 
@@ -119,7 +119,7 @@ def _save(db: sqlite3.Connection, cells: list[State], now: float) -> None:
     finished, moved = [], []
     for cell in cells:
         *values, id = _row(cell)
-        new = dict(zip(_COLUMNS, values, strict=True))
+        new = dict(zip(COLUMNS, values, strict=True))
         old = db.execute("SELECT * FROM cells WHERE id = ?", (id,)).fetchone()
         if old is None:
             db.execute(_INSERT, (*values, id))

@@ -84,7 +84,9 @@ def children_of(store: Store, id: str) -> list[dict[str, Any]]:
 def workers_of(store: Store, epic_id: str) -> list[str]:
     """The assignees of the in-progress cells anywhere under an epic."""
     query = f"""
-    WITH RECURSIVE family (id) AS (VALUES (?) UNION SELECT cells.id FROM cells JOIN family ON parent_id = family.id)
+    WITH RECURSIVE family (id) AS (
+        VALUES (?) UNION SELECT cells.id FROM cells JOIN family ON parent_id = family.id
+    )
     SELECT DISTINCT assignee FROM family CROSS JOIN cells USING (id)
     WHERE stage = {IN_PROGRESS} AND assignee IS NOT NULL ORDER BY assignee
     """

@@ -21,7 +21,8 @@ SELECT 1 FROM cell_links CROSS JOIN cells AS other ON other.id = target
 WHERE cell = cells.id AND blocks AND other.stage < {CLOSED}
 """
 _HOLD = f"""
-CASE WHEN stage = {DELETED} THEN 0 WHEN stage = {BLOCKED} OR EXISTS ({_WAITS}) THEN {FOREVER} ELSE defer_until END
+CASE WHEN stage = {DELETED} THEN 0
+WHEN stage = {BLOCKED} OR EXISTS ({_WAITS}) THEN {FOREVER} ELSE defer_until END
 """
 _WORKABLE = f"stage = {OPEN} AND issue_type != 'epic'"
 

@@ -31,7 +31,8 @@ FROM operations WHERE target = cells.id AND +kind IN ('{COMMENT}', '{HANDOFF}')
 """
 _INDEX = f"""
 INSERT OR REPLACE INTO cell_text (rowid, title, body)
-SELECT number, json_extract(state, '$.title'), id || ' ' || {_joined("state", _FIELDS)} || ' ' || coalesce(({_NOTES}), '')
+SELECT number, json_extract(state, '$.title'),
+    id || ' ' || {_joined("state", _FIELDS)} || ' ' || coalesce(({_NOTES}), '')
 FROM cells WHERE id {AMONG} ORDER BY number
 """
 
@@ -49,7 +50,7 @@ def update_text_index(store: Store) -> None:
 
 
 def match_expression(text: str) -> str:
-    """Every word or "quoted phrase" must appear, and a word may be the start of one. Nothing else is syntax."""
+    """Every word (or its start) and "quoted phrase" must appear. Nothing else is syntax."""
     require_text("text", text, 1_000)
     terms = [
         f'"{" ".join(words)}"{"" if phrase else "*"}'

@@ -57,7 +57,8 @@ def hive_show(session: Session, id: str) -> Result:
         "history": [_clipped(_entry(one), EXCERPT) for one in reversed(latest[:SHOWN])],
     }
     incoming = store.db.execute(
-        f"SELECT type, id FROM cell_links CROSS JOIN cells ON id = cell WHERE target = ? AND stage < {DELETED} LIMIT ?",
+        f"SELECT type, id FROM cell_links CROSS JOIN cells ON id = cell "
+        f"WHERE target = ? AND stage < {DELETED} LIMIT ?",
         (id, SHOWN),
     )
     optional = {

@@ -37,6 +37,14 @@ def unflushed_lines(db: sqlite3.Connection) -> Iterator[tuple[str, str]]:
     return db.execute("SELECT id, line FROM unflushed CROSS JOIN operations USING (id) ORDER BY unflushed.id")
 
 
+def mark_flushed(db: sqlite3.Connection, ids: list[str]) -> None:
+    db.execute(f"DELETE FROM unflushed WHERE id {AMONG}", (to_json(ids),))
+
+
+def mark_all_unflushed(db: sqlite3.Connection) -> None:
+    db.execute("INSERT OR IGNORE INTO unflushed SELECT id FROM operations")
+
+
 def fact(db: sqlite3.Connection, name: str) -> str:
     row = db.execute("SELECT value FROM journal_facts WHERE name = ?", (name,)).fetchone()
     return row[0] if row else ""

@@ -64,7 +64,7 @@ def _read(path: str) -> str:
 def move(repo: Repo, old: str, new: str) -> bool:
     """Move the local branch, unless someone else has moved it from `old`."""
     clear_stale_lock(repo, LOCAL)
-    # No reflog, which would keep redacted text alive, and no hooks, which might call us while we hold the lock.
+    # A reflog would keep redacted text alive, and a hook might call us while we hold the branch lock.
     settings = ("core.logAllRefUpdates=false", f"core.hooksPath={os.devnull}", "core.fsync=reference")
     options = [word for setting in settings for word in ("-c", setting)]
     done = try_git(repo.common_dir, *options, "update-ref", "--no-deref", LOCAL, new, old)
@@ -81,3 +81,12 @@ def clear_stale_lock(repo: Repo, ref: str) -> None:
         while time.time() - lock.stat().st_mtime < STALE_LOCK_SECONDS and time.monotonic() < deadline:
             time.sleep(0.02)
         lock.unlink()
+
+
+def refuse_if_checked_out(repo: Repo) -> None:
+    if folder := heads(repo).checked_out:
+        raise Refusal(
+            "conflict",
+            f"{BRANCH} is checked out in {folder}, so it cannot move. Your changes are saved. "
+            "Switch that checkout to another branch, and try again.",
+        )

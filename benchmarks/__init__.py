@@ -1,0 +1,1 @@
+"""Speed targets, each a ratio measured within one run."""

@@ -1,0 +1,24 @@
+"""`swarm doctor`."""
+
+import sys
+
+import click
+
+from cli import dispatch, output
+from cli.subcommands import example, json_option
+from hive.doctor import examine
+from hive.repo import Repo
+
+
+@click.command("doctor", params=[json_option()], epilog=example("swarm doctor"))
+def command(as_json: bool) -> None:
+    """Check this project's state against git, and repair it. Exits 1 if something stays broken."""
+    repo = Repo.find()
+    findings = list(examine(repo))
+    rows = [finding._asdict() for finding in findings]
+    is_well = all(finding.status != "failed" for finding in findings)
+    if as_json:
+        print(dispatch.to_json({"ok": is_well, "checks": rows}))
+    else:
+        output.say(output.table(rows, ["check", "status", "detail"]))
+    sys.exit(0 if is_well else 1)

@@ -1,0 +1,65 @@
+"""Writing the hive as `issues.jsonl`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hive.cells.cell import State, links_of
+from hive.cells.notes import note_of
+from hive.cells.replay import COMMENT, HANDOFF
+from hive.exchange.words import PARENT, status_for, type_for
+from hive.journal.operation import from_json, from_line, to_json
+from hive.store import Store
+from hive.times import iso
+
+_PLAIN = ("description", "assignee", "parent_id", "close_reason", "files")
+_TIMES = ("created_at", "updated_at", "closed_at", "defer_until")
+
+
+def export_lines(store: Store) -> Iterator[str]:
+    """One line per cell, in order of id. A deleted cell is a tombstone, which an import keeps deleted."""
+    db = store.tables()
+    notes = (
+        f"SELECT line FROM operations WHERE target = ? AND +kind IN ('{COMMENT}', '{HANDOFF}') ORDER BY id"
+    )
+    for id, state in db.execute("SELECT id, state FROM cells ORDER BY id"):
+        row = row_of(from_json(state)) | {"comments": []}
+        for (line,) in db.execute(notes, (id,)):
+            operation = from_line(line)
+            note = _table(operation.data, "extra") | note_of(operation, exact=True)
+            row.setdefault("comments" if operation.kind == COMMENT else "handoffs", []).append(note)
+        yield to_json(row)
+
+
+def row_of(cell: State) -> dict[str, Any]:
+    extra = dict(cell.get("extra", {}))
+    details = _table(extra, "dependencies")
+    # The file's own word for a status or type stands for as long as it still means ours.
+    status, kind = str(extra.pop("status", "")), str(extra.pop("issue_type", ""))
+    if not status or status_for(status, bool(cell.get("defer_until"))) != cell["status"]:
+        status = cell["status"]
+    if not kind or type_for(kind) != cell["issue_type"]:
+        kind = cell["issue_type"]
+    if not cell.get("deleted") and extra.get("deleted_at"):
+        del extra["deleted_at"]
+    links = [(PARENT, cell["parent_id"])] if cell.get("parent_id") else []
+    row = {
+        "id": cell["id"],
+        "title": cell["title"],
+        "status": "tombstone" if cell.get("deleted") else status,
+        "priority": cell["priority"],
+        "issue_type": kind,
+        **{name: cell[name] for name in _PLAIN if cell.get(name)},
+        **{name: iso(cell[name], exact=True) for name in _TIMES if cell.get(name)},
+        "labels": cell.get("labels", []),
+        "dependencies": [
+            {"issue_id": cell["id"], "depends_on_id": target, "type": link}
+            | _table(details, f"{link} {target}")
+            for link, target in dict.fromkeys(links + links_of(cell))
+        ],
+    }
+    return row | {name: extra[name] for name in sorted(extra) if name not in row}
+
+
+def _table(holder: dict[str, Any], key: str) -> dict[str, Any]:
+    found = holder.get(key)
+    return found if isinstance(found, dict) else {}

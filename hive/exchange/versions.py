@@ -1,0 +1,90 @@
+"""From an imported row to operations.
+
+They are dated as the row is, not as the import is. Replay then puts an old row before newer edits, even
+edits that another clone has not shared yet. Their ids come from their content, so that two clones which
+import one file record the same operations.
+"""
+
+import hashlib
+import json
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from hive.cells.cell import State
+from hive.cells.notes import HANDOFF_PARTS, note_of
+from hive.cells.replay import COMMENT, HANDOFF, IMPORT, replay
+from hive.exchange.exporting import row_of
+from hive.exchange.rows import Comment, Handoff, Row, micros_of
+from hive.journal.operation import Operation, stamp
+
+ACTOR = "import"
+
+
+def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation]:
+    """What the row adds to the operations that its cell has already."""
+    fields = row.fields()
+    digest = _digest(row.id, fields, row.version)
+    # With no date, a row can add a cell but cannot claim to be newer than one.
+    version = row.version or (0 if known else now)
+    new = []
+    if not any(
+        one.kind == IMPORT and (one.id.endswith(digest) or round(one.at * 1e6) > version) for one in known
+    ):
+        earlier = _up_to(known, version)
+        id = _id(version, digest, earlier[-1].id if earlier else "")
+        candidate = Operation(id, id, version / 1e6, IMPORT, row.id, ACTOR, fields)
+        if not known or (earlier and _content(replay(earlier)) != _content(replay([*earlier, candidate]))):
+            new.append(candidate)
+    return [*new, *_notes(row, known, fields.get("created_at") or version)]
+
+
+def _up_to(known: list[Operation], version: int) -> list[Operation]:
+    """The operations that a row of this date can have seen."""
+    whole = replay(known)
+    if whole is None or whole["updated_at"] <= version:
+        return known
+    # `updated_at` only grows, so the place can be found by halving.
+    count = bisect_right(
+        range(1, len(known)), version, key=lambda n: (replay(known[:n]) or {}).get("updated_at", 0)
+    )
+    return known[:count] if replay(known[:count]) else []
+
+
+def _content(cell: State | None) -> dict[str, Any] | None:
+    if cell is None:
+        return None
+    if cell.get("deleted"):
+        return {}
+    row = row_of(cell) | {"updated_at": None}
+    return row | {"labels": sorted(row["labels"]), "dependencies": sorted(map(str, row["dependencies"]))}
+
+
+def _notes(row: Row, known: list[Operation], created: int) -> Iterator[Operation]:
+    have = Counter(_identity(one.kind, note_of(one)) for one in known if one.kind in (COMMENT, HANDOFF))
+    seen: Counter[str] = Counter()
+    notes: list[Comment | Handoff] = [*row.comments, *row.handoffs]
+    for place, note in enumerate(notes):
+        kind, parts = (COMMENT, ("text",)) if isinstance(note, Comment) else (HANDOFF, HANDOFF_PARTS)
+        data = {name: getattr(note, name) for name in parts}
+        identity = _identity(kind, data | {"author": note.author})
+        seen[identity] += 1
+        digest = _digest(row.id, identity, seen[identity])
+        if seen[identity] > have[identity] and not any(one.id.endswith(digest) for one in known):
+            at = micros_of(note.created_at) or created
+            id = stamp(at) + f"{place:06x}{digest}"  # notes with one date keep their order
+            yield Operation(id, id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
+
+
+def _identity(kind: str, note: dict[str, Any]) -> str:
+    return str([kind, *(note.get(name) for name in ("author", "text", *HANDOFF_PARTS))])
+
+
+def _digest(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _id(version: int, digest: str, after: str) -> str:
+    """An id at the row's date, or right behind `after` if that is not earlier."""
+    return stamp(version) + digest if stamp(version) > after else after + digest

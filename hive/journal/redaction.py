@@ -1,0 +1,81 @@
+"""Removing text from the journal for good.
+
+A `redact` operation names places in other operations, never the text. Masking keeps each text's length, so
+redactions give the same result in any order and any number of times.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from hive.journal.operation import Operation, from_json, from_line, to_json
+
+KIND = "redact"
+MASK = "█"
+# Values that steer replay. They are ids and fixed words, never typed text.
+_STRUCTURAL = frozenset(("status", "issue_type", "parent_id", "links", "over", "claim"))
+
+Span = list[Any]  # [path of keys and indexes into the operation's line, start, end]
+
+
+def era(db: sqlite3.Connection) -> str:
+    """Names the set of redactions that we know. It is "" before the first."""
+    ids = [id for (id,) in db.execute("SELECT id FROM operations WHERE kind = ? ORDER BY id", (KIND,))]
+    if not ids:
+        return ""
+    import hashlib
+
+    return hashlib.sha256(" ".join(ids).encode()).hexdigest()[:16]
+
+
+def occurrences(db: sqlite3.Connection, text: str) -> Iterator[tuple[Operation, list[Span]]]:
+    """Each operation whose line holds the text, with the places that can be masked."""
+    query = "SELECT line FROM operations WHERE instr(line, ?) AND kind != ?"
+    for (line,) in db.execute(query, (to_json(text)[1:-1], KIND)).fetchall():
+        operation = from_line(line)
+        yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, text, []))
+
+
+def _spans(value: Any, text: str, path: list[str | int]) -> Iterator[Span]:
+    if isinstance(value, str):
+        start = value.find(text)
+        while start >= 0:
+            yield [path, start, start + len(text)]
+            start = value.find(text, start + len(text))
+    elif isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _STRUCTURAL or len(path) > 2 or path[-1:] == ["extra"]:
+                yield from _spans(part, text, [*path, key])
+
+
+def apply(db: sqlite3.Connection) -> None:
+    """Mask all that the known redactions name, and have every follower start again."""
+    for (line,) in db.execute("SELECT line FROM operations WHERE kind = ?", (KIND,)).fetchall():
+        spans_by_id = from_line(line).data.get("spans")
+        for id, spans in spans_by_id.items() if isinstance(spans_by_id, dict) else ():
+            row = db.execute("SELECT line FROM operations WHERE id = ? AND kind != ?", (id, KIND)).fetchone()
+            if row and isinstance(spans, list):
+                masked = from_json(row[0])
+                for span in spans:
+                    _mask(masked, span)
+                db.execute("UPDATE operations SET line = ? WHERE id = ?", (to_json(masked), id))
+    db.execute("DELETE FROM followers")
+    db.execute("DELETE FROM cell_conflicts")
+
+
+def _mask(row: Any, span: Span) -> None:
+    with suppress(LookupError, TypeError, ValueError):  # a span that fits nothing masks nothing
+        path, start, end = span
+        *folders, key = path
+        if path[0] in ("actor", "data") and 0 <= start < end:
+            for folder in folders:
+                row = row[folder]
+            row[key] = row[key][:start] + MASK * len(row[key][start:end]) + row[key][end:]
+
+
+def wipe_free_space(db: sqlite3.Connection) -> None:
+    """Old text lingers in the search index's dead terms, in free pages and in the write-ahead log."""
+    db.execute("INSERT INTO cell_text (cell_text) VALUES ('rebuild')")
+    db.execute("VACUUM")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,147 @@
+"""Sharing the state branch with a remote."""
+
+import time
+from subprocess import CompletedProcess
+
+from hive.cells.changes import with_warnings
+from hive.cells.conflicts import new_conflicts
+from hive.errors import Refusal, did_you_mean
+from hive.git import git, try_git
+from hive.journal import log, refs, segments
+from hive.repo import Repo
+from hive.session import Session
+from hive.store import Store
+from hive.tool import Result, tool
+
+TRIES = 12
+NETWORK_SECONDS = 600
+_LOST_RACE = (
+    "[rejected]",
+    "cannot lock ref",
+    "failed to update ref",
+    "incorrect old value",
+    "already exists",
+)
+
+
+@tool("hive sync", "coordinator", slow=True, positional=("remote",))
+def hive_sync(session: Session, remote: str | None = None) -> Result:
+    """Fetch, merge and push the hive.
+
+    Only the hive-state branch is touched. The result counts operations, and lists what concurrent edits left.
+
+    Args:
+        remote: A git remote's name. By default origin, or the only remote.
+
+    Example:
+        swarm hive sync
+    """
+    from filelock import FileLock
+
+    store = session.store
+    store.flush()
+    name = _choose_remote(store.repo, remote)
+    if name is None:
+        step = "To share it, run `git remote add origin URL` and sync again."
+        said = f"There is no remote. The hive is saved on the local {refs.BRANCH} branch. {step}"
+        return {"pulled": 0, "pushed": 0, "warnings": [said]}
+    with FileLock(store.repo.state_dir / "sync.lock"):
+        pulled, pushed = _exchange(store, _Remote(store.repo, name, can_prompt=session.agent is None))
+    result = {"pulled": pulled, "pushed": pushed, "remote": name}
+    return with_warnings(session, result | new_conflicts(store))
+
+
+def _choose_remote(repo: Repo, wanted: str | None) -> str | None:
+    """Only a configured remote, so that an agent cannot send the hive to a URL of its choosing."""
+    names = git(repo.common_dir, "remote").splitlines()
+    if wanted:
+        if wanted in names:
+            return wanted
+        step = f"Name one of: {', '.join(names)}." if names else "Add it with `git remote add NAME URL`."
+        raise Refusal(
+            "not_found", f"There is no remote {wanted[:80]!r}.{did_you_mean(wanted[:80], names)} {step}"
+        )
+    if len(names) < 2:
+        return names[0] if names else None
+    for name in (repo.setting(f"branch.{refs.BRANCH}.remote"), "origin"):
+        if name in names:
+            return name
+    raise Refusal("ambiguous", f"There are several remotes. Name one of: {', '.join(names)}.")
+
+
+def _exchange(store: Store, remote: "_Remote") -> tuple[int, int]:
+    import random
+
+    from hive.journal.reconcile import reconcile
+
+    repo, pulled = store.repo, 0
+    for attempt in range(TRIES):
+        theirs = remote.fetch()
+        pulled += reconcile(store)
+        ours = log.fact(store.db, "base")
+        is_merged = not theirs or theirs in log.fact(store.db, "merged")
+        if not is_merged or log.has_unflushed(store.db):
+            refs.refuse_if_checked_out(repo)
+        if ours in ("", theirs):
+            return pulled, 0
+        # After a redaction the remote's history is replaced. All that it holds has just been merged.
+        is_replaced = bool(theirs) and is_merged and not _is_ancestor(repo, theirs, ours)
+        done = remote.push(ours, theirs if is_replaced else None)
+        said = done.stdout + done.stderr
+        if not done.returncode:
+            remote.remember(ours)
+            reconcile(store)
+            added = segments.difference(repo, theirs, ours).added
+            return pulled, sum(segment.count(b"\n") for segment in segments.read(repo, list(added.values())))
+        if "shallow update not allowed" in said:
+            reconcile(store, rewrite=True)  # the remote lost the history that this clone never had
+        elif any(sign in said for sign in _LOST_RACE):
+            time.sleep(random.uniform(0, 0.05 * 2 ** min(attempt, 5)))
+        else:
+            step = f" A redaction rewrote {refs.BRANCH}: allow a force push to it." if is_replaced else ""
+            raise remote.failure("push to", done, step)
+    raise remote.failure("push to", done, " Other clones kept pushing first, or the remote's ref is locked.")
+
+
+def _is_ancestor(repo: Repo, older: str, newer: str) -> bool:
+    return not try_git(repo.common_dir, "merge-base", "--is-ancestor", older, newer).returncode
+
+
+class _Remote:
+    def __init__(self, repo: Repo, name: str, *, can_prompt: bool) -> None:
+        self.repo, self.name = repo, name
+        self.tracking = refs.tracking(name)
+        self.env = {"LC_ALL": "C"} | ({} if can_prompt else {"GIT_TERMINAL_PROMPT": "0"})
+
+    def fetch(self) -> str:
+        """The remote's head, or "" if it has no state branch."""
+        refs.clear_stale_lock(self.repo, self.tracking)
+        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+        done = self._git("fetch", *quietly, "--refmap=", "--", self.name, f"+{refs.LOCAL}:{self.tracking}")
+        if "couldn't find remote ref" in done.stderr:
+            git(self.repo.common_dir, "update-ref", "-d", self.tracking)
+            return ""
+        if done.returncode:
+            raise self.failure("fetch from", done)
+        return git(self.repo.common_dir, "rev-parse", "--verify", self.tracking)
+
+    def push(self, commit: str, replacing: str | None) -> CompletedProcess[str]:
+        lease = [f"--force-with-lease={refs.LOCAL}:{replacing}"] if replacing else []
+        alone = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+        return self._git("push", *alone, *lease, "--", self.name, f"{commit}:{refs.LOCAL}")
+
+    def remember(self, commit: str) -> None:
+        """Git does this after a push, except in a single-branch clone."""
+        try_git(self.repo.common_dir, "update-ref", self.tracking, commit)
+
+    def failure(self, verb: str, done: CompletedProcess[str], step: str = "") -> Refusal:
+        from hive.credentials import scrub
+
+        lines = [line for line in (done.stderr + done.stdout).splitlines() if not line.startswith("hint:")]
+        said = scrub(" ".join(" ".join(lines).split()))[:400]
+        kept = "Every change is kept here. Run `swarm hive sync` again when that is mended."
+        return Refusal("unavailable", f"Could not {verb} {self.name}: {said}{step} {kept}")
+
+    def _git(self, *args: str) -> CompletedProcess[str]:
+        one_branch = ("-c", f"remote.{self.name}.mirror=false")
+        return try_git(self.repo.root, *one_branch, *args, env=self.env, timeout=NETWORK_SECONDS)
