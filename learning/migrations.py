@@ -14,8 +14,9 @@ CREATE INDEX learning_outcomes_by_epic ON learning_outcomes (epic) WHERE epic !=
 CREATE VIRTUAL TABLE learning_epics USING fts5 (words, epic UNINDEXED, tokenize = 'porter unicode61');
 
 CREATE TABLE learning_attempts (
-    id TEXT PRIMARY KEY, clock TEXT NOT NULL, at REAL NOT NULL, kind TEXT, retry INTEGER, tier TEXT,
-    model TEXT, success INTEGER, evidence INTEGER, cost_usd REAL, tokens INTEGER, digest TEXT);
+    id TEXT PRIMARY KEY, clock TEXT NOT NULL, at REAL NOT NULL, cell TEXT, kind TEXT, retry INTEGER,
+    tier TEXT, model TEXT, success INTEGER, evidence INTEGER, cost_usd REAL, digest TEXT);
+CREATE INDEX learning_attempts_by_cell ON learning_attempts (cell);
 CREATE INDEX learning_attempts_by_kind ON learning_attempts (tier, retry, kind, at, id) WHERE evidence;
 CREATE INDEX learning_attempts_by_tier ON learning_attempts (tier, retry, at, id) WHERE evidence;
 CREATE TABLE learning_conflicts (
@@ -41,7 +42,7 @@ INSERT INTO learning_half_life VALUES (7776000);
 CREATE TABLE learning_memories (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, content TEXT NOT NULL DEFAULT '',
     tags TEXT NOT NULL DEFAULT '[]', created REAL, validated REAL NOT NULL DEFAULT 0,
-    stored TEXT NOT NULL DEFAULT '', removed TEXT NOT NULL DEFAULT '');
+    stored TEXT NOT NULL DEFAULT '', removed TEXT NOT NULL DEFAULT '', extra TEXT NOT NULL DEFAULT '{}');
 CREATE VIRTUAL TABLE learning_memory_words USING fts5 (words, tags, tokenize = 'porter unicode61');
 CREATE TABLE learning_memory_vectors (model TEXT, id TEXT, vector BLOB, PRIMARY KEY (model, id))
 """

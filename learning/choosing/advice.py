@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from hive.errors import Refusal, did_you_mean
+from hive.errors import Refusal, did_you_mean, require_text
+from hive.session import Session
 from hive.store import Store
+from hive.tool import Result, tool
 from learning.choosing.epics import similar_epics
 from learning.choosing.strategy import Choice, pick_strategy
 from learning.kinds import STRATEGIES
@@ -91,3 +93,20 @@ def _fit(sections: dict[str, list[str]]) -> str:
         if len(text.encode(errors="replace")) <= MOST_BYTES:
             return text
         kept[max(blocks, key=lambda title: len(blocks[title]))].pop()
+
+
+@tool("learn advise", "all")
+def learning_advise(session: Session, task: str, strategy: str | None = None) -> Result:
+    """Show what past outcomes, memories and history say about a task.
+
+    This is the part of the planner's prompt that learning writes.
+
+    Args:
+        task: What is to be done.
+        strategy: Use this strategy instead of choosing one.
+
+    Example:
+        swarm learn advise "Fix the crash on an empty cart"
+    """
+    require_text("task", task, 100_000)
+    return advise(session.store, task, strategy)._asdict()

@@ -55,7 +55,8 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
         row["created"] = at if row["created"] is None else min(row["created"], at)
         if operation.clock > row["stored"]:
             tags = json.dumps(fields.texts(data.get("tags"), MOST_TAGS, MOST_TAG))
-            row |= {"content": content, "tags": tags, "stored": operation.clock}
+            extra = json.dumps(data["extra"] if isinstance(data.get("extra"), dict) else {})
+            row |= {"content": content, "tags": tags, "extra": extra, "stored": operation.clock}
     db.execute(f"REPLACE INTO learning_memories VALUES ({', '.join('?' * len(row))})", (*row.values(),))
     db.execute("DELETE FROM learning_memory_words WHERE rowid = ?", (row["number"],))
     if row["stored"] > row["removed"]:
@@ -107,12 +108,15 @@ def memory_store(session: Session, information: str, tags: list[str] | str | Non
     store = session.store
     labels = checked_tags(information, [tags] if isinstance(tags, str) else tags or [])
     db, name = memories(store), id_of(information)
-    old = db.execute(f"SELECT tags FROM learning_memories WHERE id = ? AND {ALIVE}", (name,)).fetchone()
+    old = db.execute(
+        f"SELECT tags, extra FROM learning_memories WHERE id = ? AND {ALIVE}", (name,)
+    ).fetchone()
     similar = None if old else _near_duplicate(db, information)
-    labels = list(dict.fromkeys([*labels, *(json.loads(old["tags"]) if old else [])]))[:MOST_TAGS]
-    store.record(
-        STORE, name, {"information": information.strip(), "tags": labels, "at": store.now()}, session.name
-    )
+    data = {"information": information.strip(), "tags": labels, "at": store.now()}
+    if old:
+        data["tags"] = list(dict.fromkeys([*json.loads(old["tags"]), *labels]))[-MOST_TAGS:]
+        data["extra"] = json.loads(old["extra"])
+    store.record(STORE, name, data, session.name)
     return {"id": name} | ({"similar": similar} if similar else {})
 
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 
-from hive.errors import Refusal, require_range, require_text
+from hive.errors import require_range, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
@@ -150,8 +150,7 @@ def memory_list(session: Session, tag: str | None = None, limit: int = 20, curso
         swarm memory list --tag gotcha
     """
     require_range("limit", limit, 1, 100)
-    if not 0 <= cursor < 2**31:
-        raise Refusal("invalid", f"cursor is {cursor}. Pass the `next` of the page before, or leave it out.")
+    require_range("cursor", cursor, 0, 2**31)
     store, settings = session.store, read_settings(session.store.repo)
     db, label = memories(store), (tag or "").strip().lower()
     where = f"FROM learning_memories WHERE {ALIVE} AND (?1 = '' OR ?1 IN (SELECT value FROM json_each(tags)))"

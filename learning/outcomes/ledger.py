@@ -38,7 +38,7 @@ def ledger(store: Store) -> sqlite3.Connection:
 
 def digest(data: dict[str, Any]) -> str:
     """Tells a repeated report from a new one."""
-    timeless = {key: value for key, value in data.items() if key != "at"}
+    timeless = {key: value for key, value in data.items() if key not in ("at", "retry")}
     return hashlib.sha256(json.dumps(timeless, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -114,12 +114,14 @@ class _Replay:
             operation,
             at=at,
             kind=kind_of(fields.text(data.get("task"))).name,
-            retry=(fields.number(data.get("number")) or 1) > 1,
+            cell=fields.text(data.get("cell")),
+            retry=data.get("retry") is True,
             tier=fields.text(data.get("tier")),
             model=fields.text(data.get("model")),
             success=data.get("success") is True,
-            evidence=data.get("evidence") is True,
-            tokens=fields.number(data.get("tokens")),
+            # Losing a race to the merge says nothing about the model.
+            evidence=data.get("evidence") is True
+            and (data.get("success") is True or not data.get("conflicts")),
         )
         self.db.execute("DELETE FROM learning_conflicts WHERE attempt = ?", (target,))
         for path in set(fields.texts(data.get("conflicts"), MOST_CONFLICTS)):

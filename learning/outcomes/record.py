@@ -71,6 +71,9 @@ def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
     data = _storable(asdict(attempt) | {"conflicts": attempt.conflicts[:MOST_CONFLICTS]})
     # A provider fault uses up no attempt, so one number can have several endings.
     names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
+    # Nor does the number tell whether the task has already beaten a worker, which makes it a harder one.
+    failed = "SELECT 1 FROM learning_attempts WHERE cell = ? AND evidence AND NOT success"
+    data["retry"] = bool(ledger(session.store).execute(failed, (data.get("cell"),)).fetchone())
     _record(session, ATTEMPT, "attempts", f"attempt-{digest(names)}", data)
 
 

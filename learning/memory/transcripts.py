@@ -1,0 +1,112 @@
+"""Reading the conversations that agent clients keep: what people and models said, without tool output."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from learning import fields
+from learning.times import iso
+
+MOST_CHARACTERS = 50_000
+# What clients put in the user's mouth.
+_INJECTED = (
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md",
+    "<system-reminder>",
+    "<local-command",
+)
+
+
+class Message(NamedTuple):
+    role: str
+    at: str
+    text: str
+
+
+class Transcript(NamedTuple):
+    id: str  # what the client resumes it by
+    source: str
+    folder: str  # where the client was working
+    version: str  # changes when the conversation does
+    read: Callable[[], Iterator[Message]]
+
+
+def claude() -> Iterator[Transcript]:
+    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    for path in sorted(home.glob("projects/*/*.jsonl")):
+        folder = next((row["cwd"] for row in islice(_rows(path), 200) if "cwd" in row), "")
+        yield _in_file(path, path.stem, folder, "message")
+
+
+def codex() -> Iterator[Transcript]:
+    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    for path in sorted(home.glob("*sessions/**/rollout-*.jsonl")):
+        about = next(_rows(path), {}).get("payload")
+        if isinstance(about, dict):
+            yield _in_file(path, about.get("id"), about.get("cwd"), "payload")
+
+
+def opencode() -> Iterator[Transcript]:
+    path = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode/opencode.db"
+    if not path.is_file():
+        return
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        latest = "SELECT count(*) || ' ' || total(time_updated) FROM part WHERE session_id = session.id"
+        for name, folder, version in db.execute(f"SELECT id, directory, ({latest}) FROM session").fetchall():
+            yield Transcript(name, name, folder, version, partial(_from_database, db, name))
+
+
+CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode}
+
+
+def _in_file(path: Path, name: Any, folder: Any, key: str) -> Transcript:
+    found = path.stat()
+    version = f"{found.st_mtime_ns} {found.st_size}"
+    return Transcript(
+        fields.text(name), str(path), fields.text(folder, 4096), version, partial(_from_file, path, key)
+    )
+
+
+def _rows(path: Path) -> Iterator[dict[str, Any]]:
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for line in lines:
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):  # a live client may be halfway through the line
+                continue
+            if isinstance(row, dict):
+                yield row
+
+
+def _from_file(path: Path, key: str) -> Iterator[Message]:
+    for row in _rows(path):
+        message = row.get(key)
+        if isinstance(message, dict) and not row.get("isMeta"):
+            content = message.get("content")
+            for part in content if isinstance(content, list) else [{"text": content}]:
+                if isinstance(part, dict):
+                    yield from _said(message.get("role"), fields.text(row.get("timestamp")), part.get("text"))
+
+
+def _from_database(db: sqlite3.Connection, session: str) -> Iterator[Message]:
+    for role, milliseconds, text in db.execute(
+        "SELECT json_extract(message.data, '$.role'), part.time_created, json_extract(part.data, '$.text')"
+        " FROM part JOIN message ON message.id = message_id WHERE part.session_id = ?"
+        " AND json_extract(part.data, '$.type') = 'text' AND json_extract(part.data, '$.synthetic') IS NOT 1"
+        " ORDER BY part.time_created",
+        (session,),
+    ):
+        yield from _said(role, iso(milliseconds / 1000), text)
+
+
+def _said(role: Any, at: str, value: Any) -> Iterator[Message]:
+    text = fields.text(value, MOST_CHARACTERS).strip()
+    if role in ("user", "assistant") and text and not text.startswith(_INJECTED):
+        yield Message(role, at, text)

@@ -1,0 +1,72 @@
+"""The report as titled tables, which the terminal and Markdown both show."""
+
+import re
+from typing import NamedTuple
+
+from hive.tool import Result
+
+
+class Section(NamedTuple):
+    title: str
+    rows: list[dict[str, str]]
+
+
+def summary_of(report: Result) -> list[str]:
+    if not report["outcomes"] and not report["patterns"]:
+        return [f"No outcomes as of {report['as_of']}. Each run records its own."]
+    lines = [f"Subtask outcomes as of {report['as_of']}: {report['outcomes']:,}."]
+    if ignored := report["outcomes"] - report["evidence"]:
+        lines.append(f"Not counted as evidence: {ignored:,} (such as the work of command workers).")
+    if report["total"] > len(report["patterns"]):
+        lines.append(
+            f"Showing {len(report['patterns'])} of {report['total']:,} patterns. Raise --limit for more."
+        )
+    return lines
+
+
+def sections_of(report: Result) -> list[Section]:
+    sections = [
+        Section("Patterns", [_pattern(row) for row in report["patterns"]]),
+        Section(
+            "About to decay", [{key: str(value) for key, value in row.items()} for row in report["decaying"]]
+        ),
+        Section("By strategy", [_result(row, "strategy", "subtasks") for row in report["strategies"]]),
+        Section("By model", [_result(row, "model", "attempts") for row in report["models"]]),
+        Section("By tier", [_result(row, "tier", "attempts") for row in report["tiers"]]),
+    ]
+    return [section for section in sections if section.rows]
+
+
+def standing(pattern: Result) -> str:
+    return f"{pattern['maturity']}{' (by a person)' * ('verdict' in pattern)}{', AVOID' * pattern['avoid']}"
+
+
+def _pattern(row: Result) -> dict[str, str]:
+    counts = {name: f"{row[name]:,.1f}" for name in ("helpful", "harmful", "neutral")}
+    return {"pattern": row["name"], "maturity": standing(row), **counts, "trend": row["trend"]}
+
+
+def _result(row: Result, what: str, tries: str) -> dict[str, str]:
+    cost, each = row["cost_usd"], row["cost_per_success"]
+    return {
+        what: row["name"],
+        tries: f"{row['tries']:,}",
+        "success": f"{row['success_rate']:.0%}",
+        "cost": "unknown" if cost is None else f"{'at least ' * bool(row['unpriced'])}${cost:,.2f}",
+        "per_success": "-" if each is None else f"${each:,.2f}",
+    }
+
+
+def markdown_of(report: Result) -> str:
+    blocks = ["# Learning report", " ".join(summary_of(report))]
+    if report["warnings"]:
+        blocks += ["## Warnings", "\n".join(f"- {_plain(line)}" for line in report["warnings"])]
+    for title, rows in sections_of(report):
+        heading = [name.replace("_", " ").capitalize() for name in rows[0]]
+        lines = [heading, ["---"] * len(heading), *([_plain(text) for text in row.values()] for row in rows)]
+        blocks += [f"## {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+    return "\n\n".join(blocks)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(text.split()))
