@@ -61,6 +61,7 @@ def run_process(
     on_error_line: OnLine | None = None,
     give_up: Callable[[], bool] = lambda: False,
     unlogged: bytes | None = None,
+    interrupt: bool = False,
 ) -> Exit:
     """Run `argv` to its end, appending its output to `log`, then end whatever it left running.
 
@@ -70,6 +71,7 @@ def run_process(
         on_error_line: if given, standard error goes here and not to `on_line`.
         give_up: asked as often as `stop`, and has the same effect.
         unlogged: lines that start so reach the listeners but not the log.
+        interrupt: when ending it early, first send it SIGINT and hear its last words.
     """
     mark = f"{owner}/{secrets.token_hex(4)}"
     marks = {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip(), "PWD": os.path.abspath(cwd)}
@@ -109,6 +111,11 @@ def run_process(
                     ending = "timeout"
                 elif silence_seconds is not None and now - output.last_heard > silence_seconds:
                     ending = "silent"
+            if interrupt:
+                child.send_signal(signal.SIGINT)  # does nothing once it has exited
+                patience = time.monotonic() + 3 * GRACE_SECONDS
+                while child.returncode is None and time.monotonic() < patience:
+                    output.read(TICK_SECONDS)
         finally:
             skip = older if time.monotonic() - started < PID_REUSE_SECONDS else ()
             _end(mark, grace=0 if ending == "exited" else GRACE_SECONDS, session=child.pid, skip=skip)

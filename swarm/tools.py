@@ -3,6 +3,7 @@
 from swarm.hosted.completion import swarm_complete, swarm_review, swarm_review_feedback
 from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
+from swarm.routing.models import swarm_models
 from swarm.runs.control import swarm_cancel, swarm_purge, swarm_resume
 from swarm.runs.inspection import swarm_diff
 from swarm.runs.landing import swarm_land
@@ -18,6 +19,7 @@ __all__ = [
     "swarm_decompose",
     "swarm_diff",
     "swarm_land",
+    "swarm_models",
     "swarm_plan",
     "swarm_progress",
     "swarm_purge",

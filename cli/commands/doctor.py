@@ -5,6 +5,7 @@ import sys
 import click
 
 from cli import dispatch, output
+from cli.setup.checks import examine_clients
 from cli.subcommands import example, json_option
 from hive.doctor import examine
 from hive.repo import Repo
@@ -12,9 +13,9 @@ from hive.repo import Repo
 
 @click.command("doctor", params=[json_option()], epilog=example("swarm doctor"))
 def command(as_json: bool) -> None:
-    """Check this project's state against git, and repair it. Exits 1 if something stays broken."""
+    """Check this project's state against git, repair it, and try each agent client. Exits 1 if something stays broken."""
     repo = Repo.find()
-    findings = list(examine(repo))
+    findings = [*examine(repo), *examine_clients(repo)]
     rows = [finding._asdict() for finding in findings]
     is_well = all(finding.status != "failed" for finding in findings)
     if as_json:

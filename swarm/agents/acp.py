@@ -20,7 +20,8 @@ class Adapter(Turn):
         request = {
             "command": self.spec.command,
             "model": self.spec.model,
-            "prompt": self.job.prompt,
+            "prompt": self.prompt,
+            "fresh_prompt": self.job.fresh_prompt or self.prompt,
             "writes": self.writes,
             "servers": [{**self.server, "name": SERVER, "env": env}] if self.writes else [],
             "session": self.earlier[0] if self.earlier else None,

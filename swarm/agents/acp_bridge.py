@@ -77,7 +77,7 @@ class Bridge:
         name = (hello.get("agentInfo") or {}).get("name", "")
         tell("prompted", session=session["sessionId"] if can_load else None, resumed=resumed, name=name)
         self.prompted = True
-        prompt = [{"type": "text", "text": request["prompt"]}]
+        prompt = [{"type": "text", "text": request["prompt" if resumed else "fresh_prompt"]}]
         result = await agent.send_request("session/prompt", session | {"prompt": prompt})
         await asyncio.sleep(
             0.05

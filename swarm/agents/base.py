@@ -96,6 +96,7 @@ class Job:
     limits: Limits
     env: Mapping[str, str] = field(default_factory=dict)
     conversation: str | None = None  # from an earlier reply in the same folder, to continue it
+    fresh_prompt: str = ""  # replaces `prompt` if that conversation turns out to be lost
 
 
 @dataclass(frozen=True)

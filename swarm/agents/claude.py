@@ -16,6 +16,7 @@ _MODEL_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputToken
 
 class Adapter(Turn):
     heartbeat = b'{"type":"stream_event"'
+    reports_on_interrupt = True  # its cost, which is otherwise unknown until the end
 
     def launch(self, scratch: Path) -> Launch:
         self._messages: dict[str, dict[str, int]] = {}
@@ -37,7 +38,7 @@ class Adapter(Turn):
             argv += ["--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep", "--strict-mcp-config"]
         # It gives up by itself, since only then does it say what it spent.
         env = {"CLAUDE_CODE_MAX_RETRIES": str(MOST_RETRIES), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
-        return Launch(argv, env, self.job.prompt)
+        return Launch(argv, env, self.prompt)
 
     @property
     def _settings(self) -> dict[str, Any]:
@@ -90,12 +91,13 @@ class Adapter(Turn):
             self.spent(Usage(sum(totals), None, output=totals[3], cached=totals[2]))
 
     def _result(self, event: Event) -> None:
-        self.text = event.get("result") or ""
+        said = event.get("result") or ""
+        self.text = "" if event["is_error"] else said
         self.finished = True
         if event["subtype"] == "error_max_budget_usd":
             self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd:.2f}.")
         elif event["is_error"]:
-            self.error(self.text or " ".join(event.get("errors", [])), event.get("api_error_status"))
+            self.error(said or " ".join(event.get("errors", [])), event.get("api_error_status"))
         # These totals include the earlier turns of a resumed conversation.
         totals = [sum(model[key] for model in event["modelUsage"].values()) for key in _MODEL_TOKENS]
         totals.append(event["total_cost_usd"])

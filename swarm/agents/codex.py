@@ -38,10 +38,10 @@ class Adapter(Turn):
         if self.writes:
             settings["hooks"] = _trusted(client_hooks("codex", own_command()))
         argv = [*self.spec.command, "exec", "--json", "--skip-git-repo-check"]
-        argv += [part for key, value in settings.items() for part in ("-c", f"{key}={_toml(value)}")]
+        argv += [part for key, value in settings.items() for part in ("-c", f"{key}={inline_toml(value)}")]
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["resume", self.earlier[0]] if self.earlier else []
-        return Launch([*argv, "-"], {}, self.job.prompt)
+        return Launch([*argv, "-"], {}, self.prompt)
 
     def on_event(self, event: Event) -> None:
         match event["type"]:
@@ -124,10 +124,10 @@ def _trusted(hooks: dict[str, Any]) -> dict[str, Any]:
     return {**hooks, "state": state}
 
 
-def _toml(value: object) -> str:
+def inline_toml(value: object) -> str:
     """A value on one line."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
+        return "{" + ",".join(f"{inline_toml(key)}={inline_toml(part)}" for key, part in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
+        return "[" + ",".join(map(inline_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False)

@@ -15,10 +15,10 @@ class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
         self.phase, self.answered = "working", True  # we cannot see inside it
         prompt_file, mcp_config = scratch / "prompt.md", scratch / "mcp.json"
-        prompt_file.write_text(self.job.prompt, encoding="utf-8", errors="replace")
+        prompt_file.write_text(self.prompt, encoding="utf-8", errors="replace")
         mcp_config.write_text(json.dumps({"mcpServers": {SERVER: self.server} if self.writes else {}}))
         values = {
-            "prompt": self.job.prompt,
+            "prompt": self.prompt,
             "prompt_file": str(prompt_file),
             "mcp_config": str(mcp_config),
             "model": self.spec.model or "",
@@ -27,7 +27,7 @@ class Adapter(Turn):
         # One pass, so that a placeholder inside the prompt stays text.
         placeholder = re.compile(rf"(?<!\$)\{{({'|'.join(values)})\}}")
         argv = [placeholder.sub(lambda found: values[found[1]], part) for part in self.spec.command]
-        return Launch(argv, {"SWARM_ROLE": values["role"], "SWARM_MODEL": values["model"]}, self.job.prompt)
+        return Launch(argv, {"SWARM_ROLE": values["role"], "SWARM_MODEL": values["model"]}, self.prompt)
 
     def on_line(self, line: str) -> None:
         if not self._is_usage(line):

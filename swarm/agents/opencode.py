@@ -46,7 +46,7 @@ class Adapter(Turn):
             # Before it loads a plugin, it waits for an npm install in every config folder, for over a minute
             # when there is no network. Our plugins need none, and the first one lifts this again.
             env |= {"npm_config_offline": "true", "SWARM_RESTORE_ONLINE": "1"}
-        return Launch(argv, env, self.job.prompt)
+        return Launch(argv, env, self.prompt)
 
     def _config(self, scratch: Path) -> dict[str, Any]:
         try:

@@ -1,12 +1,15 @@
 """Where each client keeps its settings, and whether they already call our hooks."""
 
 import os
+import re
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 COMMAND = "hiveswarm"  # what client configs call, since other tools also install a `swarm`
 
+CALLS_HOOK = re.compile(rf"{COMMAND}\W+hook")
 _PROJECT_FOLDERS = {"opencode": ".opencode", "claude": ".claude", "codex": ".codex"}
 HOOK_FILES = {"opencode": "plugins/hiveswarm.js", "claude": "settings.json", "codex": "hooks.json"}
 
@@ -29,5 +32,6 @@ def has_our_hooks(client: str, root: Path, variable: Callable[[str], str]) -> bo
         folder / HOOK_FILES[client]
         for folder in (project_folder(client, root), user_folder(client, variable))
     )
-    installed = any(os.access(file, os.R_OK) and COMMAND.encode() in file.read_bytes() for file in files)
-    return installed and bool(shutil.which(COMMAND, path=variable("PATH")))
+    texts = (file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK))
+    on_path = shutil.which(COMMAND, path=variable("PATH"))
+    return any(CALLS_HOOK.search(text) and (on_path or sys.executable in text) for text in texts)

@@ -39,6 +39,7 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 on_error_line=turn.on_error_line,
                 give_up=turn.must_stop,
                 unlogged=turn.heartbeat,
+                interrupt=turn.reports_on_interrupt,
             )
         turn.clean_up()
         if not turn.is_false_start(ended):

@@ -24,6 +24,7 @@ MOST_TEXT = 1_000_000
 MOST_DETAIL = 1_000
 MOST_RETRIES = 1  # of the client's own: one rides out a blip, and more would delay the fallback
 MOST_RETRY_WAIT_SECONDS = 10
+START_SECONDS = 120  # several clients that start at once are slow, however low the limit on silence
 
 # Failures that another provider may not have. A prompt that is too long is not among them.
 _PROVIDER_WORDS = re.compile(
@@ -49,6 +50,7 @@ class Turn(ABC):
     """An adapter says how to start its client, and turns the client's events into calls on this class."""
 
     heartbeat: bytes | None = None  # the start of lines that would only clutter the log
+    reports_on_interrupt = False
 
     def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
         self.spec = spec
@@ -63,6 +65,7 @@ class Turn(ABC):
         agent, _, rest = (job.conversation or "").partition(" ")
         self.earlier = rest.split() if agent == spec.agent else []
         self.conversation = self.earlier
+        self.prompt = job.prompt if self.earlier else job.fresh_prompt or job.prompt
         self._on_action = on_action
         self._verdict: tuple[Ending, str] | None = None
         self._halted = False
@@ -135,8 +138,8 @@ class Turn(ABC):
 
     def spent(self, usage: Usage) -> None:
         """Note the usage of the turn so far."""
-        if usage != self.usage:
-            self.usage = usage
+        earlier, self.usage = self.usage, usage
+        if usage != earlier and (usage.tokens or usage.cost_usd):
             self.act("thinking")
 
     def conclude(self, ending: Ending, detail: str) -> None:
@@ -165,6 +168,8 @@ class Turn(ABC):
         allowed = limits.silence_seconds
         if self.phase == "asking":
             allowed = min(allowed, self.spec.response_seconds)
+        elif self.phase == "starting":
+            allowed = max(allowed, START_SECONDS)
         if time.monotonic() - self._heard > allowed:
             if self.finished:
                 self.halt("finished", "")
@@ -194,9 +199,11 @@ class Turn(ABC):
             self.on_exit(ended.code)
         elif ended.ending == "timeout":
             self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
-        ending, detail = self._verdict or ("cancelled", "It was cancelled.")
+        stopped = ended.ending == "cancelled" and not self._halted
+        ending, detail = (not stopped and self._verdict) or ("cancelled", "It was cancelled.")
         if ending == "provider_fault" and not (self.answered or self.text):
             self.usage = Usage(0, 0.0)  # nothing was served
+            self.conversation = self.conversation if self.job.conversation else []  # so nothing is lost
         return Reply(
             ending,
             text=self.text.strip()[-MOST_TEXT:],

@@ -1,5 +1,6 @@
 """From a role or category to a tier, and from a tier to an agent and model."""
 
+import os
 import shutil
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ from swarm.agents.known import CLIENTS, inside_agent
 from swarm.routing.config import AgentConfig, ModelConfig, RoutingConfig
 
 LADDER = ("fast", "mid", "top")
-ROLE_ROUTES = {"planner": "mid", "worker": "fast", "reviewer": "mid"}
+ROLE_ROUTES: dict[Role, str] = {"planner": "mid", "worker": "fast", "reviewer": "mid"}
 CATEGORY_ROUTES = {"quick": "fast", "deep": "mid", "visual": "mid", "writing": "fast"}
 
 # The names under which a setting may apply to a choice, the most specific first.
@@ -26,31 +27,31 @@ class Router:
         """`agent`, as "name" or "name:model", does every job, whatever the tiers and routes say."""
         self.config = config
         self.routes = {} if agent else {name.lower(): to for name, to in config.routes.items()}
-        given = {} if agent else config.tiers
+        given = {} if agent else {name.lower(): choices for name, choices in config.tiers.items()}
         self._lists = {name: self._ordered(choices) for name, choices in given.items()}
-        if not given.keys() & {"fast", "mid"}:
+        if "mid" not in given and (config.agent or "fast" not in given):
             self._lists["mid"] = [self.spec(agent or config.agent or self._default_agent())]
         for to in self.routes.values():
-            if to.lower() not in LADDER and to not in self._lists:
+            if to.lower() not in (*LADDER, *given):
                 self._lists[to] = [self.spec(to)]
 
     def check(self) -> None:
         """Refuse a run that could not start its agents."""
-        known = self.agents()
+        self.check_names()
         for tier, specs in self._lists.items():
-            for spec in specs:
-                if spec.agent and spec.agent not in known:
-                    raise Refusal(
-                        "not_found",
-                        f"There is no agent {spec.agent!r}.{did_you_mean(spec.agent, [*known, *LADDER])} "
-                        f"Write AGENT or AGENT:MODEL with one of {', '.join(known)}, "
-                        "or add an [agents.NAME] table with a command to swarm.toml.",
-                    )
             if not any(map(is_installed, specs)):
                 raise Refusal("unavailable", _how_to_install(specs[0], tier))
 
-    def agents(self) -> list[str]:
-        return list(dict.fromkeys([*self.config.agents, *CLIENTS]))
+    def check_names(self) -> None:
+        known = list(dict.fromkeys([*self.config.agents, *CLIENTS]))
+        for spec in (spec for specs in self._lists.values() for spec in specs):
+            if spec.label and spec.agent not in known:
+                raise Refusal(
+                    "not_found",
+                    f"There is no agent {spec.agent!r}.{did_you_mean(spec.agent, [*known, *LADDER])} "
+                    f"Write AGENT or AGENT:MODEL with one of {', '.join(known)}, "
+                    "or add an [agents.NAME] table with a command to swarm.toml.",
+                )
 
     def first_tier(self, role: Role, category: str | None = None) -> str:
         """Where a job starts. What the user wrote, for the category and then the role, beats the defaults."""
@@ -70,10 +71,12 @@ class Router:
     def needs_consent(self, tier: str) -> bool:
         return self._standing_for(tier) == "top" and not self.config.allow_top
 
+    def listed(self, tier: str) -> list[AgentSpec]:
+        return self._lists[self._standing_for(tier)]
+
     def choices(self, tier: str) -> list[AgentSpec]:
         """A tier's first choice and then its fallbacks, leaving out agents that this machine lacks."""
-        specs = self._lists[self._standing_for(tier)]
-        return list(filter(is_installed, specs)) or specs
+        return list(filter(is_installed, self.listed(tier))) or self.listed(tier)
 
     def choice(self, tier: str, faults: int = 0) -> AgentSpec:
         """Who works after that many provider faults."""
@@ -106,12 +109,18 @@ class Router:
             name,
             model or None,
             protocol,
-            command=tuple(own.command) or (client.command if client else ()),
+            command=self._located(own.command) or (client.command if client else ()),
             env=tuple(own.env.items()),
             price=price,
             subscription=terms.subscription,
             response_seconds=self.config.response_seconds,
         )
+
+    @staticmethod
+    def _located(command: list[str]) -> tuple[str, ...]:
+        """A relative path to the program is from here, where we check it, and not from each worktree."""
+        program = [os.path.abspath(os.path.expanduser(p)) if os.sep in p else p for p in command[:1]]
+        return (*program, *command[1:])
 
     def _ordered(self, choices: list[str]) -> list[AgentSpec]:
         """A subscription costs nothing at the margin, so it goes first."""
@@ -126,11 +135,12 @@ class Router:
 
     def _standing_for(self, tier: str) -> str:
         """A tier that is not set, or that repeats a cheaper one, is served by its neighbour."""
+        tier = tier if tier in self._lists else tier.lower()
         if tier in self._lists and tier not in LADDER:
             return tier
         present = [name for name in LADDER if name in self._lists]
         # A resumed run may name a tier that has since left the config.
-        height = LADDER.index(tier.lower()) if tier.lower() in LADDER else 0
+        height = LADDER.index(tier) if tier in LADDER else 0
         nearest = [present[0], *(name for name in present if LADDER.index(name) <= height)][-1]
         return next(name for name in present if self._lists[name] == self._lists[nearest])
 

@@ -83,6 +83,15 @@ def model(home, monkeypatch):
     server.close()
 
 
+def trust(home, project):
+    """Answer yes, as a user does when a client first starts in a folder."""
+    (home / ".claude.json").write_text(
+        json.dumps({"projects": {str(project.root): {"hasTrustDialogAccepted": True}}})
+    )
+    with (home / ".codex/config.toml").open("a") as config:
+        config.write(f'\n[projects."{project.root}"]\ntrust_level = "trusted"\n')
+
+
 def host(project, *argv):
     """Run a client in the project, as its user would. Returns what it printed."""
     done = subprocess.run(

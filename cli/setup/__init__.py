@@ -1,0 +1,1 @@
+"""Adding Hiveswarm to agent clients, and taking it out again."""

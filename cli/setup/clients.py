@@ -1,0 +1,122 @@
+"""What each client needs: our server, the slash commands, the agents and the hooks."""
+
+import json
+import os
+import shutil
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from cli.setup.entries import MARK, Entry, JsonFile, OwnFile, TomlFile
+from hive.config import read_toml
+from hive.errors import Refusal
+from mail.hooks.install import client_hooks, opencode_plugin
+from swarm.agents.base import SERVER
+from swarm.agents.known import HOST
+from swarm.agents.places import COMMAND, HOOK_FILES, project_folder, user_folder
+from swarm.processes import own_command
+
+_SERVE = ["mcp", "--role", "coordinator"]
+_OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
+
+# Codex hides its environment from a server, and the runner that ours starts needs this much of it.
+_CODEX_PASSES = [
+    *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY"),
+    *("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "VIRTUAL_ENV"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SWARM_AGENT", "SWARM_WORKER"),
+]
+
+
+def command_for_configs() -> list[str]:
+    """Our name, which works on a teammate's machine too. If that is not on PATH, the path that works here."""
+    return [COMMAND] if shutil.which(COMMAND) else own_command()
+
+
+def entries_for(client: str, root: Path | None) -> list[Entry]:
+    """`root` is the project, or None for all of the user's projects."""
+    folder = project_folder(client, root) if root else user_folder(client)
+    return list(_CLIENTS[client](folder, root, command_for_configs()))
+
+
+def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+    files = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
+    present = list(filter(Path.is_file, files))
+    set_up = [file for file in present if f'"{SERVER}"'.encode() in file.read_bytes()]
+    server = {"type": "local", "command": [*command, *_SERVE]}
+    yield JsonFile([*set_up, *present, files[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
+    yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
+    for name, given in _prompts("commands"):
+        yield _markdown(folder / "commands" / f"{name}.md", given)
+    for name, given in _prompts("agents"):
+        rules = {} if given["writes"] else {"edit": "deny", "bash": "deny", "task": "deny"}
+        rules[f"{SERVER}_swarm_run"] = "deny"
+        yield _markdown(folder / "agents" / f"{name}.md", given, mode="subagent", permission=rules)
+
+
+def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+    own_file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    server = {"type": "stdio", "command": command[0], "args": [*command[1:], *_SERVE]}
+    yield JsonFile(root / ".mcp.json" if root else own_file, "mcpServers", server)
+    enabled = "enabledMcpjsonServers" if root else ""
+    yield JsonFile(folder / HOOK_FILES["claude"], hooks=client_hooks("claude", command), listed_in=enabled)
+    for name, given in _prompts("commands"):
+        tools = ", ".join(f"mcp__{SERVER}__{tool}" for tool in given.get("tools", ()))
+        more = {"argument-hint": given.get("hint", ""), "allowed-tools": tools}
+        yield _markdown(folder / "commands" / f"{name}.md", given, **more)
+    for name, given in _prompts("agents"):
+        barred = {"disallowedTools": f"mcp__{SERVER}__swarm_run"}
+        allowed = {} if given["writes"] else {"tools": f"Read, Glob, Grep, mcp__{SERVER}"}
+        yield _markdown(folder / "agents" / f"{name}.md", given, name=name, **barred, **allowed)
+
+
+def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+    server = {
+        "command": command[0],
+        "args": [*command[1:], *_SERVE],
+        "default_tools_approval_mode": "approve",  # or a call is cancelled when there is nobody to ask
+        "env_vars": [*_CODEX_PASSES, *_codex_provider_keys()],
+        "env": {HOST: "codex"},
+    }
+    yield TomlFile(folder / "config.toml", server)
+    yield JsonFile(folder / HOOK_FILES["codex"], hooks=client_hooks("codex", command))
+    for name, given in _prompts("commands"):
+        prompt = given["prompt"].replace("$ARGUMENTS", f"what the person wrote after ${name}.")
+        skill = (root or Path.home()) / ".agents" / "skills" / name / "SKILL.md"
+        yield _markdown(skill, given | {"prompt": prompt}, name=name)
+    for name, given in _prompts("agents"):
+        agent = {"name": name, "description": given["description"]}
+        agent |= {} if given["writes"] else {"sandbox_mode": "read-only"}
+        agent["developer_instructions"] = tomlkit.string(given["prompt"], multiline=True)
+        yield OwnFile(folder / "agents" / f"{name}.toml", f"# {MARK}\n{tomlkit.dumps(agent)}")
+
+
+def _codex_provider_keys() -> list[str]:
+    with suppress(Refusal, AttributeError):
+        providers = read_toml(user_folder("codex") / "config.toml").get("model_providers", {})
+        return [key for provider in providers.values() if (key := provider.get("env_key"))]
+    return []
+
+
+def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
+    table = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
+    return list(table[kind].items())
+
+
+def _markdown(path: Path, given: dict[str, Any], /, **more: object) -> OwnFile:
+    fields = {"description": given["description"], **more}
+    header = "".join(
+        f"{key}: {json.dumps(value)}\n" for key, value in fields.items() if value
+    )  # JSON is YAML
+    return OwnFile(path, f"---\n# {MARK}\n{header}---\n{given['prompt']}")
+
+
+_CLIENTS: dict[str, Callable[[Path, Path | None, list[str]], Iterator[Entry]]] = {
+    "opencode": _opencode,
+    "claude": _claude,
+    "codex": _codex,
+}

@@ -1,0 +1,87 @@
+"""Setting up clients, or undoing that."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from cli.setup.changes import Change, prune, to_add, to_remove
+from cli.setup.clients import command_for_configs, entries_for
+from cli.setup.entries import MARK, OwnFile
+from cli.setup.guard import Move, guard_changes
+from hive.errors import Refusal
+from hive.tool import Result
+from swarm.agents.known import CLIENTS
+from swarm.agents.places import COMMAND
+
+GUARD = "git"
+
+_USE = {
+    "opencode": "Start opencode and type /orchestrate swarm <task>.",
+    "claude": "Start claude and type /orchestrate swarm <task>.",
+    "codex": "Start codex, trust this folder and our hooks (/hooks), and type $orchestrate swarm <task>.",
+    GUARD: "A commit of a file that another agent holds is now refused.",
+}
+
+
+def set_up(targets: list[str], root: Path | None, *, remove: bool, dry_run: bool) -> Result:
+    """`root` is the project, or None for all of the user's projects."""
+    changes: list[Change | Move] = []
+    theirs = set()
+    for target in targets:
+        if target == GUARD:
+            if root is None:
+                raise Refusal("invalid", "The git guard belongs to one repository. Leave out --global.")
+            changes += guard_changes(root, command_for_configs(), remove=remove)
+            continue
+        for entry in entries_for(target, root):
+            changes += to_remove(entry) if remove else to_add(entry)
+            if (
+                isinstance(entry, OwnFile)
+                and entry.path.exists()
+                and MARK.encode() not in entry.path.read_bytes()
+            ):
+                theirs.add(entry.path)
+    if not dry_run:
+        _make(changes, root or Path.home())
+    files = [
+        {
+            "path": str(
+                change.path.relative_to(root) if root and root in change.path.parents else change.path
+            ),
+            "action": "kept" if change.path in theirs else change.action,
+            **({"diff": change.diff()} if dry_run and change.action in ("update", "move") else {}),
+        }
+        for change in changes
+        if not change.is_receipt
+    ]
+    return {"dry_run": dry_run, "files": files, "next": [] if remove else list(_advice(targets, theirs))}
+
+
+def _make(changes: list[Change | Move], top: Path) -> None:
+    made: list[Change | Move] = []
+    try:
+        for change in changes:
+            change.make()
+            made.append(change)
+    except OSError:
+        for change in reversed(made):
+            change.undone().make()
+        raise
+    finally:
+        for change in made:
+            if not change.is_receipt and change.path.parent.name != "hooks":
+                prune(change.path.parent, top)
+
+
+def _advice(targets: list[str], theirs: set[Path]) -> Iterator[str]:
+    for path in sorted(theirs):
+        yield f"{path} is yours, so it was kept. To get ours, rename it and set up again."
+    if command_for_configs() != [COMMAND]:
+        yield (
+            f"`{COMMAND}` is not on PATH, so these files name this installation by its path. "
+            "Before you commit them, put it on PATH and set up again."
+        )
+    for target in targets:
+        if target in CLIENTS and not shutil.which(target):
+            yield f"{target} is not installed yet: `npm install -g {CLIENTS[target].package}`."
+        yield _USE[target]

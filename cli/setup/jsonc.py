@@ -1,0 +1,147 @@
+"""Editing JSON with comments in place: every byte outside the edit stays as it is."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Key = str | int
+
+_GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_DECODER = json.JSONDecoder()
+
+
+class Member(NamedTuple):
+    key: Key
+    start: int
+    node: "Node"
+    comma: int | None  # the one after it
+
+
+@dataclass
+class Node:
+    start: int
+    end: int
+    value: Any
+    members: list[Member] = field(default_factory=list)
+
+    def member(self, key: Key) -> Member | None:
+        return next((each for each in reversed(self.members) if each.key == key), None)
+
+
+def parse(text: str) -> Node:
+    """Raises ValueError, naming the line."""
+    node = _node(text, _skip(text, 0))
+    if (end := _skip(text, node.end)) < len(text):
+        raise json.JSONDecodeError("Extra text", text, end)
+    return node
+
+
+def get(text: str, path: Sequence[Key]) -> Any:
+    node, missing = _descend(text, path)
+    return None if missing else node.value
+
+
+def put(text: str, path: Sequence[Key], value: object) -> str:
+    """Set a value, making the objects that lead to it. An index past the end appends."""
+    node, missing = _descend(text, path)
+    if not missing:
+        if node.value == value:
+            return text
+        return text[: node.start] + _spell(text, value, _margin(text, node.start)) + text[node.end :]
+    key, *below = missing
+    if not isinstance(node.value, list if isinstance(key, int) else dict):
+        where = ".".join(map(str, path[: -len(missing)])) or "the top level"
+        raise ValueError(f"{where} is not {'a list' if isinstance(key, int) else 'an object'}")
+    for name in reversed(below):
+        value = [value] if isinstance(name, int) else {name: value}
+    return _append(text, node, key, value)
+
+
+def drop(text: str, path: Sequence[Key]) -> str:
+    """Remove a value, and the containers that this leaves with nothing in them, not even a comment."""
+    parent, missing = _descend(text, path[:-1])
+    if missing or not (member := parent.member(path[-1])):
+        return text
+    start = len(text[: member.start].rstrip())
+    end = member.node.end
+    if member.comma is not None:
+        text = text[: member.comma] + text[member.comma + 1 :]
+    if "//" in text[text.rfind("\n", 0, start) + 1 : start] and not re.match(r"[ \t]*\r?\n", text[end:]):
+        start = member.start  # what follows must not end up in a line comment
+    text = text[:start] + text[end:]
+    if member.comma is None and len(parent.members) > 1 and (comma := parent.members[-2].comma) is not None:
+        text = text[:comma] + text[comma + 1 :]
+    parent, _ = _descend(text, path[:-1])
+    is_hollow = not text[parent.start + 1 : parent.end - 1].strip()
+    return drop(text, path[:-1]) if is_hollow and len(path) > 1 else text
+
+
+def _append(text: str, node: Node, key: Key, value: object) -> str:
+    outer = _margin(text, node.start)
+    last = node.members[-1] if node.members else None
+    on_own_line = last and "\n" in text[node.start : last.start]
+    margin = _margin(text, last.start) if last and on_own_line else outer + _indent(text)
+    entry = ("" if isinstance(key, int) else f"{json.dumps(key)}: ") + _spell(text, value, margin)
+    at = len(text[: node.end - 1].rstrip())
+    closing = "" if last or "\n" in text[at : node.end] else f"\n{outer}"
+    trailing = "," if last and last.comma is not None else ""
+    text = f"{text[:at]}\n{margin}{entry}{trailing}{closing}{text[at:]}"
+    return f"{text[: last.node.end]},{text[last.node.end :]}" if last and last.comma is None else text
+
+
+def _spell(text: str, value: object, margin: str) -> str:
+    return json.dumps(value, indent=_indent(text), ensure_ascii=False).replace("\n", f"\n{margin}")
+
+
+def _indent(text: str) -> str:
+    first = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    return first[1] if first else "  "
+
+
+def _margin(text: str, at: int) -> str:
+    line = text[text.rfind("\n", 0, at) + 1 : at]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _descend(text: str, path: Sequence[Key]) -> tuple[Node, Sequence[Key]]:
+    """The deepest node on the path, and the part of the path that is not there."""
+    node = parse(text)
+    for depth, key in enumerate(path):
+        if not (member := node.member(key)):
+            return node, path[depth:]
+        node = member.node
+    return node, ()
+
+
+def _skip(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _node(text: str, start: int) -> Node:
+    if not text.startswith(("{", "["), start):
+        value, end = _DECODER.raw_decode(text, start)
+        return Node(start, end, value)
+    closer = "}" if text[start] == "{" else "]"
+    members: list[Member] = []
+    at = _skip(text, start + 1)
+    while not text.startswith(closer, at):
+        if members and members[-1].comma is None:
+            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
+        begin = at
+        key: Key = len(members)
+        if closer == "}":
+            key, at = _DECODER.raw_decode(text, at)
+            at = _skip(text, at)
+            if not isinstance(key, str) or not text.startswith(":", at):
+                raise json.JSONDecodeError("Expecting a quoted name and ':'", text, begin)
+            at = _skip(text, at + 1)
+        node = _node(text, at)
+        at = _skip(text, node.end)
+        comma = at if text.startswith(",", at) else None
+        members.append(Member(key, begin, node, comma))
+        at = at if comma is None else _skip(text, at + 1)
+    values = {member.key: member.node.value for member in members}
+    return Node(start, at + 1, values if closer == "}" else list(values.values()), members)
