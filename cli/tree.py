@@ -27,6 +27,7 @@ BRANCHES = {
     "learn": Branch("Record outcomes and see what worked.", "learning"),
     "memory": Branch("Store and find decisions, gotchas and root causes.", "learning"),
     "models": Branch("Show or change which agent and model do which work.", "swarm"),
+    "skills": Branch("List the skills that a subtask can name.", "swarm"),
     "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
     "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
     "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
@@ -45,7 +46,7 @@ class BranchGroup(click.Group):
         self.module = branch.module
 
     def _written(self) -> dict[str, click.Command]:
-        commands = import_module(f"cli.commands.{self.module}").commands if self.module else []
+        commands = import_module(f"cli.commands.{self.module}").commands() if self.module else []
         return {command.name: command for command in commands}
 
     def list_commands(self, ctx: click.Context) -> list[str]:

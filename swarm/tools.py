@@ -10,8 +10,10 @@ from swarm.runs.landing import swarm_land
 from swarm.runs.launch import swarm_run
 from swarm.runs.steering import swarm_answer, swarm_retry, swarm_skip, swarm_submit
 from swarm.runs.summary import swarm_plan, swarm_runs, swarm_status
+from swarm.skills import skills_list
 
 __all__ = [
+    "skills_list",
     "swarm_answer",
     "swarm_cancel",
     "swarm_checkpoint",

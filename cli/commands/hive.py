@@ -51,4 +51,6 @@ def redact(text: str | None, as_json: bool) -> None:
     output.say(PURGE_STEPS)
 
 
-commands: list[click.Command] = [export, redact]
+
+def commands() -> list[click.Command]:
+    return [export, redact]

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,17 @@ from cli.following import FRAME_SECONDS, follow
 from cli.subcommands import example, json_option
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
+from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from swarm.runs import control
 from swarm.runs.inspection import find_log
 from swarm.runs.landing import swarm_land
 from swarm.runs.liveness import true_status
-from swarm.runs.patterns import PATTERNS
+from swarm.runs.patterns import PATTERNS, preset_files
 from swarm.runs.record import Record, find_run
 from swarm.runs.summary import plan_of, summarise
 
-_HELP = {
-    "swarm": "An architect splits the task, workers build in parallel, and reviewers read the result.",
-    "team": "Named workers pull from a shared list, which can grow during the run, and leave handoffs.",
-    "hive": "Plan, wait for a person's approval, then run batch by batch.",
-}
 _run_argument = click.argument("run", required=False)
 
 
@@ -210,4 +206,8 @@ def logs(subtask: str | None) -> None:
                 print(output.safe(file.read()), end="", flush=True)
 
 
-commands = [*(pattern_command(name, _HELP[name]) for name in PATTERNS), resume, approve, watch, logs]
+def commands() -> list[click.Command]:
+    summaries = {name: pattern.summary for name, pattern in PATTERNS.items()}
+    with suppress(Refusal):  # help works outside a repository
+        summaries |= {name: f"The preset in {path}." for name, path in preset_files(Repo.find()).items()}
+    return [*(pattern_command(*each) for each in summaries.items()), resume, approve, watch, logs]

@@ -70,7 +70,7 @@ class Dispatcher:
             subtask.tier = subtask.tier or self._first_tier(subtask)
             if self.router.needs_consent(subtask.tier) and not run.top_tier:
                 subtask.question = (
-                    f"Its next attempt would use the top tier ({self.router.choice(subtask.tier).label})."
+                    f"It would next use the top tier ({self.router.choice(subtask.tier).label})."
                 )
                 subtask.asks_for_top = True
                 move(record, subtask, "awaiting_approval")
@@ -101,7 +101,7 @@ class Dispatcher:
         record, store = self.record, self.record.store
         mail = take_unread(store, turn.worker) if agent else ""
         if subtask.conversation:
-            packet = f"You are now {turn.worker}. Go on with: {subtask.title}\n\n{prompts.follow_up(subtask, mail)}"
+            packet = f"You are now {turn.worker}. Go on.\n\n{prompts.follow_up(subtask, mail)}"
         else:
             memories = memories_for(store, f"{subtask.title} {subtask.description[:500]}", 3) if agent else []
             packet = prompts.packet(record, subtask, memories, mail)

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
+from hive.errors import Refusal
+from hive.files import read_text
+from hive.repo import Repo
 from swarm.engine.reports import HANDOFF
 from swarm.runs.record import Record
 from swarm.runs.state import InquiryKind, Run, Subtask
+from swarm.skills import MOST_BYTES, read_skill, skill_files
 from swarm.workspace.commits import readable
 
 MOST_SECTION = 6000
+WORKER_FILE = ".swarm/worker.md"
 
 REPORT = """\
 End your last message with one JSON object. Leave out what is empty.
@@ -47,6 +52,7 @@ def packet(record: Record, subtask: Subtask, memories: Sequence[str] = (), mail:
             "Your files", scope + "\n".join(subtask.files) if subtask.files else "Any that the work needs."
         ),
         section("How to work", run.pattern.worker),
+        *standing_orders(record.repo, subtask.skills),
         section(
             "Merged already, and in your folder",
             [_delivered(record.subtasks[need]) for need in subtask.needs],
@@ -70,6 +76,20 @@ def follow_up(subtask: Subtask, mail: str = "") -> str:
         section("Report", REPORT),
     ]
     return readable("".join(parts))
+
+
+def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
+    """The project's instructions for all workers, and the named skills."""
+    files = skill_files(repo) if skills else {}
+    try:
+        named = [read_skill(files, name) for name in skills]
+        own = read_text(path, MOST_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
+    except Refusal as refusal:  # it changed after the plan was checked; the work can go on without it
+        return [section("Instructions that could not be read", refusal.message)]
+    parts = (
+        section(f"Skill: {each.name} (its files are in {each.folder})", each.body, 20_000) for each in named
+    )
+    return [section("This project", own), *parts]
 
 
 def _delivered(need: Subtask) -> str:

@@ -19,12 +19,13 @@ from mail.paths import Paths
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
 from swarm.engine import recovery, stages
-from swarm.engine.attempt import Attempt, Result, run_attempt
+from swarm.engine.attempt import Attempt, Result
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.inquiries import Answer, Question, ask
+from swarm.engine.machines import Machines, open_machines
 from swarm.engine.merge_queue import Change, Verdict, merge, try_gates
 from swarm.engine.outcomes import HOLD_SECONDS, Outcomes, hold, put_back
-from swarm.gates.check import Stopped, run_checks
+from swarm.gates.check import Stopped
 from swarm.routing import Router
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner
@@ -46,22 +47,26 @@ def drive(store: Store, run_id: str, interrupted: threading.Event | None = None)
         config = load_config(repo)
         with open_site(repo, run_id, config) as site:
             recovery.take_over(record, site)
-            Runner(record, site, config, interrupted or threading.Event()).run()
+            with open_machines(site) as machines:
+                Runner(record, site, machines, config, interrupted or threading.Event()).run()
             unfinished = [subtask for subtask in record.subtasks.values() if subtask.status not in SETTLED]
             recovery.put_away(site, {subtask.worktree for subtask in unfinished})
     return record
 
 
 class Runner:
-    def __init__(self, record: Record, site: Site, config: Config, interrupted: threading.Event) -> None:
+    def __init__(
+        self, record: Record, site: Site, machines: Machines, config: Config, interrupted: threading.Event
+    ) -> None:
         self.record = record
         self.site = site
+        self.machines = machines
         self.interrupted = interrupted
         router, paths = Router(config, record.run.agent), Paths(record.repo)
         self.outcomes = Outcomes(record, config, router, paths)
         self.dispatcher = Dispatcher(record, config, router, paths)
         self.stop = threading.Event()
-        self.check = partial(run_checks, site, self.stop)
+        self.check = partial(machines.check, self.stop)
         self.events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self.pool = ThreadPoolExecutor(record.run.pattern.workers + 4)
         self.under_way = 0
@@ -142,7 +147,7 @@ class Runner:
             on_action = partial(self._acted, work.turn)
             if isinstance(work, Attempt):
                 self._launch(
-                    partial(run_attempt, self.site, work, self.stop, on_action),
+                    partial(self.machines.attempt, work, self.stop, on_action),
                     partial(self._attempted, work),
                 )
             else:

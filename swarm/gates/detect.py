@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from collections.abc import Callable
 
 from hive.git import try_git
@@ -12,6 +13,7 @@ from swarm.workspace.dependencies import find_venv
 
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
+_HAS_PYTEST = "import importlib.util as u; raise SystemExit(not u.find_spec('pytest'))"
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
@@ -47,6 +49,12 @@ def _python(repo: Repo, files: set[str], read: Callable[[str], str]) -> str | No
         return "python -m pytest -q"
     if "uv.lock" in files and shutil.which("uv"):
         return "uv run pytest -q"
+    # With -m, tests can import from the root of a project that is not installed.
+    if (
+        shutil.which("python3")
+        and subprocess.run(["python3", "-c", _HAS_PYTEST], cwd=repo.root, capture_output=True).returncode == 0
+    ):
+        return "python3 -m pytest -q"
     if shutil.which("pytest") or not all("unittest" in read(name) for name in tests[:5]):
         return "pytest -q"
     folder = tests[0].rpartition("/")[0]

@@ -36,7 +36,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
     Example:
         swarm work spawn CELL
     """
-    from swarm.engine.prompts import section
+    from swarm.engine.prompts import section, standing_orders
 
     store = session.store
     cell = get_cell(store, bead_id)
@@ -48,11 +48,13 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
             swarmmail_reserve(acting, cell["files"], reason=f"subtask {cell['id']}")
         work.base, work.started = work.base or base, work.started or store.now()
     epic = get_cell(store, cell["parent_id"]) if cell["parent_id"] else None
+    planned = record.subtasks.get(cell["id"]) if (record := hosted_run(store, cell["id"])) else None
     parts = [
         f"You are {acting.name}, doing subtask {cell['id']}.\n\n",
         section("The whole task", f"{epic['title']}\n\n{epic['description']}" if epic else "", 3000),
         section(f"Your subtask: {cell['title']}", cell["description"] or cell["title"], 50_000),
         section("Your files", cell["files"]),
+        *standing_orders(store.repo, planned.skills if planned else ()),
         section(
             "Done before you", [_delivered(hive_show(session, need)) for need in cell["depends_on"][:20]]
         ),

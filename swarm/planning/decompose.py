@@ -7,6 +7,7 @@ from hive.errors import require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
+from swarm.skills import skill_files
 
 MOST_TASK = 50_000
 
@@ -31,7 +32,7 @@ repository root, and globs work. A change outside them is rejected.
 - Subtasks that could run together must not share a file. Give overlapping work to one worker.
 - Every subtask changes at least one file, and leaves the project's checks passing by itself.
 - Two to four subtasks at a time work best.
-{gates}
+{gates}{skills}
 ## Answer
 End with one JSON object like this. `dependencies` are 0-based indexes of other subtasks.
 {example}
@@ -54,6 +55,7 @@ def planner_brief(
         "subtasks": [subtask | {"estimated_complexity": 3, "category": "quick"}],
     }
     checks = "".join(f"  - {gate}\n" for gate in gates)
+    skills = ", ".join(sorted(skill_files(store.repo))[:50])
     name_them = "If the task is to make one of these pass, copy it into `gates`."
     prompt = _PROMPT.format(
         task=task,
@@ -62,6 +64,7 @@ def planner_brief(
         guidance=STRATEGIES[advice.strategy],
         advice=advice.text,
         gates=checks and f"- The project's checks run at every merge. {name_them}\n{checks}",
+        skills=skills and f"- A subtask may list, in `skills`, some of these: {skills}\n",
         example=json.dumps(example),
     )
     return {

@@ -45,6 +45,7 @@ class PlannedSubtask(Part):
     estimated_complexity: int = Field(3, ge=1, le=5)
     category: Title | None = Field(None, description="quick, deep, visual or writing.")
     batch: int | None = Field(None, ge=0, description="A milestone. Higher ones wait for lower ones.")
+    skills: Lines = Field([], max_length=5, description="Names of skills that its worker needs.")
     verify: Text | None = None
     run: Text | None = None
 

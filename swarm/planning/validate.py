@@ -20,6 +20,7 @@ from mail.paths import Paths
 from swarm.planning import graph
 from swarm.planning.answers import find_object, tidy
 from swarm.planning.plan import KEYS, MOST_BYTES, Plan
+from swarm.skills import read_skill, skill_files
 
 MOST_LISTED = 40
 MOST_PAIRS_ADVISED = 20_000
@@ -75,6 +76,7 @@ def check_plan(store: Store, data: Any, *, by_person: bool) -> Checked:
     if plan:
         paths = Paths(store.repo)
         _check_texts(plan, paths, checked)
+        _check_skills(store, plan, checked)
         if (needs := _check_order(plan, checked)) is not None:
             together = _together(plan, needs)
             ending = "They will run in turn." if by_person else "Make one depend on the other, or merge them."
@@ -140,6 +142,16 @@ def _check_texts(plan: Plan, paths: Paths, checked: Checked) -> None:
             except Refusal as refusal:
                 checked.errors.append(f"subtasks[{index}].files: {refusal}")
         subtask.files = list(dict.fromkeys(kept))
+
+
+def _check_skills(store: Store, plan: Plan, checked: Checked) -> None:
+    named = {name for subtask in plan.subtasks for name in subtask.skills}
+    files = skill_files(store.repo) if named else {}
+    for name in sorted(named):
+        try:
+            read_skill(files, name)
+        except Refusal as refusal:
+            checked.errors.append(refusal.message)
 
 
 def _check_order(plan: Plan, checked: Checked) -> list[list[int]] | None:

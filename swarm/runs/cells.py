@@ -55,6 +55,7 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
             needs=[ids[index] for index in each.dependencies],
             complexity=each.estimated_complexity,
             category=each.category,
+            skills=each.skills,
             batch=batch,
             verify=each.verify or None,
             run=each.run or None,

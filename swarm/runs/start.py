@@ -50,7 +50,7 @@ class Request:
 def create_run(store: Store, request: Request) -> Record:
     require_usable_git(store.repo)
     config = load_config(store.repo)
-    pattern = _pattern(request, config)
+    pattern = _pattern(store, request, config)
     checked = _checked_plan(store, request, pattern)
     plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
     if request.hosted and plan and any(subtask.run or subtask.verify for subtask in plan.subtasks):
@@ -103,8 +103,8 @@ def hand_to_host(record: Record) -> None:
         end_custody(record.store, run.id)
 
 
-def _pattern(request: Request, config: Config) -> Pattern:
-    pattern = find_pattern(request.pattern)
+def _pattern(store: Store, request: Request, config: Config) -> Pattern:
+    pattern = find_pattern(store.repo, request.pattern)
     pattern.workers = _first(request.workers, config.workers, pattern.workers)
     pattern.attempts = _first(request.attempts, config.attempts, pattern.attempts)
     pattern.land |= request.land
@@ -152,8 +152,10 @@ def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -
     )
     for command in commands:
         require_text("A gate", command, 10_000)
-    if pattern.test_first and not commands:
-        raise Refusal("invalid", f"{pattern.name} needs a gate to see a test fail. Name one with --gate.")
+    if (pattern.test_first or not pattern.plans) and not commands:
+        raise Refusal(
+            "invalid", f"{pattern.name} is driven by a gate, and none was found. Name one with --gate."
+        )
     base = resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
     if try_git(repo.root, "show-ref", "-q", "--verify", "refs/heads/swarm").returncode == 0:
         step = "Rename it with `git branch -m swarm NEW_NAME`."

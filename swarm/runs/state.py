@@ -27,6 +27,7 @@ class Pattern:
     """A policy over the one engine."""
 
     name: str
+    summary: str = ""
     workers: int = 4
     attempts: int = 3
     plans: bool = True  # False: the task is one subtask, with no planner
@@ -77,6 +78,7 @@ class Subtask(Job):
     outside_needs: list[str] = field(default_factory=list)  # open cells that are not in this run
     complexity: int = 3
     category: str | None = None
+    skills: list[str] = field(default_factory=list)
     batch: int = 0
     verify: str | None = None
     run: str | None = None

@@ -92,6 +92,7 @@ def plan_of(record: Record) -> Result:
             "batch": None
             if run.pattern.batches and not _has_own_batches(subtasks)
             else subtask.batch or None,
+            "skills": subtask.skills,
             "verify": subtask.verify,
             "run": subtask.run,
         }

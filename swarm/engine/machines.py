@@ -1,0 +1,38 @@
+"""Where attempts and gates run: on this machine, or on a cluster."""
+
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
+
+from swarm.agents import OnAction
+from swarm.engine.attempt import Attempt, Result, run_attempt
+from swarm.gates.check import Check, run_checks
+from swarm.workspace.site import Site
+
+
+class Machines(Protocol):
+    """Both calls block, in a thread of the runner's, and return soon after `stop` is set."""
+
+    def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result: ...
+
+    def check(
+        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
+    ) -> list[Check]: ...
+
+
+class ThisMachine:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
+        return run_attempt(self.site, attempt, stop, on_action)
+
+    def check(
+        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
+    ) -> list[Check]:
+        return run_checks(self.site, stop, commit, commands, may_fail)
+
+
+def open_machines(site: Site) -> AbstractContextManager[Machines]:
+    return nullcontext(ThisMachine(site))

@@ -1,0 +1,125 @@
+"""Running plans in a real repository, with shell scripts as workers and as the model."""
+
+import json
+import os
+import subprocess
+import time
+
+from hive.session import open_session
+from swarm.engine.runner import drive
+from swarm.runs.record import Record, find_run
+from swarm.runs.start import Request, create_run
+from swarm.runs.summary import summarise
+from tests.support.project import SWARM
+
+NO_FINDINGS = """echo '{"findings": []}'"""
+
+
+def step(title, run=None, files=(), needs=(), **more):
+    return {"title": title, "run": run, "files": list(files), "dependencies": list(needs), **more}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def until_file(name):
+    """Shell code that waits for a file in $OUT, so that a test fixes an order without sleeping."""
+    return f'until [ -e "$OUT/{name}" ]; do sleep 0.02; done'
+
+
+def until_merged(path):
+    return f"until git cat-file -e swarm/$SWARM_RUN:{path} 2>/dev/null; do sleep 0.02; done"
+
+
+class Bench:
+    def __init__(self, project, out):
+        self.project = project
+        self.out = out  # outside the repository; scripts know it as $OUT
+        self.started = []
+
+    def plan(self, *steps, **more):
+        path = self.out / "plan.json"
+        path.write_text(json.dumps({"epic": {"title": "The task"}, "subtasks": steps, **more}))
+        return path
+
+    def config(self, text):
+        """In the user's own file, so that the checkout stays clean."""
+        path = self.out.parent / "config" / "hiveswarm" / "swarm.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def script(self, name, worker, planner="false", reviewer=NO_FINDINGS):
+        """An agent's table. Its scripts find the prompt in $PROMPT, and all prompts are kept in order."""
+        path = self.out / f"{name}.sh"
+        path.write_text(
+            'PROMPT=$(mktemp "$OUT/prompt-XXXXXX"); cat > "$PROMPT"\n'
+            f'echo "$SWARM_ROLE $PROMPT {name}" >> "$OUT/prompts"\n'
+            'says() { grep -q -e "$1" "$PROMPT"; }\n'
+            f"case $SWARM_ROLE in\nworker) {worker}\n;;\nplanner) {planner}\n;;\n*) {reviewer}\n;;\nesac\n"
+        )
+        return f'[agents.{name}]\ncommand = ["sh", "{path}"]\n'
+
+    def agent(self, worker, config="", **roles):
+        self.config(f"{config}\n{self.script('bot', worker, **roles)}")
+
+    def turns(self, role):
+        listed = [line.split() for line in self.read("prompts").splitlines()]
+        return [(name, (self.out / path).read_text()) for each, path, name in listed if each == role]
+
+    def prompts(self, role):
+        return [prompt for _, prompt in self.turns(role)]
+
+    def read(self, name):
+        return (self.out / name).read_text() if (self.out / name).exists() else ""
+
+    def run(self, *steps, **request):
+        with open_session(self.project.root) as session:
+            plan = {"plan_file": self.plan(*steps)} if steps else {}
+            record = create_run(session.store, Request(**plan, **request))
+            return summarise(drive(session.store, record.run.id))
+
+    def resume(self):
+        with open_session(self.project.root) as session:
+            return summarise(drive(session.store, find_run(session.store, None)))
+
+    def status(self):
+        with open_session(self.project.root) as session:
+            return summarise(Record(session.store, find_run(session.store, None)))
+
+    def story(self):
+        with open_session(self.project.root) as session:
+            return "\n".join(
+                row["text"] for row in Record(session.store, find_run(session.store, None)).events()
+            )
+
+    def command(self, *args, code=0, **options):
+        return json.loads(self.project.swarm("orchestrate", *args, "--json", code=code, **options).stdout)
+
+    def start(self, *args):
+        """The real command, in the background and in a process group of its own, as in a terminal."""
+        process = subprocess.Popen(
+            [SWARM, "orchestrate", *map(str, args), "--json"],
+            cwd=self.project.root,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=os.environ,
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def show(self, summary, path):
+        return self.project.git("show", f"{summary['branch']}:{path}")
+
+    def files(self, summary):
+        return self.project.git("ls-tree", "-r", "--name-only", summary["branch"]).splitlines()
+
+
+def states(summary):
+    return [(subtask["status"], subtask["attempts"]) for subtask in summary["subtasks"]]

@@ -1,0 +1,21 @@
+import pytest
+
+from swarm.processes import reap
+from swarm.workspace.site import user_state
+from tests.swarm.bench import Bench
+
+
+@pytest.fixture
+def bench(project, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    out.mkdir()
+    monkeypatch.setenv("OUT", str(out))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    made = Bench(project, out)
+    yield made
+    for process in made.started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+    for folder in user_state().glob("worktrees/r-*"):  # this test's own, since it has its own home
+        reap(folder.name)

@@ -1,0 +1,80 @@
+"""Killing runners at random. `python -m tests.swarm.crashes 200` does it many times."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from hive.session import open_session
+from hive.tools import children_of
+from swarm.runs.start import Request, create_run
+from tests.support.project import Project
+from tests.swarm.bench import Bench, step, wait_until
+
+GATE = "! grep -rq wrong --include=[a-f] ."
+# Appending shows a subtask that lands twice. The first line shows one that runs after it has merged.
+WORK = 'echo {0} >> "$OUT/ran"; echo {0} >> {0}; sleep 0.05'
+STEPS = [
+    step("a", WORK.format("a"), ["a"]),
+    step("b", WORK.format("b") + "; [ $SWARM_ATTEMPT != 1 ] || echo wrong >> b", ["b"]),
+    step("c", WORK.format("c") + "; cat a >> c", ["c"], needs=[0]),
+    step("d", WORK.format("d") + "; cat a b >> d", ["d"], needs=[0, 1]),
+    step("e", WORK.format("e"), ["e"]),
+    step("f", WORK.format("f") + "; cat c d e >> f", ["f"], needs=[2, 3, 4]),
+]
+
+
+def crash_and_resume(bench, chance, kills):
+    """Run the plan, killing up to `kills` of its runners, and check the end. Returns how many were killed."""
+    project = bench.project
+    expected = project.git("rev-parse", f"{bench.run(*STEPS, gates=[GATE])['branch']}^{{tree}}")
+    with open_session(project.root) as session:
+        create_run(session.store, Request(plan_file=bench.plan(*STEPS), gates=[GATE]))
+    killed, runs_when_merged = 0, {}
+    while killed < kills and bench.status()["status"] != "completed":
+        told = len(bench.story())
+        running = bench.start("resume")
+        wait_until(lambda: running.poll() is not None or len(bench.story()) > told)  # noqa: B023
+        try:
+            running.wait(chance.uniform(0, 0.5))
+        except subprocess.TimeoutExpired:
+            chance.choice([os.kill, os.killpg])(
+                running.pid, signal.SIGKILL
+            )  # alone, or with its git commands
+            killed += 1
+        running.communicate()
+        for subtask in bench.status()["subtasks"]:
+            if subtask["status"] == "merged":
+                runs_when_merged.setdefault(subtask["title"], bench.read("ran").count(subtask["title"]))
+
+    done = bench.resume()
+    assert done["status"] == "completed", done
+    assert project.git("rev-parse", f"{done['branch']}^{{tree}}") == expected
+    assert project.git("rev-list", "--count", f"main..{done['branch']}") == str(len(STEPS))
+    assert runs_when_merged.items() <= Counter(bench.read("ran").split()).items()
+    assert len(project.git("worktree", "list").splitlines()) == 1
+    with open_session(project.root) as session:
+        assert {cell["status"] for cell in children_of(session.store, done["epic_id"])} == {"closed"}
+    return killed
+
+
+def main(wanted):
+    killed = runs = 0
+    while killed < wanted:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            os.environ.update(HOME=name, OUT=name, XDG_STATE_HOME=name, XDG_CONFIG_HOME=name)
+            (folder / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+            project = Project.create(folder / "project")
+            project.commit({"README.md": ""})
+            killed += crash_and_resume(Bench(project, folder), random.Random(runs), kills=20)
+        runs += 1
+        print(f"{killed} kills in {runs} runs, each ending as an undisturbed one", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,115 @@
+"""The host agent's own subagents as workers, through the tools alone."""
+
+import pytest
+
+from hive.errors import Refusal
+from hive.tools import hive_create, hive_ready, hive_release, hive_show, hive_start
+from mail.tools import holds_of, swarmmail_inbox
+from swarm import tools
+from tests.swarm.bench import step
+
+PLAN = {
+    "epic": {"title": "t"},
+    "subtasks": [step("a", files=["a"]), step("b", files=["b"]), step("c", needs=[0])],
+}
+
+
+@pytest.fixture
+def cells(bench, session):
+    bench.config("""gates = ['! grep -s broken a b']""")
+    return [subtask["id"] for subtask in tools.swarm_run(session, PLAN, hosted=True)["subtasks"]]
+
+
+def spawn(session, cell):
+    return session.acting_as(tools.swarm_spawn_subtask(session, cell)["agent_name"])
+
+
+def test_a_cell_closes_only_when_the_gates_pass_on_its_own_work(cells, session, project):
+    first, second = spawn(session, cells[0]), spawn(session, cells[1])
+    project.write({"a": "fine\n", "b": "broken\n"})
+    assert tools.swarm_complete(first, cells[0], "Wrote a")["verification"] == "verified"
+    assert holds_of(session.store, first.name) == []
+    with pytest.raises(Refusal, match="b:broken"):
+        tools.swarm_complete(second, cells[1], "Wrote b")
+    assert hive_show(session, cells[1])["status"] == "in_progress"
+
+    project.write({"b": "mended\n"})
+    assert "warnings" not in tools.swarm_complete(second, cells[1], "Wrote b")
+    assert "Wrote a" in tools.swarm_spawn_subtask(session, cells[2], "third")["prompt"]
+    assert (
+        tools.swarm_complete(session.acting_as("third"), cells[2], "Nothing")["verification"] == "unverified"
+    )
+    summary = tools.swarm_status(session)
+    assert (summary["status"], hive_show(session, summary["epic_id"])["status"]) == ("completed", "closed")
+    assert project.git("status", "--porcelain") == "?? a\n?? b"
+    assert project.call("learning_report")["patterns"]
+
+
+def test_a_cell_that_is_not_ready_or_whose_files_are_held_is_not_handed_out(cells, session):
+    with pytest.raises(Refusal, match="not ready"):
+        spawn(session, cells[2])
+    spawn(session, cells[0])
+    rival = hive_create(session, "rival", files=["a"])["id"]
+    with pytest.raises(Refusal, match="holds a"):
+        spawn(session, rival)
+    assert hive_show(session, rival)["status"] == "open"
+
+
+def test_progress_is_recovered_by_another_process(cells, session, project):
+    worker = spawn(session, cells[0])
+    marks = [
+        tools.swarm_progress(worker, cells[0], message=f"at {n}", progress_percent=n)
+        for n in (10, 30, 40, 80)
+    ]
+    assert [mark["checkpoint"] for mark in marks] == [False, True, False, True]
+    tools.swarm_progress(worker, cells[0], "blocked", "Which format?", files_touched=["a"])
+    found = project.call("swarm_recover", bead_id=cells[0])
+    assert (found["status"], found["progress_percent"], found["holds"]) == ("blocked", 80, ["a"])
+    assert [each["message"] for each in found["checkpoints"]] == ["at 30", "at 80"]
+    tools.swarm_progress(worker, cells[0], "in_progress")
+    assert hive_show(session, cells[0])["status"] == "in_progress"
+
+
+def test_a_review_holds_completion_until_it_approves(cells, session, project):
+    worker = spawn(session, cells[0])
+    project.write({"a": "draft\n"})
+    assert "+draft" in tools.swarm_review(session, cells[0])["prompt"]
+    tools.swarm_review_feedback(session, cells[0], "needs_changes", ["Say more"])
+    assert swarmmail_inbox(worker)["total"] == 1
+    with pytest.raises(Refusal, match="Say more"):
+        tools.swarm_complete(worker, cells[0], "done")
+    with pytest.raises(Refusal, match="its own cell"):
+        tools.swarm_review_feedback(worker, cells[0], "approved")
+    tools.swarm_review_feedback(session, cells[0], "approved")
+    assert tools.swarm_complete(worker, cells[0], "done")["status"] == "closed"
+
+
+def test_the_third_bad_review_blocks_the_cell(cells, session):
+    spawn(session, cells[0])
+    for _ in range(3):
+        tools.swarm_review_feedback(session, cells[0], "needs_changes", ["No"])
+    assert hive_show(session, cells[0])["status"] == "blocked"
+
+
+def test_a_worker_that_was_given_up_on_is_refused(bench, session, project):
+    cell = hive_create(session, "task")["id"]
+    frozen, replacement = session.acting_as("frozen"), session.acting_as("replacement")
+    hive_start(frozen, cell)
+    hive_release(session, cell)
+    hive_start(replacement, cell)
+    with pytest.raises(Refusal, match="belongs to replacement"):
+        tools.swarm_complete(frozen, cell, "late")
+    tools.swarm_complete(replacement, cell, "done")
+    with pytest.raises(Refusal, match="closed already"):
+        tools.swarm_complete(frozen, cell, "late")
+
+
+def test_hosted_hive_waits_for_approval_and_keeps_batches_in_order(bench, session):
+    cells = [
+        subtask["id"] for subtask in tools.swarm_run(session, PLAN, pattern="hive", hosted=True)["subtasks"]
+    ]
+    with pytest.raises(Refusal, match="has charge"):
+        spawn(session, cells[0])
+    assert bench.command("approve")["status"] == "running"
+    tools.swarm_complete(spawn(session, cells[0]), cells[0], "done")
+    assert [cell["id"] for cell in hive_ready(session)["cells"]] == [cells[1]]

@@ -1,0 +1,83 @@
+import os
+
+from tests.support.project import Project
+from tests.swarm.bench import step
+
+GATE = "! { test -e a && test -e clash; }"
+
+
+def test_a_moved_branch_is_merged_and_gated_again(bench, project):
+    bench.run(step("a", "touch a"), gates=[GATE])
+    tip = project.commit({"clash": ""})
+    assert bench.command("land", code=1)["error"]["code"] == "gate_failed"
+    assert project.git("rev-parse", "main") == tip
+
+    project.git("mv", "clash", "fine")
+    project.git("commit", "-qm", "Rename")
+    assert bench.command("land")["landed"] == "main"
+    assert project.git("ls-files").split() == ["README.md", "a", "fine"]
+    assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+def test_landing_never_overwrites_an_edit_or_an_ignored_file(bench, project):
+    bench.run(step("a", "echo theirs | tee a > README.md"))
+    project.git("config", "merge.autoStash", "true")
+    (project.root / ".git/info/exclude").write_text("a\n")
+    for name in ("README.md", "a"):
+        project.write({name: "mine"})
+        assert name in bench.command("land", code=1)["error"]["message"]
+        assert (project.root / name).read_text() == "mine"
+        project.git("checkout", "-q", ".")
+
+
+def test_a_conflict_with_the_moved_branch_changes_nothing(bench, project):
+    bench.run(step("a", "echo theirs > README.md"))
+    project.commit({"README.md": "mine\n"})
+    assert "conflicts in README.md" in bench.command("land", code=1)["error"]["message"]
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_it_lands_on_the_branch_it_started_from(bench, project):
+    done = bench.run(step("a", "touch a"))
+    project.git("switch", "-qc", "elsewhere")
+    bench.command("land")
+    assert project.git("rev-parse", "main") == project.git("rev-parse", done["branch"])
+    assert not (project.root / "a").exists()
+
+
+def test_an_unfinished_run_lands_only_when_asked(bench, project):
+    bench.run(step("a", "touch a"), step("b", "false"), attempts=1)
+    assert "--partial" in bench.command("land", code=1)["error"]["message"]
+    bench.command("land", "--partial")
+    assert (project.root / "a").exists()
+
+
+def test_a_pull_request(bench, project, tmp_path):
+    remote = Project.create(tmp_path / "remote", "--bare")
+    project.git("remote", "add", "origin", str(remote.root))
+    gh = bench.out / "gh"
+    gh.write_text(
+        '#!/bin/sh\necho "$@" > "$OUT/asked"; cat >> "$OUT/asked"; echo https://forge.invalid/pull/1\n'
+    )
+    gh.chmod(0o755)
+    done = bench.run(step("Add a", "touch a"), gates=["true"])
+    assert remote.git("for-each-ref") == ""
+
+    landed = bench.command("land", "--pr", env={"PATH": f"{bench.out}:{os.environ['PATH']}"})
+    assert landed["landed"] == "https://forge.invalid/pull/1"
+    assert remote.git("for-each-ref", "--format=%(refname:short)") == done["branch"]
+    assert f"pr create --head={done['branch']} --base=main --title=The task" in bench.read("asked")
+    assert "Add a" in bench.read("asked")
+
+
+def test_purge_removes_only_what_is_finished(bench, project):
+    failed = bench.run(step("b", "touch b; false"), attempts=1)
+    done = bench.run(step("a", "touch a"))
+    assert bench.command("purge")["purged"] == []
+    bench.command("land")
+    assert bench.command("purge")["purged"] == [done["run"]]
+    assert done["run"] not in project.git("for-each-ref")
+    assert project.git("ls-tree", failed["subtasks"][0]["saved"], "b")
+
+    bench.command("purge", failed["run"], "--force")
+    assert project.git("for-each-ref", "--format=%(refname:short)").split() == ["hive-state", "main"]

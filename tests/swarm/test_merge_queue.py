@@ -1,0 +1,71 @@
+import pytest
+
+from swarm.config import Config
+from swarm.engine.merge_queue import Change, merge, try_gates
+from swarm.gates.check import Check
+from swarm.runs.state import Gate
+from swarm.workspace.site import open_site
+from tests.swarm.bench import states, step, until_file
+
+
+@pytest.fixture
+def queue(project, session):
+    """Eight real commits, one file each, and a gate that fails on the given one's file."""
+    head = project.git("rev-parse", "HEAD")
+    changes = []
+    for number in range(8):
+        project.git("checkout", "-q", "--detach", head)
+        changes.append(Change(str(number), project.commit({f"f{number}": ""}), "m", None, False))
+
+    def run(bad):
+        tested = []
+
+        def check(commit, commands, may_fail):
+            tested.append(commit)
+            return [Check("gate", f"\tf{bad}" not in project.git("ls-tree", commit), "output")]
+
+        with open_site(session.store.repo, "r-test", Config()) as site:
+            return merge(site, check, head, changes, [Gate("gate", green=True)]), tested
+
+    return run
+
+
+def test_waiting_changes_share_one_gate_run(queue):
+    verdict, tested = queue(bad=None)
+    assert (len(verdict.merged), len(tested)) == (8, 1)
+
+
+def test_the_culprit_is_found_by_halving(queue):
+    for bad in range(8):
+        verdict, tested = queue(bad)
+        assert list(verdict.merged) == [str(number) for number in range(bad)]
+        assert verdict.rejection[:2] == (str(bad), "gate_failed")
+        assert len(tested) <= 6
+
+
+def test_one_failure_on_the_base_does_not_make_a_gate_red():
+    answers = iter([False, True])
+    gate = try_gates(lambda *_: [Check("gate", next(answers), "")], "commit", [Gate("gate")]).gates[0]
+    assert (gate.green, gate.flaky) == (True, True)
+
+
+def test_a_flaky_gate_is_not_blamed_on_the_worker(bench):
+    done = bench.run(step("a", "touch a"), gates=['echo >> "$OUT/runs"; [ $(wc -l < "$OUT/runs") != 2 ]'])
+    assert states(done) == [("merged", 1)]
+    assert "is flaky" in done["warnings"][0]
+
+
+def test_a_gate_whose_environment_breaks_stops_the_run_and_costs_no_attempt(bench):
+    gate = '! test -e "$OUT/down" && touch "$OUT/tried"'
+    done = bench.run(step("a", f'{until_file("tried")}; touch a "$OUT/down"'), gates=[gate])
+    assert (done["status"], states(done)) == ("blocked", [("merging", 1)])
+    (bench.out / "down").unlink()
+    assert states(bench.resume()) == [("merged", 1)]
+
+
+def test_a_workers_slot_is_free_while_its_gate_runs(bench):
+    gate = f"! test -e a || {until_file('second')}"
+    bench.config("gate_timeout = 20")
+    done = bench.run(step("a", "touch a"), step("b", 'touch b "$OUT/second"'), gates=[gate], workers=1)
+    assert states(done) == [("merged", 1)] * 2
+    assert "warnings" not in done

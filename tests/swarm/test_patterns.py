@@ -1,0 +1,216 @@
+"""swarm, team and hive."""
+
+import json
+
+from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
+from tests.support.project import SWARM
+from tests.swarm.bench import NO_FINDINGS, states, step, until_file, wait_until
+
+OWN_FILE = 'touch "$SWARM_SUBTASK"'
+
+
+def finding(problem, file="a"):
+    return f"echo '{json.dumps({'findings': [{'file': file, 'problem': problem}]})}'"
+
+
+def report(**said):
+    return f"echo '{json.dumps({'status': 'done'} | said)}'"
+
+
+def kinds(bench):
+    return sorted(prompt.split(".")[0].removeprefix("You are the ") for prompt in bench.prompts("reviewer"))
+
+
+def test_swarm_turns_findings_into_fixes_and_then_verifies(bench):
+    bench.agent(
+        'says "no bounds check" && echo safe > a || echo unsafe > a',
+        reviewer=f"says security && grep -q unsafe a && {finding('no bounds check')} || {NO_FINDINGS}",
+    )
+    done = bench.run(plan_file=bench.plan(step("a", files=["a"]), acceptance=["a is safe"]))
+    assert (done["status"], bench.show(done, "a")) == ("completed", "safe")
+    assert [subtask["title"] for subtask in done["subtasks"]] == ["a", "Fix review findings in a"]
+    assert kinds(bench) == ["code reviewer"] * 2 + ["security reviewer"] * 2 + ["verifier"]
+    assert "+unsafe" in bench.prompts("reviewer")[0]
+    assert "a is safe" in bench.prompts("reviewer")[-1]
+
+
+def test_review_stops_after_two_rounds(bench):
+    bench.agent(OWN_FILE, reviewer=f'if says "code reviewer"; then {finding("more")}; else {NO_FINDINGS}; fi')
+    assert bench.run(step("a"))["status"] == "completed"
+    assert kinds(bench).count("code reviewer") == 2
+
+
+def test_each_milestone_is_reviewed_before_the_next_starts(bench):
+    bench.agent('says "subtask: first" && touch first || touch second')
+    bench.run(step("first", batch=1), step("second", batch=2))
+    first, _, second, _, whole = bench.prompts("reviewer")
+    assert ("b/second" in first, "b/first" in second) == (False, False)
+    assert "b/first" in whole
+
+
+def test_a_review_with_no_report_is_not_called_clean(bench):
+    bench.agent(OWN_FILE, reviewer="echo Looks fine")
+    assert "The verification was not done. It gave no report." in bench.run(step("a"))["warnings"]
+
+
+def test_command_workers_alone_call_no_model(bench):
+    bench.agent("false")
+    assert bench.run(step("a", "touch a"))["status"] == "completed"
+    assert bench.read("prompts") == ""
+
+
+def test_a_named_red_gate_gets_a_fix_subtask(bench):
+    bench.agent('says "Fix the cause" && touch fixed || touch tried')
+    done = bench.run(step("try"), gates=["test -e fixed"])
+    assert (done["verification"], states(done)) == ("verified", [("merged", 1)] * 2)
+
+
+def test_team_takes_an_epic_picks_up_new_cells_and_hands_over(bench, session):
+    made = hive_create_epic(session, "Epic", [NewSubtask("first"), NewSubtask("second", dependencies=[0])])
+    epic = made["epic"]["id"]
+    bench.agent(f"""{OWN_FILE}
+        if says "subtask: first"; then
+            {SWARM} hive create "found later" --parent-id {epic} > /dev/null
+            {report(summary="made the base", rejected=["a global cache"])}
+        fi""")
+    done = bench.run(pattern="team", epic=epic, workers=1)
+    assert [(each["title"], each["status"]) for each in done["subtasks"]] == [
+        (title, "merged") for title in ("first", "second", "found later")
+    ]
+    second = next(prompt for prompt in bench.prompts("worker") if "subtask: second" in prompt)
+    assert "made the base" in second
+    assert "rejected: a global cache" in second
+    assert hive_show(session, made["subtasks"][0]["id"])["handoffs"][0]["rejected"] == ["a global cache"]
+    assert hive_show(session, epic)["status"] == "closed"
+
+
+def test_team_leaves_what_someone_else_has_claimed(bench, session):
+    made = hive_create_epic(
+        session, "Epic", [NewSubtask("theirs"), NewSubtask("after", dependencies=[0]), NewSubtask("free")]
+    )
+    hive_start(session.acting_as("someone"), made["subtasks"][0]["id"])
+    bench.agent(OWN_FILE)
+    done = bench.run(pattern="team", epic=made["epic"]["id"])
+    assert (done["status"], states(done)) == ("blocked", [("pending", 0), ("merged", 1)])
+    assert made["subtasks"][0]["id"] in done["reason"]
+
+
+def test_team_follows_nested_epics(bench, session):
+    top = hive_create(session, "Top", type="epic")["id"]
+    inner = hive_create(session, "Inner", type="epic", parent_id=top)["id"]
+    hive_create(session, "last", parent_id=top, depends_on=[inner])
+    hive_create(session, "leaf", parent_id=inner)
+    bench.agent(OWN_FILE)
+    assert bench.run(pattern="team", epic=top)["status"] == "completed"
+    assert "leaf (" in bench.prompts("worker")[1]
+    assert hive_show(session, top)["status"] == "closed"
+
+
+def test_team_verifies_and_fixes_three_rounds_at_most(bench):
+    bench.agent(OWN_FILE, reviewer=finding("still missing"))
+    done = bench.run(step("a"), pattern="team")
+    assert (done["status"], kinds(bench)) == ("failed", ["verifier"] * 3)
+    assert "still missing" in done["reason"]
+
+
+def test_a_silent_worker_is_nudged_and_then_replaced(bench):
+    bench.agent(f'says "is replaced" || sleep 60; {OWN_FILE}', config="silence = 1")
+    done = bench.run(step("a"), pattern="team")
+    assert states(done) == [("merged", 2)]
+    assert "You went silent" in bench.prompts("worker")[1]
+
+
+def test_hive_runs_nothing_until_a_person_approves_and_then_goes_batch_by_batch(bench):
+    plan = bench.plan(
+        step("slow", "sleep 0.5; touch slow"),
+        step("quick", "touch quick"),
+        step("next", "cp slow next", needs=[1]),
+    )
+    waiting = bench.command("hive", "--plan", plan, "--gate", 'touch "$OUT/ran"', code=1)
+    assert waiting["status"] == bench.resume()["status"] == "awaiting_approval"
+    assert not (bench.out / "ran").exists()
+    for env in ({"CLAUDECODE": "1"}, {"SWARM_WORKER": "1", "SWARM_AGENT": "w"}):
+        assert bench.command("approve", code=1, env=env)["error"]["code"] == "forbidden"
+    assert bench.project.refusal("swarm_approve")["code"] == "not_found"
+    assert states(bench.command("approve", "--hash", waiting["approval"]["hash"])) == [("merged", 1)] * 3
+
+
+def test_approval_binds_to_the_plan_which_a_person_can_edit(bench, session):
+    waiting = bench.run(step("a", "touch a"), pattern="hive")
+    hive_update(session, waiting["subtasks"][0]["id"], title="Edited")
+    assert (
+        bench.command("approve", "--hash", waiting["approval"]["hash"], code=1)["error"]["code"] == "conflict"
+    )
+    done = bench.command("approve", "--edit", env={"EDITOR": "perl -pi -e s/touch.a/date\\>b/"})
+    assert (done["subtasks"][0]["title"], bench.files(done)) == ("Edited", ["README.md", "b"])
+
+
+def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
+    plan = {"epic": {"title": "t"}, "subtasks": [step("a", 'touch a "$OUT/ran"')]}
+    run = project.call("swarm_run", plan=plan)["run"]
+    waiting = project.call("swarm_status", run=run, wait_seconds=50)
+    assert (waiting["status"], waiting["approval"]["commands"]) == (
+        "awaiting_approval",
+        ['touch a "$OUT/ran"'],
+    )
+    assert not (bench.out / "ran").exists()
+    assert bench.command("approve")["status"] == "completed"
+
+
+def test_a_run_started_by_a_tool_call_outlives_its_caller(bench, project):
+    bench.agent(f"{until_file('go')}; touch a")
+    started = project.call("swarm_run", plan=json.dumps({"epic": {"title": "t"}, "subtasks": [step("a")]}))
+    assert started["status"] == "running"
+    (bench.out / "go").touch()
+    assert bench.command("watch")["status"] == "completed"
+
+
+def test_a_blocked_worker_waits_for_its_answer_and_goes_on_in_the_same_worktree(bench, project):
+    asks = report(
+        status="blocked", reason="Which store?", options=["redis", "sqlite"], recommendation="sqlite"
+    )
+    bench.agent(f'if says "Answer: redis"; then pwd >> half; else pwd > half; {asks}; fi')
+    blocked = bench.run(step("asks"), step("other", "touch other"), attempts=1)
+    assert (blocked["status"], states(blocked)) == ("blocked", [("blocked", 1), ("merged", 1)])
+    assert (
+        blocked["subtasks"][0]["question"] == "Which store?\n  1. redis\n  2. sqlite\n  Recommended: sqlite"
+    )
+    assert (bench.resume()["status"], len(bench.prompts("worker"))) == ("blocked", 1)
+
+    bench.command("answer", blocked["subtasks"][0]["id"], "redis")
+    before, after = bench.show(bench.resume(), "half").split()
+    assert before == after
+
+
+def test_a_person_steers_a_running_worker(bench):
+    bench.agent(f"""touch "$OUT/up"; says "use tabs" && echo tabs > a && exit
+        {SWARM} mail wait --json > "$OUT/mail"; echo spaces > a""")
+    running = bench.start("team", "--plan", bench.plan(step("a")))
+    wait_until((bench.out / "up").exists)
+    bench.command("answer", bench.status()["subtasks"][0]["id"], "use tabs")
+    done = json.loads(running.communicate(timeout=60)[0])
+    assert "Guidance for" in bench.read("mail")
+    assert (states(done), bench.show(done, "a")) == ([("merged", 1)], "tabs")
+
+
+def test_retry_and_skip(bench, session):
+    failed = bench.run(
+        step("flaky", "[ $SWARM_ATTEMPT = 2 ] && touch a"),
+        step("hopeless", "false"),
+        step("c", "touch c", needs=[1]),
+        attempts=1,
+    )
+    flaky, hopeless, _ = (subtask["id"] for subtask in failed["subtasks"])
+    assert "resume" in bench.command("retry", flaky)["next"]
+    bench.command("skip", hopeless, "not needed")
+    done = bench.resume()
+    assert (done["status"], states(done)) == ("completed", [("merged", 2), ("skipped", 1), ("merged", 1)])
+    assert hive_show(session, hopeless)["status"] == hive_show(session, done["epic_id"])["status"] == "open"
+    assert bench.command("retry", flaky, code=1)["error"]["code"] == "conflict"
+
+
+def test_a_malformed_report_is_a_plain_failure(bench):
+    bench.agent(f"""{OWN_FILE}; echo '{{"status": "done", "summary": '""")
+    done = bench.run(step("a"), attempts=1)
+    assert "malformed" in done["subtasks"][0]["error"]
+    assert len(bench.prompts("worker")) == 1

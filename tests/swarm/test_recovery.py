@@ -1,0 +1,84 @@
+"""Stopping, killing and resuming."""
+
+import json
+import os
+import random
+import signal
+import sys
+
+import psutil
+import pytest
+
+from tests.swarm.bench import states, step, until_file, wait_until
+from tests.swarm.crashes import crash_and_resume
+
+STUBBORN = """import os, signal, time
+os.setsid(); signal.signal(15, signal.SIG_IGN); print(os.getpid(), flush=True); time.sleep(300)"""
+UNFINISHED = f"""
+    [ -e "$OUT/again" ] && touch a && exit
+    echo 1 > committed; git add -A; git commit -qm "Own commit"; echo 2 > untracked
+    {sys.executable} -c '{STUBBORN}' > "$OUT/pid" &
+    sleep 300"""
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def assert_recoverable(project, ref):
+    assert project.git("ls-tree", "--name-only", ref).split() == ["README.md", "committed", "untracked"]
+    assert "Own commit" in project.git("log", "--format=%s", ref)
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "cancel", "kill then cancel", "kill"])
+def test_a_stopped_run_loses_nothing_leaves_no_process_and_resumes(bench, project, how):
+    running = bench.start("swarm", "--plan", bench.plan(step("a", UNFINISHED)))
+    pid = int(wait_until(lambda: bench.read("pid")))
+    assert bench.status()["status"] == "running"
+    assert bench.command("resume", code=1)["error"]["code"] == "conflict"
+
+    if how == "ctrl-c":
+        os.killpg(running.pid, signal.SIGINT)
+        stopped = json.loads(running.communicate(timeout=60)[0])
+    if "kill" in how:
+        running.kill()
+        running.wait()
+        assert bench.status()["status"] == "interrupted"
+    if "cancel" in how:
+        stopped = bench.command("cancel")
+    if how != "kill":
+        assert stopped["status"] == ("interrupted" if how == "ctrl-c" else "cancelled")
+        assert running.wait(60) != 0
+        assert not is_alive(pid)
+        assert_recoverable(project, stopped["subtasks"][0]["saved"])
+        assert "git switch" in stopped["next"]
+
+    (bench.out / "again").touch()
+    assert states(bench.resume()) == [("merged", 1)]
+    assert not is_alive(pid)
+    assert_recoverable(
+        project, project.git("for-each-ref", "--format=%(refname)", "refs/swarm-work").split()[0]
+    )
+
+
+def test_a_frozen_worker_is_replaced_and_its_result_never_lands(bench):
+    work = 'echo $SWARM_ATTEMPT > a; [ $SWARM_ATTEMPT = 2 ] || { echo $$ > "$OUT/pid"; kill -STOP $$; }'
+    done = bench.run(step("a", work), timeout=1.5)
+    assert (states(done), bench.show(done, "a")) == ([("merged", 2)], "2")
+    assert not is_alive(int(bench.read("pid")))
+
+
+def test_an_agent_keeps_its_work_across_a_kill(bench):
+    bench.agent(f'if [ -e half ]; then touch rest; else touch half "$OUT/up"; {until_file("never")}; fi')
+    running = bench.start("swarm", "--plan", bench.plan(step("a")))
+    wait_until((bench.out / "up").exists)
+    running.kill()
+    running.wait()
+    assert bench.files(bench.resume()) == ["README.md", "half", "rest"]
+
+
+def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(bench):
+    assert crash_and_resume(bench, random.Random(7), kills=6) >= 1

@@ -1,0 +1,123 @@
+"""What a worktree needs beyond the commit, and what git finds hard."""
+
+import subprocess
+import sys
+
+from tests.support.project import Project
+from tests.swarm.bench import states, step
+
+
+def test_the_gate_has_env_and_packages_and_tests_the_worktrees_code(bench, project):
+    project.commit({".gitignore": ".env\n.venv\n", "pyproject.toml": "", "lib/app.py": "VALUE = 'old'\n"})
+    project.write({".env": "TOKEN=1\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    packages = next(project.root.glob(".venv/lib/*/site-packages"))
+    (packages / "dependency.py").write_text("")
+    (packages / "editable.pth").write_text(f"{project.root / 'lib'}\n")
+    tool = project.root / ".venv/bin/check"
+    tool.write_text(f"#!{project.root}/.venv/bin/python\nimport app, dependency\nassert app.VALUE != 'bad'\n")
+    tool.chmod(0o755)
+
+    edit = "[ $SWARM_ATTEMPT = 1 ] && v=bad || v=new; echo \"VALUE = '$v'\" > lib/app.py"
+    done = bench.run(step("edit", edit), gates=["grep -q TOKEN .env && check && .venv/bin/check"])
+    assert (done["verification"], states(done)) == ("verified", [("merged", 2)])
+    assert ".env" not in bench.files(done)
+
+
+def test_node_packages_are_lent_and_workspace_links_lead_into_the_worktree(bench, project):
+    project.commit({".gitignore": "node_modules/\n", "package.json": "{}", "packages/own/index.js": "old"})
+    project.write({"node_modules/@scope/dep/index.js": "dep"})
+    (project.root / "node_modules/own").symlink_to("../packages/own")
+    work = """echo new > packages/own/index.js; cat node_modules/own/* node_modules/@scope/dep/* > seen
+        rm -r node_modules/*"""
+    assert bench.show(bench.run(step("a", work)), "seen") == "new\ndep"
+    assert (project.root / "node_modules/@scope/dep/index.js").exists()
+
+
+def test_a_file_that_git_does_not_ignore_is_not_copied(bench, project):
+    project.write({".env": "SECRET=1\n"})
+    assert bench.files(bench.run(step("a", "touch a"))) == ["README.md", "a"]
+
+
+def test_a_worktree_is_reused_and_set_up_again_only_when_a_manifest_changes(bench):
+    bench.config('[worktree]\nsetup = "echo >> $OUT/setups"')
+    chain = [
+        step("a", "pwd > a"),
+        step("b", "pwd > b; echo {} > package.json", needs=[0]),
+        step("c", "pwd > c", needs=[1]),
+    ]
+    done = bench.run(*chain)
+    assert len({bench.show(done, name) for name in "abc"}) == 1
+    assert bench.read("setups") == "\n\n"
+
+
+def test_a_failing_set_up_stops_the_run_and_blames_no_worker(bench):
+    bench.config('[worktree]\nsetup = "echo no network; false"')
+    done = bench.run(step("a", "touch a"))
+    assert (done["status"], states(done)) == ("failed", [("pending", 0)])
+    assert "no network" in done["reason"]
+    bench.config("")
+    assert bench.resume()["status"] == "completed"
+
+
+def test_renames_binaries_modes_links_and_odd_names(bench, project):
+    project.commit({"old/name.txt": "text\n" * 20, "tool.sh": "true\n"})
+    odd = ["odd/a b", "odd/-rf", "odd/é\n\"'$x", "app/[id]/page.tsx"]
+    (bench.out / "make.py").write_text(
+        f"import pathlib\nfor path in map(pathlib.Path, {odd!r}):\n"
+        "    path.parent.mkdir(parents=True, exist_ok=True); path.write_bytes(bytes([0, 255]))"
+    )
+    done = bench.run(
+        step(
+            "move",
+            "mkdir new; mv old/name.txt new; chmod +x tool.sh; ln -s tool.sh link",
+            ["old", "new", "tool.sh", "link"],
+        ),
+        step("odd", f'{sys.executable} "$OUT/make.py"', ["odd/*", "app/[id]/page.tsx"]),
+    )
+    entries = [entry.split("\t") for entry in project.git("ls-tree", "-rz", done["branch"]).split("\0")[:-1]]
+    modes = {path: said.split()[0] for said, path in entries}
+    assert modes == dict.fromkeys([*odd, "README.md", "new/name.txt"], "100644") | {
+        "tool.sh": "100755",
+        "link": "120000",
+    }
+
+
+def test_submodules_are_there_and_an_edit_inside_one_is_kept(bench, project, tmp_path):
+    library = Project.create(tmp_path / "library")
+    library.commit({"lib.txt": "shared\n"})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.root), "vendor")
+    project.git("commit", "-qm", "Add a submodule")
+    done = bench.run(
+        step("use", "cp vendor/lib.txt used", ["used"]),
+        step("edit", "echo mine > vendor/lib.txt"),
+        gates=["test -e vendor/lib.txt"],
+        attempts=1,
+    )
+    assert states(done) == [("merged", 1), ("failed", 1)]
+    assert bench.show(done, "used") == "shared"
+    copy = done["subtasks"][1]["error"].split()[-1].rstrip(".")
+    assert (tmp_path / copy / "vendor/lib.txt").read_text() == "mine\n"
+
+
+def test_the_users_commit_hooks_and_signing_apply(bench, project):
+    hooks = {
+        "pre-commit": "grep TODO a && exit 1; grep -q tidy a || { echo tidy >> a; exit 1; }",
+        "commit-msg": 'echo "Reviewed: yes" >> "$1"',
+        "sign": "cat > /dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature",
+    }
+    for name, text in hooks.items():
+        (bench.out / name).write_text(f"#!/bin/sh\n{text}\n")
+        (bench.out / name).chmod(0o755)
+    for setting in (
+        ("core.hooksPath", bench.out),
+        ("commit.gpgSign", "true"),
+        ("gpg.program", bench.out / "sign"),
+    ):
+        project.git("config", setting[0], str(setting[1]))
+    done = bench.run(step("a", "[ $SWARM_ATTEMPT = 1 ] && echo TODO > a || echo ok > a"))
+    commit = project.git("cat-file", "commit", done["branch"])
+    assert states(done) == [("merged", 2)]
+    assert bench.show(done, "a") == "ok\ntidy"
+    assert "gpgsig signature" in commit
+    assert commit.endswith("Reviewed: yes")
