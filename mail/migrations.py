@@ -52,8 +52,9 @@ _TABLES = (
     )""",
     # Which agent each conversation in a client is, and what its hooks have told it.
     """CREATE TABLE mail_conversations (
-        id TEXT PRIMARY KEY, agent TEXT, told INTEGER NOT NULL DEFAULT 0, reminded_at REAL NOT NULL DEFAULT 0,
-        turn INTEGER NOT NULL DEFAULT 0, woken INTEGER NOT NULL DEFAULT 0, wakes INTEGER NOT NULL DEFAULT 0
+        id TEXT PRIMARY KEY, agent TEXT, former TEXT, told INTEGER NOT NULL DEFAULT 0,
+        reminded_at REAL NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 0,
+        woken INTEGER NOT NULL DEFAULT 0, wakes INTEGER NOT NULL DEFAULT 0
     ) WITHOUT ROWID""",
 )
 

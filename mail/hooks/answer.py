@@ -76,7 +76,7 @@ def _on_stop(event: Event, conversation: Conversation, client: str) -> Answer:
 
     mailbox = agents.find(conversation.store, conversation.name)
     # Only these run the hook in the background. Elsewhere a wait would freeze the user's terminal.
-    interactive = not os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    interactive = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "cli") == "cli"
     wait = client == "opencode" or (client == "claude" and interactive)
     reason = wake_up(conversation, mailbox["name"], wait=wait) if mailbox else ""
     return {"decision": "block", "reason": reason} if reason else {}

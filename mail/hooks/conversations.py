@@ -20,7 +20,7 @@ _SHELL_ACTS = r"swarm\s+(?:mail\s+(?:init|reserve)|hive\s+start|call\s+swarmmail
 _SHELL_NAME = (
     r"""(?:--as[ =]|--agent-name[ =]|SWARM_AGENT=|mail init |agent_name"\s*:)\s*["']?(\w[\w./@-]*)"""
 )
-_REPLIED_NAME = r"""agent_name\\*["']:\s*\\*["']([^"\\]+)\\*["']"""
+_REPLIED_NAME = r"""(?:agent_name|assignee)\\*["']:\s*\\*["']([^"\\]+)\\*["']"""
 
 
 class Conversation:
@@ -55,14 +55,14 @@ class Conversation:
     @property
     def names(self) -> list[str]:
         """Whose holds are its own. It may have reserved before it gave a name."""
-        return [self.name, self.own_name]
+        return [self.name, self.own_name, str(self.get("former") or "")]
 
     def learn_name(self, event: Event) -> None:
         """`swarmmail_init` names a conversation. Failing that, the first name it acts under does."""
         name, command = "", event.argument("command")
         if event.our_tool.startswith("swarmmail_") or event.our_tool == "hive_start":
             name = event.argument("agent_name")
-            if not name and event.our_tool in ("swarmmail_init", "swarmmail_reserve"):
+            if not name and event.our_tool in ("swarmmail_init", "swarmmail_reserve", "hive_start"):
                 name = _found(_REPLIED_NAME, event.text("tool_response"))
         elif "swarm" in command and re.search(_SHELL_ACTS, command):
             name = _found(_SHELL_NAME, command)
@@ -70,7 +70,8 @@ class Conversation:
         known = agents.find(self.store, name) if name and name != self.own_name else None
         renames = event.our_tool == "swarmmail_init" or "mail init" in command
         if known and self.id and (renames or not self.get("agent")):
-            self.set(agent=known["name"])
+            before = str(self.get("agent") or "")
+            self.set(agent=known["name"], **({"former": before} if before.startswith("agent-") else {}))
 
 
 def names_in_shell(store: Store) -> list[str]:

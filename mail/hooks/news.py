@@ -1,6 +1,6 @@
 """What a hook tells an agent: that it has mail, and which cell it is working on."""
 
-import os
+import select
 
 from hive.errors import Refusal
 from hive.session import Session
@@ -33,14 +33,14 @@ def news(conversation: Conversation, name: str, *, again: bool) -> str:
 
 def wake_up(conversation: Conversation, name: str, *, wait: bool) -> str:
     """For an agent that has ended its turn: what to start it again with, or "" to let it be."""
-    store, client = conversation.store, os.getppid()
+    store = conversation.store
     agents.rest(store, name, REST_SECONDS)
     if conversation.number("wakes") >= MOST_WAKES or not _wakes(store):
         return ""
     turn, rested_at = conversation.number("turn") + 1, store.now()
     conversation.set(turn=turn)
     for _ in waiting.changes(Session(store), LISTEN_SECONDS if wait else 0):
-        if conversation.number("turn") != turn or os.getppid() != client:
+        if conversation.number("turn") != turn or _client_is_gone():
             break  # the user wrote, or closed the client
         newest = records.newest_unread(store, name, records.NORMAL)
         if newest > conversation.number("woken"):
@@ -50,6 +50,13 @@ def wake_up(conversation: Conversation, name: str, *, wait: bool) -> str:
             agents.rest(store, name, REST_SECONDS)
             rested_at = store.now()
     return ""
+
+
+def _client_is_gone() -> bool:
+    """Whether nobody reads our output any more. Our parent may be a shell that outlives the client."""
+    output = select.poll()
+    output.register(1, select.POLLOUT)
+    return any(state & (select.POLLERR | select.POLLHUP) for _, state in output.poll(0))
 
 
 def _reminder(store: Store, name: str) -> str:

@@ -150,6 +150,13 @@ def test_a_prompt_ends_the_wait(project, session, bob):
     assert (process.communicate(), process.returncode) == (("", ""), 0)
 
 
+def test_the_wait_ends_with_the_client(project, session, bob):
+    joins(project, "bob")
+    with listening(project, session, "opencode", "bob") as process:
+        process.stdout.close()
+        assert process.wait(60) == 0
+
+
 def test_wake_ups_do_not_repeat_or_go_on_for_ever(project, alice, bob):
     def woken():
         swarmmail_send(alice, ["bob"], "Ping", "")
