@@ -3,8 +3,11 @@ BIN = .venv/bin
 
 .PHONY: clients demo test lint docs
 
-demo: .venv/ready
-	$(BIN)/python -m demo
+demo: .venv/installed
+	@$(BIN)/python docs/demo.py
+
+docs: .venv/installed
+	$(BIN)/python docs/reference.py
 
 test: .venv/ready clients
 	$(BIN)/pytest -n 3 -q
@@ -15,10 +18,15 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+	touch $@ .venv/installed
 
 clients:
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory .clients/package.json; \
