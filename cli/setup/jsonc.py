@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 Key = str | int
 
-_GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_GAP = re.compile(rf"(?:\s+|{_COMMENT.pattern})*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
 
 
@@ -68,7 +69,10 @@ def drop(text: str, path: Sequence[Key]) -> str:
     end = member.node.end
     if member.comma is not None:
         text = text[: member.comma] + text[member.comma + 1 :]
-    if "//" in text[text.rfind("\n", 0, start) + 1 : start] and not re.match(r"[ \t]*\r?\n", text[end:]):
+    place = parent.members.index(member)
+    opener = (place and parent.members[place - 1].comma) or parent.start
+    comments = _COMMENT.findall(text, opener, start)
+    if comments and comments[-1].startswith("//") and not re.match(r"[ \t]*\r?\n", text[end:]):
         start = member.start  # what follows must not end up in a line comment
     text = text[:start] + text[end:]
     if member.comma is None and len(parent.members) > 1 and (comma := parent.members[-2].comma) is not None:

@@ -77,9 +77,11 @@ class Adapter(Turn):
     def _stream(self, event: Event, subagent: str | None) -> None:
         self.phase = "thinking"
         if event["type"] == "message_start":
+            self.closing = False
             self._streaming[subagent] = event["message"]["id"]
             self._note(event["message"]["id"], event["message"]["usage"])
         elif event["type"] == "message_delta":
+            self.closing = event["delta"].get("stop_reason") == "end_turn"
             self._note(self._streaming[subagent], event["usage"])
 
     def _note(self, message: str, usage: Event) -> None:

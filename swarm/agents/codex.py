@@ -24,6 +24,7 @@ class Adapter(Turn):
         self._tools: set[str] = set()
         self._rollout: Path | None = None
         self._offset = 0
+        self._excused = ""
         self._polled = 0.0
         server = {
             **self.server,
@@ -62,7 +63,8 @@ class Adapter(Turn):
                 self._count(event["usage"])
 
     def _item(self, item: Event, *, done: bool) -> None:
-        if item["type"] == "agent_message":
+        self.closing = item["type"] == "agent_message"
+        if self.closing:
             self.text = item["text"]
         elif item["type"] in _TOOLS:
             if item["id"] not in self._tools:
@@ -78,6 +80,8 @@ class Adapter(Turn):
         )
         if fresh + output > (self.usage.tokens or 0):
             self.conversation = [self.earlier[0], *(str(usage[key]) for key in _TOKENS)]
+            # A message excuses one more count, which is its own.
+            self.closing, self._excused = self.closing and self._excused != self.text, self.text
             self.spent(Usage(fresh + output, None, output, cached))
 
     def must_stop(self) -> bool:

@@ -87,7 +87,7 @@ class Adapter(Turn):
             case "tool_start":
                 self.act(event["tool"], event["input"])
             case "step_start":
-                self.finished = False
+                self.finished = self.closing = False
                 self.phase = "thinking" if self.phase == "starting" else self.phase
             case "text":
                 part = event["part"]
@@ -96,8 +96,9 @@ class Adapter(Turn):
                 )
                 self._message = part["messageID"]
             case "step_finish":
+                self.closing = event["part"]["reason"] != "tool-calls"
                 if session:  # not a subagent's step. A refused tool can also end the run with code 0.
-                    self.finished = event["part"]["reason"] != "tool-calls"
+                    self.finished = self.closing
                 self._count(event["part"])
             case "error":
                 self._fail(event["error"]["name"], event["error"].get("data", {}))

@@ -59,6 +59,7 @@ class Turn(ABC):
         self.text = ""
         self.usage = Usage()
         self.answered = False  # the model has sent something
+        self.closing = False  # its latest answer called no tool, so it is probably the last
         self.finished = False  # the client said that the turn is over
         # A conversation reads "agent id total…": another agent's is no use after a failover, and some
         # clients report usage since its start.
@@ -160,7 +161,7 @@ class Turn(ABC):
 
     def must_stop(self) -> bool:
         limits, usage = self.job.limits, self.spec.priced(self.usage)
-        if not self.finished:  # work that is done and paid for is worth keeping
+        if not (self.finished or self.closing):  # work that is done and paid for is worth keeping
             if limits.cost_usd is not None and (usage.cost_usd or 0) > limits.cost_usd:
                 self.halt("over_budget", f"It spent ${usage.cost_usd:.2f}, over its ${limits.cost_usd:.2f}.")
             if limits.tokens is not None and (usage.tokens or 0) > limits.tokens:

@@ -15,6 +15,9 @@ BIN = Path(__file__).parents[2] / ".clients" / "node_modules" / ".bin"
 # Each client's default model. Claude Code's list price for this one is PRICE.
 MODELS = {"opencode": "m1", "claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
 
+# An agent named "acp": OpenCode again, through the Agent Client Protocol.
+ACP = {"agents": {"acp": {"protocol": "acp", "command": ["opencode", "acp"]}}}
+
 ENVIRONMENT = {
     "npm_config_offline": "true",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",

@@ -1,0 +1,106 @@
+"""Each adapter against its real client."""
+
+import json
+
+import pytest
+
+from swarm.agents import Usage
+from tests.support.clients import ACP, MODELS
+from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
+
+
+@pytest.mark.parametrize("client", MODELS)
+def test_a_worker_has_our_tools_and_hooks_and_continues_its_conversation(model, project, turn, client):
+    project.call("swarmmail_reserve", agent_name="other", paths=["held.txt"])
+    model.on(
+        "First job",
+        Write("mine.txt", "one\n"),
+        Write("held.txt", "two\n"),
+        Shell("echo $SWARM_AGENT:$SWARM_WORKER:$EXTRA"),
+        Call("swarmmail_send", to=["other"], subject="Hello", body="Hi", agent_name="impostor"),
+        Call("swarm_run", task="More"),
+        Say("Done"),
+    )
+    actions = []
+    first = turn(client, "First job", env={"EXTRA": "é x"}, actions=actions)
+    assert (first.ending, first.text) == ("finished", "Done"), first.detail
+    _, held, echoed, _, run = model.asks[-1].results
+    assert "other" in held and "w1:1:é x" in echoed and '"run"' not in run
+    assert project.call("swarmmail_inbox", agent_name="other")["messages"][0]["from"] == "w1"
+    assert project.git("status", "--porcelain", "--ignored") == "?? mine.txt"
+    assert any("mine.txt" in action for action in actions)
+    cost = None if client == "codex" else pytest.approx(model.cost())  # Codex reports none
+    assert first.usage == Usage(model.tokens(), cost)
+
+    model.served.clear()
+    model.on("Second job", Say("Again"))
+    second = turn(client, "Second job", conversation=first.conversation, config={"models": {"codex": PRICE}})
+    assert second.text == "Again" and "First job" in model.asks[-1].text
+    assert second.usage == Usage(model.tokens(), pytest.approx(model.cost()))
+
+
+@pytest.mark.parametrize("client", [*MODELS, "acp"])
+def test_a_planner_cannot_write(model, project, turn, client):
+    shell = [] if client == "acp" else [Shell("echo x > b.txt")]  # there, the agent's own mode decides
+    model.on("Plan", Write("a.txt", "x\n"), *shell, Say("A plan"))
+    reply = turn(client, "Plan", role="planner", config=ACP)
+    assert (reply.ending, reply.text) == ("finished", "A plan"), reply.detail
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_opencode_keeps_the_users_rules_and_files_and_counts_its_subagents(model, project, turn, tmp_path):
+    project.swarm("setup", "opencode")
+    config = json.loads((project.root / "opencode.json").read_text())
+    rules = {"edit": {"*": "ask", "*.lock": "deny"}, "bash": "ask"}
+    project.write({"opencode.json": json.dumps({"mcp": config["mcp"], "permission": rules})})
+    project.git("add", ".")
+    project.git("commit", "-qm", "Set up")
+    model.on("Look around", Say("Seen"))
+    model.on(
+        "Job",
+        Write(str(tmp_path / "outside.txt"), "x"),
+        Write("a.lock", "x"),
+        Shell("touch asked"),
+        Write("a.txt", "x"),
+        Call("task", description="Look", prompt="Look around", subagent_type="general"),
+        Say("Done"),
+    )
+    reply = turn("opencode", "Job")
+    assert reply.ending == "finished" and "Seen" in model.asks[-1].text, reply.detail
+    assert project.git("status", "--porcelain") == "?? a.txt" and not (tmp_path / "outside.txt").exists()
+    assert (
+        "hiveswarm_swarm_run" not in model.asks[0].tools and "hiveswarm_swarmmail_send" in model.asks[0].tools
+    )
+    assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
+
+
+def test_a_model_that_opencode_cannot_price_costs_unknown_not_zero(model, turn):
+    reply = turn("opencode:mock/unpriced", "Job", role="reviewer")
+    assert reply.usage == Usage(model.tokens(), None)
+
+
+def test_claude_cannot_edit_outside_and_starts_afresh_if_its_conversation_is_lost(model, turn, tmp_path):
+    model.on("Whole job", Write(str(tmp_path / "outside.txt"), "x"), Say("Done"))
+    lost = "claude 00000000-0000-4000-8000-000000000000 0 0 0 0 0"
+    reply = turn("claude", "Go on", conversation=lost, fresh_prompt="Whole job")
+    assert reply.text == "Done" and not (tmp_path / "outside.txt").exists()
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+@pytest.mark.parametrize("fault", [Fail(429), Fail(500), Silence()], ids=["429", "500", "silence"])
+def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, client, fault):
+    model.on("Job", Call("no_such_tool"), fault)
+    limits = {"silence_seconds": 4} if isinstance(fault, Silence) else {}
+    reply = turn(client, "Job", role="planner", limits=limits, config={"models": {"codex": PRICE}})
+    assert reply.ending == "provider_fault", reply.detail
+    assert len(model.asks) <= 11  # left alone, Codex asks 30 times
+    assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_model_that_never_stops_is_stopped_at_the_cap(model, turn, client):
+    model.on("Job", Call("no_such_tool"))
+    reply = turn(
+        client, "Job", role="planner", limits={"cost_usd": 0.01}, config={"models": {"codex": PRICE}}
+    )
+    assert reply.ending == "over_budget" and reply.usage.cost_usd > 0.01
