@@ -39,7 +39,7 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], work: Work) ->
     accepted = commits.resolve(root, ACCEPTED)
     current = accepted and commits.resolve(root, f"{accepted}^") == head
     settled = accepted if accepted and current else head or commits.empty_commit(root, site.identity)
-    checkout = _tree_of_checkout(site)
+    checkout = tree_of_checkout(site)
     edits = commits.changed_files(root, settled, checkout)
     theirs = [hold.pattern for hold in near(store, "") if hold.exclusive and hold.agent != cell["assignee"]]
     others = set(among(edits, theirs))
@@ -66,7 +66,7 @@ def _head_at_claim(root: Path, cell: dict[str, Any], work: Work) -> str | None:
     return try_git(root, "rev-list", "-1", f"--before=@{int(claimed)}", "HEAD").stdout.strip() or None
 
 
-def _tree_of_checkout(site: Site) -> str:
+def tree_of_checkout(site: Site) -> str:
     index = Path(git(site.root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
         copy = {"GIT_INDEX_FILE": f"{folder}/index"}
