@@ -13,7 +13,7 @@ from learning.words import clip
 try:
     import numpy as np
     import onnxruntime
-    from tokenizers import Tokenizer
+    from tokenizers import Tokenizer, Truncation
 except ImportError as error:
     raise Refusal(
         "unavailable",
@@ -27,16 +27,16 @@ MOST_TOKENS = 256
 
 class Encoder:
     def __init__(self, model: str) -> None:
-        self.tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MOST_TOKENS), None
+        self.tokenizer = tokenizer.compile()
         self.network = onnxruntime.InferenceSession(
             _file(model, "onnx/model.onnx"), providers=["CPUExecutionProvider"]
         )
 
     def encode(self, text: str) -> Any:
         """A unit vector: the mean over the text's tokens."""
-        encoded = self.tokenizer.encode(text)
-        ids = [token for token, real in zip(encoded.ids, encoded.attention_mask, strict=True) if real]
-        tokens = np.array([ids[:MOST_TOKENS]], dtype=np.int64)
+        tokens = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
         given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": 0 * tokens}
         states = self.network.run(None, {each.name: given[each.name] for each in self.network.get_inputs()})[
             0

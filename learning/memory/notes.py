@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable
 
+from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
 from hive.store import Operation, Store
@@ -70,8 +71,9 @@ def id_of(information: str) -> str:
 
 
 def checked_tags(information: str, tags: list[str]) -> list[str]:
-    """Check a memory's size, and return its tags split at commas, in lower case."""
+    """Check a memory, and return its tags split at commas, in lower case."""
     require_text("information", information, MOST_CHARACTERS)
+    refuse_credentials("\n".join([information, *tags]))  # in lower case, a key would no longer look like one
     parts = (part.strip().lower() for tag in tags for part in tag.split(","))
     found = list(dict.fromkeys(filter(None, parts)))
     require_range("The number of tags", len(found), 0, MOST_TAGS)

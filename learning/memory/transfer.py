@@ -65,7 +65,7 @@ def _memory(line: str, now: float) -> dict[str, Any]:
         "validated": _time(row, "validated_at", now),
         "extra": {key: value for key, value in row.items() if key not in _OURS and value is not None},
     }
-    refuse_credentials(f"{information}\n{tags}\n{json.dumps(memory['extra'], ensure_ascii=False)}")
+    refuse_credentials(json.dumps(memory["extra"], ensure_ascii=False))
     return {key: value for key, value in memory.items() if value}
 
 

@@ -8,6 +8,7 @@ from hive.credentials import refuse_credentials, scrub
 from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
 from hive.tool import Result, tool
+from learning import fields
 from learning.kinds import STRATEGIES
 from learning.outcomes.ledger import (
     ATTEMPT,
@@ -97,7 +98,7 @@ def _storable(data: dict[str, Any]) -> dict[str, Any]:
             return [clean(item) for item in value]
         if isinstance(value, str):  # the cut may leave text that only now looks like a credential
             return scrub(clip(scrub(value.encode(errors="replace").decode()), 300))
-        return round(value, 6) if isinstance(value, float) else value
+        return fields.number(round(value, 6)) if isinstance(value, float) else value
 
     return {name: clean(value) for name, value in data.items() if value not in (None, "", [])}
 

@@ -6,10 +6,6 @@ from collections import Counter
 _TEST = re.compile(r"(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$)|[a-z]Tests?\.")
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
-
-
 def shape_patterns(files: list[list[str]], dependencies: list[list[int]]) -> list[str]:
     """Names for the shape of a plan, given each subtask's files and the indexes that it depends on."""
     count = len(files)
@@ -19,7 +15,7 @@ def shape_patterns(files: list[list[str]], dependencies: list[list[int]]) -> lis
     roots = [index for index, indexes in enumerate(waits) if not indexes]
     dependents = Counter(index for indexes in waits for index in indexes)
     owners = Counter(path for paths in files for path in set(paths))
-    tests = [{is_test(path) for path in paths} for paths in files]
+    tests = [{bool(_TEST.search(path)) for path in paths} for paths in files]
     only_tests = [index for index, found in enumerate(tests) if found == {True}]
     only_code = {index for index, found in enumerate(tests) if False in found}
     shapes = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hive.store import Store
 from learning.outcomes.ledger import ledger
-from learning.repository.index import Index, open_index
+from learning.repository.index import Index, with_index
 from learning.settings import read_settings
 from learning.words import clip
 
@@ -32,11 +32,12 @@ def plan_warnings(
     if not pairs:
         return []
     conflicts = _conflicts(store)
-    with open_index(store.repo, contents=False) as index:
-        tracked = set(index.tracked())
-        active = {path for (path,) in index.db.execute("SELECT path FROM activity")} & tracked
-        owners = _owners(files, sorted(active | conflicts.keys()), covers)
-        found = [*_conflicting(conflicts, owners, files, pairs), *_coupled(index, owners, pairs)]
+
+    def find_ties(index: Index) -> list[Tie]:
+        owners = _owners(files, sorted(index.ages().keys() | conflicts.keys()), covers)
+        return [*_conflicting(conflicts, owners, files, pairs), *_coupled(index, owners, pairs)]
+
+    found = with_index(store.repo, find_ties, contents=False)
     ties: dict[tuple[int, int], Tie] = {}
     for tie in sorted(found, key=lambda tie: (-tie.strength, tie.pair, tie.reason)):
         ties.setdefault(tie.pair, tie)

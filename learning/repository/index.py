@@ -6,37 +6,34 @@ import re
 import sqlite3
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from hive.database import BUSY_SECONDS, transaction
+from hive.database import BUSY_SECONDS, is_damage, transaction
 from hive.git import try_git
 from hive.repo import Repo
-from learning.words import searchable, words
+from learning.words import searchable
+
+Answer = TypeVar("Answer")
 
 MOST_COMMITS = 10_000
-MOST_FILES_IN_COMMIT = (
-    30  # a larger commit is a reformat or a move, and says nothing about what goes together
-)
+MOST_FILES_IN_COMMIT = 30  # a larger one is a reformat or a move, which says nothing about what goes together
 MOST_FILE_BYTES = 200_000
 SECONDS = 2.0  # for each of history, paths and contents; what is left over is read by the next call
-HALF_LIVES = (8, 60, 500)  # in commits
 
 # In a partial clone, git would otherwise download whatever we ask about.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
-_DEFINITION = re.compile(
-    r"\b(?:def|class|fn|func|function|struct|enum|trait|interface|type|module)\s+(?:\([^)\n]{0,80}\)\s*)?(\w+)"
-)
 _TABLES = """
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, sha TEXT, paths TEXT);
-CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path TEXT, blob TEXT, size INTEGER);
-CREATE TABLE IF NOT EXISTS activity (path TEXT PRIMARY KEY, commits TEXT, age INTEGER, hot, warm, usual);
+CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path TEXT, blob TEXT, is_read INTEGER);
+CREATE TABLE IF NOT EXISTS activity (path TEXT PRIMARY KEY, commits TEXT, age INTEGER);
 CREATE VIRTUAL TABLE IF NOT EXISTS subjects USING fts5 (words, tokenize = 'porter unicode61');
 CREATE VIRTUAL TABLE IF NOT EXISTS paths USING fts5 (name, folders, tokenize = 'porter unicode61');
-CREATE VIRTUAL TABLE IF NOT EXISTS contents USING fts5 (words, defined, tokenize = 'porter unicode61')
+CREATE VIRTUAL TABLE IF NOT EXISTS contents USING fts5 (words, tokenize = 'porter unicode61')
 """
 
 
@@ -58,8 +55,9 @@ class Index:
         row = self.db.execute("SELECT commits FROM activity WHERE path = ?", (path,)).fetchone()
         return list(json.loads(row[0])) if row else []
 
-    def tracked(self) -> list[str]:
-        return [path for (path,) in self.db.execute("SELECT path FROM files")]
+    def ages(self) -> dict[str, int]:
+        """For each tracked file with a history, how many commits ago it last changed."""
+        return dict(self.db.execute("SELECT path, age FROM files JOIN activity USING (path)"))
 
     def update_history(self) -> None:
         head = self._git("rev-parse", "--quiet", "--verify", "HEAD^{commit}").strip()
@@ -108,15 +106,9 @@ class Index:
         for age, commit in enumerate(history):
             for path in paths.get(commit, ()):
                 ages[path].append(age)
-        scales = [[0.5 ** (age / half_life) for age in range(len(history))] for half_life in HALF_LIVES]
-        totals = [sum(scale) for scale in scales]
+        rows = ((path, json.dumps([history[age] for age in found]), found[0]) for path, found in ages.items())
         self.db.execute("DELETE FROM activity")
-        for path, found in ages.items():
-            rates = [
-                sum(scale[age] for age in found) / total for scale, total in zip(scales, totals, strict=True)
-            ]
-            row = (path, json.dumps([history[age] for age in found]), found[0], *rates)
-            self.db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.db.executemany("INSERT INTO activity VALUES (?, ?, ?)", rows)
 
     def update_paths(self) -> None:
         listing = self._git("ls-files", "--stage", "-z")
@@ -144,19 +136,12 @@ class Index:
         self._set("listing", None if wanted else version)
 
     def update_contents(self) -> None:
-        query = "SELECT id, path FROM files NATURAL LEFT JOIN activity WHERE size IS NULL ORDER BY usual DESC"
-        for batch in _while_time_lasts(self.db.execute(query).fetchall(), 10):
+        unread = "SELECT id, path FROM files NATURAL LEFT JOIN activity WHERE is_read IS NULL"
+        for batch in _while_time_lasts(self.db.execute(f"{unread} ORDER BY age NULLS LAST").fetchall(), 10):
             for number, path in batch:
-                text = _opening(self.repo.root / path)
-                names = " ".join(set(_DEFINITION.findall(text)))
-                counts = Counter(words(" ".join(_at_most(re.findall(r"\w{2,60}", text), 3))))
-                row = (
-                    number,
-                    " ".join(f"{word} " * min(n, 6) for word, n in counts.items()),
-                    searchable(names),
-                )
-                self.db.execute("INSERT INTO contents (rowid, words, defined) VALUES (?, ?, ?)", row)
-                self.db.execute("UPDATE files SET size = ? WHERE id = ?", (len(text), number))
+                row = (number, _vocabulary(_opening(self.repo.root / path)))
+                self.db.execute("INSERT INTO contents (rowid, words) VALUES (?, ?)", row)
+                self.db.execute("UPDATE files SET is_read = 1 WHERE id = ?", (number,))
 
     def _git(self, *args: str, stdin: str = "") -> str:
         """What git could tell. A failure, as in a bare or a treeless clone, only means less to go on."""
@@ -170,19 +155,31 @@ class Index:
         self.db.execute("REPLACE INTO state VALUES (?, ?)", (name, json.dumps(value)))
 
 
-@contextmanager
-def open_index(repo: Repo, *, contents: bool) -> Iterator[Index]:
-    """The index, up to date with this worktree for as long as the block lasts."""
+def with_index(repo: Repo, use: Callable[[Index], Answer], *, contents: bool) -> Answer:
+    """Call `use` with the index, which stays up to date with this worktree until it returns."""
     path = repo.state_dir / "repository-1.db"  # apart from the hive's, whose writers must not wait for us
-    with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db, transaction(db):
-        for statement in _TABLES.split(";"):
-            db.execute(statement)
-        index = Index(repo, db)
-        index.update_history()
-        index.update_paths()
-        if contents:
-            index.update_contents()
-        yield index
+
+    def ask() -> Answer:
+        with (
+            closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db,
+            transaction(db),
+        ):
+            for statement in _TABLES.split(";"):
+                db.execute(statement)
+            index = Index(repo, db)
+            index.update_history()
+            index.update_paths()
+            if contents:
+                index.update_contents()
+            return use(index)
+
+    try:
+        return ask()
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+    path.unlink(missing_ok=True)
+    return ask()
 
 
 def _while_time_lasts(items: list[Any], size: int) -> Iterator[list[Any]]:
@@ -193,9 +190,15 @@ def _while_time_lasts(items: list[Any], size: int) -> Iterator[list[Any]]:
             return
 
 
-def _at_most(names: list[str], times: int) -> Iterator[str]:
-    for name, count in Counter(names).items():
-        yield from [name] * min(count, times)
+def _vocabulary(text: str) -> str:
+    """A file's words. Counting each name up to three times keeps the index small and loses little."""
+    names = Counter(re.findall(r"\w{2,60}", text))
+    return "".join(_spelled_out(name) * min(count, 3) for name, count in names.items())
+
+
+@lru_cache(50_000)
+def _spelled_out(name: str) -> str:
+    return searchable(name) + " "
 
 
 def _usable(path: str) -> bool:

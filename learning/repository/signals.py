@@ -5,15 +5,14 @@ import math
 import re
 from collections import defaultdict
 
-from learning.outcomes.shape import is_test
 from learning.repository.index import Index
 from learning.words import any_of, keywords, words
 
 Signal = dict[str, float]
 
-PER_SIGNAL = 60  # how many files each signal nominates
 SIMILAR_COMMITS = 40
 COMMITS_PER_WORD = 100
+COMMON = 500  # a word in this many files points at none
 
 
 class Signals:
@@ -22,62 +21,31 @@ class Signals:
         self.task = task
         self.terms = keywords(task)
         self.ages = {commit: age for age, commit in enumerate(index.history())}
-        query = "SELECT id, path, size, age, hot, warm, usual FROM files LEFT JOIN activity USING (path)"
-        rows = index.db.execute(query).fetchall()
-        self.paths: dict[int, str] = {row[0]: row[1] for row in rows}
-        self.facts = {row[1]: row[2:] for row in rows}
+        self.paths: dict[int, str] = dict(index.db.execute("SELECT id, path FROM files"))
 
-    def features(self) -> dict[str, dict[str, float]]:
-        """Every file that some signal nominates, with all its signals."""
-        signals = self._activity() | {"named": self._named()}
+    def read(self) -> dict[str, Signal]:
+        """Every signal by name, over the files that are tracked now."""
+        signals = {"recent": {path: 1 / (1 + age) for path, age in self.index.ages().items()}}
+        signals["named"] = self._named()
         if self.terms:
-            signals |= self._history() | self._text()
-        nominated = {path for signal in signals.values() for path in self._best(signal)}
-        found = {}
-        for path in nominated:
-            size, age, *_ = self.facts[path]
-            found[path] = {name: signal.get(path, 0.0) for name, signal in signals.items()} | {
-                "fresh": 0 if age is None else 1 / (1 + age),
-                "size": (size or 0) / 200_000,
-                "test": float(is_test(path)),
-            }
-        return found
-
-    def following(self, likely: Signal) -> dict[str, Signal]:
-        """What the likeliest files bring with them: files that changed together, and namesakes."""
-        together: Signal = defaultdict(float)
-        namesake: Signal = defaultdict(float)
-        neighbour: Signal = defaultdict(float)
-        for leader in self._best(likely, 8):
-            commits = self.index.paths_of(self.index.commits_of(leader)[:40]).values()
-            for paths in commits:
-                for path in paths:
-                    together[path] += (path != leader) * likely[leader] / (len(commits) + 1)
-            stem, folder = _stem(leader), leader.rpartition("/")[0]
-            for path in likely:
-                if path != leader:
-                    namesake[path] += (_stem(path) == stem) * likely[leader]
-                    neighbour[path] += (path.rpartition("/")[0] == folder) * likely[leader]
-        return {"together": together, "namesake": namesake, "neighbour": neighbour}
-
-    def _best(self, signal: Signal, most: int = PER_SIGNAL) -> list[str]:
-        present = (path for path, value in signal.items() if value and path in self.facts)
-        return heapq.nlargest(most, present, key=lambda path: (signal[path], path))
-
-    def _activity(self) -> dict[str, Signal]:
-        return {
-            name: {path: facts[column] for path, facts in self.facts.items() if facts[column]}
-            for column, name in enumerate(("hot", "warm", "usual"), 2)
-        }
+            tracked = set(self.paths.values())
+            for name, signal in self._history().items():
+                signals[name] = {path: value for path, value in signal.items() if path in tracked}
+            signals |= self._text()
+        return signals
 
     def _named(self) -> Signal:
         """Files that the task spells out, by path or by name."""
-        found: Signal = {}
         spelled = {name.strip("./") for name in re.findall(r"[\w./-]+", self.task[:4000].lower())}
-        for name in sorted(name for name in spelled if "." in name or "/" in name)[:30]:
-            matches = [path for path in self.facts if f"/{path.lower().lstrip('.')}".endswith(f"/{name}")]
-            found |= {path: max(found.get(path, 0), 1 / len(matches)) for path in matches}
-        return found
+        names = {name for name in spelled if "." in name or "/" in name}
+        last_parts = tuple(name.rpartition("/")[2] for name in names)
+        matches = defaultdict(list)
+        for path in (path for path in self.paths.values() if path.lower().endswith(last_parts)):
+            parts = path.lower().split("/")
+            for ending in names & {"/".join(parts[at:]).lstrip(".") for at in range(len(parts))}:
+                matches[ending].append(path)
+        fewest_last = sorted(matches.values(), key=len, reverse=True)
+        return {path: 1 / len(paths) for paths in fewest_last for path in paths}
 
     def _history(self) -> dict[str, Signal]:
         """What was changed by commits with similar subjects, and by those that share single words."""
@@ -112,28 +80,27 @@ class Signals:
         for name, table, column in (
             ("name", "paths", "name"),
             ("folder", "paths", "folders"),
-            ("defines", "contents", "defined"),
             ("mentions", "contents", "words"),
         ):
             # A word that few files hold points at each of them.
             rare: Signal = defaultdict(float)
             for term in self.terms:
-                files = self._matches(table, term, column)
-                for number in files if len(files) <= 500 else ():
+                files = self._matches(table, term, column, COMMON)
+                for number in files if len(files) < COMMON else ():
                     path = self.paths[number]
                     rare[path] = 1 - (1 - rare[path]) * (1 - 0.9 / len(files))
             found[name] = rare
         ranked = self._search("contents", any_of(self.terms), 300)
         found["content"] = {self.paths[number]: score**2 for number, score in ranked.items()}
         terms = set(self.terms)
-        found["whole_name"] = {path: 1.0 for path in self._best(found["name"]) if _stem(path) in terms}
+        found["whole_name"] = {path: 1.0 for path in found["name"] if _stem(path) in terms}
         return found
 
     def _recency(self, commit: int) -> float:
         return 1 / (1 + self.ages[commit] / 150)
 
-    def _matches(self, table: str, term: str, column: str = "words") -> list[int]:
-        query = f"SELECT rowid FROM {table} WHERE {column} MATCH ?"
+    def _matches(self, table: str, term: str, column: str = "words", most: int = -1) -> list[int]:
+        query = f"SELECT rowid FROM {table} WHERE {column} MATCH ? LIMIT {most}"
         return [number for (number,) in self.index.db.execute(query, (any_of([term]),))]
 
     def _search(self, table: str, match: str, most: int) -> dict[int, float]:

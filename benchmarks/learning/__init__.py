@@ -1,0 +1,1 @@
+"""Does learning help? Each benchmark runs the product beside a baseline."""

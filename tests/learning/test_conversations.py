@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from hive.errors import Refusal
+from learning.tools import conversations_find, conversations_index
+from tests.support.clients import host
+from tests.support.model_server import Say
+
+TOKEN = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2lL4"
+COMMANDS = {"claude": ("claude", "-p"), "codex": ("codex", "exec"), "opencode": ("opencode", "run")}
+
+
+@pytest.mark.parametrize("client", COMMANDS)
+def test_a_real_clients_conversation_is_found(project, session, model, client):
+    model.on("walrus", Say("We dropped the cache because it leaked."))
+    host(project, *COMMANDS[client], "Remember the walrus")
+    [indexed] = conversations_index(session, [client])["clients"]
+    assert indexed == {"client": client, "conversations": 1, "updated": 1, "problem": ""}
+    [answer] = conversations_find(session, "leaking caches")["results"]
+    assert (answer["role"], answer["text"]) == ("assistant", "We dropped the cache because it leaked.")
+    assert [each["role"] for each in conversations_find(session, "walrus")["results"]] == ["user"]
+
+
+def say(home, name, folder, text):
+    path = home / ".claude/projects/any" / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        print(json.dumps({"cwd": str(folder), "message": {"role": "user", "content": text}}), file=file)
+        print('{"half a line', file=file)
+
+
+def test_the_index_is_on_request_scoped_to_the_project_and_local(project, session, home):
+    say(home, "ours", project.root / "src", f"The walrus key is {TOKEN}")
+    say(home, "theirs", f"{project.root}-two", "Another walrus")
+    (home / ".local/share/opencode").mkdir(parents=True)
+    (home / ".local/share/opencode/opencode.db").write_text("damaged " * 100)
+    with pytest.raises(Refusal, match="swarm memory index"):
+        conversations_find(session, "walrus")
+
+    assert "could not be read" in conversations_index(session)["clients"][2]["problem"]
+    assert conversations_index(session)["clients"][0]["updated"] == 0
+    say(home, "ours", project.root, "The walrus left")
+    conversations_index(session)
+    texts = sorted(each["text"] for each in conversations_find(session, "walrus")["results"])
+    assert texts == ["The walrus key is [redacted]", "The walrus left"]
+    assert conversations_find(session, "?")["results"] == []
+    session.store.flush()
+    assert "walrus" not in project.git("log", "--all", "-p")
+
+    conversations_index(session, delete=True)
+    with pytest.raises(Refusal):
+        conversations_find(session, "walrus")
