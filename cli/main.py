@@ -1,5 +1,7 @@
 """Running one command, and turning a refusal into its output and exit code."""
 
+import gc
+import os
 import sys
 
 from hive.errors import EXPECTED, as_refusal
@@ -7,10 +9,7 @@ from hive.errors import EXPECTED, as_refusal
 
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:
-        from cli import hook
-
-        if (caller := " ".join(sys.argv[2:])) in ("", *hook.CALLERS):
-            sys.exit(hook.run(caller))
+        _answer_hook(" ".join(sys.argv[2:]))
 
     from cli import dispatch, output
     from cli.tree import root
@@ -25,3 +24,14 @@ def main() -> None:
         else:
             output.say(f"Error: {refusal}", err=True)
         sys.exit(1)
+
+
+def _answer_hook(caller: str) -> None:
+    """A client waits for this around every tool call, so skip click, early collections and the teardown."""
+    gc.set_threshold(100_000)
+    from cli import hook
+
+    if caller in ("", *hook.CALLERS):
+        code = hook.run(caller)
+        sys.stdout.flush()
+        os._exit(code)

@@ -34,17 +34,14 @@ _TABLES = (
         WHERE name = new.recipient;
     END""",
     """CREATE VIRTUAL TABLE mail_words USING fts5 (
-        subject, body, content=mail_messages, content_rowid=id, tokenize='porter unicode61', columnsize=0
+        subject, body, content=mail_messages, content_rowid=id, tokenize='porter unicode61'
     )""",
-    """CREATE TRIGGER mail_sent AFTER INSERT ON mail_messages BEGIN
-        INSERT INTO mail_words (rowid, subject, body) VALUES (new.id, new.subject, new.body);
-    END""",
     """CREATE TABLE mail_holds (
-        agent TEXT NOT NULL COLLATE NOCASE, pattern TEXT NOT NULL, folder TEXT NOT NULL,
+        agent TEXT NOT NULL COLLATE NOCASE, pattern TEXT NOT NULL, prefix TEXT NOT NULL,
         exclusive INTEGER NOT NULL, reason TEXT NOT NULL, expires_at REAL NOT NULL,
         PRIMARY KEY (agent, pattern)
     ) WITHOUT ROWID""",
-    "CREATE INDEX mail_holds_by_folder ON mail_holds (folder)",
+    "CREATE INDEX mail_holds_by_prefix ON mail_holds (prefix)",
     "CREATE INDEX mail_holds_by_expiry ON mail_holds (expires_at)",
     """CREATE TABLE mail_waiters (
         ticket INTEGER PRIMARY KEY AUTOINCREMENT, agent TEXT NOT NULL COLLATE NOCASE, patterns TEXT NOT NULL,

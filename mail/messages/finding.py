@@ -45,6 +45,7 @@ def swarmmail_search(
     words = " ".join('"' + word.replace('"', '""') + '"' for word in query.replace("\0", " ").split())
     source, order = "mail_messages m", "m.id"
     if words:
+        records.index_words(session.store)
         source, order = "mail_words(:words) w JOIN mail_messages m ON m.id = w.rowid", "w.rowid"
     wanted = [VISIBLE, f"{order} < :before"]
     wanted += ["m.sender = :sender"] * bool(sender) + ["m.thread_id = :thread"] * bool(thread_id)

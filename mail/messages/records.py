@@ -15,6 +15,7 @@ Importance = Literal["low", "normal", "high", "urgent"]
 IMPORTANCE: tuple[str, ...] = get_args(Importance)  # stored as the index
 LOW, NORMAL, HIGH, URGENT = range(4)
 
+INDEX_EVERY = 50  # indexing one message at a time would be most of the cost of a send
 LAST_ID = 2**63 - 1
 HEADER = "m.id, m.sender, m.subject, m.thread_id, m.importance, m.ack_required, m.sent_at"
 
@@ -43,7 +44,16 @@ def post(store: Store, recipients: list[str], **message: object) -> tuple[int, s
         "INSERT INTO mail_deliveries (message_id, recipient, importance, owes_ack) VALUES (?, ?, ?, ?)",
         [(number, name, row["importance"], row["ack_required"]) for name in recipients],
     )
+    if number % INDEX_EVERY == 0:
+        index_words(store)
     return number, thread
+
+
+def index_words(store: Store) -> None:
+    """Bring the search index up to date."""
+    new = "FROM mail_messages WHERE id > (SELECT coalesce(max(id), 0) FROM mail_words_docsize)"
+    if tables(store).execute(f"SELECT 1 {new}").fetchone():
+        store.db.execute(f"INSERT INTO mail_words (rowid, subject, body) SELECT id, subject, body {new}")
 
 
 def load(session: Session, name: str, message_id: int) -> sqlite3.Row:

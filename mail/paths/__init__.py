@@ -31,12 +31,12 @@ class Paths:
 
     @cached_property
     def worktrees(self) -> Worktrees:
-        return Worktrees(str(self.repo.root), str(self.repo.common_dir), self.key)
+        return Worktrees(str(self.repo.root), str(self.repo.common_dir))
 
     def key(self, text: str) -> str:
         """The form in which two spellings of one name are equal."""
         text = normalize("NFC", text)
-        return text.lower() if self.ignores_case else text
+        return text.casefold() if self.ignores_case else text
 
     def normalise(self, pattern: str) -> str:
         """The pattern relative to the repository's top. A symlink becomes `{itself,its target}`."""
@@ -88,12 +88,11 @@ class Paths:
         if not wild:
             return all(self.covers(outer, unescape(path)) for path in braces.expand(inner))
         whole = outer.removesuffix("**").removesuffix("/")
-        return not whole or self.folder_of(inner).startswith(self.key(whole) + "/")
+        return not whole or self.prefix_of(inner).startswith(self.key(whole) + "/")
 
-    def folder_of(self, pattern: str) -> str:
-        """The deepest path, with a slash after it, that holds all the pattern covers. "" is the top."""
-        prefix = (self._parsed.get(pattern) or self._parse(pattern)).prefix
-        return prefix[: prefix.rfind("/") + 1]
+    def prefix_of(self, pattern: str) -> str:
+        """What every covered path starts with, once a slash is added to the path."""
+        return (self._parsed.get(pattern) or self._parse(pattern)).prefix
 
     def _parse(self, pattern: str) -> Pattern:
         if len(self._parsed) > _MOST_REMEMBERED:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 
 from hive.errors import Refusal
 
@@ -14,12 +13,11 @@ def looks_like_file(name: str) -> bool:
 
 
 class Worktrees:
-    """The repository's checkouts. `key` gives the form in which the file system compares names."""
+    """The repository's checkouts."""
 
-    def __init__(self, root: str, common_dir: str, key: Callable[[str], str]) -> None:
+    def __init__(self, root: str, common_dir: str) -> None:
         self.root = os.path.realpath(root)
         self.common_dir = common_dir
-        self.key = key
 
     def spellings(self, pattern: str) -> list[str]:
         """What a pattern without braces stands for: one pattern, or two for a symlink and its target."""
@@ -55,19 +53,19 @@ class Worktrees:
 
     def _relative(self, path: str) -> str | None:
         """Climb to the nearest top of a worktree, since one can lie inside another."""
-        top, root = path, self.key(self.root)
-        while self.key(top) != root and not self._is_worktree(top):
+        top = path
+        while top != self.root and not self._is_worktree(top):
             if top == (top := os.path.dirname(top)):
                 return None
         return path[len(top) :].lstrip("/")
 
     def _is_worktree(self, folder: str) -> bool:
-        link = os.path.join(folder, ".git")
-        if not os.path.exists(link):
-            return False
-        if os.path.isdir(link):
-            return os.path.samefile(link, self.common_dir)
-        with open(link, "rb") as file:
-            named = os.fsdecode(file.readline()).removeprefix("gitdir:").strip()
-        git_dir, common = os.path.realpath(os.path.join(folder, named)), os.path.realpath(self.common_dir)
-        return self.key(common) in (self.key(git_dir), self.key(os.path.dirname(os.path.dirname(git_dir))))
+        git_dir = os.path.join(folder, ".git")
+        if os.path.isfile(git_dir):
+            with open(git_dir, "rb") as link:
+                git_dir = os.path.join(folder, os.fsdecode(link.readline()).removeprefix("gitdir:").strip())
+        # Comparing files, not names, leaves case and Unicode forms to the file system.
+        return os.path.exists(git_dir) and any(
+            os.path.samefile(one, self.common_dir)
+            for one in (git_dir, *([f"{git_dir}/../.."] if os.path.exists(f"{git_dir}/commondir") else []))
+        )

@@ -1,5 +1,6 @@
 """Stored holds, and which of them stand in a request's way."""
 
+import json
 from collections.abc import Iterator
 from typing import NamedTuple
 from unicodedata import normalize
@@ -52,12 +53,12 @@ def holds_of(store: Store, name: str) -> list[str]:
 
 def grant(store: Store, hold: Hold) -> None:
     """Store or renew a hold. A renewal without a reason keeps the old one."""
-    folder = _indexed(paths_of(store).folder_of(hold.pattern))
+    prefix = _indexed(paths_of(store).prefix_of(hold.pattern))
     tables(store).execute(
-        """INSERT INTO mail_holds (agent, pattern, exclusive, reason, expires_at, folder)
+        """INSERT INTO mail_holds (agent, pattern, exclusive, reason, expires_at, prefix)
         VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET exclusive = excluded.exclusive,
         expires_at = excluded.expires_at, reason = coalesce(nullif(excluded.reason, ''), reason)""",
-        (*hold, folder),
+        (*hold, prefix),
     )
 
 
@@ -70,22 +71,24 @@ def drop(store: Store, ended: list[Hold]) -> None:
 def overlapping(store: Store, pattern: str) -> Iterator[tuple[Hold, str]]:
     """Each live hold that shares a path with a normalised pattern, and such a path."""
     paths = paths_of(store)
-    for hold in near(store, paths.folder_of(pattern)):
+    for hold in near(store, paths.prefix_of(pattern)):
         if example := paths.overlap(pattern, hold.pattern):
             yield hold, example
 
 
-def near(store: Store, folder: str) -> list[Hold]:
-    """The live holds that start above, at or below a path that ends in a slash. No others can touch it."""
-    folder = _indexed(folder)
-    above = ["", *(folder[: at + 1] for at, character in enumerate(folder[:-1]) if character == "/")]
+def near(store: Store, prefix: str) -> list[Hold]:
+    """The live holds whose prefix starts, or starts with, this one. No others can share a path with it."""
+    prefix = _indexed(prefix)
+    shorter = [prefix[:length] for length in range(len(prefix))]
     rows = tables(store).execute(
-        f"""{SELECT} WHERE (folder IN ({",".join("?" * len(above))}) OR folder BETWEEN ? AND ?)
-        AND +expires_at > ?""",
-        (*above, folder, folder + "\U0010ffff", store.now()),
+        f"""{SELECT} WHERE prefix IN (SELECT value FROM json_each(:shorter)) AND +expires_at > :now
+        UNION ALL
+        {SELECT} WHERE prefix BETWEEN :prefix AND :prefix || char(1114111) AND +expires_at > :now""",
+        {"shorter": json.dumps(shorter), "prefix": prefix, "now": store.now()},
     )
     return [Hold(*row) for row in rows]
 
 
-def _indexed(folder: str) -> str:
-    return normalize("NFC", folder).lower()  # whatever core.ignorecase says today or tomorrow
+def _indexed(prefix: str) -> str:
+    """In one case whatever git says, and in UTF-8 whatever bytes a file's name holds."""
+    return normalize("NFC", prefix).casefold().encode(errors="replace").decode()

@@ -27,7 +27,7 @@ def swarmmail_release(session: Session, paths: list[str] | None = None) -> Resul
         swarm mail release
     """
     store, name = session.store, agents.check_in(session)
-    patterns = ["**"] if paths is None else normalised(store, paths) if paths else []
+    patterns = normalised(store, paths) if paths else []
     with store.transaction():
         mine = holds.held_by(store, name) if paths is None else _touching(store, patterns, name)
         ended = mine if paths is None else _inside(store, patterns, mine)
@@ -81,7 +81,7 @@ def swarmmail_holds(
         swarm mail holds src
     """
     store, start = session.store, max(offset, 0)
-    found = sorted(_touching(store, normalised(store, paths or ["**"]), holder))
+    found = sorted(_touching(store, normalised(store, paths) if paths else None, holder))
     return {
         "holds": [hold.as_json() for hold in found[start : start + PAGE]],
         "waiting": [{"agent": one.agent, "paths": one.patterns[:5]} for one in Line(store).waiters[:PAGE]],
@@ -101,8 +101,10 @@ def release_if_done(store: Store, name: str) -> list[str]:
     return [hold.pattern for hold in ended]
 
 
-def _touching(store: Store, patterns: list[str], holder: str) -> list[Hold]:
-    found = dict.fromkeys(hold for pattern in patterns for hold, _ in holds.overlapping(store, pattern))
+def _touching(store: Store, patterns: list[str] | None, holder: str) -> list[Hold]:
+    """The live holds that share a path with these patterns, or all of them."""
+    met = (hold for pattern in patterns or () for hold, _ in holds.overlapping(store, pattern))
+    found = holds.near(store, "") if patterns is None else dict.fromkeys(met)
     return [hold for hold in found if not holder or hold.agent.lower() == holder.lower()]
 
 
