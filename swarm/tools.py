@@ -3,6 +3,12 @@
 from swarm.hosted.completion import swarm_complete, swarm_review, swarm_review_feedback
 from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
+from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
+from swarm.project.facts import project_detect
+from swarm.project.ideas import ideation_answer, ideation_begin, ideation_status
+from swarm.project.provision import project_provision, project_status
+from swarm.project.retrospect import harvest_session, project_retrospect
+from swarm.project.review import project_converge, project_review
 from swarm.routing.models import swarm_models
 from swarm.runs.control import swarm_cancel, swarm_purge, swarm_resume
 from swarm.runs.inspection import swarm_diff
@@ -13,6 +19,19 @@ from swarm.runs.summary import swarm_plan, swarm_runs, swarm_status
 from swarm.skills import skills_list
 
 __all__ = [
+    "harvest_session",
+    "ideation_answer",
+    "ideation_begin",
+    "ideation_decomposition",
+    "ideation_draft",
+    "ideation_hive",
+    "ideation_status",
+    "project_converge",
+    "project_detect",
+    "project_provision",
+    "project_retrospect",
+    "project_review",
+    "project_status",
     "skills_list",
     "swarm_answer",
     "swarm_cancel",

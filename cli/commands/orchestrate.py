@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from cli import dispatch, output
-from cli.following import FRAME_SECONDS, follow
+from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.subcommands import example, json_option
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
@@ -37,6 +37,9 @@ def _refuse_workers() -> None:
 
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
+    if in_background():
+        leave_running(record, as_json)
+        return
     from swarm.engine.runner import drive
 
     interrupted = threading.Event()
@@ -113,12 +116,14 @@ def pattern_command(name: str, summary: str) -> click.Command:
 @click.option("--budget", type=float, metavar="USD", help="A new budget for the whole run.")
 @click.option("--tokens", type=int, help="A new limit on the whole run's tokens.")
 @click.option("--workers", type=int, help="How many work at once.")
-def resume(run: str | None, as_json: bool, **limits: Any) -> None:
+@click.option("--reopened", is_flag=True, hidden=True, help="Whoever started this has reopened the run.")
+def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> None:
     """Continue a run that stopped, however it stopped. Nothing that has merged runs again."""
     _refuse_workers()
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
-        control.prepare_resume(record, **limits)
+        if not reopened:
+            control.prepare_resume(record, **limits)
         _drive(session, record, as_json, after=_last_event(record))
 
 
@@ -147,9 +152,12 @@ def approve(
             output.say(
                 dispatch.to_json(summarise(record)) if as_json else "Approved. Tell your agent to go on."
             )
+        elif true_status(record) == "running" and in_background():
+            output.say(dispatch.to_json(summarise(record)) if as_json else "Approved. The run goes on.")
         elif true_status(record) == "running":
             _watch(record, as_json, after)
         else:
+            control.prepare_resume(record)
             _drive(session, record, as_json, after=after)
 
 
@@ -171,6 +179,18 @@ def watch(run: str | None, as_json: bool) -> None:
     """Follow a run that goes on in the background. Ctrl-C leaves it running."""
     with dispatch.session_here() as session:
         _watch(Record(session.store, find_run(session.store, run)), as_json, 0)
+
+
+@click.command(epilog=example("swarm orchestrate status"), params=[json_option()])
+@_run_argument
+def status(run: str | None, as_json: bool) -> None:
+    """Show a run, by default the latest, with every subtask and the next step."""
+    with dispatch.session_here() as session:
+        summary = summarise(Record(session.store, find_run(session.store, run)))
+    if as_json:
+        print(dispatch.to_json(summary))
+    else:
+        output.show("swarm", "swarm_status", summary)
 
 
 def _has_stopped(record: Record, seconds: float) -> bool:
@@ -210,4 +230,4 @@ def commands() -> list[click.Command]:
     summaries = {name: pattern.summary for name, pattern in PATTERNS.items()}
     with suppress(Refusal):  # help works outside a repository
         summaries |= {name: f"The preset in {path}." for name, path in preset_files(Repo.find()).items()}
-    return [*(pattern_command(*each) for each in summaries.items()), resume, approve, watch, logs]
+    return [*(pattern_command(*each) for each in summaries.items()), status, resume, approve, watch, logs]

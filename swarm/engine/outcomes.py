@@ -192,7 +192,7 @@ class Outcomes:
                 record.tell(f"`{gate.command}` is green.")
             before.green, before.output, before.flaky = gate.green, gate.output, gate.flaky
         for cell, commit in verdict.merged.items():
-            run.head = commit
+            run.head, run.landed = commit, None
             self._merged(record.subtasks[cell], commit)
         if rejection := verdict.rejection:
             subtask = record.subtasks[rejection.cell]

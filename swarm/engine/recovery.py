@@ -1,11 +1,13 @@
 """Taking a run over from a runner that stopped, however it stopped, and putting it away at the end."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
+from hive.errors import EXPECTED, as_refusal
 from hive.git import git, try_git
 from mail.tools import retire
 from swarm.engine.attempt import saved_ref
@@ -43,6 +45,17 @@ def take_over(record: Record, site: Site) -> None:
         for turn in record.turns:
             if turn.ended is None:
                 turn.ended, turn.ending = record.store.now(), "cancelled"
+
+
+@contextmanager
+def noting_failure(record: Record) -> Iterator[None]:
+    """Keep the reason for `status`, since a runner in the background has nobody to tell."""
+    try:
+        yield
+    except EXPECTED as error:
+        with suppress(*EXPECTED), record.editing():
+            record.run.launched, record.run.reason = 0, as_refusal(error).message
+        raise
 
 
 def _wait_for_git(site: Site) -> None:

@@ -40,10 +40,16 @@ GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test 
 
 
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
-    """Run it, or resume it, until it ends or needs a person. Setting `interrupted` stops it in good order."""
+    """Drive a new or reopened run until it ends or needs a person.
+
+    Setting `interrupted` stops it in good order. A run that was cancelled meanwhile stays so.
+    """
     record = Record(store, run_id)
     repo = record.repo
-    with sole_runner(record):
+    with sole_runner(record), recovery.noting_failure(record):
+        record.reload()
+        if record.run.status != "running":
+            return record
         config = load_config(repo)
         with open_site(repo, run_id, config) as site:
             recovery.take_over(record, site)
@@ -70,6 +76,7 @@ class Runner:
         self.events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self.pool = ThreadPoolExecutor(record.run.pattern.workers + 4)
         self.under_way = 0
+        self.published: str | None = None  # where it last put the branch
         self.merging_since: float | None = None
         self.gate_seconds = 0.0
         self.merge_at: float | None = None
@@ -81,7 +88,6 @@ class Runner:
         record = self.record
         with record.editing():
             self._begin()
-        published = None
         try:
             while True:
                 with record.editing():
@@ -89,26 +95,34 @@ class Runner:
                 # Only now that the step is stored may the world see it.
                 while self.to_launch:
                     self.to_launch.pop(0)()
-                if published != record.run.head or record.run.status != "running":
-                    recovery.publish(record, published)
-                    published = record.run.head
-                if record.run.status != "running":
+                ending = record.run.stopping and not self.under_way
+                if ending or self.published != record.run.head:
+                    recovery.publish(record, self.published)
+                    self.published = record.run.head
+                if not ending:
+                    self._wait()
+                elif self._finish():  # last, so that whoever sees the status finds the branch in place
                     return
-                self._wait()
         finally:
             self.stop.set()
             self.pool.shutdown()
 
+    def _finish(self) -> bool:
+        record = self.record
+        with record.store.transaction():
+            spoken_to = record.reload()
+            with record.editing():
+                assert record.run.stopping
+                if spoken_to and record.run.stopping in ("blocked", "awaiting_approval", "failed"):
+                    record.run.stopping, record.run.reason = None, ""  # it may just have been answered
+                    self.stop.clear()
+                    return False
+                recovery.finish(record, record.run.stopping)
+                return True
+
     def _begin(self) -> None:
         run = self.record.run
-        if run.status != "running" or not run.launched:  # else a cancel may already be waiting
-            run.stopping = None
-        run.status, run.reason, run.launched, run.ended = (
-            "running",
-            run.reason if run.stopping else "",
-            0,
-            None,
-        )
+        run.launched = 0
         for gate in run.gates:
             gate.green = gate.green or None  # whatever made it red may have been mended
         cells.take_cells(self.record)
@@ -134,8 +148,6 @@ class Runner:
         if run.stopping:
             self.stop.set()
             self.merge_at = None
-            if not self.under_way:
-                recovery.finish(record, run.stopping)
 
     def _start_all(self) -> bool:
         """Start what can start. Returns whether there is anything to wait for."""

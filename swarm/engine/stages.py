@@ -26,7 +26,7 @@ def advance(record: Record) -> None:
         run.inquiries = [Inquiry(kind="plan")]
     elif any(each.status not in SETTLED and each.batch <= run.batch for each in record.subtasks.values()):
         _stuck(record)
-    elif not (_review(record) or _next_batch(record) or _fix_gates(record) or _verify(record)):
+    elif not (_fix_gates(record) or _review(record) or _next_batch(record) or _verify(record)):
         stop(record, "completed")
 
 
@@ -66,7 +66,7 @@ def _next_batch(record: Record) -> bool:
 def _fix_gates(record: Record) -> bool:
     run = record.run
     gate = next((gate for gate in run.gates if gate.required and not gate.green), None)
-    if gate is None:
+    if gate is None or record.with_status("pending"):  # a later batch may be the one that mends it
         return False
     if _uses_agents(record) and run.gate_fixes < run.pattern.gate_rounds:
         run.gate_fixes += 1

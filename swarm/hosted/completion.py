@@ -32,16 +32,20 @@ def _bench(store: Store) -> Iterator[tuple[Site, "Config"]]:
     from filelock import FileLock
 
     from swarm.config import load_config
-    from swarm.engine.recovery import put_away
 
     repo = store.repo
     require_usable_git(repo)
     config, name = load_config(repo), f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
     with FileLock(repo.state_dir / f"{name}.lock"), open_site(repo, name, config) as site:
-        try:
-            yield site, config
-        finally:
-            put_away(site, set())
+        yield site, config
+
+
+def clear_bench(store: Store) -> None:
+    """Its worktree is otherwise kept from call to call, so that builds stay incremental."""
+    from swarm.engine.recovery import put_away
+
+    with _bench(store) as (site, _):
+        put_away(site, set())
 
 
 @tool("work complete", "worker", acts=True, slow=True)

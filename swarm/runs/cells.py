@@ -83,7 +83,7 @@ def _across_batches(needs: graph.Needs, batches: list[int]) -> list[list[int]]:
 
 def _name_gates(record: Record, named: list[str]) -> None:
     gates = record.run.gates
-    gates += [Gate(command) for command in named if command not in {gate.command for gate in gates}]
+    gates += [Gate(command, "plan") for command in named if command not in {gate.command for gate in gates}]
     for gate in gates:
         naming = [subtask for subtask in record.subtasks.values() if subtask.verify == gate.command]
         gate.required |= gate.command in named or bool(naming)

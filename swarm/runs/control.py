@@ -10,6 +10,7 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import hive_close
+from swarm.hosted.completion import clear_bench
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner, true_status
 from swarm.runs.record import Record, find_run, run_ids
@@ -70,6 +71,9 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
             Router(load_config(record.repo), run.agent).check()
         for cell in [*record.subtasks, str(run.epic_id)]:
             hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
+        run.gates = [gate for gate in run.gates if gate.source != "plan"]
+        for gate in run.gates:
+            gate.required = gate.source == "option" or run.pattern.all_gates
         cells.adopt_plan(record, plan, by_person=True)
     else:
         plan = check_plan(record.store, plan_of(record), by_person=True).valid_plan("The edited plan")
@@ -84,7 +88,7 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
 def prepare_resume(
     record: Record, *, budget: float | None = None, tokens: int | None = None, workers: int | None = None
 ) -> None:
-    """Change the limits of a run that is about to go on."""
+    """Reopen a stopped run, with new limits, for the runner that the caller is about to give it."""
     from swarm.runs.start import require_workers
 
     if record.run.hosted:
@@ -100,6 +104,7 @@ def prepare_resume(
         if workers is not None:
             run.pattern.workers = workers
             require_workers(run.pattern)
+        run.reopen(record.store.now())
 
 
 @tool("work resume", "coordinator", slow=True, positional=("run",))
@@ -140,7 +145,7 @@ def swarm_cancel(session: Session, run: str | None = None) -> Result:
     return paged(summarise(record), 0)
 
 
-def _wind_up(record: Record, wait_seconds: float, *, keep_worktrees: bool) -> None:
+def _wind_up(record: Record, wait_seconds: float | None, *, keep_worktrees: bool) -> None:
     """Once its runner has gone, do whatever that left undone."""
     from swarm.config import load_config
     from swarm.engine import recovery
@@ -182,9 +187,11 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
         if (reason := _unfinished(record)) and not force:
             kept.append({"run": run_id, "reason": reason})
             continue
-        _wind_up(record, 2, keep_worktrees=False)
+        _wind_up(record, None, keep_worktrees=False)
         _remove(store.repo, record)
         purged.append(run_id)
+    if not run:
+        clear_bench(store)
     return {"purged": purged, "kept": kept[:100]}
 
 

@@ -12,7 +12,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.runs.liveness import sole_runner
 from swarm.runs.record import Record, find_run
-from swarm.runs.summary import paged, summarise, unverified_because
+from swarm.runs.summary import summarise, unverified_because
 from swarm.workspace import commits
 
 
@@ -54,7 +54,7 @@ def swarm_land(
         with record.editing():
             record.run.landed = landed
             record.tell(f"Landed: {landed}")
-    return paged(summarise(record), 0)
+    return summarise(record)
 
 
 def _require_result(record: Record, partial: bool) -> None:

@@ -14,13 +14,23 @@ def launch(record: Record) -> None:
     from swarm.processes import own_command
 
     with record.editing():
-        record.run.status, record.run.launched = "running", record.store.now()
+        record.run.reopen(record.store.now())
     logs = log_folder(record.store.repo, record.run.id)
     logs.mkdir(parents=True, exist_ok=True)
     with (logs / "runner.log").open("ab") as log:
         # The shell exits at once, so the runner is nobody's child when a client ends its own children.
         subprocess.run(
-            ["sh", "-c", '"$@" &', "sh", *own_command(), "orchestrate", "resume", record.run.id],
+            [
+                "sh",
+                "-c",
+                '"$@" &',
+                "sh",
+                *own_command(),
+                "orchestrate",
+                "resume",
+                "--reopened",
+                record.run.id,
+            ],
             cwd=record.repo.root,
             stdin=subprocess.DEVNULL,
             stdout=log,

@@ -12,9 +12,11 @@ STARTING_SECONDS = 20  # for a runner to start and take its lock
 
 
 @contextmanager
-def sole_runner(record: Record, wait_seconds: float = 2) -> Iterator[None]:
+def sole_runner(record: Record, wait_seconds: float | None = None) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
+    if wait_seconds is None:  # the runner of a run that has ended may still be removing worktrees
+        wait_seconds = 2 if record.run.status == "running" else 120
     run = record.run.id
     lock = FileLock(
         log_folder(record.store.repo, run) / "runner.lock", timeout=wait_seconds, poll_interval=0.004

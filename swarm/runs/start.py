@@ -88,19 +88,17 @@ def create_run(store: Store, request: Request) -> Record:
                 record.run.unapproved = (
                     f"The {pattern.name} pattern runs nothing until a person approves the plan."
                 )
-            if request.hosted:
+            if record.run.unapproved and record.run.epic_id:
+                record.run.status, record.run.reason = "awaiting_approval", record.run.unapproved
+            elif request.hosted:
                 hand_to_host(record)
     return record
 
 
 def hand_to_host(record: Record) -> None:
     """A hosted run has no runner. Its cells stay in its custody only while they await approval."""
-    run = record.run
-    if run.unapproved:
-        run.status, run.reason = "awaiting_approval", run.unapproved
-    else:
-        run.status, run.reason = "running", ""
-        end_custody(record.store, run.id)
+    record.run.reopen(record.store.now())
+    end_custody(record.store, record.run.id)
 
 
 def _pattern(store: Store, request: Request, config: Config) -> Pattern:
@@ -171,7 +169,10 @@ def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -
         base=base,
         head=base,
         base_branch=git(repo.root, "branch", "--show-current") or None,
-        gates=[Gate(command, required=bool(request.gates) or pattern.all_gates) for command in commands],
+        gates=[
+            Gate(command, "option" if request.gates else "project", bool(request.gates) or pattern.all_gates)
+            for command in commands
+        ],
         agent=request.agent,
         seconds=seconds,
         budget_usd=budget,

@@ -48,6 +48,7 @@ class Pattern:
 @dataclass
 class Gate:
     command: str
+    source: Literal["project", "option", "plan"] = "project"
     required: bool = False  # it must end green even if it starts red
     green: bool | None = None  # at the run's head; None until it has been tried
     output: str = ""  # why it is red
@@ -184,6 +185,10 @@ class Run:
     @property
     def branch(self) -> str:
         return f"swarm/{self.id}"
+
+    def reopen(self, now: float) -> None:
+        """It is about to get a runner."""
+        self.status, self.stopping, self.reason, self.launched, self.ended = "running", None, "", now, None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Run":

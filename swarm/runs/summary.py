@@ -181,7 +181,7 @@ def _next_step(record: Record, status: str) -> str:
     return " ".join(steps)
 
 
-@tool("orchestrate status", "coordinator", slow=True, positional=("run",))
+@tool("work status", "coordinator", slow=True, positional=("run",))
 def swarm_status(
     session: Session,
     run: str | None = None,
@@ -198,7 +198,7 @@ def swarm_status(
         offset: Skip this many subtasks. A reply lists 100.
 
     Example:
-        swarm orchestrate status
+        swarm work status --wait-seconds 30
     """
     require_range("wait_seconds", wait_seconds, 0, 86_400)
     require_range("offset", offset, 0, 1_000_000)

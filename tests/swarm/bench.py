@@ -7,6 +7,7 @@ import time
 
 from hive.session import open_session
 from swarm.engine.runner import drive
+from swarm.runs.control import prepare_resume
 from swarm.runs.record import Record, find_run
 from swarm.runs.start import Request, create_run
 from swarm.runs.summary import summarise
@@ -85,7 +86,9 @@ class Bench:
 
     def resume(self):
         with open_session(self.project.root) as session:
-            return summarise(drive(session.store, find_run(session.store, None)))
+            record = Record(session.store, find_run(session.store, None))
+            prepare_resume(record)
+            return summarise(drive(session.store, record.run.id))
 
     def status(self):
         with open_session(self.project.root) as session:

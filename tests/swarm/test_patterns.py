@@ -3,6 +3,9 @@
 import json
 
 from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
+from swarm.engine.runner import drive
+from swarm.runs.start import Request, create_run
+from swarm.tools import swarm_cancel
 from tests.support.project import SWARM
 from tests.swarm.bench import NO_FINDINGS, states, step, until_file, wait_until
 
@@ -214,3 +217,16 @@ def test_a_malformed_report_is_a_plain_failure(bench):
     done = bench.run(step("a"), attempts=1)
     assert "malformed" in done["subtasks"][0]["error"]
     assert len(bench.prompts("worker")) == 1
+
+
+def test_a_gate_that_a_person_edits_out_of_a_models_plan_never_runs(bench, project):
+    plan = {"epic": "t", "gates": ['touch "$OUT/ran"'], "subtasks": [step("a", "touch a")]}
+    project.call("swarm_run", plan=plan)
+    assert bench.command("approve", "--plan", bench.plan(step("b", "touch b")))["gates"] == []
+    assert not (bench.out / "ran").exists()
+
+
+def test_a_run_cancelled_before_its_runner_starts_stays_cancelled(bench, session):
+    record = create_run(session.store, Request(plan_file=bench.plan(step("a", "touch a"))))
+    swarm_cancel(session)
+    assert drive(session.store, record.run.id).run.status == "cancelled"

@@ -240,3 +240,9 @@ def test_the_command_works_in_a_project_with_packages_named_like_ours(bench, pro
         env=os.environ | {"PYTHONPATH": "."},
     )
     assert done.returncode == 0
+
+
+def test_a_subtask_may_have_a_thousand_files_and_any_title(bench):
+    files = [f"f{number}" for number in range(1000)]
+    done = bench.run(step("--two\nlines $(x) `y`", "touch f0 f999", files))
+    assert bench.files(done) == ["README.md", "f0", "f999"]
