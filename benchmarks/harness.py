@@ -1,4 +1,4 @@
-"""What the benchmarks share. `python -m benchmarks.harness` is the no-op MCP server that they compare with."""
+"""What the benchmarks share. `python -m benchmarks.harness` is their baseline, a no-op MCP server."""
 
 import json
 import os

@@ -45,7 +45,7 @@ def title() -> str:
 
 
 def history(cells: int) -> Iterator[Entry]:
-    """Epics of nine subtasks. Half the subtasks wait for a sibling, and a tenth of the epics for another epic.
+    """Epics of nine subtasks. Half the subtasks wait for a sibling, and a tenth of the epics for another.
 
     Half the epics are done, with each subtask claimed and closed.
     """
@@ -99,7 +99,10 @@ def calls(client: Client) -> dict[str, Callable[[], object]]:
 
 def mcp(folder: Path, table: Table) -> None:
     with Client(project(folder, 1_000)) as client, no_op_client(folder) as no_op:
-        taken = medians(calls(client) | {"no-op": lambda: no_op.call("nothing")}, rounds=200, warm_up=10)
+        # In bursts, so that each server runs hot: single calls in turn would slow the baseline most.
+        actions = calls(client) | {"no-op": lambda: no_op.call("nothing")}
+        bursts = [{name: medians({name: act}, 18)[name] for name, act in actions.items()} for _ in range(11)]
+    taken = {name: median(burst[name] for burst in bursts) for name in actions}
     baseline = taken.pop("no-op")
     for name, spent in taken.items():
         table.ratio(
@@ -145,6 +148,8 @@ def cold(folder: Path, table: Table) -> None:
 
 def _claim(root: Path, name: str, start: float, count: int) -> tuple[list[str], float]:
     with open_session(root, name) as session:
+        hive_start(session)
+        session.store.flush()  # loads the modules, which is no part of a sustained rate
         time.sleep(max(start - time.time(), 0))
         ids = [hive_start(session)["id"] for _ in range(count)]
     return ids, time.time()
@@ -152,7 +157,7 @@ def _claim(root: Path, name: str, start: float, count: int) -> tuple[list[str], 
 
 def claims(folder: Path, table: Table) -> None:
     """The time includes each process's commit to the branch."""
-    root, start = project(folder, 10_000), time.time() + 3
+    root, start = project(folder, 10_000), time.time() + 8
     with ProcessPoolExecutor(8) as pool:
         jobs = [pool.submit(_claim, root, f"agent-{number}", start, 200) for number in range(8)]
         results = [job.result() for job in jobs]

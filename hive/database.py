@@ -61,6 +61,33 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def large_cache(db: sqlite3.Connection) -> Iterator[None]:
+    """For bulk work, during which the default 2 MB would have SQLite write the same pages again and again."""
+    before = db.execute("PRAGMA cache_size").fetchone()[0]
+    db.execute("PRAGMA cache_size = -64000")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA cache_size = {before}")
+
+
+@contextmanager
+def indexes_last(db: sqlite3.Connection, *tables: str) -> Iterator[None]:
+    """Fill tables without their indexes and triggers: one sort is faster than an insert per row.
+
+    Use it in a transaction, whose rollback brings them back after a failure.
+    """
+    among = ", ".join("?" * len(tables))
+    query = f"SELECT type, name, sql FROM sqlite_master WHERE type != 'table' AND tbl_name IN ({among})"
+    parts = [part for part in db.execute(query, tables) if part["sql"]]
+    for part in parts:
+        db.execute(f"DROP {part['type']} {part['name']}")
+    yield
+    for part in parts:
+        db.execute(part["sql"])
+
+
 def migrate(db: sqlite3.Connection, schema: Schema, lock: Path) -> None:
     """Bring the tables up to date. When they are, this is one query and sqlite-utils is not imported."""
     found = _version(db, schema)

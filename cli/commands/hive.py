@@ -7,7 +7,9 @@ import click
 from cli import dispatch, output
 from cli.subcommands import example, json_option
 from hive.errors import Refusal
+from hive.journal import redaction
 from hive.journal.refs import BRANCH
+from hive.store import Store
 from hive.tools import export_lines, hive_redact
 
 PURGE_STEPS = f"""\
@@ -19,11 +21,23 @@ If it was a credential, revoke it first. Then, to remove the copies that git sti
   3. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
 
 
+def drop_stale_copies(store: Store) -> None:
+    """Have the learning tables, which otherwise catch up on their next use, drop redacted text now."""
+    from learning.memory.notes import memories
+    from learning.outcomes.ledger import ledger
+
+    if redaction.era(store.tables()):
+        memories(store)
+        ledger(store)
+        redaction.wipe_free_space(store.db)
+
+
 @click.command("export", epilog=example("swarm hive export > issues.jsonl"))
 def export() -> None:
     """Write every cell to standard output, as issues.jsonl."""
     with dispatch.session_here() as session:
-        sys.stdout.buffer.writelines(f"{line}\n".encode() for line in export_lines(session.store))
+        for line in export_lines(session.store):
+            sys.stdout.buffer.write(f"{line}\n".encode())
         sys.stdout.buffer.flush()
 
 
@@ -42,6 +56,7 @@ def redact(text: str | None, as_json: bool) -> None:
         text = click.prompt("Text", hide_input=True) if is_typed else sys.stdin.read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
         result = hive_redact(session, text)
+        drop_stale_copies(session.store)
     if as_json:
         print(dispatch.to_json(result))
         return
@@ -49,7 +64,6 @@ def redact(text: str | None, as_json: bool) -> None:
     if result["unmaskable"]:
         output.say(f"It remains in the ids, links or field names of {result['unmaskable']} operations.")
     output.say(PURGE_STEPS)
-
 
 
 def commands() -> list[click.Command]:

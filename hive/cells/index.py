@@ -10,12 +10,13 @@ from typing import Any
 from hive.cells import readiness
 from hive.cells.cell import BLOCKING, CLOSED, STAGES, State, links_of, status_of
 from hive.cells.replay import CREATE, IMPORT, advance, replay
-from hive.journal.log import AMONG
+from hive.database import indexes_last, large_cache
+from hive.journal.log import AMONG, latest_seq
 from hive.journal.operation import Operation, from_json, from_line, to_json
 from hive.progress import Report, silent
 
 IS_CELL = "kind GLOB 'cell.*'"
-BATCH = 2_000
+BATCH = 200
 # A claim made in another clone sends us no heartbeats, so it gets a long lease from when it arrives.
 FOREIGN_LEASE_SECONDS = 24 * 3_600
 
@@ -55,7 +56,8 @@ def apply(db: sqlite3.Connection, operation: Operation, now: float) -> None:
 
 def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: Report = silent) -> None:
     """Replay every cell that has an operation which arrived after `after_seq`."""
-    if not db.execute("SELECT 1 FROM cells LIMIT 1").fetchone():
+    # Past about a third of the journal, starting afresh is faster.
+    if latest_seq(db) - after_seq > max(after_seq // 2, 2_000):
         rebuild(db, now, report)
         return
     touched = f"SELECT target FROM operations WHERE seq > {after_seq:d} AND +{IS_CELL}"
@@ -64,21 +66,27 @@ def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: Report 
 
 
 def rebuild(db: sqlite3.Connection, now: float, report: Report = silent) -> None:
-    for table in ("cells", "cell_links", "cell_labels", "cell_counts", "cell_text"):
-        db.execute(f"DELETE FROM {table}")
-    db.execute("DELETE FROM followers WHERE name = 'hive.text'")
-    total = db.execute(f"SELECT count(*) FROM operations WHERE kind IN ('{CREATE}', '{IMPORT}')").fetchone()[
-        0
-    ]
+    """Replay every cell. Call it in a transaction."""
+    total = db.execute("SELECT count(*) FROM operations WHERE kind IN (?, ?)", (CREATE, IMPORT)).fetchone()[0]
     done = 0
-    for batch in _batches(replay_all(db)):
-        db.executemany(_INSERT, map(_row, batch))
-        _add_details(db, batch, now)
-        done += len(batch)
-        report("Indexing cells", done, total)
+    with large_cache(db):
+        with indexes_last(db, "cells", "cell_links", "cell_labels"):
+            for table in ("cells", "cell_links", "cell_labels", "cell_counts", "cell_text"):
+                db.execute(f"DELETE FROM {table}")
+            for batch in _batches(replay_all(db)):
+                db.executemany(_INSERT, map(_row, batch))
+                _add_details(db, batch, now)
+                done += len(batch)
+                report("Indexing cells", done, total)
+            readiness.hold_all(db)
+            db.execute(
+                "INSERT INTO cell_counts "
+                "SELECT stage, issue_type, ready_at IS 0, count(*) FROM cells GROUP BY 1, 2, 3"
+            )
+        readiness.pass_holds_down(db)
+    db.execute("DELETE FROM followers WHERE name = 'hive.text'")
     claim = "SELECT json_extract(state, '$.claim') FROM cells WHERE id = cell"
     db.execute(f"DELETE FROM leases WHERE claim IS NOT ({claim})")
-    readiness.settle_all(db)
 
 
 def replay_all(db: sqlite3.Connection, where: str = "1") -> Iterator[State]:

@@ -42,14 +42,20 @@ def settle(db: sqlite3.Connection, changed: set[str], moved: list[str]) -> None:
     _set_ready_at(db, changed | _below(db, [*moved, *(id for (id,) in holding)]))
 
 
-def settle_all(db: sqlite3.Connection) -> None:
-    """Correct a table that was filled from `alone`."""
+def hold_all(db: sqlite3.Connection) -> None:
+    """The first step in correcting a table that was filled from `alone`."""
     linked = "SELECT cell FROM cell_links WHERE blocks"
     db.execute(
         f"UPDATE cells SET hold = {FOREVER}, ready_at = NULL "
         f"WHERE id IN ({linked}) AND stage < {DELETED} AND EXISTS ({_WAITS})"
     )
-    parents = db.execute("SELECT id FROM cells WHERE hold AND id IN (SELECT parent_id FROM cells)")
+
+
+def pass_holds_down(db: sqlite3.Connection) -> None:
+    """The second step."""
+    parents = db.execute(
+        "SELECT id FROM cells WHERE id IN (SELECT parent_id FROM cells WHERE parent_id IS NOT NULL) AND hold"
+    )
     _set_ready_at(db, _below(db, [id for (id,) in parents]))
 
 

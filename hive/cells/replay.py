@@ -124,7 +124,7 @@ def _edit(cell: State, operation: Operation) -> None:
     data = operation.data
     fields = valid_fields(data.get("set"))
     if "status" in fields:
-        together = {
+        together: dict[str, Any] = {
             name: fields.pop(name) for name in ("status", "assignee", "close_reason") if name in fields
         }
         _move(cell, operation, together)

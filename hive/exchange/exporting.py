@@ -22,7 +22,8 @@ def export_lines(store: Store) -> Iterator[str]:
         f"SELECT line FROM operations WHERE target = ? AND +kind IN ('{COMMENT}', '{HANDOFF}') ORDER BY id"
     )
     for id, state in db.execute("SELECT id, state FROM cells ORDER BY id"):
-        row = row_of(from_json(state)) | {"comments": []}
+        row = row_of(from_json(state))
+        row["comments"] = []
         for (line,) in db.execute(notes, (id,)):
             operation = from_line(line)
             note = _table(operation.data, "extra") | note_of(operation, exact=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hive.cells import index
 from hive.cells.cycles import all_cycles
 from hive.cells.replay import IMPORT
+from hive.database import large_cache
 from hive.errors import Refusal
 from hive.journal import log
 from hive.journal.operation import MOST_CHARACTERS, Operation, to_line
@@ -45,7 +46,7 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
     db = store.tables()
     counts = Counter(dict.fromkeys(("created", "updated", "unchanged", "deleted", "not_cells"), 0))
     faults: list[str] = []
-    with store.transaction(), progress_bar() as report:
+    with large_cache(db), store.transaction(), progress_bar() as report:
         before = log.latest_seq(db)
         for number, line, share in _lines(Path(file)):
             try:

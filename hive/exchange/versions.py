@@ -57,7 +57,8 @@ def _content(cell: State | None) -> dict[str, Any] | None:
         return None
     if cell.get("deleted"):
         return {}
-    row = row_of(cell) | {"updated_at": None}
+    row = row_of(cell)
+    row.pop("updated_at", None)
     return row | {"labels": sorted(row["labels"]), "dependencies": sorted(map(str, row["dependencies"]))}
 
 

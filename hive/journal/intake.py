@@ -1,7 +1,9 @@
 """Taking operations from the state branch into the database."""
 
 import sqlite3
+from contextlib import nullcontext
 
+from hive.database import indexes_last
 from hive.journal import log, segments
 from hive.journal.operation import from_foreign_line
 from hive.progress import Report
@@ -18,13 +20,14 @@ def take(
 ) -> None:
     """Add the segments' operations, which now need no flush. `repair` lets git's copy replace ours."""
     has_unflushed = log.has_unflushed(db)
-    for done, segment in enumerate(segments.read(repo, blobs), 1):
-        rows = [
-            (found.id, found.kind, found.target, line)
-            for line in segments.lines_of(segment)
-            if (found := from_foreign_line(line))
-        ]
-        db.executemany(_REPAIR if repair else log.INSERT, rows)
-        if has_unflushed:
-            log.mark_flushed(db, [row[0] for row in rows])
-        report("Reading the journal", done, len(blobs))
+    with nullcontext() if log.latest_seq(db) else indexes_last(db, "operations"):
+        for done, segment in enumerate(segments.read(repo, blobs), 1):
+            rows = [
+                (found.id, found.kind, found.target, line)
+                for line in segments.lines_of(segment)
+                if (found := from_foreign_line(line))
+            ]
+            db.executemany(_REPAIR if repair else log.INSERT, rows)
+            if has_unflushed:
+                log.mark_flushed(db, [row[0] for row in rows])
+            report("Reading the journal", done, len(blobs))

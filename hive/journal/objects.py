@@ -57,7 +57,7 @@ class Objects:
     def tree_of(self, commit: str) -> ObjectID:
         found = self._get(ObjectID(commit.encode()))
         assert isinstance(found, Commit)
-        return found.tree
+        return ObjectID(found.tree)
 
     def add_marker(self, era: str) -> dict[str, str]:
         text = json.dumps({"format": FORMAT, "era": era, "about": _ABOUT}, indent=2) + "\n"

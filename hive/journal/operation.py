@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from hive.credentials import refuse_credentials
@@ -13,7 +14,10 @@ LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date ca
 _STAMP_DIGITS = 14
 _ID = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 
-to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+to_json = json.JSONEncoder(
+    separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
+).encode
+_parts = itemgetter("id", "id", "at", "kind", "target", "actor", "data")
 _scan = json.JSONDecoder().raw_decode
 
 
@@ -54,8 +58,8 @@ def from_json(text: str) -> Any:
 
 
 def from_line(line: str) -> Operation:
-    row = _scan(line)[0]
-    return Operation(row["id"], row["id"], row["at"], row["kind"], row["target"], row["actor"], row["data"])
+    # Not Operation(...), which would add a tenth to the first command in a large clone.
+    return tuple.__new__(Operation, _parts(_scan(line)[0]))
 
 
 def from_foreign_line(line: str) -> Operation | None:
@@ -63,7 +67,7 @@ def from_foreign_line(line: str) -> Operation | None:
     try:
         operation = from_line(line)
         id, _, at, kind, target, actor, data = operation
-        if "\\ud" in line or "\\uD" in line:
+        if "\\u" in line:
             json.dumps(operation, ensure_ascii=False).encode()  # SQLite cannot hold half a surrogate pair
         is_text = type(kind) is type(target) is type(actor) is str
         return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING
 
+from hive.database import large_cache
 from hive.errors import Refusal
 from hive.git import git
 from hive.journal import intake, log, redaction, refs, segments
@@ -134,7 +135,7 @@ class _Pass:
         from hive.cells import index
 
         db = self.db
-        with self.store.transaction():
+        with large_cache(db), self.store.transaction():
             before, era_before = log.latest_seq(db), redaction.era(db)
             if not since:
                 log.mark_all_unflushed(db)

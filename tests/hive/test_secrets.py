@@ -1,0 +1,95 @@
+import subprocess
+
+import pytest
+
+from hive.credentials import refuse_credentials, scrub
+from tests.hive.clones import refused, sync_all
+
+NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here, so that no scanner finds one
+
+
+@pytest.mark.parametrize(
+    ("before", "secret"),
+    [
+        ("", "ghp_" + NOISE),
+        ("key:\n", "sk-ant-api03-" + NOISE),
+        ("id ", "AKIA" + "Q7ZP2LXV4AKD4RTB"),
+        ("postgres://app:", NOISE[:14]),
+        ('API_KEY="', NOISE),
+        ("Authorization: Bearer ", NOISE),
+        ("-----BEGIN RSA PRIVATE KEY-----\n", f"{NOISE * 2}\n{NOISE}"),
+    ],
+)
+def test_a_credential_is_refused_in_any_operation_and_can_be_scrubbed(hive, before, secret):
+    text = f"{before}{secret}@ end"
+    assert secret not in refused("invalid", hive.store.record, "any.kind", "x", {"deep": [text]}, "me")
+    assert scrub(text) == f"{before}[redacted]@ end"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "AKIAIOSFODNN7EXAMPLE",
+        "ghp_" + "x" * 36,
+        "postgres://user:password@localhost/db and https://host:8080/a@b",
+        "token = readTokenFromOAuth2Response(response)",
+        "api_key: ${OPENAI_API_KEY}, secret=process.env.JWT_SECRET_V2",
+        "Fix task-9f86d081884c7d659a2feaa0c55ad015a3bf4f1b in commit 2b0b822cd15d6c15b0f00a08",
+        "The file starts with -----BEGIN PRIVATE KEY----- and must not be committed",
+    ],
+)
+def test_talk_about_credentials_is_allowed(text):
+    refuse_credentials(text)
+    assert scrub(text) == text
+
+
+def holds(project, text):
+    """Whether any git object, reachable or not, or any file of the database has the text."""
+    dump = ["git", "cat-file", "--batch-all-objects", "--batch"]
+    objects = subprocess.run(dump, cwd=project.root, capture_output=True, check=True).stdout
+    files = project.root.glob(".git/hive/*")
+    return text.encode() in objects or any(text.encode() in path.read_bytes() for path in files)
+
+
+def test_redacted_text_leaves_every_clone_and_the_remote_and_stays_out(clone, remote):
+    a, b = clone(), clone()
+    id = a.new("Ask zanzibar", description="zanzibar knows quetzal")
+    a.update(id, title="Ask them", comment="Why zanzibar?")
+    a.store.record("memory", "m", {"content": "zanzibar"}, "me")
+    sync_all(a, b)
+    assert a.query(text="zanzibar")["total"] == b.query(text="zanzibar")["total"] == 1
+    assert a.redact("zanzibar")["operations"] == 3
+    b.redact("quetzal")
+    b.new("Written meanwhile")
+    late = clone()
+    late.new("From a clone that knew nothing")
+    sync_all(a, b, late)
+    for one in (a, b, late):
+        assert one.show(id)["description"] == "████████ knows ███████"
+        assert len(one.titles()) == 3
+        one.store.db.close()
+        one.git("reflog", "expire", "--expire-unreachable=now", "--all")
+    for project in (a.project, b.project, late.project, remote):
+        project.git("gc", "-q", "--prune=now")
+        assert holds(project, "Written meanwhile")
+        assert not holds(project, "zanzibar") and not holds(project, "quetzal")
+
+
+def test_the_command_redacts_memories_and_their_local_copies(project):
+    project.call("memory_store", information="The host is zanzibar")
+    assert project.call("memory_find", query="zanzibar")["results"]
+    assert "gc --prune=now" in project.swarm("hive", "redact", stdin="zanzibar\n").stdout
+    project.git("gc", "-q", "--prune=now")
+    assert not holds(project, "zanzibar")
+    assert "████████" in project.call("memory_find", query="host")["results"][0]["content"]
+
+
+def test_redaction_spares_structure_and_survives_a_second_import(hive):
+    row = {"id": "bd-1", "title": "closed doors", "status": "closed", "comments": [{"text": "closed"}]}
+    row["updated_at"] = "2025-01-01T00:00:00Z"
+    hive.load(row)
+    hive.redact("closed")
+    assert hive.load(row)["unchanged"] == 1
+    assert (hive.show("bd-1")["title"], hive.show("bd-1")["status"]) == ("██████ doors", "closed")
+    refused("not_found", hive.redact, "absent")
+    refused("invalid", hive.redact, "oo")
