@@ -4,10 +4,33 @@ import sys
 from collections.abc import Callable
 from datetime import datetime
 
+import click
+
+from cli.dispatch import to_json
 from cli.output import one_line, say
 from swarm.runs.record import Record
 
 FRAME_SECONDS = 0.2
+
+
+def in_background() -> bool:
+    """Whether the shell ran this command, and wants its prompt back."""
+    return bool(click.get_current_context().ensure_object(dict).get("background"))
+
+
+def leave_running(record: Record, as_json: bool) -> None:
+    from swarm.runs.launch import launch
+    from swarm.runs.summary import summarise
+
+    run = record.run
+    if run.status == "completed":
+        said = f"Run {run.id} has completed."
+    else:
+        launch(record)
+        warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.turns)
+        said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
+        click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
+    say(to_json(summarise(record)) if as_json else said)
 
 
 def follow(record: Record, wait_for_end: Callable[[float], bool], *, after: int = 0) -> None:

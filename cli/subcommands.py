@@ -11,7 +11,7 @@ from cli import dispatch, output
 from cli.registry import package_of
 from cli.signature import AGENT_NAME, Parameter, doc_of, parameters_of
 from hive.errors import Refusal
-from hive.tool import Tool
+from hive.tool import Result, Tool
 
 _SCALARS: dict[Any, click.ParamType[Any]] = {
     str: click.STRING,
@@ -35,6 +35,20 @@ def example(lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines.splitlines())
 
 
+def refuse_workers(command: str) -> None:
+    if dispatch.is_worker():
+        raise Refusal("forbidden", f"A worker cannot run `swarm {command}`. Finish your subtask.")
+
+
+def show_result(tool: Tool, result: Result, as_json: bool) -> None:
+    click.get_current_context().ensure_object(dict)["result"] = result  # a hub's next step depends on it
+    if as_json:
+        print(dispatch.to_json(result))
+    else:
+        views = "project" if tool.function.__module__.startswith("swarm.project.") else package_of(tool)
+        output.show(views, tool.name, result)
+
+
 def subcommand(tool: Tool) -> click.Command:
     doc = doc_of(tool)
     parameters = {parameter.name: parameter for parameter in parameters_of(tool)}
@@ -43,8 +57,8 @@ def subcommand(tool: Tool) -> click.Command:
     structured = [p.name for p in (*positional, *parameters.values()) if _click_type(p) is None]
 
     def run(as_json: bool, **values: Any) -> None:
-        if dispatch.is_worker() and tool.audience != "worker":
-            raise Refusal("forbidden", f"A worker cannot run `swarm {tool.command}`. Finish your subtask.")
+        if tool.audience != "worker":
+            refuse_workers(tool.command)
         given = {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v not in (None, ())}
         if any(name in given for name in structured):
             from cli.arguments import checked
@@ -54,10 +68,7 @@ def subcommand(tool: Tool) -> click.Command:
             )
         with dispatch.session_here() as session:
             result = dispatch.call(session, tool, given)
-        if as_json:
-            print(dispatch.to_json(result))
-        else:
-            output.show(package_of(tool), tool.name, result)
+        show_result(tool, result, as_json)
 
     described = "\n".join(f"{p.name.upper()}: {p.help}" for p in positional if p.help)
     return click.Command(

@@ -1,10 +1,12 @@
 """The tree of commands. A branch is imported only when it is used."""
 
+from functools import cached_property
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import click
 
+from cli.hubs.table import HUBS
 from cli.registry import tools_in
 from cli.subcommands import example, subcommand
 
@@ -16,9 +18,13 @@ class Branch(NamedTuple):
 
 
 BRANCHES = {
-    "orchestrate": Branch(
-        "Split a task, work on it in parallel, and merge what passes.", "swarm", "orchestrate"
-    ),
+    "shell": Branch("Open the shell. `swarm` alone does too.", module="shell"),
+    "init-project": Branch(HUBS["init-project"].help, "swarm", "init_project"),
+    "ideation": Branch(HUBS["ideation"].help, "swarm", "ideation"),
+    "orchestrate": Branch(HUBS["orchestrate"].help, "swarm", "orchestrate"),
+    "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
+    "project": Branch(HUBS["project"].help, "swarm"),
+    "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
     "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
     "validate": Branch("Check a plan and list every fault.", "swarm"),
     "work": Branch("Do a subtask outside the runner: prompt, progress, review, completion.", "swarm"),
@@ -30,6 +36,7 @@ BRANCHES = {
     "skills": Branch("List the skills that a subtask can name.", "swarm"),
     "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
     "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
+    "completion": Branch("Print the completion script for bash, zsh or fish.", module="completion"),
     "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
     "call": Branch("Call a tool with JSON and get JSON.", module="call"),
     "hook": Branch("Answer an agent client's hook.", module="hook"),
@@ -45,17 +52,54 @@ class BranchGroup(click.Group):
         self.tools = {last: tool for (first, _, last), tool in words if first == name}
         self.module = branch.module
 
+    @cached_property
     def _written(self) -> dict[str, click.Command]:
         commands = import_module(f"cli.commands.{self.module}").commands() if self.module else []
         return {command.name: command for command in commands}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self._written(), *sorted(self.tools)]
+        return [*self._written, *sorted(self.tools)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.tools:
-            return subcommand(self.tools[cmd_name])
-        return self._written().get(cmd_name) or _unknown(self, ctx, cmd_name)
+        command = subcommand(self.tools[cmd_name]) if cmd_name in self.tools else self._written.get(cmd_name)
+        return _completing(ctx, self.name, command) if command else _unknown(self, ctx, cmd_name)
+
+
+class HubGroup(BranchGroup):
+    """A branch with a menu. Some of its entries are other branches' commands."""
+
+    def __init__(self, name: str, branch: Branch) -> None:
+        super().__init__(name, branch)
+        self.hub = name
+        self.entries = HUBS[name].entries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(dict.fromkeys([*self.entries, *super().list_commands(ctx)]))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.entries or not self.entries[cmd_name].means:
+            return super().get_command(ctx, cmd_name)
+        command: Any = root
+        for word in self.entries[cmd_name].means.split():
+            command = command.get_command(ctx, word)
+        return cast(click.Command, command)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if len(args) < 2 and not ctx.resilient_parsing:
+            from cli.hubs.flow import filled_in
+
+            args = filled_in(self.hub, self, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        from cli.hubs.flow import suggest
+
+        try:
+            super().invoke(ctx)
+        except SystemExit as exit:
+            if exit.code:
+                raise
+        suggest(self.hub, ctx)
 
 
 class Root(click.Group):
@@ -68,13 +112,21 @@ class Root(click.Group):
             return _unknown(self, ctx, cmd_name)
         if not branch.package:
             command: click.Command = import_module(f"cli.commands.{branch.module}").command
-            return command
-        group = BranchGroup(cmd_name, branch)
-        return subcommand(group.tools[""]) if "" in group.tools else group
+            return _completing(ctx, cmd_name, command)
+        group = (HubGroup if cmd_name in HUBS else BranchGroup)(cmd_name, branch)
+        return group.get_command(ctx, "") if "" in group.tools else group
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, branch.help) for name, branch in BRANCHES.items()])
+
+
+def _completing(context: click.Context, branch: str | None, command: click.Command) -> click.Command:
+    if context.resilient_parsing:
+        from cli.shell.values import offer_values
+
+        offer_values(str(branch), command)
+    return command
 
 
 def _unknown(group: click.Group, context: click.Context, name: str) -> click.Command | None:
@@ -90,9 +142,13 @@ def _unknown(group: click.Group, context: click.Context, name: str) -> click.Com
 @click.group(
     "swarm",
     cls=Root,
+    invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=example('swarm orchestrate swarm "Add OAuth login" --land'),
 )
 @click.version_option(package_name="hiveswarm")
-def root() -> None:
+@click.pass_context
+def root(context: click.Context) -> None:
     """Coordinate a swarm of coding agents in this git repository."""
+    if context.invoked_subcommand is None:
+        context.invoke(import_module("cli.commands.shell").command)

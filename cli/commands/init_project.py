@@ -1,0 +1,37 @@
+"""`swarm init-project refresh`."""
+
+import click
+
+from cli import dispatch, output
+from cli.subcommands import example, json_option, refuse_workers
+from hive.repo import Repo
+
+
+@click.command(epilog=example("swarm init-project refresh"), params=[json_option()])
+def refresh(as_json: bool) -> None:
+    """Detect again and update the workers' instructions, and the files of each client that is set up here.
+
+    What you have edited or removed in .swarm/worker.md stays that way.
+    """
+    from cli.setup.changes import to_remove
+    from cli.setup.clients import entries_for
+    from cli.setup.install import set_up
+    from cli.views.project import project_provision
+    from swarm.agents.places import HOOK_FILES
+    from swarm.project.provision import refresh_instructions
+
+    refuse_workers("init-project refresh")
+    repo = Repo.find()
+    instructions = refresh_instructions(repo)
+    clients = [client for client in HOOK_FILES if to_remove(entries_for(client, repo.root)[0])]
+    files = set_up(clients, repo.root, remove=False, dry_run=False)["files"]
+    if as_json:
+        print(dispatch.to_json({"instructions": instructions, "clients": clients, "files": files}))
+        return
+    changed = [f"{file['action']:<10} {file['path']}" for file in files if file["action"] != "unchanged"]
+    ending = f"Up to date: {', '.join(clients)}." if clients else "No client is set up in this project."
+    output.say("\n".join([project_provision(instructions), *changed, ending]))
+
+
+def commands() -> list[click.Command]:
+    return [refresh]

@@ -1,0 +1,1 @@
+"""The five hubs: a few menus that stand for all the commands."""

@@ -1,0 +1,191 @@
+"""Everything that the report shows. Each part is bounded, and says how much it leaves out."""
+
+from collections import defaultdict
+from typing import Any
+
+from cli.output import safe
+from cli.report.graph import lay_out
+from hive.cells.cell import CLOSED, DELETED, STAGES
+from hive.cells.changes import catch_up_with_time
+from hive.credentials import scrub
+from hive.errors import Refusal
+from hive.session import Session
+from hive.store import Store
+from hive.tool import Result
+from learning.tools import report_data
+from mail.reservations.holds import near
+from mail.schema import tables
+from swarm.config import load_config
+from swarm.project.analysis import by_model, critical_path, last_moment, saving
+from swarm.routing import Router
+from swarm.runs.record import Record, find_run, run_ids
+from swarm.runs.state import Turn
+from swarm.runs.summary import cost_of, summarise
+
+MOST_RUNS = 20  # in full; cost covers them all
+MOST_CELLS = 10_000  # in a column
+MOST_MESSAGES = 500
+MOST_BODY = 2_000
+MOST_HOLDS = 200
+MOST_PATTERNS = 24
+
+_READY = "ready_at IS 0"
+_COLUMNS = {
+    "Ready": _READY,
+    "In progress": f"stage = {STAGES['in_progress']}",
+    "Waiting": f"stage IN ({STAGES['open']}, {STAGES['blocked']}) AND NOT ({_READY})",
+    "Closed": f"stage = {CLOSED}",
+}
+_STATUS = {stage: status for status, stage in STAGES.items()}
+_FAMILY = """id IN (WITH RECURSIVE family (id) AS (
+    VALUES (:epic) UNION SELECT cells.id FROM cells JOIN family ON parent_id = family.id
+) SELECT id FROM family)"""
+
+
+def gather(session: Session, run: str | None) -> Result:
+    store = session.store
+    catch_up_with_time(store)
+    ids = [find_run(store, run)] if run else run_ids(store)
+    runs: list[Result] = []
+    turns = []
+    for id in ids:
+        record = Record(store, id)
+        turns += record.turns
+        if len(runs) < MOST_RUNS:
+            runs.append(_run(record))
+    only = runs[0] if run else None
+    report = {
+        "project": store.repo.root.name,
+        "at": store.now(),
+        "run": only and only["run"],
+        "runs": runs,
+        "run_count": len(ids),
+        "board": _board(store, only),
+        "graph": None if only else _hive_graph(store),
+        "mail": _mail(store, only),
+        "holds": _holds(store, only),
+        "cost": {**cost_of(turns), "models": by_model(turns), "saving": _saving(store, turns)},
+        "learning": report_data(store, limit=MOST_PATTERNS, curves=True),
+    }
+    return dict(_shown(report))
+
+
+def _shown(value: Any) -> Any:
+    """With control codes spelled out, in whatever it holds."""
+    if isinstance(value, str):
+        return value if value.isprintable() else safe(value)
+    if isinstance(value, dict):
+        return {key: _shown(part) for key, part in value.items()}
+    return list(map(_shown, value)) if isinstance(value, list | tuple) else value
+
+
+def _run(record: Record) -> Result:
+    run, until = record.run, last_moment(record)
+    summary = summarise(record)
+    path = critical_path(record, until)
+    critical = {turn.number for turn in path}
+    turns: dict[str, list[Result]] = defaultdict(list)
+    for turn in record.turns:
+        turns[turn.subject].append(
+            {
+                "start": turn.started - run.created,
+                "seconds": max((turn.ended or until) - turn.started, 0),
+                "worker": turn.worker.rpartition(".")[2],
+                "model": turn.agent,
+                "ending": turn.ending or ("waiting" if turn.ended else "running"),
+                "critical": turn.number in critical,
+            }
+        )
+    titles = {id: subtask.title for id, subtask in record.subtasks.items()}
+    on_path = {turn.subject for turn in path}
+    nodes = [
+        {key: each[key] for key in ("id", "title", "status")}
+        | {"critical": each["id"] in on_path}
+        | {"needs": record.subtasks[each["id"]].needs if each["id"] in record.subtasks else []}
+        for each in summary["subtasks"]
+    ]
+    notes = [summary.get("reason"), *summary.get("warnings", ())]
+    notes += [f"{each['title']}: {each['question']}" for each in summary["subtasks"] if "question" in each]
+    return {
+        **{key: summary[key] for key in ("run", "status", "pattern", "goal", "epic_id", "verification")},
+        **cost_of(record.turns),
+        "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
+        "created": run.created,
+        "seconds": max(until - run.created, 0.001),
+        "done": sum(each["status"] in ("merged", "closed") for each in summary["subtasks"]),
+        "subtasks": len(nodes),
+        "notes": [scrub(note)[:MOST_BODY] for note in notes if note],
+        "timeline": [
+            {"title": titles.get(subject, subject.capitalize()), "turns": own}
+            for subject, own in turns.items()
+        ],
+        "critical_path": list(dict.fromkeys(titles.get(turn.subject, turn.subject) for turn in path)),
+        "graph": lay_out(nodes),
+    }
+
+
+def _board(store: Store, only: Result | None) -> list[Result]:
+    """A card is [id, title, priority, type, assignee]."""
+    db, columns = store.tables(), []
+    values = {"epic": only["epic_id"]} if only else {}
+    for name, test in _COLUMNS.items():
+        source = f"FROM cells WHERE {test} AND {_FAMILY if only else 1}"
+        order = "born DESC" if name == "Closed" else "issue_type = 'epic', priority, born"
+        card = "id, substr(json_extract(state, '$.title'), 1, 200), priority, issue_type, assignee"
+        cards = db.execute(f"SELECT {card} {source} ORDER BY {order} LIMIT {MOST_CELLS}", values)
+        total = db.execute(f"SELECT count(*) {source}", values).fetchone()[0]
+        columns.append({"name": name, "total": total, "cards": list(map(tuple, cards))})
+    return columns
+
+
+def _hive_graph(store: Store) -> Result:
+    """The most pressing unclosed cells that wait for another unclosed one, and what they wait for."""
+    rows = store.tables().execute(
+        f"""SELECT a.id, a.stage, json_extract(a.state, '$.title'),
+        b.id, b.stage, json_extract(b.state, '$.title')
+        FROM cells a JOIN cell_links ON cell = a.id AND blocks JOIN cells b ON b.id = target
+        WHERE a.stage < {CLOSED} AND b.stage NOT IN ({CLOSED}, {DELETED})
+        ORDER BY a.stage, a.priority, a.born"""
+    )
+    nodes: dict[str, Result] = {}
+    for row in rows:
+        for id, stage, title in (row[3:], row[:3]):
+            nodes.setdefault(id, {"id": id, "title": title, "status": _STATUS[stage], "needs": []})
+        nodes[row[0]]["needs"].append(row[3])
+    return lay_out(list(nodes.values()))
+
+
+def _mail(store: Store, only: Result | None) -> Result:
+    # A run's workers are named after it, and its cells after its epic.
+    ours = "instr(sender, :run) OR instr(addressed, :run) OR instr(thread_id, :epic)"
+    where = f"thread_id IN (SELECT thread_id FROM mail_messages WHERE {ours})" if only else "1"
+    values = {"run": only["run"], "epic": only["epic_id"]} if only else {}
+    db = tables(store)
+    to = "SELECT group_concat(recipient, ', ') FROM mail_deliveries WHERE message_id = id"
+    query = f"SELECT *, ({to}) AS recipients FROM mail_messages WHERE {where} ORDER BY id DESC"
+    threads: dict[str, list[Result]] = defaultdict(list)
+    for row in db.execute(f"{query} LIMIT {MOST_MESSAGES}", values):
+        body = scrub(row["body"])
+        message = {
+            "from": row["sender"],
+            "to": (row["recipients"] or "nobody")[:200],
+            "at": row["sent_at"],
+            "subject": scrub(row["subject"]),
+            "body": body[:MOST_BODY] + f"\n[The rest: swarm mail read {row['id']}]" * (len(body) > MOST_BODY),
+        }
+        threads[row["thread_id"]].insert(0, message)
+    total = db.execute(f"SELECT count(*) FROM mail_messages WHERE {where}", values).fetchone()[0]
+    return {"threads": list(threads.values()), "total": total, "left_out": max(total - MOST_MESSAGES, 0)}
+
+
+def _holds(store: Store, only: Result | None) -> Result:
+    holds = sorted(hold for hold in near(store, "") if not only or hold.agent.startswith(only["run"]))
+    rows = [hold._asdict() | {"reason": scrub(hold.reason)} for hold in holds[:MOST_HOLDS]]
+    return {"rows": rows, "left_out": len(holds) - len(rows)}
+
+
+def _saving(store: Store, turns: list[Turn]) -> Result:
+    try:
+        return saving(turns, Router(load_config(store.repo)))
+    except Refusal:
+        return {"why_not": "The config has a fault. `swarm models` names it."}

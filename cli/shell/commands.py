@@ -1,0 +1,147 @@
+"""Running one line. Whatever goes wrong, the shell goes on."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import click
+
+from cli import dispatch
+from cli.output import say
+from cli.shell import catalog
+from cli.shell.lines import arguments_for, words_of
+from cli.tree import BRANCHES, root
+from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
+
+MOST_CHARACTERS = 200_000
+_STEERING = ("answer", "retry", "skip", "submit")
+
+
+class Done(NamedTuple):
+    ok: bool
+    next: str = ""
+
+
+class Leave(Exception):
+    """The person typed `exit`."""
+
+
+def run_line(line: str, *, background: bool) -> Done:
+    wants: dict[str, Any] = {"shell": True, "background": background}
+    try:
+        with _own_signals():
+            ok = _run(line.strip(), wants)
+        return Done(ok, catalog.as_typed(wants.get("next", "")) if ok else "")
+    except Leave:
+        raise
+    except SystemExit as exit:
+        return Done(not exit.code)
+    except (click.Abort, KeyboardInterrupt):
+        if not background:
+            raise KeyboardInterrupt from None
+        say("Stopped. Any run goes on; `cancel` stops one.", err=True)
+    except click.exceptions.NoArgsIsHelpError as error:
+        say(error.format_message())
+        return Done(True)
+    except click.ClickException as error:
+        say(f"Error: {error.format_message()} {_advice(error, line)}", err=True)
+    except EXPECTED as error:
+        refusal = as_refusal(error)
+        if wants.get("json"):
+            print(dispatch.to_json(refusal.as_json()))
+        else:
+            say(f"Error: {refusal}", err=True)
+    except Exception as error:
+        step = "Run it outside the shell, as `swarm ...`, for the traceback."
+        say(f"Error: this is a bug in Hiveswarm ({error!r}). {step}", err=True)
+    return Done(False)
+
+
+def _run(line: str, wants: dict[str, Any]) -> bool:
+    if len(line) > MOST_CHARACTERS:
+        raise Refusal(
+            "too_large", f"The line is over {MOST_CHARACTERS:,} characters. Put the text in a file."
+        )
+    if not line or line.startswith("#"):
+        return True
+    if line.startswith("!"):
+        sys.stdout.flush()
+        stdin = None if wants["background"] else subprocess.DEVNULL  # or it would eat the rest of a script
+        return subprocess.run(line[1:], shell=True, stdin=stdin).returncode == 0
+    words = words_of(line)
+    first = words[0].text.lower().removeprefix("/")
+    if first in ("exit", "quit"):
+        raise Leave
+    if first in ("help", "?", "", "swarm") and len(words) == 1:
+        say(_overview())
+        return True
+    path, command, rest = catalog.locate(words[1:] if first == "help" else words)
+    if not path and not (rest and rest[0].is_option):
+        raise _unknown(rest[0].text if rest else first)
+    if first == "help":
+        rest, arguments = (
+            [],
+            [*(word.text for word in rest[:1] if isinstance(command, click.Group)), "--help"],
+        )
+    elif path[:1] and path[0] in catalog.OUTSIDE:
+        raise Refusal(
+            "invalid", f"`swarm {path[0]}` does not work inside the shell. Leave with `exit` first."
+        )
+    else:
+        arguments = arguments_for(command, line[rest[0].start :]) if rest else []
+    code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=wants)
+    if wants["background"] and path[-1:] and path[-1] in _STEERING and "--help" not in arguments:
+        _go_on(wants)
+    return not code
+
+
+def _go_on(wants: dict[str, Any]) -> None:
+    """A run that stopped for a person's word goes on once it has it."""
+    from swarm.tools import swarm_resume, swarm_status
+
+    if run := wants.get("result", {}).get("run"):
+        with dispatch.session_here() as session:
+            if swarm_status(session, run)["status"] in ("blocked", "failed", "awaiting_approval"):
+                swarm_resume(session, run)
+                say(f"Resumed {run} in the background.")
+
+
+@contextmanager
+def _own_signals() -> Iterator[None]:
+    """A run in the foreground sets handlers, which must not outlive it."""
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _unknown(word: str) -> Refusal:
+    word = word.lower()[:80]
+    inside = [catalog.as_typed(f"{name} {word}") for name in BRANCHES if word in catalog.children((name,))]
+    hint = f" Did you mean {' or '.join(inside[:3])}?" if inside else did_you_mean(word, catalog.FIRST_WORDS)
+    return Refusal("not_found", f"There is no command {word!r}.{hint} `help` lists them.")
+
+
+def _advice(error: click.ClickException, line: str) -> str:
+    if {">", ">>", "|"} & {word.raw for word in words_of(line)}:
+        return "For pipes and redirection, start the line with `!swarm`."
+    context = getattr(error, "ctx", None)
+    quotes = "If it is part of your text, put the text in quotes. " * isinstance(error, click.NoSuchOption)
+    return f"{quotes}See `help{context.command_path.removeprefix('swarm') if context else ''}`."
+
+
+def _overview() -> str:
+    def part(title: str, names: list[str]) -> str:
+        return "\n".join([title, *(f"  {name:<18}{catalog.FIRST_WORDS[name]}" for name in names)])
+
+    hubs = [name for name in catalog.FIRST_WORDS if name.startswith("/")]
+    others = [name for name in catalog.FIRST_WORDS if name not in (*hubs, *catalog.SHORTCUTS)]
+    keys = "Tab completes, Right takes a suggestion, Ctrl-R searches history, and !COMMAND runs in sh."
+    return "\n\n".join(
+        [part("Hubs", hubs), part("Runs", list(catalog.SHORTCUTS)), part("Everything else", others), keys]
+    )

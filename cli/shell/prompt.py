@@ -1,0 +1,178 @@
+"""The shell on a terminal."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from textwrap import indent
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import Application, run_in_terminal
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory, Suggestion
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.renderer import print_formatted_text
+from prompt_toolkit.styles import Style
+
+from cli.hubs.table import HUBS
+from cli.output import one_line
+from cli.shell import catalog
+from cli.shell.commands import Leave, run_line
+from cli.shell.completer import ShellCompleter
+from cli.shell.lines import words_of
+from cli.shell.lookout import Lookout
+from hive.errors import EXPECTED
+from hive.repo import Repo
+from hive.store import Store
+
+TICK_SECONDS = 0.05
+MOST_REMEMBERED = 2_000
+
+# Text uses the terminal's own colours, so that it suits a light theme and a dark one.
+STYLE = Style.from_dict(
+    {
+        "prompt": "bold ansiyellow",
+        "hint": "ansibrightblack",
+        "auto-suggestion": "ansibrightblack",
+        "good": "bold ansigreen",
+        "bad": "bold ansired",
+        "asks": "bold ansiyellow",
+        "bottom-toolbar": "noreverse bg:#303030 #d0d0d0",
+        "bottom-toolbar good": "#87d787",
+        "bottom-toolbar asks": "#ffd75f",
+        "completion-menu": "bg:#3a3a3a #eeeeee",
+        "completion-menu.completion.current": "reverse #ffd75f bg:#1c1c1c",
+        "completion-menu.meta.completion": "bg:#303030 #b2b2b2",
+        "completion-menu.meta.completion.current": "bg:#303030 #ffffff",
+    }
+)
+
+
+class _ProjectHistory(FileHistory):
+    """Kept with the project's local state. Secrets are not written, and a failure to write is no error."""
+
+    def load_history_strings(self) -> Iterable[str]:
+        return list(super().load_history_strings())[:MOST_REMEMBERED]
+
+    def store_string(self, string: str) -> None:
+        from hive.credentials import scrub
+
+        if scrub(string) == string and not re.search(r"\bredact\b|^ ", string, re.IGNORECASE):
+            with suppress(OSError, UnicodeError):
+                os.close(os.open(self.filename, os.O_CREAT, 0o600))
+                super().store_string(string)
+
+
+class _Suggestions(AutoSuggestFromHistory):
+    """The next step if what is typed leads to it, and else history."""
+
+    step = ""
+
+    def get_suggestion(self, buffer: Buffer, document: Document) -> Suggestion | None:
+        if self.step and self.step.startswith(document.text):
+            return Suggestion(self.step[len(document.text) :])
+        return super().get_suggestion(buffer, document)
+
+
+class Shell:
+    def __init__(self) -> None:
+        history: History = InMemoryHistory()
+        self.name = ""
+        with suppress(*EXPECTED):  # the toolbar says what is wrong
+            repo = Repo.find()
+            repo.state_dir.mkdir(exist_ok=True)
+            history, self.name = _ProjectHistory(repo.state_dir / "history"), one_line(repo.root.name)
+        self.lookout = Lookout()
+        self.suggestions = _Suggestions()
+        self.approvals: dict[str, str] = {}  # by run, the command that approves what was shown of it
+        self.session: PromptSession[str] = PromptSession(
+            [("class:prompt", "swarm> ")],
+            history=history,
+            completer=ShellCompleter(cache(lambda: Store(Repo.find()))),
+            auto_suggest=self.suggestions,
+            bottom_toolbar=self._toolbar,
+            style=STYLE,
+            reserve_space_for_menu=7,
+            enable_suspend=True,
+        )
+        self.session.app.after_render += self._start_looking
+
+    def converse(self) -> None:
+        hubs = "  ".join(f"/{name}" for name in HUBS)
+        hint = "Type a hub for its menu, Tab to complete, or `help`. Ctrl-D leaves."
+        self._print([("bold", "Hiveswarm  "), ("class:prompt nobold", hubs), ("class:hint", f"\n{hint}")])
+        with suppress(EOFError, Leave):
+            while True:
+                with suppress(KeyboardInterrupt):
+                    self._turn()
+
+    def _turn(self) -> None:
+        self.lookout.look_now()
+        line = self.session.prompt(pre_run=lambda: self.session.app.create_background_task(self._relay()))  # type: ignore[arg-type]
+        self.lookout.prompting.clear()
+        if line.strip():
+            line = self._pinned(line)
+            done = run_line(line, background=True)
+            if done.ok:
+                self.approvals = {run: step for run, step in self.approvals.items() if step != line}
+            self.suggestions.step = done.next
+            if self.suggestions.step:
+                self._print(self._next(self.suggestions.step))
+
+    def _pinned(self, line: str) -> str:
+        """A bare `approve` approves the plan as it was shown, and not whatever it has become."""
+        if not re.fullmatch(r"(?i)[\s\w/-]*approve(\s+\S+)?\s*", line):
+            return line
+        path, _, rest = catalog.locate(words_of(line))
+        if path != ("orchestrate", "approve") or not self.approvals:
+            return line
+        run = rest[0].text if rest else next(reversed(self.approvals))
+        return self.approvals.get(run, line)
+
+    def _start_looking(self, _: Application[str]) -> None:
+        """Not before the prompt is up: its imports would delay that."""
+        if self.lookout.ident is None:
+            self.lookout.start()
+
+    async def _relay(self) -> None:
+        app, buffer, shown = self.session.app, self.session.default_buffer, None
+        while True:
+            if self.lookout.news:
+                await run_in_terminal(self._print_news)
+            if shown != (shown := (self.lookout.toolbar, self.suggestions.step)):
+                buffer.suggestion = self.suggestions.get_suggestion(buffer, buffer.document)
+                app.invalidate()
+            await asyncio.sleep(TICK_SECONDS)
+
+    def _print_news(self) -> None:
+        while self.lookout.news:
+            news = self.lookout.news.popleft()
+            body = news.body and "\n" + indent(news.body, "  ", lambda _: True)
+            self._print(
+                [(f"class:{news.style}", f"* {news.headline}"), ("", f"{body}\n  "), *self._next(news.next)]
+            )
+            self.suggestions.step = news.next
+            self.approvals.pop(news.run, None)
+            if news.next.startswith("approve"):
+                self.approvals[news.run] = news.next
+
+    def _next(self, step: str) -> StyleAndTextTuples:
+        return [("class:hint", "Next: "), ("", one_line(step) + " TEXT" * step.endswith(" "))]
+
+    def _print(self, parts: StyleAndTextTuples) -> None:
+        app = self.session.app
+        print_formatted_text(app.output, [*parts, ("", "\n")], STYLE, color_depth=app.color_depth)
+
+    def _toolbar(self) -> StyleAndTextTuples:
+        parts: StyleAndTextTuples = [("bold", f" {self.name}")]
+        for style, text in self.lookout.toolbar:
+            parts += [("", " | "), (style and f"class:{style}", text)]
+        return parts
+
+
+def converse() -> None:
+    Shell().converse()

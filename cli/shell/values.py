@@ -1,0 +1,182 @@
+"""The values that an argument can take, for our shell and for bash, zsh and fish."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from cli.output import one_line
+from hive.cells.cell import DELETED, STAGES
+from hive.errors import EXPECTED
+from hive.store import Store
+
+MOST = 40
+RECENT = 300  # cells, of the most pressing and of the newest, whose titles are matched loosely
+MOST_FILES = 20_000
+
+Choices = dict[str, str]  # a value, and a few words about it
+
+_CELLS = ("id", "bead_id", "target", "parent_id", "depends_on", "add_depends_on", "remove_depends_on")
+_AGENTS = ("agent_name", "to", "holder", "sender", "assignee", "worker")
+_PATHS = ("file", "files", "files_touched", "paths", "plan_file", "html", "markdown")
+_STATUS = {stage: status.replace("_", " ") for status, stage in STAGES.items()}
+_CELL = "SELECT id, stage, json_extract(state, '$.title') FROM cells"
+
+
+def matching(typed: str, choices: Mapping[str, str], *, described: bool = False) -> Choices:
+    """Those that start with it, then those that hold it, then those that hold its letters in order."""
+    typed = typed.lower()
+    loose = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, typed)))
+
+    def rank(value: str) -> int:
+        name, about = value.lower(), choices[value].lower() if described else ""
+        tests = (
+            name.lstrip("/-").startswith(typed.lstrip("/-")) and typed in name,
+            typed in name,
+            typed in about,
+        )
+        if any(tests):
+            return tests.index(True)
+        return 3 if loose.match(name) or any(map(loose.match, about.split())) else 4
+
+    ranks = {value: rank(value) for value in choices}
+    return {value: choices[value] for value in sorted(ranks, key=ranks.__getitem__) if ranks[value] < 4}
+
+
+def values_for(store: Callable[[], Store], branch: str, param: click.Parameter, typed: str) -> Choices:
+    """`store` is called only if the values are in it. A completion never fails: it offers nothing."""
+    with suppress(*EXPECTED):
+        found = _values(store, branch, param, typed[:200])
+        fit = (value for value in found if value.isprintable())
+        return {value: one_line(found[value])[:70] for value in islice(fit, MOST)}
+    return {}
+
+
+def _values(store: Callable[[], Store], branch: str, param: click.Parameter, typed: str) -> Choices:
+    name = param.name
+    if isinstance(param.type, click.Choice):
+        return matching(typed, dict.fromkeys(map(str, param.type.choices), ""))
+    if name in _PATHS:
+        return _paths(typed)
+    if name in ("epic", "epic_id") or (name in _CELLS and branch != "memory"):
+        return _cells(store(), typed, epics=name in ("epic", "epic_id"))
+    source = _SOURCES.get(f"{branch} {name}") or _SOURCES.get("agents" if name in _AGENTS else str(name))
+    return matching(typed, source(store()), described=True) if source else {}
+
+
+def _paths(typed: str) -> Choices:
+    folder, slash, name = typed.rpartition("/")
+    with os.scandir(os.path.expanduser(folder + slash) or ".") as found:
+        entries = [each for each in islice(found, MOST_FILES) if name[:1] == "." or each.name[0] != "."]
+    names = sorted(each.name + "/" * each.is_dir() for each in entries)
+    return {folder + slash + each: "" for each in matching(name, dict.fromkeys(names, ""))}
+
+
+def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
+    """Each query is bounded or reads one index, so this takes about as long in any hive."""
+    db, text = store.tables(), typed.lower()
+    fits = f"+stage < {DELETED}" + " AND +issue_type = 'epic'" * epics
+
+    def select(clauses: str, *values: object) -> Choices:
+        return {
+            id: f"{title} ({_STATUS[stage]})" for id, stage, title in db.execute(f"{_CELL} {clauses}", values)
+        }
+
+    pressing = f"WHERE {fits} ORDER BY stage, priority, born LIMIT ?"
+    if (
+        "hv-".startswith(text)
+        and (found := select(pressing, MOST))
+        and all(id.startswith(text) for id in found)
+    ):
+        return found
+    found = {}
+    for start in dict.fromkeys((typed, text, f"hv-{text}")):
+        found |= select(f"WHERE id >= ? AND id < ? AND {fits} LIMIT ?", start, f"{start}\U0010ffff", MOST)
+    if len(found) < MOST and not text.startswith("hv-"):
+        titled = "INDEXED BY cells_by_words WHERE words IS NOT NULL AND instr(words, ?)"
+        found |= select(f"{titled} AND {fits} LIMIT ?", text, MOST)
+    if not found:
+        newest = f"WHERE {fits} ORDER BY number DESC LIMIT ?"
+        found = matching(text, select(pressing, RECENT) | select(newest, RECENT), described=True)
+    return found
+
+
+def _runs(store: Store) -> Choices:
+    from swarm.runs.record import SCHEMA
+
+    query = "SELECT id, json_extract(state, '$.goal') FROM runs ORDER BY number DESC LIMIT 200"
+    return _pairs(store.tables(SCHEMA).execute(query))
+
+
+def _subtasks(store: Store) -> Choices:
+    """Of the latest runs, those that wait for a person first."""
+    from swarm.runs.record import Record, run_ids
+
+    found = [each for run in run_ids(store)[:3] for each in Record(store, run).subtasks.values()]
+    found.sort(key=lambda each: each.status not in ("blocked", "awaiting_approval", "failed"))
+    return {each.id: f"{each.title} ({each.status.replace('_', ' ')})" for each in found}
+
+
+def _agents(store: Store) -> Choices:
+    from mail.schema import tables
+
+    query = "SELECT name, task FROM mail_agents WHERE NOT retired ORDER BY last_seen DESC LIMIT 500"
+    return _pairs(tables(store).execute(query))
+
+
+def _clients(store: Store) -> Choices:
+    from hive.config import read_config
+    from swarm.agents.known import CLIENTS
+
+    own = read_config(store.repo).get("agents")
+    return dict.fromkeys(own if isinstance(own, dict) else (), "from your config") | dict.fromkeys(
+        CLIENTS, ""
+    )
+
+
+def _memories(store: Store) -> Choices:
+    from learning.memory.notes import ALIVE, memories
+
+    query = f"SELECT id, substr(content, 1, 100) FROM learning_memories WHERE {ALIVE} ORDER BY number DESC"
+    return _pairs(memories(store).execute(f"{query} LIMIT 500"))
+
+
+def _ideas(store: Store) -> Choices:
+    from swarm.project.ideas import ideas_of
+
+    return {idea.name: idea.stage(store.repo) for idea in ideas_of(store.repo)}
+
+
+def _pairs(rows: Iterable[Any]) -> Choices:
+    return {value: about or "" for value, about in rows}
+
+
+_SOURCES: dict[str, Callable[[Store], Choices]] = {
+    "run": _runs,
+    "subtask": _subtasks,
+    "agents": _agents,
+    "agent": _clients,
+    "memory id": _memories,
+    "ideation name": _ideas,
+}
+
+
+def offer_values(branch: str, command: click.Command) -> None:
+    """Let click's completion for other shells use the same values. They complete paths themselves."""
+    from hive.repo import Repo
+
+    def items(param: click.Parameter, typed: str) -> list[CompletionItem]:
+        if param.name in _PATHS:
+            return [CompletionItem(typed, type="file")]
+        found = values_for(lambda: Store(Repo.find()), branch, param, typed)
+        # Those shells put a value on the command line unquoted, and an imported id could be anything.
+        plain = (value for value in found if re.fullmatch(r"[\w.:@/+-]+", value))
+        return [CompletionItem(value, help=found[value] or None) for value in plain]
+
+    for param in command.params:
+        param.shell_complete = lambda _, typed, param=param: items(param, typed)  # type: ignore[method-assign,misc]

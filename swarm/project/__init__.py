@@ -1,0 +1,1 @@
+"""Work on the project as a whole: getting it ready, planning ideas, reviewing it and looking back."""

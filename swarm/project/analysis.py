@@ -1,0 +1,110 @@
+"""Where a run's time and money went."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from hive.tool import Result
+from swarm.runs.record import Record
+from swarm.runs.state import Turn
+from swarm.runs.summary import cost_of
+
+if TYPE_CHECKING:
+    from swarm.agents.base import Price
+    from swarm.routing import Router
+
+# A turn keeps only its total of tokens. An agent rereads its conversation, so most of them are cached.
+MIX = {"cached": 0.8, "input": 0.15, "output": 0.05}
+
+
+def last_moment(record: Record) -> float:
+    """When the run was last known to be at work."""
+    from swarm.runs.liveness import true_status
+
+    if true_status(record) == "running" and not record.run.hosted:
+        return record.store.now()
+    marks = (turn.ended or turn.started for turn in record.turns)
+    return max(record.run.created, record.run.ended or 0, *marks)
+
+
+def critical_path(record: Record, until: float) -> list[Turn]:
+    """The turns that set the run's length, in order: from the last one, back through what each waited for."""
+
+    def end(turn: Turn) -> float:
+        return turn.ended or until
+
+    path = sorted(record.turns, key=end)[-1:]
+    while path:
+        turn = path[-1]
+        before = [each for each in record.turns if each.number < turn.number and end(each) <= turn.started]
+        if not before:
+            break
+        causes = [each for each in before if _waits_for(record, turn, each)]
+        latest = max(before, key=end)
+        busy = sum(each.started < end(latest) <= end(each) for each in record.turns)
+        # What merely ended last is the cause only if it freed a worker, or if nothing else explains the wait.
+        path.append(max(causes, key=end) if causes and busy < record.run.pattern.workers else latest)
+    return path[::-1]
+
+
+def _waits_for(record: Record, turn: Turn, earlier: Turn) -> bool:
+    own, other = record.subtasks.get(turn.subject), record.subtasks.get(earlier.subject)
+    if own is None or other is None:  # plans and reviews stand between all that is before and after them
+        return True
+    return other is own or other.id in own.needs or other.batch < own.batch
+
+
+def by_model(turns: list[Turn]) -> list[Result]:
+    groups: dict[str, list[Turn]] = defaultdict(list)
+    for turn in turns:
+        if turn.agent:
+            groups[turn.agent].append(turn)
+    rows = [
+        {"model": model, "tiers": sorted({str(turn.tier) for turn in own}), "turns": len(own), **cost_of(own)}
+        for model, own in groups.items()
+    ]
+    return sorted(rows, key=lambda row: -(row["cost_usd"] or 0))
+
+
+def saving(turns: list[Turn], router: "Router") -> Result:
+    """An estimate of what the same tokens would have cost on the top tier, or why there is none."""
+    if "top" not in router.tiers():
+        return {"why_not": "No top tier is set. `swarm models top AGENT:MODEL` sets one."}
+    top = router.listed("top")[0]
+    paid = [turn for turn in turns if turn.agent and turn.tokens and turn.cost_usd is not None]
+    if not paid:
+        return {"why_not": "No turn has reported both its tokens and its cost."}
+    seen = [turn for turn in paid if turn.agent == top.label]
+    if top.subscription:
+        return {"why_not": f"{top.label} is on a subscription, so it has no price to compare with."}
+    if top.price:
+        rate, basis = _blended(top.price), "its configured price"
+    elif seen:
+        rate = sum(turn.cost_usd or 0 for turn in seen) / sum(turn.tokens or 0 for turn in seen)
+        basis = "what its own turns cost for each token"
+    else:
+        return {
+            "why_not": f'{top.label} has no price. Give it one under [models."{top.label}"] in swarm.toml.'
+        }
+
+    def on_top(turn: Turn) -> float:
+        own = router.spec(str(turn.agent))
+        if turn.agent == top.label:
+            return turn.cost_usd or 0
+        if top.price and own.price and turn.cost_usd and _blended(own.price):
+            return turn.cost_usd * rate / _blended(own.price)  # this keeps the turn's real mix of tokens
+        return (turn.tokens or 0) * rate
+
+    spent, would = sum(turn.cost_usd or 0 for turn in paid), sum(map(on_top, paid))
+    return {
+        "model": top.label,
+        "basis": basis,
+        "turns": len(paid),
+        "spent_usd": round(spent, 4),
+        "top_usd": round(would, 4),
+        "saved_usd": round(would - spent, 4),
+    }
+
+
+def _blended(price: "Price") -> float:
+    """Dollars for one token."""
+    return float(sum(share * getattr(price, kind) for kind, share in MIX.items()) / 1e6)

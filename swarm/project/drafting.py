@@ -1,0 +1,146 @@
+"""From an idea to a validated plan in a file, and from there into the hive."""
+
+import json
+import os
+from typing import TYPE_CHECKING
+
+from hive.errors import Refusal
+from hive.session import Session
+from hive.tool import Result, tool
+from swarm.project.ideas import QUESTIONS, Idea, find_idea, new_idea, plan_of_steps
+
+if TYPE_CHECKING:
+    from swarm.planning.validate import Checked
+
+_HEADINGS = {"purpose": "Purpose", "constraints": "Constraints", "excluded": "Out of scope"}
+
+
+def _listed(heading: str, items: list[str] | None) -> str:
+    return "\n- ".join([f"{heading}:", *items]) if items else ""
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _brief(idea: Idea) -> str:
+    return _joined(*(_listed(heading, idea.answers.get(topic)) for topic, heading in _HEADINGS.items()))
+
+
+def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
+    """The person's own steps, else a planner's, else the whole idea as one subtask."""
+    from swarm.planning.validate import check_plan
+    from swarm.project.asking import open_desk
+    from swarm.runs.summary import cost_of
+    from swarm.workspace.commits import empty_commit, resolve
+
+    store = session.store
+    if steps := idea.answers["parts"]:
+        return check_plan(store, plan_of_steps(idea.goal, steps), by_person=True), {}
+    with open_desk(store.repo, session.cancelled) as desk:
+        if missing := desk.why_no_agent():
+            checked = check_plan(store, plan_of_steps(idea.goal, [idea.goal]), by_person=True)
+            checked.warnings.append(f"It is one subtask, since there is no planner to split it. {missing}")
+            return checked, {}
+        criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
+        head = resolve(store.repo.root, "HEAD") or empty_commit(store.repo.root, desk.site.identity)
+        answer = desk.ask("plan", idea.goal, head, head, _joined(_brief(idea), criteria))
+        assert answer.checked
+        return answer.checked, cost_of(desk.turns)
+
+
+def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
+    from swarm.config import load_config
+    from swarm.gates.detect import project_gates
+
+    repo, plan = session.store.repo, checked.valid_plan("The plan")
+    # `--plan` trusts a file's commands as a person's own, so a model's never get into one.
+    known = project_gates(repo, load_config(repo))
+    if foreign := [command for command in plan.commands() if command not in known]:
+        checked.warnings.append(f"Left out, as no person supplied them: {'; '.join(foreign)[:500]}")
+    plan.gates = [gate for gate in plan.gates if gate in known]
+    for subtask in plan.subtasks:
+        subtask.run, subtask.verify = None, subtask.verify if subtask.verify in known else None
+    plan.acceptance = list(dict.fromkeys([*idea.answers["acceptance"], *plan.acceptance]))
+    plan.epic.description = _joined(plan.epic.description or idea.goal, _brief(idea))
+    path = repo.root / idea.plan_file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(json.dumps(plan.as_json(), indent=2, ensure_ascii=False) + "\n")
+    idea.save(repo)
+    return {
+        "name": idea.name,
+        "file": os.path.relpath(path),
+        "plan": plan.as_json(),
+        "warnings": checked.warnings,
+    }
+
+
+@tool("ideation draft", "all", slow=True, positional=("name",))
+def ideation_draft(session: Session, name: str | None = None, plan: str | None = None) -> Result:
+    """Turn a finished interview into a validated plan in .swarm/plans.
+
+    Args:
+        name: The idea. By default, the latest whose questions are all answered.
+        plan: A model's answer that holds the plan. By default, your steps are used, or a planner is asked.
+
+    Example:
+        swarm ideation draft
+    """
+    from swarm.planning.validate import check_answer
+
+    idea = find_idea(session.store.repo, name, "answered")
+    if (stage := idea.stage(session.store.repo)) == "interview":
+        raise Refusal(
+            "not_ready", f"{idea.name} has open questions. Run `swarm ideation resume {idea.name}`."
+        )
+    if stage != "answered":
+        raise Refusal("conflict", f"{idea.plan_file} exists. Edit it, or delete it to plan again.")
+    checked, cost = (check_answer(session.store, plan), {}) if plan else _split(session, idea)
+    return _write(session, idea, checked) | cost
+
+
+@tool("ideation decomposition", "all", slow=True)
+def ideation_decomposition(session: Session, task: str) -> Result:
+    """Have a planner split a task into a validated plan, with no interview. Nothing runs.
+
+    Args:
+        task: What is to be done.
+
+    Example:
+        swarm ideation decomposition "Add OAuth login"
+    """
+    idea = new_idea(session.store.repo, task)
+    idea.answers = {topic: [] for topic in QUESTIONS}
+    checked, cost = _split(session, idea)
+    return _write(session, idea, checked) | cost
+
+
+@tool("ideation hive", "all", slow=True, positional=("name",))
+def ideation_hive(session: Session, name: str | None = None) -> Result:
+    """File an idea's plan in the hive, as an epic with its acceptance criteria. Nothing runs.
+
+    Args:
+        name: The idea. By default, the latest that has a plan and no epic.
+
+    Example:
+        swarm ideation hive
+    """
+    from hive.tools import NewSubtask, hive_create_epic
+    from swarm.planning.validate import check_file
+
+    repo = session.store.repo
+    idea = find_idea(repo, name, "planned")
+    if (stage := idea.stage(repo)) == "filed":
+        raise Refusal("conflict", f"{idea.name} is filed already. See `swarm hive tree {idea.epic}`.")
+    if stage != "planned":
+        raise Refusal("not_ready", f"{idea.name} has no plan yet. Run `swarm ideation resume {idea.name}`.")
+    plan = check_file(session.store, repo.root / idea.plan_file).valid_plan(idea.plan_file)
+    cells = [
+        NewSubtask(each.title, each.description, files=each.files, dependencies=each.dependencies)
+        for each in plan.subtasks
+    ]
+    description = _joined(plan.epic.description, _listed("Acceptance criteria", plan.acceptance))
+    idea.epic = hive_create_epic(session, plan.epic.title, cells, description)["epic"]["id"]
+    idea.save(repo)
+    return {"name": idea.name, "epic_id": idea.epic, "subtasks": len(cells)}

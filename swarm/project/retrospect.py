@@ -1,0 +1,137 @@
+"""Looking back on a run: how it went, and what is worth remembering."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from hive.session import Session
+from hive.tool import Result, tool
+from swarm.project.analysis import by_model, critical_path, last_moment
+from swarm.runs.cells import for_hive
+from swarm.runs.record import Record, find_run
+from swarm.runs.summary import summarise
+
+MOST_LISTED = 30
+MOST_HARVESTED = 200
+
+# The ways of losing an attempt that a better plan or set-up would have avoided.
+_ADVICE = {
+    "conflict": "met a merge conflict. Give work on the same files to one subtask.",
+    "out_of_scope": "changed files outside their own. List those files in the plan.",
+    "no_change": "changed nothing. Say in each subtask which change is wanted.",
+    "weakens_gates": "weakened the tests. Forbid that in .swarm/worker.md.",
+    "timeout": "ran out of time. Split those subtasks, or raise --timeout.",
+    "over_budget": "reached the budget of one attempt. Split those subtasks.",
+    "provider_fault": "found the provider down. Give that tier a fallback with `swarm models`.",
+    "blocked": "stopped to ask. Settle such questions first, with `swarm ideation plan`.",
+}
+_NO_LOSS = ("merged", "cancelled", "steered", "declined")
+_NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
+
+
+def _lessons(record: Record, lost: Counter[str], path: list[str]) -> Iterator[str]:
+    for ending, count in lost.most_common():
+        said = _ADVICE.get(
+            ending, f"were sent back ({ending.replace('_', ' ')}). See `swarm orchestrate logs`."
+        )
+        yield f"{count} attempt(s) {said}"
+    for gate in record.run.gates:
+        if gate.flaky:
+            yield f"`{gate.command}` is flaky. Mend it, since every merge waits for it."
+    if not record.run.gates:
+        yield "Nothing checked the work. Name a gate in swarm.toml."
+    if len(record.subtasks) > 2 and record.subtasks.keys() <= set(path):
+        yield "The subtasks ran one after another. Fix the interfaces first, so that they need not wait."
+
+
+@tool("project retrospect", "all", slow=True, positional=("run",))
+def project_retrospect(session: Session, run: str | None = None) -> Result:
+    """Look back on a run: where its time and money went, and what to do differently.
+
+    Args:
+        run: By default, the latest.
+
+    Example:
+        swarm project retrospect
+    """
+    record = Record(session.store, find_run(session.store, run))
+    summary, until = summarise(record), last_moment(record)
+    path = critical_path(record, until)
+    attempts = [turn for turn in record.turns if turn.subject in record.subtasks]
+    lost = Counter(turn.ending for turn in attempts if turn.ending and turn.ending not in _NO_LOSS)
+    merged = record.with_status("merged")
+    tries = Counter(turn.subject for turn in attempts)
+    titles = {id: subtask.title for id, subtask in record.subtasks.items()}
+    left = [f"{each.title}: {line}" for each in merged for line in each.handoff.get("remaining", ())]
+    return {
+        **{key: summary[key] for key in ("run", "status", "goal", "cost_usd")},
+        "seconds": round(until - record.run.created, 1),
+        "worked_seconds": round(sum((turn.ended or until) - turn.started for turn in record.turns), 1),
+        "subtasks": len(record.subtasks),
+        "merged": len(merged),
+        "first_try": sum(tries[subtask.id] == 1 for subtask in merged),
+        "critical_path": [
+            {
+                "title": titles.get(turn.subject, turn.subject),
+                "seconds": round((turn.ended or until) - turn.started, 1),
+            }
+            for turn in path[:MOST_LISTED]
+        ],
+        "models": by_model(record.turns)[:MOST_LISTED],
+        "lessons": list(_lessons(record, lost, [turn.subject for turn in path])),
+        "remaining": left[:MOST_LISTED],
+    }
+
+
+def _worth_keeping(record: Record) -> Iterator[tuple[str, str]]:
+    """(kind, text). Each text names its subject, since it will be read without the run."""
+    for subtask in record.subtasks.values():
+        about = f'"{subtask.title}"' + (f" ({', '.join(subtask.changed[:3])})" if subtask.changed else "")
+        # The choices of work that never merged are not the project's.
+        for key, (kind, verb) in _NOTES.items() if subtask.status == "merged" else ():
+            for line in subtask.handoff.get(key, ()):
+                yield kind, f"{verb} in {about}: {line}"
+        for said in subtask.guidance:
+            yield "decision", f"A person's word on {about}: {said.replace('You asked:', 'Asked:', 1)}"
+        if subtask.status == "failed" and subtask.feedback:
+            yield (
+                "lesson",
+                f"{about} failed {subtask.attempts} time(s). At the last: {subtask.feedback[-600:]}",
+            )
+        if subtask.origin == "review" and subtask.status == "merged":
+            yield "lesson", f"Found in review and fixed: {subtask.description.partition('- ')[2]}"
+    for gate in record.run.gates:
+        if gate.flaky:
+            yield "lesson", f"`{gate.command}` is flaky: it has failed and passed on the same commit."
+
+
+@tool("harvest-context session", "all", slow=True, positional=("run",))
+def harvest_session(session: Session, run: str | None = None, dry_run: bool = False) -> Result:
+    """Store a run's decisions and lessons in memory, from where later workers get them.
+
+    A second harvest adds nothing, and does not bring back a memory that was removed.
+
+    Args:
+        run: By default, the latest.
+        dry_run: List them and store nothing.
+
+    Example:
+        swarm harvest-context session --dry-run
+    """
+    from learning.memory.notes import id_of, memories
+    from learning.tools import memory_store
+
+    store = session.store
+    record, db = Record(store, find_run(store, run)), memories(store)
+    found = {for_hive(text, 2_000): kind for kind, text in _worth_keeping(record)}
+    known = "SELECT 1 FROM learning_memories WHERE id = ?"
+    new = [text for text in found if not db.execute(known, (id_of(text),)).fetchone()]
+    taken = new[:MOST_HARVESTED]
+    for text in () if dry_run else taken:
+        memory_store(session, text, [found[text], record.run.id])
+    return {
+        "run": record.run.id,
+        "stored": 0 if dry_run else len(taken),
+        "known": len(found) - len(new),
+        "left": len(new) - len(taken),
+        "memories": [{"id": id_of(text), "kind": found[text], "content": text[:300]} for text in taken],
+    }
