@@ -32,6 +32,7 @@ class Attempt:
     conflicts: list[str]  # paths in which that work has met a conflict
     doer: AgentSpec | str | None  # an agent, a shell command, or nobody if a person did the work
     packet: str
+    whole_packet: str = ""  # if `packet` only adds to a conversation, which the client may have lost
     feedback: str
     conversation: str | None
     limits: Limits
@@ -131,6 +132,8 @@ def _work(
         limits=attempt.limits,
         env=worktree.environment() | env,
         conversation=attempt.conversation,
+        fresh_prompt=attempt.whole_packet
+        and commits.readable(attempt.whole_packet + packet.removeprefix(attempt.packet)),
     )
     reply = run_agent(attempt.doer, job, stop, on_action)
     try:

@@ -100,11 +100,10 @@ class Dispatcher:
     def _attempt(self, subtask: Subtask, turn: Turn, agent: AgentSpec | None) -> Attempt:
         record, store = self.record, self.record.store
         mail = take_unread(store, turn.worker) if agent else ""
+        memories = memories_for(store, f"{subtask.title} {subtask.description[:500]}", 3) if agent else []
+        packet = whole = prompts.packet(record, subtask, memories, mail)
         if subtask.conversation:
             packet = f"You are now {turn.worker}. Go on.\n\n{prompts.follow_up(subtask, mail)}"
-        else:
-            memories = memories_for(store, f"{subtask.title} {subtask.description[:500]}", 3) if agent else []
-            packet = prompts.packet(record, subtask, memories, mail)
         assert subtask.worktree
         return Attempt(
             cell=subtask.id,
@@ -120,6 +119,7 @@ class Dispatcher:
             conflicts=list(subtask.conflicts),
             doer=None if subtask.by_hand else agent or subtask.run,
             packet=packet,
+            whole_packet=whole if subtask.conversation else "",
             feedback=subtask.feedback,
             conversation=subtask.conversation,
             limits=self._limits(),
