@@ -16,12 +16,12 @@ class Event:
     def __init__(self, data: bytes) -> None:
         try:
             self._fields: dict[str, Any] = dict(json.loads(data))
-        except (ValueError, TypeError, RecursionError):
+            self.kind: str = self._fields["hook_event_name"].strip()
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise Refusal(
                 "invalid",
-                "`swarm hook` takes a client's hook event, as a JSON object. See `swarm hook --help`.",
+                "`swarm hook` takes a JSON object with a `hook_event_name`. See `swarm hook --help`.",
             ) from None
-        self.kind = self.text("hook_event_name")
         self.cwd = self.text("cwd") or os.getcwd()
         self.tool = self.text("tool_name")
         given = self._fields.get("tool_input")
@@ -45,4 +45,6 @@ class Event:
         patch = self.argument("patchText", "patch", "command", "input")
         patches = not file and (is_edit or "apply_patch" in patch)  # Codex also patches through its shell
         named = [path.strip() for path in re.findall(_PATCHED, patch)] if patches else [file]
-        return [os.path.join(self.cwd, os.path.expanduser(path)) for path in named if path]
+        return [
+            os.path.join(self.cwd, os.path.expanduser(path)) for path in named if path and "\0" not in path
+        ]

@@ -181,7 +181,7 @@ def test_waking_can_be_turned_off(project, alice, bob):
 def test_a_hook_stays_out_of_the_way(project, tmp_path):
     assert not is_blocked(project) and not is_blocked(Project(tmp_path))
     assert not (project.root / ".git/hive").exists()
-    for text in ("", "[1]", "{"):
+    for text in ("", "[1]", "{}"):
         assert "JSON object" in project.swarm("hook", stdin=text, code=1).stderr
     assert "pre-commit" in project.swarm("hook", "--help").stdout
 
