@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from hive import database, recovery
@@ -11,7 +12,8 @@ from hive.cells.cycles import all_cycles, spell
 from hive.cells.readiness import wake
 from hive.errors import Refusal
 from hive.journal import log, refs, segments
-from hive.journal.operation import from_foreign_line
+from hive.journal.intake import from_foreign_line
+from hive.journal.operation import from_json
 from hive.journal.reconcile import reconcile
 from hive.repo import Repo
 from hive.store import Store
@@ -113,13 +115,23 @@ def _check_index(store: Store, before: int | None) -> Finding:
     )
 
 
+def _canonical(state: str) -> str:
+    """Two encoders write the column, and they spell some numbers differently."""
+    try:
+        return repr(from_json(state))
+    except ValueError:
+        return state
+
+
 def _digest(store: Store) -> int:
     """Of all that is derived, in any order of rows."""
     wake(store.db, store.now())
     queries = (
-        f"SELECT id, {', '.join(index.COLUMNS)} FROM cells",
+        f"SELECT id, {', '.join(index.COLUMNS[:-1])} FROM cells",
         "SELECT * FROM cell_links",
         "SELECT * FROM cell_labels",
         "SELECT * FROM cell_counts WHERE count",
     )
-    return sum(hash(tuple(row)) for query in queries for row in store.db.execute(query))
+    rows = (tuple(row) for query in queries for row in store.db.execute(query))
+    states = (_canonical(state) for (state,) in store.db.execute("SELECT state FROM cells"))
+    return sum(map(hash, chain(rows, states)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hive import database
 from hive.journal import log
-from hive.journal.operation import from_foreign_line
+from hive.journal.intake import from_foreign_line
 from hive.locks import locked
 from hive.store import Store
 

@@ -2,7 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
@@ -12,7 +13,7 @@ from hive.cells.cell import BLOCKING, CLOSED, STAGES, State, links_of, status_of
 from hive.cells.replay import CREATE, IMPORT, advance, replay
 from hive.database import indexes_last, large_cache
 from hive.journal.log import AMONG, latest_seq
-from hive.journal.operation import Operation, from_json, from_line, to_json
+from hive.journal.operation import Operation, from_json, from_line, from_row, to_json
 from hive.progress import Report, silent
 
 IS_CELL = "kind GLOB 'cell.*'"
@@ -61,20 +62,24 @@ def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: Report 
         rebuild(db, now, report)
         return
     touched = f"SELECT target FROM operations WHERE seq > {after_seq:d} AND +{IS_CELL}"
-    for batch in _batches(replay_all(db, f"target IN ({touched})")):
+    for batch in _batches(_replay_all(db, f"target IN ({touched})", from_json)):
         _save(db, batch, now)
 
 
 def rebuild(db: sqlite3.Connection, now: float, report: Report = silent) -> None:
     """Replay every cell. Call it in a transaction."""
+    import pydantic_core  # its JSON is two to four times as fast, which repays the import only in bulk
+
     total = db.execute("SELECT count(*) FROM operations WHERE kind IN (?, ?)", (CREATE, IMPORT)).fetchone()[0]
     done = 0
     with large_cache(db):
         with indexes_last(db, "cells", "cell_links", "cell_labels"):
             for table in ("cells", "cell_links", "cell_labels", "cell_counts", "cell_text"):
                 db.execute(f"DELETE FROM {table}")
-            for batch in _batches(replay_all(db)):
-                db.executemany(_INSERT, map(_row, batch))
+            for batch in _batches(
+                _replay_all(db, "1", partial(pydantic_core.from_json, cache_strings="keys"))
+            ):
+                db.executemany(_INSERT, [_row(cell, pydantic_core.to_json(cell).decode()) for cell in batch])
                 _add_details(db, batch, now)
                 done += len(batch)
                 report("Indexing cells", done, total)
@@ -89,13 +94,13 @@ def rebuild(db: sqlite3.Connection, now: float, report: Report = silent) -> None
     db.execute(f"DELETE FROM leases WHERE claim IS NOT ({claim})")
 
 
-def replay_all(db: sqlite3.Connection, where: str = "1") -> Iterator[State]:
+def _replay_all(db: sqlite3.Connection, where: str, parse: Callable[[str], Any]) -> Iterator[State]:
     """Cells in order of id, one in memory at a time."""
     lines = db.cursor()
     lines.row_factory = None
     lines.execute(f"SELECT target, line FROM operations WHERE {where} AND +{IS_CELL} ORDER BY target, id")
     for _, rows in groupby(lines, itemgetter(0)):
-        if cell := replay([from_line(line) for _, line in rows]):
+        if cell := replay([from_row(parse(line)) for _, line in rows]):
             yield cell
 
 
@@ -103,7 +108,7 @@ def _batches(cells: Iterator[State]) -> Iterable[list[State]]:
     return iter(lambda: list(islice(cells, BATCH)), [])
 
 
-def _row(cell: State) -> tuple[Any, ...]:
+def _row(cell: State, as_json: str) -> tuple[Any, ...]:
     stage = STAGES[status_of(cell)]
     words = title_words(cell["title"]) if stage < CLOSED else None
     defer_until = cell.get("defer_until", 0)
@@ -118,7 +123,7 @@ def _row(cell: State) -> tuple[Any, ...]:
         words,
         words and words[::-1],
         *readiness.alone(stage, cell["issue_type"], defer_until),
-        to_json(cell),
+        as_json,
         cell["id"],
     )
 
@@ -126,7 +131,7 @@ def _row(cell: State) -> tuple[Any, ...]:
 def _save(db: sqlite3.Connection, cells: list[State], now: float) -> None:
     finished, moved = [], []
     for cell in cells:
-        *values, id = _row(cell)
+        *values, id = _row(cell, to_json(cell))
         new = dict(zip(COLUMNS, values, strict=True))
         old = db.execute("SELECT * FROM cells WHERE id = ?", (id,)).fetchone()
         if old is None:

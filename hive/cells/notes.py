@@ -30,7 +30,7 @@ def hive_comment(session: Session, id: str, text: str) -> Result:
     return _add(session, id, COMMENT, {"text": text})
 
 
-@tool("hive handoff", "coordinator", acts=True)
+@tool("hive handoff", "all", acts=True)
 def hive_handoff(
     session: Session,
     id: str,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from hive.cells.cell import STATUSES, TYPES, State
-from hive.journal.operation import LAST_SECOND, Operation, stamp
+from hive.journal.operation import LAST_SECOND, Operation, stamp, to_json
 
 CREATE, IMPORT, EDIT = "cell.create", "cell.import", "cell.edit"
 CLAIM, LAPSE, COMMENT, HANDOFF = "cell.claim", "cell.lapse", "cell.comment", "cell.handoff"
@@ -32,6 +32,13 @@ def _is_texts(value: Any) -> bool:
     return type(value) is list and all(map(_is_text, value))
 
 
+def _is_table(value: Any) -> bool:
+    try:
+        return type(value) is dict and bool(to_json(value))
+    except ValueError:  # a number such as 1e999, which cannot be written back
+        return False
+
+
 FIELDS: dict[str, Callable[[Any], bool]] = {
     "title": _is_text,
     "description": _is_text,
@@ -48,7 +55,7 @@ FIELDS: dict[str, Callable[[Any], bool]] = {
     "closed_at": _is_time,
     "defer_until": _is_time,
     "deleted": lambda value: type(value) is bool,
-    "extra": lambda value: type(value) is dict,  # imported fields that mean nothing to us
+    "extra": _is_table,  # imported fields that mean nothing to us
 }
 _DEFAULTS = {"title": "", "status": "open", "priority": 2, "issue_type": "task"}
 

@@ -85,6 +85,7 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes, int]]:
 def _import_line(store: Store, line: bytes) -> str:
     """Append the line's operations, and return what they do."""
     from hive.exchange.versions import operations_for
+    from hive.journal.intake import from_foreign_line
 
     row = _parse(line)
     if row is None:
@@ -94,7 +95,8 @@ def _import_line(store: Store, line: bytes) -> str:
     try:
         operations = operations_for(row, known, now)
         written = [(operation, to_line(operation)) for operation in operations]
-        "".join(text for _, text in written).encode()
+        if not all(from_foreign_line(text) for _, text in written):  # other clones would skip it
+            raise ValueError("it is nested too deeply, or is not valid Unicode")
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid", f"it holds a value that cannot be stored ({error}).") from None
     for operation in operations:

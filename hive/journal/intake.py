@@ -1,18 +1,37 @@
 """Taking operations from the state branch into the database."""
 
+import re
 import sqlite3
 from contextlib import nullcontext
 
+from pydantic_core import from_json
+
 from hive.database import indexes_last
 from hive.journal import log, segments
-from hive.journal.operation import from_foreign_line
+from hive.journal.operation import LAST_SECOND, Operation, from_row
 from hive.progress import Report
 from hive.repo import Repo
 
+_ID = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 _REPAIR = """
 INSERT INTO operations (id, kind, target, line) VALUES (?, ?, ?, ?)
 ON CONFLICT DO UPDATE SET kind = excluded.kind, target = excluded.target, line = excluded.line
 """
+
+
+def from_foreign_line(line: str) -> Operation | None:
+    """None for a line that is not an operation. Every clone skips the same lines.
+
+    This parser is twice as fast as `json`, and refuses what SQLite cannot hold, such as a lone surrogate.
+    """
+    try:
+        id, _, at, kind, target, actor, data = operation = from_row(
+            from_json(line, allow_inf_nan=False, cache_strings="keys")
+        )
+        is_text = type(kind) is type(target) is type(actor) is str
+        return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def take(

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from hive.errors import Refusal
 MOST_CHARACTERS = 1_000_000
 LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date can be printed
 _STAMP_DIGITS = 14
-_ID = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 
 to_json = json.JSONEncoder(
     separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
@@ -57,19 +55,10 @@ def from_json(text: str) -> Any:
     return _scan(text)[0]
 
 
-def from_line(line: str) -> Operation:
+def from_row(row: dict[str, Any]) -> Operation:
     # Not Operation(...), which would add a tenth to the first command in a large clone.
-    return tuple.__new__(Operation, _parts(_scan(line)[0]))
+    return tuple.__new__(Operation, _parts(row))
 
 
-def from_foreign_line(line: str) -> Operation | None:
-    """None for a line that is not an operation. Every clone skips the same lines."""
-    try:
-        operation = from_line(line)
-        id, _, at, kind, target, actor, data = operation
-        if "\\u" in line:
-            json.dumps(operation, ensure_ascii=False).encode()  # SQLite cannot hold half a surrogate pair
-        is_text = type(kind) is type(target) is type(actor) is str
-        return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
+def from_line(line: str) -> Operation:
+    return from_row(from_json(line))

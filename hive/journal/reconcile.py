@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from hive.database import large_cache
 from hive.errors import Refusal
 from hive.git import git
-from hive.journal import intake, log, redaction, refs, segments
+from hive.journal import log, redaction, refs, segments
 from hive.locks import locked
 from hive.progress import Report, progress_bar
 from hive.store import Store
@@ -159,8 +159,10 @@ class _Pass:
         return era
 
     def _read(self, found: list[dict[str, str]], *, repair: bool = False) -> None:
-        blobs = dict.fromkeys(blob for files in found for blob in files.values())
-        intake.take(self.db, self.repo, list(blobs), self.report, repair=repair)
+        if blobs := dict.fromkeys(blob for files in found for blob in files.values()):
+            from hive.journal.intake import take
+
+            take(self.db, self.repo, list(blobs), self.report, repair=repair)
 
     def _commit(
         self,
