@@ -8,6 +8,7 @@ from hive.config import config_files, read_config
 from hive.errors import Refusal
 from hive.repo import Repo
 from hive.validation import faults
+from swarm.cluster.settings import ClusterConfig
 from swarm.routing.config import KEYS, RoutingConfig
 
 # People write a list of one as a bare string.
@@ -41,6 +42,7 @@ class Config(RoutingConfig):
     protected: Strings = Field(default=[])
     budget: Budget = Field(default_factory=Budget)
     worktree: WorktreeConfig = Field(default_factory=WorktreeConfig)
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
     # These tables belong to other packages, which check them.
     mail: dict[str, Any] = Field(default={})
     learning: dict[str, Any] = Field(default={})
@@ -48,8 +50,9 @@ class Config(RoutingConfig):
 
 def load_config(repo: Repo) -> Config:
     try:
-        return Config.model_validate(read_config(repo))
+        return Config.model_validate(read_config(repo), context={"root": repo.root})
     except ValidationError as error:
-        known = [*KEYS, *Config.model_fields, *Budget.model_fields, "setup", "copy"]
+        known = [*KEYS, *Config.model_fields, *Budget.model_fields, *ClusterConfig.model_fields]
+        known += ["setup", "copy"]
         files = " or ".join(map(str, config_files(repo)))
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it in {files}.") from None

@@ -1,5 +1,6 @@
 """The keys of `swarm.toml` that choose agents and models."""
 
+import os
 import shlex
 from typing import Annotated, Self
 
@@ -10,6 +11,8 @@ from pydantic import (
     Field,
     PositiveInt,
     StringConstraints,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -36,6 +39,14 @@ class AgentConfig(_Table):
     command: Argv = []
     protocol: Protocol | None = None  # by default a known client's own, else "command"
     env: dict[str, str] = {}
+
+    @field_validator("command")
+    @classmethod
+    def _located(cls, command: list[str], info: ValidationInfo) -> list[str]:
+        """A path to the program starts at the project's root: a worktree may not have the file."""
+        root = (info.context or {}).get("root", ".")
+        paths = [os.path.expanduser(program) for program in command[:1] if os.sep in program]
+        return [os.path.abspath(os.path.join(root, paths[0])), *command[1:]] if paths else command
 
 
 class ModelConfig(_Table):

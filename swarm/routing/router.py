@@ -1,6 +1,5 @@
 """From a role or category to a tier, and from a tier to an agent and model."""
 
-import os
 import shutil
 from collections.abc import Callable
 
@@ -38,8 +37,11 @@ class Router:
     def check(self) -> None:
         """Refuse a run that could not start its agents."""
         self.check_names()
-        for tier, specs in self._lists.items():
-            if not any(map(is_installed, specs)):
+        self.check_tiers(list(self._lists))
+
+    def check_tiers(self, tiers: list[str]) -> None:
+        for tier in tiers:
+            if not any(map(is_installed, specs := self._lists[tier])):
                 raise Refusal("unavailable", _how_to_install(specs[0], tier))
 
     def check_names(self) -> None:
@@ -109,18 +111,12 @@ class Router:
             name,
             model or None,
             protocol,
-            command=self._located(own.command) or (client.command if client else ()),
+            command=tuple(own.command) or (client.command if client else ()),
             env=tuple(own.env.items()),
             price=price,
             subscription=terms.subscription,
             response_seconds=self.config.response_seconds,
         )
-
-    @staticmethod
-    def _located(command: list[str]) -> tuple[str, ...]:
-        """A relative path to the program is from here, where we check it, and not from each worktree."""
-        program = [os.path.abspath(os.path.expanduser(p)) if os.sep in p else p for p in command[:1]]
-        return (*program, *command[1:])
 
     def _ordered(self, choices: list[str]) -> list[AgentSpec]:
         """A subscription costs nothing at the margin, so it goes first."""
@@ -128,7 +124,9 @@ class Router:
 
     def _default_agent(self) -> str:
         """One that the user described, else the client that they are working in, else any that is there."""
-        names = [*self.config.agents, *filter(None, [inside_agent()]), *CLIENTS]
+        routed = {to.partition(":")[0] for to in self.routes.values()}  # these have their own work
+        general = [name for name in self.config.agents if name not in routed]
+        names = [*general, *filter(None, [inside_agent()]), *CLIENTS, *self.config.agents]
         return next(
             (name for name in names if is_installed(self.spec(name))), next(iter(self.config.agents), "")
         )
