@@ -34,7 +34,7 @@ class Settings(NamedTuple):
     proven_weight: float = 1.5
     deprecated_weight: float = 0
     # Choosing and searching
-    exploration: float = 0.5
+    exploration: float = 0.25
     search_by_meaning: bool = False
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
 

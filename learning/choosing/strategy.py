@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hive.store import Store
 from learning.choosing.sampling import Record
-from learning.kinds import STRATEGIES, kind_of
+from learning.kinds import STRATEGIES, Kind, kind_of
 from learning.outcomes.ledger import find_pattern
 from learning.outcomes.patterns import TOLERANCE, Pattern, amount
 from learning.settings import Settings
@@ -16,7 +16,11 @@ WINDOW = 120
 FADE = 0.98
 # What is believed before any evidence, as (successes, failures).
 KEYWORD_PRIOR = (3.0, 1.0)
-OTHER_PRIOR = (1.2, 0.8)
+OTHER_PRIOR = (2.7, 1.3)
+RESEARCH_PRIOR = (
+    2.5,
+    1.5,
+)  # it puts off changing code, so it is the last resort for a task that asks for that
 REWARD = {"helpful": 1.0, "neutral": 0.7, "harmful": 0.0}
 
 
@@ -38,29 +42,33 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
         (kind.name, now, WINDOW),
     ).fetchall()
 
-    beliefs = {name: _prior(settings, name == kind.strategy, overall.get(name)) for name in STRATEGIES}
-    seen = {name: Record() for name in STRATEGIES}
+    seen = {name: Record() for name in STRATEGIES}  # as people are told it
+    beliefs = {name: Record() for name in STRATEGIES}
     for newer, (name, feedback, at) in enumerate(rows):
         if name in seen and at > forgotten.get(ids[name], -1):
             weight = settings.decay(now - at)
             seen[name].add(feedback != "harmful", weight)
             beliefs[name].add(REWARD[feedback], weight * FADE**newer)
+    priors = {name: _prior(settings, name, kind, seen[name], overall.get(name)) for name in STRATEGIES}
+    for name, prior in priors.items():
+        beliefs[name].add(prior.rate, prior.total)
 
     allowed = [name for name in STRATEGIES if not _ruled_out(settings, seen[name], overall.get(name))]
     allowed = allowed or list(STRATEGIES)
-    best = max(allowed, key=lambda name: beliefs[name].rate)
-    chosen = best
-    if sum(record.total for record in seen.values()) >= settings.min_evidence - TOLERANCE:
+    if sum(record.total for record in seen.values()) < settings.min_evidence - TOLERANCE:
+        chosen = best = max(allowed, key=lambda name: priors[name].rate)
+    else:
         dice = random.Random(ascii((task, rows[0]["at"] if rows else 0)))
         chosen = max(allowed, key=lambda name: beliefs[name].draw(dice, settings.exploration))
+        best = max(allowed, key=lambda name: beliefs[name].rate)
 
-    reasons = [f"This reads as a {kind.name} task, for which the usual strategy is {kind.strategy}."]
+    reasons = [f"Kind of task, by its wording: {kind.name}. The usual strategy for that is {kind.strategy}."]
     tallies = [
         f"{name} succeeded {amount(record.successes)}/{amount(record.total)} times"
         for name, record in seen.items()
         if record.total >= 0.05
     ]
-    reasons.append(f"In recent {kind.name} tasks here, {'; '.join(tallies)}." if tallies else "")
+    reasons.append(f"In recent tasks of this kind, {'; '.join(tallies)}." if tallies else "")
     if ruled_out := [name for name in STRATEGIES if name not in allowed]:
         reasons.append(f"Ruled out by failures or by a person: {', '.join(ruled_out)}.")
     if chosen != best:
@@ -70,13 +78,18 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
     return Choice(chosen, [reason for reason in reasons if reason])
 
 
-def _prior(settings: Settings, by_keyword: bool, overall: Pattern | None) -> Record:
+def _prior(settings: Settings, strategy: str, kind: Kind, seen: Record, overall: Pattern | None) -> Record:
     """Keywords, nudged by the strategy's standing over all kinds of task."""
-    prior = Record(*(KEYWORD_PRIOR if by_keyword else OTHER_PRIOR))
+    otherwise = RESEARCH_PRIOR if strategy == "research-based" else OTHER_PRIOR
+    prior = Record(*(KEYWORD_PRIOR if strategy == kind.strategy else otherwise))
     if overall and overall.verdict == "promote":
         prior.add(1, settings.proven_evidence * settings.proven_weight)
     elif overall and overall.maturity == "proven":
         prior.add(1, settings.proven_weight / 2)
+    elif (
+        overall and overall.maturity == "deprecated" and overall.total and seen.total < settings.min_evidence
+    ):
+        prior.add(overall.helpful / overall.total, settings.min_evidence)
     return prior
 
 

@@ -160,11 +160,11 @@ def memory_validate(session: Session, id: str) -> Result:
     return {"id": name, "validated": day(session.store.now())}
 
 
-@tool("memory remove", "coordinator")
+@tool("memory remove", "all")
 def memory_remove(session: Session, id: str) -> Result:
     """Remove a wrong memory.
 
-    Its text stays in the history of the state branch.
+    Its text stays in the history of the state branch. `swarm hive redact` erases text from there.
 
     Args:
         id: The memory.

@@ -14,6 +14,7 @@ from learning import fields
 from learning.times import iso
 
 MOST_CHARACTERS = 50_000
+_TURNS = ("user", "assistant", "response_item")  # other rows repeat these, or are bookkeeping
 # What clients put in the user's mouth.
 _INJECTED = (
     "<environment_context>",
@@ -88,7 +89,7 @@ def _rows(path: Path) -> Iterator[dict[str, Any]]:
 def _from_file(path: Path, key: str) -> Iterator[Message]:
     for row in _rows(path):
         message = row.get(key)
-        if isinstance(message, dict) and not row.get("isMeta"):
+        if isinstance(message, dict) and row.get("type") in _TURNS and not row.get("isMeta"):
             content = message.get("content")
             for part in content if isinstance(content, list) else [{"text": content}]:
                 if isinstance(part, dict):

@@ -1,6 +1,7 @@
 """Journalling what the runner, or a coordinator, saw."""
 
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -140,7 +141,7 @@ def swarm_record_outcome(
         retry_count: Attempts after the first.
         strategy: The strategy of its plan.
         patterns: A name for a way of working that the plan used.
-        task: The goal of the plan, which tells what kind of task this is evidence for.
+        task: The goal of the plan, which tells the kind of task. By default, the title of the cell's epic.
         at: When it ended, as an ISO time. By default, now.
 
     Example:
@@ -160,12 +161,13 @@ def swarm_record_outcome(
     now = session.store.now()
     if ended is not None and ended > now + DAY:  # less than that is a local time without its offset
         raise Refusal("invalid", f"at is {at}, which is in the future. Give a past time, or leave it out.")
+    cell, epic = _cell_and_epic(session, bead_id)
     outcome = SubtaskOutcome(
         run="",
-        epic="",
-        cell=bead_id or "",
-        task=task or "",
-        title="",
+        epic=epic.get("id", ""),
+        cell=cell["id"],
+        task=task or epic.get("title") or cell["title"],
+        title=cell["title"],
         success=success,
         evidence=True,
         seconds=duration_ms / 1000,
@@ -175,3 +177,16 @@ def swarm_record_outcome(
         patterns=patterns or [],
     )
     return record_subtask(session, outcome, None if ended is None else min(ended, now))
+
+
+def _cell_and_epic(session: Session, id: str | None) -> tuple[Result, Result]:
+    """The id may come from another tracker, so one that the hive does not know is kept as it is."""
+    from hive.cells.lookup import get_cell
+
+    cell: Result = {"id": (id or "").strip(), "title": ""}
+    with suppress(Refusal):
+        found = get_cell(session.store, cell["id"])
+        if found["id"] == cell["id"]:  # a mere prefix could replace the outcome of another cell
+            cell = found
+            return cell, get_cell(session.store, cell["parent_id"] or "")
+    return cell, {}

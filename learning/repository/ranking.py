@@ -8,18 +8,18 @@ from hive.store import Store
 from learning.repository.index import with_index
 from learning.repository.signals import Signal, Signals
 
-# Fitted by benchmarks/learning/fit_files.py.
+# Fitted by benchmarks/learning/fit_files.py on click, sqlite-utils, git-bug, express, cobra and pytest.
 WEIGHTS = {
-    "similar": 3.45,
-    "by_word": 0.88,
-    "best_word": 1.33,
-    "recent": 1.27,
-    "named": 1.52,
-    "name": 1.47,
-    "whole_name": 0.64,
-    "folder": 2.87,
-    "content": 2.32,
-    "mentions": 1.11,
+    "similar": 3.38,
+    "by_word": 0.51,
+    "best_word": 1.77,
+    "recent": 0.98,
+    "named": 0.97,
+    "name": 1.25,
+    "whole_name": 0.73,
+    "folder": 2.49,
+    "content": 2.49,
+    "mentions": 1.32,
 }
 
 

@@ -26,7 +26,10 @@ def say(home, name, folder, text):
     path = home / ".claude/projects/any" / f"{name}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        print(json.dumps({"cwd": str(folder), "message": {"role": "user", "content": text}}), file=file)
+        print(
+            json.dumps({"type": "user", "cwd": str(folder), "message": {"role": "user", "content": text}}),
+            file=file,
+        )
         print('{"half a line', file=file)
 
 

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from hive.errors import Refusal
+from hive.redact import hive_redact
 from hive.session import open_session
 from learning.tools import (
+    advise,
     memories_for,
     memory_export,
     memory_find,
@@ -176,3 +178,11 @@ def test_people_can_use_it_from_the_command_line(project):
     project.swarm("learn", "record", "--no-success", "--duration-ms", 5, "--strategy", "risk")
     assert "risk-based  candidate" in project.swarm("learn", "report").stdout
     assert "harmful" in project.swarm("learn", "explain", "risk-based").stdout
+
+
+def test_redacted_text_leaves_memories_and_advice(session):
+    memory_store(session, "The customer Walrus pays late")
+    assert memories_for(session.store, "walrus", 1)
+    hive_redact(session, "Walrus")
+    assert memories_for(session.store, "walrus", 1) == []
+    assert "Walrus" not in advise(session.store, "Customer pays").text

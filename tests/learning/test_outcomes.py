@@ -1,6 +1,7 @@
 import pytest
 
 from hive.errors import Refusal
+from hive.tools import NewSubtask, hive_create_epic
 from learning.outcomes.patterns import maturity_of
 from learning.settings import Settings
 from learning.times import day
@@ -231,3 +232,11 @@ def test_patterns_are_read_from_a_plans_shape():
         "integration subtask last",
         "tests in the same subtask as their code",
     ]
+
+
+def test_an_outcome_for_a_cell_takes_its_task_from_the_epic(session):
+    made = hive_create_epic(session, "Rename the logger", [NewSubtask(title="Rename it in the API")])
+    swarm_record_outcome(session, False, 1000, made["subtasks"][0]["id"], strategy="file-based")
+    text = advise(session.store, "Rename the logger again").text
+    assert "file-based succeeded 0/1" in text
+    assert "Failed: Rename it in the API" in text
