@@ -60,7 +60,8 @@ def history(cells: int) -> Iterator[Entry]:
             data |= {"labels": [words(1)]} if number % 3 == 0 else {}
             yield "cell.create", f"{epic}.{number}", data, "planner"
         if DICE.random() < 0.5:
-            close = {"set": {"status": "closed", "close_reason": "Done"}}
+            seen = {"status": "in_progress", "assignee": "worker"}
+            close = {"set": {"status": "closed", "close_reason": "Done"}, "seen": seen}
             for number in range(1, 10):
                 yield "cell.claim", f"{epic}.{number}", {"leased": True}, "worker"
                 yield "cell.edit", f"{epic}.{number}", close, "worker"

@@ -13,7 +13,7 @@ _KINDS = (
     (
         "a private key",
         ("private key",),
-        r"PRIVATE KEY(?: BLOCK)?-----\s+(?:[\w-]+: .*\s+){0,3}([\w+/=]{40,}(?:\s+[\w+/=]+)*)",
+        r"PRIVATE KEY(?: BLOCK)?-----\s++(?:[\w-]++: .*+\s++){0,3}([\w+/=]{40,}(?:\s++[\w+/=]+)*)",
     ),
     ("an AWS key", ("akia", "asia"), _START + r"(A[KS]IA[A-Z2-7]{16})\b"),
     ("a GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), _START + r"(gh[pousr]_[A-Za-z0-9]{36,})"),

@@ -45,7 +45,7 @@ class Store:
         return self.db
 
     def transaction(self) -> AbstractContextManager[None]:
-        return database.transaction(self.db)
+        return database.transaction(self.tables())
 
     def record(self, kind: str, target: str, data: dict[str, Any], actor: str) -> Operation:
         """Add an operation to the journal, within the open transaction if there is one."""

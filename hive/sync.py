@@ -1,5 +1,6 @@
 """Sharing the state branch with a remote."""
 
+import os
 import time
 from subprocess import CompletedProcess
 
@@ -46,7 +47,7 @@ def hive_sync(session: Session, remote: str | None = None) -> Result:
         said = f"There is no remote. The hive is saved on the local {refs.BRANCH} branch. {step}"
         return {"pulled": 0, "pushed": 0, "warnings": [said]}
     with FileLock(store.repo.state_dir / "sync.lock"):
-        pulled, pushed = _exchange(store, _Remote(store.repo, name, can_prompt=session.agent is None))
+        pulled, pushed = _exchange(store, _Remote(store.repo, name))
     result = {"pulled": pulled, "pushed": pushed, "remote": name}
     return with_warnings(session, result | new_conflicts(store))
 
@@ -108,10 +109,11 @@ def _is_ancestor(repo: Repo, older: str, newer: str) -> bool:
 
 
 class _Remote:
-    def __init__(self, repo: Repo, name: str, *, can_prompt: bool) -> None:
+    def __init__(self, repo: Repo, name: str) -> None:
         self.repo, self.name = repo, name
         self.tracking = refs.tracking(name)
-        self.env = {"LC_ALL": "C"} | ({} if can_prompt else {"GIT_TERMINAL_PROMPT": "0"})
+        # We read git's messages. Under an agent's client, a password prompt would hang unseen.
+        self.env = {"LC_ALL": "C"} | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
 
     def fetch(self) -> str:
         """The remote's head, or "" if it has no state branch."""

@@ -106,7 +106,6 @@ def hive_create_epic(
         for place, one in enumerate(subtasks)
     ]
     _check_dependencies(subtasks)
-    store.tables()
     with store.transaction():
         id = _new_id(store)
         entries = [(CREATE, id, _without_blanks(epic), session.name)]

@@ -32,7 +32,6 @@ def hive_start(session: Session, id: str | None = None) -> Result:
         swarm hive start
     """
     store = session.store
-    store.tables()
     with store.transaction():
         renew_claims(store, session.name)
         catch_up_with_time(store)

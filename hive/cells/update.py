@@ -76,7 +76,6 @@ def hive_update(
         require_choice("status", status, STATUSES)
     if comment:
         require_text("comment", comment, MOST_TEXT)
-    store.tables()
     with store.transaction():
         catch_up_with_time(store)
         cell = find(store, id)

@@ -147,6 +147,8 @@ class _Pass:
                 index.rebuild(db, self.store.now(), self.report)
             elif self.arrived:
                 index.catch_up(db, before, self.store.now(), self.report)
+            if not before:  # what was settled before this clone existed is not news
+                db.execute("UPDATE cell_conflicts SET told = 1, reported = 1")
             if any(found != era for found in eras.values()):
                 # Some history still holds redacted text. What only it has must be written again, masked.
                 log.mark_all_unflushed(db)
