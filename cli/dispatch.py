@@ -24,6 +24,25 @@ def session_here() -> AbstractContextManager[Session]:
     return open_session(".", os.environ.get("SWARM_AGENT") or None, fixed=is_worker())
 
 
+def is_remote() -> bool:
+    """Whether this is a worker on a cluster's host, whose hive is on the coordinator."""
+    return bool(os.environ.get("SWARM_COORDINATOR"))
+
+
+def call_here(tool: Tool, arguments: dict[str, Any]) -> Result:
+    """One call, on the hive that this process belongs to."""
+    if is_remote():
+        from swarm.cluster.line import Line
+
+        return Line.here().call(tool.name, arguments)
+    with session_here() as session:
+        return call(session, tool, arguments)
+
+
+def may_wait(tool: Tool, arguments: dict[str, Any]) -> bool:
+    return tool.slow or bool(arguments.get("wait_seconds"))
+
+
 def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     """Run a tool. For an agent the call is also a heartbeat, and its reply mentions unread mail."""
     caller = session.acting_as(arguments.get(AGENT_NAME))

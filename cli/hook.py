@@ -1,6 +1,7 @@
 """`swarm hook` without click: a client runs it around every tool call."""
 
 import json
+import os
 import sys
 
 from hive.errors import EXPECTED, Refusal, as_refusal
@@ -19,8 +20,12 @@ def run(caller: str) -> int:
 
 
 def _answer(client: str) -> int:
-    from mail.hooks.answer import answer
     from mail.hooks.events import Event
+
+    if os.environ.get("SWARM_COORDINATOR"):  # a worker on a cluster's host
+        from cli.http.hooks import answer
+    else:
+        from mail.hooks.answer import answer
 
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MOST_EVENT_BYTES + 1)
     if len(data) > MOST_EVENT_BYTES:

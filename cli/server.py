@@ -3,8 +3,10 @@
 import asyncio
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -24,7 +26,7 @@ from hive.tool import Result, Tool
 
 MOST_THREADS = 128
 FLUSH_SECONDS = 1.0
-PROGRESS_SECONDS = 5.0  # clients give up on a call that stays silent for a minute
+PROGRESS_SECONDS = 5  # clients give up on a call that stays silent for a minute
 
 
 class Connection:
@@ -43,19 +45,26 @@ class Connection:
             self._session = self.resources.enter_context(dispatch.session_here())
         return self._session
 
-    async def list_tools(self, _context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
-        listed = [
-            types.Tool(name=tool.name, description=doc_of(tool).summary, input_schema=schema_of(tool))
-            for tool in tools_for(self.role)
-        ]
-        return types.ListToolsResult(tools=listed)
+    def role_of(self, context: ServerRequestContext[Any]) -> str:
+        return self.role
+
+    def server(self) -> Server[Any]:
+        return Server(
+            "hiveswarm",
+            version=version("hiveswarm"),
+            on_list_tools=self.list_tools,
+            on_call_tool=self.call_tool,
+        )
+
+    async def list_tools(self, context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listed(tool) for tool in tools_for(self.role_of(context))])
 
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            tool = find_tool(params.name, self.role)
-            result, refused = await self._call(context, tool, checked(tool, params.arguments or {})), False
+            tool = find_tool(params.name, self.role_of(context))
+            result, refused = await self.call(context, tool, checked(tool, params.arguments or {})), False
         except EXPECTED as error:
             result, refused = as_refusal(error).as_json(), True
         if self._session and not self._flush:
@@ -64,14 +73,14 @@ class Connection:
             content=[types.TextContent(text=dispatch.to_json(result))], is_error=refused
         )
 
-    async def _call(
-        self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]
-    ) -> Result:
+    async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
+        if dispatch.is_remote():
+            return await asyncio.to_thread(dispatch.call_here, tool, arguments)
         session = self.session
         session.store.refresh()
         arguments = self.client.before(session, tool, arguments)
-        if tool.slow or arguments.get("wait_seconds"):
-            return await _in_thread(context, session, tool, arguments)
+        if dispatch.may_wait(tool, arguments):
+            return await in_thread(context, session, tool, arguments)
         result = dispatch.call(session, tool, arguments)
         self.client.after(session, tool, result)
         return result
@@ -85,9 +94,19 @@ class Connection:
             print(as_refusal(error), file=sys.stderr)
 
 
-async def _in_thread(
-    context: ServerRequestContext[Any], session: Session, tool: Tool, arguments: dict[str, Any]
+@cache
+def _listed(tool: Tool) -> types.Tool:
+    return types.Tool(name=tool.name, description=doc_of(tool).summary, input_schema=schema_of(tool))
+
+
+async def in_thread(
+    context: ServerRequestContext[Any],
+    session: Session,
+    tool: Tool,
+    arguments: dict[str, Any],
+    check: Callable[[], None] = lambda: None,
 ) -> Result:
+    """`check` is called every second, and ends the call by raising."""
     cancelled = threading.Event()
 
     def work() -> Result:
@@ -100,10 +119,11 @@ async def _in_thread(
 
     running = asyncio.create_task(asyncio.to_thread(work))
     try:
-        waited = 0.0
-        while not (await asyncio.wait([running], timeout=PROGRESS_SECONDS))[0]:
-            waited += PROGRESS_SECONDS
-            await context.session.report_progress(waited)
+        waited = 0
+        while not (await asyncio.wait([running], timeout=1))[0]:
+            check()
+            if (waited := waited + 1) % PROGRESS_SECONDS == 0:
+                await context.session.report_progress(waited)
         return running.result()
     finally:
         cancelled.set()
@@ -111,12 +131,7 @@ async def _in_thread(
 
 def serve(role: str) -> None:
     connection = Connection(role)
-    server: Server[Any] = Server(
-        "hiveswarm",
-        version=version("hiveswarm"),
-        on_list_tools=connection.list_tools,
-        on_call_tool=connection.call_tool,
-    )
+    server = connection.server()
 
     async def run() -> None:
         # Each waiting subagent takes a thread, and the default pool has only a few.

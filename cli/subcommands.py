@@ -66,8 +66,7 @@ def subcommand(tool: Tool) -> click.Command:
             given = checked(
                 tool, given | {name: _parse(name, values[name]) for name in structured if name in given}
             )
-        with dispatch.session_here() as session:
-            result = dispatch.call(session, tool, given)
+        result = dispatch.call_here(tool, given)
         show_result(tool, result, as_json)
 
     described = "\n".join(f"{p.name.upper()}: {p.help}" for p in positional if p.help)

@@ -38,6 +38,7 @@ BRANCHES = {
     "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
     "completion": Branch("Print the completion script for bash, zsh or fish.", module="completion"),
     "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
+    "token": Branch("Make, list and revoke the tokens of agents that call over HTTP.", "swarm"),
     "call": Branch("Call a tool with JSON and get JSON.", module="call"),
     "hook": Branch("Answer an agent client's hook.", module="hook"),
 }

@@ -1,5 +1,6 @@
 """The swarm package's tools, which are also its library interface."""
 
+from swarm.cluster.tokens import token_create, token_list, token_revoke
 from swarm.hosted.completion import swarm_complete, swarm_review, swarm_review_feedback
 from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
@@ -56,4 +57,7 @@ __all__ = [
     "swarm_status",
     "swarm_submit",
     "swarm_validate_decomposition",
+    "token_create",
+    "token_list",
+    "token_revoke",
 ]

@@ -29,9 +29,7 @@ def command(wants: dict[str, bool], name: str | None, text: str) -> None:
     wants["json"] = True
     tool = find_tool(name, role)
     arguments = checked(tool, _parse(text))
-    with dispatch.session_here() as session:
-        result = dispatch.call(session, tool, arguments)
-    print(dispatch.to_json(result))
+    print(dispatch.to_json(dispatch.call_here(tool, arguments)))
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -28,6 +28,9 @@ from swarm.runs.record import Record, find_run
 from swarm.runs.summary import plan_of, summarise
 
 _run_argument = click.argument("run", required=False)
+_cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Run attempts and gates through this Dask scheduler, or `local`."
+)
 
 
 def _refuse_workers() -> None:
@@ -99,6 +102,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
     @click.option("--agent", metavar="NAME[:MODEL]", help="Use this agent for every role.")
     @click.option("--timeout", type=float, metavar="SECONDS", help="For each attempt.")
     @click.option("--budget", type=float, metavar="USD", help="For the whole run.")
+    @_cluster_option
     @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
     def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
         from swarm.runs.start import Request, create_run
@@ -116,6 +120,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
 @click.option("--budget", type=float, metavar="USD", help="A new budget for the whole run.")
 @click.option("--tokens", type=int, help="A new limit on the whole run's tokens.")
 @click.option("--workers", type=int, help="How many work at once.")
+@_cluster_option
 @click.option("--reopened", is_flag=True, hidden=True, help="Whoever started this has reopened the run.")
 def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> None:
     """Continue a run that stopped, however it stopped. Nothing that has merged runs again."""

@@ -37,6 +37,7 @@ class Attempt:
     conversation: str | None
     limits: Limits
     gates: list[str]
+    env: dict[str, str] = field(default_factory=dict)  # for its worker
 
 
 @dataclass(kw_only=True)
@@ -44,6 +45,7 @@ class Result:
     reply: Reply
     report: Report = field(default_factory=Report)
     problem: str = ""  # why the work cannot be merged, whatever the gates would say
+    lost: str = ""  # the host that was given up while it ran, so that nothing else here is known
     commit: str | None = None
     saved: str | None = None
     message: str = ""
@@ -108,7 +110,7 @@ def _work(
 ) -> Result:
     if attempt.doer is None:
         return Result(reply=Reply("finished"))
-    env = {"SWARM_SUBTASK": attempt.cell, "SWARM_ATTEMPT": str(attempt.number)}
+    env = attempt.env | {"SWARM_SUBTASK": attempt.cell, "SWARM_ATTEMPT": str(attempt.number)}
     packet = attempt.packet
     if conflicts:
         packet += (

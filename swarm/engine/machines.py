@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from swarm.agents import OnAction
+from swarm.config import Config
 from swarm.engine.attempt import Attempt, Result, run_attempt
 from swarm.gates.check import Check, run_checks
+from swarm.runs.record import Record
 from swarm.workspace.site import Site
 
 
@@ -34,5 +36,10 @@ class ThisMachine:
         return run_checks(self.site, stop, commit, commands, may_fail)
 
 
-def open_machines(site: Site) -> AbstractContextManager[Machines]:
-    return nullcontext(ThisMachine(site))
+def open_machines(record: Record, site: Site, config: Config) -> AbstractContextManager[Machines]:
+    if record.run.cluster is None:
+        return nullcontext(ThisMachine(site))
+
+    from swarm.cluster.machines import open_cluster
+
+    return open_cluster(record, site, record.run.cluster, config.cluster)

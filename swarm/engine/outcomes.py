@@ -1,6 +1,7 @@
 """Each way in which an attempt ends, and what becomes of its subtask. These run inside a transaction."""
 
 from contextlib import suppress
+from itertools import takewhile
 
 from hive.errors import Refusal
 from hive.tools import assign, hive_close, hive_handoff
@@ -20,10 +21,11 @@ from swarm.workspace.site import worktree_folder
 
 PROVIDER_RETRIES = 3
 REQUEUES = 2
+MOST_LOST_HOSTS = 3  # in a row, under one subtask
 HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
 
 # Endings that say nothing about the worker's skill.
-_NO_EVIDENCE = ("provider_fault", "cancelled", "blocked", "steered", "nudged", "declined")
+_NO_EVIDENCE = ("provider_fault", "cancelled", "blocked", "steered", "nudged", "declined", "lost")
 _CELL_STATUS = {"pending": "open", "skipped": "open", "merging": "in_progress", "running": "in_progress"}
 
 
@@ -106,7 +108,11 @@ class Outcomes:
 
     def after_attempt(self, subtask: Subtask, result: Result) -> None:
         record, reply, report = self.record, result.reply, result.report
-        subtask.commit, subtask.saved, subtask.conflicts = result.commit, result.saved, result.conflicts
+        if result.lost:
+            self._lost(subtask, result.lost)
+            return
+        subtask.commit, subtask.conflicts = result.commit, result.conflicts
+        subtask.saved = result.saved or subtask.saved
         subtask.by_hand = False
         reserved = holds_of(record.store, str(subtask.worker))
         subtask.also_held += [pattern for pattern in reserved if pattern not in held_by(subtask)]
@@ -276,6 +282,16 @@ class Outcomes:
                 f"edit in {folder}, then `swarm orchestrate submit {subtask.id}`."
             )
             self._ask(subtask, "blocked", question)
+
+    def _lost(self, subtask: Subtask, host: str) -> None:
+        record, turns = self.record, self.record.turns_of(subtask.id)
+        spent = f" The ${turns[-1].cost_usd:.2f} that it had spent is counted." if turns[-1].cost_usd else ""
+        record.tell(f"{subtask.title} was running on {host}, which is lost. It starts again.{spent}")
+        put_back(record, subtask, "lost")
+        in_a_row = len(list(takewhile(lambda turn: turn.ending == "lost", reversed(turns))))
+        if in_a_row % MOST_LOST_HOSTS == 0:
+            said = f"{in_a_row} hosts in a row were lost under it. It may exhaust their memory."
+            self._ask(subtask, "blocked", f"{said} You can `retry` or `skip`.")
 
     def _ask(self, subtask: Subtask, status: SubtaskStatus, question: str) -> None:
         subtask.question = question

@@ -53,7 +53,7 @@ def drive(store: Store, run_id: str, interrupted: threading.Event | None = None)
         config = load_config(repo)
         with open_site(repo, run_id, config) as site:
             recovery.take_over(record, site)
-            with open_machines(site) as machines:
+            with open_machines(record, site, config) as machines:
                 Runner(record, site, machines, config, interrupted or threading.Event()).run()
             unfinished = [subtask for subtask in record.subtasks.values() if subtask.status not in SETTLED]
             recovery.put_away(site, {subtask.worktree for subtask in unfinished})

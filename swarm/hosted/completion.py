@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
+from hive.cells.changes import edit
+from hive.cells.lookup import find
 from hive.errors import Refusal, require_text
 from hive.git import git
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from hive.tools import claims_of, get_cell, hive_close, hive_comment, hive_update
+from hive.tools import claims_of, get_cell, hive_close, hive_comment
 from mail.tools import swarmmail_release, swarmmail_send
 from swarm.hosted.snapshot import ACCEPTED, Snapshot, take_snapshot
 from swarm.hosted.work import Work, editing_work, hosted_run, load_work, own_cell, require_no_runner
@@ -233,7 +235,7 @@ def swarm_review_feedback(
         )
         hive_comment(session, cell["id"], f"{subject}\n{said}".strip())
         if exhausted := bool(issues) and work.reviews >= REVIEW_ROUNDS:
-            hive_update(Session(session.store, cell["assignee"]), cell["id"], status="blocked")
+            edit(session, find(session.store, cell["id"]), {"status": "blocked"})  # over its worker's claim
             _record(session, cell, work, success=False, evidence=True)
     result = {"bead_id": cell["id"], "status": status, "rounds_left": max(REVIEW_ROUNDS - work.reviews, 0)}
     return result | ({"next": "The cell is blocked. Ask the person how to go on."} if exhausted else {})

@@ -58,7 +58,7 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
     from swarm.config import load_config
     from swarm.planning.validate import check_file, check_plan
     from swarm.routing import Router
-    from swarm.runs.start import hand_to_host
+    from swarm.runs.start import hand_to_host, require_agents
 
     run, now = record.run, approval_of(record)["hash"]
     if plan_hash and plan_hash.lower() != now:
@@ -68,7 +68,7 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
     if plan_file:
         plan = check_file(record.store, plan_file).valid_plan(plan_file)
         if not run.hosted and not all(subtask.run for subtask in plan.subtasks):
-            Router(load_config(record.repo), run.agent).check()
+            require_agents(Router(load_config(record.repo), run.agent), run.pattern, run.cluster)
         for cell in [*record.subtasks, str(run.epic_id)]:
             hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
         run.gates = [gate for gate in run.gates if gate.source != "plan"]
@@ -86,9 +86,15 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
 
 
 def prepare_resume(
-    record: Record, *, budget: float | None = None, tokens: int | None = None, workers: int | None = None
+    record: Record,
+    *,
+    budget: float | None = None,
+    tokens: int | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
 ) -> None:
     """Reopen a stopped run, with new limits, for the runner that the caller is about to give it."""
+    from swarm.cluster.address import checked_address
     from swarm.runs.start import require_workers
 
     if record.run.hosted:
@@ -103,7 +109,9 @@ def prepare_resume(
             run.budget_tokens = tokens
         if workers is not None:
             run.pattern.workers = workers
-            require_workers(run.pattern)
+        if cluster is not None:
+            run.cluster = checked_address(record.repo, cluster)
+        require_workers(run.pattern, run.cluster)
         run.reopen(record.store.now())
 
 

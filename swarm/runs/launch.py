@@ -72,6 +72,7 @@ def swarm_run(
     if hosted and plan is None and epic_id is None:
         raise Refusal("invalid", "A hosted run needs a plan or an epic_id. Make one with swarm_decompose.")
     request = Request(pattern=pattern, task=task, plan=plan, epic=epic_id, workers=workers, hosted=hosted)
+    request.from_afar = session.fixed  # only a token fixes a coordinator's name
     record = create_run(session.store, request)
     if record.run.status == "running" and not hosted:
         launch(record)

@@ -1,7 +1,7 @@
 """Making a run. Everything is checked first, so a refused one leaves nothing behind."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from hive.git import git, try_git
 from hive.store import Store
 from hive.tools import end_custody, get_cell, resolve_id
 from mail.paths import Paths
+from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
 from swarm.gates.detect import project_gates
 from swarm.planning import graph
@@ -25,6 +26,7 @@ from swarm.workspace.commits import empty_commit, resolve
 from swarm.workspace.site import require_usable_git, stand_in_identity
 
 MOST_WORKERS = 64
+MOST_ON_A_CLUSTER = 1000
 MOST_TEAM = 20
 
 
@@ -45,11 +47,14 @@ class Request:
     budget: float | None = None
     land: bool = False
     hosted: bool = False
+    cluster: str | None = None
+    from_afar: bool = False  # the caller has a token, and no shell on this machine
 
 
 def create_run(store: Store, request: Request) -> Record:
     require_usable_git(store.repo)
     config = load_config(store.repo)
+    request = replace(request, cluster=checked_address(store.repo, request.cluster))
     pattern = _pattern(store, request, config)
     checked = _checked_plan(store, request, pattern)
     plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
@@ -60,7 +65,8 @@ def create_run(store: Store, request: Request) -> Record:
     for protected in config.protected:
         Paths(store.repo).normalise(protected)
     if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
-        Router(config, request.agent).check()
+        plans = plan is None and not request.epic
+        require_agents(Router(config, request.agent), pattern, request.cluster, plans=plans)
     run = _new_run(store, request, config, pattern)
     uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
 
@@ -88,6 +94,8 @@ def create_run(store: Store, request: Request) -> Record:
                 record.run.unapproved = (
                     f"The {pattern.name} pattern runs nothing until a person approves the plan."
                 )
+            if request.from_afar and not request.hosted and not record.run.unapproved:
+                record.run.unapproved = "It was asked for over HTTP, and its workers would have a shell."
             if record.run.unapproved and record.run.epic_id:
                 record.run.status, record.run.reason = "awaiting_approval", record.run.unapproved
             elif request.hosted:
@@ -106,13 +114,28 @@ def _pattern(store: Store, request: Request, config: Config) -> Pattern:
     pattern.workers = _first(request.workers, config.workers, pattern.workers)
     pattern.attempts = _first(request.attempts, config.attempts, pattern.attempts)
     pattern.land |= request.land
-    require_workers(pattern)
+    require_workers(pattern, request.cluster)
     require_range("attempts", pattern.attempts, 1, 100)
     return pattern
 
 
-def require_workers(pattern: Pattern) -> None:
-    require_range("workers", pattern.workers, 1, MOST_TEAM if pattern.open_list else MOST_WORKERS)
+def require_workers(pattern: Pattern, cluster: str | None) -> None:
+    most = MOST_ON_A_CLUSTER if cluster else MOST_WORKERS
+    require_range("workers", pattern.workers, 1, MOST_TEAM if pattern.open_list else most)
+
+
+def require_agents(router: Router, pattern: Pattern, cluster: str | None, *, plans: bool = False) -> None:
+    """With a cluster, only the planner and the reviewers run on this machine."""
+    if cluster is None:
+        router.check()
+        return
+    reviews = bool(pattern.review_rounds or pattern.verify_rounds)
+    here = [router.first_tier("planner")] * plans + [router.first_tier("reviewer")] * reviews
+    try:
+        router.check_tiers(here)
+    except Refusal as refusal:
+        why = "Planners and reviewers run on this machine. The ultrawork pattern with --plan needs neither."
+        raise Refusal(refusal.code, f"{refusal} {why}") from None
 
 
 def _first(*values: Any) -> Any:
@@ -173,6 +196,7 @@ def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -
             Gate(command, "option" if request.gates else "project", bool(request.gates) or pattern.all_gates)
             for command in commands
         ],
+        cluster=request.cluster,
         agent=request.agent,
         seconds=seconds,
         budget_usd=budget,

@@ -158,6 +158,7 @@ class Run:
     head: str  # the last commit that passed the gates, wherever a worker may have moved the branch
     gates: list[Gate] = field(default_factory=list)
 
+    cluster: str | None = None  # the Dask scheduler on whose hosts attempts and gates run
     agent: str | None = None
     seconds: float
     budget_usd: float

@@ -37,10 +37,18 @@ class Site:
     hooks: Path | None  # the user's commit hooks, if there are any
     sign: bool
     identity: dict[str, str]  # a stand-in author, if git has none
+    # On a cluster's host, `root` is a cache with no files, and these two say where the rest is.
+    folder: Path | None = None
+    lender: Path | None = None
 
     @property
     def worktrees(self) -> Path:
-        return worktree_folder(self.run)
+        return self.folder or worktree_folder(self.run)
+
+    @property
+    def checkout(self) -> Path:
+        """Where ignored files, packages and submodules are borrowed from."""
+        return self.lender or self.root
 
     @property
     def logs(self) -> Path:
@@ -84,10 +92,14 @@ def stand_in_identity(repo: Repo) -> dict[str, str]:
     return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in known.items()}
 
 
+def commit_hooks(root: Path) -> Path | None:
+    hooks = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+    return hooks if any(os.access(hooks / name, os.X_OK) for name in _HOOKS) else None
+
+
 @contextmanager
-def open_site(repo: Repo, run: str, config: "Config") -> Iterator[Site]:
+def open_site(repo: Repo, run: str, config: "Config", folder: Path | None = None) -> Iterator[Site]:
     """Gather the facts, and hold a block of ports that no other run on this machine has."""
-    hooks = Path(git(repo.root, "rev-parse", "--path-format=absolute", "--git-path", "hooks"))
     with _port_block() as first_port:
         site = Site(
             run=run,
@@ -97,9 +109,10 @@ def open_site(repo: Repo, run: str, config: "Config") -> Iterator[Site]:
             copied=tuple(config.worktree.copied),
             gate_seconds=config.gate_timeout,
             first_port=first_port,
-            hooks=hooks if any(os.access(hooks / name, os.X_OK) for name in _HOOKS) else None,
+            hooks=commit_hooks(repo.root),
             sign=try_git(repo.root, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true",
             identity=stand_in_identity(repo),
+            folder=folder,
         )
         site.worktrees.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
         site.logs.mkdir(parents=True, exist_ok=True)

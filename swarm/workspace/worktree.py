@@ -88,13 +88,13 @@ class Worktree:
         self.git("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
         if not fresh:
             self.git("clean", "-qffd")
-        dependencies.check_out_submodules(self.site.root, self.path)
-        dependencies.copy_ignored(self.site.root, self.path, self.site.copied)
+        dependencies.check_out_submodules(self.site.checkout, self.path)
+        dependencies.copy_ignored(self.site.checkout, self.path, self.site.copied)
         if fresh:
             node, python = dependencies.project_folders(self.path)
             if not self.site.setup:
-                dependencies.lend_packages(self.site.root, self.path, node)
-            self._note(python=dependencies.python_roots(self.site.root, self.path, python))
+                dependencies.lend_packages(self.site.checkout, self.path, node)
+            self._note(python=dependencies.python_roots(self.site.checkout, self.path, python))
         if self.site.setup:
             self._set_up(self.site.setup, commit, log, stop)
 
@@ -176,7 +176,7 @@ class Worktree:
         variables = {
             **self.site.identity,
             "SWARM_RUN": self.site.run,
-            "SWARM_CHECKOUT": str(self.site.root),
+            "SWARM_CHECKOUT": str(self.site.checkout),
             "SWARM_PORT_BASE": str(ports),
             # Python trusts cached bytecode if size and second match, as they can for two quick checkouts.
             "PYTHONDONTWRITEBYTECODE": "1",

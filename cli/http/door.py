@@ -1,0 +1,69 @@
+"""The checks that every request passes before anything reads its body."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hive.errors import EXPECTED, Refusal, as_refusal
+from swarm.cluster.tokens import Bearer
+
+MOST_AT_ONCE = 32  # requests of one agent, since each that waits takes a thread
+
+_STATUS = {"not_found": 404, "forbidden": 403, "unauthorized": 401, "too_many": 429, "misdirected": 421}
+
+
+class Door:
+    """Leaves the caller in the scope, as `bearer` and `token`."""
+
+    def __init__(
+        self, routes: dict[str, ASGIApp], hosts: Collection[str], bearer_of: Callable[[str], Bearer | None]
+    ) -> None:
+        self.routes = routes
+        self.hosts = {host.lower() for host in hosts}
+        self.bearer_of = bearer_of
+        self.open: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            route, name = self._admit(scope), scope["bearer"].name
+        except EXPECTED as error:
+            refusal = as_refusal(error)
+            status = _STATUS.get(refusal.code, 503)
+            challenge = {"WWW-Authenticate": 'Bearer realm="hiveswarm"'} if status == 401 else {}
+            await JSONResponse(refusal.as_json(), status, challenge)(scope, receive, send)
+            return
+        self.open[name] += 1
+        try:
+            await route(scope, receive, send)
+        finally:
+            self.open[name] -= 1
+
+    def _admit(self, scope: Scope) -> ASGIApp:
+        headers = Headers(scope=scope)
+        # A web page can make a browser call any address, under a name that the page's owner controls.
+        if not self._is_ours(f"//{headers.get('host', '')}"):
+            step = "If clients use that name for this server, start it with --allow-host NAME."
+            raise Refusal("misdirected", f"The Host header names another server. {step}")
+        if "origin" in headers and not self._is_ours(headers["origin"]):
+            raise Refusal("forbidden", "A web page from another site cannot call this server.")
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        scope["token"] = token.strip()
+        scope["bearer"] = bearer = self.bearer_of(scope["token"]) if scheme.lower() == "bearer" else None
+        if bearer is None:
+            step = "Make one with `swarm token create NAME`, and send it as `Authorization: Bearer TOKEN`."
+            raise Refusal("unauthorized", f"The token is missing, unknown, revoked or expired. {step}")
+        if self.open[bearer.name] >= MOST_AT_ONCE:
+            raise Refusal("too_many", f"{bearer.name} has {MOST_AT_ONCE} calls open. Wait for one to end.")
+        if (route := self.routes.get(scope["path"].rstrip("/"))) is None:
+            raise Refusal("not_found", "There is nothing at this path. The tools are at /mcp.")
+        return route
+
+    def _is_ours(self, url: str) -> bool:
+        try:
+            return urlsplit(url).hostname in self.hosts
+        except ValueError:
+            return False

@@ -1,0 +1,169 @@
+"""`swarm mcp --http`. It keeps no sessions: every request brings its token, so a restart loses nothing."""
+
+import asyncio
+import contextlib
+import ipaddress
+import os
+import resource
+import signal
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil
+import uvicorn
+from mcp.server import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import RequestBodyLimitMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from cli import dispatch, output
+from cli.http.door import Door
+from cli.http.limits import as_itself
+from cli.registry import ROLES
+from cli.server import Connection, in_thread
+from hive.errors import Refusal
+from hive.session import Session
+from hive.tool import Result, Tool
+from mail.agents import check_in
+from mail.hooks.guard import objection_to_edit
+from mail.messages.delivery import notice_for
+from swarm.cluster.tokens import Bearer, bearer_of
+
+MOST_THREADS = 2_000
+MOST_FILES = 10_000  # a waiting call has a socket and a database open, and macOS starts with 256
+KEEP_ALIVE_SECONDS = 300  # longer than clients keep a connection, so that none is closed as it is reused
+STOP_SECONDS = 2
+
+
+class Callers(Connection):
+    """Everyone who has a token. `role` is the most that any of them gets."""
+
+    def bearer_of(self, token: str) -> Bearer | None:
+        self.session.store.refresh()
+        return bearer_of(self.session.store, token)
+
+    def role_of(self, context: ServerRequestContext[Any]) -> str:
+        return min(self.role, _scope(context)["bearer"].role, key=lambda role: len(ROLES[role]))
+
+    async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
+        scope = _scope(context)
+        session = Session(self.session.store, scope["bearer"].name, fixed=True)
+        arguments = self.client.before(session, tool, as_itself(session.name, tool, arguments))
+        if not dispatch.may_wait(tool, arguments):
+            return dispatch.call(session, tool, arguments)
+
+        def require_token() -> None:
+            if not self.bearer_of(scope["token"]):
+                raise Refusal("forbidden", "Your token ended during this call. Stop working.")
+
+        result = await in_thread(context, session, tool, arguments, require_token)
+        require_token()
+        return result
+
+    async def hook(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """What a client's hooks ask, for a worker on a cluster: may I edit these files, and have I mail?"""
+        store, name = self.session.store, scope["bearer"].name
+        files = os.fsdecode(await Request(scope, receive).body()).split("\0")
+        check_in(Session(store, name, fixed=True))
+        objection = objection_to_edit(store, [name], [str(store.repo.root / file) for file in files if file])
+        await JSONResponse({"objection": objection, "notice": notice_for(store, name)})(scope, receive, send)
+
+
+def _scope(context: ServerRequestContext[Any]) -> Scope:
+    assert context.request
+    scope: Scope = context.request.scope
+    return scope
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        step = "Choose another --port, or a --host that is an address of this machine."
+        raise Refusal(
+            "unavailable", f"Cannot listen on {host} port {port}: {error.strerror}. {step}"
+        ) from None
+
+
+def _own_names(address: str) -> list[str]:
+    names = ["localhost", "127.0.0.1", "::1", address]
+    if not ipaddress.ip_address(address).is_loopback:
+        names.append(socket.gethostname())
+        names += [each.address for card in psutil.net_if_addrs().values() for each in card]
+    return names
+
+
+def serve(
+    role: str,
+    listener: socket.socket,
+    hosts: Sequence[str],
+    cert: Path | None,
+    key: Path | None,
+    *,
+    for_runner: bool = False,
+) -> None:
+    """Serve until a signal comes or, `for_runner`, until standard input closes."""
+    callers, (address, port, *_) = Callers(role), listener.getsockname()
+    manager = StreamableHTTPSessionManager(
+        callers.server(), stateless=True, max_request_body_size=dispatch.MOST_REQUEST_BYTES
+    )
+    hook = RequestBodyLimitMiddleware(callers.hook, dispatch.MOST_REQUEST_BYTES)
+    config = uvicorn.Config(
+        Door(
+            {"/mcp": manager.handle_request, "/hook": hook}, [*_own_names(address), *hosts], callers.bearer_of
+        ),
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        proxy_headers=False,
+        ssl_certfile=cert,
+        ssl_keyfile=key,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=STOP_SECONDS,
+    )
+    try:
+        config.load()
+    except ssl.SSLError as error:
+        step = "Give a certificate in PEM form with --cert, and its key with --key."
+        raise Refusal("invalid", f"{cert} cannot be used for TLS: {error}. {step}") from None
+    server = uvicorn.Server(config)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each reply can wait 40 ms
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(MOST_FILES, hard)), hard))
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    def stop_with_runner() -> None:
+        while os.read(0, 1):
+            pass
+        stop()
+
+    async def run() -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        async with manager.run():
+            await server.serve([listener])
+
+    # Uvicorn raises the signal again when it has stopped, which would skip the last flush.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    with callers.resources:
+        root = callers.session.store.repo.root
+        if for_runner:
+            threading.Thread(target=stop_with_runner, daemon=True).start()
+        else:
+            shown = f"[{address}]" if ":" in address else address
+            output.say(f"Serving {root} at {'https' if cert else 'http'}://{shown}:{port}/mcp")
+            if not cert and not ipaddress.ip_address(address).is_loopback:
+                print("Warning: without --cert, tokens and mail cross the network in clear.", file=sys.stderr)
+        asyncio.run(run())

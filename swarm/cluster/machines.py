@@ -1,0 +1,191 @@
+"""Attempts and gates on a Dask cluster, behind the same two calls as on this machine."""
+
+import secrets
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hive.config import PROJECT_FILE
+from hive.errors import Refusal
+from hive.git import git, try_git
+from swarm.agents import AgentSpec, OnAction, Reply, Usage
+from swarm.cluster.desk import Desk
+from swarm.cluster.fleet import Fleet, NoSuchHost
+from swarm.cluster.gateway import open_gateway
+from swarm.cluster.host import Host, Lost, Ticket
+from swarm.cluster.line import Line
+from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome
+from swarm.cluster.settings import ClusterConfig
+from swarm.engine import recovery
+from swarm.engine.attempt import Attempt, Result, run_attempt
+from swarm.gates.check import Check, Stopped
+from swarm.runs.record import Record
+from swarm.workspace.site import Site, turn_log
+from swarm.workspace.worktree import Worktree
+
+CONNECT_SECONDS = 10
+GATE_TRIES = 4
+
+
+class Cluster:
+    def __init__(self, site: Site, fleet: Fleet, desk: Desk, line: Line) -> None:
+        self.site = site
+        self.fleet = fleet
+        self.desk = desk
+        self.line = line
+        self._homes: dict[str, Host] = {}  # where each cell, and the gates, last ran
+
+    def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
+        if attempt.doer is None:  # a person did the work, in the worktree here
+            return run_attempt(self.site, attempt, stop, on_action)
+        attempt, doer = self._with_local_edits(attempt), attempt.doer
+        if isinstance(doer, AgentSpec):  # either may hold a key
+            attempt = replace(attempt, doer=replace(doer, command=(), env=()))
+
+        def can(host: Host) -> bool:
+            agents = host.welcome.agents
+            return isinstance(doer, str) or (doer.agent in agents if doer.agent else bool(agents))
+
+        def prefer(host: Host) -> bool:
+            home = self._homes.get(attempt.cell)
+            return host is home if home else attempt.cell in host.welcome.cells
+
+        ticket = self._ticket(turn_log(self.site.logs, attempt.turn), stop, on_action)
+        on_action("waiting for a host", Usage())
+        try:
+            with (
+                self.fleet.place(ticket, can, prefer, takes_slot=True) as host,
+                self.desk.token_for(attempt.worker) as token,
+            ):
+                self._homes[attempt.cell] = host
+                on_action(f"started on {host.name}", Usage())
+                commits = [attempt.base, *filter(None, [attempt.earlier])]
+                outcome = self._order(host, ticket, attempt, commits, self.line._replace(token=token))
+        except NoSuchHost:
+            assert isinstance(doer, AgentSpec)
+            step = "Install it there, or describe it under [agents.NAME] in a host's own config."
+            detail = f"No host has {doer.agent or 'a coding agent'}. {step}"
+            reply = Reply("provider_fault", detail=detail, usage=Usage(0, 0))
+            outcome = Outcome(result=Result(reply=reply, commit=attempt.earlier, conflicts=attempt.conflicts))
+        except Lost:
+            return Result(reply=Reply("cancelled"), lost=host.name)
+        if (result := outcome.result) is None:
+            raise Stopped
+        ticket.log.with_suffix(".md").write_text(outcome.packet, encoding="utf-8")
+        if result.commit is None and result.problem:
+            result.problem += f" That is on host {host.name}."
+        if result.reply.ending == "provider_fault" or result.report.status == "blocked":
+            self._lay_out(attempt, result, ticket)
+        return result
+
+    def check(
+        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
+    ) -> list[Check]:
+        if not commands:
+            return []
+        for _ in range(GATE_TRIES):
+            ticket = self._ticket(self.site.logs / "gates.log", stop, lambda *_: None)
+            with self.fleet.place(
+                ticket, bool, lambda host: host is self._homes.get(""), takes_slot=False
+            ) as host:
+                self._homes[""] = host  # where builds are now incremental
+                try:
+                    gates = Gates(commit, list(commands), list(may_fail))
+                    if (checks := self._order(host, ticket, gates, [commit]).checks) is not None:
+                        return checks
+                except Lost:
+                    self.desk.tell(f"The gates were running on {host.name}, and start again.")
+            if stop.is_set():
+                raise Stopped
+        step = "See whether they exhaust a host's memory, then resume the run."
+        raise Refusal("unavailable", f"{GATE_TRIES} hosts in a row were lost while running the gates. {step}")
+
+    def _ticket(self, log: Path, stop: threading.Event, on_action: OnAction) -> Ticket:
+        return Ticket(f"hiveswarm-{self.site.run}-{secrets.token_hex(8)}", log, stop, on_action)
+
+    def _order(
+        self, host: Host, ticket: Ticket, work: Attempt | Gates, commits: list[str], line: Line | None = None
+    ) -> Outcome:
+        with ticket.log.open("a", encoding="utf-8") as log:
+            log.write(f"[on {host.name}]\n")
+        try:
+            outcome = host.carry_out(Order(host.welcome.stay, ticket.id, work, line), commits, ticket.stop)
+            ticket.take(outcome.news, is_last=True)
+        finally:
+            ticket.take(News(0, b""), is_last=True)
+        if outcome.warning:
+            self.desk.warn(f"Host {host.name} {outcome.warning}")
+        if outcome.refusal:
+            raise Refusal(outcome.refusal.code, f"On host {host.name}: {outcome.refusal}")
+        return outcome
+
+    def _lay_out(self, attempt: Attempt, result: Result, ticket: Ticket) -> None:
+        """Put the work in a worktree here, where a person can take over."""
+        worktree = Worktree(replace(self.site, setup=None), attempt.worktree)
+        base = git(self.site.root, "rev-parse", f"{result.commit}^") if result.commit else attempt.base
+        worktree.reset(base, ticket.log, ticket.stop)
+        worktree.begin(attempt.cell, base, result.commit)
+
+    def _with_local_edits(self, attempt: Attempt) -> Attempt:
+        """Take along what a person, or this run before it had a cluster, left in the worktree here."""
+        worktree = Worktree(self.site, attempt.worktree)
+        is_its_own, saved = (
+            worktree.cell == attempt.cell,
+            recovery.save_work(worktree, f"{attempt.turn}-here"),
+        )
+        worktree.release()
+        return replace(attempt, earlier=saved[1]) if saved and is_its_own else attempt
+
+
+def _connect(address: str, run: str) -> Any:
+    import distributed
+
+    dask: Any = distributed
+    try:
+        return dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name=f"hiveswarm-{run}")
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        said = f"The scheduler at {address} cannot be used: {error.__cause__ or error}."
+        step = f"Check that it runs, and Dask's TLS settings. Then run `swarm orchestrate resume {run}`"
+        raise Refusal("unavailable", f"{said} {step}, with --cluster to name another.") from None
+
+
+def _invitation(site: Site, base: str, config: ClusterConfig) -> Invitation:
+    def content(name: str) -> bytes:
+        path = site.common_dir / name
+        return path.read_bytes() if path.is_file() else b""
+
+    return Invitation(
+        run=site.run,
+        first_commit=git(site.root, "rev-list", "--first-parent", "--max-parents=0", base),
+        shallow=content("shallow").decode(),
+        config=try_git(site.root, "cat-file", "blob", f"{base}:{PROJECT_FILE}").stdout.removeprefix("\ufeff"),
+        excludes=site.excludes.read_bytes() + content("info/exclude"),
+        setup=site.setup,
+        copied=site.copied,
+        gate_seconds=site.gate_seconds,
+        lost_after=config.lost_after,
+    )
+
+
+@contextmanager
+def open_cluster(record: Record, site: Site, address: str, config: ClusterConfig) -> Iterator[Cluster]:
+    from distributed.comm import get_address_host
+
+    with ExitStack() as stack:
+        client = _connect(address, site.run)
+        stack.callback(_disconnect, client)
+        facing = config.tools_host or get_address_host(client.scheduler_comm.comm.local_address)
+        tls = client.security if client.scheduler.address.startswith("tls://") else None
+        line = stack.enter_context(open_gateway(site, facing, config.tools_port, tls))
+        desk = stack.enter_context(closing(Desk(record.store.repo, site.run)))
+        fleet = Fleet(client, site, _invitation(site, record.run.base, config), config, desk)
+        stack.callback(lambda: fleet.close(record.run.base, record.run.status == "completed"))
+        yield Cluster(site, fleet, desk, line)
+
+
+def _disconnect(client: Any) -> None:
+    with suppress(OSError):  # the scheduler has gone already
+        client.close(timeout=2)

@@ -1,0 +1,70 @@
+"""What a coordinator and a host say to each other. None of it holds a credential but an attempt's token."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hive.errors import Refusal
+    from swarm.agents import Usage
+    from swarm.cluster.line import Line
+    from swarm.engine.attempt import Attempt, Result
+    from swarm.gates.check import Check
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invitation:
+    run: str
+    first_commit: str  # tells one project from another
+    shallow: str  # where a shallow clone's history is cut
+    config: str  # swarm.toml as committed; the file in the checkout may hold secrets
+    excludes: bytes
+    setup: str | None
+    copied: tuple[str, ...]
+    gate_seconds: float
+    lost_after: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Welcome:
+    stay: str  # every later message names it, so one meant for an earlier stay is refused
+    name: str
+    slots: int
+    agents: list[str]
+    commits: list[str]  # the latest that its cache was sent
+    cells: list[str]  # whose last attempt's folder is here
+    has_hooks: bool
+
+
+@dataclass(frozen=True)
+class Gates:
+    commit: str
+    commands: list[str]
+    may_fail: list[str]
+
+
+@dataclass(frozen=True)
+class Order:
+    stay: str
+    ticket: str
+    work: "Attempt | Gates" = field(repr=False)  # Dask logs the arguments of a task that fails
+    line: "Line | None" = field(repr=False)
+
+
+@dataclass(frozen=True)
+class News:
+    offset: int  # where in the log `log` begins
+    log: bytes
+    action: "tuple[str, Usage] | None" = None
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    """With no result, checks or refusal, the work was stopped before it had any."""
+
+    result: "Result | None" = None
+    checks: "list[Check] | None" = None
+    refusal: "Refusal | None" = None
+    bundle: bytes = b""
+    news: News = News(0, b"")
+    packet: str = ""
+    warning: str = ""

@@ -1,0 +1,247 @@
+"""One run's stay on one host."""
+
+import json
+import os
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from hive.errors import EXPECTED, Refusal, as_refusal
+from swarm.agents import AgentSpec, Usage
+from swarm.cluster import cache
+from swarm.cluster.bundles import read_bundle, write_bundle
+from swarm.cluster.equipment import Equipment
+from swarm.cluster.folders import Folder, Folders
+from swarm.cluster.line import VARIABLE, Line
+from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Welcome
+from swarm.engine import recovery
+from swarm.engine.attempt import Attempt, run_attempt, saved_ref
+from swarm.gates.check import Stopped, run_checks
+from swarm.workspace.site import commit_hooks, open_site, turn_log
+from swarm.workspace.worktree import Worktree
+
+MOST_NEWS_BYTES = 500_000
+STOP_SECONDS = 30
+
+
+class Task(threading.Event):
+    """An order under way. As an event it is the order's `stop`, which also sets itself."""
+
+    def __init__(self, is_orphan: Callable[[], bool]) -> None:
+        super().__init__()
+        self.is_orphan = is_orphan
+        self.log: Path | None = None
+        self.log_start = 0
+        self.delivered = 0
+        self.action: tuple[str, Usage] | None = None
+
+    def is_set(self) -> bool:
+        if self.is_orphan():
+            self.set()
+        return super().is_set()
+
+    def on_action(self, action: str, usage: Usage) -> None:
+        self.action = (action, usage)
+
+    def log_to(self, log: Path) -> None:
+        log.touch()
+        self.log_start, self.log = log.stat().st_size, log
+
+    def news(self, most: int = -1) -> News:
+        offset = self.delivered
+        if self.log is None:
+            return News(offset, b"", self.action)
+        with self.log.open("rb") as file:
+            file.seek(self.log_start + offset)
+            return News(offset, file.read(most), self.action)
+
+
+class Stay:
+    def __init__(self, seat: Path, invitation: Invitation, slots: int) -> None:
+        self.id = secrets.token_hex(8)
+        self.run = invitation.run
+        self.lost_after = invitation.lost_after
+        self.heard = time.monotonic()
+        self.slots = slots
+        self.tasks: dict[str, Task] = {}
+        self._tickets: set[str] = set()
+        self._has_probed = False
+        self._is_closed = False
+        self.equipment = Equipment(invitation)
+        self.repo = cache.open_cache(seat, invitation)
+        cache.sweep(self.repo)
+        self.home = self.repo.root / self.run
+        self.home.mkdir(exist_ok=True)
+        self.folders = Folders(self.home / "folders.json", 2 * slots)
+        self._resources = ExitStack()
+        site = self._resources.enter_context(
+            open_site(self.repo, self.run, self.equipment.config, self.home / "worktrees")
+        )
+        checkout = self.equipment.checkout
+        self.site = replace(
+            site,
+            setup=invitation.setup,
+            copied=invitation.copied,
+            gate_seconds=invitation.gate_seconds,
+            lender=checkout or self.home / "worktrees" / "nothing",
+            hooks=commit_hooks(checkout) if checkout else None,
+        )
+        site.excludes.write_bytes(site.excludes.read_bytes() + invitation.excludes)
+
+    def welcome(self, name: str) -> Welcome:
+        return Welcome(
+            stay=self.id,
+            name=name,
+            slots=self.slots,
+            agents=list(self.equipment.agents),
+            commits=cache.latest_commits(self.repo),
+            cells=[folder.cell for folder in self.folders.all],
+            has_hooks=self.site.hooks is not None,
+        )
+
+    def receive(self, offset: int, part: bytes, is_last: bool) -> None:
+        path = self.home / f"{self.id}.bundle"
+        with path.open("ab" if offset else "wb") as file:
+            file.write(part)
+        if is_last:
+            read_bundle(self.repo.root, path, lambda commit, _: f"{cache.SENT}{commit}")
+            path.unlink()
+
+    def poll(self, delivered: dict[str, int], stop: bool) -> dict[str, News]:
+        self.heard, found = time.monotonic(), {}
+        for ticket, offset in delivered.items():
+            if task := self.tasks.get(ticket):
+                task.delivered = offset
+                found[ticket] = task.news(MOST_NEWS_BYTES)
+                if stop:
+                    task.set()
+        return found
+
+    def perform(self, order: Order, slots: threading.Semaphore, is_dropped: Callable[[], bool]) -> Outcome:
+        if order.ticket in self._tickets:  # Dask ran the task again, and nobody would count its cost
+            return Outcome()
+        self._tickets.add(order.ticket)
+        self.heard = time.monotonic()
+        task = self.tasks[order.ticket] = Task(
+            lambda: self._is_closed or is_dropped() or time.monotonic() - self.heard > self.lost_after
+        )
+        try:
+            if isinstance(order.work, Gates):
+                outcome = self._check(task, order.work)
+            else:
+                assert order.line
+                outcome = self._attempt(task, order.work, order.line, slots)
+        except Stopped:
+            outcome = Outcome()
+        except EXPECTED as error:
+            outcome = Outcome(refusal=None if task.is_set() else as_refusal(error))
+        finally:
+            del self.tasks[order.ticket]
+        outcome.news = task.news()
+        return outcome
+
+    def _check(self, task: Task, gates: Gates) -> Outcome:
+        task.log_to(self.site.logs / "gates.log")
+        return Outcome(checks=run_checks(self.site, task, gates.commit, gates.commands, gates.may_fail))
+
+    def _attempt(self, task: Task, attempt: Attempt, line: Line, slots: threading.Semaphore) -> Outcome:
+        with ExitStack() as stack:
+            while not slots.acquire(timeout=0.1):  # another run's attempts have them
+                task.on_action("waiting for a free slot", Usage())
+                if task.is_set():
+                    raise Stopped
+            stack.callback(slots.release)
+            folder = stack.enter_context(self.folders.one_for(attempt.worktree))
+            worktree, log = Worktree(self.site, folder.number), turn_log(self.site.logs, attempt.turn)
+            task.log_to(log)
+            attempt = self._settle_in(attempt, folder, worktree)
+            warning = self._probe(line) if isinstance(attempt.doer, AgentSpec) else ""
+
+            line_file = self.site.worktrees / f"line-{attempt.turn}.json"  # only this user can enter there
+            line_file.write_text(json.dumps(line._replace(folder=str(worktree.path))))
+            stack.callback(line_file.unlink)
+            result = run_attempt(
+                self.site, replace(attempt, env={VARIABLE: str(line_file)}), task, task.on_action
+            )
+            folder.conversation = result.reply.conversation
+            folder.commits.append(result.commit)
+
+        refs = cache.refs_under(self.repo, saved_ref(self.run, attempt.cell, ""))
+        packet = log.with_suffix(".md").read_text("utf-8")
+        return Outcome(
+            result=result, bundle=self._bundle(refs, [attempt.base]), packet=packet, warning=warning
+        )
+
+    def _settle_in(self, attempt: Attempt, folder: Folder, worktree: Worktree) -> Attempt:
+        """Use what the folder has only if no later attempt ran elsewhere."""
+        is_its_own = folder.cell == attempt.cell
+        if worktree.cell and not (is_its_own and attempt.earlier in folder.commits):
+            recovery.save_work(worktree, f"{attempt.turn}")
+            worktree.release()
+        if attempt.conversation and not (is_its_own and attempt.conversation == folder.conversation):
+            attempt = replace(attempt, conversation=None, packet=attempt.whole_packet)
+        folder.cell, folder.commits, folder.conversation = (
+            attempt.cell,
+            [attempt.earlier],
+            attempt.conversation,
+        )
+        self.folders.save()
+        doer = self.equipment.equip(attempt.doer) if isinstance(attempt.doer, AgentSpec) else attempt.doer
+        return replace(attempt, worktree=folder.number, doer=doer)
+
+    def _probe(self, line: Line) -> str:
+        """Why workers here cannot call the coordinator, said once. They can still work."""
+        if self._has_probed:
+            return ""
+        self._has_probed = True
+        try:
+            with closing(line.connect()) as connection:
+                connection.connect()
+        except OSError as error:
+            step = "Set cluster.tools_host and cluster.tools_port to an address that hosts can reach."
+            return (
+                f"cannot reach {line.host} port {line.port} ({error}), so its workers have no tools. {step}"
+            )
+        return ""
+
+    def _bundle(self, refs: list[str], theirs: list[str]) -> bytes:
+        if not refs:
+            return b""
+        path = self.home / f"{secrets.token_hex(4)}.bundle"
+        try:
+            write_bundle(self.repo.root, path, refs, theirs)
+            return path.read_bytes()
+        finally:
+            path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """Stop its work, which stays saved for the run's next stay."""
+        self._is_closed, deadline = True, time.monotonic() + STOP_SECONDS
+        while self.tasks:
+            if time.monotonic() > deadline:
+                raise Refusal("conflict", f"Earlier work of {self.run} has not stopped yet.")
+            time.sleep(0.02)
+        self._resources.close()
+
+    def pack_up(self, delivered: list[str], theirs: list[str]) -> bytes:
+        """Remove the worktrees. Returns the saved work that never reached the coordinator."""
+        self.close()
+        recovery.put_away(self.site, set())
+        left = set(cache.refs_under(self.repo, f"refs/swarm-work/{self.run}/")) - set(delivered)
+        return self._bundle(sorted(left), theirs)
+
+    def forget(self, is_over: bool) -> None:
+        """The coordinator has it all. A run that may go on keeps its notes, to continue conversations."""
+        cache.forget_run(self.repo, self.run)
+        for path in self.site.logs.iterdir():
+            if path.is_file():  # a folder is a copy of work that no commit could hold
+                path.unlink()
+        if not os.listdir(self.site.logs):
+            self.site.logs.rmdir()
+        if is_over:
+            shutil.rmtree(self.home)
