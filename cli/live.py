@@ -1,6 +1,8 @@
 """The live table of a run."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -12,8 +14,12 @@ from cli.views.swarm import cost
 from swarm.runs.record import Record
 from swarm.runs.state import Turn
 from swarm.runs.summary import cost_of
+from swarm.workspace.site import log_folder, turn_log
 
-_STYLES = {"running": "cyan", "merging": "yellow", "blocked": "red", "awaiting_approval": "red"}
+BAR = 16
+OTHER_LINES = 6  # of the screen, which the table leaves free
+TAIL_BYTES = 500
+_STYLES = {"running": "cyan", "blocked": "red", "approval": "red"}
 
 
 def show_live(record: Record, news: Callable[[], list[str]], wait_for_end: Callable[[], bool]) -> None:
@@ -25,48 +31,83 @@ def show_live(record: Record, news: Callable[[], list[str]], wait_for_end: Calla
             for line in news():
                 console.print(Text.assemble((line[:8], "dim"), line[8:]))
             record.reload()
-            live.update(frame(record), refresh=True)
+            live.update(frame(record, console.height - OTHER_LINES), refresh=True)
 
 
-def frame(record: Record) -> RenderableType:
+def frame(record: Record, most_rows: int) -> RenderableType:
     """Each cell is a Text, so that brackets in a title are not read as markup."""
     run, now = record.run, record.store.now()
+    latest = {turn.subject: turn for turn in record.turns}
+    rows: list[tuple[Turn | None, str, str, str]] = [
+        (
+            latest.get(each.id),
+            each.title,
+            "blocked" if each.status == "blocked" else "approval",
+            each.question,
+        )
+        for each in record.with_status("blocked", "awaiting_approval")
+    ]
+    rows += [(latest.get(each.kind), each.kind, "running", "") for each in run.inquiries if each.running]
+    rows += [(latest.get(each.id), each.title, "running", "") for each in record.with_status("running")]
+
     columns = [Column(name, no_wrap=True, ratio=ratio) for name, ratio in _COLUMNS]
     table = Table(*columns, box=None, expand=True, pad_edge=False, header_style="dim")
-
-    def add(turn: Turn, title: str, state: str) -> None:
-        minutes, seconds = divmod(int((turn.ended or now) - turn.started), 60)
-        spent = cost(cost_of([turn])) if turn.agent else ""
-        cells = (turn.worker.rpartition(".")[2], title, state, turn.action, f"{minutes}:{seconds:02}", spent)
+    logs = log_folder(record.store.repo, run.id)
+    for turn, title, state, question in rows[: max(most_rows, 1)]:
+        cells = ["", title, state, question, "", ""]
+        if turn:
+            cells[0] = turn.worker.rpartition(".")[2]
+            cells[3] = question or (turn.action if turn.agent else _last_line(turn_log(logs, turn.number)))
+            cells[4] = _clock((turn.ended or now) - turn.started)
+            cells[5] = "" if turn.cost_usd is None else f"${turn.cost_usd:.2f}"
         styles = ("bold", "", _STYLES[state], "dim", "", "")
         table.add_row(*(Text(one_line(cell), style) for cell, style in zip(cells, styles, strict=True)))
+    unshown = len(rows) - table.row_count
+    more = [Text(f"and {unshown} more", "dim")] if unshown else []
+    return Group(Text(), _heading(record), *([table] if rows else []), *more, _queue(record))
 
-    latest = {turn.subject: turn for turn in record.turns}
-    for inquiry in run.inquiries:
-        if inquiry.running:
-            add(latest[inquiry.kind], inquiry.kind, "running")
-    for subtask in record.with_status("running", "blocked", "awaiting_approval"):
-        if subtask.id in latest:
-            add(latest[subtask.id], subtask.title, subtask.status)
 
-    waiting = ", ".join(subtask.title for subtask in record.with_status("merging"))
-    untried = any(gate.green is None for gate in run.gates)
-    queue = "trying the gates on the base" if untried else one_line(waiting) or "empty"
-    progress = (
-        f"{len(record.with_status('merged'))} of {len(record.subtasks)} merged, {cost(cost_of(record.turns))}"
+def _heading(record: Record) -> Text:
+    merged, total = len(record.with_status("merged")), len(record.subtasks)
+    filled = BAR * merged // max(total, 1)
+    others = [f"{n} {status}" for status in ("pending", "failed") if (n := len(record.with_status(status)))]
+    progress = ", ".join([f"{merged} of {total} merged" if total else "planning", *others])
+    return Text.assemble(
+        (f"{record.run.id}  ", "bold"),
+        ("#" * filled, "green"),
+        ("." * (BAR - filled), "dim"),
+        f"  {progress}  cost {cost(cost_of(record.turns))}",
+        no_wrap=True,
+        overflow="ellipsis",
     )
-    return Group(
-        Text.assemble("\n", (run.id, "bold"), f"  {progress}"),
-        table,
-        Text.assemble(("merge queue: ", "yellow"), queue, no_wrap=True, overflow="ellipsis"),
-    )
+
+
+def _queue(record: Record) -> Text:
+    waiting = one_line([subtask.title for subtask in record.with_status("merging")])
+    untried = any(gate.green is None for gate in record.run.gates)
+    queue = "trying the gates on the base" if untried else waiting or "empty"
+    return Text.assemble(("merge queue: ", "yellow"), queue, no_wrap=True, overflow="ellipsis")
+
+
+def _clock(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(int(seconds), 60))
+
+
+def _last_line(log: Path) -> str:
+    """A command reports no actions, so what it last printed stands for one."""
+    try:
+        with log.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
+            return "".join(file.read().decode(errors="replace").strip().splitlines()[-1:])
+    except FileNotFoundError:
+        return ""
 
 
 _COLUMNS = (
     ("WORKER", None),
-    ("SUBTASK", 3),
+    ("SUBTASK", 1),
     ("STATE", None),
-    ("LAST ACTION", 2),
+    ("LAST ACTION", 1),
     ("TIME", None),
     ("COST", None),
 )
