@@ -18,6 +18,7 @@ from mail.hooks.install import client_hooks, opencode_plugin
 from swarm.agents.base import SERVER
 from swarm.agents.known import HOST
 from swarm.agents.places import COMMAND, HOOK_FILES, project_folder, user_folder
+from swarm.agents.turn import START_SECONDS
 from swarm.processes import own_command
 
 _SERVE = ["mcp", "--role", "coordinator"]
@@ -47,7 +48,7 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
     files = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
     present = list(filter(Path.is_file, files))
     set_up = [file for file in present if f'"{SERVER}"'.encode() in file.read_bytes()]
-    server = {"type": "local", "command": [*command, *_SERVE]}
+    server = {"type": "local", "command": [*command, *_SERVE], "timeout": START_SECONDS * 1000}
     yield JsonFile([*set_up, *present, files[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
     for name, given in _prompts("commands"):
@@ -79,6 +80,7 @@ def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entr
         "command": command[0],
         "args": [*command[1:], *_SERVE],
         "default_tools_approval_mode": "approve",  # or a call is cancelled when there is nobody to ask
+        "startup_timeout_sec": START_SECONDS,
         "env_vars": [*_CODEX_PASSES, *_codex_provider_keys()],
         "env": {HOST: "codex"},
     }
@@ -88,6 +90,9 @@ def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entr
         prompt = given["prompt"].replace("$ARGUMENTS", f"what the person wrote after ${name}.")
         skill = (root or Path.home()) / ".agents" / "skills" / name / "SKILL.md"
         yield _markdown(skill, given | {"prompt": prompt}, name=name)
+        # Codex begins a turn without a server that is still starting, unless the skill depends on it.
+        needs = f"# {MARK}\ndependencies:\n  tools:\n    - type: mcp\n      value: {SERVER}\n"
+        yield OwnFile(skill.parent / "agents" / "openai.yaml", needs)
     for name, given in _prompts("agents"):
         agent = {"name": name, "description": given["description"]}
         agent |= {} if given["writes"] else {"sandbox_mode": "read-only"}

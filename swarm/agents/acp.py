@@ -27,7 +27,8 @@ class Adapter(Turn):
             "session": self.earlier[0] if self.earlier else None,
         }
         bridge = Path(__file__).with_name("acp_bridge.py")
-        return Launch([sys.executable, "-P", str(bridge)], {}, json.dumps(request))
+        # With -E, a worktree on PYTHONPATH cannot shadow what the bridge imports.
+        return Launch([sys.executable, "-E", "-P", str(bridge)], {}, json.dumps(request))
 
     def on_event(self, event: Event) -> None:
         match event["type"]:

@@ -34,6 +34,7 @@ class Adapter(Turn):
                 (scratch / f"{name}.json").write_text(json.dumps(content))
                 argv += [f"--{name}", str(scratch / f"{name}.json")]
             argv += ["--permission-mode", "acceptEdits", "--allowedTools", f"Bash,mcp__{SERVER}"]
+            argv += ["--disallowedTools", "EnterWorktree,CronCreate,ScheduleWakeup"]  # it works here and now
         else:
             argv += ["--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep", "--strict-mcp-config"]
         # It gives up by itself, since only then does it say what it spent.

@@ -11,7 +11,7 @@ from typing import Any
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import user_folder
-from swarm.agents.turn import Event, Launch, Turn
+from swarm.agents.turn import START_SECONDS, Event, Launch, Turn
 from swarm.processes import MARKS, own_command
 
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens")  # the cached are part of the input
@@ -26,15 +26,18 @@ class Adapter(Turn):
         self._offset = 0
         self._excused = ""
         self._polled = 0.0
-        server = {
-            **self.server,
-            "env_vars": [MARKS, "XDG_CONFIG_HOME", "XDG_STATE_HOME"],
+        server = self.server | {
+            "env": {},  # by name, since any user can read a command line
+            "env_vars": [*self.identity, MARKS, "XDG_CONFIG_HOME", "XDG_STATE_HOME"],
             "enabled": self.writes,
+            "required": True,
+            "startup_timeout_sec": START_SECONDS,
+            "default_tools_approval_mode": "approve",
         }
         settings: dict[str, Any] = {
             "approval_policy": "never",
             "sandbox_mode": "workspace-write" if self.writes else "read-only",
-            f"mcp_servers.{SERVER}": server | {"required": True, "default_tools_approval_mode": "approve"},
+            f"mcp_servers.{SERVER}": server,
         }
         if self.writes:
             settings["hooks"] = _trusted(client_hooks("codex", own_command()))

@@ -10,7 +10,7 @@ from hive.errors import Refusal
 from mail.hooks.install import opencode_plugin
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import Event, Launch, Turn
+from swarm.agents.turn import START_SECONDS, Event, Launch, Turn
 from swarm.processes import Exit, own_command
 
 AGENT = "hiveswarm-headless"  # the watch plugin knows it too
@@ -59,6 +59,7 @@ class Adapter(Turn):
             plugins[-1].write_text(opencode_plugin(own_command()), encoding="utf-8")
         command = [self.server["command"], *self.server["args"]]
         server = {"type": "local", "command": command, "environment": self.identity, "enabled": self.writes}
+        server["timeout"] = START_SECONDS * 1000
         worker = {**_READ_ONLY, "edit": "allow", f"{SERVER}_*": "allow", **_CONFINED}
         del worker["*"]
         ours = {

@@ -28,7 +28,8 @@ export const HiveswarmWatch = async () => {
       const ours = agent.permission
       for (const name of Object.keys(ours)) {
         if (name === "*" || rules(ours[name])["*"] !== "allow") continue
-        const kept = Object.entries(rules(user[name])).filter(([path, rule]) => path !== "*" || rule === "deny")
+        const theirs = Object.entries(rules(user[name] ?? user["*"]))
+        const kept = theirs.filter(([path, rule]) => path !== "*" || rule === "deny")
         ours[name] = { ...rules(ours[name]), ...Object.fromEntries(kept) }
       }
       const others = Object.entries(build.permission ?? {}).filter(([name]) => !(name in ours))

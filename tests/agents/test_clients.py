@@ -39,13 +39,14 @@ def test_a_worker_has_our_tools_and_hooks_and_continues_its_conversation(model, 
     assert second.usage == Usage(model.tokens(), pytest.approx(model.cost()))
 
 
-@pytest.mark.parametrize("client", [*MODELS, "acp"])
-def test_a_planner_cannot_write(model, project, turn, client):
-    shell = [] if client == "acp" else [Shell("echo x > b.txt")]  # there, the agent's own mode decides
+@pytest.mark.parametrize("client", ["opencode:mock/unpriced", "claude", "codex", "acp:mock/unpriced"])
+def test_a_planner_cannot_write_and_an_unknown_cost_is_not_zero(model, project, turn, client):
+    shell = [] if "acp" in client else [Shell("echo x > b.txt")]  # there, the agent's own mode decides
     model.on("Plan", Write("a.txt", "x\n"), *shell, Say("A plan"))
     reply = turn(client, "Plan", role="planner", config=ACP)
     assert (reply.ending, reply.text) == ("finished", "A plan"), reply.detail
     assert project.git("status", "--porcelain") == ""
+    assert reply.usage.cost_usd == (pytest.approx(model.cost()) if client == "claude" else None)
 
 
 def test_opencode_keeps_the_users_rules_and_files_and_counts_its_subagents(model, project, turn, tmp_path):
@@ -72,11 +73,6 @@ def test_opencode_keeps_the_users_rules_and_files_and_counts_its_subagents(model
         "hiveswarm_swarm_run" not in model.asks[0].tools and "hiveswarm_swarmmail_send" in model.asks[0].tools
     )
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
-
-
-def test_a_model_that_opencode_cannot_price_costs_unknown_not_zero(model, turn):
-    reply = turn("opencode:mock/unpriced", "Job", role="reviewer")
-    assert reply.usage == Usage(model.tokens(), None)
 
 
 def test_claude_cannot_edit_outside_and_starts_afresh_if_its_conversation_is_lost(model, turn, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from hive.errors import Refusal
 from swarm.agents import Usage
 from swarm.routing import Router, RoutingConfig
+from tests.support.project import Project
 
 AGENTS = {"a": {"command": ["true"]}, "b": {"command": "true --flag"}, "gone": {"command": ["no-such-agent"]}}
 TIERS = {"fast": ["a:small", "gone", "b:small"], "mid": "a:medium", "top": "a:large"}
@@ -94,3 +95,10 @@ def test_swarm_models_changes_the_mapping_and_keeps_comments(project):
     assert "Did you mean top" in project.swarm("models", "deep", "tpo", code=1).stderr
     assert changed.startswith(original) and (project.root / "swarm.toml").read_text() == changed
     assert "migrations" not in project.swarm("models", "migrations", "--reset").stdout
+
+
+def test_a_relative_program_is_found_from_any_folder(project):
+    project.write({"swarm.toml": 'agents.a.command = "./bin/agent --go"', "bin/agent": "#!/bin/sh\n"})
+    (project.root / "bin/agent").chmod(0o755)
+    shown = json.loads(Project(project.root / "bin").swarm("models", "--json").stdout)
+    assert shown["tiers"][0]["installed"]

@@ -12,6 +12,7 @@ The latest rule, if it has no words, answers everything for its model.
 import inspect
 import json
 import threading
+import traceback
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -95,7 +96,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         ask = wire.read(json.loads(body))
         model.asks.append(ask)
-        step = model.step_for(ask)
+        try:
+            step = model.step_for(ask)
+        except Exception:  # a dropped connection would have the client retry for a minute
+            step = Say(f"The script failed on {ask.results[-1:]}: {traceback.format_exc()}")
         if isinstance(step, Silence):
             return model.closed.wait()
         if isinstance(step, Fail):
