@@ -11,7 +11,7 @@ from hive.cells import index
 from hive.cells.cycles import all_cycles, spell
 from hive.cells.readiness import wake
 from hive.errors import Refusal
-from hive.journal import log, refs, segments
+from hive.journal import log, redaction, refs, segments
 from hive.journal.intake import from_foreign_line
 from hive.journal.operation import from_json
 from hive.journal.reconcile import reconcile
@@ -41,6 +41,8 @@ def examine(repo: Repo) -> Iterator[Finding]:
         before = _digest(store) if _is_current(store) else None
         yield _check_branch(store)
         yield _check_index(store, before)
+        if redaction.era(store.db):
+            refs.clear_reflogs(repo)
         for ring in all_cycles(store.db):
             step = "`swarm hive unlink` or `swarm hive update --parent-id` breaks it."
             yield Finding("cycles", "warning", f"These wait for each other: {spell(ring)}. {step}")

@@ -15,9 +15,7 @@ from hive.tools import export_lines, hive_redact
 PURGE_STEPS = f"""\
 If it was a credential, revoke it first. Then, to remove the copies that git still holds:
   1. swarm hive sync        (replaces {BRANCH} on the remote, which must allow a force push to it)
-  2. In every clone, this one too: swarm hive sync && swarm doctor
-     git reflog expire --expire-unreachable=now --all && git gc --prune=now
-     (that also drops your own unreachable commits)
+  2. In every clone, this one too: swarm hive sync && swarm doctor && git gc --prune=now
   3. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
 
 
@@ -60,7 +58,7 @@ def redact(text: str | None, as_json: bool) -> None:
     if as_json:
         print(dispatch.to_json(result))
         return
-    output.say(f"Masked it in {result['operations']} operations: {', '.join(result['targets'])}")
+    output.say(f"Masked it in: {', '.join(result['targets'])}. Operations changed: {result['operations']}.")
     if result["unmaskable"]:
         output.say(f"It remains in the ids, links or field names of {result['unmaskable']} operations.")
     output.say(PURGE_STEPS)

@@ -223,9 +223,7 @@ def hive_conflicts(result: Result) -> str:
 
 def hive_sync(result: Result) -> str:
     moved = (
-        f"Pulled {result['pulled']:,} and pushed {result['pushed']:,} operations."
-        if "remote" in result
-        else ""
+        f"Changes pulled: {result['pulled']:,}. Pushed: {result['pushed']:,}." if "remote" in result else ""
     )
     warned = " ".join(result.get("warnings", ()))
     return _page(result, moved, *(line for line in _conflicts(result) if line not in warned))

@@ -11,9 +11,9 @@ from hive.cells.changes import (
     clean_list,
     clean_title,
     record,
-    reply,
     require_choice,
     require_count,
+    with_warnings,
 )
 from hive.cells.cycles import refuse_cycle, spell
 from hive.cells.lookup import PREFIX, children_of, find, resolve_id
@@ -80,8 +80,7 @@ def hive_create(
         cell = record(session, CREATE, _new_id(store), _without_blanks(data))
         if parent_id and targets:
             refuse_cycle(db, cell["id"])
-    warnings = [f"This looks like {id}: {find(store, id, deleted=True)['title']}" for id in similar]
-    return reply(session, cell, *warnings) | ({"similar": similar} if similar else {})
+    return _noting(session, whole(cell), similar)
 
 
 @tool("hive create-epic", "coordinator", acts=True)
@@ -106,6 +105,7 @@ def hive_create_epic(
         for place, one in enumerate(subtasks)
     ]
     _check_dependencies(subtasks)
+    similar = similar_to(store.tables(), epic["title"])
     with store.transaction():
         id = _new_id(store)
         entries = [(CREATE, id, _without_blanks(epic), session.name)]
@@ -114,7 +114,13 @@ def hive_create_epic(
             data = _without_blanks(child | {"parent_id": id, "links": links})
             entries.append((CREATE, f"{id}.{number}", data, session.name))
         store.record_many(entries)
-        return {"epic": whole(find(store, id)), "subtasks": children_of(store, id)}
+        made = {"epic": whole(find(store, id)), "subtasks": children_of(store, id)}
+    return _noting(session, made, similar)
+
+
+def _noting(session: Session, result: Result, similar: list[str]) -> Result:
+    warnings = [f"This looks like {id}: {find(session.store, id, deleted=True)['title']}" for id in similar]
+    return with_warnings(session, result | ({"similar": similar} if similar else {}), *warnings)
 
 
 def _fields(

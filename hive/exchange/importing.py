@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_BYTES = 2_000_000_000
 MOST_LINE = 20 * MOST_CHARACTERS
 MOST_NAMED = 5
+_ONE_A_LINE = "it is not a JSON object. Write one cell a line (`jq -c '.[]'` splits a list)."
 _AHEAD_SECONDS = 2 * 86_400  # more than any wrong time zone
 
 
@@ -129,15 +130,9 @@ def _parse(line: bytes) -> "Row | None":
     except UnicodeDecodeError:
         raise Refusal("invalid", "it is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        is_marker = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>"))
-        cause = (
-            "it is a git conflict marker." if is_marker else f"it is not one JSON object ({_cause(error)})."
-        )
-        raise Refusal("invalid", cause) from None
+        raise Refusal("invalid", _why_not_json(line, error)) from None
     if not isinstance(given, dict):
-        raise Refusal(
-            "invalid", "it is not a JSON object. Write one cell a line (`jq -c '.[]'` splits a list)."
-        )
+        raise Refusal("invalid", _ONE_A_LINE)
     if given.get("_type", "issue") != "issue":
         return None
     try:
@@ -146,9 +141,13 @@ def _parse(line: bytes) -> "Row | None":
         raise Refusal("invalid", " ".join(faults(error)[:3])) from None
 
 
-def _cause(error: Exception) -> str:
-    return (
-        f"{error.msg}, column {error.colno}"
-        if isinstance(error, json.JSONDecodeError)
-        else "too deep or long"
-    )
+def _why_not_json(line: bytes, error: Exception) -> str:
+    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
+        return "it is a git conflict marker."
+    if line.strip() in (b"[", b"{"):
+        return _ONE_A_LINE
+    if b"}\r{" in line:
+        return "its lines end in a bare carriage return. Save the file with LF or CRLF."
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not one JSON object ({error.msg}, column {error.pos + 1})."
+    return "it is nested too deeply, or holds too long a number."

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import (
     AfterValidator,
@@ -13,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from hive.exchange.words import PARENT, status_for, type_for
+from hive.exchange.words import PARENT, plain, status_for, type_for
 from hive.times import from_datetime
 
 _DERIVED = ("dependency_count", "dependent_count", "comment_count")
@@ -25,7 +26,7 @@ def micros_of(moment: datetime | None) -> int | None:
 
 
 def _word(text: str) -> str:
-    return text.strip().lower().replace(" ", "_").replace("-", "_")
+    return normalize("NFKC", text).strip().rstrip(".").lower()
 
 
 def _in_range(moment: datetime) -> datetime:
@@ -89,7 +90,7 @@ class Row(Part):
     description: str = ""
     status: Annotated[str, AfterValidator(_word)] = "open"
     priority: Annotated[int, BeforeValidator(_priority), Field(ge=0, le=4)] = 2
-    issue_type: Annotated[str, AfterValidator(str.strip), AfterValidator(str.lower)] = "task"
+    issue_type: Annotated[str, AfterValidator(_word)] = "task"
     assignee: str | None = None
     parent_id: Id | None = None
     close_reason: str | None = None
@@ -113,7 +114,7 @@ class Row(Part):
         extra = {name: value for name, value in self.extra.items() if name not in _DERIVED}
         status, kind = status_for(self.status, self.defer_until is not None), type_for(self.issue_type)
         is_deleted = self.status == "tombstone" or bool(extra.get("deleted_at"))
-        if status != self.status and not is_deleted:
+        if status != plain(self.status) and not is_deleted:
             extra["status"] = self.status
         if kind != self.issue_type:
             extra["issue_type"] = self.issue_type

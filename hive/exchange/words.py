@@ -5,19 +5,22 @@ from hive.cells.cell import STATUSES, TYPES
 PARENT = "parent-child"
 # Statuses and types that we lack, and the nearest that we have. The file's own word is kept for export.
 _STATUSES = {
-    "deferred": "blocked",
     "hooked": "in_progress",
-    "pinned": "blocked",
     "done": "closed",
     "tombstone": "closed",
 }
 _TYPES = {"story": "feature", "milestone": "epic", "molecule": "epic"}
 
 
+def plain(status: str) -> str:
+    return status.replace(" ", "_").replace("-", "_")
+
+
 def status_for(word: str, has_date: bool) -> str:
     if word == "deferred" and has_date:
         return "open"
-    return word if word in STATUSES else _STATUSES.get(word, "open")
+    # A status that we do not know, such as "review", must not offer the cell to an agent as ready.
+    return plain(word) if plain(word) in STATUSES else _STATUSES.get(word, "blocked")
 
 
 def type_for(word: str) -> str:

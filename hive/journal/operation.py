@@ -44,6 +44,7 @@ def to_line(operation: Operation) -> str:
     """The line for a new operation. Everything bound for the branch passes here."""
     id, _, at, kind, target, actor, data = operation
     line = to_json({"id": id, "at": at, "kind": kind, "target": target, "actor": actor, "data": data})
+    line.encode()  # bad Unicode must fail here, before any operation of a batch is stored
     if len(line) > MOST_CHARACTERS:
         raise Refusal("too_large", f"One change may hold {MOST_CHARACTERS:,} characters. Send less.")
     refuse_credentials(line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t"))

@@ -90,3 +90,9 @@ def refuse_if_checked_out(repo: Repo) -> None:
             f"{BRANCH} is checked out in {folder}, so it cannot move. Your changes are saved. "
             "Switch that checkout to another branch, and try again.",
         )
+
+
+def clear_reflogs(repo: Repo) -> None:
+    """Of the state branch alone, so that `git gc` can drop its redacted history and nothing of the user's."""
+    for ref in (LOCAL, *heads(repo).remote):
+        try_git(repo.common_dir, "reflog", "expire", "--expire=now", ref)

@@ -119,6 +119,7 @@ def test_a_near_duplicate_of_an_unclosed_cell_is_named(hive):
         made = hive.create(title)
         assert made["similar"] == [original]
         hive.close(made["id"], "Duplicate")
+    assert hive.create_epic("Fix login form validation", [])["similar"] == [original]
     assert "similar" not in hive.create("Fix the build of package 41")
     assert "similar" not in hive.create("Fix the signup page layout")
 

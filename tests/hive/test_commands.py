@@ -41,7 +41,7 @@ def test_every_subcommand_prints_what_it_did(project, remote, monkeypatch):
         (["stats"], "4 cells"),
         (["conflicts"], "no cycle"),
         (["export"], '"status":"tombstone"'),
-        (["sync"], "Pulled 0 and pushed 16"),
+        (["sync"], "pulled: 0. Pushed: 16"),
     ]
     for words, expected in steps:
         done = CliRunner().invoke(root, ["hive", *words], catch_exceptions=False)
@@ -78,6 +78,6 @@ def test_the_first_command_in_a_clone_draws_progress_on_a_terminal(hive, tmp_pat
         env=os.environ | {"TERM": "xterm"},
         check=True,
     )
-    assert b"Indexing cells" in os.read(screen, 100_000)
+    assert b"Reading the journal" in os.read(screen, 100_000)
     os.close(screen)
     os.close(terminal)

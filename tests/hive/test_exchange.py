@@ -51,6 +51,14 @@ def test_every_live_row_is_imported_and_a_second_import_changes_nothing(hive):
     assert hive.exported() == rows
 
 
+def test_an_unknown_status_is_kept_and_is_not_ready(hive):
+    hive.load(row("bd-1", status="in-review"), row("bd-2", status="Closed."))
+    assert [one["status"] for one in hive.exported().values()] == ["in-review", "closed"]
+    assert hive.ready_ids() == []
+    hive.reopen("bd-1")
+    assert hive.exported()["bd-1"]["status"] == "open"
+
+
 def test_export_round_trips(hive, clone):
     hive.load(*ROWS)
     id = hive.new("Ours\u2028 ü", files=["src/**"], depends_on=["bd-4"], description="Two\nlines")

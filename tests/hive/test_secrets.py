@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from hive.credentials import refuse_credentials, scrub
+from hive.doctor import examine
 from tests.hive.clones import refused, sync_all
 
 NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here, so that no scanner finds one
@@ -68,7 +69,7 @@ def test_redacted_text_leaves_every_clone_and_the_remote_and_stays_out(clone, re
         assert one.show(id)["description"] == "████████ knows ███████"
         assert len(one.titles()) == 3
         one.store.db.close()
-        one.git("reflog", "expire", "--expire-unreachable=now", "--all")
+        list(examine(one.store.repo))
     for project in (a.project, b.project, late.project, remote):
         project.git("gc", "-q", "--prune=now")
         assert holds(project, "Written meanwhile")
