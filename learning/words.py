@@ -1,6 +1,7 @@
 """Splitting prose and code into the words that searches compare."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 STOP_WORDS = frozenset(
@@ -18,7 +19,7 @@ _JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 def words(text: str) -> list[str]:
     """Lower-case words. `parseToken` and `parse_token` both give `parse`, `token` and `parsetoken`."""
     found: list[str] = []
-    for name in _NAME.findall(text):
+    for name in _NAME.findall(unicodedata.normalize("NFC", text)):
         if name.islower() and "_" not in name:
             found.append(name)
         elif not name.isascii() and re.match(f"[{_UNSPACED}]", name):

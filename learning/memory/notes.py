@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import unicodedata
 from collections.abc import Iterable
 
 from hive.credentials import refuse_credentials
@@ -67,7 +68,8 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
 
 def id_of(information: str) -> str:
     """The same text has the same id in every clone, so storing it twice makes one memory."""
-    return "mem-" + hashlib.sha256(" ".join(information.split()).encode()).hexdigest()[:12]
+    plain = unicodedata.normalize("NFC", " ".join(information.split()))
+    return "mem-" + hashlib.sha256(plain.encode()).hexdigest()[:12]
 
 
 def checked_tags(information: str, tags: list[str]) -> list[str]:
@@ -124,13 +126,15 @@ def memory_store(session: Session, information: str, tags: list[str] | str | Non
 
 def _near_duplicate(db: sqlite3.Connection, information: str) -> str | None:
     """Reported and never merged: one changed word can make the new memory a correction of the old."""
-    terms = sorted(keywords(information), key=len, reverse=True)[:6]
+    terms = [any_of([term]) for term in keywords(information)]
     if not terms:
         return None
+    # A few changed words leave one of four groups of words whole.
+    groups = (" AND ".join(terms[start::4]) for start in range(min(len(terms), 4)))
     rows = db.execute(
         "SELECT id, content FROM learning_memories WHERE number IN"
         " (SELECT rowid FROM learning_memory_words WHERE words MATCH ? ORDER BY rank LIMIT 5)",
-        (any_of(terms),),
+        (" OR ".join(groups),),
     ).fetchall()
     if not rows:
         return None

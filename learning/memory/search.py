@@ -14,17 +14,25 @@ from learning.times import day
 from learning.words import any_of, clip, keywords, words
 
 CANDIDATES = 200
+COMMON = 500
 FADED = 0.1  # below this weight a memory is still found, but no longer offered unasked
 PREVIEW = 240
 MOST_REPLY = 24_000
 
 
 def _by_words(db: sqlite3.Connection, terms: list[str]) -> dict[int, float]:
-    """BM25 as a share of the best, times the share of the words that a memory has."""
+    """BM25 scores, as shares of the best."""
     if not terms:
         return {}
+    # Scoring costs time for each match, so words that very many memories have only rank what the others find.
+    count = f"SELECT count(*) FROM (SELECT 1 FROM learning_memory_words(?) LIMIT {COMMON})"
+    counts = {term: db.execute(count, (any_of([term]),)).fetchone()[0] for term in terms}
+    telling = [term for term in terms if 0 < counts[term] < COMMON]
+    match = any_of(terms)
+    if telling and COMMON in counts.values():
+        match = f"({any_of(telling)}) AND ({match})"
     query = "SELECT rowid, rank FROM learning_memory_words(?) ORDER BY rank LIMIT ?"
-    rows = db.execute(query, (any_of(terms), CANDIDATES)).fetchall()
+    rows = db.execute(query, (match, CANDIDATES)).fetchall()
     return {number: rank / rows[0][1] for number, rank in rows}
 
 

@@ -1,6 +1,7 @@
 """Memories as `memories.jsonl`, the file that swarm-tools keeps."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def memory_import(session: Session, file: Path) -> Result:
         swarm memory import .hive/memories.jsonl
     """
     store, rows, faults = session.store, [], []
-    for number, line in enumerate(read_text(file, MOST_BYTES).split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file, MOST_BYTES)), 1):
         try:
             rows += [_memory(line, store.now())] if line.strip() else []
         except Refusal as refusal:

@@ -43,6 +43,12 @@ def test_memories_are_found_by_stem_identifier_tag_and_script(session):
         assert found(session, query) == [refresh], query
     assert found(session, "用户") == [cache]
     assert found(session, "?!") == []
+    accents = memory_store(session, "A re\u0301sume\u0301 is a PDF")["id"]
+    assert (
+        found(session, "r\u00e9sum\u00e9")
+        == [accents]
+        == [memory_store(session, "A r\u00e9sum\u00e9 is a PDF")["id"]]
+    )
     assert memory_list(session, tag="Gotcha")["total"] == 1
 
 
@@ -186,3 +192,15 @@ def test_redacted_text_leaves_memories_and_advice(session):
     hive_redact(session, "Walrus")
     assert memories_for(session.store, "walrus", 1) == []
     assert "Walrus" not in advise(session.store, "Customer pays").text
+
+
+def test_a_very_common_word_still_ranks_and_still_finds(session, tmp_path):
+    file = tmp_path / "memories.jsonl"
+    notes = [f"Billing note {number}" for number in range(600)] + [
+        f"Other note {number}" for number in range(900)
+    ]
+    file.write_text("\n".join(json.dumps({"information": text}) for text in notes))
+    memory_import(session, file)
+    other, billing = (memory_store(session, f"{word} retries twice")["id"] for word in ("Mail", "Billing"))
+    assert found(session, "billing retries") == [billing, other]
+    assert len(found(session, "billing walrus")) == 5
