@@ -11,18 +11,17 @@ from swarm.cluster.line import VARIABLE, Line
 
 
 def answer(event: Event, client: str) -> Answer:
-    line = Line.here()
-    if event.kind == "PreToolUse":
-        files = [path for file in event.edited() if not os.path.isabs(path := line.relative(file))]
-        objection = files and _ask(line, files)["objection"]
-        fields = objection and {"permissionDecision": "deny", "permissionDecisionReason": objection}
+    fields = {}
+    if event.kind == "PreToolUse" and event.edited():
+        line = Line.here()
+        inside = [path for path in map(line.relative, event.edited()) if not os.path.isabs(path)]
+        if objection := _ask(line, inside)["objection"]:
+            fields = {"permissionDecision": "deny", "permissionDecisionReason": objection}
     elif event.kind == "PostToolUse" and not event.our_tool:
-        notice, told = _ask(line, [])["notice"], Path(os.environ[VARIABLE]).with_suffix(".told")
-        is_news = notice and not (told.exists() and told.read_text("utf-8") == notice)
-        told.write_text(notice, "utf-8")
-        fields = is_news and {"additionalContext": PREFIX + notice}
-    else:
-        return {}
+        notice, told = _ask(Line.here(), [])["notice"], Path(os.environ[VARIABLE]).with_suffix(".told")
+        if notice and not (told.exists() and told.read_text("utf-8") == notice):
+            told.write_text(notice, "utf-8")
+            fields = {"additionalContext": PREFIX + notice}
     return {"hookSpecificOutput": {"hookEventName": event.kind, **fields}} if fields else {}
 
 

@@ -7,7 +7,7 @@ import threading
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from hive.errors import Refusal
+from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.cluster.messages import Invitation, News, Order, Outcome, Welcome
 
 if TYPE_CHECKING:
@@ -22,7 +22,10 @@ async def join(their_version: str, invitation: Invitation, dask_worker: Any) -> 
     if their_version != (ours := version("hiveswarm")):
         raise Refusal("unavailable", f"It has Hiveswarm {ours}, not {their_version}. Install the same one.")
     logging.getLogger("distributed.worker").addFilter(_is_no_poll)
-    return await asyncio.to_thread(_join, invitation, dask_worker)
+    try:
+        return await asyncio.to_thread(_join, invitation, dask_worker)
+    except EXPECTED as error:  # an OSError would pass for the network's
+        raise as_refusal(error) from None
 
 
 def _join(invitation: Invitation, worker: Any) -> Welcome:

@@ -110,7 +110,7 @@ class Fleet:
             if self.site.hooks and not host.welcome.has_hooks:
                 step = "Name a checkout that has them under cluster.checkouts in each host's config."
                 self.desk.warn(f"Your commit hooks do not run on every host. {step}")
-        elif isinstance(error, ImportError | Refusal | PermissionError):
+        elif not isinstance(error, OSError):  # a broken connection is soon tried again
             said = "Install hiveswarm[cluster] where Dask runs." if isinstance(error, ImportError) else error
             self._unfit[address] = f"Host {address} cannot be used. {said}"
             self.desk.warn(self._unfit[address])
@@ -127,7 +127,7 @@ class Fleet:
                 self._changed.wait(ROSTER_SECONDS)
             host = min(room, key=lambda host: (not prefer(host), host.attempts / host.welcome.slots))
             host.attempts += takes_slot
-            host.add(ticket)
+            host.tickets[ticket.id] = ticket
         try:
             yield host
         finally:
@@ -171,3 +171,5 @@ class Fleet:
             self.desk.tell(f"Lost host {host.name}: {host.why_lost}.")
         # A host that cannot be tidied now removes its leftovers by itself, later.
         wait([in_background(partial(host.leave, base, is_over)) for host in live], LEAVE_SECONDS)
+        for host in live:
+            host.give_up("the run is over")

@@ -40,7 +40,7 @@ def open_gateway(site: Site, host: str, port: int, tls: Any) -> Iterator[Line]:
     def serve() -> None:
         """Start the server when someone first calls, and again if it dies."""
         with (site.logs / "tools.log").open("ab") as log:
-            while alive not in select.select([alive, listener], [], [])[0]:
+            while alive not in select.select([alive, listener.fileno()], [], [])[0]:
                 subprocess.run(
                     command,
                     cwd=site.root,

@@ -4,7 +4,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -82,47 +83,55 @@ class Host:
         self.lost_after = lost_after
         self.attempts = 0
         self.tickets: dict[str, Ticket] = {}
-        self.why_lost = ""
-        self._heard = time.monotonic()
+        self._lost: Future[Any] = Future()
+        self._asked = time.monotonic()
         self._known = present(site.root, welcome.commits[:MOST_KNOWN])[::-1] if welcome.commits else []
         self._delivered: set[str] = set()
         self._sending = threading.Lock()
         self._polling: Future[None] | None = None
 
-    def give_up(self, why: str) -> None:
-        self.why_lost = self.why_lost or why
+    @property
+    def why_lost(self) -> str:
+        return self._lost.result() if self._lost.done() else ""
 
-    def add(self, ticket: Ticket) -> None:
-        if not self.tickets:  # an idle host is not asked, so its silence means nothing
-            self._heard = time.monotonic()
-        self.tickets[ticket.id] = ticket
+    def give_up(self, why: str) -> None:
+        with suppress(InvalidStateError):  # the first reason stands
+            self._lost.set_result(why)
 
     def poll(self) -> None:
-        """Ask for news, unless the last question is still open."""
-        if self.tickets and not self.why_lost and (self._polling is None or self._polling.done()):
-            self._polling = in_background(self._poll)
+        """Ask for news, unless the last question is still open. An idle host is asked less often."""
+        now, tickets = time.monotonic(), list(self.tickets.values())
+        if self._polling and not self._polling.done():
+            is_stopping = any(ticket.stop.is_set() for ticket in tickets)
+            patience = min(self.lost_after, STOPPING_SECONDS) if is_stopping else self.lost_after
+            if now - self._asked > patience:
+                self.give_up(f"it was silent for {patience:g} s")
+        elif not self.why_lost and (tickets or now - self._asked > self.lost_after / 4):
+            self._asked, self._polling = now, in_background(self._poll)
 
     def _poll(self) -> None:
-        tickets = dict(self.tickets)
-        delivered = {id: ticket.delivered for id, ticket in tickets.items()}
-        try:
-            found = self._call(entry.poll, delivered, any(each.stop.is_set() for each in tickets.values()))
-        except Refusal:
-            return self.give_up("it restarted")
-        self._heard = time.monotonic()
-        for id, news in found.items():
-            tickets[id].take(news)
-        return None
+        while not self.why_lost:
+            tickets = dict(self.tickets)
+            delivered = {id: ticket.delivered for id, ticket in tickets.items()}
+            try:
+                found = self._call(
+                    entry.poll, delivered, any(each.stop.is_set() for each in tickets.values())
+                )
+            except Refusal:
+                self.give_up("it restarted")
+            except Exception:  # a connection that broke is no answer yet
+                time.sleep(1)
+            else:
+                for id, news in found.items():
+                    tickets[id].take(news)
+                return
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         return call_on(self.client, self.address, function, self.welcome.stay, *arguments)
 
-    def _await(self, work: Callable[[], Value], stop: threading.Event) -> Value:
+    def _await(self, work: Callable[[], Value]) -> Value:
         future = in_background(work)
-        while not self.why_lost and not wait([future], 0.2).done:
-            patience = min(self.lost_after, STOPPING_SECONDS) if stop.is_set() else self.lost_after
-            if time.monotonic() - self._heard > patience:
-                self.give_up(f"it was silent for {patience:g} s")
+        wait([future, self._lost], return_when=FIRST_COMPLETED)
         # Dask's own errors: the worker died, the scheduler went, or a connection broke.
         if not self.why_lost and (error := future.exception()) and not isinstance(error, Refusal):
             self.give_up(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
@@ -131,7 +140,7 @@ class Host:
         return future.result()
 
     def carry_out(self, order: Order, commits: list[str], stop: threading.Event) -> Outcome:
-        self._await(lambda: self._send(commits, stop), stop)
+        self._await(lambda: self._send(commits, stop))
         if stop.is_set():
             return Outcome()
         tasks = []
@@ -143,7 +152,7 @@ class Host:
             return outcome
 
         try:
-            outcome = self._await(perform, stop)
+            outcome = self._await(perform)
         except Lost:
             in_background(lambda: self.client.cancel(tasks))
             raise

@@ -47,7 +47,7 @@ class Cluster:
 
         def can(host: Host) -> bool:
             agents = host.welcome.agents
-            return isinstance(doer, str) or (doer.agent in agents if doer.agent else bool(agents))
+            return not isinstance(doer, AgentSpec) or (doer.agent in agents if doer.agent else bool(agents))
 
         def prefer(host: Host) -> bool:
             home = self._homes.get(attempt.cell)
@@ -172,7 +172,7 @@ def _invitation(site: Site, base: str, config: ClusterConfig) -> Invitation:
 
 @contextmanager
 def open_cluster(record: Record, site: Site, address: str, config: ClusterConfig) -> Iterator[Cluster]:
-    from distributed.comm import get_address_host
+    from distributed.comm.addressing import get_address_host
 
     with ExitStack() as stack:
         client = _connect(address, site.run)

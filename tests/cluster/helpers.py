@@ -1,0 +1,47 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+
+from hive.session import open_session
+from swarm.runs.control import swarm_cancel
+from swarm.runs.record import Record, find_run
+from tests.swarm.bench import wait_until
+
+# Says where it runs and who it is, in one write.
+REPORT_IN = 'echo "$HOST $$" > "$OUT/draft"; mv "$OUT/draft" "$OUT/first"'
+
+
+def first_worker(bench):
+    host, pid = wait_until(lambda: bench.read("first")).split()
+    return host, psutil.Process(int(pid))
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def turns(bench):
+    with open_session(bench.project.root) as session:
+        return Record(session.store, find_run(session.store, None)).turns
+
+
+def usage(cost):
+    return f"echo '{json.dumps({'swarm_usage': {'tokens': 100, 'cost_usd': cost}})}'"
+
+
+@contextmanager
+def running(bench, *steps, **request):
+    """A run in a thread, which a failing test does not wait for."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(bench.run, *steps, pattern="ultrawork", **request)
+        try:
+            yield future
+        finally:
+            if not future.done():
+                with open_session(bench.project.root) as session:
+                    swarm_cancel(session)

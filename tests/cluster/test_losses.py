@@ -1,0 +1,68 @@
+import signal
+
+from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns, usage
+from tests.swarm.bench import states, step, until_file, wait_until
+
+
+def tree(bench, summary):
+    return bench.project.git("rev-parse", f"{summary['branch']}^{{tree}}")
+
+
+def test_a_host_killed_mid_attempt_costs_only_that_attempt_and_the_tree_is_a_local_runs(bench, cluster):
+    hang_once = f'[ -e "$OUT/first" ] || {{ echo half > half; {REPORT_IN}; sleep 600; }}'
+    plan = [
+        step("One", "echo 1 > one; printf '\\0\\377' > binary; ln -s one link; chmod +x one"),
+        step("Two", f"{hang_once}; cat one one > two", needs=[0]),
+        step("Three", "git mv README.md 'read me.md'"),
+        step("Sum", "cat one two > sum", needs=[1, 2]),
+    ]
+    assert cluster.listening() == {"127.0.0.1"}
+    with running(bench, *plan, cluster=cluster.address, attempts=1, gates=["test ! -e half"]) as run:
+        host, worker = first_worker(bench)
+        cluster.kill(host)
+        wait_until(lambda: is_gone(worker))
+        remote = run.result(120)
+    assert states(remote) == [("merged", 1)] * 4
+    assert f"Two was running on {host}, which is lost" in bench.story()
+    assert tree(bench, remote) == tree(bench, bench.run(*plan, gates=["test ! -e half"]))
+
+
+def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_refused(bench, cluster):
+    late = f'{REPORT_IN}; {usage(0.25)}; {until_file("thaw")}; echo late > answer; touch "$OUT/late"'
+    again = f"{until_file('late')}; {until_file('go')}; {usage(0.5)}; echo fresh > answer"
+    table = bench.script("bot", f'if [ -e "$OUT/first" ]; then {again}; else {late}; fi')
+    for name in "ab":
+        cluster.config(name, table)
+    bench.config("[cluster]\nlost_after = 3")
+    with running(bench, step("Answer"), cluster=cluster.address, agent="bot", attempts=1) as run:
+        host, _ = first_worker(bench)
+        wait_until(lambda: turns(bench)[0].cost_usd)
+        cluster.processes[host].send_signal(signal.SIGSTOP)
+        try:
+            wait_until(lambda: len(bench.prompts("worker")) == 2)
+            (bench.out / "thaw").touch()
+            wait_until(lambda: (bench.out / "late").exists())
+        finally:
+            cluster.processes[host].send_signal(signal.SIGCONT)
+        wait_until(lambda: f"Host {host} joined" in bench.story())
+        (bench.out / "go").touch()
+        summary = run.result(120)
+    assert (states(summary), summary["cost_usd"]) == ([("merged", 1)], 0.75)
+    assert bench.show(summary, "answer") == "fresh"
+    assert "The $0.25 that it had spent is counted" in bench.story()
+    assert [turn.ending for turn in turns(bench)] == ["lost", "merged"]
+
+
+def test_a_killed_coordinator_leaves_no_survivor_and_resume_goes_on_from_the_work_so_far(bench, cluster):
+    stubborn = f"echo half > half; sh -c 'trap \"\" TERM; {REPORT_IN}; while :; do sleep 1; done'"
+    table = bench.script("bot", f'if [ -e "$OUT/first" ]; then echo rest > rest; else {stubborn}; fi')
+    for name in "ab":
+        cluster.config(name, table)
+    plan = bench.plan(step("Work"))
+    process = bench.start("ultrawork", "--plan", plan, "--agent", "bot", "--cluster", cluster.address)
+    _, worker = first_worker(bench)
+    process.kill()
+    wait_until(lambda: is_gone(worker), 30)  # well before the host would notice the silence
+    summary = bench.resume()
+    assert states(summary) == [("merged", 1)]
+    assert bench.files(summary) == ["README.md", "half", "rest"]

@@ -1,0 +1,140 @@
+import json
+import random
+import shlex
+
+import pytest
+
+from hive.errors import Refusal
+from hive.session import open_session
+from swarm.cluster import host as host_module
+from swarm.cluster.tokens import bearer_of
+from swarm.runs.control import swarm_cancel
+from swarm.runs.inspection import find_log
+from swarm.runs.steering import swarm_submit
+from swarm.workspace.site import worktree_folder
+from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
+from tests.swarm.bench import states, step, until_file, wait_until
+
+
+def test_logs_and_actions_arrive_while_it_works_and_cancel_brings_its_work_back(bench, cluster):
+    table = bench.script("bot", f"echo half > half; echo 'reading the schema' >&2; {REPORT_IN}; sleep 600")
+    cluster.config("b", table)
+    with running(bench, step("Work"), cluster=cluster.address, agent="bot") as run:
+        host, worker = first_worker(bench)
+        wait_until(lambda: turns(bench)[0].action == "reading the schema")
+        with open_session(bench.project.root) as session:
+            log = find_log(session.store, None)[2]
+            assert log.read_text() == "[on b]\nreading the schema\n"
+            swarm_cancel(session)
+        summary = run.result(60)
+    assert (host, summary["status"], is_gone(worker)) == ("b", "cancelled", True)
+    assert log.read_text().count("reading the schema") == 1
+    assert bench.project.git("show", f"{summary['subtasks'][0]['saved']}:half") == "half"
+    assert not list(cluster.home("b").rglob(f"{summary['run']}-*"))
+
+
+def test_an_attempt_times_out_and_gates_run_on_a_host(bench, cluster):
+    gate = 'echo "gate on $HOST"; test ! -e bad'
+    steps = step("Slow", "sleep 600"), step("Bad", "touch bad"), step("Good", "touch good")
+    summary = bench.run(*steps, cluster=cluster.address, attempts=1, timeout=1.5, gates=[gate])
+    assert states(summary) == [("failed", 1), ("failed", 1), ("merged", 1)]
+    assert "ran out of time" in summary["subtasks"][0]["error"]
+    assert "gate on a" in summary["subtasks"][1]["error"] or "gate on b" in summary["subtasks"][1]["error"]
+    with open_session(bench.project.root) as session:
+        assert "\ngate on " in find_log(session.store, "gates")[2].read_text()
+
+
+def test_secrets_stay_where_they_are_and_a_host_supplies_its_own(bench, cluster, tmp_path):
+    bench.project.commit({".gitignore": ".env\n"})
+    own = bench.project.clone(tmp_path / "own")
+    own.write({".env": "the host's env"})
+    bench.project.write({".env": "SECRET-OF-MINE"})
+    bench.config('[agents.bot]\ncommand = ["bot", "SECRET-OF-MINE"]\nenv = {KEY = "SECRET-OF-MINE"}')
+    table = bench.script("bot", 'env > "$OUT/env"; echo "$KEY, $(cat .env)" > seen')
+    cluster.config("a", f'{table}env = {{KEY = "the host\'s key"}}\n[cluster]\ncheckouts = ["{own.root}"]')
+    summary = bench.run(step("Look"), pattern="ultrawork", cluster=cluster.address)
+    assert bench.show(summary, "seen") == "the host's key, the host's env"
+    assert "SECRET-OF" not in bench.read("env") and "hsw_" not in bench.read("env")
+
+
+def test_only_new_objects_move_even_from_a_shallow_clone(bench, cluster, tmp_path, monkeypatch):
+    bench.project.commit({"large": random.Random(1).randbytes(400_000).hex()})
+    bench.project = bench.project.clone(tmp_path / "shallow", "--depth", "1")
+    sizes, upload = [], host_module.Host._upload
+    monkeypatch.setattr(host_module, "PART_BYTES", 100_000)
+    monkeypatch.setattr(
+        host_module.Host,
+        "_upload",
+        lambda host, path, stop: sizes.append(path.stat().st_size) or upload(host, path, stop),
+    )
+    steps = [step(f"Part {n}", f"wc -c < large > part{n}") for n in range(4)]
+    assert bench.run(*steps, cluster=cluster.address)["status"] == "completed"
+    assert [size > 400_000 for size in sizes] == [True, True]  # once for each host
+    bench.project.commit({"small": "new"})
+    summary = bench.run(step("More", "cat small > more"), cluster=cluster.address)
+    assert bench.show(summary, "more") == "new"
+    assert len(sizes) == 3 and sizes[-1] < 1_000
+
+
+def test_a_remote_worker_calls_the_coordinator_with_a_token_that_ends_with_its_attempt(bench, cluster):
+    def hook(kind, tool):
+        event = {"hook_event_name": kind, "tool_name": tool, "tool_input": {"file_path": "theirs"}}
+        return f'echo {shlex.quote(json.dumps(event))} | swarm hook claude > "$OUT/{kind}"'
+
+    bench.project.call("swarmmail_reserve", paths=["theirs"], agent_name="neighbour")
+    work = [
+        'swarm mail reserve "$PWD/extra" --as neighbour',
+        'swarm call swarmmail_reserve \'{"paths": ["theirs"]}\' > "$OUT/refused"',
+        'cp "$SWARM_COORDINATOR" "$OUT/line"',
+        REPORT_IN,
+        until_file("go"),
+        hook("PreToolUse", "Write"),
+        hook("PostToolUse", "Read"),
+        "touch own extra",
+    ]
+    with running(bench, step("Work", "; ".join(work), ["own"]), cluster=cluster.address, attempts=1) as run:
+        first_worker(bench)
+        token, name = json.loads(bench.read("line"))[2], turns(bench)[0].worker
+        with open_session(bench.project.root) as session:
+            assert bearer_of(session.store, token) == (name, "worker")
+            bench.project.call("swarmmail_send", to=[name], subject="Mind the gap", body="Please")
+            (bench.out / "go").touch()
+            summary = run.result(120)
+            assert bearer_of(session.store, token) is None
+    assert bench.files(summary) == ["README.md", "extra", "own"]  # in scope, since it reserved it
+    assert json.loads(bench.read("refused"))["error"]["code"] == "conflict"
+    assert '"deny"' in bench.read("PreToolUse") and "neighbour" in bench.read("PreToolUse")
+    assert "Mind the gap" in bench.read("PostToolUse")
+
+
+def test_a_person_takes_over_a_blocked_subtask_on_the_coordinator(bench, cluster):
+    cluster.config("a", bench.script("bot", """echo start > file; echo '{"status": "blocked"}'"""))
+    summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
+    assert summary["status"] == "blocked"
+    with (worktree_folder(summary["run"]) / f"{summary['run']}-1" / "file").open("a") as file:
+        file.write("finish\n")
+    with open_session(bench.project.root) as session:
+        swarm_submit(session, summary["subtasks"][0]["id"])
+    assert bench.show(bench.resume(), "file") == "start\nfinish"
+
+
+def test_hosts_that_cannot_do_the_work_are_named(bench, cluster):
+    for name in "ab":
+        cluster.config(name, "[agents.bot]\ncomand = 'x'")
+    summary = bench.run(step("Work", "touch a"), cluster=cluster.address)
+    assert summary["status"] == "failed"
+    assert "cannot be used" in summary["reason"] and "comand" in summary["reason"]
+
+
+@pytest.mark.parametrize("address", ["build-1", "http://build-1:8786", "tcp://build-1:99999", ""])
+def test_an_address_that_is_none_is_refused(bench, address):
+    with pytest.raises(Refusal, match="is not a scheduler's address"):
+        bench.run(step("Work", "touch a"), cluster=address)
+
+
+def test_lfs_is_refused_and_reviewers_need_an_agent_here(bench):
+    with pytest.raises(Refusal, match="reviewers run on this machine"):
+        bench.run(step("Work"), cluster="127.0.0.1:1", agent="bot")
+    bench.project.commit({".gitattributes": "*.psd filter=lfs -text\n"})
+    with pytest.raises(Refusal, match="Git LFS"):
+        bench.run(step("Work", "touch a"), cluster="127.0.0.1:1")

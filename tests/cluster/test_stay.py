@@ -1,0 +1,80 @@
+"""A host by itself, given what Dask or a coordinator could send it after a fault."""
+
+import threading
+from dataclasses import replace
+
+import pytest
+
+from swarm.agents import AgentSpec, Limits
+from swarm.cluster.folders import Folders
+from swarm.cluster.line import Line
+from swarm.cluster.messages import Invitation, Order
+from swarm.cluster.stay import Stay
+from swarm.engine.attempt import Attempt
+
+
+@pytest.fixture
+def stay(bench, tmp_path):
+    bench.agent('echo "$SWARM_ATTEMPT" >> "attempt-$SWARM_ATTEMPT"')
+    (tmp_path / "seat").mkdir()
+    base = bench.project.git("rev-parse", "HEAD")
+    settings = {"shallow": "", "config": "", "excludes": b"", "setup": None, "copied": (), "gate_seconds": 60}
+    made = Stay(
+        tmp_path / "seat", Invitation(run="r-123456", first_commit=base, lost_after=60, **settings), 1
+    )
+    bench.project.git("bundle", "create", "-q", str(tmp_path / "bundle"), "main")
+    made.receive(0, (tmp_path / "bundle").read_bytes(), True)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def perform(stay, bench):
+    first = Attempt(
+        **dict.fromkeys(("cell", "title", "description", "worker", "feedback"), "x"),
+        **dict.fromkeys(("earlier", "conversation")),
+        **{name: [] for name in ("files", "conflicts", "gates")},
+        number=1,
+        turn=1,
+        worktree=7,
+        base=bench.project.git("rev-parse", "HEAD"),
+        doer=AgentSpec("bot"),
+        packet="Go on",
+        whole_packet="The whole packet",
+        limits=Limits(60, 60),
+    )
+    stay._has_probed = True  # there is no coordinator
+
+    def perform(number, **changes):
+        order = Order(
+            stay.id, f"ticket-{number}", replace(first, number=number, turn=number, **changes), Line("", 0)
+        )
+        return stay.perform(order, threading.Semaphore(), lambda: False).result
+
+    return perform
+
+
+def test_an_order_that_arrives_twice_runs_once(perform, bench):
+    assert perform(1).changed == ["attempt-1"]
+    assert perform(1) is None
+    assert len(bench.prompts("worker")) == 1
+
+
+def test_after_an_attempt_elsewhere_the_worker_gets_the_whole_packet_and_no_stale_work(perform, stay, bench):
+    perform(1)
+    elsewhere = bench.project.git("rev-parse", "HEAD")
+    assert perform(3, earlier=elsewhere, conversation="bot of-another-host").changed == ["attempt-3"]
+    assert bench.prompts("worker")[-1] == "The whole packet"
+
+
+def test_work_stops_when_the_coordinator_goes_silent(perform, stay):
+    stay.lost_after = 0.3
+    assert perform(1, doer="sleep 600").reply.ending == "cancelled"
+
+
+def test_a_host_keeps_few_folders_and_gives_a_retry_the_one_it_had(tmp_path):
+    def number(asked_as):
+        with Folders(tmp_path / "folders.json", 2).one_for(asked_as) as folder:
+            return folder.number
+
+    assert list(map(number, [500, 600, 500, 700, 500])) == [1, 2, 1, 2, 1]
