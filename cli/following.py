@@ -23,13 +23,10 @@ def leave_running(record: Record, as_json: bool) -> None:
     from swarm.runs.summary import summarise
 
     run = record.run
-    if run.status == "completed":
-        said = f"Run {run.id} has completed."
-    else:
-        launch(record)
-        warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.turns)
-        said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
-        click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
+    launch(record)
+    warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.turns)
+    said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
+    click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
     say(to_json(summarise(record)) if as_json else said)
 
 

@@ -78,11 +78,12 @@ class HubGroup(BranchGroup):
         return list(dict.fromkeys([*self.entries, *super().list_commands(ctx)]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.entries or not self.entries[cmd_name].means:
+        if (entry := self.entries.get(cmd_name)) is None:
             return super().get_command(ctx, cmd_name)
-        command: Any = root
-        for word in self.entries[cmd_name].means.split():
+        command: Any = root if entry.means else super()
+        for word in (entry.means or cmd_name).split():
             command = command.get_command(ctx, word)
+        command.short_help = f"{entry.help}."
         return cast(click.Command, command)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

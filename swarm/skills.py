@@ -30,9 +30,18 @@ def skill_files(repo: Repo) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for home in [repo.root / name for name in _IN_PROJECT] + [Path.home() / name for name in _AT_HOME]:
         for path in sorted([*home.glob("skills/*/*.[mM][dD]"), *home.glob("skill/*/*.[mM][dD]")]):
-            if path.stem.lower() == "skill":
+            if path.stem.lower() == "skill" and not _is_hub(path):
                 found.setdefault(path.parent.name.lower(), path)
     return found
+
+
+def _is_hub(path: Path) -> bool:
+    """Codex gets our hubs as skills. They are for a person's agent, and would mislead a worker."""
+    try:
+        with path.open("rb") as file:
+            return b"Written by `swarm setup`" in file.read(100)
+    except OSError:
+        return False
 
 
 def read_skill(files: dict[str, Path], name: str) -> Skill:

@@ -1,6 +1,7 @@
 """Everything that the report shows. Each part is bounded, and says how much it leaves out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from cli.output import safe
@@ -28,6 +29,7 @@ MOST_MESSAGES = 500
 MOST_BODY = 2_000
 MOST_HOLDS = 200
 MOST_PATTERNS = 24
+LONG_PAUSE = 600  # seconds
 
 _READY = "ready_at IS 0"
 _COLUMNS = {
@@ -83,12 +85,15 @@ def _run(record: Record) -> Result:
     run, until = record.run, last_moment(record)
     summary = summarise(record)
     path = critical_path(record, until)
-    critical = {turn.number for turn in path}
+    critical, pauses = {turn.number for turn in path}, list(_pauses(record, until))
     turns: dict[str, list[Result]] = defaultdict(list)
     for turn in record.turns:
         turns[turn.subject].append(
             {
                 "start": turn.started - run.created,
+                "drawn_at": turn.started
+                - run.created
+                - sum(long for at, long in pauses if at <= turn.started),
                 "seconds": max((turn.ended or until) - turn.started, 0),
                 "worker": turn.worker.rpartition(".")[2],
                 "model": turn.agent,
@@ -112,6 +117,7 @@ def _run(record: Record) -> Result:
         "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
         "created": run.created,
         "seconds": max(until - run.created, 0.001),
+        "paused": sum(long for _, long in pauses),
         "done": sum(each["status"] in ("merged", "closed") for each in summary["subtasks"]),
         "subtasks": len(nodes),
         "notes": [scrub(note)[:MOST_BODY] for note in notes if note],
@@ -122,6 +128,17 @@ def _run(record: Record) -> Result:
         "critical_path": list(dict.fromkeys(titles.get(turn.subject, turn.subject) for turn in path)),
         "graph": lay_out(nodes),
     }
+
+
+def _pauses(record: Record, until: float) -> Iterator[tuple[float, float]]:
+    """When each long pause ended, and how much of it to cut. A night's wait would flatten the timeline."""
+    busy_until = record.run.created
+    for start, end in sorted(
+        [(until, until), *((turn.started, turn.ended or until) for turn in record.turns)]
+    ):
+        if start - busy_until > LONG_PAUSE:
+            yield start, start - busy_until - LONG_PAUSE / 20
+        busy_until = max(busy_until, end)
 
 
 def _board(store: Store, only: Result | None) -> list[Result]:

@@ -71,6 +71,7 @@ def _environment(**options: Any) -> Environment:
         "count": "{:,}".format,
         "dollars": "${:,.2f}".format,
         "duration": duration,
+        "edge_path": graph.edge_path,
         "line": _line,
         "mermaid": _mermaid_text,
         "moment": _moment,

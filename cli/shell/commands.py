@@ -29,6 +29,13 @@ class Leave(Exception):
     """The person typed `exit`."""
 
 
+def commands_in(text: str) -> list[str]:
+    """Pasted lines are several commands if each looks like one, and else one command with a long text."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    known = ("swarm", *catalog.FIRST_WORDS, *BRANCHES)
+    return lines if all(line.split()[0] in known for line in lines) else [text]
+
+
 def run_line(line: str, *, background: bool) -> Done:
     wants: dict[str, Any] = {"shell": True, "background": background}
     try:
@@ -42,12 +49,12 @@ def run_line(line: str, *, background: bool) -> Done:
     except (click.Abort, KeyboardInterrupt):
         if not background:
             raise KeyboardInterrupt from None
-        say("Stopped. Any run goes on; `cancel` stops one.", err=True)
+        say("Stopped. Runs in the background go on.", err=True)
     except click.exceptions.NoArgsIsHelpError as error:
         say(error.format_message())
         return Done(True)
     except click.ClickException as error:
-        say(f"Error: {error.format_message()} {_advice(error, line)}", err=True)
+        say(f"Error: {error.format_message()}\n{_advice(error, line)}", err=True)
     except EXPECTED as error:
         refusal = as_refusal(error)
         if wants.get("json"):
@@ -80,7 +87,7 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
         return True
     path, command, rest = catalog.locate(words[1:] if first == "help" else words)
     if not path and not (rest and rest[0].is_option):
-        raise _unknown(rest[0].text if rest else first)
+        raise _unknown(rest[0].text if rest else first, is_prose=len(rest) > 2)
     if first == "help":
         rest, arguments = (
             [],
@@ -106,7 +113,7 @@ def _go_on(wants: dict[str, Any]) -> None:
         with dispatch.session_here() as session:
             if swarm_status(session, run)["status"] in ("blocked", "failed", "awaiting_approval"):
                 swarm_resume(session, run)
-                say(f"Resumed {run} in the background.")
+                say(f"The shell has done that: {run} goes on in the background.")
 
 
 @contextmanager
@@ -120,11 +127,12 @@ def _own_signals() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _unknown(word: str) -> Refusal:
+def _unknown(word: str, *, is_prose: bool) -> Refusal:
     word = word.lower()[:80]
     inside = [catalog.as_typed(f"{name} {word}") for name in BRANCHES if word in catalog.children((name,))]
     hint = f" Did you mean {' or '.join(inside[:3])}?" if inside else did_you_mean(word, catalog.FIRST_WORDS)
-    return Refusal("not_found", f"There is no command {word!r}.{hint} `help` lists them.")
+    task = " To have a task done, put `/orchestrate swarm` before it." * is_prose
+    return Refusal("not_found", f"There is no command {word!r}.{hint} `help` lists them.{task}")
 
 
 def _advice(error: click.ClickException, line: str) -> str:

@@ -1,12 +1,13 @@
 """From a typed line to a command's arguments. People type tasks as prose, so the rules are not sh's."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 import click
 
 # A quote counts only at the start of a word or of an option's value, so "the user's page" needs none.
-_WORD = re.compile(r"""(--[\w-]+=)?(?:"((?:\\.|[^"\\])*)"|'((?:[^']|'(?=\w))*)')(?=\s|$)|\S+""")
+_WORD = re.compile(r"""(--[\w-]+=)?(?:"((?:\\.|[^"\\])*)"|'((?:[^']|(?<=\w)'(?=\w))*)')(?=\s|$)|\S+""")
 _PROSE = ("task", "idea", "text", "title", "reason", "query", "information", "body", "summary")
 
 
@@ -62,6 +63,14 @@ def sort_words(command: click.Command, words: list[Word]) -> Sorted:
     return Sorted(options, plain, waiting)
 
 
+def _prose(line: str, words: list[Word]) -> str:
+    """As it was typed, line breaks too, but for any options in between."""
+    gaps = (line[before.start + len(before.raw) : after.start] for before, after in pairwise(words))
+    return words[0].raw + "".join(
+        (gap if gap.isspace() else " ") + word.raw for gap, word in zip(gaps, words[1:], strict=True)
+    )
+
+
 def arguments_for(command: click.Command, line: str) -> list[str]:
     """Spare words join the last argument if that is prose, and keep their own quotes."""
     words = words_of(line)
@@ -71,5 +80,5 @@ def arguments_for(command: click.Command, line: str) -> list[str]:
     slots = positionals(command)
     values = [word.text for word in plain]
     if slots and slots[-1].name in _PROSE and len(plain) > len(slots):
-        values[len(slots) - 1 :] = [" ".join(word.raw for word in plain[len(slots) - 1 :])]
+        values[len(slots) - 1 :] = [_prose(line, plain[len(slots) - 1 :])]
     return [*(word.text for word in options), *(["--", *values] if values else [])]

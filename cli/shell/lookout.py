@@ -1,5 +1,6 @@
 """Keeping an eye on the project from a thread of its own: figures for the toolbar, and news of runs."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -86,7 +87,8 @@ class Lookout(threading.Thread):
         waiting = sum(
             status in _WAITING or bool(_asking(self._records[run])) for run, status in statuses.items()
         )
-        unread = mailbox["unread"] if (mailbox := agents.find(store, store.repo.user)) else 0
+        name = os.environ.get("SWARM_AGENT") or store.repo.user
+        unread = mailbox["unread"] if (mailbox := agents.find(store, name)) else 0
         today = [turn for run in statuses for turn in self._records[run].turns if turn.started >= midnight]
         spent = cost_of(today)
         is_part = bool(spent["cost_usd"] and "unpriced_turns" in spent)

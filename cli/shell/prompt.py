@@ -21,7 +21,7 @@ from prompt_toolkit.styles import Style
 from cli.hubs.table import HUBS
 from cli.output import one_line
 from cli.shell import catalog
-from cli.shell.commands import Leave, run_line
+from cli.shell.commands import Leave, commands_in, run_line
 from cli.shell.completer import ShellCompleter
 from cli.shell.lines import words_of
 from cli.shell.lookout import Lookout
@@ -112,10 +112,9 @@ class Shell:
 
     def _turn(self) -> None:
         self.lookout.look_now()
-        line = self.session.prompt(pre_run=lambda: self.session.app.create_background_task(self._relay()))  # type: ignore[arg-type]
+        text = self.session.prompt(pre_run=lambda: self.session.app.create_background_task(self._relay()))  # type: ignore[arg-type]
         self.lookout.prompting.clear()
-        if line.strip():
-            line = self._pinned(line)
+        for line in map(self._pinned, commands_in(text)):
             done = run_line(line, background=True)
             if done.ok:
                 self.approvals = {run: step for run, step in self.approvals.items() if step != line}

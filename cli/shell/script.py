@@ -9,7 +9,7 @@ from cli.shell.commands import Leave, run_line
 
 def run_script() -> int:
     # A bad byte fails its own line, when that is stored, and not the whole script.
-    sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape", newline=None)  # type: ignore[union-attr]
     results = []
     try:
         while True:

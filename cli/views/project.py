@@ -17,7 +17,7 @@ def duration(seconds: float) -> str:
     minutes, whole = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {whole} s" if minutes else f"{seconds:.1f} s"
+    return f"{minutes} min {whole} s" if minutes else f"{seconds:.{int(seconds < 10)}f} s"
 
 
 def outline(plan: Result) -> str:

@@ -1,7 +1,9 @@
 """Ideas, and the interview that makes one clear enough to plan. Every answer is saved at once."""
 
 import json
+import os
 import re
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -80,7 +82,7 @@ def find_idea(repo: Repo, name: str | None, *stages: str) -> Idea:
 def new_idea(repo: Repo, goal: str) -> Idea:
     require_text("The idea", goal, MOST_TEXT)
     refuse_credentials(goal)
-    stem = "-".join(re.findall(r"[^\W_]+", goal.lower())[:5])[:40].strip("-") or "idea"
+    stem = "-".join(re.findall(r"[^\W_]+", goal.lower().replace("'", ""))[:5])[:40].strip("-") or "idea"
     taken = {idea.name.lower() for idea in ideas_of(repo)}
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
     return Idea(next(name for name in names if name not in taken), goal.strip())
@@ -173,8 +175,9 @@ def ideation_status(session: Session) -> Result:
     ideas = ideas_of(repo)
     for idea in ideas[:MOST_LISTED]:
         stage = idea.stage(repo)
+        file = shlex.quote(os.path.relpath(repo.root / idea.plan_file))
         steps = {
-            "planned": f"swarm orchestrate swarm --plan {idea.plan_file}",
+            "planned": f"swarm orchestrate swarm --plan {file}",
             "filed": f"swarm orchestrate hive --epic {idea.epic}",
         }
         step = steps.get(stage, f"swarm ideation resume {idea.name}")

@@ -65,6 +65,18 @@ def test_the_critical_path_and_the_saving(session, bench):
     assert "bot:large has no price" in gather(session, None)["cost"]["saving"]["why_not"]
 
 
+def test_a_long_wait_is_cut_from_the_timeline(session, bench):
+    bench.config(CONFIG)
+    record = tell_story(session)
+    with record.editing():
+        record.run.created -= 30_000
+        record.turns[0].started -= 30_000
+        record.turns[0].ended -= 30_000
+    run = gather(session, None)["runs"][0]
+    assert run["seconds"] - run["paused"] == pytest.approx(645)
+    assert [row["turns"][0]["drawn_at"] for row in run["timeline"][:2]] == pytest.approx([0, 75], abs=0.01)
+
+
 def test_a_report_on_one_run_leaves_out_the_rest(session, record):
     hive_create(session, "Unrelated")
     text = as_markdown(gather(session, record.run.id))

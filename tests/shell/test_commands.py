@@ -15,7 +15,7 @@ from prompt_toolkit.document import Document
 
 from cli.hubs.table import HUBS
 from cli.shell import catalog
-from cli.shell.commands import run_line
+from cli.shell.commands import commands_in, run_line
 from cli.shell.completer import ShellCompleter
 from cli.shell.lines import arguments_for, quoted, words_of
 from cli.tree import root
@@ -58,12 +58,18 @@ def test_every_command_has_help_and_an_example(project, monkeypatch):
         ('swarm orchestrate tdd --gate="make test" x', "orchestrate|tdd|--gate=make test|--|x"),
         ("/orchestrate swarm match \\d+ in $HOME - fast", "orchestrate|swarm|--|match \\d+ in $HOME - fast"),
         ("answer hv-1 'tis Ada's", "orchestrate|answer|--|hv-1|'tis Ada's"),
+        ("ulw Two things:\n  - one", "orchestrate|ultrawork|--|Two things:\n  - one"),
         ("hive show a b", "hive|show|--|a|b"),
     ],
 )
 def test_prose_needs_no_quotes(line, expected):
     path, command, rest = catalog.locate(words_of(line))
     assert "|".join([*path, *arguments_for(command, line[rest[0].start :])]) == expected
+
+
+def test_pasted_lines_are_commands_or_else_one_task():
+    assert commands_in("hive create A\n\nswarm hive create B\n") == ["hive create A", "swarm hive create B"]
+    assert commands_in("ulw Fix the page.\nIt is slow.") == ["ulw Fix the page.\nIt is slow."]
 
 
 @given(st.text(min_size=1))
