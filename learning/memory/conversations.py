@@ -53,7 +53,7 @@ def conversations_index(session: Session, client: list[Client] | None = None, de
     if delete:
         _path(repo).unlink(missing_ok=True)
         return {"deleted": True}
-    listed = git(repo.root, "worktree", "list", "--porcelain", "-z").split("\0")
+    listed = git(repo.root, "worktree", "list", "--porcelain").split("\n")
     roots = [
         Path(line.removeprefix("worktree ")).resolve() for line in listed if line.startswith("worktree ")
     ]

@@ -172,7 +172,9 @@ def test_search_by_meaning_finds_what_shares_no_word(project, session):
     memory_store(session, "The stylesheet build needs Node 20")
     assert found(session, "login expires too soon") == []
     project.write({"swarm.toml": "[learning]\nsearch_by_meaning = true\n"})
-    printed = project.swarm("memory", "find", "login expires too soon", "--json", env=HUB).stdout
+    printed = project.swarm("memory", "find", "login expires too soon", "--json", env=HUB, code=None).stdout
+    if "could not be loaded" in printed and not os.environ.get("CI"):
+        pytest.skip(printed)
     assert [result["id"] for result in json.loads(printed)["results"]] == [wanted]
 
 
