@@ -174,8 +174,7 @@ class Outcomes:
             )
             self._send_back(subtask, "weakens_gates", said)
         else:
-            for weakening in result.weakenings:
-                record.warn(f"{subtask.id} ({subtask.title}) {weakening.said}.")
+            subtask.warned = [each.said for each in result.weakenings]
             if doubts := uncalled + [f"changes {path}, which is protected" for path in protected[:20]]:
                 see = f"See `swarm orchestrate diff {subtask.id}`."
                 self._ask(subtask, "awaiting_approval", f"It {'; '.join(doubts)}. {see}")
@@ -232,6 +231,8 @@ class Outcomes:
             for_hive(f"Merged into {record.run.branch} as {commit[:10]}. {subtask.summary}"),
         )
         self._record_final(subtask)
+        for said in subtask.warned:
+            record.warn(f"{subtask.id} ({subtask.title}) {said}.")
         record.tell(f"Merged {subtask.title} ({commit[:10]})")
 
     def _unstable(self, subtask: Subtask, said: str) -> None:

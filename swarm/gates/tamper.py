@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hive.git import try_git
-from swarm.workspace.commits import changed_lines
+from swarm.workspace.commits import Hunk, hunks
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|[._-](test|spec)\.[^/.]+$"
@@ -65,16 +65,38 @@ def _to_tests(root: Path, base: str, commit: str, changes: dict[str, str]) -> It
     ]
     if all(changes[path] == "A" for path in tested):
         return
-    lines = changed_lines(root, base, commit, tested)
-    lost = {path: _count(_TEST, removed) - _count(_TEST, added) for path, (removed, added) in lines.items()}
+    changed = hunks(root, base, commit, tested)
+    lost = {path: sum(map(_tests_lost, parts)) for path, parts in changed.items()}
     moved = any(changes[path] == "A" for path in tested)
-    for path, (removed, added) in lines.items():
+    for path, parts in changed.items():
         if lost[path] > 0 and sum(lost.values()) > 0:
             yield f"removes {lost[path]} test(s) from {path}"
         elif changes[path] == "D" and not moved and not lost[path] and TEST_FILE.search(path):
             yield f"deletes {path}"
-        if changes[path] == "M" and _count(_SKIP, added) > _count(_SKIP, removed):
+        if changes[path] == "M" and sum(map(_skips_gained, parts)) > 0:
             yield f"skips a test in {path}"
+
+
+def _tests_lost(hunk: Hunk) -> int:
+    return _count(_TEST, hunk.removed) - _count(_TEST, hunk.added)
+
+
+def _skips_gained(hunk: Hunk) -> int:
+    """A new test may skip itself, as on another platform. Only skips of what ran before count."""
+    new = (
+        []
+        if _count(_TEST, hunk.removed)
+        else [at for at, line in enumerate(hunk.added) if _TEST.search(line)]
+    )
+
+    def is_new_tests(at: int, line: str) -> bool:
+        if not new or ".only" in line:
+            return False
+        is_above = line.lstrip().startswith(("@", "#["))
+        return at < new[-1] if is_above else at in new or (at > new[0] and line[0].isspace())
+
+    gained = sum(1 for at, line in enumerate(hunk.added) if _SKIP.search(line) and not is_new_tests(at, line))
+    return gained - _count(_SKIP, hunk.removed)
 
 
 def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
@@ -89,7 +111,9 @@ def _configures(root: Path, base: str, commit: str, path: str, gates: Sequence[s
     if path in words and not TEST_FILE.search(path) and _is_run(path, gates):
         return True
     if name == "conftest.py":
-        return bool(_count(_PYTEST_HOOK, changed_lines(root, base, commit, [path]).get(path, ([], []))[1]))
+        return any(
+            _count(_PYTEST_HOOK, part.added) for part in hunks(root, base, commit, [path]).get(path, ())
+        )
     if name in ("pyproject.toml", "package.json", "setup.cfg"):
         before, after = (try_git(root, "show", f"{side}:{path}").stdout for side in (base, commit))
         return bool(_gate_settings(name, before) != _gate_settings(name, after))

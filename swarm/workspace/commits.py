@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hive.errors import Refusal
 from hive.git import git, try_git
@@ -54,35 +55,41 @@ def changed_files(root: Path, old: str, new: str) -> dict[str, str]:
     return dict(zip(words[1::2], words[::2], strict=False))
 
 
-def changed_lines(
-    root: Path, old: str, new: str, paths: Sequence[str]
-) -> dict[str, tuple[list[str], list[str]]]:
-    """Path -> (removed lines, added lines)."""
+class Hunk(NamedTuple):
+    removed: list[str]
+    added: list[str]
+
+
+def hunks(root: Path, old: str, new: str, paths: Sequence[str]) -> dict[str, list[Hunk]]:
     found = {}
+    diff = (
+        "--literal-pathspecs",
+        "diff-tree",
+        "-r",
+        "-z",
+        "--raw",
+        "-U0",
+        "--no-renames",
+        "--diff-filter=AMD",
+    )
     for start in range(0, len(paths), _PATHS_PER_CALL):
-        options = ("-r", "-z", "--raw", "-p", "-U0", "--no-renames", "--diff-filter=AMD")
-        said = git(
-            root,
-            "--literal-pathspecs",
-            "diff-tree",
-            *options,
-            old,
-            new,
-            "--",
-            *paths[start:][:_PATHS_PER_CALL],
-        )
+        said = git(root, *diff, old, new, "--", *paths[start : start + _PATHS_PER_CALL])
         listed, _, patch = said.partition("\0\0")
         for path, part in zip(listed.split("\0")[1::2], patch.split("\ndiff --git "), strict=False):
-            lines = part.partition("\n@@")[2].split("\n")[1:]
-            removed, added = ([line[1:] for line in lines if line.startswith(sign)] for sign in "-+")
-            found[path] = (removed, added)
+            found[path] = [
+                Hunk(*([line[1:] for line in text.split("\n") if line.startswith(sign)] for sign in "-+"))
+                for text in part.split("\n@@")[1:]
+            ]
     return found
 
 
 def with_markers(root: Path, old: str, new: str, paths: Sequence[str]) -> list[str]:
     """Those of the paths to which the change adds conflict markers."""
-    lines = changed_lines(root, old, new, paths)
-    return [path for path, (_, added) in lines.items() if any(_MARKER.match(line.rstrip()) for line in added)]
+    return [
+        path
+        for path, parts in hunks(root, old, new, paths).items()
+        if any(_MARKER.match(line.rstrip()) for part in parts for line in part.added)
+    ]
 
 
 def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:

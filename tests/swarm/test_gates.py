@@ -45,6 +45,12 @@ def test_gates_are_detected(project, session, files, gates, monkeypatch):
         ({"tests/test_it.py": TESTS.replace("def test_b", "def _test_b")}, "Fix it", [False]),
         ({"tests/test_it.py": "@pytest.mark.skip\n" + TESTS}, "Fix it", [False]),
         ({"tests/test_it.py": TESTS + "def test_c(): pass\n"}, "Fix it", []),
+        (
+            {"tests/test_it.py": TESTS + "@pytest.mark.skipif(OLD)\ndef test_c(): pytest.skip()\n"},
+            "Fix it",
+            [],
+        ),
+        ({"tests/test_it.py": "def test_0(): pass\n@pytest.mark.skip\n" + TESTS}, "Fix it", [False]),
         ({"conftest.py": "collect_ignore = ['tests']\n"}, "Fix it", [False]),
         ({"pyproject.toml": '[project]\nname = "q"\n'}, "Fix it", []),
         ({"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "--co"\n'}, "Fix it", [False]),
