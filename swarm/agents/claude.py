@@ -22,6 +22,7 @@ class Adapter(Turn):
         self._messages: dict[str, dict[str, int]] = {}
         self._streaming: dict[str | None, str] = {}  # by subagent, the message that is arriving
         self._tools: set[str] = set()
+        self._before = self.earlier[1:] or ["0"] * 5
         argv = [*self.spec.command, "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]
         argv += ["--model", self.spec.model] if self.spec.model else []
@@ -51,7 +52,7 @@ class Adapter(Turn):
     def on_event(self, event: Event) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
-                self.conversation = self.earlier or [event["session_id"], "0", "0", "0", "0", "0"]
+                self.conversation = [event["session_id"], *(self.conversation[1:] or self._before)]
                 self.phase = "thinking"
             case "system", "status" if event.get("status") == "requesting":
                 self.phase = "asking"
@@ -78,7 +79,7 @@ class Adapter(Turn):
     def _stream(self, event: Event, subagent: str | None) -> None:
         self.phase = "thinking"
         if event["type"] == "message_start":
-            self.closing = False
+            self.answering()
             self._streaming[subagent] = event["message"]["id"]
             self._note(event["message"]["id"], event["message"]["usage"])
         elif event["type"] == "message_delta":
@@ -104,7 +105,7 @@ class Adapter(Turn):
         # These totals include the earlier turns of a resumed conversation.
         totals = [sum(model[key] for model in event["modelUsage"].values()) for key in _MODEL_TOKENS]
         totals.append(event["total_cost_usd"])
-        before = map(float, self.conversation[1:])
+        before = map(float, self._before)
         *tokens, cost = (now - then for now, then in zip(totals, before, strict=True))
         self.conversation = [event["session_id"], *map(str, totals)]
         self.spent(Usage(int(sum(tokens)), cost, output=int(tokens[3]), cached=int(tokens[2])))

@@ -88,7 +88,7 @@ class Adapter(Turn):
             case "tool_start":
                 self.act(event["tool"], event["input"])
             case "step_start":
-                self.finished = self.closing = False
+                self.answering()
                 self.phase = "thinking" if self.phase == "starting" else self.phase
             case "text":
                 part = event["part"]

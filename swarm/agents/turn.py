@@ -151,6 +151,11 @@ class Turn(ABC):
         self.conclude(ending, detail)
         self._halted = True
 
+    def answering(self) -> None:
+        """A new answer has begun, so the client has got over any earlier error, and is not done."""
+        self.answered, self.closing, self.finished = True, False, False
+        self._verdict = self._verdict if self._halted else None
+
     def error(self, message: str, status: int | None = None) -> None:
         blamed = blames_provider(message, status)
         self.conclude("provider_fault" if blamed else "failed", _with_status(message, status))
@@ -172,7 +177,7 @@ class Turn(ABC):
         elif self.phase == "starting":
             allowed = max(allowed, START_SECONDS)
         if time.monotonic() - self._heard > allowed:
-            if self.finished:
+            if self.finished and self.phase != "asking":  # it hangs on its way out
                 self.halt("finished", "")
             elif self.phase == "working":
                 self.halt("silent", f"It gave no sign of life for {allowed:g} s.")

@@ -75,6 +75,13 @@ def test_opencode_keeps_the_users_rules_and_files_and_counts_its_subagents(model
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
 
 
+def test_an_overflow_that_opencode_compacts_away_is_no_failure(model, turn):
+    answers = iter([Fail(400, message="This model's maximum context length is 8192 tokens"), Say("Done")])
+    model.on("", lambda _: next(answers))
+    reply = turn("opencode", "Job", role="planner")
+    assert (reply.ending, reply.text) == ("finished", "Done")
+
+
 def test_claude_cannot_edit_outside_and_starts_afresh_if_its_conversation_is_lost(model, turn, tmp_path):
     model.on("Whole job", Write(str(tmp_path / "outside.txt"), "x"), Say("Done"))
     lost = "claude 00000000-0000-4000-8000-000000000000 0 0 0 0 0"

@@ -31,6 +31,7 @@ def plan_of(*names, **more):
 def configure(project, agents=None, routes=None, **config):
     """Reviews are left to a script: each would cost another client's start."""
     config["agents"] = {"reviewer": QUICK_REVIEWER, **(agents or {})}
+    config["models"] = {"reviewer": {"subscription": True}}
     config["routes"] = {"reviewer": "reviewer", **(routes or {})}
     project.commit({"swarm.toml": tomlkit.dumps(config), ".gitignore": "__pycache__/\n"})
 
@@ -132,24 +133,23 @@ def test_one_run_mixes_four_agents(model, project, tmp_path):
     agents = {"opencode": "opencode", "claude": "claude", "codex": "codex", "acp": "acp:mock/m2"}
     configure(project, ACP["agents"], agents, gates=["true"])
     for name in agents:
-        model.on(f"Your subtask: Make {name}", Write(f"{name}.txt", "x\n"), DONE)
+        model.on(f"Your subtask: Make {name}", Write(f"{name}.txt", "x\n"), Call("swarmmail_inbox"), DONE)
     summary = run(project, tmp_path, plan_of(*agents))
 
     assert project.git("diff", "--name-only", "main", summary["branch"]).split() == sorted(
         f"{n}.txt" for n in agents
     )
+    assert sum('"messages":[]' in ask.results[-1] for ask in model.asks if ask.results) == 4
     models = ["m1", "m2", "claude-sonnet-4-5", "gpt-5.5"]
     assert {ask.model for ask in model.asks if ask.tools} == set(models)
-    # Codex reports no cost, and nor does the reviewing script.
-    assert summary["unpriced_turns"] >= 1
+    assert summary["unpriced_turns"] == 1  # Codex reports no cost
     paid = [ask for ask in model.served if ask.tools and ask.model != "gpt-5.5"]
     assert summary["cost_usd"] == pytest.approx(model.cost() * len(paid) / len(model.served))
 
 
 def test_a_run_fails_over_past_429_500_and_silence_and_reports_what_was_served(model, project, tmp_path):
     fallbacks = [f"opencode:mock/m{n}" for n in (1, 2, 3, 4)]
-    free = {"reviewer": {"subscription": True}}
-    configure(project, tiers={"fast": fallbacks}, models=free, response_seconds=5, gates=["test -f one.txt"])
+    configure(project, tiers={"fast": fallbacks}, response_seconds=5, gates=["test -f one.txt"])
     model.on("Make one", Write("one.txt", "1\n"), DONE)
     model.on("", Shell("true"), Fail(429, retry_after=3600), model="m1")
     model.on("", Fail(500), model="m2")
@@ -164,7 +164,7 @@ def test_a_run_fails_over_past_429_500_and_silence_and_reports_what_was_served(m
 
 
 def test_a_worker_that_spends_for_ever_stops_at_the_cap_and_the_run_resumes(model, project, tmp_path):
-    configure(project, agent="claude", models={"reviewer": {"subscription": True}}, gates=["true"])
+    configure(project, agent="claude", gates=["true"])
     model.on("Make one", Shell("true"))
     stopped = run(project, tmp_path, plan_of("one"), "--budget", "0.01", code=1)
     assert (stopped["status"], stopped["cost_usd"]) == ("over_budget", pytest.approx(model.cost()))

@@ -27,6 +27,7 @@ PRICE = {"input": 3.0, "output": 15.0, "cached": 0.3}  # dollars for a million t
 class Fail:
     status: int
     retry_after: int | None = None
+    message: str = "Scripted failure"
 
 
 class Silence:
@@ -103,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(step, Silence):
             return model.closed.wait()
         if isinstance(step, Fail):
-            error = {"type": "error", "error": {"type": "api_error", "message": "Scripted failure"}}
+            error = {"type": "error", "error": {"type": "api_error", "message": step.message}}
             wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
             return self._send(step.status, json.dumps(error), {"Content-Type": "application/json", **wait})
         model.served.append(ask)
