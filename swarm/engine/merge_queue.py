@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from swarm.gates.check import Check, Checker
 from swarm.gates.tamper import TEST_FILE
-from swarm.runs.state import Gate
+from swarm.runs.state import Gate, Pattern, Subtask
 from swarm.workspace import commits
 from swarm.workspace.site import Site
 
@@ -22,6 +22,11 @@ class Change(NamedTuple):
     message: str
     verify: str | None
     test_first: bool
+
+    @classmethod
+    def of(cls, subtask: Subtask, pattern: Pattern) -> "Change":
+        test_first = pattern.test_first and subtask.origin == "plan"
+        return cls(subtask.id, str(subtask.commit), subtask.message, subtask.verify, test_first)
 
 
 class Rejection(NamedTuple):

@@ -98,6 +98,13 @@ def publish(record: Record, expected: str | None) -> None:
     git(root, "update-ref", "--no-deref", ref, record.run.head)
 
 
+def begin(record: Record) -> None:
+    record.run.launched = 0
+    for gate in record.run.gates:
+        gate.green = gate.green or None  # whatever made it red may have been mended
+    cells.take_cells(record)
+
+
 def finish(record: Record, status: RunStatus) -> None:
     """Give the run its final status. Inside a transaction, with no work under way."""
     run = record.run

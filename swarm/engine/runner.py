@@ -4,16 +4,12 @@ Attempts, inquiries and merges run in threads and report back through one queue.
 run's record: each step takes in what has happened and decides what starts next, in one transaction.
 """
 
-import queue
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from copy import deepcopy
 from functools import partial
-from typing import Any
 
-from hive.errors import EXPECTED, as_refusal
+from hive.errors import Refusal
 from hive.store import Store
 from mail.paths import Paths
 from swarm.agents import Reply, Usage
@@ -25,7 +21,8 @@ from swarm.engine.inquiries import Answer, Question, ask
 from swarm.engine.machines import Machines, open_machines
 from swarm.engine.merge_queue import Change, Verdict, merge, try_gates
 from swarm.engine.outcomes import HOLD_SECONDS, Outcomes, hold, put_back
-from swarm.gates.check import Stopped
+from swarm.engine.scheduler import MergeLane
+from swarm.engine.threads import Threads
 from swarm.routing import Router
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner
@@ -36,7 +33,6 @@ from swarm.workspace.site import Site, open_site
 TICK_SECONDS = 0.2  # how soon it sees a person's command
 FLUSH_SECONDS = 1.5
 NEW_CELLS_SECONDS = 1.0
-GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test with the first
 
 
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
@@ -73,73 +69,37 @@ class Runner:
         self.dispatcher = Dispatcher(record, config, router, paths)
         self.stop = threading.Event()
         self.check = partial(machines.check, self.stop)
-        self.events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self.pool = ThreadPoolExecutor(record.run.pattern.workers + 4)
-        self.under_way = 0
+        self.threads = Threads(record.run.pattern.workers + 4, self._trouble)
+        self.lane = MergeLane()
         self.published: str | None = None  # where it last put the branch
-        self.merging_since: float | None = None
-        self.gate_seconds = 0.0
-        self.merge_at: float | None = None
         self.due: dict[str, float] = {}
-        self.taken: list[Callable[[], None]] = []
-        self.to_launch: list[Callable[[], object]] = []
 
     def run(self) -> None:
         record = self.record
         with record.editing():
-            self._begin()
+            recovery.begin(record)
         try:
             while True:
                 with record.editing():
                     self._step()
-                # Only now that the step is stored may the world see it.
-                while self.to_launch:
-                    self.to_launch.pop(0)()
-                ending = record.run.stopping and not self.under_way
+                self.threads.start()  # only now that the step is stored may the world see it
+                ending = record.run.stopping and not self.threads.under_way
                 if ending or self.published != record.run.head:
                     recovery.publish(record, self.published)
                     self.published = record.run.head
                 if not ending:
-                    self._wait()
+                    self.threads.wait(self.lane.pause(time.monotonic(), TICK_SECONDS))
                 elif self._finish():  # last, so that whoever sees the status finds the branch in place
                     return
         finally:
             self.stop.set()
-            self.pool.shutdown()
-
-    def _finish(self) -> bool:
-        record = self.record
-        with record.store.transaction():
-            spoken_to = record.reload()
-            with record.editing():
-                assert record.run.stopping
-                if spoken_to and record.run.stopping in ("blocked", "awaiting_approval", "failed"):
-                    record.run.stopping, record.run.reason = None, ""  # it may just have been answered
-                    self.stop.clear()
-                    return False
-                recovery.finish(record, record.run.stopping)
-                return True
-
-    def _begin(self) -> None:
-        run = self.record.run
-        run.launched = 0
-        for gate in run.gates:
-            gate.green = gate.green or None  # whatever made it red may have been mended
-        cells.take_cells(self.record)
-
-    def _wait(self) -> None:
-        gathering = max(self.merge_at - time.monotonic(), 0) if self.merge_at else TICK_SECONDS
-        try:
-            self.taken = [self.events.get(timeout=min(TICK_SECONDS, gathering))]
-        except queue.Empty:
-            self.taken = []
+            self.threads.join()
 
     def _step(self) -> None:
         record, run = self.record, self.record.run
         if self.interrupted.is_set():
             stages.stop(record, "interrupted")
-        while self.taken or not self.events.empty():
-            (self.taken.pop() if self.taken else self.events.get())()
+        self.threads.take_in()
         if not run.stopping:
             self._chores()
         while not run.stopping and not self._start_all():
@@ -147,7 +107,23 @@ class Runner:
                 stages.advance(record)
         if run.stopping:
             self.stop.set()
-            self.merge_at = None
+            self.lane.gathering_until = None
+
+    def _finish(self) -> bool:
+        record = self.record
+        with record.store.transaction():
+            spoken_to = record.reload()
+            with record.editing():
+                run = record.run
+                assert run.stopping
+                if self.interrupted.is_set() and run.stopping == "failed":
+                    run.stopping, run.reason = "interrupted", ""  # Ctrl-C reached a git command first
+                elif spoken_to and run.stopping in ("blocked", "awaiting_approval", "failed"):
+                    run.stopping, run.reason = None, ""  # it may just have been answered
+                    self.stop.clear()
+                    return False
+                recovery.finish(record, run.stopping)
+                return True
 
     def _start_all(self) -> bool:
         """Start what can start. Returns whether there is anything to wait for."""
@@ -156,52 +132,29 @@ class Runner:
             stages.stop(self.record, "awaiting_approval", run.unapproved)
             return True
         for work in self.dispatcher.start_work():
-            on_action = partial(self._acted, work.turn)
+            given = (self.stop, partial(self._acted, work.turn))
             if isinstance(work, Attempt):
-                self._launch(
-                    partial(self.machines.attempt, work, self.stop, on_action),
-                    partial(self._attempted, work),
+                self.threads.plan(
+                    partial(self.machines.attempt, work, *given), partial(self._attempted, work)
                 )
             else:
-                self._launch(
-                    partial(ask, self.site, work, self.stop, on_action), partial(self._answered, work)
-                )
-        if self.merging_since is None:
+                self.threads.plan(partial(ask, self.site, work, *given), partial(self._answered, work))
+        if not self.lane.is_busy:
             self._start_merge()
-        return bool(self.under_way or self.dispatcher.waiting or self.merge_at or run.stopping)
+        return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)
 
     def _start_merge(self) -> None:
         record, run, now = self.record, self.record.run, time.monotonic()
-        gates = deepcopy(run.gates)
+        gates, waiting = deepcopy(run.gates), record.with_status("merging")
         if any(gate.green is None for gate in gates):
             work = partial(try_gates, self.check, run.head, gates)
-        elif waiting := record.with_status("merging"):
-            # Workers that started together end together, and one gate run can serve them all.
-            self.merge_at = self.merge_at or now + GATHER_SHARE * min(self.gate_seconds, 30)
-            if now < self.merge_at and self._others_due():
-                return
-            test_first = run.pattern.test_first
-            changes = [
-                Change(
-                    each.id, str(each.commit), each.message, each.verify, test_first and each.origin == "plan"
-                )
-                for each in waiting
-            ]
+        elif waiting and not self.lane.should_gather(now, record.subtasks, record.turns):
+            changes = [Change.of(subtask, run.pattern) for subtask in waiting]
             work = partial(merge, self.site, self.check, run.head, changes, gates)
         else:
             return
-        self.merging_since, self.merge_at = now, None
-        self._launch(work, self._merged)
-
-    def _others_due(self) -> bool:
-        """Whether a running attempt has had about as long as those that have just ended."""
-        record = self.record
-        latest = {turn.subject: turn for turn in record.turns}
-        started = max(latest[each.id].started for each in record.with_status("merging"))
-        return any(
-            latest[each.id].started <= started + GATHER_SHARE * self.gate_seconds
-            for each in record.with_status("running")
-        )
+        self.lane.begin(now)
+        self.threads.plan(work, self._merged)
 
     def _chores(self) -> None:
         record = self.record
@@ -211,14 +164,12 @@ class Runner:
         if self._is_due("cells", NEW_CELLS_SECONDS):
             self._new_cells()
         if self._is_due("flush", FLUSH_SECONDS) and record.turns:
-            self.to_launch.append(partial(self.pool.submit, lambda: Store(record.store.repo).close()))
+            self.threads.plan(lambda: Store(record.store.repo).close())
 
     def _new_cells(self) -> bool:
-        record, before = self.record, len(self.record.subtasks)
-        watching = record.run.pattern.open_list or any(
-            each.outside_needs for each in record.subtasks.values()
-        )
-        if watching and record.run.epic_id and not record.run.unapproved:
+        record, run, before = self.record, self.record.run, len(self.record.subtasks)
+        watching = run.pattern.open_list or any(each.outside_needs for each in record.subtasks.values())
+        if watching and run.epic_id and not run.unapproved:
             cells.adopt_epic(record)
         return len(record.subtasks) > before
 
@@ -227,25 +178,8 @@ class Runner:
             self.due[chore] = time.monotonic() + every
         return due
 
-    def _launch(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        """Do `work` in a thread once this step is stored. A later step gives `then` its result, or None."""
-
-        def ended(future: Future[Any]) -> None:
-            self.under_way -= 1
-            result = None
-            try:
-                result = future.result()
-            except Stopped:
-                pass
-            except EXPECTED as error:  # the machine's trouble, such as a full disk, and no worker's fault
-                stages.stop(self.record, "failed", as_refusal(error).message)
-            then(result)
-
-        def submit() -> None:
-            self.pool.submit(work).add_done_callback(lambda future: self.events.put(partial(ended, future)))
-
-        self.under_way += 1
-        self.to_launch.append(submit)
+    def _trouble(self, refusal: Refusal) -> None:
+        stages.stop(self.record, "failed", refusal.message)
 
     def _acted(self, number: int, action: str, usage: Usage) -> None:
         """Called in a worker's thread."""
@@ -255,7 +189,7 @@ class Runner:
             self._count(number, usage)
             self.dispatcher.over_budget()
 
-        self.events.put(note)
+        self.threads.post(note)
 
     def _count(self, number: int, usage: Usage) -> None:
         turn, agent = self.record.turns[number - 1], self.dispatcher.agents.get(number)
@@ -288,10 +222,7 @@ class Runner:
         stages.after_inquiry(self.record, inquiry, answer)
 
     def _merged(self, verdict: Verdict | None) -> None:
-        assert self.merging_since is not None
-        if verdict and not verdict.rejection:
-            self.gate_seconds = time.monotonic() - self.merging_since
-        self.merging_since = None
+        self.lane.end(time.monotonic(), one_gate_run=bool(verdict and not verdict.rejection))
         # Ctrl-C also reaches the git commands that a gate's verdict rests on.
         if verdict and not self.interrupted.is_set():
             self.outcomes.after_merge(verdict)

@@ -1,11 +1,14 @@
-"""Which subtasks start next. This only decides: it reads no clock, database or repository."""
+"""Which subtasks start next, and when the gates run. These only decide: the clock is passed in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from swarm.planning import graph
 from swarm.runs.cells import needs_of
-from swarm.runs.state import ACTIVE, SETTLED, Subtask
+from swarm.runs.state import ACTIVE, SETTLED, Subtask, Turn
+
+GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test with the first
+MOST_GATHER_SECONDS = 5
 
 
 def held_by(subtask: Subtask) -> list[str]:
@@ -46,3 +49,36 @@ class Scheduler:
                 listed[index].id for index in sorted(range(len(listed)), key=lambda at: -paths[at])
             ]
         return self._order
+
+
+class MergeLane:
+    """One merge runs at a time. Workers that start together end together, so it may wait for them."""
+
+    def __init__(self) -> None:
+        self.gathering_until: float | None = None
+        self._busy_since: float | None = None
+        self._window = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._busy_since is not None
+
+    def should_gather(self, now: float, subtasks: Mapping[str, Subtask], turns: Sequence[Turn]) -> bool:
+        """Whether an attempt that has had as long as those now waiting is still running."""
+        self.gathering_until = self.gathering_until or now + self._window
+        started = {turn.subject: turn.started for turn in turns}
+        last = max(started[each.id] for each in subtasks.values() if each.status == "merging")
+        running = (started[each.id] for each in subtasks.values() if each.status == "running")
+        return now < self.gathering_until and any(start <= last + self._window for start in running)
+
+    def pause(self, now: float, most: float) -> float:
+        """How long the loop may sleep."""
+        return min(max(self.gathering_until - now, 0), most) if self.gathering_until else most
+
+    def begin(self, now: float) -> None:
+        self._busy_since, self.gathering_until = now, None
+
+    def end(self, now: float, *, one_gate_run: bool) -> None:
+        if one_gate_run and self._busy_since:
+            self._window = min(GATHER_SHARE * (now - self._busy_since), MOST_GATHER_SECONDS)
+        self._busy_since = None
