@@ -49,6 +49,7 @@ def completion(table: Table, store: Store) -> None:
         "letters of a word": "hive show dcmnt",
         "any epic": "ulw --epic ",
         "an epic by a common word": f"ulw --epic {WORDS[0]}",
+        "an epic that is not there": "ulw --epic zzqq",
         "a cell that is not there": "hive show zzqq",
     }
     for name, line in lines.items():

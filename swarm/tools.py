@@ -6,7 +6,7 @@ from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recove
 from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
 from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
 from swarm.project.facts import project_detect
-from swarm.project.ideas import ideation_answer, ideation_begin, ideation_status
+from swarm.project.ideas import ideation_answer, ideation_begin, ideation_question, ideation_status
 from swarm.project.provision import project_provision, project_status
 from swarm.project.retrospect import harvest_session, project_retrospect
 from swarm.project.review import project_converge, project_review
@@ -26,6 +26,7 @@ __all__ = [
     "ideation_decomposition",
     "ideation_draft",
     "ideation_hive",
+    "ideation_question",
     "ideation_status",
     "project_converge",
     "project_detect",

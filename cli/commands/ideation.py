@@ -8,8 +8,7 @@ from cli.subcommands import example, json_option, refuse_workers, show_result
 from hive.errors import Refusal
 from hive.session import Session
 from hive.tool import TOOLS, Result
-from swarm.project.ideas import find_idea, progress_of
-from swarm.tools import ideation_answer, ideation_begin, ideation_draft
+from swarm.tools import ideation_answer, ideation_begin, ideation_draft, ideation_question
 
 
 def _interview(session: Session, progress: Result, as_json: bool) -> None:
@@ -55,9 +54,7 @@ def resume(name: str | None, as_json: bool) -> None:
     """Go on with an interview that stopped, by default the latest."""
     refuse_workers("ideation resume")
     with dispatch.session_here() as session:
-        _interview(
-            session, progress_of(find_idea(session.store.repo, name, "interview", "answered")), as_json
-        )
+        _interview(session, ideation_question(session, name), as_json)
 
 
 def commands() -> list[click.Command]:

@@ -24,7 +24,7 @@ TARGETS = ("opencode", "claude", "codex", "git")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--remove", is_flag=True, help="Take out what set-up added.")
 def command(targets: tuple[str, ...], everywhere: bool, dry_run: bool, remove: bool, as_json: bool) -> None:
-    """Add the MCP server, the /orchestrate command, agents and hooks to an agent client.
+    """Add the MCP server, the five hubs, agents and hooks to an agent client.
 
     Your own entries and comments stay as they are. `git` adds a pre-commit guard, which refuses a commit of a
     file that another agent holds.

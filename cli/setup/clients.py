@@ -11,6 +11,8 @@ from typing import Any
 
 import tomlkit
 
+from cli.hubs.clients import as_hub
+from cli.hubs.table import HUBS
 from cli.setup.entries import MARK, Entry, JsonFile, OwnFile, TomlFile
 from hive.config import read_toml
 from hive.errors import Refusal
@@ -109,7 +111,8 @@ def _codex_provider_keys() -> list[str]:
 
 def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
     table = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
-    return list(table[kind].items())
+    program = command_for_configs()
+    return [(name, as_hub(name, own, program) if name in HUBS else own) for name, own in table[kind].items()]
 
 
 def _markdown(path: Path, given: dict[str, Any], /, **more: object) -> OwnFile:

@@ -97,7 +97,7 @@ class Lookout(threading.Thread):
             *([("asks", f"{waiting} waiting for you")] if waiting else []),
             ("", f"{hive_stats(Session(store))['ready']:,} ready"),
             ("asks" * bool(unread), f"{unread:,} unread"),
-            ("", f"spent today {cost({'cost_usd': spent['cost_usd']})}" + "+" * is_part),
+            ("", f"spent today: {cost({'cost_usd': spent['cost_usd']})}" + "+" * is_part),
         ]
         store.flush()
         self.has_looked.set()

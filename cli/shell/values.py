@@ -11,12 +11,14 @@ import click
 from click.shell_completion import CompletionItem
 
 from cli.output import one_line
-from hive.cells.cell import DELETED, STAGES
+from hive.cells.cell import CLOSED, DELETED, STAGES
+from hive.cells.lookup import PREFIX
 from hive.errors import EXPECTED
 from hive.store import Store
 
 MOST = 40
 RECENT = 300  # cells, of the most pressing and of the newest, whose titles are matched loosely
+MOST_READ = 1_000  # by one query
 MOST_FILES = 20_000
 
 Choices = dict[str, str]  # a value, and a few words about it
@@ -25,7 +27,6 @@ _CELLS = ("id", "bead_id", "target", "parent_id", "depends_on", "add_depends_on"
 _AGENTS = ("agent_name", "to", "holder", "sender", "assignee", "worker")
 _PATHS = ("file", "files", "files_touched", "paths", "plan_file", "html", "markdown")
 _STATUS = {stage: status.replace("_", " ") for status, stage in STAGES.items()}
-_CELL = "SELECT id, stage, json_extract(state, '$.title') FROM cells"
 
 
 def matching(typed: str, choices: Mapping[str, str], *, described: bool = False) -> Choices:
@@ -78,32 +79,26 @@ def _paths(typed: str) -> Choices:
 
 
 def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
-    """Each query is bounded or reads one index, so this takes about as long in any hive."""
+    """Each query reads one index and a bounded number of cells, so this is quick in any hive."""
     db, text = store.tables(), typed.lower()
-    fits = f"+stage < {DELETED}" + " AND +issue_type = 'epic'" * epics
+    fits = f"stage < {CLOSED} AND issue_type = 'epic'" if epics else f"stage < {DELETED}"
 
-    def select(clauses: str, *values: object) -> Choices:
-        return {
-            id: f"{title} ({_STATUS[stage]})" for id, stage, title in db.execute(f"{_CELL} {clauses}", values)
-        }
+    def select(most: int, clauses: str, *values: str) -> Choices:
+        among = f"(SELECT number FROM cells {clauses} LIMIT {MOST_READ}) CROSS JOIN cells USING (number)"
+        query = f"SELECT id, stage, json_extract(state, '$.title') FROM {among} WHERE {fits} LIMIT {most}"
+        return {id: f"{title} ({_STATUS[stage]})" for id, stage, title in db.execute(query, values)}
 
-    pressing = f"WHERE {fits} ORDER BY stage, priority, born LIMIT ?"
-    if (
-        "hv-".startswith(text)
-        and (found := select(pressing, MOST))
-        and all(id.startswith(text) for id in found)
-    ):
-        return found
+    def likeliest(most: int) -> Choices:
+        return select(most, "ORDER BY stage, priority, born") | select(most, "ORDER BY number DESC")
+
     found = {}
-    for start in dict.fromkeys((typed, text, f"hv-{text}")):
-        found |= select(f"WHERE id >= ? AND id < ? AND {fits} LIMIT ?", start, f"{start}\U0010ffff", MOST)
-    if len(found) < MOST and not text.startswith("hv-"):
-        titled = "INDEXED BY cells_by_words WHERE words IS NOT NULL AND instr(words, ?)"
-        found |= select(f"{titled} AND {fits} LIMIT ?", text, MOST)
-    if not found:
-        newest = f"WHERE {fits} ORDER BY number DESC LIMIT ?"
-        found = matching(text, select(pressing, RECENT) | select(newest, RECENT), described=True)
-    return found
+    if PREFIX.startswith(text):  # so far it could be any cell
+        found = {id: about for id, about in likeliest(MOST).items() if id.startswith(text)}
+    for start in dict.fromkeys((typed, text, PREFIX + text)) if not found else ():
+        found |= select(MOST, "WHERE id >= ? AND id < ?", start, f"{start}\U0010ffff")
+    if len(found) < MOST and text and not text.startswith(PREFIX):
+        found |= select(MOST, "INDEXED BY cells_by_words WHERE words IS NOT NULL AND instr(words, ?)", text)
+    return found or matching(text, likeliest(RECENT), described=True)
 
 
 def _runs(store: Store) -> Choices:

@@ -67,7 +67,8 @@ def ideation_draft(result: Result) -> str:
     return "\n".join([outline(result["plan"]), *_warnings(result), ending])
 
 
-ideation_answer, ideation_decomposition = ideation_begin, ideation_draft
+ideation_answer = ideation_question = ideation_begin
+ideation_decomposition = ideation_draft
 
 
 def ideation_hive(result: Result) -> str:

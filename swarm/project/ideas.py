@@ -88,7 +88,7 @@ def new_idea(repo: Repo, goal: str) -> Idea:
     return Idea(next(name for name in names if name not in taken), goal.strip())
 
 
-def progress_of(idea: Idea) -> Result:
+def _progress(idea: Idea) -> Result:
     if (topic := idea.unanswered) is None:
         return {"name": idea.name, "question": None, "next": f"swarm ideation draft {idea.name}"}
     return {
@@ -115,7 +115,20 @@ def ideation_begin(session: Session, idea: str) -> Result:
     """
     made = new_idea(session.store.repo, idea)
     made.save(session.store.repo)
-    return progress_of(made)
+    return _progress(made)
+
+
+@tool("ideation question", "all", positional=("name",))
+def ideation_question(session: Session, name: str | None = None) -> Result:
+    """An interview's open question.
+
+    Args:
+        name: The idea. By default, the latest that has no plan yet.
+
+    Example:
+        swarm ideation question
+    """
+    return _progress(find_idea(session.store.repo, name, "interview", "answered"))
 
 
 @tool("ideation answer", "all", positional=("name", "items"))
@@ -148,7 +161,7 @@ def ideation_answer(session: Session, name: str, items: list[str] | None = None)
         check_plan(session.store, plan_of_steps(idea.goal, said), by_person=True).valid_plan("That list")
     idea.answers[topic] = said
     idea.save(repo)
-    return progress_of(idea)
+    return _progress(idea)
 
 
 def plan_of_steps(goal: str, steps: list[str]) -> Result:

@@ -117,6 +117,7 @@ def test_what_is_completed(project, session, bench, monkeypatch):
     swarmmail_init(session, "BlueLake", "Tokens")
     memory = memory_store(session, "Refresh tokens rotate")["id"]
     run = bench.run(step("Make a", "touch a", ["a"]))
+    epic = hive_create(session, "Payments", type="epic")["id"]
     completer = ShellCompleter(lambda: session.store)
 
     def offered(line):
@@ -130,7 +131,7 @@ def test_what_is_completed(project, session, bench, monkeypatch):
     for typed in ("", login[:6], login[3:7], "LOGIN", "lgn"):
         assert offered(f"hive show {typed}")[f"hive show {login}"] == "Fix the login form (open)"
     assert list(offered("hive reopen telem")) == [f"hive reopen {closed}"]
-    assert list(offered("ulw --epic ")) == [f"ulw --epic {run['epic_id']}"]
+    assert list(offered("ulw --epic ")) == [f"ulw --epic {epic}"]
     assert offered("mail send blk") == {"mail send BlueLake": "Tokens"}
     assert list(offered("ulw --agent cld")) == ["ulw --agent claude"]
     assert list(offered("ulw --plan mpl")) == ['ulw --plan "my plans/"']

@@ -1,15 +1,19 @@
 """Each entry of the hubs does its work."""
 
 import json
+import re
 
 import pytest
 
+from cli.hubs.table import HUBS
 from hive.errors import Refusal
 from hive.tools import get_cell
 from learning.tools import memory_find, memory_remove
 from swarm import tools
 from swarm.project.provision import refresh_instructions
 from swarm.workspace.site import user_state
+from tests.support.clients import host, trust
+from tests.support.model_server import Say, Shell
 from tests.swarm.bench import NO_FINDINGS, step, wait_until
 
 
@@ -69,6 +73,31 @@ def test_refresh_restores_the_files_of_clients_that_are_set_up(project):
     project.swarm("init-project", "refresh")
     assert (project.root / ".claude/commands/orchestrate.md").exists()
     assert not (project.root / ".opencode").exists()
+
+
+def test_setup_installs_the_hubs_and_workers_are_not_offered_them(project, session):
+    project.swarm("setup", "opencode", "claude", "codex")
+    for hub, (_, entries) in HUBS.items():
+        for place in (".opencode/commands/{}.md", ".claude/commands/{}.md", ".agents/skills/{}/SKILL.md"):
+            text = (project.root / place.format(hub)).read_text()
+            assert all(f"- {name}: " in text for name in entries), text
+            assert "$MENU" not in text and "$PROGRAM" not in text
+    assert tools.skills_list(session)["total"] == 0
+
+
+def test_a_hub_works_in_a_real_client(model, project, home):
+    project.commit({"main.go": ""})
+    project.swarm("setup", "claude")
+    trust(home, project)
+
+    def follow_the_prompt(ask):
+        command = re.search(r"`(\S+ init-project) ENTRY`", ask.text)[1]
+        return Shell(f"{command} {re.search(r'The request: (.*)', ask.text)[1]}")
+
+    model.on("init-project hub", follow_the_prompt, lambda ask: Say(ask.results[-1]))
+    said = host(project, "claude", "-p", "/init-project provision", "--allowedTools", "Bash(hiveswarm:*)")
+    assert "Next: swarm init-project doctor" in said
+    assert "written in Go" in (project.root / ".swarm/worker.md").read_text()
 
 
 def test_an_interview_can_stop_and_go_on_and_ends_in_a_plan_that_runs(project, session, bench):

@@ -48,7 +48,7 @@ def test_completion_errors_history_and_toolbar(project, session, terminal):
     swarmmail_init(session, "Tester")
     swarmmail_send(session.acting_as("ada"), ["Tester"], HOSTILE, HOSTILE)
     shell = terminal(env={"NO_COLOR": "1"})
-    shell.sees(r"project \| 0 running \| 1 ready \| 1 unread \| spent today \$0.00")
+    shell.sees(r"project \| 0 running \| 1 ready \| 1 unread \| spent today: \$0.00")
 
     shell.at().type("/idn")
     shell.sees("/ideation +Turn an idea")
