@@ -28,7 +28,7 @@ MOST_LINE_BYTES = 4_000_000
 TAIL_BYTES = 6_000
 TICK_SECONDS = 0.04
 GRACE_SECONDS = 1.0  # between SIGTERM and SIGKILL, in which git removes its lock files
-PID_REUSE_SECONDS = 5.0  # pids do not come round this fast, so a short run need only look at new ones
+PID_REUSE_SECONDS = 5.0  # pids do not come round this fast, so one that was there all along is not ours
 _CHUNK = 1 << 16
 
 ExitEnding = Literal["exited", "timeout", "silent", "cancelled"]
@@ -79,6 +79,7 @@ def run_process(
     with ExitStack() as stack:
         output = stack.enter_context(_Output(stack.enter_context(log.open("ab", buffering=0)), unlogged))
         older, started = set(psutil.pids()), time.monotonic()
+        listed = started
         try:
             child = subprocess.Popen(
                 argv,
@@ -103,6 +104,8 @@ def run_process(
             while ending is None:
                 output.read(TICK_SECONDS)
                 now = time.monotonic()
+                if PID_REUSE_SECONDS / 2 < now - listed < PID_REUSE_SECONDS:
+                    older, listed = older.intersection(psutil.pids()), now
                 if child.returncode is not None:
                     ending = "exited"
                 elif stop.is_set() or give_up():
@@ -117,7 +120,7 @@ def run_process(
                 while child.returncode is None and time.monotonic() < patience:
                     output.read(TICK_SECONDS)
         finally:
-            skip = older if time.monotonic() - started < PID_REUSE_SECONDS else ()
+            skip = older if time.monotonic() - listed < PID_REUSE_SECONDS else ()
             _end(mark, grace=0 if ending == "exited" else GRACE_SECONDS, session=child.pid, skip=skip)
         code = child.wait()
         output.finish()
