@@ -1,6 +1,7 @@
 """Writing commits of the state branch straight into the object store, away from HEAD and the index."""
 
 import json
+import os
 import stat
 import time
 from collections import defaultdict
@@ -28,12 +29,8 @@ class Objects:
         """`known_commit` is any commit's id, or "". Its length tells the hash function without asking git."""
         name = {40: "sha1", 64: "sha256"}.get(len(known_commit))
         self.format = get_object_format(name or git(repo.common_dir, "rev-parse", "--show-object-format"))
-        self.store = DiskObjectStore(
-            repo.common_dir / "objects",
-            object_format=self.format,
-            fsync_object_files=True,
-            loose_compression_level=1,
-        )
+        self.folder = repo.common_dir / "objects"
+        self.store = DiskObjectStore(self.folder, object_format=self.format)
 
     def close(self) -> None:
         self.store.close()
@@ -95,8 +92,21 @@ class Objects:
         return self._add(commit).decode()
 
     def _add(self, made: ShaFile) -> ObjectID:
-        self.store.add_object(made)
-        return ObjectID(made.get_id(self.format))
+        """Not `store.add_object`: a kill or a full disk leaves its lock file, which stops every retry."""
+        id = made.get_id(self.format).decode()
+        folder = self.folder / id[:2]
+        folder.mkdir(exist_ok=True)
+        draft = folder / f"tmp_obj_{os.urandom(6).hex()}"  # git's own name for one, so `git gc` sweeps it
+        try:
+            with draft.open("xb") as file:
+                file.write(made.as_legacy_object(compression_level=1))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(folder / id[2:])
+        except OSError:
+            draft.unlink(missing_ok=True)
+            raise
+        return ObjectID(id.encode())
 
     def _get(self, id: ObjectID) -> ShaFile:
         try:
