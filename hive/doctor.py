@@ -43,6 +43,7 @@ def examine(repo: Repo) -> Iterator[Finding]:
         yield _check_index(store, before)
         if redaction.era(store.db):
             refs.clear_reflogs(repo)
+            redaction.wipe_free_space(store.db)
         for ring in all_cycles(store.db):
             step = "`swarm hive unlink` or `swarm hive update --parent-id` breaks it."
             yield Finding("cycles", "warning", f"These wait for each other: {spell(ring)}. {step}")

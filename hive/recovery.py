@@ -61,13 +61,13 @@ def replace_damaged(store: Store) -> Path:
 
 
 def _carry_local_tables(old: sqlite3.Connection, store: Store) -> None:
-    """Other packages' tables, and our leases and custody. Derived tables are reset by their followers."""
+    """Other packages' tables, and our leases and custody. Learning's all come from the journal."""
     db = store.tables()
     ours = {name for (name,) in db.execute("SELECT name FROM sqlite_master")} - {"leases", "custody"}
     for module, count in old.execute(
         "SELECT migration_set, count(*) FROM _sqlite_migrations GROUP BY 1"
     ).fetchall():
-        if module.partition(".")[0] in ("mail", "learning", "swarm"):
+        if module.partition(".")[0] in ("mail", "swarm"):
             store.tables(database.Schema(module, count))
     tables = db.execute("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'")
     for name in [name for (name,) in tables if name not in ours and not name.startswith("sqlite_")]:

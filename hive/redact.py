@@ -31,8 +31,9 @@ def hive_redact(session: Session, text: str) -> Result:
             where = "only in ids, links or field names, which cannot be masked" if found else "nowhere"
             raise Refusal("not_found", f"That text occurs {where}. Give it exactly as it was stored.")
         rest = iter(spans.items())
+        actor = redaction.spellings(text).sub(redaction.MASK, session.name)
         while batch := dict(islice(rest, _OPERATIONS_PER_REDACTION)):
-            store.record(redaction.KIND, "", {"spans": batch}, session.name.replace(text, redaction.MASK))
+            store.record(redaction.KIND, "", {"spans": batch}, actor)
         redaction.apply(db)
         index.rebuild(db, store.now())
         left = sum(1 for _ in redaction.occurrences(db, text))

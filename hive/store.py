@@ -82,13 +82,13 @@ class Store:
         name: str,
         kinds: tuple[str, ...],
         apply: Callable[[Iterable[Operation]], None],
-        reset: Callable[[], None],
+        tables: tuple[str, ...],
     ) -> None:
         """Hand `apply` the operations of these kinds that `name` has not seen, in order of arrival.
 
-        The first time, and after a rebuild or a redaction, `reset` is called and all are handed over.
+        `tables` are those that it fills. A repair or a redaction empties them, and all is handed over again.
         """
-        log.follow(self.tables(), name, kinds, apply, reset)
+        log.follow(self.tables(), name, kinds, apply, tables)
 
     def refresh(self) -> None:
         """Take in what arrived on the state branch."""

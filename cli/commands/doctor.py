@@ -1,17 +1,14 @@
 """`swarm doctor`."""
 
 import sys
-from contextlib import closing
 
 import click
 
 from cli import dispatch, output
-from cli.commands.hive import drop_stale_copies
 from cli.setup.checks import examine_clients
 from cli.subcommands import example, json_option
 from hive.doctor import examine
 from hive.repo import Repo
-from hive.store import Store
 
 
 @click.command("doctor", params=[json_option()], epilog=example("swarm doctor"))
@@ -22,8 +19,6 @@ def command(as_json: bool) -> None:
     """
     repo = Repo.find()
     findings = [*examine(repo), *examine_clients(repo)]
-    with closing(Store(repo)) as store:
-        drop_stale_copies(store)
     rows = [finding._asdict() for finding in findings]
     is_well = all(finding.status != "failed" for finding in findings)
     if as_json:

@@ -7,9 +7,7 @@ import click
 from cli import dispatch, output
 from cli.subcommands import example, json_option
 from hive.errors import Refusal
-from hive.journal import redaction
 from hive.journal.refs import BRANCH
-from hive.store import Store
 from hive.tools import export_lines, hive_redact
 
 PURGE_STEPS = f"""\
@@ -17,17 +15,6 @@ If it was a credential, revoke it first. Then, to remove the copies that git sti
   1. swarm hive sync        (replaces {BRANCH} on the remote, which must allow a force push to it)
   2. In every clone, this one too: swarm hive sync && swarm doctor && git gc --prune=now
   3. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
-
-
-def drop_stale_copies(store: Store) -> None:
-    """Have the learning tables, which otherwise catch up on their next use, drop redacted text now."""
-    from learning.memory.notes import memories
-    from learning.outcomes.ledger import ledger
-
-    if redaction.era(store.tables()):
-        memories(store)
-        ledger(store)
-        redaction.wipe_free_space(store.db)
 
 
 @click.command("export", epilog=example("swarm hive export > issues.jsonl"))
@@ -54,7 +41,6 @@ def redact(text: str | None, as_json: bool) -> None:
         text = click.prompt("Text", hide_input=True) if is_typed else sys.stdin.read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
         result = hive_redact(session, text)
-        drop_stale_copies(session.store)
     if as_json:
         print(dispatch.to_json(result))
         return

@@ -43,10 +43,7 @@ def update_text_index(store: Store) -> None:
     def apply(operations: Iterable[Operation]) -> None:
         db.execute(_INDEX, (to_json(list({operation.target for operation in operations})),))
 
-    def reset() -> None:
-        db.execute("DELETE FROM cell_text")
-
-    store.follow("hive.text", (CREATE, IMPORT, EDIT, COMMENT, HANDOFF), apply, reset)
+    store.follow("hive.text", (CREATE, IMPORT, EDIT, COMMENT, HANDOFF), apply, ("cell_text",))
 
 
 def match_expression(text: str) -> str:

@@ -59,7 +59,7 @@ def follow(
     name: str,
     kinds: tuple[str, ...],
     apply: Callable[[Iterable[Operation]], None],
-    reset: Callable[[], None],
+    tables: tuple[str, ...],
 ) -> None:
     wanted = to_json(kinds)
     unseen = f"SELECT 1 FROM operations WHERE kind {AMONG} AND seq > followers.seq"
@@ -69,7 +69,8 @@ def follow(
     with transaction(db):
         row = db.execute("SELECT seq FROM followers WHERE name = ?", (name,)).fetchone()
         if row is None:
-            reset()
+            set_facts(db, **{f"tables of {name}": " ".join(tables)})
+            _empty(db, tables)
         last = latest_seq(db)
         lines = db.execute(
             f"SELECT line FROM operations WHERE seq > ? AND seq <= ? AND +kind {AMONG} ORDER BY seq",
@@ -78,3 +79,17 @@ def follow(
         apply(from_line(line) for (line,) in lines)
         lines.close()
         db.execute("INSERT OR REPLACE INTO followers VALUES (?, ?)", (name, last))
+
+
+def reset_followers(db: sqlite3.Connection) -> None:
+    """Empty all that followers have derived. Each fills its tables again when it is next used."""
+    db.execute("DELETE FROM followers")
+    for (tables,) in db.execute("SELECT value FROM journal_facts WHERE name GLOB 'tables of *'").fetchall():
+        _empty(db, tables.split())
+
+
+def _empty(db: sqlite3.Connection, tables: Iterable[str]) -> None:
+    for table in tables:
+        db.execute(f"DELETE FROM {table}")
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (f"{table}_idx",)).fetchone():
+            db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")  # full text keeps deleted words

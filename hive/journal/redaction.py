@@ -4,11 +4,13 @@ A `redact` operation names places in other operations, never the text. Masking k
 redactions give the same result in any order and any number of times.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from hive.journal import log
 from hive.journal.operation import Operation, from_json, from_line, to_json
 
 KIND = "redact"
@@ -31,18 +33,21 @@ def era(db: sqlite3.Connection) -> str:
 
 def occurrences(db: sqlite3.Connection, text: str) -> Iterator[tuple[Operation, list[Span]]]:
     """Each operation whose line holds the text, with the places that can be masked."""
-    query = "SELECT line FROM operations WHERE instr(line, ?) AND kind != ?"
-    for (line,) in db.execute(query, (to_json(text)[1:-1], KIND)).fetchall():
-        operation = from_line(line)
-        yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, text, []))
+    as_typed, as_stored = spellings(text), spellings(to_json(text)[1:-1])
+    for (line,) in db.execute("SELECT line FROM operations WHERE kind != ?", (KIND,)):
+        if as_stored.search(line):
+            operation = from_line(line)
+            yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, as_typed, []))
 
 
-def _spans(value: Any, text: str, path: list[str | int]) -> Iterator[Span]:
+def spellings(text: str) -> re.Pattern[str]:
+    """Any letter case counts: tags are stored in lower case, and people write a name both ways."""
+    return re.compile(re.escape(text), re.IGNORECASE)
+
+
+def _spans(value: Any, text: re.Pattern[str], path: list[str | int]) -> Iterator[Span]:
     if isinstance(value, str):
-        start = value.find(text)
-        while start >= 0:
-            yield [path, start, start + len(text)]
-            start = value.find(text, start + len(text))
+        yield from ([path, *found.span()] for found in text.finditer(value))
     elif isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             if key not in _STRUCTURAL or len(path) > 2 or path[-1:] == ["extra"]:
@@ -60,7 +65,7 @@ def apply(db: sqlite3.Connection) -> None:
                 for span in spans:
                     _mask(masked, span)
                 db.execute("UPDATE operations SET line = ? WHERE id = ?", (to_json(masked), id))
-    db.execute("DELETE FROM followers")
+    log.reset_followers(db)
     db.execute("DELETE FROM cell_conflicts")
 
 
@@ -75,7 +80,6 @@ def _mask(row: Any, span: Span) -> None:
 
 
 def wipe_free_space(db: sqlite3.Connection) -> None:
-    """Old text lingers in the search index's dead terms, in free pages and in the write-ahead log."""
-    db.execute("INSERT INTO cell_text (cell_text) VALUES ('rebuild')")
+    """Old text lingers in free pages and in the write-ahead log."""
     db.execute("VACUUM")
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

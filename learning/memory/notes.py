@@ -22,6 +22,7 @@ ALIVE = "stored > removed"
 MOST_CHARACTERS = 20_000
 MOST_TAGS = 30
 MOST_TAG = 100
+_TABLES = ("learning_memories", "learning_memory_words", "learning_memory_vectors")
 
 
 def memories(store: Store) -> sqlite3.Connection:
@@ -32,12 +33,7 @@ def memories(store: Store) -> sqlite3.Connection:
         for operation in operations:
             _apply(db, operation)
 
-    def reset() -> None:
-        for table in ("memories", "memory_words", "memory_vectors"):
-            db.execute(f"DELETE FROM learning_{table}")
-        db.execute("INSERT INTO learning_memory_words (learning_memory_words) VALUES ('rebuild')")
-
-    store.follow("memory", (STORE, VALIDATE, REMOVE), apply, reset)
+    store.follow("memory", (STORE, VALIDATE, REMOVE), apply, _TABLES)
     return db
 
 

@@ -21,18 +21,14 @@ MOST_PATTERNS = 30
 MOST_NAME = 120
 MOST_CONFLICTS = 50
 
-_TABLES = "outcomes epics attempts conflicts names patterns verdicts observations tallies"
+_DERIVED = "outcomes epics attempts conflicts names patterns verdicts observations tallies"
+_TABLES = tuple(f"learning_{name}" for name in _DERIVED.split())
 
 
 def ledger(store: Store) -> sqlite3.Connection:
     """The connection, with every known outcome applied."""
     db = store.tables(SCHEMA)
-
-    def reset() -> None:
-        for table in _TABLES.split():
-            db.execute(f"DELETE FROM learning_{table}")
-
-    store.follow("learning", (OUTCOME, ATTEMPT, VERDICT), lambda news: _Replay(db).apply(news), reset)
+    store.follow("learning", (OUTCOME, ATTEMPT, VERDICT), lambda news: _Replay(db).apply(news), _TABLES)
     return db
 
 

@@ -1,19 +1,27 @@
 import json
+import os
+import resource
 import shutil
 import subprocess
 import sys
+from datetime import date, timedelta
 
 import pytest
 
 from hive.doctor import examine
+from hive.errors import EXPECTED
 from hive.session import open_session
 from hive.tools import export_lines, hive_comment, hive_create, hive_show
+from learning.tools import learning_report, memory_export, memory_remove, memory_store
 from tests.hive.clones import refused
+from tests.learning.helpers import attempt, finish
+
+TOMORROW = str(date.today() + timedelta(days=1))
 
 
 def notes(store):
     found = []
-    store.follow("test", ("note",), lambda news: found.extend(one.data["text"] for one in news), found.clear)
+    store.follow("test", ("note",), lambda news: found.extend(one.data["text"] for one in news), ())
     return found
 
 
@@ -21,13 +29,22 @@ def statuses(repo):
     return {finding.check: finding.status for finding in examine(repo)}
 
 
+def everything(session, id):
+    cells = {"shown": hive_show(session, id), "exported": list(export_lines(session.store))}
+    return cells | memory_export(session) | {"report": learning_report(session, as_of=TOMORROW)}
+
+
 @pytest.mark.parametrize("damage", ["deleted", "overwritten", "cut short", "fresh clone"])
 def test_everything_comes_back_from_git(project, tmp_path, damage):
     with open_session(project.root) as session:
         id = hive_create(session, "Kept")["id"]
         hive_comment(session, id, "A comment")
-        session.store.record("note", "n", {"text": "Another package's"}, "someone")
-        before = hive_show(session, id), list(export_lines(session.store)), notes(session.store)
+        memory_store(session, "The cache is per user", "cache")
+        memory_remove(session, memory_store(session, "A wrong memory")["id"])
+        finish(session, False, 4, strategy="file-based")
+        attempt(session, True, model="m", cost_usd=1)
+        before = everything(session, id)
+    assert before["report"]["warnings"] and before["report"]["models"] and len(before["memories"]) == 1
     path = project.root / ".git/hive/hive.db"
     if damage == "fresh clone":
         project = project.clone(tmp_path / "fresh")
@@ -36,7 +53,7 @@ def test_everything_comes_back_from_git(project, tmp_path, damage):
     else:
         path.write_bytes(b"garbage!" * 999 if damage == "overwritten" else path.read_bytes()[:9000])
     with open_session(project.root) as session:
-        assert (hive_show(session, id), list(export_lines(session.store)), notes(session.store)) == before
+        assert everything(session, id) == before
     assert len(list(path.parent.glob("damaged-*.db"))) == (damage in ("overwritten", "cut short"))
 
 
@@ -92,6 +109,26 @@ def test_doctor_writes_a_broken_branch_again(hive):
     shutil.rmtree(hive.store.repo.state_dir)
     hive.store.refresh()
     assert hive.titles() == ["A", "B", "C"]
+
+
+def test_a_full_disk_while_flushing_loses_nothing_and_leaves_nothing_in_the_way(hive):
+    hive.new("Flushed")
+    hive.store.flush()
+    hive.new("Kept", description=os.urandom(20_000).hex())
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            hive.store.flush()
+        with pytest.raises(EXPECTED):
+            hive.new("Refused")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "garbage: 0" in hive.git("count-objects", "-v")
+    hive.store.flush()
+    shutil.rmtree(hive.store.repo.state_dir)
+    hive.store.refresh()
+    assert hive.titles() == ["Flushed", "Kept"]
 
 
 # Forks its workers, which is many times cheaper than starting each interpreter.

@@ -4,6 +4,8 @@ import pytest
 
 from hive.credentials import refuse_credentials, scrub
 from hive.doctor import examine
+from hive.session import open_session
+from learning.tools import SubtaskOutcome, memory_find, memory_store, record_subtask
 from tests.hive.clones import refused, sync_all
 
 NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here, so that no scanner finds one
@@ -76,12 +78,14 @@ def test_redacted_text_leaves_every_clone_and_the_remote_and_stays_out(clone, re
         assert not holds(project, "zanzibar") and not holds(project, "quetzal")
 
 
-def test_the_command_redacts_memories_and_their_local_copies(project):
-    project.call("memory_store", information="The host is zanzibar")
-    assert project.call("memory_find", query="zanzibar")["results"]
-    assert "gc --prune=now" in project.swarm("hive", "redact", stdin="zanzibar\n").stdout
+def test_the_command_redacts_memories_and_outcomes_in_any_case_and_their_local_copies(project):
+    with open_session(project.root) as session:
+        memory_store(session, "The host is Zanzibar", ["Zanzibar"])
+        assert memory_find(session, "zanzibar")["results"]
+        record_subtask(session, SubtaskOutcome("run", "epic", "cell", "Zanzibar", "Part", True, True, 1))
+    assert "gc --prune=now" in project.swarm("hive", "redact", stdin="Zanzibar\n").stdout
     project.git("gc", "-q", "--prune=now")
-    assert not holds(project, "zanzibar")
+    assert not holds(project, "anzibar")
     assert "████████" in project.call("memory_find", query="host")["results"][0]["content"]
 
 

@@ -1,7 +1,5 @@
 """Clones that hold the same operations have learned the same, however the operations reached them."""
 
-import shutil
-
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,10 +14,9 @@ from learning.tools import (
     choose_tier,
     memory_export,
     memory_find,
-    memory_store,
     report_data,
 )
-from tests.learning.helpers import DAY, NOW, attempt, finish
+from tests.learning.helpers import DAY, NOW
 from tests.support.project import Project
 
 # The first and third are too far apart to merge, until the second joins them.
@@ -160,16 +157,3 @@ def test_syncing_in_any_order_gives_every_clone_the_same_maturity(tmp_path):
     with open_session(remote.clone(tmp_path / "fresh").root) as fresh:
         fresh.store.now = lambda: NOW
         assert learned(fresh) == expected
-
-
-def test_outcomes_and_memories_survive_the_loss_of_the_database(project):
-    with open_session(project.root) as session:
-        session.store.now = lambda: NOW
-        finish(session, False, 3, strategy="file-based")
-        attempt(session, True, model="m", cost_usd=1)
-        memory_store(session, "The cache is per user", "cache")
-        before = learned(session)
-    shutil.rmtree(project.root / ".git" / "hive")
-    with open_session(project.root) as session:
-        session.store.now = lambda: NOW
-        assert learned(session) == before
