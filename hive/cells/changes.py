@@ -1,5 +1,6 @@
 """What every tool that changes a cell shares: checks on its input, the edit itself, and the reply."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,6 +39,20 @@ def clean_list(name: str, items: Iterable[str] | None, most_each: int = MOST_TIT
     for item in cleaned:
         require_text(f"An item of {name}", item, most_each)
     return cleaned
+
+
+def clean_files(store: Store, name: str, files: Iterable[str] | None) -> list[str]:
+    """From the repository's top: a local path would reach the branch, and mean nothing elsewhere."""
+    cleaned = []
+    for file in clean_list(name, files, 4_096):
+        if file.startswith(("/", "~/")) and "\0" not in file:
+            relative = os.path.relpath(os.path.realpath(os.path.expanduser(file)), store.repo.root)
+            if relative.split("/")[0] == "..":
+                step = "Give a path relative to its top folder."
+                raise Refusal("invalid", f"{file[:200]!r} in {name} is outside this checkout. {step}")
+            file = relative + "/" * file.endswith("/")
+        cleaned.append(file)
+    return list(dict.fromkeys(cleaned))
 
 
 def require_count(name: str, count: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from hive.cells.cell import TYPES, CellType, whole
 from hive.cells.changes import (
     MOST_TEXT,
+    clean_files,
     clean_list,
     clean_title,
     record,
@@ -69,7 +70,7 @@ def hive_create(
     """
     store = session.store
     require_choice("type", type, TYPES)
-    data = _fields("", title, description, priority, files) | {"issue_type": type}
+    data = _fields(store, "", title, description, priority, files) | {"issue_type": type}
     data["labels"] = clean_list("labels", labels)
     db = store.tables()
     similar = similar_to(db, data["title"])
@@ -99,9 +100,9 @@ def hive_create_epic(
     """
     store = session.store
     require_count("subtasks", len(subtasks))
-    epic = _fields("epic_", epic_title, epic_description, 2, None) | {"issue_type": "epic"}
+    epic = _fields(store, "epic_", epic_title, epic_description, 2, None) | {"issue_type": "epic"}
     children = [
-        _fields(f"subtasks[{place}].", one.title, one.description, one.priority, one.files)
+        _fields(store, f"subtasks[{place}].", one.title, one.description, one.priority, one.files)
         for place, one in enumerate(subtasks)
     ]
     _check_dependencies(subtasks)
@@ -124,7 +125,7 @@ def _noting(session: Session, result: Result, similar: list[str]) -> Result:
 
 
 def _fields(
-    where: str, title: str, description: str, priority: int, files: list[str] | None
+    store: Store, where: str, title: str, description: str, priority: int, files: list[str] | None
 ) -> dict[str, Any]:
     require_text(f"{where}description", description, MOST_TEXT, blank=True)
     require_range(f"{where}priority", priority, 0, 4)
@@ -132,7 +133,7 @@ def _fields(
         "title": clean_title(title, f"{where}title"),
         "description": description,
         "priority": priority,
-        "files": clean_list(f"{where}files", files, 4_096),
+        "files": clean_files(store, f"{where}files", files),
     }
 
 

@@ -7,6 +7,7 @@ from hive.cells.changes import (
     MOST_TEXT,
     MOST_TITLE,
     catch_up_with_time,
+    clean_files,
     clean_list,
     clean_title,
     edit,
@@ -71,7 +72,9 @@ def hive_update(
         swarm hive update hv-4k2 --priority 0 --add-labels security --comment "Seen in production"
     """
     store = session.store
-    fields = _checked(title, description, priority, type, assignee, files)
+    fields = _checked(title, description, priority, type, assignee)
+    if files is not None:
+        fields["files"] = clean_files(store, "files", files)
     if status is not None:
         require_choice("status", status, STATUSES)
     if comment:
@@ -110,7 +113,6 @@ def _checked(
     priority: int | None,
     type: str | None,
     assignee: str | None,
-    files: list[str] | None,
 ) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if title is not None:
@@ -127,8 +129,6 @@ def _checked(
     if assignee is not None:
         require_text("assignee", assignee, MOST_TITLE, blank=True)
         fields["assignee"] = assignee.strip() or None
-    if files is not None:
-        fields["files"] = clean_list("files", files, 4_096)
     return fields
 
 

@@ -208,3 +208,10 @@ def test_limits_are_refused_with_their_size(hive):
     assert "1,000" in refused("too_large", hive.create, "x", labels=[str(n) for n in range(1001)])
     assert "0 to 4" in refused("invalid", hive.create, "x", priority=5)
     assert "Did you mean bug" in refused("invalid", hive.create, "x", type="bugs")
+
+
+def test_a_path_of_this_machine_is_stored_from_the_top_of_the_repository(hive):
+    root = hive.project.root
+    cell = hive.create("Paths", files=[f"{root}/src/*.py", "src/*.py", f"{root}/conf.d/"])
+    assert cell["files"] == ["src/*.py", "conf.d/"]
+    assert "outside" in refused("invalid", hive.update, cell["id"], files=["~/notes.txt"])
