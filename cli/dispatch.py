@@ -51,23 +51,9 @@ def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     if not caller.agent:
         return tool.function(caller, **arguments)
 
-    from mail.agents import check_in
-    from mail.messages.delivery import notice_for
+    from mail.calls import call_as_agent
 
-    name = check_in(caller)
-    try:
-        result = tool.function(caller.acting_as(name), **arguments)
-    except Refusal as refusal:
-        if notice := notice_for(caller.store, name):
-            raise _RefusalWithNotice(refusal, notice) from None
-        raise
-    if tool.name == "hive_close":  # the tracker lies below mail, so it cannot do this itself
-        from mail.reservations.releasing import release_if_done
-
-        if result.get("assignee") == name and (released := release_if_done(caller.store, name)):
-            result = result | {"released": released}
-    notice = notice_for(caller.store, name)
-    return result | {"notice": notice} if notice else result
+    return call_as_agent(caller, tool, arguments)
 
 
 def to_json(result: Result) -> str:
@@ -95,15 +81,3 @@ class Client:
         if tool.name == "swarmmail_init" and not os.environ.get("SWARM_AGENT"):
             self.joined[result[AGENT_NAME]] = None
             session.agent = next(iter(self.joined))
-
-
-class _RefusalWithNotice(Refusal):
-    def __init__(self, refusal: Refusal, notice: str) -> None:
-        super().__init__(refusal.code, refusal.message, **refusal.details)
-        self.notice = notice
-
-    def __str__(self) -> str:
-        return f"{self.message}\n{self.notice}"
-
-    def as_json(self) -> dict[str, object]:
-        return super().as_json() | {"notice": self.notice}

@@ -7,7 +7,7 @@ import sys
 from hive.errors import EXPECTED, Refusal, as_refusal
 
 CALLERS = ("opencode", "claude", "codex", "pre-commit")
-MOST_EVENT_BYTES = 64_000_000  # an event holds the whole file that a tool writes or has read
+MOST_EVENT_BYTES = 20_000_000  # an event holds the whole file that a tool writes or has read
 
 
 def run(caller: str) -> int:

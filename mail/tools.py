@@ -2,6 +2,7 @@
 
 from mail.messages.delivery import notice_for, take_unread
 from mail.messages.finding import swarmmail_pending, swarmmail_search, swarmmail_thread
+from mail.messages.pruning import swarmmail_prune
 from mail.messages.reading import swarmmail_ack, swarmmail_inbox, swarmmail_read_message, swarmmail_wait
 from mail.messages.sending import swarmmail_reply, swarmmail_send
 from mail.presence import retire, swarmmail_agents, swarmmail_init
@@ -20,6 +21,7 @@ __all__ = [
     "swarmmail_inbox",
     "swarmmail_init",
     "swarmmail_pending",
+    "swarmmail_prune",
     "swarmmail_read_message",
     "swarmmail_release",
     "swarmmail_reply",

@@ -15,6 +15,11 @@ def claims_of(store: Store, name: str) -> list[dict[str, Any]]:
     return [whole(from_json(state)) for (state,) in store.tables().execute(query, (name,))]
 
 
+def has_claims(store: Store, name: str) -> bool:
+    query = f"SELECT 1 FROM cells WHERE assignee = ? AND stage = {IN_PROGRESS}"
+    return store.tables().execute(query, (name,)).fetchone() is not None
+
+
 def renew_claims(store: Store, name: str) -> None:
     """A heartbeat, which stays in this clone. It writes nothing for an agent with no claim."""
     db = store.tables()

@@ -10,7 +10,6 @@ from mail.reservations import holds
 from mail.reservations.holds import Hold
 from mail.reservations.queue import Line
 from mail.reservations.reserving import MOST_REASON, normalised
-from mail.schema import tables
 
 PAGE = 50
 
@@ -88,17 +87,6 @@ def swarmmail_holds(
         "total": len(found),
         "next": start + PAGE if start + PAGE < len(found) else None,
     }
-
-
-def release_if_done(store: Store, name: str) -> list[str]:
-    """After an agent has closed a cell of its own: end its holds, unless it has other cells to finish."""
-    from hive.cells.leases import claims_of
-
-    tables(store)
-    with store.transaction():
-        ended = [] if claims_of(store, name) else holds.held_by(store, name)
-        holds.drop(store, ended)
-    return [hold.pattern for hold in ended]
 
 
 def _touching(store: Store, patterns: list[str] | None, holder: str) -> list[Hold]:

@@ -9,6 +9,7 @@ from mail.tools import (
     swarmmail_inbox,
     swarmmail_init,
     swarmmail_pending,
+    swarmmail_prune,
     swarmmail_read_message,
     swarmmail_reply,
     swarmmail_reserve,
@@ -212,3 +213,14 @@ def test_mail_joins_the_callers_transaction(session):
 )
 def test_bad_input(alice, tool, arguments, code):
     assert refusal(tool, alice, *arguments).code == code
+
+
+def test_pruning_deletes_old_mail_that_nobody_here_still_needs(session, clock, alice, bob, carol):
+    for to, subject in (("bob", "read"), ("bob", "unread"), ("carol", "left"), ("user", "for a person")):
+        swarmmail_send(alice, [to], subject, "word")
+    swarmmail_read_message(bob, 1)
+    clock.advance(31 * 86_400)
+    swarmmail_send(bob, ["alice"], "new", "word")
+    assert swarmmail_prune(session) == {"deleted": 2}
+    assert subjects(swarmmail_search(session, "word")) == ["new", "for a person", "unread"]
+    assert [swarmmail_inbox(agent)["total"] for agent in (bob, carol)] == [1, 0]

@@ -118,11 +118,17 @@ def test_release_ends_only_my_holds_inside_what_i_name(alice, bob):
     assert holds_of(bob.store, "bob") == ["src/b.py"]
 
 
-def test_closing_my_last_cell_releases_my_holds(alice):
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("hive_close", {"reason": "Done"}), ("hive_update", {"status": "closed"})]
+)
+def test_closing_my_last_cell_releases_my_holds(alice, tool, arguments):
     cells = [hive_start(alice, hive_create(alice, title)["id"])["id"] for title in ("Form", "Store")]
     swarmmail_reserve(alice, ["src"])
-    closed = [dispatch.call(alice, TOOLS["hive_close"], {"id": cell, "reason": "Done"}) for cell in cells]
+    closed = [dispatch.call(alice, TOOLS[tool], {"id": cell, **arguments}) for cell in cells]
     assert [cell.get("released") for cell in closed] == [None, ["src"]]
+    swarmmail_reserve(alice, ["docs"])
+    dispatch.call(alice, TOOLS[tool], {"id": cells[1], **arguments})  # a retry, which closes nothing
+    assert holds_of(alice.store, "alice") == ["docs"]
 
 
 def test_a_person_can_force_a_release_and_the_holder_is_told(session, alice, bob):
