@@ -3,7 +3,7 @@
     python -m benchmarks.learning.tiers PATH/data/info_for_leaderboard.json
 
 The file is in the repository SWE-bench/swe-bench.github.io. Tasks arrive in a random order, and the learner
-sees only the attempts that it pays for. A failed task goes to another model, while attempts remain. A gate
+sees only the attempts that it pays for. A failed task goes one tier up, while attempts remain. A gate
 that misses a failure lets the wrong work land, and tells the learner that it was a success.
 """
 
@@ -43,14 +43,13 @@ def fixed(results, seed, miss, order):
     return play(results, seed, miss, len(order), lambda _, tried: order[len(tried)])
 
 
-def learned(results, seed, miss, attempts, ladder, only_upward=False):
+def learned(results, seed, miss, attempts, ladder):
     with simulation() as session:
 
         def choose(task, tried):
-            if tried and only_upward:
+            if tried:  # as the runner does
                 return ladder[min(ladder.index(tried[-1]) + 1, len(ladder) - 1)]
-            left = [model for model in ladder if model not in tried]
-            return choose_tier(session.store, f"Fix {task}", left, retry=bool(tried))
+            return choose_tier(session.store, f"Fix {task}", ladder)
 
         def observe(task, model, number, passed, cost):
             session.store.now.now += HOUR
@@ -86,8 +85,7 @@ def main():
         f"best single model ({best})": lambda seed, miss: alone[best],
         f"best pair in hindsight ({', '.join(hindsight)})": lambda *run: fixed(results, *run, hindsight),
         "learning, 2 attempts, tiers by price": lambda *run: learned(results, *run, 2, by_price),
-        "  the same, retrying one tier up": lambda *run: learned(results, *run, 2, by_price, True),
-        "  the same, with 3 attempts": lambda *run: learned(results, *run, 3, by_price, True),
+        "  the same, with 3 attempts": lambda *run: learned(results, *run, 3, by_price),
         "no learning, 2 attempts, tiers in any order": lambda seed, miss: fixed(
             results, seed, miss, ladders[seed % len(ladders)][:2]
         ),

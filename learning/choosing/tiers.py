@@ -19,14 +19,13 @@ WINDOW = 40  # attempts read per tier, of this kind and of all kinds
 OTHER_KINDS = 6  # the most that attempts at any kind of task weigh, in attempts at this kind
 STEP = 3  # how much dearer than the one before a tier is taken to be, until its cost is known
 OVERHEAD_USD = 0.01  # even a free attempt takes time and a run of the gates
-FIRST_PRIOR = (1.2, 0.8)
-RETRY_PRIOR = (0.6, 1.4)  # a task that has failed once is a harder one
+PRIOR = (1.2, 0.8)
 
 
-def choose_tier(store: Store, task: str, tiers: list[str], *, retry: bool = False) -> str:
+def choose_tier(store: Store, task: str, tiers: list[str]) -> str:
     """The tier to start with, from `tiers` listed cheapest first.
 
-    With `retry`, the tier to turn to after a failure, from those not yet tried.
+    A task that has failed once is a harder one, so retries tell a tier's cost but not its success rate.
     """
     if not tiers:
         raise Refusal("invalid", "There is no tier to choose from. Configure at least one.")
@@ -35,17 +34,14 @@ def choose_tier(store: Store, task: str, tiers: list[str], *, retry: bool = Fals
     beliefs, prices = {}, {}
     price, evidence, latest = 0.0, 0.0, 0.0
     for rank, tier in enumerate(tiers):
-        alike = _latest(db, now, tier, retry)
-        general, own = (
-            _record(settings, now, alike),
-            _record(settings, now, _latest(db, now, tier, retry, kind)),
-        )
-        belief = beliefs[tier] = Record(*(RETRY_PRIOR if retry else FIRST_PRIOR))
+        alike = _latest(db, now, tier)
+        general, own = _record(settings, now, alike), _record(settings, now, _latest(db, now, tier, kind))
+        belief = beliefs[tier] = Record(*PRIOR)
         if general.total:
             belief.add(general.rate, min(max(general.total - own.total, 0), OTHER_KINDS))
         if own.total:
             belief.add(own.rate, own.total)
-        paid = _mean_cost(settings, now, alike + _latest(db, now, tier, not retry))
+        paid = _mean_cost(settings, now, alike + _latest(db, now, tier, retry=True))
         price = price * STEP if paid is None else paid
         prices[tier] = price + OVERHEAD_USD * STEP ** min(rank, 10)
         evidence += general.total
@@ -56,7 +52,9 @@ def choose_tier(store: Store, task: str, tiers: list[str], *, retry: bool = Fals
     return max(tiers, key=lambda tier: beliefs[tier].draw(dice, settings.exploration) / prices[tier])
 
 
-def _latest(db: sqlite3.Connection, now: float, tier: str, retry: bool, kind: str = "") -> list[sqlite3.Row]:
+def _latest(
+    db: sqlite3.Connection, now: float, tier: str, kind: str = "", retry: bool = False
+) -> list[sqlite3.Row]:
     return db.execute(
         "SELECT at, success, cost_usd FROM learning_attempts WHERE evidence AND tier = :tier"
         f" AND retry = :retry {'AND kind = :kind' if kind else ''} AND at <= :now"

@@ -51,10 +51,12 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
         row["validated"] = max(row["validated"], at, fields.number(data.get("validated")) or 0)
     if operation.kind == STORE:
         row["created"] = at if row["created"] is None else min(row["created"], at)
-        if operation.clock > row["stored"]:
+        # An import sorts before every clock, so it undoes no removal, even one that its clone had not seen.
+        clock = f"-{operation.clock}" if data.get("imported") else operation.clock
+        if clock > row["stored"]:
             tags = json.dumps(fields.texts(data.get("tags"), MOST_TAGS, MOST_TAG))
             extra = json.dumps(data["extra"] if isinstance(data.get("extra"), dict) else {})
-            row |= {"content": content, "tags": tags, "extra": extra, "stored": operation.clock}
+            row |= {"content": content, "tags": tags, "extra": extra, "stored": clock}
     db.execute(f"REPLACE INTO learning_memories VALUES ({', '.join('?' * len(row))})", (*row.values(),))
     db.execute("DELETE FROM learning_memory_words WHERE rowid = ?", (row["number"],))
     if row["stored"] > row["removed"]:

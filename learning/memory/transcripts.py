@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hive.jsonl import MOST_LINE
 from learning import fields
-from learning.times import iso
+from learning.times import LATEST, iso
 
 MOST_CHARACTERS = 50_000
 _TURNS = ("user", "assistant", "response_item")  # other rows repeat these, or are bookkeeping
@@ -77,7 +78,7 @@ def _in_file(path: Path, name: Any, folder: Any, key: str) -> Transcript:
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for line in lines:
+        for line in iter(partial(lines.readline, MOST_LINE), ""):  # the pieces of a longer one are not JSON
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError):  # a live client may be halfway through the line
@@ -104,7 +105,7 @@ def _from_database(db: sqlite3.Connection, session: str) -> Iterator[Message]:
         " ORDER BY part.time_created",
         (session,),
     ):
-        yield from _said(role, iso(milliseconds / 1000), text)
+        yield from _said(role, iso((fields.number(milliseconds, LATEST * 1000) or 0) / 1000), text)
 
 
 def _said(role: Any, at: str, value: Any) -> Iterator[Message]:

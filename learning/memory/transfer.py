@@ -1,19 +1,20 @@
 """Memories as `memories.jsonl`, the file that swarm-tools keeps."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal
-from hive.files import read_text
+from hive.journal.operation import to_json
+from hive.jsonl import parse_line, read_lines
 from hive.session import Session
 from hive.tool import Result, tool
 from learning.memory.notes import ALIVE, STORE, checked_tags, id_of, memories
 from learning.times import iso, parse_time
 
 MOST_BYTES = 100_000_000
+MOST_ROW_BYTES = 500_000
 _OURS = ("id", "information", "tags", "created_at", "validated_at")  # other keys are kept for export
 
 
@@ -31,9 +32,9 @@ def memory_import(session: Session, file: Path) -> Result:
         swarm memory import .hive/memories.jsonl
     """
     store, rows, faults = session.store, [], []
-    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file, MOST_BYTES)), 1):
+    for number, line, _ in read_lines(Path(file), MOST_BYTES):
         try:
-            rows += [_memory(line, store.now())] if line.strip() else []
+            rows.append(_memory(parse_line(line), store.now()))
         except Refusal as refusal:
             faults.append(f"Line {number}: {refusal}")
         if len(faults) == 5:
@@ -47,26 +48,28 @@ def memory_import(session: Session, file: Path) -> Result:
     return {"imported": len(new), "passed_over": len(rows) - len(new)}
 
 
-def _memory(line: str, now: float) -> dict[str, Any]:
+def _memory(row: dict[str, Any], now: float) -> dict[str, Any]:
     try:
-        row = json.loads(line)
-        json.dumps(row, ensure_ascii=False, allow_nan=False).encode()  # what the journal could not hold
-    except (ValueError, RecursionError) as error:
-        raise Refusal("invalid", f"It is not JSON ({error}). Put one whole object on each line.") from None
-    information = row.get("information") if isinstance(row, dict) else None
+        stored = to_json(row).encode()
+    except ValueError as error:
+        raise Refusal("invalid", f"it holds a value that cannot be stored ({error}).") from None
+    if len(stored) > MOST_ROW_BYTES:
+        raise Refusal("too_large", f"it is over {MOST_ROW_BYTES:,} bytes. Shorten it, or delete the line.")
+    information = row.get("information")
     if not isinstance(information, str):
-        raise Refusal("invalid", 'It has no text under "information". Add that, or delete the line.')
+        raise Refusal("invalid", 'it has no text under "information". Add that, or delete the line.')
     tags = row.get("tags") or []
     if not isinstance(tags, str | list):
-        raise Refusal("invalid", 'Its tags are neither text nor a list. Write them as "one,two".')
+        raise Refusal("invalid", 'its tags are neither text nor a list. Write them as "one,two".')
     memory = {
         "information": information.strip(),
         "tags": checked_tags(information, [tags] if isinstance(tags, str) else [str(tag) for tag in tags]),
+        "imported": True,
         "at": _time(row, "created_at", now) or now,
         "validated": _time(row, "validated_at", now),
         "extra": {key: value for key, value in row.items() if key not in _OURS and value is not None},
     }
-    refuse_credentials(json.dumps(memory["extra"], ensure_ascii=False))
+    refuse_credentials(to_json(memory["extra"]))
     return {key: value for key, value in memory.items() if value}
 
 

@@ -108,8 +108,8 @@ def test_advice_cites_epics_patterns_and_memories_within_its_size(session, store
     assert "AVOID" in text
 
 
-def tiers(store, opening="Fix", **options):
-    return Counter(choose_tier(store, f"{opening} {number}", TIERS, **options) for number in range(40))
+def tiers(store, opening="Fix"):
+    return Counter(choose_tier(store, f"{opening} {number}", TIERS) for number in range(40))
 
 
 def test_with_no_evidence_the_cheapest_tier_starts(session, store):

@@ -7,6 +7,7 @@ import pytest
 from hive.errors import Refusal
 from hive.redact import hive_redact
 from hive.session import open_session
+from hive.sync import hive_sync
 from learning.tools import (
     advise,
     memories_for,
@@ -154,13 +155,25 @@ def test_import_keeps_age_and_fields_and_can_be_repeated(session, tmp_path):
         assert memory_export(other)["memories"] == exported
 
 
+def test_an_import_does_not_bring_back_what_another_clone_removed(project, session, tmp_path):
+    file = tmp_path / "memories.jsonl"
+    file.write_text(json.dumps(ROWS[0]))
+    with open_session(project.clone(tmp_path / "other").root) as other:
+        memory_import(session, file)
+        memory_remove(session, memory_list(session)["results"][0]["id"])
+        session.store.flush()
+        assert memory_import(other, file)["imported"] == 1
+        hive_sync(other)
+        assert memory_list(other)["total"] == 0
+
+
 def test_import_names_bad_lines_and_adds_nothing(session, tmp_path):
     file = tmp_path / "memories.jsonl"
-    file.write_text(
-        "\n".join([json.dumps(ROWS[0]), '{"information": "cut', json.dumps({"information": TOKEN}), "[]"])
-    )
+    deep = '{"information": "Other clones could not read this", "x": ' + "[" * 300 + "]" * 300 + "}"
+    lines = [json.dumps(ROWS[0]), '{"information": "cut', json.dumps({"information": TOKEN}), "{}", deep]
+    file.write_text("\n".join(lines))
     with pytest.raises(
-        Refusal, match=r"Line 2: It is not JSON.*Line 3: .*GitHub token.*Line 4: It has no text"
+        Refusal, match=r"2: it is not one JSON.*3: .*GitHub token.*4: it has no text.*5: .*deep"
     ):
         memory_import(session, file)
     assert memory_list(session)["total"] == 0
