@@ -19,7 +19,8 @@ HOSTILE = "[red]<b>x</b> \x1b]0;owned\x07\x1b[2J\x1b]52;c;eA==\x07"
 class Terminal:
     def __init__(self, folder, *args, program=SWARM, rows=60, columns=110, env=None):
         self.screen = pyte.Screen(columns, rows)
-        self.raw = ""
+        self.raw = self.text = ""
+        self.line = ""  # the one that the cursor is on, up to the cursor
         self._stream = pyte.Stream(self.screen)
         self.child = pexpect.spawn(
             program,
@@ -32,15 +33,6 @@ class Terminal:
         self.child.delaybeforesend = None
         self.screen.write_process_input = self.child.send  # it asks where the cursor is
 
-    @property
-    def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display)
-
-    @property
-    def line(self):
-        """The line that the cursor is on, up to the cursor."""
-        return self.screen.display[self.screen.cursor.y][: self.screen.cursor.x]
-
     def read(self, seconds=0.05):
         """Returns whether the program is still there."""
         try:
@@ -51,6 +43,8 @@ class Terminal:
             return False
         self.raw += data
         self._stream.feed(data)
+        lines, cursor = self.screen.display, self.screen.cursor
+        self.text, self.line = "\n".join(map(str.rstrip, lines)), lines[cursor.y][: cursor.x]
         return True
 
     def until(self, condition, seconds=25):
