@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: clients demo test lint docs
+.PHONY: bench clients demo test lint docs
 
 demo: .venv/installed
 	@$(BIN)/python docs/demo.py
@@ -11,6 +11,9 @@ docs: .venv/installed
 
 test: .venv/ready clients
 	$(BIN)/pytest -n 3 -q
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(ONLY)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="hiveswarm-bench-") as name:
         folder = Path(name)
         for key in saved:
-            if key.startswith(("SWARM_", "GIT_", "XDG_")) or key == "PYTHONDONTWRITEBYTECODE":
+            if key.startswith(("SWARM_", "GIT_", "XDG_", "CLAUDE", "CODEX_", "PYTHONDONTWRITEBYTECODE")):
                 del os.environ[key]
         os.environ.update(HOME=name, GIT_CONFIG_NOSYSTEM="1", PYTHONPYCACHEPREFIX=str(folder / "bytecode"))
         (folder / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.invalid\n")
@@ -88,11 +88,16 @@ class Client:
     """An MCP client that adds next to nothing to a call: JSON lines over a pipe."""
 
     def __init__(
-        self, folder: Path, command: Sequence[str] = (SWARM, "mcp"), env: Mapping[str, str] | None = None
+        self,
+        folder: Path,
+        command: Sequence[str] = (SWARM, "mcp"),
+        env: Mapping[str, str] | None = None,
+        *,
+        quiet: bool = False,
     ) -> None:
-        pipe = subprocess.PIPE
+        pipe, errors = subprocess.PIPE, subprocess.DEVNULL if quiet else None
         self.server = subprocess.Popen(
-            command, cwd=folder, stdin=pipe, stdout=pipe, env=os.environ | dict(env or {})
+            command, cwd=folder, stdin=pipe, stdout=pipe, stderr=errors, env=os.environ | dict(env or {})
         )
         self.sent = 0
         who = {"name": "benchmark", "version": "1"}
@@ -114,16 +119,23 @@ class Client:
         assert self.server.stdout
         self.sent += 1
         self._send({"id": self.sent, "method": method, "params": params})
-        while (reply := json.loads(self.server.stdout.readline())).get("id") != self.sent:
-            pass
-        return reply["result"]
+        for line in self.server.stdout:
+            # Some peers log to standard output.
+            if line.startswith(b'{"') and (reply := json.loads(line)).get("id") == self.sent:
+                if "error" in reply:
+                    raise RuntimeError(reply["error"])
+                return reply["result"]
+        raise RuntimeError(f"The server ended without answering {method}.")
 
-    def call(self, tool: str, /, **arguments: object) -> Any:
-        """The tool's result. A refusal raises, so that a failing call is never timed as a fast one."""
+    def text(self, tool: str, /, **arguments: object) -> str:
+        """What the tool said. A refusal raises, so that a failing call is never timed as a fast one."""
         result = self.request("tools/call", {"name": tool, "arguments": arguments})
         if result.get("isError"):
             raise RuntimeError(result["content"][0]["text"])
-        return json.loads(result["content"][0]["text"])
+        return result["content"][0]["text"]
+
+    def call(self, tool: str, /, **arguments: object) -> Any:
+        return json.loads(self.text(tool, **arguments))
 
 
 def no_op_client(folder: Path) -> Client:

@@ -1,0 +1,114 @@
+"""python -m benchmarks.peers [--sizes TASKS...] [--rounds N] [--only PEER...]
+
+Times are medians in milliseconds. "lead" is the best peer's time over ours: the goal is 2, and under 1 is a
+loss. Every product keeps its defaults, so ours syncs each write to disk and a command commits it to git.
+"""
+
+import argparse
+import os
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from statistics import median
+
+from benchmarks.harness import scratch
+from benchmarks.hive import title, words
+from benchmarks.peers.place import Place, Task, Unavailable
+from benchmarks.peers.products import PEERS, hiveswarm
+
+US, GOAL = "Hiveswarm", 2
+WARM_ROUNDS = 3  # over MCP, for each round of commands
+ROWS = (
+    *("start the server", "create", "show", "list 20 open", "next ready", "search"),
+    *("claim", "update", "close", "send", "inbox", "reserve", "release"),
+)
+FAILURES = (Unavailable, RuntimeError, OSError, ValueError, KeyError)
+
+
+def new_task(number):
+    return Task(number, f"{title()} key{number:06}x", words(25), closed=number % 2 == 0)
+
+
+def reason(error):
+    said = " ".join(str(error).split())
+    return said if len(said) < 400 else f"{said[:150]} ... {said[-250:]}"
+
+
+def timed(call, row, task):
+    start = time.perf_counter()
+    said = call(task)
+    taken = time.perf_counter() - start
+    if row in ("show", "search") and task.word not in said:
+        raise RuntimeError(f"It did not find the task: {said}")
+    return taken
+
+
+def measure(products, tasks, surface, rounds):
+    """Seconds by row and product. The products take turns, and each round is the life of another task."""
+    times, failed = defaultdict(lambda: defaultdict(list)), set()
+    for number in range(rounds + 1):
+        task, fresh = next(tasks), new_task(900_000 + number)
+        for row in ROWS[number > 3 :]:  # a few starts are enough
+            for name, calls in products.items():
+                if row not in calls[surface] or (row, name) in failed:
+                    continue
+                try:
+                    taken = timed(calls[surface][row], row, fresh if row == "create" else task)
+                except FAILURES as error:
+                    if name == US:
+                        raise
+                    failed.add((row, name))
+                    times[row].pop(name, None)
+                    print(f"{name}, {surface} {row}: failed: {reason(error)}")
+                else:
+                    times[row][name].append(taken)
+    return {row: {name: median(taken[1:]) for name, taken in each.items()} for row, each in times.items()}
+
+
+def compare(folder, size, rounds, peers):
+    """Print the table for one size, and return how many rows miss the goal."""
+    tasks, products, missed = [new_task(number + 1) for number in range(size)], {}, 0
+    print(f"\n{size:,} tasks, half of them closed, and {size // 10:,} messages")
+    with ExitStack() as stack:
+        for name, prepare in ({US: hiveswarm} | peers).items():
+            place = stack.enter_context(Place(folder / f"{name}-{size}", tasks))
+            try:
+                products[name] = prepare(place)
+                print(f"{name} {place.version}", flush=True)
+            except FAILURES as error:
+                if name == US:
+                    raise
+                print(f"{name}: not timed: {reason(error)}", flush=True)
+        unclosed = (task for task in reversed(tasks) if not task.closed)
+        for surface, count in (("MCP", rounds * WARM_ROUNDS), ("command", rounds)):
+            rows = measure(products, unclosed, surface, count)
+            print(f"{surface:<20}{''.join(f'{name:>13}' for name in products)}{'lead':>9}")
+            for row, taken in rows.items():
+                cells = (f"{taken[name] * 1000:,.1f}" if name in taken else "-" for name in products)
+                line = f"  {row:<18}{''.join(f'{cell:>13}' for cell in cells)}"
+                if theirs := [spent for name, spent in taken.items() if name != US]:
+                    lead = min(theirs) / taken[US]
+                    missed += lead < GOAL
+                    line += f"{lead:>8.2f}x{'  LOSS' if lead < 1 else '  MISSED' if lead < GOAL else ''}"
+                print(line, flush=True)
+    return missed
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--sizes", nargs="+", type=int, default=(100, 2_000))
+    parser.add_argument("--rounds", type=int, default=3, help="of each command, after one to warm up")
+    parser.add_argument("--only", nargs="+", choices=list(PEERS), default=list(PEERS))
+    options = parser.parse_args()
+    if options.rounds < 1 or min(options.sizes) < 2 * (options.rounds * (WARM_ROUNDS + 1) + 2):
+        parser.error("Each round closes tasks. Give at least one round, and more tasks or fewer rounds.")
+    with scratch() as folder:
+        for key in os.environ.keys() - {"PATH", "HOME", "LANG", "GIT_CONFIG_NOSYSTEM"}:
+            del os.environ[key]
+        peers = {name: PEERS[name] for name in options.only}
+        missed = sum(compare(folder, size, options.rounds, peers) for size in options.sizes)
+    raise SystemExit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
