@@ -1,15 +1,11 @@
 """Redaction on request. It is not a tool: no agent is offered it."""
 
-from itertools import islice
-
 from hive.cells import index
 from hive.errors import Refusal, require_text
-from hive.journal import redaction, refs
+from hive.journal import log, redaction, refs
+from hive.journal.redaction import FEWEST_CHARACTERS
 from hive.session import Session
 from hive.tool import Result
-
-FEWEST_CHARACTERS = 4
-_OPERATIONS_PER_REDACTION = 200
 
 
 def hive_redact(session: Session, text: str) -> Result:
@@ -25,19 +21,14 @@ def hive_redact(session: Session, text: str) -> Result:
     db = store.tables()
     refs.refuse_if_checked_out(store.repo)
     with branch_lock(store), store.transaction():
-        found = list(redaction.occurrences(db, text))
-        spans = {operation.id: places for operation, places in found if places}
-        if not spans:
-            where = "only in ids, links or field names, which cannot be masked" if found else "nowhere"
+        last = log.latest_seq(db)
+        masked = redaction.redact(store, text, session.name, last)
+        left = sum(1 for _ in redaction.occurrences(db, text, last))
+        if not masked:
+            where = "only in ids, links or field names, which cannot be masked" if left else "nowhere"
             raise Refusal("not_found", f"That text occurs {where}. Give it exactly as it was stored.")
-        rest = iter(spans.items())
-        actor = redaction.spellings(text).sub(redaction.MASK, session.name)
-        while batch := dict(islice(rest, _OPERATIONS_PER_REDACTION)):
-            store.record(redaction.KIND, "", {"spans": batch}, actor)
-        redaction.apply(db)
         index.rebuild(db, store.now())
-        left = sum(1 for _ in redaction.occurrences(db, text))
     reconcile(store)
     redaction.wipe_free_space(db)
-    targets = sorted({operation.target for operation, places in found if places})
-    return {"operations": len(spans), "targets": targets[:20], "unmaskable": left}
+    targets = sorted({operation.target for operation in masked})
+    return {"operations": len(masked), "targets": targets[:20], "unmaskable": left}

@@ -22,7 +22,7 @@ _DERIVED = ("dependency_count", "dependent_count", "comment_count")
 
 def micros_of(moment: datetime | None) -> int | None:
     """Go writes an unset time as the year 1."""
-    return from_datetime(moment) if moment and moment.year >= 1970 else None
+    return micros if moment and (micros := from_datetime(moment)) > 0 else None
 
 
 def _word(text: str) -> str:

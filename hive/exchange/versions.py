@@ -18,6 +18,7 @@ from hive.cells.replay import COMMENT, HANDOFF, IMPORT, replay
 from hive.exchange.exporting import row_of
 from hive.exchange.rows import Comment, Handoff, Row, micros_of
 from hive.journal.operation import Operation, stamp
+from hive.journal.redaction import MASK, masked_like
 
 ACTOR = "import"
 
@@ -25,15 +26,19 @@ ACTOR = "import"
 def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation]:
     """What the row adds to the operations that its cell has already."""
     fields = row.fields()
-    digest = _digest(row.id, fields, row.version)
+    digests: tuple[str, ...] = (_digest(row.id, fields, row.version),)
+    masked = [one.data for one in known if one.kind == IMPORT and MASK in str(one.data)]
+    if masked:  # the file still has the text that was redacted here
+        fields = masked_like(fields, masked[-1])
+        digests += (_digest(row.id, fields, row.version),)
     # With no date, a row can add a cell but cannot claim to be newer than one.
     version = row.version or (0 if known else now)
     new = []
     if not any(
-        one.kind == IMPORT and (one.id.endswith(digest) or round(one.at * 1e6) > version) for one in known
+        one.kind == IMPORT and (one.id.endswith(digests) or round(one.at * 1e6) > version) for one in known
     ):
         earlier = _up_to(known, version)
-        id = _id(version, digest, earlier[-1].id if earlier else "")
+        id = _id(version, digests[-1], earlier[-1].id if earlier else "")
         candidate = Operation(id, id, version / 1e6, IMPORT, row.id, ACTOR, fields)
         if not known or (earlier and _content(replay(earlier)) != _content(replay([*earlier, candidate]))):
             new.append(candidate)

@@ -143,7 +143,11 @@ class _Pass:
             self.arrived = log.latest_seq(db) - before
             era = redaction.era(db)
             if era != era_before or self.repair:
-                redaction.apply(db)
+                texts = redaction.apply(db)
+                # Whoever redacted had not seen this clone's latest operations, which may hold the text too.
+                for text in sorted(texts) if era != era_before else ():
+                    redaction.redact(self.store, text, "sync", before)
+                era = redaction.era(db)
                 index.rebuild(db, self.store.now(), self.report)
             elif self.arrived:
                 index.catch_up(db, before, self.store.now(), self.report)

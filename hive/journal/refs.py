@@ -25,7 +25,8 @@ class Heads(NamedTuple):
 
 
 def tracking(remote: str) -> str:
-    return f"refs/remotes/{remote}/{BRANCH}"
+    # Without a slash, or it could not be told from a remote's branch `feature/hive-state`.
+    return f"refs/remotes/{remote.replace('/', '-')}/{BRANCH}"
 
 
 def heads(repo: Repo) -> Heads:

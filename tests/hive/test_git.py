@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from hive.journal import reconcile
+from hive.journal import reconcile, segments
 from tests.hive.clones import refused, sync_all
 from tests.support.project import Project
 
@@ -181,6 +181,15 @@ def test_sync_says_what_stopped_it_and_keeps_everything(clone, remote, hive):
     assert one.sync()["pushed"] == 1
 
 
+def test_a_remote_may_have_a_slash_in_its_name(clone):
+    a, b = clone(), clone()
+    b.git("remote", "rename", "origin", "team/main")
+    for one in (a, b):
+        one.new(one.session.agent)
+        one.sync()
+    assert len(b.titles()) == 2
+
+
 def test_loose_objects_get_packed(hive, monkeypatch):
     monkeypatch.setattr(reconcile, "COMMITS_PER_PACK", 3)
     for title in "ABCD":
@@ -218,7 +227,9 @@ def test_bad_lines_and_values_on_the_branch_are_passed_over(hive):
         good | {"id": 7},
         [],
     ]
-    commit_to_branch(hive, {"x.jsonl": "".join(f"{json.dumps(row)}\r\n" for row in rows) + "{\n"})
+    huge = json.dumps(good | {"id": "4" * 24, "data": {"set": {"title": "x" * segments.MOST_BYTES}}})
+    lines = "".join(f"{json.dumps(row)}\r\n" for row in rows)
+    commit_to_branch(hive, {"huge.jsonl": huge, "x.jsonl": lines + "{\n"})
     hive.store.refresh()
     assert (hive.show(id)["title"], hive.show(id)["priority"]) == ("Kept", 0)
-    assert "4 lines are not operations" in hive.project.swarm("doctor").stdout
+    assert "5 lines are not operations" in hive.project.swarm("doctor").stdout

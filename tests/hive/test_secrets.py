@@ -63,7 +63,7 @@ def test_redacted_text_leaves_every_clone_and_the_remote_and_stays_out(clone, re
     assert a.query(text="zanzibar")["total"] == b.query(text="zanzibar")["total"] == 1
     assert a.redact("zanzibar")["operations"] == 3
     b.redact("quetzal")
-    b.new("Written meanwhile")
+    b.new("Written meanwhile", description="It quotes zanzibar")
     late = clone()
     late.new("From a clone that knew nothing")
     sync_all(a, b, late)
@@ -95,6 +95,12 @@ def test_redaction_spares_structure_and_survives_a_second_import(hive):
     hive.load(row)
     hive.redact("closed")
     assert hive.load(row)["unchanged"] == 1
-    assert (hive.show("bd-1")["title"], hive.show("bd-1")["status"]) == ("██████ doors", "closed")
+    newer = row | {"priority": 0, "updated_at": "2025-02-01T00:00:00Z"}
+    assert (hive.load(newer)["updated"], hive.load(newer)["unchanged"]) == (1, 1)
+    assert [hive.show("bd-1")[name] for name in ("title", "status", "priority")] == [
+        "██████ doors",
+        "closed",
+        0,
+    ]
     refused("not_found", hive.redact, "absent")
     refused("invalid", hive.redact, "oo")
