@@ -58,7 +58,7 @@ def capacity(table: Table, folder: Path) -> None:
         root = make_repository(folder / "one")
         orchestrate(root, cluster, 1, 32, "true")
         _, fixed = orchestrate(root, cluster, 1, 32, "true")
-        for subtasks in (100, 1000):
+        for subtasks in (100, 400):
             before = sum(scheduler.cpu_times()[:2])
             taken, used = orchestrate(make_repository(folder / str(subtasks)), cluster, subtasks, 32, "true")
             table.value(f"{subtasks} subtasks: merged", subtasks / taken * 60, "/min")

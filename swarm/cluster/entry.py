@@ -80,4 +80,11 @@ def perform(order: Order) -> Outcome:
         """Dask cancels the tasks of a client that has gone, but cannot end their threads."""
         return getattr(worker.state.tasks.get(order.ticket), "state", "cancelled") == "cancelled"
 
-    return stay.perform(order, _slots[worker.id], is_dropped)
+    # Dask samples each task's stack a hundred times a second, which would be most of a waiting host's work.
+    with worker.active_threads_lock:
+        worker.active_threads.pop(threading.get_ident())
+    try:
+        return stay.perform(order, _slots[worker.id], is_dropped)
+    finally:
+        with worker.active_threads_lock:
+            worker.active_threads[threading.get_ident()] = order.ticket
