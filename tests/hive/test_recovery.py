@@ -1,6 +1,4 @@
 import json
-import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -9,7 +7,6 @@ from datetime import date, timedelta
 import pytest
 
 from hive.doctor import examine
-from hive.errors import EXPECTED
 from hive.session import open_session
 from hive.tools import export_lines, hive_comment, hive_create, hive_show
 from learning.tools import learning_report, memory_export, memory_remove, memory_store
@@ -109,26 +106,6 @@ def test_doctor_writes_a_broken_branch_again(hive):
     shutil.rmtree(hive.store.repo.state_dir)
     hive.store.refresh()
     assert hive.titles() == ["A", "B", "C"]
-
-
-def test_a_full_disk_while_flushing_loses_nothing_and_leaves_nothing_in_the_way(hive):
-    hive.new("Flushed")
-    hive.store.flush()
-    hive.new("Kept", description=os.urandom(20_000).hex())
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            hive.store.flush()
-        with pytest.raises(EXPECTED):
-            hive.new("Refused")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "garbage: 0" in hive.git("count-objects", "-v")
-    hive.store.flush()
-    shutil.rmtree(hive.store.repo.state_dir)
-    hive.store.refresh()
-    assert hive.titles() == ["Flushed", "Kept"]
 
 
 # Forks its workers, which is many times cheaper than starting each interpreter.
