@@ -16,6 +16,7 @@ from mail.schema import tables
 # What a client puts in the environment of an agent's shell. Our plugin sets the first.
 SHELL_VARIABLES = ("SWARM_CONVERSATION", "CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID")
 
+_AS_A_WORKER = ("hive_start", "swarm_progress", "swarm_checkpoint", "swarm_complete")
 _SHELL_ACTS = r"swarm\s+(?:mail\s+(?:init|reserve)|hive\s+start|call\s+swarmmail_(?:init|reserve))\b"
 _SHELL_NAME = (
     r"""(?:--as[ =]|--agent-name[ =]|SWARM_AGENT=|mail init |agent_name"\s*:)\s*["']?(\w[\w./@-]*)"""
@@ -60,7 +61,7 @@ class Conversation:
     def learn_name(self, event: Event) -> None:
         """`swarmmail_init` names a conversation. Failing that, the first name it acts under does."""
         name, command = "", event.argument("command")
-        if event.our_tool.startswith("swarmmail_") or event.our_tool == "hive_start":
+        if event.our_tool.startswith("swarmmail_") or event.our_tool in _AS_A_WORKER:
             name = event.argument("agent_name")
             if not name and event.our_tool in ("swarmmail_init", "swarmmail_reserve", "hive_start"):
                 name = _found(_REPLIED_NAME, event.text("tool_response"))

@@ -15,7 +15,8 @@ def objection_to_edit(store: Store, mine: list[str], files: list[str]) -> str:
     held = _held(store, mine, [path for file in files for path in worktrees.locate(file)])
     return held and (
         f"Hiveswarm blocked this edit. {held} Leave it as it is, by the shell too. Work on something else, "
-        "write to the holder (swarmmail_send), or queue for it (swarmmail_reserve with wait_seconds)."
+        "write to the holder (swarmmail_send), or queue for it (swarmmail_reserve with wait_seconds). "
+        "If your prompt gave you the holder's name, first say so with swarmmail_init."
     )
 
 
