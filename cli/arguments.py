@@ -1,48 +1,73 @@
 """Checking the JSON arguments of a tool, and describing them to a model in few bytes."""
 
 from functools import cache
-from typing import Any, Literal, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
-
-from cli.signature import AGENT_NAME, parameters_of
+from cli.signature import AGENT_NAME, Parameter, parameters_of
 from hive.errors import Refusal
 from hive.tool import Tool
-from hive.validation import faults
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 # Prompts written for swarm-tools pass these. We find the project from the working folder.
 IGNORED = ("project_key", "project_path")
 
 
 @cache
-def _model(tool: Tool) -> type[BaseModel]:
-    fields: dict[str, Any] = {p.name: (p.type, ... if p.required else p.default) for p in parameters_of(tool)}
+def _fields(tool: Tool) -> dict[str, Parameter]:
+    return {parameter.name: parameter for parameter in parameters_of(tool)}
+
+
+@cache
+def _model(tool: Tool) -> "type[BaseModel]":
+    from pydantic import ConfigDict, create_model
+
+    fields: dict[str, Any] = {
+        name: (field.type, ... if field.required else field.default) for name, field in _fields(tool).items()
+    }
     config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
     return create_model(tool.name, __config__=config, **fields)
 
 
 def checked(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments as the function's types. A null counts as left out, and a choice may be in any case."""
-    model = _model(tool)
-    fields = model.__pydantic_fields__
+    fields = _fields(tool)
     given = {}
     for name, value in arguments.items():
         if value is None or name in IGNORED or (name == AGENT_NAME and name not in fields):
             continue
-        is_choice = (
-            isinstance(value, str) and name in fields and get_origin(fields[name].annotation) is Literal
-        )
+        is_choice = isinstance(value, str) and name in fields and get_origin(fields[name].type) is Literal
         given[name] = value.lower() if is_choice else value
-    try:
-        valid = model.model_validate(given)
-    except ValidationError as error:
-        said = " ".join(faults(error, fields)[:10])
-        raise Refusal(
-            "invalid", f"{said} {tool.name} takes: {', '.join(fields) or 'no arguments'}."
-        ) from None
+    # Importing pydantic would double the time of `swarm call`, and most calls give it nothing to do.
+    is_whole = all(name in given for name, field in fields.items() if field.required)
+    if not (is_whole and all(name in fields and _is_exact(given[name], fields[name].type) for name in given)):
+        given = _validated(tool, given)
     caller = arguments.get(AGENT_NAME)  # a tool that does not act still says whose mail to mention
-    named = {AGENT_NAME: caller} if isinstance(caller, str) else {}
-    return named | {name: getattr(valid, name) for name in given}
+    return ({AGENT_NAME: caller} if isinstance(caller, str) else {}) | given
+
+
+def _is_exact(value: Any, wanted: Any) -> bool:
+    """True only if validation would return the value as it is."""
+    if type(value) is list:
+        return wanted == list[str] and all(_is_exact(item, str) for item in value)
+    if type(value) is str:
+        is_choice = get_origin(wanted) is Literal and value in get_args(wanted)
+        return is_choice or (wanted is str and value.isascii())
+    return wanted in (int, bool) and type(value) is wanted
+
+
+def _validated(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+    from pydantic import ValidationError
+
+    from hive.validation import faults
+
+    try:
+        valid = _model(tool).model_validate(given)
+    except ValidationError as error:
+        said, takes = " ".join(faults(error, _fields(tool))[:10]), ", ".join(_fields(tool))
+        raise Refusal("invalid", f"{said} {tool.name} takes: {takes or 'no arguments'}.") from None
+    return {name: getattr(valid, name) for name in given}
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Running one command, and turning a refusal into its output and exit code."""
 
+import atexit
 import gc
 import os
 import sys
@@ -8,6 +9,9 @@ from hive.errors import EXPECTED, as_refusal
 
 
 def main() -> None:
+    # Searching the imported modules for garbage, as they load and again at exit, is a third of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["hook"]:
         _answer_hook(" ".join(sys.argv[2:]))
 
@@ -27,8 +31,7 @@ def main() -> None:
 
 
 def _answer_hook(caller: str) -> None:
-    """A client waits for this around every tool call, so skip click, early collections and the teardown."""
-    gc.set_threshold(100_000)
+    """A client waits for this around every tool call, so skip click and the teardown."""
     from cli import hook
 
     if caller in ("", *hook.CALLERS):

@@ -81,9 +81,12 @@ def test_escape_codes_stay_text_in_the_terminal(project):
     assert r"\x1b[2Jgone\x9b\u202e" in shown
 
 
-def test_a_simple_read_imports_nothing_heavy(project):
+@pytest.mark.parametrize(
+    "words", [("hive", "ready"), ("call", "hive_query", '{"status": "OPEN", "limit": 5}')]
+)
+def test_a_simple_read_imports_nothing_heavy(project, words):
     project.call("hive_create", title="A")
-    imported = project.swarm("hive", "ready", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = project.swarm(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "sqlite3" in imported
     assert not [
         name for name in ("pydantic", "sqlite_utils", "dulwich", "rich", "mcp") if f" {name}\n" in imported

@@ -1,0 +1,26 @@
+"""The shortcut around pydantic must never change what a tool is given."""
+
+from cli import arguments
+from cli.registry import PACKAGES, tools_in
+from cli.signature import parameters_of
+from hive.errors import Refusal
+
+VALUES = [True, 0, 7, 10**30, 1.5, "", "7", "Open", "é", "\ud800", [], ["a"], [1], [["a"]], ["\ud800"], {}]
+
+
+def outcomes():
+    for tool in tools_in(*PACKAGES):
+        parameters = parameters_of(tool)
+        required = {p.name: {int: 1, bool: True}.get(p.type, "a") for p in parameters if p.required}
+        names = [p.name for p in parameters] + ["unknown"]
+        for given in [{}, *(required | {name: value} for name in names for value in VALUES)]:
+            try:
+                yield repr(arguments.checked(tool, given))
+            except Refusal as refusal:
+                yield refusal.message
+
+
+def test_plain_arguments_give_the_same_result_as_validated_ones(monkeypatch):
+    quick = list(outcomes())
+    monkeypatch.setattr(arguments, "_is_exact", lambda *_: False)
+    assert quick == list(outcomes())
