@@ -150,7 +150,7 @@ def swarm_tools(place: Place) -> Calls:
 
 
 def bernstein(place: Place) -> Calls:
-    """Its commands and tools are clients of a task server, whose start is not timed. Its lists take no limit."""
+    """All of it goes through a task server, whose start is not timed. Its lists take no limit."""
     command = partial(place.run, program("bernstein"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -215,7 +215,7 @@ def beads(place: Place) -> Calls:
     version = partial(place.run, program("bd"), "version")
     raise Unavailable(
         f"{version().split()[2]} needs a Dolt server, which this benchmark does not run. "
-        f"`bd version`, the least that a command of it costs, takes {medians({'': version}, 5)[''] * 1000:.0f} ms"
+        f"`bd version` alone takes {medians({'': version}, 5)[''] * 1000:.0f} ms"
     )
 
 

@@ -101,6 +101,7 @@ MAIL = {
     "swarmmail_read_message": lambda p: {"message_id": p.message()},
     "swarmmail_ack": lambda p: {"message_id": p.message(ack_required=True)},
     **dict.fromkeys(("swarmmail_inbox", "swarmmail_wait", "swarmmail_pending", "swarmmail_agents"), nothing),
+    "swarmmail_prune": nothing,
     "swarmmail_reserve": reserving,
     "swarmmail_release": releasing,
     "swarmmail_force_release": forcing,
