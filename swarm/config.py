@@ -1,8 +1,9 @@
 """The keys of `swarm.toml`."""
 
+from pathlib import PurePath
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from hive.config import config_files, read_config
 from hive.errors import Refusal
@@ -14,6 +15,16 @@ from swarm.routing.config import KEYS, RoutingConfig
 # People write a list of one as a bare string.
 Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Positive = Annotated[float, Field(gt=0)]
+
+
+def _inside_the_project(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        parts = PurePath(pattern).parts
+        if not parts or parts[0] in ("/", "~") or ".." in parts:
+            raise ValueError(f"{pattern!r} must be relative to the project's root, and stay inside it")
+        if any("**" in part and part != "**" for part in parts):
+            raise ValueError(f"in {pattern!r}, ** must be a whole part of the path")
+    return patterns
 
 
 class Table(BaseModel):
@@ -29,7 +40,9 @@ class Budget(Table):
 
 class WorktreeConfig(Table):
     setup: str | None = None
-    copied: Strings = Field(default=[".env", ".env.*"], alias="copy")
+    copied: Annotated[Strings, AfterValidator(_inside_the_project)] = Field(
+        default=[".env", ".env.*"], alias="copy"
+    )
 
 
 class Config(RoutingConfig):

@@ -64,6 +64,10 @@ def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: 
     log = turn_log(site.logs, attempt.turn)
     conflicts = _prepare(worktree, attempt, log, stop)
     result = _work(worktree, attempt, conflicts, log, stop, on_action)
+    if not worktree.path.is_dir():
+        worktree.remove()
+        result.commit, result.problem = attempt.earlier, "It removed its own folder."
+        return result
 
     result.message = _message(attempt, result.report)
     result.saved, result.commit = worktree.save(
@@ -97,7 +101,8 @@ def _prepare(worktree: Worktree, attempt: Attempt, log: Path, stop: threading.Ev
         commits.merge_trees(site.root, attempt.base, earlier) if earlier and carried else (None, [])
     )
     worktree.begin(attempt.cell, attempt.base, tree)
-    return conflicts
+    # An attempt that was killed has told nobody of the conflicts that it was given.
+    return sorted({*conflicts, *commits.left_unresolved(site.root, attempt.base, tree)}) if tree else []
 
 
 def _work(
@@ -185,6 +190,12 @@ def _inspect(worktree: Worktree, attempt: Attempt, result: Result, log: Path, st
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
     brief = f"{attempt.title}\n{attempt.description}"
     result.weakenings = weakenings(root, base, result.commit, changes, attempt.gates, attempt.files, brief)
+    # A conflict with a deletion, or in a binary file, has no markers. Ignoring it drops one side.
+    for path in result.conflicts:
+        if changes.get(path) == "A":
+            result.weakenings.append(Weakening(f"keeps {path}, which merged work deleted or moved", False))
+        elif path not in changes and path != ".":
+            result.weakenings.append(Weakening(f"gives up its own change to {path} in a conflict", True))
 
 
 def _run_hooks(

@@ -114,6 +114,8 @@ class Outcomes:
         subtask.commit, subtask.conflicts = result.commit, result.conflicts
         subtask.saved = result.saved or subtask.saved
         subtask.by_hand = False
+        if result.problem and not result.commit and reply.ending != "finished":  # it says where the work is
+            record.warn(f"{subtask.id} ({subtask.title}): {result.problem}")
         reserved = holds_of(record.store, str(subtask.worker))
         subtask.also_held += [pattern for pattern in reserved if pattern not in held_by(subtask)]
 

@@ -85,6 +85,12 @@ def publish(record: Record, expected: str | None) -> None:
     """Point the run's branch at its last gated commit. A worker may have moved it meanwhile."""
     run, root = record.run, record.store.repo.root
     ref = f"refs/heads/{run.branch}"
+    if _is_checked_out(record):  # moving it would show there as staged edits that undo the run's work
+        if resolve(root, ref) != run.head:
+            step = f"Switch to another branch, and `swarm orchestrate resume {run.id}` brings it up to date."
+            with record.editing():
+                record.warn(f"{run.branch} was not moved while you had it checked out. {step}")
+        return
     if expected and try_git(root, "update-ref", "--no-deref", ref, run.head, expected).returncode == 0:
         return
     found = resolve(root, ref)
@@ -96,6 +102,17 @@ def publish(record: Record, expected: str | None) -> None:
                 f"Something moved {run.branch} to a commit that passed no gate. That is kept as {kept}."
             )
     git(root, "update-ref", "--no-deref", ref, record.run.head)
+
+
+def _is_checked_out(record: Record) -> bool:
+    """Anywhere but in the run's own worktrees. Not by `git worktree list`, which fails while one is added."""
+    run, common = record.run, record.store.repo.common_dir
+    for folder in (common, *common.glob("worktrees/*")):
+        with suppress(OSError):
+            is_own = folder.name.startswith(f"{run.id}-")
+            if not is_own and (folder / "HEAD").read_bytes() == f"ref: refs/heads/{run.branch}\n".encode():
+                return True
+    return False
 
 
 def begin(record: Record) -> None:

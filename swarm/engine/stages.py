@@ -42,7 +42,7 @@ def _stuck(record: Record) -> None:
 
 def _uses_agents(record: Record) -> bool:
     """A plan of command workers alone calls no model."""
-    return any(subtask.run is None for subtask in record.subtasks.values())
+    return any(each.run is None and each.status != "skipped" for each in record.subtasks.values())
 
 
 def _review(record: Record) -> bool:
@@ -70,8 +70,10 @@ def _fix_gates(record: Record) -> bool:
         return False
     if _uses_agents(record) and run.gate_fixes < run.pattern.gate_rounds:
         run.gate_fixes += 1
-        said = f"This must pass when the task is done. Fix the cause, not the check.\n\n{gate.output}"
-        cells.add_fix(record, f"Make `{gate.command}` pass", said)
+        said = "This must pass when the task is done. Fix the cause, not the check."
+        # Not in the description, which is shared: a gate may print what it read from `.env`.
+        fix = cells.add_fix(record, f"Make `{gate.command}` pass", said)
+        fix.feedback = f"`{gate.command}` fails:\n{gate.output}"
     else:
         stop(record, "failed", f"`{gate.command}` had to end green, and still fails:\n{gate.output[-1500:]}")
     return True

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,19 +67,37 @@ def _to_tests(root: Path, base: str, commit: str, changes: dict[str, str]) -> It
     if all(changes[path] == "A" for path in tested):
         return
     changed = hunks(root, base, commit, tested)
-    lost = {path: sum(map(_tests_lost, parts)) for path, parts in changed.items()}
+    # A Python file whose name is not a test's is not collected.
+    run = [path for path in changed if changes[path] != "A" or not path.endswith(".py") or _is_a_test(path)]
+    before = Counter(name for parts in changed.values() for part in parts for name in _names(part.removed))
+    after = Counter(name for path in run for part in changed[path] for name in _names(part.added))
+    gone, new = before - after, after - before
     moved = any(changes[path] == "A" for path in tested)
     for path, parts in changed.items():
-        if lost[path] > 0 and sum(lost.values()) > 0:
-            yield f"removes {lost[path]} test(s) from {path}"
-        elif changes[path] == "D" and not moved and not lost[path] and TEST_FILE.search(path):
+        had_tests = any(_names(part.removed) for part in parts)
+        if lost := sum(_tests_lost(part, gone, new) for part in parts):
+            yield f"removes {lost} test(s) from {path}"
+        elif changes[path] == "D" and not moved and not had_tests and TEST_FILE.search(path):
             yield f"deletes {path}"
         if changes[path] == "M" and sum(map(_skips_gained, parts)) > 0:
             yield f"skips a test in {path}"
 
 
-def _tests_lost(hunk: Hunk) -> int:
-    return _count(_TEST, hunk.removed) - _count(_TEST, hunk.added)
+def _is_a_test(path: str) -> bool:
+    """By its own name, and not only by its folder."""
+    return bool(TEST_FILE.search(path.rpartition("/")[2]))
+
+
+def _names(lines: list[str]) -> list[str]:
+    """The tests that these lines define, without their parameters."""
+    return [re.sub(r"^async |\((?![\"'`]).*", "", line.strip()) for line in lines if _TEST.search(line)]
+
+
+def _tests_lost(hunk: Hunk, gone: Counter[str], new: Counter[str]) -> int:
+    """A test may move, or be renamed where it stands. A new one elsewhere does not make up for it."""
+    return max(
+        (Counter(_names(hunk.removed)) & gone).total() - (Counter(_names(hunk.added)) & new).total(), 0
+    )
 
 
 def _skips_gained(hunk: Hunk) -> int:
@@ -108,7 +127,7 @@ def _configures(root: Path, base: str, commit: str, path: str, gates: Sequence[s
     words = {word.removeprefix("./") for gate in gates for word in re.split(r"""[\s;&|'"()=]+""", gate)}
     if _CONFIG.search(path) or (path.lower().endswith("makefile") and "make" in words):
         return True
-    if path in words and not TEST_FILE.search(path) and _is_run(path, gates):
+    if path in words and not _is_a_test(path) and _is_run(path, gates):
         return True
     if name == "conftest.py":
         return any(
@@ -122,9 +141,8 @@ def _configures(root: Path, base: str, commit: str, path: str, gates: Sequence[s
 
 def _is_run(path: str, gates: Sequence[str]) -> bool:
     """Whether a gate runs the file as its script, as opposed to checking it."""
-    script = re.compile(
-        rf"(^|[;&|]\s*)((\S*/)?(sh|bash|python[\d.]*|node)\s+)?(\./)?{re.escape(path)}(\s|;|$)"
-    )
+    interpreter = r"\b(sh|bash|python[\d.]*|node)(\s+-\w+)*\s+"
+    script = re.compile(rf"(^|[;&|]\s*|{interpreter})(\./)?{re.escape(path)}(\s|;|$)")
     return any(map(script.search, gates))
 
 

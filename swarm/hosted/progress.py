@@ -6,6 +6,7 @@ from hive.errors import require_range, require_text
 from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import custodian, get_cell, hive_show, hive_start, hive_update
+from mail.paths import Paths
 from mail.tools import holds_of, swarmmail_reserve
 from swarm.hosted.work import Work, editing_work, hosted_run, load_work, own_cell, require_no_runner
 from swarm.workspace.commits import resolve
@@ -16,7 +17,8 @@ MOST_TEXT = 4000
 MOST_FILES = 200
 
 _PROTOCOL = """\
-Other workers share this checkout. Pass agent_name="{name}" to every Hiveswarm tool.
+Other workers share this checkout. Pass agent_name="{name}" to every Hiveswarm tool, and begin with \
+swarm_progress(bead_id="{id}"): until then your own files are closed to you.
 1. Edit only your files, which are reserved for you. Get any other with swarmmail_reserve. Do not commit.
 2. Call swarm_progress(bead_id="{id}", progress_percent, message) at 25, 50 and 75%, or with status \
 "blocked" and your question. If you lose your place, call swarm_recover.
@@ -74,11 +76,12 @@ def _delivered(cell: dict[str, Any]) -> str:
     return " ".join([f"{cell['title']}.", cell.get("close_reason") or "", *notes])[:1200]
 
 
-def _note(work: Work, message: str, percent: float | None, files: list[str] | None) -> None:
+def _note(session: Session, work: Work, message: str, percent: float | None, files: list[str] | None) -> None:
     require_text("message", message, MOST_TEXT, blank=True)
     require_range("progress_percent", percent or 0, 0, 100)
     for path in files or ():
         require_text("A path", path, 1000)
+        Paths(session.store.repo).normalise(path)  # once stored, a bad one would fail every swarm_complete
     work.message = message or work.message
     work.percent = work.percent if percent is None else round(percent)
     work.files = list(dict.fromkeys([*work.files, *(files or ())]))[:MOST_FILES]
@@ -116,7 +119,7 @@ def swarm_progress(
     cell = own_cell(session, bead_id)
     with editing_work(session.store, cell["id"]) as work:
         before, work.status = work.percent, status
-        _note(work, message, progress_percent, files_touched)
+        _note(session, work, message, progress_percent, files_touched)
         if passed := any(before < mark <= work.percent for mark in MILESTONES):
             _checkpoint(session, work)
         stuck = status in ("blocked", "failed")
@@ -148,7 +151,7 @@ def swarm_checkpoint(
     """
     cell = own_cell(session, bead_id)
     with editing_work(session.store, cell["id"]) as work:
-        _note(work, message, progress_percent, files_touched)
+        _note(session, work, message, progress_percent, files_touched)
         _checkpoint(session, work)
     return {"bead_id": cell["id"], "percent": work.percent, "checkpoint": True}
 

@@ -57,8 +57,9 @@ def own_cell(session: Session, bead_id: str) -> dict[str, Any]:
 
 
 def hosted_run(store: Store, cell: str) -> Record | None:
+    """A run that was cancelled before its approval has no say: its gates are not a person's."""
     record = Record(store, run) if (run := run_of(store, cell)) else None
-    return record if record and record.run.hosted else None
+    return record if record and record.run.hosted and not record.run.unapproved else None
 
 
 def require_no_runner(store: Store, cell: str) -> None:

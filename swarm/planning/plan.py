@@ -24,6 +24,8 @@ def _strategy(name: str) -> str:
 Title = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 Text = Annotated[str, StringConstraints(max_length=50_000, pattern=r"^[^\x00]*$")]
 Lines = Annotated[list[Text], BeforeValidator(_as_list), Field(max_length=1000)]
+# A blank command would always pass, and so make any result "verified".
+Commands = Annotated[Lines, AfterValidator(lambda commands: list(dict.fromkeys(filter(None, commands))))]
 
 
 class Part(BaseModel):
@@ -57,7 +59,7 @@ class Plan(Part):
     strategy: Annotated[str, AfterValidator(_strategy)] | None = None
     patterns: Lines = Field([], description="Short names for how you split it, such as 'interface first'.")
     acceptance: Lines = Field([], description="What must be true when the whole task is done.")
-    gates: Lines = Field([], description="Those of the project's gates that are red and must end green.")
+    gates: Commands = Field([], description="Those of the project's gates that are red and must end green.")
     subtasks: list[PlannedSubtask] = Field(min_length=1, max_length=MOST_SUBTASKS)
 
     def commands(self) -> list[str]:

@@ -175,7 +175,7 @@ def needs_of(subtasks: list[Subtask]) -> list[list[int]]:
     return [[index[need] for need in subtask.needs] for subtask in subtasks]
 
 
-def add_fix(record: Record, title: str, description: str, *, from_review: bool = False) -> None:
+def add_fix(record: Record, title: str, description: str, *, from_review: bool = False) -> Subtask:
     title, description = " ".join(for_hive(title, 200).split()), for_hive(description, 20_000)
     cell = hive_create(
         record.session, title, type="bug", description=description, parent_id=record.run.epic_id
@@ -189,6 +189,7 @@ def add_fix(record: Record, title: str, description: str, *, from_review: bool =
         origin="review" if from_review else "fix",
     )
     record.tell(f"Added {cell['id']}: {title}")
+    return record.subtasks[cell["id"]]
 
 
 def take_cells(record: Record) -> None:

@@ -47,7 +47,9 @@ def approve(
             raise Refusal(
                 "conflict", f"Run {run.id} has {what} approval. See `swarm orchestrate status {run.id}`."
             )
-        for subtask in held:
+        else:
+            cells.take_cells(record)  # a cancelled run has let go of them
+        for subtask in record.with_status("awaiting_approval"):
             record.tell(f"{approver} approved {subtask.title}")
             run.top_tier |= subtask.asks_for_top
             move(record, subtask, "pending" if subtask.asks_for_top else "merging")

@@ -50,6 +50,8 @@ def swarm_land(
         branch = onto or record.run.base_branch or git(record.store.repo.root, "branch", "--show-current")
         if not branch:
             raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
+        if not pr and not onto:
+            _require_base(record, branch)
         landed = _pull_request(record, branch, remote) if pr else _land(record, branch, session.cancelled)
         with record.editing():
             record.run.landed = landed
@@ -70,6 +72,21 @@ def _require_result(record: Record, partial: bool) -> None:
         raise Refusal(
             "not_ready", f"Run {run.id} has merged nothing. See `swarm orchestrate status {run.id}`."
         )
+    tip = commits.resolve(root := record.store.repo.root, f"refs/heads/{run.branch}")
+    # Its runner left the branch in order, so these are a person's.
+    if run.status != "running" and tip and not commits.is_ancestor(root, tip, run.head):
+        step = f"Merge it yourself with `git merge {run.branch}`."
+        raise Refusal("conflict", f"{run.branch} has later commits, which passed no gate. {step}")
+
+
+def _require_base(record: Record, branch: str) -> None:
+    """Landing on a branch that was reset or amended would bring back the commits that it dropped."""
+    run, root = record.run, record.store.repo.root
+    tip = commits.resolve(root, f"refs/heads/{branch}")
+    if tip and not commits.is_ancestor(root, run.base, tip):
+        said = f"{branch} does not hold {run.base[:10]}, which the run started from."
+        step = f"Bring over only the run's commits with `git cherry-pick {run.base[:10]}..{run.branch}`."
+        raise Refusal("conflict", f"{said} {step}")
 
 
 def _land(record: Record, branch: str, stop: threading.Event) -> str:
@@ -86,7 +103,11 @@ def _land(record: Record, branch: str, stop: threading.Event) -> str:
         else _merge(record, branch, tip, stop)
     )
     if checkout is None:
-        git(root, "update-ref", "-m", f"land {run.branch}", ref, result, tip or "")
+        # Unlike update-ref, this refuses a branch that is being rebased.
+        quietly = ("-q", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
+        if (done := try_git(root, "fetch", *quietly, ".", f"{result}:{ref}")).returncode:
+            step = f"Finish any rebase of it, then run `swarm orchestrate land {run.id}`."
+            raise Refusal("conflict", f"{branch} cannot be moved now. {step} {done.stderr.strip()}".strip())
         return branch
     # A fast-forward either leaves every uncommitted and ignored file as it is, or does nothing.
     done = try_git(checkout, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", result)
@@ -99,6 +120,8 @@ def _land(record: Record, branch: str, stop: threading.Event) -> str:
 
 
 def _checkout_of(root: Path, ref: str) -> Path | None:
+    if try_git(root, "symbolic-ref", "-q", "HEAD").stdout.strip() == ref:
+        return root  # the list names the git folder instead, if that is kept elsewhere
     for entry in git(root, "worktree", "list", "--porcelain", "-z").split("\0\0"):
         lines = entry.split("\0")
         if f"branch {ref}" in lines:

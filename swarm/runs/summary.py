@@ -161,9 +161,9 @@ def _next_step(record: Record, status: str) -> str:
     if run.hosted and status == "running":
         return "For each hive_ready cell, give the prompt from swarm_spawn_subtask to a subagent."
     if status == "completed":
-        return (
-            "" if run.landed or run.hosted else f"Bring it onto your branch with {command(f'land {run.id}')}."
-        )
+        land = command(f"land {run.id}{'' if run.base_branch else ' --onto BRANCH'}")
+        nothing_to_land = run.landed or run.hosted or run.head == run.base
+        return "" if nothing_to_land else f"Bring it onto your branch with {land}."
     if status == "awaiting_approval":
         pinned = f" --hash {approval_of(record)['hash']}" if run.unapproved else ""
         return f"A person approves with {command(f'approve {run.id}{pinned}')}, in their own terminal."

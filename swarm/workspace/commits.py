@@ -69,6 +69,7 @@ def hunks(root: Path, old: str, new: str, paths: Sequence[str]) -> dict[str, lis
         "-z",
         "--raw",
         "-U0",
+        "--text",  # lock files are often marked `-diff`, and still get conflict markers
         "--no-renames",
         "--diff-filter=AMD",
     )
@@ -90,6 +91,12 @@ def with_markers(root: Path, old: str, new: str, paths: Sequence[str]) -> list[s
         for path, parts in hunks(root, old, new, paths).items()
         if any(_MARKER.match(line.rstrip()) for part in parts for line in part.added)
     ]
+
+
+def left_unresolved(root: Path, old: str, new: str) -> list[str]:
+    """The paths that have gained a marker of `merge_trees`, which labels each side with its commit."""
+    ours = "-G^<{7} [0-9a-f]{40}"
+    return git(root, "diff-tree", "-r", "-z", "--name-only", "--text", ours, old, new).split("\0")[:-1]
 
 
 def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:

@@ -19,20 +19,22 @@ def find_venv(root: Path) -> Path | None:
     return next((root / name for name in (".venv", "venv") if (root / name / "pyvenv.cfg").is_file()), None)
 
 
-def copy_ignored(root: Path, worktree: Path, patterns: Sequence[str]) -> None:
-    """Copy only what git ignores in the worktree too, so that a secret is never committed from there."""
+def copy_ignored(root: Path, worktree: Path, patterns: Sequence[str]) -> list[str]:
+    """Copy only what git ignores in the worktree too, and return its names. A folder is copied once."""
     names = [str(path.relative_to(root)) for pattern in patterns for path in root.glob(pattern)]
     if not names:
-        return
+        return []
     asked = "".join(f"{name}{'/' * (root / name).is_dir()}\0" for name in names)
-    for name in filter(
-        None, try_git(worktree, "check-ignore", "-z", "--stdin", stdin=asked).stdout.split("\0")
-    ):
-        (worktree / name).parent.mkdir(parents=True, exist_ok=True)
-        if (root / name).is_dir():
-            shutil.copytree(root / name, worktree / name, symlinks=True, dirs_exist_ok=True)
-        elif (root / name).is_file():
-            shutil.copy2(root / name, worktree / name)
+    ignored = try_git(worktree, "check-ignore", "-z", "--stdin", stdin=asked).stdout.split("\0")[:-1]
+    for name in ignored:
+        theirs, ours = root / name, worktree / name
+        ours.parent.mkdir(parents=True, exist_ok=True)
+        if theirs.is_file():
+            ours.unlink(missing_ok=True)  # it may be read-only, or a link by now
+            shutil.copy2(theirs, ours)
+        elif theirs.is_dir() and not ours.exists():
+            shutil.copytree(theirs, ours, symlinks=True)
+    return ignored
 
 
 def project_folders(worktree: Path) -> tuple[list[str], list[str]]:

@@ -22,6 +22,7 @@ _INSTALL_INPUTS = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "go.mod", "Cargo.toml"),
     *("pyproject.toml", "uv.lock", "poetry.lock", "requirements.txt", "Gemfile.lock"),
 )
+_NOT_SPARSE = "core.sparseCheckout=false"  # or gates would pass on the part that the user has checked out
 
 
 class SetupFailed(Refusal):
@@ -74,6 +75,7 @@ class Worktree:
             f"core.excludesFile={self.site.excludes}",
             f"core.hooksPath={os.devnull}",
             "core.fsmonitor=",
+            _NOT_SPARSE,
         )
         return [f"--git-dir={self._git_dir}", *(word for setting in settings for word in ("-c", setting))]
 
@@ -89,12 +91,14 @@ class Worktree:
         if not fresh:
             self.git("clean", "-qffd")
         dependencies.check_out_submodules(self.site.checkout, self.path)
-        dependencies.copy_ignored(self.site.checkout, self.path, self.site.copied)
+        copied = dependencies.copy_ignored(self.site.checkout, self.path, self.site.copied)
         if fresh:
             node, python = dependencies.project_folders(self.path)
             if not self.site.setup:
                 dependencies.lend_packages(self.site.checkout, self.path, node)
             self._note(python=dependencies.python_roots(self.site.checkout, self.path, python))
+        if copied != self._notes.get("copied", []):
+            self._note(copied=copied)
         if self.site.setup:
             self._set_up(self.site.setup, commit, log, stop)
 
@@ -115,7 +119,9 @@ class Worktree:
         Returns the ref and the commit: those of the last save, if nothing has changed since.
         """
         self._unlock()
-        added = try_git(self.path, *self._git_options(), "add", "-A", "--ignore-errors")
+        left = [f":(exclude,literal){path}" for path in self._untouched()]
+        added = try_git(self.path, *self._git_options(), "add", "-A", "--ignore-errors", "--", *left)
+        self._unstage_copies()
         tree = self.git("write-tree")
         head = self._head()
         whole = not (
@@ -131,6 +137,30 @@ class Worktree:
             self._keep_copy(ref)
         self._note(saved=[tree, head, ref, commit])
         return ref, commit
+
+    def _untouched(self) -> list[str]:
+        """Files that only look changed, since they were committed against their line-end or filter rule."""
+        if not (self.path / ".gitattributes").exists():
+            return []
+        words = self.git("diff-files", "-z", "--diff-filter=M").split("\0")
+        blobs = {
+            path: said.split()[2]
+            for said, path in zip(words[::2], words[1::2], strict=False)
+            if said.startswith((":100644 100644", ":100755 100755")) and path.isprintable() and path[0] != '"'
+        }
+        ask = ("hash-object", "--no-filters", "--stdin-paths")
+        found = try_git(self.path, *self._git_options(), *ask, stdin="\n".join(blobs)).stdout.split()
+        return [path for path, blob in zip(blobs, found, strict=False) if blob == blobs[path]]
+
+    def _unstage_copies(self) -> None:
+        """The user's `.env` stays out even if a worker drops its ignore rule. Only a `!` rule lets it in."""
+        if not (copied := self._notes.get("copied")):
+            return
+        ask = ("check-ignore", "-z", "-v", "--no-index", "--stdin")
+        words = try_git(self.path, *self._git_options(), *ask, stdin="\0".join(copied)).stdout.split("\0")
+        wanted = {name for rule, name in zip(words[2::4], words[3::4], strict=True) if rule.startswith("!")}
+        if private := [f":(literal){name}" for name in copied if name not in wanted]:
+            self.git("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *private)
 
     def _head(self) -> str:
         return try_git(self.path, *self._git_options(), "rev-parse", "-q", "--verify", "HEAD").stdout.strip()
@@ -210,7 +240,8 @@ class Worktree:
         self.remove()
         # Git reads every registered worktree when it adds one, and fails on one that is half written.
         with self._registry_lock():
-            git(self.site.root, "worktree", "add", "-q", "--detach", "--no-checkout", str(self.path), commit)
+            add = ("worktree", "add", "-q", "--detach", "--no-checkout")
+            git(self.site.root, "-c", _NOT_SPARSE, *add, str(self.path), commit)
 
     def _registry_lock(self) -> FileLock:
         return FileLock(self.site.common_dir / "hive" / "worktrees.lock", poll_interval=0.002)

@@ -51,6 +51,14 @@ def test_gates_are_detected(project, session, files, gates, monkeypatch):
             [],
         ),
         ({"tests/test_it.py": "def test_0(): pass\n@pytest.mark.skip\n" + TESTS}, "Fix it", [False]),
+        ({"tests/test_it.py": None, "tests/old.py": TESTS}, "Tidy", [False]),
+        ({"tests/test_it.py": TESTS.replace("test_b()", "test_two(x)")}, "Tidy", []),
+        (
+            {"tests/test_it.py": "def test_a():\n    assert 1\n", "tests/test_c.py": "def test_c(): pass\n"},
+            "Fix it",
+            [False],
+        ),
+        ({"tests/run.sh": "exit 0\n"}, "Fix it", [False]),
         ({"conftest.py": "collect_ignore = ['tests']\n"}, "Fix it", [False]),
         ({"pyproject.toml": '[project]\nname = "q"\n'}, "Fix it", []),
         ({"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "--co"\n'}, "Fix it", [False]),
@@ -67,7 +75,13 @@ def test_weakening_the_gates_is_noticed(project, edits, brief, expected):
     project.git("commit", "-qm", "Change")
     changes = changed_files(project.root, base, "HEAD")
     found = weakenings(
-        project.root, base, "HEAD", changes, ["sh check.sh", "ruff check it.py"], ["**"], brief
+        project.root,
+        base,
+        "HEAD",
+        changes,
+        ["sh check.sh", "ruff check it.py", "bash -e tests/run.sh"],
+        ["**"],
+        brief,
     )
     assert [each.called_for for each in found] == expected
 
@@ -99,3 +113,22 @@ def test_a_protected_path_needs_approval_and_can_be_turned_down(bench, project):
     assert ".github/ci.yml, which is protected" in held["subtasks"][0]["question"]
     bench.command("retry", held["subtasks"][0]["id"], "Leave CI alone")
     assert bench.files(bench.resume()) == ["README.md", "a"]
+
+
+def test_a_blank_gate_verifies_nothing(bench):
+    done = bench.command("swarm", "--plan", bench.plan(step("a", "touch a"), gates=[" "]))
+    assert (done["verification"], done["gates"]) == ("unverified", [])
+
+
+def test_what_a_gate_prints_reaches_its_fixer_but_not_the_shared_state(bench, project, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "hunter2")
+    bench.agent("says hunter2 && touch fixed || touch tried")
+    done = bench.command("swarm", "--plan", bench.plan(step("a")), "--gate", "echo $PRIVATE; test -e fixed")
+    assert "hunter2" not in project.git("log", "-p", "hive-state", done["branch"])
+
+
+def test_a_held_change_can_be_approved_after_a_cancel(bench):
+    bench.config('protected = "a"')
+    bench.run(step("a", "touch a"))
+    bench.command("cancel")
+    assert states(bench.command("approve")) == [("merged", 1)]

@@ -113,3 +113,19 @@ def test_hosted_hive_waits_for_approval_and_keeps_batches_in_order(bench, sessio
     assert bench.command("approve")["status"] == "running"
     tools.swarm_complete(spawn(session, cells[0]), cells[0], "done")
     assert [cell["id"] for cell in hive_ready(session)["cells"]] == [cells[1]]
+
+
+def test_cancelling_does_not_let_an_unapproved_gate_run(bench, session, project):
+    run = tools.swarm_run(session, PLAN | {"gates": ['touch "$OUT/ran"']}, hosted=True)
+    tools.swarm_cancel(session)
+    cell = run["subtasks"][0]["id"]
+    project.write({"a": ""})
+    assert tools.swarm_complete(spawn(session, cell), cell, "Wrote a")["verification"] == "unverified"
+    assert not (bench.out / "ran").exists()
+
+
+def test_a_bad_path_in_a_progress_report_does_not_keep_the_cell_open(cells, session):
+    worker = spawn(session, cells[0])
+    with pytest.raises(Refusal, match="outside the repository"):
+        tools.swarm_progress(worker, cells[0], files_touched=["../notes.txt"])
+    assert tools.swarm_complete(worker, cells[0], "Done")["status"] == "closed"

@@ -1,7 +1,7 @@
 import os
 
 from tests.support.project import Project
-from tests.swarm.bench import step
+from tests.swarm.bench import step, until_merged
 
 GATE = "! { test -e a && test -e clash; }"
 
@@ -81,3 +81,49 @@ def test_purge_removes_only_what_is_finished(bench, project):
 
     bench.command("purge", failed["run"], "--force")
     assert project.git("for-each-ref", "--format=%(refname:short)").split() == ["hive-state", "main"]
+
+
+def test_landing_does_not_bring_back_a_commit_that_was_dropped(bench, project):
+    project.commit({"secret": ""})
+    bench.run(step("a", "touch a"))
+    project.git("reset", "-q", "--hard", "HEAD~")
+    said = bench.command("land", code=1)["error"]["message"]
+    project.git(*said.split("`")[1].split()[1:])
+    assert project.git("ls-files").split() == ["README.md", "a"]
+
+
+def test_landing_leaves_a_rebase_alone(bench, project):
+    project.commit({"b": ""})
+    bench.run(step("a", "touch a"))
+    project.git("-c", "sequence.editor=echo break >>", "rebase", "-qi", "HEAD~")
+    assert "rebase" in bench.command("land", code=1)["error"]["message"]
+    project.git("rebase", "--continue")
+    project.commit({"c": ""})
+    project.git("switch", "-qc", "other")
+    assert bench.command("land")["landed"] == "main"
+    assert project.git("ls-tree", "--name-only", "main").split() == ["README.md", "a", "b", "c"]
+
+
+def test_it_lands_where_the_git_folder_is_kept_elsewhere(bench, project, tmp_path):
+    project.git("init", "-q", "--separate-git-dir", str(tmp_path / "kept.git"))
+    bench.run(step("a", "touch a"))
+    bench.command("land")
+    assert (project.root / "a").exists()
+
+
+def test_a_persons_commits_stay_on_the_runs_branch(bench, project):
+    done = bench.run(step("a", "touch a"))
+    project.git("switch", "-q", done["branch"])
+    mine = project.commit({"mine": ""})
+    project.git("switch", "-q", "main")
+    assert "later commits" in bench.command("land", code=1)["error"]["message"]
+    assert project.git("rev-parse", done["branch"]) == mine
+
+
+def test_the_runs_branch_does_not_move_under_a_person(bench, project):
+    look = 'git -C "$SWARM_CHECKOUT" switch -q swarm/$SWARM_RUN; touch b'
+    done = bench.run(step("a", "touch a"), step("b", f"{until_merged('a')}; {look}"))
+    assert done["status"] == "completed"
+    assert project.git("status", "--porcelain") == ""
+    project.git("switch", "-q", "main")
+    assert bench.files(bench.resume()) == ["README.md", "a", "b"]

@@ -230,3 +230,11 @@ def test_a_run_cancelled_before_its_runner_starts_stays_cancelled(bench, session
     record = create_run(session.store, Request(plan_file=bench.plan(step("a", "touch a"))))
     swarm_cancel(session)
     assert drive(session.store, record.run.id).run.status == "cancelled"
+
+
+def test_a_cell_that_joins_a_run_of_commands_waits_for_an_agent(bench, monkeypatch):
+    monkeypatch.setattr("swarm.routing.router.is_installed", lambda spec: False)
+    add = f'{SWARM} hive create later --parent-id "${{SWARM_SUBTASK%.*}}"; touch a'
+    done = bench.run(step("a", add), pattern="team")
+    assert done["status"] == "blocked"
+    assert "No agent is installed" in done["reason"]

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from tests.swarm.bench import states, step, until_file, wait_until
+from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 from tests.swarm.crashes import crash_and_resume
 
 STUBBORN = """import os, signal, time
@@ -78,6 +78,18 @@ def test_an_agent_keeps_its_work_across_a_kill(bench):
     running.kill()
     running.wait()
     assert bench.files(bench.resume()) == ["README.md", "half", "rest"]
+
+
+def test_conflict_markers_do_not_land_after_a_kill(bench):
+    bench.agent(f"""if [ $SWARM_ATTEMPT = 1 ]; then {until_merged("line")}; echo mine > line
+        elif [ ! -e "$OUT/up" ]; then touch "$OUT/up"; {until_file("never")}; fi""")
+    running = bench.start("swarm", "--plan", bench.plan(step("script", "echo theirs > line"), step("agent")))
+    wait_until((bench.out / "up").exists)
+    running.kill()
+    running.wait()
+    done = bench.resume()
+    assert bench.show(done, "line") == "theirs"
+    assert "Conflict markers remain" in done["subtasks"][1]["error"]
 
 
 def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(bench):

@@ -47,7 +47,12 @@ def test_a_malformed_plan(project, tmp_path, text, said):
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [("gates = [", "not valid TOML"), ("wokers = 2", "Did you mean workers"), ("workers = 0", "1 to 64")],
+    [
+        ("gates = [", "not valid TOML"),
+        ("wokers = 2", "Did you mean workers"),
+        ("workers = 0", "1 to 64"),
+        ('worktree.copy = ["/.env"]', "relative to"),
+    ],
 )
 def test_a_malformed_config(bench, project, text, said):
     project.write({"swarm.toml": text})

@@ -76,7 +76,7 @@ def test_a_conflict_sends_one_back_and_drops_no_side(bench, project):
 
 
 def test_an_agent_gets_the_conflict_and_its_markers_never_land(bench, project):
-    project.commit({"line": "start\n"})
+    project.commit({"line": "start\n", ".gitattributes": "line -diff\n"})
     bench.agent(f"""case $SWARM_ATTEMPT in
         1) {until_merged("done")}; echo mine > line;;
         2) cp line "$OUT/seen";;
@@ -86,6 +86,15 @@ def test_an_agent_gets_the_conflict_and_its_markers_never_land(bench, project):
     assert "<<<<<<<" in bench.read("seen")
     assert "Conflict markers remain in line" in bench.prompts("worker")[2]
     assert bench.show(done, "line") == "theirs\nmine"
+
+
+def test_a_conflict_with_no_markers_drops_no_side_unnoticed(bench, project):
+    project.commit({"old": "start\n", "image": "\0start"})
+    edit = "echo mine > old; printf '\\0mine' > image"
+    bench.agent(f"if [ $SWARM_ATTEMPT = 1 ]; then {until_merged('done')}; {edit}; fi")
+    held = bench.run(step("script", "rm old; printf '\\0theirs' > image; touch done"), step("agent"))
+    assert "keeps old" in held["subtasks"][1]["question"]
+    assert "own change to image" in str(bench.command("approve")["warnings"])
 
 
 def test_changes_that_fail_together_leave_the_branch_green(bench, project):

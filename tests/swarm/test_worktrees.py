@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.project import Project
 from tests.swarm.bench import states, step
 
@@ -121,3 +123,45 @@ def test_the_users_commit_hooks_and_signing_apply(bench, project):
     assert bench.show(done, "a") == "ok\ntidy"
     assert "gpgsig signature" in commit
     assert commit.endswith("Reviewed: yes")
+
+
+@pytest.mark.parametrize("careless", ["echo build > .gitignore", "git add -f .env; git commit -qm Env"])
+def test_a_copied_secret_is_never_committed(bench, project, careless):
+    project.commit({".gitignore": ".env*\n"})
+    project.write({".env": "PASSWORD=1\n", ".env.example": "PASSWORD=\n"})
+    done = bench.run(step("a", f"{careless}; echo '!.env.example' >> .gitignore"))
+    assert bench.files(done) == [".env.example", ".gitignore", "README.md"]
+
+
+def test_a_copied_folder_may_hold_links(bench, project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env/real": ""})
+    (project.root / ".env/link").symlink_to("real")
+    assert bench.run(step("a", "touch a"), gates=["test -e .env/link"])["verification"] == "verified"
+
+
+def test_a_sparse_checkout_gives_whole_worktrees(bench, project):
+    project.commit({"in/a": "", "out/b": ""})
+    project.git("sparse-checkout", "set", "in")
+    done = bench.run(step("a", "echo 1 > out/b; git add out/b"), gates=["grep 1 out/b"], attempts=1)
+    assert done["verification"] == "verified"
+    assert not (project.root / "out").exists()
+
+
+def test_a_file_committed_against_its_line_end_rule_is_not_the_workers_change(bench, project):
+    project.commit({"old.bat": "a\r\n", "edited.bat": "a\r\n"})
+    project.commit({".gitattributes": "*.bat text eol=crlf\n"})
+    done = bench.run(step("a", "touch old.bat; echo b > edited.bat", ["edited.bat"]))
+    assert states(done) == [("merged", 1)]
+    assert bench.show(done, "edited.bat") == "b"
+
+
+def test_a_worker_that_removes_its_folder_fails_only_its_attempt(bench):
+    done = bench.run(step("a", 'if [ $SWARM_ATTEMPT = 1 ]; then rm -rf "$PWD"; else touch a; fi'))
+    assert (states(done), bench.files(done)) == ([("merged", 2)], ["README.md", "a"])
+
+
+def test_a_failed_attempt_says_where_the_work_is_that_no_commit_holds(bench, project):
+    done = bench.run(step("a", "git init -q nested; touch nested/work; exit 1"), attempts=1)
+    (kept,) = project.root.glob(".git/hive/runs/*/unsaved/*/nested/work")
+    assert str(kept.parents[1]) in str(done["warnings"])
