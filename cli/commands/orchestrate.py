@@ -127,7 +127,10 @@ def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> Non
     _refuse_workers()
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
-        if not reopened:
+        if reopened:  # a shell's background job ignores these, and so would every gate and worker
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+        else:
             control.prepare_resume(record, **limits)
         _drive(session, record, as_json, after=_last_event(record))
 

@@ -161,7 +161,7 @@ def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
 
 
 def test_a_run_started_by_a_tool_call_outlives_its_caller(bench, project):
-    bench.agent(f"{until_file('go')}; touch a")
+    bench.agent(f"{until_file('go')}; sh -c 'kill -INT $$' || touch a")  # signals reach its workers as usual
     started = project.call("swarm_run", plan=json.dumps({"epic": {"title": "t"}, "subtasks": [step("a")]}))
     assert started["status"] == "running"
     (bench.out / "go").touch()
