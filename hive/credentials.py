@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from hive.errors import Refusal
 
 _START = r"(?<![A-Za-z0-9])"
-_NAMED = r"(?i:secret|password|passwd|token|api[_-]?key|access[_-]key)[\\\"']{0,2} ?[:=] ?[\\\"']{0,2}"
+_NAMED = (
+    r"(?i:(?:secret|password|passwd|token|(?:api|access|account|private|secret)[_ -]?key)"
+    r"[\\\"'`]{0,2}(?: {0,8}[:=] {0,8}| is )|--(?:token|password|api-key) |authorization: (?:basic|token) )"
+    r"[\\\"'`]{0,2}"
+)
 
 # What it is, lower-case words without which the pattern cannot match, and the pattern. Group 1 is the secret.
 _KINDS = (
@@ -25,6 +29,7 @@ _KINDS = (
         _START + r"(sk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{32,}|[A-Za-z0-9]{32,}))",
     ),
     ("a Slack token", ("xox",), r"(xox[abeprs]-\d{6,}-[\w-]{16,})"),
+    ("a Slack webhook", ("hooks.slack.com",), r"hooks\.slack\.com/services/\w+/\w+/(\w{24})"),
     ("a Google key", ("aiza",), _START + r"(AIza[\w-]{35})"),
     ("a Stripe key", ("k_live_",), r"([rs]k_live_[A-Za-z0-9]{20,})"),
     ("an access token", ("npm_", "hf_"), _START + r"((?:npm|hf)_[A-Za-z0-9]{34,})"),
@@ -33,8 +38,9 @@ _KINDS = (
     ("a password in a URL", ("://",), r"://[^\s:/@\"]{0,64}:((?=[^\s@]{0,99}\d)[\w%!*+=.~^-]{10,200})@"),
     (
         "a password or key",
-        ("secret", "passw", "token", "key", "bearer "),
-        rf"(?:{_NAMED}|Bearer )((?=[\w+/-]{{0,40}}\d)(?=[\w+/-]{{0,40}}[A-Z])(?=[\w+/-]{{0,40}}[a-z])"
+        ("secret", "passw", "token", "key", "bearer ", "basic "),
+        rf"(?:{_NAMED}|Bearer )([0-9a-f]{{32,}}+\b|"
+        r"(?=[\w+/-]{0,40}\d)(?=[\w+/-]{0,40}[A-Z])(?=[\w+/-]{0,40}[a-z])"
         r"(?=[\w+/-]{0,40}?[A-Za-z0-9]{12})[\w+/-]{20,}+=*)(?![(.]\w)",
     ),
 )

@@ -1,5 +1,7 @@
 """A run's subtasks and their cells in the hive."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hive.credentials import scrub
@@ -21,14 +23,17 @@ from swarm.planning import graph
 from swarm.runs.record import Record
 from swarm.runs.state import SETTLED, Gate, Subtask
 from swarm.workspace.commits import readable
+from swarm.workspace.site import worktree_folder
 
 if TYPE_CHECKING:
     from swarm.planning.plan import Plan
 
 
 def for_hive(text: str, most: int = 4000) -> str:
-    """Output of workers and gates, made fit for the shared journal."""
-    return scrub(readable(text))[:most]
+    """Output of workers and gates, made fit for the shared journal: no credential, no local folder."""
+    text = re.sub(rf"{re.escape(str(worktree_folder('')))}/[^/\s]+/[\w.-]+/?", "./", readable(text))
+    text = re.sub(rf"(?<![\w.]){re.escape(str(Path.home()))}(?=/)", "~", text)
+    return scrub(text)[:most]
 
 
 def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:

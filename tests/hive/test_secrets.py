@@ -6,6 +6,8 @@ from hive.credentials import refuse_credentials, scrub
 from hive.doctor import examine
 from hive.session import open_session
 from learning.tools import SubtaskOutcome, memory_find, memory_store, record_subtask
+from swarm.runs.cells import for_hive
+from swarm.workspace.site import worktree_folder
 from tests.hive.clones import refused, sync_all
 
 NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here, so that no scanner finds one
@@ -19,6 +21,9 @@ NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here,
         ("id ", "AKIA" + "Q7ZP2LXV4AKD4RTB"),
         ("postgres://app:", NOISE[:14]),
         ('API_KEY="', NOISE),
+        ("API_KEY=", "0123456789abcdef" * 2),
+        ("SECRET_KEY  = '", NOISE),
+        ("The password is `", NOISE),
         ("Authorization: Bearer ", NOISE),
         ("-----BEGIN RSA PRIVATE KEY-----\n", f"{NOISE * 2}\n{NOISE}"),
     ],
@@ -44,6 +49,11 @@ def test_a_credential_is_refused_in_any_operation_and_can_be_scrubbed(hive, befo
 def test_talk_about_credentials_is_allowed(text):
     refuse_credentials(text)
     assert scrub(text) == text
+
+
+def test_a_workers_words_reach_the_branch_without_local_folders(home):
+    said = f"I wrote {worktree_folder('r-1')}/w1/src/a.py, as {home}/notes.md says."
+    assert for_hive(said) == "I wrote ./src/a.py, as ~/notes.md says."
 
 
 def holds(project, text):
