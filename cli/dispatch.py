@@ -68,12 +68,14 @@ class Client:
 
     def before(self, session: Session, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments to call with."""
+        if tool.name == "swarmmail_init" and self.joined and not arguments.get(AGENT_NAME):
+            return arguments | {AGENT_NAME: _new_name()}  # it may be a subagent, which must not be its parent
         if tool.acts and not arguments.get(AGENT_NAME):
             if len(self.joined) > 1:  # a guess could give two agents the same file
                 names = ", ".join(list(self.joined)[-10:])
                 raise Refusal("ambiguous", f"Several agents use this connection ({names}). Pass agent_name.")
             # Whoever is on this connection is an agent, not the person whose name git has.
-            session.agent = session.agent or f"agent-{os.urandom(3).hex()}"
+            session.agent = session.agent or _new_name()
         wait = _WAITS.get(tool.name, "")
         return arguments | {wait: min(arguments[wait], MOST_MCP_WAIT)} if wait in arguments else arguments
 
@@ -81,3 +83,7 @@ class Client:
         if tool.name == "swarmmail_init" and not os.environ.get("SWARM_AGENT"):
             self.joined[result[AGENT_NAME]] = None
             session.agent = next(iter(self.joined))
+
+
+def _new_name() -> str:
+    return f"agent-{os.urandom(3).hex()}"

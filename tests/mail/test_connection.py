@@ -37,6 +37,7 @@ def test_subagents_on_one_connection_stay_apart(project):
         assert "Hurry" in (await call("hive_ready", agent_name="w1"))["notice"]
         assert "notice" not in await call("hive_ready")
         assert "notice" not in await call("swarmmail_read_message", message_id=1, agent_name="w1")
+        assert (await call("swarmmail_init"))["agent_name"] != "queen"
 
         # Waits run beside each other, and beside other calls.
         names = [f"s{number}" for number in range(10)]
