@@ -180,6 +180,8 @@ def _claim(cell: State, operation: Operation) -> None:
         said = f"{operation.actor}'s claim did not stand: {_standing(cell)}"
         _conflict(cell, operation, "claim", operation.actor, said)
         return
+    if cell["status"] == "in_progress" and cell.get("assignee"):  # a holder's repeat is never recorded
+        _conflict(cell, operation, "claim", operation.actor, f"{operation.actor} claimed it in two clones")
     _set_status(cell, operation, {"status": "in_progress", "assignee": operation.actor})
     if operation.data.get("leased"):
         cell["claim"] = operation.id

@@ -27,6 +27,7 @@ from hive.store import Store
 from hive.times import iso, micros, parse_when
 from hive.tool import Result, tool
 
+MOST_DEFERRED_YEARS = 100
 LinkType = Literal["blocks", "related", "discovered-from", "duplicates", "supersedes"]
 
 
@@ -94,7 +95,9 @@ def hive_update(
         elif status not in (None, cell["status"]) or "assignee" in fields:
             require_control(session, cell)
             fields = status_fields(cell, status or cell["status"]) | fields
-        add = {"labels": clean_list("add_labels", add_labels), "links": waits}
+        kept = {label.lower() for label in cell.get("labels", ())} - labels
+        new = [label for label in clean_list("add_labels", add_labels) if label.lower() not in kept]
+        add = {"labels": new, "links": waits}
         remove = {
             "labels": [one for one in cell.get("labels", ()) if one.lower() in labels],
             "links": dropped,
@@ -221,5 +224,8 @@ def hive_defer(session: Session, id: str, until: str) -> Result:
     moment = 0 if until.strip().lower() == "now" else parse_when(until, store.now())
     if moment and moment <= micros(store.now()):
         raise Refusal("invalid", f"{iso(moment)} has passed. Give a later date, or `now` to end a deferral.")
+    if moment > micros(store.now() + MOST_DEFERRED_YEARS * 366 * 86_400):
+        step = "Give a nearer date, or set the cell's status to blocked."
+        raise Refusal("invalid", f"{until} is over {MOST_DEFERRED_YEARS} years away. {step}")
     with store.transaction():
         return reply(session, edit(session, find(store, id), {"defer_until": moment}))

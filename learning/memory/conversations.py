@@ -1,12 +1,13 @@
 """An index of past conversations about this project. It is local: never journalled or pushed."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
 from hive.credentials import scrub
-from hive.database import BUSY_SECONDS, transaction
+from hive.database import BUSY_SECONDS, is_damage, transaction
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git
 from hive.repo import Repo
@@ -29,11 +30,18 @@ def _path(repo: Repo) -> Path:
     return repo.state_dir / "conversations.db"
 
 
-def _connect(repo: Repo) -> "closing[sqlite3.Connection]":
+@contextmanager
+def _connect(repo: Repo) -> Iterator[sqlite3.Connection]:
     _path(repo).touch(0o600)  # as private as the transcripts that it copies
-    db = sqlite3.connect(_path(repo), timeout=BUSY_SECONDS, isolation_level=None)
-    db.executescript(_TABLES)
-    return closing(db)
+    try:
+        with closing(sqlite3.connect(_path(repo), timeout=BUSY_SECONDS, isolation_level=None)) as db:
+            db.executescript(_TABLES)
+            yield db
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        step = "The user can run `swarm memory index --delete`, then `swarm memory index`."
+        raise Refusal("storage", f"The index of conversations is damaged. {step}") from None
 
 
 @tool("memory index", "people")

@@ -215,3 +215,11 @@ def test_a_path_of_this_machine_is_stored_from_the_top_of_the_repository(hive):
     cell = hive.create("Paths", files=[f"{root}/src/*.py", "src/*.py", f"{root}/conf.d/"])
     assert cell["files"] == ["src/*.py", "conf.d/"]
     assert "outside" in refused("invalid", hive.update, cell["id"], files=["~/notes.txt"])
+
+
+def test_a_label_is_not_added_again_in_another_case(hive):
+    assert hive.update(hive.new(labels=["Bug"]), add_labels=["bug", "ui"])["labels"] == ["Bug", "ui"]
+
+
+def test_a_deferral_too_far_away_to_store_is_refused(hive):
+    assert "blocked" in refused("invalid", hive.defer, hive.new(), "9999-12-31")

@@ -86,6 +86,14 @@ def test_the_first_claim_stands_and_the_loser_is_told_once(pair):
     assert a.show(id)["assignee"] == b.show(id)["assignee"] == "agent-0"
 
 
+def test_two_agents_of_one_name_are_told_that_both_claimed_a_cell(pair):
+    a, b, id = pair
+    for one in (a, b):
+        one.acting_as("claude").start(id)
+    sync_all(a, b)
+    assert "claude claimed it in two clones" in b.acting_as("claude").ready()["warnings"][0]
+
+
 def test_a_cycle_formed_by_two_clones_is_reported(pair):
     a, b, id = pair
     other = a.new("Other")

@@ -51,6 +51,9 @@ def test_the_index_is_on_request_scoped_to_the_project_and_local(project, sessio
     session.store.flush()
     assert "walrus" not in project.git("log", "--all", "-p")
 
+    (session.store.repo.state_dir / "conversations.db").write_text("damaged " * 100)
+    with pytest.raises(Refusal, match="--delete"):
+        conversations_find(session, "walrus")
     conversations_index(session, delete=True)
     with pytest.raises(Refusal):
         conversations_find(session, "walrus")
