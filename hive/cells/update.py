@@ -22,12 +22,12 @@ from hive.cells.lookup import find, resolve_id
 from hive.cells.replay import COMMENT
 from hive.cells.status import claim, require_control, status_fields
 from hive.errors import Refusal, require_range, require_text
+from hive.journal.operation import LAST_SECOND
 from hive.session import Session
 from hive.store import Store
 from hive.times import iso, micros, parse_when
 from hive.tool import Result, tool
 
-MOST_DEFERRED_YEARS = 100
 LinkType = Literal["blocks", "related", "discovered-from", "duplicates", "supersedes"]
 
 
@@ -224,8 +224,8 @@ def hive_defer(session: Session, id: str, until: str) -> Result:
     moment = 0 if until.strip().lower() == "now" else parse_when(until, store.now())
     if moment and moment <= micros(store.now()):
         raise Refusal("invalid", f"{iso(moment)} has passed. Give a later date, or `now` to end a deferral.")
-    if moment > micros(store.now() + MOST_DEFERRED_YEARS * 366 * 86_400):
+    if moment >= micros(LAST_SECOND - 365 * 86_400):
         step = "Give a nearer date, or set the cell's status to blocked."
-        raise Refusal("invalid", f"{until} is over {MOST_DEFERRED_YEARS} years away. {step}")
+        raise Refusal("invalid", f"{until} is too far away to store. {step}")
     with store.transaction():
         return reply(session, edit(session, find(store, id), {"defer_until": moment}))
