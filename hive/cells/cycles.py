@@ -11,9 +11,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 
 from hive.cells.cell import CLOSED, DELETED
+from hive.cells.index import IS_CELL
+from hive.cells.replay import IMPORT
 from hive.errors import Refusal
 
 Event = tuple[str, bool]  # a cell, and whether this is its finish
+_MOST_SEARCHED_SINGLY = 50
 
 
 def refuse_cycle(db: sqlite3.Connection, id: str) -> None:
@@ -61,6 +64,20 @@ def _waiters(db: sqlite3.Connection, event: Event, below: int) -> Iterator[Event
     else:
         query = "SELECT ?1, 1 UNION ALL SELECT id, 0 FROM cells WHERE parent_id = ?1 AND stage < ?2"
     return ((other, bool(is_finish)) for other, is_finish in db.execute(query, (id, below)))
+
+
+def cycles_since(db: sqlite3.Connection, seq: int) -> list[list[str]]:
+    """The rings that the operations after `seq` may have closed. A few changes cost no search of the hive."""
+    relinked = f"""instr(line, '"links":') OR instr(line, '"parent_id":') OR +kind = '{IMPORT}'"""
+    linked = db.execute(
+        f"SELECT DISTINCT +target FROM operations WHERE seq > ? AND +{IS_CELL} AND ({relinked}) LIMIT ?",
+        (seq, _MOST_SEARCHED_SINGLY + 1),
+    )
+    ids = sorted(id for (id,) in linked)
+    if len(ids) > _MOST_SEARCHED_SINGLY:
+        return all_cycles(db)
+    rings = (cycle_through(db, id, CLOSED) for id in ids)
+    return list({frozenset(ring): ring for ring in rings if ring}.values())
 
 
 def all_cycles(db: sqlite3.Connection, most: int = 10) -> list[list[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hive.cells import index
-from hive.cells.cycles import all_cycles
+from hive.cells.cycles import cycles_since
 from hive.cells.replay import IMPORT
 from hive.database import large_cache
 from hive.errors import Refusal
@@ -59,7 +59,7 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
             step = "Nothing was imported. Mend the file, or pass --skip-bad-lines."
             raise Refusal("invalid", f"{file} has bad lines. {' '.join(faults[:MOST_NAMED])} {step}")
         index.catch_up(db, before, store.now(), report)
-    found = {"cycles": all_cycles(db), "bad_lines": len(faults), "warnings": faults[:100]}
+    found = {"cycles": cycles_since(db, before), "bad_lines": len(faults), "warnings": faults[:100]}
     return dict(counts) | {name: value for name, value in found.items() if value}
 
 

@@ -144,3 +144,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(hive, clone):
     other = clone()
     other.load(f"\ufeff{json.dumps(typed)}\r", " \r")
     assert other.exported() == hive.exported()
+
+
+@pytest.mark.parametrize("others", [0, 60])
+def test_an_import_reports_the_cycle_that_it_makes(hive, others):
+    def waiting(id, target):
+        return {"id": id, "title": id, "dependencies": [{"depends_on_id": target, "type": "blocks"}]}
+
+    assert "cycles" not in hive.load(waiting("x-a", "x-b"))
+    unrelated = ({"id": f"x-{number}", "title": "Other"} for number in range(others))
+    (ring,) = hive.load(waiting("x-b", "x-a"), *unrelated)["cycles"]
+    assert set(ring) == {"x-a", "x-b"}
