@@ -148,7 +148,7 @@ class Dispatcher:
             return None
         agent = self.router.choice(job.tier, job.fallback)
         on_a_host = record.run.cluster and isinstance(job, Subtask)  # which has agents of its own
-        if not agent.command and not on_a_host:  # a cell has joined a run of commands, or the config has changed
+        if not (agent.command or on_a_host):  # a cell joined a run of commands, or the config changed
             stop(record, "blocked", f"No agent is installed for {subject}. Install one, or `skip` it.")
             return None
         rounds = job.faults // len(self.router.choices(job.tier))
