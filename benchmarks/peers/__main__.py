@@ -9,6 +9,7 @@ import os
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import product, repeat
 from statistics import median
 
 from benchmarks.harness import scratch
@@ -17,9 +18,9 @@ from benchmarks.peers.place import Place, Task, Unavailable
 from benchmarks.peers.products import PEERS, hiveswarm
 
 US, GOAL = "Hiveswarm", 2
-WARM_ROUNDS = 3  # over MCP, for each round of commands
+WARM_ROUNDS = 5  # over MCP, for each round of commands
 ROWS = (
-    *("start the server", "create", "show", "list 20 open", "next ready", "search"),
+    *("create", "show", "list 20 open", "next ready", "search"),
     *("claim", "update", "close", "send", "inbox", "reserve", "release"),
 )
 FAILURES = (Unavailable, RuntimeError, OSError, ValueError, KeyError)
@@ -43,25 +44,22 @@ def timed(call, row, task):
     return taken
 
 
-def measure(products, tasks, surface, rounds):
-    """Seconds by row and product. The products take turns, and each round is the life of another task."""
-    times, failed = defaultdict(lambda: defaultdict(list)), set()
+def measure(products, tasks, surface, rows, rounds):
+    """Seconds by row and product. In each round the products take turns at the life of another task."""
+    times, failed = {row: defaultdict(list) for row in rows}, set()
     for number in range(rounds + 1):
         task, fresh = next(tasks), new_task(900_000 + number)
-        for row in ROWS[number > 3 :]:  # a few starts are enough
-            for name, calls in products.items():
-                if row not in calls[surface] or (row, name) in failed:
-                    continue
-                try:
-                    taken = timed(calls[surface][row], row, fresh if row == "create" else task)
-                except FAILURES as error:
-                    if name == US:
-                        raise
-                    failed.add((row, name))
-                    times[row].pop(name, None)
-                    print(f"{name}, {surface} {row}: failed: {reason(error)}")
-                else:
-                    times[row][name].append(taken)
+        for (name, calls), row in product(products.items(), rows):
+            if row not in calls[surface] or (row, name) in failed:
+                continue
+            try:
+                times[row][name].append(timed(calls[surface][row], row, fresh if row == "create" else task))
+            except FAILURES as error:
+                if name == US:
+                    raise
+                failed.add((row, name))
+                del times[row][name]
+                print(f"{name}, {surface} {row}: failed: {reason(error)}")
     return {row: {name: median(taken[1:]) for name, taken in each.items()} for row, each in times.items()}
 
 
@@ -80,8 +78,12 @@ def compare(folder, size, rounds, peers):
                     raise
                 print(f"{name}: not timed: {reason(error)}", flush=True)
         unclosed = (task for task in reversed(tasks) if not task.closed)
-        for surface, count in (("MCP", rounds * WARM_ROUNDS), ("command", rounds)):
-            rows = measure(products, unclosed, surface, count)
+        results = {
+            "MCP": measure(products, unclosed, "MCP", ROWS, rounds * WARM_ROUNDS)
+            | measure(products, repeat(tasks[0]), "MCP", ["start the server"], rounds),
+            "command": measure(products, unclosed, "command", ROWS, rounds),
+        }
+        for surface, rows in results.items():
             print(f"{surface:<20}{''.join(f'{name:>13}' for name in products)}{'lead':>9}")
             for row, taken in rows.items():
                 cells = (f"{taken[name] * 1000:,.1f}" if name in taken else "-" for name in products)

@@ -85,6 +85,8 @@ class Project:
         self.cells = [cell["id"] for cell in hive.hive_query(session, type="task", limit=200)["cells"]]
         self.epics = [cell["id"] for cell in hive.hive_query(session, type="epic", status="open")["cells"]]
         learn.conversations_index(session)
+        for _ in range(3):  # each call indexes the repository for a limited time
+            learn.learning_advise(session, title())
 
     def cell(self) -> str:
         return DICE.choice(self.cells)
