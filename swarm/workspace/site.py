@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -67,6 +69,20 @@ def user_state() -> Path:
 
 def worktree_folder(run: str) -> Path:
     return (user_state() / "worktrees" / run).resolve()
+
+
+def discard(worktree: Path) -> None:
+    """Free its path now. Deleting a large checkout takes seconds, so that may end after we do."""
+    trash = worktree.parent.with_name(f"trash-{os.urandom(6).hex()}")
+    worktree.chmod(0o700)
+    worktree.rename(trash)
+    quiet = subprocess.DEVNULL
+    remover = subprocess.Popen(
+        ["rm", "-rf", trash], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+    )
+    waiter = threading.Thread(target=remover.wait, daemon=True)
+    waiter.start()
+    waiter.join(0.05)
 
 
 def log_folder(repo: Repo, run: str) -> Path:

@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ from hive.git import git, try_git
 from swarm.processes import Exit, run_process
 from swarm.workspace import dependencies
 from swarm.workspace.commits import commit_tree
-from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKTREE, Site
+from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKTREE, Site, discard
 
 # When one of these changes, the set-up command runs again.
 _INSTALL_INPUTS = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "go.mod", "Cargo.toml"),
     *("pyproject.toml", "uv.lock", "poetry.lock", "requirements.txt", "Gemfile.lock"),
 )
+# All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once.
+_FULL_CHECKOUTS = threading.Semaphore(os.cpu_count() or 1)
 _NOT_SPARSE = "core.sparseCheckout=false"  # or gates would pass on the part that the user has checked out
 
 
@@ -87,7 +90,8 @@ class Worktree:
         else:
             self.release()
             self._unlock()
-        self.git("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
+        with _FULL_CHECKOUTS if fresh else nullcontext():
+            self.git("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
         if not fresh:
             self.git("clean", "-qffd")
         dependencies.check_out_submodules(self.site.checkout, self.path)
@@ -199,7 +203,8 @@ class Worktree:
         # Not `git worktree prune`, which would also forget the user's worktrees on an unmounted disk.
         with self._registry_lock():
             shutil.rmtree(self._git_dir, ignore_errors=True)
-        shutil.rmtree(self.path, ignore_errors=True)
+        if self.path.exists():
+            discard(self.path)
 
     def environment(self) -> dict[str, str]:
         ports = self.site.first_port + self.number * PORTS_PER_WORKTREE % PORTS_PER_RUN
