@@ -47,7 +47,7 @@ def timed(call, row, task):
 def measure(products, tasks, surface, rows, rounds):
     """Seconds by row and product. In each round the products take turns at the life of another task."""
     times, failed = {row: defaultdict(list) for row in rows}, set()
-    for number in range(rounds + 1):
+    for number in range(rounds):
         task, fresh = next(tasks), new_task(900_000 + number)
         for (name, calls), row in product(products.items(), rows):
             if row not in calls[surface] or (row, name) in failed:
@@ -60,7 +60,7 @@ def measure(products, tasks, surface, rows, rounds):
                 failed.add((row, name))
                 del times[row][name]
                 print(f"{name}, {surface} {row}: failed: {reason(error)}")
-    return {row: {name: median(taken[1:]) for name, taken in each.items()} for row, each in times.items()}
+    return {row: {name: median(taken) for name, taken in each.items()} for row, each in times.items()}
 
 
 def compare(folder, size, rounds, peers):
@@ -98,11 +98,11 @@ def compare(folder, size, rounds, peers):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("--sizes", nargs="+", type=int, default=(100, 2_000))
-    parser.add_argument("--rounds", type=int, default=3, help="of each command, after one to warm up")
+    parser.add_argument("--sizes", nargs="+", type=int, default=(100, 1_000))
+    parser.add_argument("--rounds", type=int, default=3, help="of each command")
     parser.add_argument("--only", nargs="+", choices=list(PEERS), default=list(PEERS))
     options = parser.parse_args()
-    if options.rounds < 1 or min(options.sizes) < 2 * (options.rounds * (WARM_ROUNDS + 1) + 2):
+    if options.rounds < 1 or min(options.sizes) < 2 * options.rounds * (WARM_ROUNDS + 1):
         parser.error("Each round closes tasks. Give at least one round, and more tasks or fewer rounds.")
     with scratch() as folder:
         for key in os.environ.keys() - {"PATH", "HOME", "LANG", "GIT_CONFIG_NOSYSTEM"}:

@@ -176,16 +176,20 @@ def bernstein(place: Place) -> Calls:
             return json.load(reply)
 
     # Only the open tasks: it cannot be given closed ones in bulk. That leaves it half the data.
-    unclosed = [task for task in place.tasks if not task.closed]
-    rows = [{"title": task.title, "description": task.description, "role": "backend"} for task in unclosed]
-    made = post("/tasks/batch", {"tasks": rows})["created"]
-    ids = {task: row["id"] for task, row in zip(unclosed, made, strict=True)}
+    rows = [
+        {"title": task.title, "description": task.description, "role": "backend"}
+        for task in place.tasks
+        if not task.closed
+    ]
+    unclaimed = {row["id"] for row in post("/tasks/batch", {"tasks": rows})["created"]}
     tools = ("bernstein", "mcp", f"--server-url={url}")
     call, claimed = place.connect(*tools), []
 
     def claim(_task):
+        """It picks the task itself."""
         said = call("bernstein_claim", claimer_id="me")
         claimed.append(json.loads(said)["result"]["taskId"])
+        unclaimed.discard(claimed[-1])
         return said
 
     return {
@@ -200,8 +204,8 @@ def bernstein(place: Place) -> Calls:
         },
         "command": {
             "create": lambda t: command("add-task", t.title, "--description", t.description),
-            "list 20 open": lambda t: command("list-tasks", "--status-filter=open"),
-            "close": lambda t: command("task", "complete", ids[t], "--summary=Done"),
+            "list 20 open": lambda t: command("tasks", "--status=open"),
+            "close": lambda t: command("task", "complete", unclaimed.pop(), "--summary=Done"),
         },
     }
 
