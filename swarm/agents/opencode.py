@@ -1,9 +1,14 @@
 """OpenCode, through `opencode run`."""
 
 import json
+import platform
 import re
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from hive.config import merge
 from hive.errors import Refusal
@@ -32,6 +37,7 @@ class Adapter(Turn):
         self._steps: set[str] = set()
         self._unpriced = False
         self._message = ""
+        self._free_dead_locks()
         files = (self.job.cwd / name for name in _CONFIG_FILES)
         self._without_schema = [
             file for file in files if file.is_file() and b"$schema" not in file.read_bytes()
@@ -130,7 +136,17 @@ class Adapter(Turn):
         raced = self.phase == "starting" and re.search("CREATE TABLE|database is locked", ended.tail)
         return bool(raced) or super().is_false_start(ended)
 
+    def _free_dead_locks(self) -> None:
+        """OpenCode can exit holding its install lock. Its next start would wait a minute for that to age."""
+        state = Path(self.inherited("XDG_STATE_HOME") or Path(self.inherited("HOME"), ".local", "state"))
+        for note in state.glob("opencode/locks/*.lock/meta.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError):  # it is being made, or removed
+                owner = json.loads(note.read_bytes())
+                if owner["hostname"] == platform.node() and not psutil.pid_exists(owner["pid"]):
+                    shutil.rmtree(note.parent)
+
     def clean_up(self) -> None:
+        self._free_dead_locks()
         for file in filter(Path.is_file, self._without_schema):
             restored, found = _SCHEMA_LINE.subn(b"{", file.read_bytes(), count=1)
             if found:

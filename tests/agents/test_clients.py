@@ -1,6 +1,9 @@
 """Each adapter against its real client."""
 
 import json
+import os
+import platform
+import subprocess
 
 import pytest
 
@@ -107,3 +110,14 @@ def test_a_model_that_never_stops_is_stopped_at_the_cap(model, turn, client):
         client, "Job", role="planner", limits={"cost_usd": 0.01}, config={"models": {"codex": PRICE}}
     )
     assert reply.ending == "over_budget" and reply.usage.cost_usd > 0.01
+
+
+def test_a_lock_that_a_dead_opencode_left_is_freed_and_a_live_ones_is_kept(turn, home):
+    with subprocess.Popen(["true"]) as dead:
+        pass
+    locks = home / ".local/state/opencode/locks"
+    for name, pid in (("dead", dead.pid), ("live", os.getpid())):
+        (locks / f"{name}.lock").mkdir(parents=True)
+        (locks / f"{name}.lock/meta.json").write_text(json.dumps({"pid": pid, "hostname": platform.node()}))
+    turn("opencode", "Anything", config={"agents": {"opencode": {"command": ["true"]}}})
+    assert [lock.name for lock in locks.iterdir()] == ["live.lock"]
