@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from hive.cells.cell import STATUSES, TYPES, State
-from hive.journal.operation import LAST_SECOND, Operation, stamp, to_json
+from hive.journal.operation import LAST_SECOND, Operation, stamp
 
 CREATE, IMPORT, EDIT = "cell.create", "cell.import", "cell.edit"
 CLAIM, LAPSE, COMMENT, HANDOFF = "cell.claim", "cell.lapse", "cell.comment", "cell.handoff"
@@ -33,10 +33,7 @@ def _is_texts(value: Any) -> bool:
 
 
 def _is_table(value: Any) -> bool:
-    try:
-        return type(value) is dict and bool(to_json(value))
-    except ValueError:  # a number such as 1e999, which cannot be written back
-        return False
+    return type(value) is dict
 
 
 FIELDS: dict[str, Callable[[Any], bool]] = {

@@ -4,11 +4,11 @@ import re
 import sqlite3
 from contextlib import nullcontext
 
-from pydantic_core import from_json
+import pydantic_core
 
 from hive.database import indexes_last
 from hive.journal import log, segments
-from hive.journal.operation import LAST_SECOND, Operation, from_row
+from hive.journal.operation import LAST_SECOND, Operation, from_row, to_json
 from hive.progress import Report
 from hive.repo import Repo
 
@@ -26,8 +26,10 @@ def from_foreign_line(line: str) -> Operation | None:
     """
     try:
         id, _, at, kind, target, actor, data = operation = from_row(
-            from_json(line, allow_inf_nan=False, cache_strings="keys")
+            pydantic_core.from_json(line, allow_inf_nan=False, cache_strings="keys")
         )
+        if b"Infinity" in pydantic_core.to_json(data):
+            to_json(data)  # refuses a number such as 1e999, which could not be written back
         is_text = type(kind) is type(target) is type(actor) is str
         return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None
     except (ValueError, KeyError, TypeError):

@@ -22,7 +22,7 @@ class Event:
                 "invalid",
                 "`swarm hook` takes a JSON object with a `hook_event_name`. See `swarm hook --help`.",
             ) from None
-        self.cwd = self.text("cwd") or os.getcwd()
+        self.cwd = self.text("cwd").partition("\0")[0] or os.getcwd()
         self.tool = self.text("tool_name")
         given = self._fields.get("tool_input")
         self.input: dict[str, Any] = given if isinstance(given, dict) else {"input": given}
