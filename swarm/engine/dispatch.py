@@ -11,7 +11,7 @@ from swarm.config import Config
 from swarm.engine import prompts
 from swarm.engine.attempt import Attempt
 from swarm.engine.inquiries import Question
-from swarm.engine.outcomes import hold, move
+from swarm.engine.moves import hold, move
 from swarm.engine.scheduler import Scheduler
 from swarm.engine.stages import stop
 from swarm.routing import Router

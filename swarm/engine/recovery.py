@@ -11,7 +11,7 @@ from hive.errors import EXPECTED, as_refusal
 from hive.git import git, try_git
 from mail.tools import retire
 from swarm.engine.attempt import saved_ref
-from swarm.engine.outcomes import put_back
+from swarm.engine.moves import put_back
 from swarm.processes import reap
 from swarm.runs import cells
 from swarm.runs.record import Record

@@ -20,7 +20,8 @@ from swarm.engine.dispatch import Dispatcher
 from swarm.engine.inquiries import Answer, Question, ask
 from swarm.engine.machines import Machines, open_machines
 from swarm.engine.merge_queue import Change, Verdict, merge, try_gates
-from swarm.engine.outcomes import HOLD_SECONDS, Outcomes, hold, put_back
+from swarm.engine.moves import HOLD_SECONDS, hold, put_back
+from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import MergeLane
 from swarm.engine.threads import Threads
 from swarm.routing import Router

@@ -35,7 +35,7 @@ def approve(
     record: Record, approver: str, *, plan_hash: str | None = None, plan_file: Path | None = None
 ) -> None:
     """Approve what the run waits for: its plan, or else its held changes and the use of the top tier."""
-    from swarm.engine.outcomes import move
+    from swarm.engine.moves import move
 
     require_person("approve")
     with record.editing():

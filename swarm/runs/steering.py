@@ -51,7 +51,7 @@ def _steering(
 
 
 def _again(record: Record, subtask: Subtask) -> None:
-    from swarm.engine.outcomes import move
+    from swarm.engine.moves import move
 
     if subtask.status == "failed":
         subtask.extra_attempts += record.run.pattern.attempts
@@ -65,7 +65,7 @@ def _again(record: Record, subtask: Subtask) -> None:
 
 
 def _turn_down(record: Record, subtask: Subtask) -> None:
-    from swarm.engine.outcomes import end_attempt
+    from swarm.engine.moves import end_attempt
 
     end_attempt(record, subtask, "rejected")
     subtask.feedback = f"A person turned this down. {subtask.question.partition(' See `')[0]}"
@@ -131,7 +131,7 @@ def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
     Example:
         swarm orchestrate skip SUBTASK "Not needed after all"
     """
-    from swarm.engine.outcomes import end_attempt, move
+    from swarm.engine.moves import end_attempt, move
 
     require_text("text", text, MOST_TEXT, blank=True)
     waiting = ("failed", "blocked", "awaiting_approval", "pending")
