@@ -1,6 +1,7 @@
 """The MCP server."""
 
 import asyncio
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from anyio import AsyncFile
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
@@ -129,6 +131,16 @@ async def in_thread(
         cancelled.set()
 
 
+class _Replies(AsyncFile[str]):
+    """Written at once. The SDK would hand each write and flush to a thread, which costs more than a tool."""
+
+    async def write(self, text: Any) -> int:
+        return self.wrapped.write(text)
+
+    async def flush(self) -> None:
+        self.wrapped.flush()
+
+
 def serve(role: str) -> None:
     connection = Connection(role)
     server = connection.server()
@@ -136,8 +148,9 @@ def serve(role: str) -> None:
     async def run() -> None:
         # Each waiting subagent takes a thread, and the default pool has only a few.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
-        async with stdio_server() as (reader, writer):
+        async with stdio_server(stdout=_Replies(wire)) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
-    with connection.resources:
+    with open(os.dup(1), "w", encoding="utf-8", newline="\n") as wire, connection.resources:
+        os.dup2(2, 1)  # so that a stray print cannot break the protocol
         asyncio.run(run())
