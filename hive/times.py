@@ -37,4 +37,4 @@ def parse_when(text: str, now: float) -> int:
         return from_datetime(datetime.fromisoformat(text.upper()).astimezone())
     except (ValueError, OverflowError):
         forms = "2030-01-31, 2030-01-31T09:00, tomorrow, or a span such as 90m, 12h, 3d or 2w"
-        raise Refusal("invalid", f"{text[:40]!r} is not a date. Write {forms}.") from None
+        raise Refusal("invalid", f"{text[:40]!r} is not a date before 9999. Write {forms}.") from None

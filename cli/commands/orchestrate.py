@@ -47,7 +47,7 @@ def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> No
 
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: interrupted.set())
 
     def work() -> None:
@@ -127,8 +127,7 @@ def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> Non
     _refuse_workers()
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
-        if reopened:  # a shell's background job ignores these, and so would every gate and worker
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if reopened:  # a shell's background job ignores this, and so would every gate and worker
             signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         else:
             control.prepare_resume(record, **limits)

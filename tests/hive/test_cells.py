@@ -222,4 +222,4 @@ def test_a_label_is_not_added_again_in_another_case(hive):
 
 
 def test_a_deferral_too_far_away_to_store_is_refused(hive):
-    assert "blocked" in refused("invalid", hive.defer, hive.new(), "9999-12-31")
+    assert "blocked" in refused("invalid", hive.defer, hive.new(), "9999-06-30")
