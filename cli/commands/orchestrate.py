@@ -13,7 +13,7 @@ import click
 
 from cli import dispatch, output
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
-from cli.subcommands import example, json_option
+from cli.subcommands import example, json_option, refuse_workers
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
 from hive.repo import Repo
@@ -31,11 +31,6 @@ _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Run attempts and gates through this Dask scheduler, or `local`."
 )
-
-
-def _refuse_workers() -> None:
-    if dispatch.is_worker():
-        raise Refusal("forbidden", "A worker cannot start or steer runs. Do your own subtask.")
 
 
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
@@ -107,7 +102,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
     def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
         from swarm.runs.start import Request, create_run
 
-        _refuse_workers()
+        refuse_workers(f"orchestrate {name}")
         with dispatch.session_here() as session:
             record = create_run(session.store, Request(name, " ".join(task), gates=list(gates), **options))
             _drive(session, record, as_json, after=0)
@@ -124,7 +119,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
 @click.option("--reopened", is_flag=True, hidden=True, help="Whoever started this has reopened the run.")
 def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> None:
     """Continue a run that stopped, however it stopped. Nothing that has merged runs again."""
-    _refuse_workers()
+    refuse_workers("orchestrate resume")
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
         if reopened:  # a shell's background job ignores this, and so would every gate and worker
