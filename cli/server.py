@@ -1,7 +1,6 @@
 """The MCP server."""
 
 import asyncio
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -11,12 +10,11 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from anyio import AsyncFile
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from cli import dispatch
+from cli import dispatch, stdio
 from cli.arguments import checked, schema_of
 from cli.registry import find_tool, tools_for
 from cli.signature import doc_of
@@ -51,12 +49,14 @@ class Connection:
         return self.role
 
     def server(self) -> Server[Any]:
-        return Server(
+        server: Server[Any] = Server(
             "hiveswarm",
             version=version("hiveswarm"),
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
         )
+        server.middleware.clear()  # it holds tracing, which exports nothing here and slows every call
+        return server
 
     async def list_tools(self, context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in tools_for(self.role_of(context))])
@@ -131,16 +131,6 @@ async def in_thread(
         cancelled.set()
 
 
-class _Replies(AsyncFile[str]):
-    """Written at once. The SDK would hand each write and flush to a thread, which costs more than a tool."""
-
-    async def write(self, text: Any) -> int:
-        return self.wrapped.write(text)
-
-    async def flush(self) -> None:
-        self.wrapped.flush()
-
-
 def serve(role: str) -> None:
     connection = Connection(role)
     server = connection.server()
@@ -148,9 +138,12 @@ def serve(role: str) -> None:
     async def run() -> None:
         # Each waiting subagent takes a thread, and the default pool has only a few.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
-        async with stdio_server(stdout=_Replies(wire)) as (reader, writer):
+        async with stdio_server(requests, replies) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
-    with open(os.dup(1), "w", encoding="utf-8", newline="\n") as wire, connection.resources:
-        os.dup2(2, 1)  # so that a stray print cannot break the protocol
-        asyncio.run(run())
+    with (
+        stdio.wire() as (requests, replies),
+        connection.resources,
+        asyncio.Runner(loop_factory=stdio.new_loop) as runner,
+    ):
+        runner.run(run())

@@ -1,6 +1,5 @@
 """Lists and counts of cells."""
 
-import json
 from typing import Any
 
 from hive.cells.blockers import why_not_ready
@@ -9,6 +8,7 @@ from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
 from hive.cells.lookup import resolve_id, select
 from hive.cells.search import match_expression, update_text_index
 from hive.errors import Refusal, did_you_mean, require_range
+from hive.journal.operation import from_json
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
@@ -69,7 +69,7 @@ def hive_query(
     else:
         order = "priority, born" if ready or status else _ORDER
         rows, following = _page(store, where, values, order, limit, cursor) if total else ([], None)
-    result = {"cells": [brief(json.loads(row[0])) for row in rows], "total": total, "next": following}
+    result = {"cells": [brief(from_json(row[0])) for row in rows], "total": total, "next": following}
     return with_warnings(session, result, *(_label_hint(store, label) if label and not total else ()))
 
 

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import os
+import subprocess
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from cli.stdio import MOST_LINE_BYTES
 from tests.support.project import SWARM, Project
 
 
@@ -53,6 +55,19 @@ def test_a_worker_is_refused_the_coordinators_tools(project):
 def test_outside_a_repository_the_server_starts_and_says_why_it_cannot_help(tmp_path):
     _, refusal = over_mcp(Project(tmp_path), lambda call: call("hive_ready"))
     assert "git init" in refusal["error"]["message"]
+
+
+def test_the_server_reads_a_file_with_a_stray_line_and_crlf_and_refuses_an_endless_one(project, tmp_path):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "é", "version": "1"}}
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
+    saved = tmp_path / "requests"
+    saved.write_bytes(b"\xff\r\n\r\n" + request.encode() + b"\r\n" + b"x" * MOST_LINE_BYTES)
+    with saved.open("rb") as requests:
+        done = subprocess.run(
+            [SWARM, "mcp"], cwd=project.root, stdin=requests, capture_output=True, text=True
+        )
+    assert json.loads(done.stdout)["result"]["serverInfo"]["name"] == "hiveswarm"
+    assert done.returncode == 1 and "longer than 64,000,000 bytes" in done.stderr
 
 
 @pytest.mark.parametrize(
