@@ -10,6 +10,8 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 
+READY = "ready_at = 0 AND id NOT IN (SELECT cell FROM custody)"  # what `hive start` accepts
+
 
 def take_custody(store: Store, ids: Iterable[str], owner: str) -> None:
     """All of the cells, or none if another owner has one."""
@@ -30,6 +32,12 @@ def end_custody(store: Store, owner: str) -> None:
 def custodian(store: Store, id: str) -> str | None:
     row = store.tables().execute("SELECT owner FROM custody WHERE cell = ?", (id,)).fetchone()
     return row[0] if row else None
+
+
+def ready_in_custody(store: Store, where: str = "1") -> int:
+    """How many cells only a run may start. `cell_counts` has them as ready."""
+    query = f"SELECT count(*) FROM custody CROSS JOIN cells ON id = cell WHERE ready_at = 0 AND {where}"
+    return int(store.tables().execute(query).fetchone()[0])
 
 
 def refuse_if_in_custody(store: Store, id: str, name: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from hive.cells.blockers import why_not_ready
 from hive.cells.cell import BLOCKED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
 from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
+from hive.cells.custody import READY, ready_in_custody
 from hive.cells.lookup import resolve_id, select
 from hive.cells.search import match_expression, update_text_index
 from hive.errors import Refusal, did_you_mean, require_range
@@ -54,7 +55,7 @@ def hive_query(
     tests, values = _other_filters(store, parent_id, label)
     # With another filter to narrow by, `+` keeps SQLite from walking the whole order instead.
     where = " AND ".join([*(f"+{test}" if tests or text or ready else test for test in counted), *tests])
-    where += " AND ready_at = 0" if ready else ""
+    where += f" AND {READY}" if ready else ""
     source = "cells"
     if text:
         update_text_index(store)
@@ -64,6 +65,7 @@ def hive_query(
         total = store.db.execute(f"SELECT count(*) FROM {source} WHERE {where}", values).fetchone()[0]
     else:
         total = _count(store, " AND ".join(counted + ["ready"] * ready))
+        total -= ready_in_custody(store, " AND ".join(counted)) if ready else 0
     if text:
         rows, following = _best_matches(store, f"{source} WHERE {where}", values, limit, cursor)
     else:
@@ -190,7 +192,7 @@ def hive_stats(session: Session) -> Result:
     live = f"stage < {DELETED}"
     return {
         "total": _count(store, live),
-        "ready": _count(store, "ready"),
+        "ready": _count(store, "ready") - ready_in_custody(store),
         "by_status": {status: _count(store, f"stage = {STAGES[status]}") for status in STATUSES},
         "by_type": {kind: _count(store, f"{live} AND issue_type = '{kind}'") for kind in TYPES},
     }
