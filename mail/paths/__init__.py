@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from unicodedata import normalize
@@ -9,9 +10,10 @@ from unicodedata import normalize
 from hive.errors import Refusal, require_text
 from hive.repo import Repo
 from mail.paths import braces
+from mail.paths.links import Walk, widened
 from mail.paths.patterns import BELOW, Pattern, Shape, common_path, is_named
 from mail.paths.segments import Glob, unescape
-from mail.paths.spelling import Worktrees, looks_like_file
+from mail.paths.spelling import Worktrees, is_wild, looks_like_file
 
 MOST_CHARACTERS = 1_000
 _MOST_REMEMBERED = 50_000
@@ -39,7 +41,7 @@ class Paths:
         return text.casefold() if self.ignores_case else text
 
     def normalise(self, pattern: str) -> str:
-        """The pattern relative to the repository's top. A symlink becomes `{itself,its target}`."""
+        """The pattern relative to the repository's top, in braces with what it reaches through symlinks."""
         require_text("A path", pattern, MOST_CHARACTERS)
         text = pattern.strip()
         if re.search(r"[\x00-\x1f\ud800-\udfff]", text):
@@ -55,7 +57,21 @@ class Paths:
         as_written = normalize("NFC", text.removeprefix("./"))
         normalised = as_written if braces.expand(as_written) == choices else braces.join(choices)
         self._parse(normalised)  # refuses one that is too intricate
-        return normalised
+        return self._with_targets(normalised, choices)
+
+    def _with_targets(self, pattern: str, choices: list[str]) -> str:
+        walks = (Walk(choice, self.worktrees, self.key, self.ignores_case) for choice in choices)
+        targets = dict.fromkeys(normalize("NFC", one) for walk in walks for one in walk.beyond_links())
+        if not (new := [one for one in targets if one not in choices]):
+            return pattern
+        # To hold too much is safer than to leave a target out.
+        for wider in widened(new):
+            joined = braces.join(list(dict.fromkeys([*choices, *wider])))
+            with suppress(Refusal):
+                if len(joined) <= MOST_CHARACTERS and joined.isprintable():
+                    self._parse(joined)
+                    return joined
+        return "**"
 
     def overlap(self, a: str, b: str) -> str | None:
         """A path that two normalised patterns both cover, if there can be one."""
@@ -84,9 +100,12 @@ class Paths:
 
     def contains(self, outer: str, inner: str) -> bool:
         """Whether one pattern plainly takes in another: it covers the other's path, or its whole folder."""
-        wild = re.search(r"[*?]", inner)
-        if not wild:
-            return all(self.covers(outer, unescape(path)) for path in braces.expand(inner))
+        outers = braces.expand(outer)
+        return all(any(self._contains(one, choice) for one in outers) for choice in braces.expand(inner))
+
+    def _contains(self, outer: str, inner: str) -> bool:
+        if outer == inner or not is_wild(inner):
+            return outer == inner or self.covers(outer, unescape(inner))
         whole = outer.removesuffix("**").removesuffix("/")
         return not whole or self.prefix_of(inner).startswith(self.key(whole) + "/")
 

@@ -8,6 +8,14 @@ from hive.errors import Refusal
 _WILD = re.compile(r"[*?\\]")
 
 
+def is_wild(part: str) -> bool:
+    return bool(re.search(r"[*?]", re.sub(r"\\.", "", part)))
+
+
+def escape(path: str) -> str:
+    return _WILD.sub(r"\\\g<0>", path)
+
+
 def looks_like_file(name: str) -> bool:
     return "." in name[1:].replace("...", "")  # not `.github`, nor the route folder `[...slug]`
 
@@ -30,7 +38,7 @@ class Worktrees:
         folder = parts[-1] in ("", ".", "..")
         found = []
         for path in self.locate(head):
-            spelt = [*(_WILD.sub(r"\\\g<0>", path).split("/") if path else []), *tail]
+            spelt = [*(escape(path).split("/") if path else []), *tail]
             # A name that could pass for a file's, and a wildcard, need `**` to cover what is below them.
             unclear = not spelt or (
                 (folder and bool(tail or looks_like_file(spelt[-1]))) and spelt[-1] != "**"

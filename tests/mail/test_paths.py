@@ -171,6 +171,39 @@ def test_a_symlink_stands_for_itself_and_its_target(project, paths, tmp_path):
         paths.normalise("out/file")
 
 
+@pytest.mark.parametrize(
+    ("pattern", "normalised"),
+    [
+        ("*/b.py", "{*/b.py,real/sub/b.py}"),
+        ("l*/*/c.py", "{l*/*/c.py,far/c.py,real/sub/*/c.py}"),
+        ("app", "{app,far/**,real/sub/**}"),
+        ("*.md", "{*.md,docs/agents.md}"),
+        ("**/*.py", "**/*.py"),
+        ("*", "{*,docs/agents.md}"),
+        ("web", "web"),
+        ("web/node_modules/*/c.py", "{web/node_modules/*/c.py,far/c.py}"),
+    ],
+)
+def test_a_wildcard_or_folder_takes_in_what_its_symlinks_lead_to(project, paths, pattern, normalised):
+    for folder in ("real/sub", "far", "app", "docs", "web/node_modules"):
+        (project.root / folder).mkdir(parents=True, exist_ok=True)
+    (project.root / "docs/agents.md").touch()
+    (project.root / ".gitignore").write_text("node_modules/\n/link\n")
+    links = {"link": "real/sub", "real/sub/on": "far", "far/ring": "real/sub", "app/lib": "link"}
+    for link, target in (links | {"AGENTS.md": "docs/agents.md", "web/node_modules/x": "far"}).items():
+        (project.root / link).symlink_to(project.root / target)
+    assert paths.normalise(pattern) == paths.normalise(normalised) == normalised
+    assert overlap(paths, "*/b.py", "link/b.py") and overlap(paths, "*/b.py", "real/sub/b.py")
+    assert paths.contains(paths.normalise("app"), paths.normalise("app/*/b.py"))
+
+
+def test_too_many_symlinks_to_list_are_held_by_their_folder(project, paths):
+    (project.root / "links").mkdir()
+    for number in range(150):
+        (project.root / f"links/{number}").symlink_to(f"../data/files/{number}.txt")
+    assert paths.normalise("links/*") == "{links/*,data/files/**}"
+
+
 def test_case_is_ignored_where_git_says_so(project):
     project.git("config", "core.ignorecase", "true")
     paths = pickle.loads(pickle.dumps(Paths(Repo.find(project.root))))
