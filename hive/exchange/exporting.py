@@ -1,5 +1,6 @@
 """Writing the hive as `issues.jsonl`."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,9 +8,9 @@ from hive.cells.cell import State, links_of
 from hive.cells.notes import note_of
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.exchange.words import PARENT, status_for, type_for
-from hive.journal.operation import from_json, from_line, to_json
+from hive.journal.operation import Operation, from_json, from_line, to_json
 from hive.store import Store
-from hive.times import iso
+from hive.times import iso, micros
 
 _PLAIN = ("description", "assignee", "parent_id", "close_reason", "files")
 _TIMES = ("created_at", "updated_at", "closed_at", "defer_until")
@@ -27,8 +28,20 @@ def export_lines(store: Store) -> Iterator[str]:
         for (line,) in db.execute(notes, (id,)):
             operation = from_line(line)
             note = _table(operation.data, "extra") | note_of(operation, exact=True)
+            note["hive_id"] = hive_id_of(operation)
             row.setdefault("comments" if operation.kind == COMMENT else "handoffs", []).append(note)
         yield to_json(row)
+
+
+def hive_id_of(note: Operation) -> str:
+    """Its id and a checksum. A note that was edited in the file must not pass for the same operation."""
+    return f"{note.id}-{digest(note.id, micros(note.at), note.kind, note.target, note.actor, note.data)}"
+
+
+def digest(*content: object) -> str:
+    import hashlib
+
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def row_of(cell: State) -> dict[str, Any]:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 2_000_000_000
 MOST_NAMED = 5
-_AHEAD_SECONDS = 2 * 86_400  # more than any wrong time zone
 
 
 @tool("hive import", "people")
@@ -65,7 +64,7 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
 
 def _import_line(store: Store, line: bytes) -> str:
     """Append the line's operations, and return what they do."""
-    from hive.exchange.versions import operations_for
+    from hive.exchange.versions import AHEAD_SECONDS, operations_for
 
     row = _parse(line)
     if row is None:
@@ -78,7 +77,7 @@ def _import_line(store: Store, line: bytes) -> str:
     except ValueError as error:
         raise Refusal("invalid", f"it holds a value that cannot be stored ({error}).") from None
     for operation in operations:
-        if operation.at > store.now() + _AHEAD_SECONDS:
+        if operation.at > store.now() + AHEAD_SECONDS:
             raise Refusal(
                 "invalid", f"{iso(micros(operation.at))} is in the future. Check it and this clock."
             )

@@ -69,6 +69,7 @@ class Dependency(Part):
 
 
 class Note(Part):
+    hive_id: str = ""  # our own export's name for the note's operation
     author: str = ""
     created_at: Time | None = None
 

@@ -5,8 +5,6 @@ edits that another clone has not shared yet. Their ids come from their content, 
 import one file record the same operations.
 """
 
-import hashlib
-import json
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
@@ -15,34 +13,39 @@ from typing import Any
 from hive.cells.cell import State
 from hive.cells.notes import HANDOFF_PARTS, note_of
 from hive.cells.replay import COMMENT, HANDOFF, IMPORT, replay
-from hive.exchange.exporting import row_of
+from hive.exchange.exporting import digest, hive_id_of, row_of
 from hive.exchange.rows import Comment, Handoff, Row, micros_of
-from hive.journal.operation import Operation, stamp
+from hive.journal.operation import Operation, is_id, stamp
 from hive.journal.redaction import MASK, masked_like
+from hive.times import micros
 
 ACTOR = "import"
+AHEAD_SECONDS = 2 * 86_400  # more than any wrong time zone
 
 
 def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation]:
     """What the row adds to the operations that its cell has already."""
     fields = row.fields()
-    digests: tuple[str, ...] = (_digest(row.id, fields, row.version),)
+    digests: tuple[str, ...] = (digest(row.id, fields, row.version),)
     masked = [one.data for one in known if one.kind == IMPORT and MASK in str(one.data)]
     if masked:  # the file still has the text that was redacted here
         fields = masked_like(fields, masked[-1])
-        digests += (_digest(row.id, fields, row.version),)
+        digests += (digest(row.id, fields, row.version),)
     # With no date, a row can add a cell but cannot claim to be newer than one.
     version = row.version or (0 if known else now)
+    notes = list(_notes(row, known, fields.get("created_at") or version, now))
     new = []
     if not any(
         one.kind == IMPORT and (one.id.endswith(digests) or round(one.at * 1e6) > version) for one in known
     ):
         earlier = _up_to(known, version)
-        id = _id(version, digests[-1], earlier[-1].id if earlier else "")
+        # The row has seen its hive's own notes. Replayed after it, they would move its `updated_at`.
+        seen = [*earlier[-1:], *(note for note in notes if "extra" not in note.data)]
+        id = _id(version, digests[-1], max((one.id for one in seen), default=""))
         candidate = Operation(id, id, version / 1e6, IMPORT, row.id, ACTOR, fields)
         if not known or (earlier and _content(replay(earlier)) != _content(replay([*earlier, candidate]))):
             new.append(candidate)
-    return [*new, *_notes(row, known, fields.get("created_at") or version)]
+    return [*new, *notes]
 
 
 def _up_to(known: list[Operation], version: int) -> list[Operation]:
@@ -67,7 +70,8 @@ def _content(cell: State | None) -> dict[str, Any] | None:
     return row | {"labels": sorted(row["labels"]), "dependencies": sorted(map(str, row["dependencies"]))}
 
 
-def _notes(row: Row, known: list[Operation], created: int) -> Iterator[Operation]:
+def _notes(row: Row, known: list[Operation], created: int, now: int) -> Iterator[Operation]:
+    ids = {one.id for one in known}
     have = Counter(_identity(one.kind, note_of(one)) for one in known if one.kind in (COMMENT, HANDOFF))
     seen: Counter[str] = Counter()
     notes: list[Comment | Handoff] = [*row.comments, *row.handoffs]
@@ -76,21 +80,30 @@ def _notes(row: Row, known: list[Operation], created: int) -> Iterator[Operation
         data = {name: getattr(note, name) for name in parts}
         identity = _identity(kind, data | {"author": note.author})
         seen[identity] += 1
-        digest = _digest(row.id, identity, seen[identity])
-        if seen[identity] > have[identity] and not any(one.id.endswith(digest) for one in known):
-            at = micros_of(note.created_at) or created
-            id = stamp(at) + f"{place:06x}{digest}"  # notes with one date keep their order
-            yield Operation(id, id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
+        at, ending = micros_of(note.created_at) or created, digest(row.id, identity, seen[identity])
+        id = stamp(at) + f"{place:06x}{ending}"  # notes with one date keep their order
+        made = Operation(id, id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
+        if original := _original(made, note.hive_id, now):
+            if original.id not in ids:
+                yield original
+        elif seen[identity] > have[identity] and not any(one.endswith(ending) for one in ids):
+            yield made
+
+
+def _original(made: Operation, hive_id: str, now: int) -> Operation | None:
+    """The very operation that a note was exported from, so that a sync with its hive adds no second one."""
+    id = hive_id.partition("-")[0]
+    if not is_id(id) or id > stamp(now + micros(AHEAD_SECONDS)):
+        return None
+    typed = {name: part for name, part in made.data.items() if part}
+    candidates = (Operation(id, id, *made[2:-1], data) for data in (typed, made.data))
+    return next((one for one in candidates if hive_id_of(one) == hive_id), None)
 
 
 def _identity(kind: str, note: dict[str, Any]) -> str:
     return str([kind, *(note.get(name) for name in ("author", "text", *HANDOFF_PARTS))])
 
 
-def _digest(*content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _id(version: int, digest: str, after: str) -> str:
+def _id(version: int, ending: str, after: str) -> str:
     """An id at the row's date, or right behind `after` if that is not earlier."""
-    return stamp(version) + digest if stamp(version) > after else after + digest
+    return stamp(version) + ending if stamp(version) > after else after + ending

@@ -1,6 +1,5 @@
 """Taking operations from the state branch into the database."""
 
-import re
 import sqlite3
 from contextlib import nullcontext
 
@@ -8,11 +7,10 @@ import pydantic_core
 
 from hive.database import indexes_last
 from hive.journal import log, segments
-from hive.journal.operation import LAST_SECOND, Operation, from_row, to_json
+from hive.journal.operation import LAST_SECOND, Operation, from_row, is_id, to_json
 from hive.progress import Report
 from hive.repo import Repo
 
-_ID = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 _REPAIR = """
 INSERT INTO operations (id, kind, target, line) VALUES (?, ?, ?, ?)
 ON CONFLICT DO UPDATE SET kind = excluded.kind, target = excluded.target, line = excluded.line
@@ -31,7 +29,7 @@ def from_foreign_line(line: str) -> Operation | None:
         if b"Infinity" in pydantic_core.to_json(data):
             to_json(data)  # refuses a number such as 1e999, which could not be written back
         is_text = type(kind) is type(target) is type(actor) is str
-        return operation if is_text and type(data) is dict and _ID(id) and 0 <= at < LAST_SECOND else None
+        return operation if is_text and type(data) is dict and is_id(id) and 0 <= at < LAST_SECOND else None
     except (ValueError, KeyError, TypeError):
         return None
 

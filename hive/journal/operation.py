@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ MOST_CHARACTERS = 1_000_000
 LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date can be printed
 _STAMP_DIGITS = 14
 
+is_id = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 to_json = json.JSONEncoder(
     separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
 ).encode

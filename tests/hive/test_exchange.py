@@ -74,6 +74,28 @@ def test_export_round_trips(hive, clone):
     assert hive.load(*rows.values())["unchanged"] == len(rows)
 
 
+def test_an_export_imported_into_an_unsynced_clone_repeats_no_note(clone):
+    a, b = clone(), clone()
+    shared = a.new("Shared")
+    sync_all(a, b)
+    a.load(row("bd-1", comments=[{"id": 7, "text": "Old"}]))
+    ids = (shared, a.new("Unshared"), "bd-1")
+    for id in ids:
+        a.handoff(id, risks=["One"])
+        a.comment(id, "+1")
+        a.comment(id, "+1")
+    rows = a.exported()
+    b.load(*rows.values())
+    assert b.exported() == rows
+    sync_all(b, a)
+    assert a.exported() == b.exported() == rows
+    rows[shared]["comments"][0]["text"] = "Edited in the file"
+    b.load(rows[shared])
+    sync_all(b, a)
+    assert a.exported() == b.exported()
+    assert sorted(note["text"] for note in a.show(shared)["comments"]) == ["+1", "+1", "Edited in the file"]
+
+
 def test_a_newer_row_changes_only_what_changed_in_it(hive):
     hive.load(row("bd-1", labels=["gone"]))
     hive.update("bd-1", title="Ours", add_labels=["ours"])
