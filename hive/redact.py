@@ -10,6 +10,7 @@ from hive.tool import Result
 
 def hive_redact(session: Session, text: str) -> Result:
     """Mask every occurrence of a text in the shared state, and restart the branch's history without it."""
+    from hive.journal.fingerprints import remember
     from hive.journal.reconcile import branch_lock, reconcile
 
     require_text("The text", text, 100_000)
@@ -27,6 +28,7 @@ def hive_redact(session: Session, text: str) -> Result:
         if not masked:
             where = "only in ids, links or field names, which cannot be masked" if left else "nowhere"
             raise Refusal("not_found", f"That text occurs {where}. Give it exactly as it was stored.")
+        remember(db, text)
         index.rebuild(db, store.now())
     reconcile(store)
     redaction.wipe_free_space(db)

@@ -13,8 +13,9 @@ from hive.tools import export_lines, hive_redact
 PURGE_STEPS = f"""\
 If it was a credential, revoke it first. Then, to remove the copies that git still holds:
   1. swarm hive sync        (replaces {BRANCH} on the remote, which must allow a force push to it)
-  2. In every clone, this one too: swarm hive sync && swarm doctor && git gc --prune=now
-  3. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
+  2. swarm hive sync in every other clone, then here again, which masks their own copies of it
+  3. In every clone, this one too: swarm hive sync && swarm doctor && git gc --prune=now
+  4. Run `git gc --prune=now` on the remote, or ask its host to drop unreachable commits."""
 
 
 @click.command("export", epilog=example("swarm hive export > issues.jsonl"))

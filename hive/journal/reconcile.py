@@ -141,13 +141,8 @@ class _Pass:
                 log.mark_all_unflushed(db)
             self._read(list(news.values()), repair=self.repair)
             self.arrived = log.latest_seq(db) - before
-            era = redaction.era(db)
+            era = self._mask(before, era_before)
             if era != era_before or self.repair:
-                texts = redaction.apply(db)
-                # Whoever redacted had not seen this clone's latest operations, which may hold the text too.
-                for text in sorted(texts) if era != era_before else ():
-                    redaction.redact(self.store, text, "sync", before)
-                era = redaction.era(db)
                 index.rebuild(db, self.store.now(), self.report)
             elif self.arrived:
                 index.catch_up(db, before, self.store.now(), self.report)
@@ -163,6 +158,21 @@ class _Pass:
         if era != era_before and before:
             redaction.wipe_free_space(db)
         return era
+
+    def _mask(self, before: int, era_before: str) -> str:
+        """Apply new redactions, extend them to what their authors had not seen, and return the era."""
+        db = self.db
+        if redaction.era(db) != era_before:
+            for text in sorted(redaction.apply(db)):
+                redaction.redact(self.store, text, "sync", before)
+        elif self.repair:
+            redaction.apply(db)
+        if era_before and self.arrived:
+            from hive.journal.fingerprints import recognise
+
+            for text, id in recognise(db, before):
+                redaction.redact(self.store, text, "sync", log.latest_seq(db), id)
+        return redaction.era(db)
 
     def _read(self, found: list[dict[str, str]], *, repair: bool = False) -> None:
         if blobs := dict.fromkeys(blob for files in found for blob in files.values()):

@@ -44,9 +44,10 @@ def occurrences(db: sqlite3.Connection, text: str, last_seq: int) -> Iterator[tu
             yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, as_typed, []))
 
 
-def redact(store: Store, text: str, actor: str, last_seq: int) -> list[Operation]:
+def redact(store: Store, text: str, actor: str, last_seq: int, before_id: str = "z") -> list[Operation]:
     """Record and apply a redaction, and return the operations that it masks. Call it in a transaction."""
-    found = [(operation, places) for operation, places in occurrences(store.db, text, last_seq) if places]
+    holding = occurrences(store.db, text, last_seq)
+    found = [(operation, places) for operation, places in holding if places and operation.id < before_id]
     spans = ((operation.id, places) for operation, places in found)
     while batch := dict(islice(spans, _OPERATIONS_PER_REDACTION)):
         store.record(KIND, "", {"spans": batch}, _spellings(text).sub(MASK, actor))

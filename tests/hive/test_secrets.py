@@ -1,3 +1,4 @@
+import random
 import subprocess
 
 import pytest
@@ -86,6 +87,43 @@ def test_redacted_text_leaves_every_clone_and_the_remote_and_stays_out(clone, re
         project.git("gc", "-q", "--prune=now")
         assert holds(project, "Written meanwhile")
         assert not holds(project, "zanzibar") and not holds(project, "quetzal")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_all_that_was_written_before_a_redaction_is_masked_once_three_clones_have_synced(clone, remote, seed):
+    dice = random.Random(seed)
+    clones = [clone(), clone(), clone()]
+    words, written = ["zanzibar", "quetzal"], 0
+    for step in range(14):
+        one = dice.choice(clones)
+        if step in (7, 11):
+            one.new(words[0])
+            one.redact(words.pop(0))
+        else:
+            one.new(f"Ask {dice.choice([str.title, str.lower])(dice.choice(words or ['nobody']))}")
+        written += 1
+        if dice.random() < 0.3:
+            dice.choice(clones).sync()
+        elif dice.random() < 0.1:
+            one.git("fetch", "-q")
+            one.store.refresh()
+    dice.shuffle(clones)
+    while sum(done["pulled"] + done["pushed"] for done in [one.sync() for one in clones]):
+        pass
+    remote.git("gc", "-q", "--prune=now")
+    assert not holds(remote, "anzibar") and not holds(remote, "uetzal")
+    assert [len(one.titles()) for one in clones] == [written] * 3
+    assert clones[0].exported() == clones[1].exported() == clones[2].exported()
+
+
+def test_text_written_after_a_redaction_has_arrived_is_kept(clone):
+    a, b = clone(), clone()
+    a.new("Ask admin")
+    a.redact("admin")
+    sync_all(a, b)
+    b.new("Add an admin page")
+    sync_all(b, a)
+    assert a.titles() == ["Add an admin page", "Ask █████"]
 
 
 def test_the_command_redacts_memories_and_outcomes_in_any_case_and_their_local_copies(project):
