@@ -1,7 +1,10 @@
 """Showing what concurrent edits left behind."""
 
+import json
+
 from hive.cells.cell import CLOSED
-from hive.cells.cycles import all_cycles, cycles_since
+from hive.cells.cycles import all_cycles, cycle_through, cycles_since
+from hive.cells.index import IS_CELL
 from hive.errors import require_range
 from hive.journal import log
 from hive.session import Session
@@ -9,6 +12,8 @@ from hive.store import Store
 from hive.tool import Result, tool
 
 MOST_SHOWN = 20
+MOST_LISTED = 1_000
+_MOST_SEARCHED_SINGLY = 100
 
 
 @tool("hive conflicts", "all")
@@ -23,9 +28,32 @@ def hive_conflicts(session: Session, limit: int = 20) -> Result:
     Example:
         swarm hive conflicts
     """
-    require_range("limit", limit, 1, 1_000)
-    db = session.store.tables()
-    return {"conflicts": _settled(session.store, f"stage < {CLOSED}", limit), "cycles": all_cycles(db, limit)}
+    require_range("limit", limit, 1, MOST_LISTED)
+    cycles = _cycles(session.store)
+    return {"conflicts": _settled(session.store, f"stage < {CLOSED}", limit), "cycles": cycles[:limit]}
+
+
+def _cycles(store: Store) -> list[list[str]]:
+    """Every ring passes through a cell that was on one at the last call, or through one changed since."""
+    db = store.tables()
+    latest, remembered = log.latest_seq(db), log.fact(db, "cycles")
+    seq, members = json.loads(remembered or "[0, []]")
+    changed = f"SELECT +target FROM operations WHERE seq > ? AND +{IS_CELL}"
+    suspects = db.execute(
+        f"SELECT DISTINCT id FROM (SELECT value FROM json_each(?) UNION ALL {changed}) "
+        f"CROSS JOIN cells ON id = value WHERE stage < {CLOSED} LIMIT ?",
+        (json.dumps(members), seq, _MOST_SEARCHED_SINGLY + 1),
+    ).fetchall()
+    if len(suspects) > _MOST_SEARCHED_SINGLY:
+        rings = all_cycles(db, MOST_LISTED)
+    else:
+        found = (cycle_through(db, id, CLOSED) for id in sorted(id for (id,) in suspects))
+        rings = list({frozenset(ring): ring for ring in found if ring}.values())
+    if latest != seq and len(rings) < MOST_LISTED:
+        with store.transaction():
+            if log.latest_seq(db) == latest:  # else the search may have seen half of a change
+                log.set_facts(db, cycles=json.dumps([latest, sorted({id for ring in rings for id in ring})]))
+    return rings
 
 
 def new_conflicts(store: Store) -> Result:

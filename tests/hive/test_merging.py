@@ -94,6 +94,27 @@ def test_two_agents_of_one_name_are_told_that_both_claimed_a_cell(pair):
     assert "claude claimed it in two clones" in b.acting_as("claude").ready()["warnings"][0]
 
 
+def test_conflicts_searches_only_what_changed_and_finds_a_ring_that_is_reopened(hive):
+    def waiting(id, target):
+        return {"id": id, "title": id, "dependencies": [{"depends_on_id": target}]}
+
+    def steps():
+        counted = []
+        hive.store.db.set_progress_handler(lambda: counted.append(1), 10)
+        assert [set(ring) for ring in hive.conflicts()["cycles"]] == [{"x-a", "x-b"}]
+        hive.store.db.set_progress_handler(None, 0)
+        return len(counted)
+
+    hive.load(waiting("x-a", "x-b"), waiting("x-b", "x-a"))
+    few = steps()
+    hive.load(*(waiting(f"y-{number}", f"y-{number + 1}") for number in range(500)))
+    assert steps() > 5 * few
+    hive.close("x-a", "Done", force=True)
+    assert hive.conflicts()["cycles"] == []
+    hive.reopen("x-a")
+    assert steps() < 2 * few and steps() < 2 * few
+
+
 def test_a_cycle_formed_by_two_clones_is_reported(pair):
     a, b, id = pair
     other = a.new("Other")
