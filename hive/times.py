@@ -20,6 +20,10 @@ def iso(microseconds: int, *, exact: bool = False) -> str:
     return f"{whole}.{fraction:06}Z" if exact else f"{whole}Z"
 
 
+def iso_seconds(seconds: float) -> str:
+    return iso(int(seconds) * 1_000_000)
+
+
 def from_datetime(moment: datetime) -> int:
     """A time with no zone counts as UTC, so that every clone reads a file the same way."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from hive.errors import Refusal
+from hive.times import iso_seconds
 
 LATEST = 32_503_680_000  # the year 3000
 
@@ -23,9 +24,5 @@ def parse_time(name: str, text: str, *, end_of_day: bool = False) -> float:
     return seconds
 
 
-def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def day(seconds: float) -> str:
-    return iso(seconds)[:10]
+    return iso_seconds(seconds)[:10]

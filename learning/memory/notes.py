@@ -46,13 +46,13 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
     db.execute("INSERT OR IGNORE INTO learning_memories (id) VALUES (?)", (operation.target,))
     row = dict(db.execute("SELECT * FROM learning_memories WHERE id = ?", (operation.target,)).fetchone())
     if operation.kind == REMOVE:
-        row["removed"] = max(row["removed"], operation.clock)
+        row["removed"] = max(row["removed"], operation.id)
     else:
         row["validated"] = max(row["validated"], at, fields.number(data.get("validated")) or 0)
     if operation.kind == STORE:
         row["created"] = at if row["created"] is None else min(row["created"], at)
         # An import sorts before every clock, so it undoes no removal, even one that its clone had not seen.
-        clock = f"-{operation.clock}" if data.get("imported") else operation.clock
+        clock = f"-{operation.id}" if data.get("imported") else operation.id
         if clock > row["stored"]:
             tags = json.dumps(fields.texts(data.get("tags"), MOST_TAGS, MOST_TAG))
             extra = json.dumps(data["extra"] if isinstance(data.get("extra"), dict) else {})

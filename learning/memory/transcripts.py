@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hive.jsonl import MOST_LINE
+from hive.times import iso_seconds
 from learning import fields
-from learning.times import LATEST, iso
+from learning.times import LATEST
 
 MOST_CHARACTERS = 50_000
 _TURNS = ("user", "assistant", "response_item")  # other rows repeat these, or are bookkeeping
@@ -105,7 +106,7 @@ def _from_database(db: sqlite3.Connection, session: str) -> Iterator[Message]:
         " ORDER BY part.time_created",
         (session,),
     ):
-        yield from _said(role, iso((fields.number(milliseconds, LATEST * 1000) or 0) / 1000), text)
+        yield from _said(role, iso_seconds((fields.number(milliseconds, LATEST * 1000) or 0) / 1000), text)
 
 
 def _said(role: Any, at: str, value: Any) -> Iterator[Message]:

@@ -9,9 +9,10 @@ from hive.errors import Refusal
 from hive.journal.operation import to_json
 from hive.jsonl import parse_line, read_lines
 from hive.session import Session
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from learning.memory.notes import ALIVE, STORE, checked_tags, id_of, memories
-from learning.times import iso, parse_time
+from learning.times import parse_time
 
 MOST_BYTES = 100_000_000
 MOST_ROW_BYTES = 500_000
@@ -94,8 +95,8 @@ def memory_export(session: Session) -> Result:
                 "id": row["id"],
                 "information": row["content"],
                 "tags": ",".join(json.loads(row["tags"])),
-                "created_at": iso(row["created"]),
-                "validated_at": iso(row["validated"]),
+                "created_at": iso_seconds(row["created"]),
+                "validated_at": iso_seconds(row["validated"]),
             }
             for row in rows
         ]

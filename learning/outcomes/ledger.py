@@ -62,7 +62,7 @@ class _Replay:
                 steps[operation.kind](operation, at)
 
     def _outcome(self, operation: Operation, at: float) -> None:
-        data, clock, target = operation.data, operation.clock, operation.target
+        data, clock, target = operation.data, operation.id, operation.target
         if data.get("feedback") not in FEEDBACK:
             return
         strategy, epic, task = (fields.text(data.get(name)) for name in ("strategy", "epic", "task"))
@@ -103,7 +103,7 @@ class _Replay:
     def _attempt(self, operation: Operation, at: float) -> None:
         data, target = operation.data, operation.target
         old = self.db.execute("SELECT clock FROM learning_attempts WHERE id = ?", (target,)).fetchone()
-        if old and old["clock"] >= operation.clock:
+        if old and old["clock"] >= operation.id:
             return
         self._put(
             "attempts",
@@ -129,15 +129,15 @@ class _Replay:
         name = fields.text(data.get("pattern"), MOST_NAME)
         if data.get("verdict") not in VERDICTS or not name.strip():
             return
-        [(pattern, _)] = self._patterns([self._register(name, operation.clock)])
+        [(pattern, _)] = self._patterns([self._register(name, operation.id)])
         reason = fields.text(data.get("reason"), 1000)
-        row = (operation.id, pattern, operation.clock, at, data["verdict"], reason, operation.actor)
+        row = (operation.id, pattern, operation.id, at, data["verdict"], reason, operation.actor)
         self.db.execute("INSERT OR IGNORE INTO learning_verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         if data["verdict"] == "forget":
             self._forget(pattern, at)
 
     def _put(self, table: str, operation: Operation, **row: object) -> None:
-        row |= {"id": operation.target, "clock": operation.clock, "digest": digest(operation.data)}
+        row |= {"id": operation.target, "clock": operation.id, "digest": digest(operation.data)}
         row["cost_usd"] = fields.number(operation.data.get("cost_usd"))
         marks = ", ".join("?" * len(row))
         self.db.execute(

@@ -2,12 +2,12 @@
 
 from hive.errors import require_range
 from hive.session import Session
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from learning.outcomes.patterns import Pattern, amount, read_patterns
 from learning.outcomes.verdicts import known_pattern
 from learning.reporting.report import describe, moment
 from learning.settings import Settings, read_settings
-from learning.times import iso
 from learning.words import clip
 
 
@@ -48,12 +48,17 @@ def learning_explain(
     return describe(standing) | {
         "why": _why(settings, standing),
         "verdicts": [
-            {"at": iso(row["at"]), "verdict": row["verdict"], "by": row["actor"], "reason": row["reason"]}
+            {
+                "at": iso_seconds(row["at"]),
+                "verdict": row["verdict"],
+                "by": row["actor"],
+                "reason": row["reason"],
+            }
             for row in verdicts
         ],
         "evidence": [
             {
-                "at": iso(row["at"]),
+                "at": iso_seconds(row["at"]),
                 "cell": row["cell"],
                 "feedback": row["feedback"],
                 "score": row["score"],

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from hive.errors import require_range
 from hive.session import Session
 from hive.store import Store
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from learning.memory.notes import ALIVE, memories
 from learning.memory.search import FADED
 from learning.outcomes.patterns import TOLERANCE, Pattern, read_patterns, warnings_about
 from learning.reporting.sections import markdown_of
 from learning.settings import DAY, Settings, read_settings
-from learning.times import day, iso, parse_time
+from learning.times import day, parse_time
 from learning.words import clip
 
 SOON_DAYS = 30
@@ -49,7 +50,7 @@ def report_data(store: Store, as_of: float | None = None, limit: int = 50, *, cu
     lapses = (lapse for pattern in patterns.values() if (lapse := _next_lapse(settings, pattern)))
     soon = [lapse for lapse in lapses if lapse["in_days"] <= SOON_DAYS] + _fading(store, settings, as_of)
     return {
-        "as_of": iso(as_of),
+        "as_of": iso_seconds(as_of),
         "outcomes": outcomes,
         "evidence": int(evidence),
         "total": len(patterns),

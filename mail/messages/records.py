@@ -7,13 +7,13 @@ from typing import Literal, get_args
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
+from hive.times import iso_seconds
 from hive.tool import Result
 from mail.schema import tables
-from mail.wording import iso
 
 Importance = Literal["low", "normal", "high", "urgent"]
 IMPORTANCE: tuple[str, ...] = get_args(Importance)  # stored as the index
-LOW, NORMAL, HIGH, URGENT = range(4)
+LOW, NORMAL, URGENT = map(IMPORTANCE.index, ("low", "normal", "urgent"))
 
 INDEX_EVERY = 50  # indexing one message at a time would be most of the cost of a send
 LAST_ID = 2**63 - 1
@@ -82,7 +82,7 @@ def mark_read(store: Store, name: str, message_id: int) -> None:
 
 def header(row: sqlite3.Row) -> Result:
     shown = {"id": row["id"], "from": row["sender"], "subject": row["subject"], "thread_id": row["thread_id"]}
-    shown |= {"importance": IMPORTANCE[row["importance"]], "sent_at": iso(row["sent_at"])}
+    shown |= {"importance": IMPORTANCE[row["importance"]], "sent_at": iso_seconds(row["sent_at"])}
     return shown | ({"ack_required": True} if row["ack_required"] else {})
 
 

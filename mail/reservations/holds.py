@@ -7,9 +7,10 @@ from unicodedata import normalize
 from weakref import WeakKeyDictionary
 
 from hive.store import Store
+from hive.times import iso_seconds
 from mail.paths import Paths
 from mail.schema import tables
-from mail.wording import iso, quoted
+from mail.wording import quoted
 
 MOST_NAMED = 5  # holders in one refusal
 SELECT = "SELECT agent, pattern, exclusive, reason, expires_at FROM mail_holds"
@@ -26,12 +27,12 @@ class Hold(NamedTuple):
 
     def as_json(self) -> dict[str, object]:
         shown = {"holder": self.agent, "pattern": self.pattern, "exclusive": bool(self.exclusive)}
-        return shown | {"reason": self.reason, "expires_at": iso(self.expires_at)}
+        return shown | {"reason": self.reason, "expires_at": iso_seconds(self.expires_at)}
 
     def describe(self) -> str:
         why = f" for {quoted(self.reason, 120)}" if self.reason else ""
         kind = "holds" if self.exclusive else "shares"
-        return f"{self.agent} {kind} {self.pattern}{why} until {iso(self.expires_at)}"
+        return f"{self.agent} {kind} {self.pattern}{why} until {iso_seconds(self.expires_at)}"
 
 
 def paths_of(store: Store) -> Paths:

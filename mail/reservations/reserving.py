@@ -5,13 +5,13 @@ import time
 from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
 from hive.store import Store
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.reservations import holds, queue
 from mail.reservations.holds import MOST_NAMED, Hold
 from mail.reservations.queue import Line, Obstacle, Request
 from mail.schema import tables
-from mail.wording import iso
 
 MOST_PATHS = 2_000
 MOST_TTL = 30 * 24 * 3600
@@ -97,7 +97,7 @@ def _grant(store: Store, request: Request, ttl: float, reason: str) -> Result:
     tables(store).execute("DELETE FROM mail_holds WHERE expires_at <= ?", (now,))
     for pattern in request.patterns:
         holds.grant(store, Hold(request.agent, pattern, request.exclusive, reason, now + ttl))
-    return {"granted": request.patterns, "agent_name": request.agent, "expires_at": iso(now + ttl)}
+    return {"granted": request.patterns, "agent_name": request.agent, "expires_at": iso_seconds(now + ttl)}
 
 
 def _conflict(obstacles: list[Obstacle], advice: str) -> Refusal:

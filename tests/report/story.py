@@ -1,7 +1,7 @@
 """A finished run whose times and costs are known, so that the report's figures can be checked."""
 
+from hive.times import iso_seconds
 from hive.tools import hive_close
-from learning.times import iso
 from learning.tools import swarm_record_outcome
 from swarm.runs.start import Request, create_run
 from swarm.runs.state import Turn
@@ -56,6 +56,6 @@ def tell_story(session, goal="Add OAuth login", first_title="Token store"):
 
 def record_outcomes(session, pattern, successes):
     for age, success in enumerate(successes):
-        at = iso(session.store.now() - age * 9 * 86_400)
+        at = iso_seconds(session.store.now() - age * 9 * 86_400)
         errors = 0 if success else 4
         swarm_record_outcome(session, success, 60_000, None, errors, errors, patterns=[pattern], at=at)
