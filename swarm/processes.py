@@ -1,8 +1,4 @@
-"""Running a child process so that nothing it starts outlives it.
-
-Agents' shells leave their process group and session, so descendants are recognised by a mark in their
-environment. Unlike a parent's pid, the mark is still there after the runner itself was killed.
-"""
+"""Running a child process so that nothing it starts outlives it."""
 
 import os
 import secrets
@@ -13,16 +9,18 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 import psutil
 
 from hive.git import environment
+from swarm.descendants import MARKS, end_all, marked
 
-MARKS = "SWARM_OWNERS"  # space-separated, since a gate may itself run Hiveswarm
+__all__ = ["MARKS", "Exit", "own_command", "reap", "run_process"]
+
 MOST_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
 MOST_LINE_BYTES = 4_000_000
 TAIL_BYTES = 6_000
@@ -74,7 +72,7 @@ def run_process(
         interrupt: when ending it early, first send it SIGINT and hear its last words.
     """
     mark = f"{owner}/{secrets.token_hex(4)}"
-    marks = {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip(), "PWD": os.path.abspath(cwd)}
+    command, marks = marked(argv, mark)
     log.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         output = stack.enter_context(_Output(stack.enter_context(log.open("ab", buffering=0)), unlogged))
@@ -82,9 +80,9 @@ def run_process(
         listed = started
         try:
             child = subprocess.Popen(
-                argv,
+                command,
                 cwd=cwd,
-                env=environment({**env, **marks}),
+                env=environment({**env, **marks, "PWD": os.path.abspath(cwd)}),
                 stdin=stack.enter_context(_holding(stdin)) if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if on_error_line is None else subprocess.PIPE,
@@ -121,15 +119,17 @@ def run_process(
                     output.read(TICK_SECONDS)
         finally:
             skip = older if time.monotonic() - listed < PID_REUSE_SECONDS else ()
-            _end(mark, grace=0 if ending == "exited" else GRACE_SECONDS, session=child.pid, skip=skip)
+            end_all(mark, grace=0 if ending == "exited" else GRACE_SECONDS, session=child.pid, skip=skip)
         code = child.wait()
         output.finish()
+        if code in (126, 127) and command != argv and output.tail.startswith("prlimit: "):
+            return Exit(ending, code, f"Could not start {argv[0]}: {output.tail.rpartition(': ')[2]}")
         return Exit(ending, code, output.tail)
 
 
 def reap(owner_prefix: str) -> int:
     """End the processes of an owner and of those below it (`r-1` covers `r-1/3/1`). Returns how many."""
-    return _end(owner_prefix.rstrip("/"), grace=GRACE_SECONDS)
+    return end_all(owner_prefix.rstrip("/"), grace=GRACE_SECONDS)
 
 
 def _holding(text: str) -> BinaryIO:
@@ -221,54 +221,3 @@ class _Output(selectors.DefaultSelector):
         if self._unlogged and not line.startswith(self._unlogged):
             self.record(line + b"\n")
         listener(line.decode(errors="replace").removesuffix("\r"))
-
-
-def _end(owner: str, *, grace: float, session: int | None = None, skip: Collection[int] = ()) -> int:
-    """Signal until a search finds nobody, since a process may fork between the search and the signal."""
-    seen: set[psutil.Process] = set()
-    polite_until = time.monotonic() + grace
-    while found := _find(owner, session, skip) | set(filter(_alive, seen)):
-        late = time.monotonic() - polite_until
-        for process in found if late >= 0 else found - seen:
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGKILL if late >= 0 else signal.SIGTERM)
-        seen |= found
-        if late > 5:  # stuck in the kernel, or another user's
-            break
-        time.sleep(0.002 if late >= 0 else 0.02)
-    return len(seen)
-
-
-def _find(owner: str, session: int | None, skip: Collection[int]) -> set[psutil.Process]:
-    found = set()
-    for pid in psutil.pids():
-        if pid in skip or pid == os.getpid():
-            continue
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if os.getsid(pid) == session or any(f"{m}/".startswith(f"{owner}/") for m in _marks(process)):
-                found.add(process)
-    if not found:
-        return found
-    for process in list(found):  # children that cleared their environment
-        with suppress(psutil.Error):
-            found.update(process.children(recursive=True))
-    me = psutil.Process()
-    return set(filter(_alive, found - {me, *me.parents()}))
-
-
-def _marks(process: psutil.Process) -> list[str]:
-    for _ in range(50):
-        variables = process.environ()
-        # In the middle of exec, a process has neither environment nor arguments. Nor has a kernel thread.
-        if variables or process.cmdline() or process.ppid() in (0, 2) or not _alive(process):
-            break
-        time.sleep(0.001)
-    return variables.get(MARKS, "").split()
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

@@ -1,0 +1,98 @@
+"""Finding and ending all that a process started, and nothing else.
+
+Agents' shells leave their process group and session, so descendants are recognised by a mark in their
+environment. Unlike a parent's pid, the mark is still there after the runner itself was killed.
+
+A daemon may clear its environment or write its title over it. So on Linux the mark is also a number, kept in
+the limit on file locks, which every child inherits and which the kernel does not enforce.
+"""
+
+import os
+import shutil
+import signal
+import time
+import zlib
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+
+import psutil
+
+MARKS = "SWARM_OWNERS"  # space-separated, since a gate may itself run Hiveswarm
+
+
+def marked(argv: list[str], mark: str) -> tuple[list[str], dict[str, str]]:
+    """The command and the variables that give a process, and all that it starts, this mark."""
+    # Set from here, the limit would come too late for a child that forks at once.
+    setter = [prlimit, f"--locks={_number(mark)}:", "--"] if (prlimit := _prlimit()) else []
+    return [*setter, *argv], {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip()}
+
+
+@cache
+def _prlimit() -> str | None:
+    has_room = psutil.LINUX and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
+    return shutil.which("prlimit", path=os.defpath) if has_room else None
+
+
+def _number(mark: str) -> int:
+    """Its upper half stands for the mark's first part, which is the run. No real limit is so high."""
+    run = zlib.crc32(mark.partition("/")[0].encode()) >> 2
+    return 1 << 62 | run << 32 | zlib.crc32(mark.encode())
+
+
+def end_all(owner: str, *, grace: float, session: int | None = None, skip: Collection[int] = ()) -> int:
+    """Signal until a search finds nobody, since a process may fork between the search and the signal."""
+    seen: set[psutil.Process] = set()
+    polite_until = time.monotonic() + grace
+    while found := _find(owner, session, skip) | set(filter(_alive, seen)):
+        late = time.monotonic() - polite_until
+        for process in found if late >= 0 else found - seen:
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL if late >= 0 else signal.SIGTERM)
+        seen |= found
+        if late > 5:  # stuck in the kernel, or another user's
+            break
+        time.sleep(0.002 if late >= 0 else 0.02)
+    return len(seen)
+
+
+def _find(owner: str, session: int | None, skip: Collection[int]) -> set[psutil.Process]:
+    found = set()
+    for pid in psutil.pids():
+        if pid in skip or pid == os.getpid():
+            continue
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if os.getsid(pid) == session or _has_number(process, owner) or _has_mark(process, owner):
+                found.add(process)
+    if not found:
+        return found
+    for process in list(found):  # children that cleared their environment
+        with suppress(psutil.Error):
+            found.update(process.children(recursive=True))
+    me = psutil.Process()
+    return set(filter(_alive, found - {me, *me.parents()}))
+
+
+def _has_number(process: psutil.Process, owner: str) -> bool:
+    if _prlimit() is None:
+        return False
+    limit: int = process.rlimit(psutil.RLIMIT_LOCKS)[0]
+    return limit == _number(owner) if "/" in owner else limit >> 32 == _number(owner) >> 32
+
+
+def _has_mark(process: psutil.Process, owner: str) -> bool:
+    for _ in range(50):
+        variables = process.environ()
+        # In the middle of exec, a process has neither environment nor arguments. Nor has a kernel thread.
+        if variables or process.cmdline() or process.ppid() in (0, 2) or not _alive(process):
+            break
+        time.sleep(0.001)
+    return any(f"{mark}/".startswith(f"{owner}/") for mark in variables.get(MARKS, "").split())
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
