@@ -19,6 +19,7 @@ from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
+from hive.tool import Result
 from swarm.runs import control
 from swarm.runs.inspection import find_log
 from swarm.runs.landing import swarm_land
@@ -35,7 +36,7 @@ _cluster_option = click.option(
 
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
-    if in_background():
+    if in_background() and record.run.status != "completed":
         leave_running(record, as_json)
         return
     from swarm.engine.runner import drive
@@ -66,15 +67,19 @@ def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> No
     _report(record, as_json)
 
 
-def _report(record: Record, as_json: bool, not_landed: str = "") -> None:
-    record.reload()
-    summary = summarise(record) | ({"reason": f"Not landed. {not_landed}"} if not_landed else {})
+def _show(summary: Result, as_json: bool) -> None:
     if as_json:
         print(dispatch.to_json(summary))
     else:
-        if "approval" in summary:
-            output.say(swarm_plan(plan_of(record)))
         output.show("swarm", "swarm_status", summary)
+
+
+def _report(record: Record, as_json: bool, not_landed: str = "") -> None:
+    record.reload()
+    summary = summarise(record) | ({"reason": f"Not landed. {not_landed}"} if not_landed else {})
+    if "approval" in summary and not as_json:
+        output.say(swarm_plan(plan_of(record)))
+    _show(summary, as_json)
     sys.exit(summary["status"] != "completed" or bool(not_landed))
 
 
@@ -188,11 +193,7 @@ def watch(run: str | None, as_json: bool) -> None:
 def status(run: str | None, as_json: bool) -> None:
     """Show a run, by default the latest, with every subtask and the next step."""
     with dispatch.session_here() as session:
-        summary = summarise(Record(session.store, find_run(session.store, run)))
-    if as_json:
-        print(dispatch.to_json(summary))
-    else:
-        output.show("swarm", "swarm_status", summary)
+        _show(summarise(Record(session.store, find_run(session.store, run))), as_json)
 
 
 def _has_stopped(record: Record, seconds: float) -> bool:

@@ -13,6 +13,7 @@ from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, Usage, run_age
 from swarm.engine.reports import Report, agent_report, command_report
 from swarm.gates.tamper import Weakening, weakenings
 from swarm.workspace import commits
+from swarm.workspace.saving import save, unsaved_copy
 from swarm.workspace.site import Site, turn_log
 from swarm.workspace.worktree import Worktree
 
@@ -70,11 +71,11 @@ def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: 
         return result
 
     result.message = _message(attempt, result.report)
-    result.saved, result.commit = worktree.save(
-        saved_ref(site.run, attempt.cell, attempt.turn), result.message
+    result.saved, result.commit = save(
+        worktree, saved_ref(site.run, attempt.cell, attempt.turn), result.message
     )
     result.conflicts = sorted({*attempt.conflicts, *conflicts})
-    if (copy := worktree.unsaved_copy(result.saved)).exists():
+    if (copy := unsaved_copy(site, result.saved)).exists():
         result.commit = None
         result.problem = (
             "It left work that a commit of this repository cannot hold: an edit inside a submodule, a "
@@ -92,7 +93,7 @@ def _prepare(worktree: Worktree, attempt: Attempt, log: Path, stop: threading.Ev
     """Check out the base with the earlier work on top. Returns the paths where the two conflict."""
     site, earlier = worktree.site, attempt.earlier
     if worktree.cell:  # a killed runner, or a person, may have left more than was last saved
-        _, found = worktree.save(saved_ref(site.run, worktree.cell, f"before-{attempt.turn}"))
+        _, found = save(worktree, saved_ref(site.run, worktree.cell, f"before-{attempt.turn}"))
         earlier = found if worktree.cell == attempt.cell else earlier
     worktree.reset(attempt.base, log, stop)
     # A script is run afresh, since running it on its own output could do the work twice.
@@ -222,6 +223,6 @@ def _run_hooks(
         result.problem = f"The project's commit hooks refused it:\n{ended.tail}"
     else:
         assert result.saved
-        result.commit = worktree.git("rev-parse", "HEAD")
+        result.commit = worktree.head()
         result.message = worktree.git("log", "-1", "--no-show-signature", "--format=%B")
         worktree.git("update-ref", f"{result.saved}-hooked", result.commit)

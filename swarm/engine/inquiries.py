@@ -43,7 +43,9 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
     worktree, log = Worktree(site, inquiry.worktree), turn_log(site.logs, question.turn)
     worktree.reset(run.head, log, stop)
 
-    def reply_to(prompt: str) -> Reply:
+    def reply_to(task: str) -> Reply:
+        faults = prompts.section("Your last answer was refused. Answer again, in full", inquiry.feedback)
+        prompt = faults if question.conversation and faults else f"{task}\n{faults}"
         log.with_suffix(".md").write_text(prompt, encoding="utf-8")
         job = Job(
             prompt=prompt,
@@ -55,6 +57,7 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
             limits=question.limits,
             env=worktree.environment(),
             conversation=question.conversation,
+            fresh_prompt=f"{task}\n{faults}" if question.conversation else "",
         )
         return run_agent(question.agent, job, stop, on_action)
 
@@ -69,10 +72,7 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
         brief = planner_brief(
             store, run.goal, "\n\n".join(filter(None, [run.pattern.planner, *red])), run.strategy, gates
         )
-        faults = prompts.section(
-            "Your last answer was refused. Answer again with the whole plan", inquiry.feedback
-        )
-        reply = reply_to(faults if question.conversation and faults else f"{brief['prompt']}\n{faults}")
+        reply = reply_to(brief["prompt"])
         checked = check_answer(store, reply.text)
     return Answer(reply, "\n".join(checked.errors), checked, brief["strategy"])
 
@@ -83,5 +83,5 @@ def _findings(reply: Reply) -> Answer:
     except ValueError as error:
         return Answer(reply, f"Its report is malformed: {error}")
     if said is None:
-        return Answer(reply, "It gave no report.")
+        return Answer(reply, 'It has no JSON object with "findings".')
     return Answer(reply, findings=[finding.model_dump() for finding in said.findings])

@@ -17,6 +17,7 @@ from swarm.runs import cells
 from swarm.runs.record import Record
 from swarm.runs.state import RunStatus
 from swarm.workspace.commits import is_ancestor, resolve
+from swarm.workspace.saving import save
 from swarm.workspace.site import Site
 from swarm.workspace.worktree import Worktree
 
@@ -78,7 +79,7 @@ def save_work(worktree: Worktree, name: str) -> tuple[str, str] | None:
     """Save what a worktree holds, if it holds a subtask's work. Returns the ref and the commit."""
     if not worktree.cell:
         return None
-    return worktree.save(saved_ref(worktree.site.run, worktree.cell, f"{name}-left"))
+    return save(worktree, saved_ref(worktree.site.run, worktree.cell, f"{name}-left"))
 
 
 def publish(record: Record, expected: str | None) -> None:
@@ -102,6 +103,14 @@ def publish(record: Record, expected: str | None) -> None:
                 f"Something moved {run.branch} to a commit that passed no gate. That is kept as {kept}."
             )
     git(root, "update-ref", "--no-deref", ref, record.run.head)
+
+
+def catch_up(record: Record) -> None:
+    """Move a completed run's branch if it was left behind. Later commits on it are a person's, and stay."""
+    root, run = record.store.repo.root, record.run
+    tip = resolve(root, f"refs/heads/{run.branch}")
+    if tip is None or is_ancestor(root, tip, run.head):
+        publish(record, tip)
 
 
 def _is_checked_out(record: Record) -> bool:

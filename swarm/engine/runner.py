@@ -39,19 +39,23 @@ NEW_CELLS_SECONDS = 1.0
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
     """Drive a new or reopened run until it ends or needs a person.
 
-    Setting `interrupted` stops it in good order. A run that was cancelled meanwhile stays so.
+    Setting `interrupted` stops it in good order. A run that was cancelled meanwhile stays so, and
+    a completed one is only tidied up.
     """
     record = Record(store, run_id)
     repo = record.repo
     with sole_runner(record), recovery.noting_failure(record):
         record.reload()
-        if record.run.status != "running":
+        if record.run.status not in ("running", "completed"):
             return record
         config = load_config(repo)
         with open_site(repo, run_id, config) as site:
             recovery.take_over(record, site)
-            with open_machines(record, site, config) as machines:
-                Runner(record, site, machines, config, interrupted or threading.Event()).run()
+            if record.run.status == "completed":
+                recovery.catch_up(record)
+            else:
+                with open_machines(record, site, config) as machines:
+                    Runner(record, site, machines, config, interrupted or threading.Event()).run()
             unfinished = [subtask for subtask in record.subtasks.values() if subtask.status not in SETTLED]
             recovery.put_away(site, {subtask.worktree for subtask in unfinished})
     return record

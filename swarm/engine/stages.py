@@ -11,6 +11,7 @@ from swarm.runs.record import Record
 from swarm.runs.state import SETTLED, Inquiry, RunStatus
 
 PLANNER_TRIES = 3
+REVIEWER_TRIES = 3
 
 
 def stop(record: Record, status: RunStatus, reason: str = "") -> None:
@@ -50,7 +51,7 @@ def _review(record: Record) -> bool:
     unread = run.head != (run.reviewed or run.base)
     if not (unread and run.reviews < run.pattern.review_rounds and _uses_agents(record)):
         return False
-    run.inquiries = [Inquiry(kind="code review"), Inquiry(kind="security review")]
+    run.inquiries = [Inquiry(kind=kind, head=run.head) for kind in ("code review", "security review")]
     return True
 
 
@@ -83,7 +84,7 @@ def _verify(record: Record) -> bool:
     run = record.run
     if not run.pattern.verify_rounds or run.head in (run.accepted, run.base) or not _uses_agents(record):
         return False
-    run.inquiries = [Inquiry(kind="verification")]
+    run.inquiries = [Inquiry(kind="verification", head=run.head)]
     return True
 
 
@@ -103,21 +104,29 @@ def after_inquiry(record: Record, inquiry: Inquiry, answer: Answer) -> None:
             )
         return
     inquiry.attempts += 1
-    problem = (
-        answer.problem
-        if reply.ending == "finished"
-        else f"Its turn ended: {reply.ending}. {reply.detail[-500:]}"
-    )
+    problem = answer.problem
+    if reply.ending != "finished":
+        problem, inquiry.conversation = f"Its turn ended: {reply.ending}. {reply.detail[-500:]}", None
     if inquiry.kind == "plan":
         _planned(record, inquiry, answer, problem)
-        return
-    if problem:
-        record.warn(f"The {inquiry.kind} was not done. {problem}")
+    elif problem:
+        _not_reviewed(record, inquiry, problem)
     else:
         record.tell(f"The {inquiry.kind} has {len(answer.findings or ())} finding(s).")
-    inquiry.findings, inquiry.worktree = [] if problem else answer.findings, None
-    if all(each.findings is not None for each in run.inquiries):
-        _act_on_findings(record)
+        inquiry.findings, inquiry.worktree = answer.findings, None
+        if all(each.findings is not None for each in run.inquiries):
+            _act_on_findings(record)
+
+
+def _not_reviewed(record: Record, inquiry: Inquiry, problem: str) -> None:
+    """The inquiry stays open, so it is asked again: now, or when the run is resumed."""
+    inquiry.feedback = problem
+    record.tell(f"The {inquiry.kind} was not done. {' '.join(problem.split())[:300]}")
+    if inquiry.attempts >= REVIEWER_TRIES:
+        inquiry.attempts, inquiry.conversation, inquiry.tier = 0, None, None
+        said = f"The {inquiry.kind} gave no usable report in {REVIEWER_TRIES} tries. {problem[:1000]}"
+        step = "Give reviews a stronger model, or read the diff yourself and `land --partial`."
+        stop(record, "failed", f"{said}\n{step}")
 
 
 def _planned(record: Record, inquiry: Inquiry, answer: Answer, problem: str) -> None:
@@ -133,8 +142,6 @@ def _planned(record: Record, inquiry: Inquiry, answer: Answer, problem: str) -> 
                 record.warn(warning)
             run.inquiries = []
             return
-    if answer.reply.ending != "finished":
-        inquiry.conversation = None
     inquiry.feedback = problem
     record.tell(f"Plan {inquiry.attempts} was refused: {' '.join(problem.split())[:300]}")
     if inquiry.attempts >= PLANNER_TRIES:
@@ -149,7 +156,7 @@ def _planned(record: Record, inquiry: Inquiry, answer: Answer, problem: str) -> 
 
 def _act_on_findings(record: Record) -> None:
     run = record.run
-    verifying = run.inquiries[0].kind == "verification"
+    verifying, head = run.inquiries[0].kind == "verification", run.inquiries[0].head
     by_file: dict[str, list[str]] = {}
     for inquiry in run.inquiries:
         for finding in inquiry.findings or ():
@@ -160,7 +167,7 @@ def _act_on_findings(record: Record) -> None:
             by_file.setdefault("" if verifying else finding["file"], []).append(said)
     run.inquiries = []
     if not verifying:
-        run.reviews, run.reviewed = run.reviews + 1, run.head
+        run.reviews, run.reviewed = run.reviews + 1, head
         for file, problems in by_file.items():
             said = (
                 "A review found the following. If it is mistaken, change nothing and say why.\n"
@@ -171,7 +178,7 @@ def _act_on_findings(record: Record) -> None:
     run.verifications += 1
     unmet = "\n".join(by_file.get("", ()))
     if not unmet:
-        run.accepted = run.head
+        run.accepted = head
     elif run.verifications < run.pattern.verify_rounds:
         cells.add_fix(record, "Meet the acceptance criteria", f"The verifier found these unmet:\n{unmet}")
     else:

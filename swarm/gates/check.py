@@ -5,9 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from swarm.workspace.site import Site
-from swarm.workspace.worktree import SetupFailed, Worktree
-
-GATE_WORKTREE = 0
+from swarm.workspace.worktree import GATE_WORKTREE, SetupFailed, Worktree
 
 
 class Check(NamedTuple):

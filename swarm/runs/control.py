@@ -95,12 +95,17 @@ def prepare_resume(
     workers: int | None = None,
     cluster: str | None = None,
 ) -> None:
-    """Reopen a stopped run, with new limits, for the runner that the caller is about to give it."""
+    """Reopen a stopped run, with new limits, for the runner that the caller is about to give it.
+
+    A completed run stays so.
+    """
     from swarm.cluster.address import checked_address
     from swarm.runs.start import require_workers
 
     if record.run.hosted:
         raise Refusal("invalid", f"Run {record.run.id} has no runner. Its host's subagents do the work.")
+    if record.run.status == "completed":
+        return
     with sole_runner(record), record.editing():
         run = record.run
         if budget is not None:

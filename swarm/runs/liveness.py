@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from hive.errors import Refusal
 from swarm.runs.record import Record
 from swarm.runs.state import RunStatus
+from swarm.workspace.locks import try_lock
 from swarm.workspace.site import log_folder
 
 STARTING_SECONDS = 20  # for a runner to start and take its lock
@@ -13,23 +14,14 @@ STARTING_SECONDS = 20  # for a runner to start and take its lock
 
 @contextmanager
 def sole_runner(record: Record, wait_seconds: float | None = None) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
     if wait_seconds is None:  # the runner of a run that has ended may still be removing worktrees
         wait_seconds = 2 if record.run.status == "running" else 120
     run = record.run.id
-    lock = FileLock(
-        log_folder(record.store.repo, run) / "runner.lock", timeout=wait_seconds, poll_interval=0.004
-    )
-    try:
-        lock.acquire()
-    except Timeout:
-        step = f"Follow it with `swarm orchestrate watch {run}`, or stop it with `cancel`."
-        raise Refusal("conflict", f"Run {run} is running. {step}") from None
-    try:
+    with try_lock(log_folder(record.store.repo, run) / "runner.lock", wait_seconds) as held:
+        if not held:
+            step = f"Follow it with `swarm orchestrate watch {run}`, or stop it with `cancel`."
+            raise Refusal("conflict", f"Run {run} is running. {step}")
         yield
-    finally:
-        lock.release()
 
 
 def has_runner(record: Record) -> bool:

@@ -114,6 +114,7 @@ class Inquiry(Job):
     """A question to a read-only agent."""
 
     kind: InquiryKind
+    head: str | None = None  # what it was asked about; more may merge while it reads
     running: bool = False
     findings: list[dict[str, str]] | None = None  # its answer
 

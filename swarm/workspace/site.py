@@ -5,7 +5,7 @@ import re
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.repo import Repo
+from swarm.workspace.locks import try_lock
 
 if TYPE_CHECKING:
     from swarm.config import Config
@@ -132,27 +133,22 @@ def open_site(repo: Repo, run: str, config: "Config", folder: Path | None = None
         )
         site.worktrees.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
         site.logs.mkdir(parents=True, exist_ok=True)
-        site.excludes.write_bytes(b"\n".join([_user_excludes(repo), *map(os.fsencode, _LITTER), b""]))
+        site.excludes.write_bytes(excludes_of(repo.root))
         yield site
 
 
-def _user_excludes(repo: Repo) -> bytes:
-    named = try_git(repo.root, "config", "--type=path", "core.excludesFile").stdout.strip()
+def excludes_of(root: Path) -> bytes:
+    """What is never committed, besides what the project ignores: the user's own rules, and litter."""
+    named = try_git(root, "config", "--type=path", "core.excludesFile").stdout.strip()
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
-    path = repo.root / named if named else default
-    return path.read_bytes() if path.is_file() else b""
+    path = root / named if named else default
+    return b"\n".join([path.read_bytes() if path.is_file() else b"", *map(os.fsencode, _LITTER), b""])
 
 
 @contextmanager
 def _port_block() -> Iterator[int]:
-    from filelock import FileLock, Timeout
-
     for block in count():
-        lock = FileLock(user_state() / "ports" / f"{block}.lock", timeout=0)
-        with suppress(Timeout):
-            lock.acquire()
-            break
-    try:
-        yield FIRST_PORT + block % 40 * PORTS_PER_RUN
-    finally:
-        lock.release()
+        with try_lock(user_state() / "ports" / f"{block}.lock") as held:
+            if held:
+                yield FIRST_PORT + block % 40 * PORTS_PER_RUN
+                return

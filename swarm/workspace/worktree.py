@@ -2,22 +2,24 @@
 
 import json
 import os
+import re
 import shutil
 import threading
+import zlib
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any
-
-from filelock import FileLock
 
 from hive.errors import Refusal
 from hive.git import git, try_git
+from hive.locks import locked
 from swarm.processes import Exit, run_process
 from swarm.workspace import dependencies
-from swarm.workspace.commits import commit_tree
 from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKTREE, Site, discard
 
+GATE_WORKTREE = 0
 # When one of these changes, the set-up command runs again.
 _INSTALL_INPUTS = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "go.mod", "Cargo.toml"),
@@ -26,6 +28,8 @@ _INSTALL_INPUTS = (
 # All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once.
 _FULL_CHECKOUTS = threading.Semaphore(os.cpu_count() or 1)
 _NOT_SPARSE = "core.sparseCheckout=false"  # or gates would pass on the part that the user has checked out
+# How `ls-files -v --stage` lists a file that is marked assume-unchanged or skip-worktree.
+_HIDDEN = re.compile(r"\0[a-zS] ([^\t]+)\t([^\0]+)")
 
 
 class SetupFailed(Refusal):
@@ -43,7 +47,7 @@ class Worktree:
         self._git_dir = site.common_dir / "worktrees" / self.path.name
         self._notes_file = site.worktrees / f"{number}.json"
         whole = self._notes_file.exists() and self.path.is_dir() and self._git_dir.is_dir()
-        self._notes: dict[str, Any] = json.loads(self._notes_file.read_text()) if whole else {}
+        self.notes: dict[str, Any] = json.loads(self._notes_file.read_text()) if whole else {}
 
     @classmethod
     def all_of(cls, site: Site) -> list["Worktree"]:
@@ -57,20 +61,23 @@ class Worktree:
 
     @property
     def is_whole(self) -> bool:
-        return bool(self._notes)
+        return bool(self.notes)
 
     @property
     def cell(self) -> str | None:
         """The subtask whose work is in it."""
-        return self._notes.get("cell")
+        return self.notes.get("cell")
 
     @property
     def base(self) -> str:
         """The commit on which that work started."""
-        return str(self._notes["base"])
+        return str(self.notes["base"])
 
     def git(self, *args: str, stdin: str = "") -> str:
         return git(self.path, *self._git_options(), *args, stdin=stdin, env=self.site.identity)
+
+    def try_git(self, *args: str, stdin: str = "") -> CompletedProcess[str]:
+        return try_git(self.path, *self._git_options(), *args, stdin=stdin, env=self.site.identity)
 
     def _git_options(self) -> list[str]:
         # The git folder is named because a worker may have removed or replaced the `.git` file.
@@ -78,21 +85,23 @@ class Worktree:
             f"core.excludesFile={self.site.excludes}",
             f"core.hooksPath={os.devnull}",
             "core.fsmonitor=",
+            "core.ignoreStat=false",
             _NOT_SPARSE,
         )
         return [f"--git-dir={self._git_dir}", *(word for setting in settings for word in ("-c", setting))]
 
     def reset(self, commit: str, log: Path, stop: threading.Event) -> None:
         """Make it a clean checkout of the commit. Ignored files stay, so builds remain incremental."""
-        fresh = not self.is_whole or self._left_mid_operation()
-        if fresh:
-            self._add(commit)
+        check_out = ("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
+        if fresh := not self._is_reusable():
+            # Nothing merges until the gates have their worktree, so that does not queue.
+            with nullcontext() if self.number == GATE_WORKTREE else _FULL_CHECKOUTS:
+                self._add(commit)
+                self.git(*check_out)
         else:
             self.release()
-            self._unlock()
-        with _FULL_CHECKOUTS if fresh else nullcontext():
-            self.git("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
-        if not fresh:
+            self.take_back()
+            self.git(*check_out)
             self.git("clean", "-qffd")
         dependencies.check_out_submodules(self.site.checkout, self.path)
         copied = dependencies.copy_ignored(self.site.checkout, self.path, self.site.copied)
@@ -100,9 +109,8 @@ class Worktree:
             node, python = dependencies.project_folders(self.path)
             if not self.site.setup:
                 dependencies.lend_packages(self.site.checkout, self.path, node)
-            self._note(python=dependencies.python_roots(self.site.checkout, self.path, python))
-        if copied != self._notes.get("copied", []):
-            self._note(copied=copied)
+            self.note(python=dependencies.python_roots(self.site.checkout, self.path, python))
+        self.note(copied=copied, index=self.index_checksum())
         if self.site.setup:
             self._set_up(self.site.setup, commit, log, stop)
 
@@ -110,95 +118,38 @@ class Worktree:
         """Start a subtask's work, with the files of `tree` if some was done already."""
         if tree:
             self.git("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
-        self._note(cell=cell, base=base, saved=None)
+        self.note(cell=cell, base=base, saved=None)
 
     def release(self) -> None:
         """Its work is saved elsewhere."""
         if self.cell:
-            self._note(cell=None)
+            self.note(cell=None)
 
-    def save(self, ref: str, message: str = "Work in progress\n") -> tuple[str, str]:
-        """Commit all that is in it on its base, and keep that and the worker's own commits under `ref`.
-
-        Returns the ref and the commit: those of the last save, if nothing has changed since.
-        """
-        self._unlock()
-        left = [f":(exclude,literal){path}" for path in self._untouched()]
-        added = try_git(self.path, *self._git_options(), "add", "-A", "--ignore-errors", "--", *left)
-        self._unstage_copies()
-        tree = self.git("write-tree")
-        head = self._head()
-        whole = not (
-            added.returncode or "embedded git repository" in added.stderr or self._submodules_differ()
-        )
-        if whole and (last := self._notes.get("saved")) and last[:2] == [tree, head]:
-            return last[2], last[3]
-        commit = kept = commit_tree(self.site.root, tree, [self.base], message, self.site.identity)
-        if head and head != self.base:
-            kept = commit_tree(self.site.root, tree, [commit, head], message, self.site.identity)
-        git(self.site.root, "update-ref", ref, kept, env=self.site.identity)
-        if not whole:
-            self._keep_copy(ref)
-        self._note(saved=[tree, head, ref, commit])
-        return ref, commit
-
-    def _untouched(self) -> list[str]:
-        """Files that only look changed, since they were committed against their line-end or filter rule."""
-        if not (self.path / ".gitattributes").exists():
-            return []
-        words = self.git("diff-files", "-z", "--diff-filter=M").split("\0")
-        blobs = {
-            path: said.split()[2]
-            for said, path in zip(words[::2], words[1::2], strict=False)
-            if said.startswith((":100644 100644", ":100755 100755")) and path.isprintable() and path[0] != '"'
-        }
-        ask = ("hash-object", "--no-filters", "--stdin-paths")
-        found = try_git(self.path, *self._git_options(), *ask, stdin="\n".join(blobs)).stdout.split()
-        return [path for path, blob in zip(blobs, found, strict=False) if blob == blobs[path]]
-
-    def _unstage_copies(self) -> None:
-        """The user's `.env` stays out even if a worker drops its ignore rule. Only a `!` rule lets it in."""
-        if not (copied := self._notes.get("copied")):
+    def take_back(self) -> None:
+        """Undo what would keep git from seeing its files. Every process that worked here has ended."""
+        for name in ("index.lock", "HEAD.lock"):
+            (self._git_dir / name).unlink(missing_ok=True)
+        if self.index_checksum() == self.notes.get("index"):
             return
-        ask = ("check-ignore", "-z", "-v", "--no-index", "--stdin")
-        words = try_git(self.path, *self._git_options(), *ask, stdin="\0".join(copied)).stdout.split("\0")
-        wanted = {name for rule, name in zip(words[2::4], words[3::4], strict=True) if rule.startswith("!")}
-        if private := [f":(literal){name}" for name in copied if name not in wanted]:
-            self.git("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *private)
+        hidden = _HIDDEN.findall("\0" + self.git("ls-files", "-z", "-v", "--stage"))
+        if self._is_sparse:  # a file that is left out was not deleted
+            hidden = [(entry, path) for entry, path in hidden if os.path.lexists(self.path / path)]
+        # Entered afresh, a file loses its recorded size and time as well as its flag, so git reads it again.
+        if entries := "".join(f"{entry}\t{path}\0" for entry, path in hidden):
+            self.git("update-index", "-z", "--index-info", stdin=entries)
 
-    def _head(self) -> str:
-        return try_git(self.path, *self._git_options(), "rev-parse", "-q", "--verify", "HEAD").stdout.strip()
+    def index_checksum(self) -> int:
+        """Noted when no file is hidden. While it stays the same, none is."""
+        index = self._git_dir / "index"
+        return zlib.crc32(index.read_bytes()) if index.exists() else 0
 
-    def unsaved_copy(self, ref: str) -> Path:
-        """Where `save` puts the whole folder when it holds what a commit cannot."""
-        return self.site.logs / "unsaved" / "-".join(ref.split("/")[-2:])
-
-    def _submodules_differ(self) -> bool:
-        present = [
-            self.path / path
-            for path in dependencies.submodules(self.path)
-            if (self.path / path / ".git").exists()
-        ]
-        # Edits, or commits that exist nowhere else.
-        return any(git(path, "status", "--porcelain") or self._has_own_commits(path) for path in present)
-
-    @staticmethod
-    def _has_own_commits(submodule: Path) -> bool:
-        head = git(submodule, "rev-parse", "HEAD")
-        return (submodule / ".git" / "objects" / head[:2] / head[2:]).exists() and not git(
-            submodule, "branch", "-r", "--contains", head
-        )
-
-    def _keep_copy(self, ref: str) -> None:
-        def readable_files(source: str, target: str) -> None:
-            if os.path.isfile(source) and os.access(source, os.R_OK):
-                shutil.copy2(source, target)
-
-        shutil.rmtree(self.unsaved_copy(ref), ignore_errors=True)
-        shutil.copytree(self.path, self.unsaved_copy(ref), symlinks=True, copy_function=readable_files)
+    def head(self) -> str:
+        """Its commit, or "" on a branch that has none."""
+        said = os.fsdecode((self._git_dir / "HEAD").read_bytes()).strip()
+        return said if said.isalnum() else self.try_git("rev-parse", "-q", "--verify", "HEAD").stdout.strip()
 
     def remove(self) -> None:
-        self._notes = {}
+        self.notes = {}
         self._notes_file.unlink(missing_ok=True)
         # Not `git worktree prune`, which would also forget the user's worktrees on an unmounted disk.
         with self._registry_lock():
@@ -216,7 +167,7 @@ class Worktree:
             # Python trusts cached bytecode if size and second match, as they can for two quick checkouts.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        if roots := self._notes.get("python"):
+        if roots := self.notes.get("python"):
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
         if venv := dependencies.find_venv(self.path):
             variables |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
@@ -248,33 +199,32 @@ class Worktree:
             add = ("worktree", "add", "-q", "--detach", "--no-checkout")
             git(self.site.root, "-c", _NOT_SPARSE, *add, str(self.path), commit)
 
-    def _registry_lock(self) -> FileLock:
-        return FileLock(self.site.common_dir / "hive" / "worktrees.lock", poll_interval=0.002)
+    def _registry_lock(self) -> AbstractContextManager[None]:
+        return locked(self.site.common_dir / "hive" / "worktrees.lock")
 
     def _set_up(self, command: str, commit: str, log: Path, stop: threading.Event) -> None:
         inputs = self.git("ls-tree", commit, "--", *_INSTALL_INPUTS)
-        if self._notes.get("installed") == inputs:
+        if self.notes.get("installed") == inputs:
             return
-        self._note(installed=None)
+        self.note(installed=None)
         ended = self.shell(command, log, self.site.gate_seconds, stop)
         if ended.code:
             said = f"The worktree set-up command `{command}` failed: {ended.tail.strip()[-1500:]}"
             raise SetupFailed("invalid", f"{said}\nFix `worktree.setup` in swarm.toml.")
-        self._note(installed=inputs)
+        self.note(installed=inputs)
 
-    def _left_mid_operation(self) -> bool:
+    @property
+    def _is_sparse(self) -> bool:
+        return (self._git_dir / "info" / "sparse-checkout").exists()
+
+    def _is_reusable(self) -> bool:
         unfinished = any(
             (self._git_dir / name).exists() for name in ("rebase-merge", "rebase-apply", "sequencer")
         )
-        return unfinished or not (self.path / ".git").is_file()
+        return self.is_whole and (self.path / ".git").is_file() and not (unfinished or self._is_sparse)
 
-    def _unlock(self) -> None:
-        """Every process that worked here has ended, so a lock is a dead one's."""
-        for name in ("index.lock", "HEAD.lock"):
-            (self._git_dir / name).unlink(missing_ok=True)
-
-    def _note(self, **notes: Any) -> None:
-        self._notes |= notes
+    def note(self, **notes: Any) -> None:
+        self.notes |= notes
         draft = self._notes_file.with_suffix(".draft")
-        draft.write_text(json.dumps(self._notes))
+        draft.write_text(json.dumps(self.notes))
         draft.replace(self._notes_file)

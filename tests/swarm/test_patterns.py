@@ -2,12 +2,14 @@
 
 import json
 
+import pytest
+
 from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
 from swarm.engine.runner import drive
 from swarm.runs.start import Request, create_run
 from swarm.tools import swarm_cancel
 from tests.support.project import SWARM
-from tests.swarm.bench import NO_FINDINGS, states, step, until_file, wait_until
+from tests.swarm.bench import NO_FINDINGS, states, step, until_file, until_merged, wait_until
 
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
 
@@ -51,9 +53,26 @@ def test_each_milestone_is_reviewed_before_the_next_starts(bench):
     assert "b/first" in whole
 
 
-def test_a_review_with_no_report_is_not_called_clean(bench):
+@pytest.mark.parametrize("pattern", ["team", "swarm"])
+def test_work_that_no_reviewer_reported_on_does_not_complete(bench, pattern):
     bench.agent(OWN_FILE, reviewer="echo Looks fine")
-    assert "The verification was not done. It gave no report." in bench.run(step("a"))["warnings"]
+    failed = bench.run(step("a"), pattern=pattern)
+    assert (failed["status"], failed["verification"]) == ("failed", "unverified")
+    assert "no usable report in 3 tries" in failed["reason"]
+
+    bench.agent(OWN_FILE, reviewer=f'says "no JSON object" && {NO_FINDINGS} || echo Looks fine')
+    assert (bench.resume()["status"], len(bench.prompts("worker"))) == ("completed", 1)
+
+
+def test_work_that_merges_while_the_verifier_reads_is_verified_too(bench, session):
+    epic = hive_create_epic(session, "Epic", [NewSubtask("first")])["epic"]["id"]
+    late = f"{SWARM} hive create late --parent-id {epic} > /dev/null; {until_merged('late')}"
+    bench.agent(
+        'says "subtask: late" && touch late || touch first',
+        reviewer=f"[ -e late ] || {{ {late}; }}; {NO_FINDINGS}",
+    )
+    assert bench.run(pattern="team", epic=epic)["status"] == "completed"
+    assert "b/late" in bench.prompts("reviewer")[-1]
 
 
 def test_command_workers_alone_call_no_model(bench):

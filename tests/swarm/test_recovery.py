@@ -3,7 +3,9 @@
 import json
 import os
 import random
+import shutil
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -94,3 +96,29 @@ def test_conflict_markers_do_not_land_after_a_kill(bench):
 
 def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(bench):
     assert crash_and_resume(bench, random.Random(7), kills=6) >= 1
+
+
+def test_resuming_a_completed_run_tells_nothing_again_and_keeps_later_commits(bench, project):
+    done, story = bench.run(step("a", "touch a")), bench.story()
+    later = project.git("commit-tree", "-p", done["branch"], "-m", "Mine", f"{done['branch']}^{{tree}}")
+    project.git("branch", "-f", done["branch"], later)
+    assert (bench.command("resume"), bench.story()) == (done, story)
+    assert project.git("rev-parse", done["branch"]) == later
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="needs Linux's prlimit")
+@pytest.mark.parametrize("how", ["timeout", "kill then cancel"])
+def test_a_daemon_that_clears_its_environment_is_ended_too(bench, how):
+    daemon = f"""(env -i {sys.executable} -c '{STUBBORN}' > "$OUT/pid" &); sleep 300"""
+    limits = ("--timeout", 1 if how == "timeout" else 300, "--attempts", 1)
+    with subprocess.Popen(["sleep", "300"], env={}, start_new_session=True) as bystander:
+        try:
+            running = bench.start("swarm", "--plan", bench.plan(step("a", daemon)), *limits)
+            pid = int(wait_until(lambda: bench.read("pid")))
+            if how != "timeout":
+                running.kill()
+                bench.command("cancel")
+            running.wait(60)
+            assert (is_alive(pid), bystander.poll()) == (False, None)
+        finally:
+            bystander.kill()

@@ -165,3 +165,29 @@ def test_a_failed_attempt_says_where_the_work_is_that_no_commit_holds(bench, pro
     done = bench.run(step("a", "git init -q nested; touch nested/work; exit 1"), attempts=1)
     (kept,) = project.root.glob(".git/hive/runs/*/unsaved/*/nested/work")
     assert str(kept.parents[1]) in str(done["warnings"])
+
+
+@pytest.mark.parametrize("flag", ["assume-unchanged", "skip-worktree"])
+def test_an_edit_hidden_from_git_is_saved_and_reaches_no_other_subtask_or_gate(bench, project, flag):
+    project.commit({"edited": "old\n", "deleted": "", "other": "old\n"})
+    hide = f"git update-index --{flag}"
+    done = bench.run(
+        step("fails", f"{hide} other; echo bad > other; false", estimated_complexity=5),
+        step("hides", f"{hide} edited deleted; echo new > edited; rm deleted"),
+        step("relies on the gate's edit", "touch needs-it", needs=[1]),
+        gates=[f"{{ [ ! -e needs-it ] || grep gate other; }} && {hide} other && echo gate > other"],
+        workers=1,
+        attempts=1,
+    )
+    assert states(done) == [("failed", 1), ("merged", 1), ("failed", 1)]
+    assert project.git("show", f"{done['subtasks'][0]['saved']}:other") == "bad"
+    assert project.git("diff", "--name-status", "main", done["branch"]) == "D\tdeleted\nM\tedited"
+
+
+def test_a_worker_that_makes_its_worktree_sparse_deletes_nothing(bench, project):
+    project.commit({"in/a": "", "out/b": "there\n"})
+    project.git("config", "core.ignoreStat", "true")
+    done = bench.run(
+        step("a", "git sparse-checkout set in; echo 1 > in/a"), step("b", "cp out/b in/a", needs=[0])
+    )
+    assert (states(done), bench.show(done, "in/a")) == ([("merged", 1)] * 2, "there")
