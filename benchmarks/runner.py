@@ -45,7 +45,7 @@ def timed_run(root: Path, steps: list[Step], workers: int, gate: str = "true") -
             "title": f"Step {index}",
             "files": [f"out-{index}"],
             "dependencies": step.needs,
-            "estimated_complexity": step.seconds,
+            "estimated_complexity": min(step.seconds, 5),
             "run": f"sleep {step.seconds}; echo {index} > out-{index}",
         }
         for index, step in enumerate(steps)
