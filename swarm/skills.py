@@ -1,10 +1,12 @@
 """`SKILL.md` folders, found where agent clients keep them. A subtask can name some for its packet."""
 
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hive.errors import Refusal, did_you_mean, require_range
+from hive.errors import Refusal, as_refusal, did_you_mean, require_range
 from hive.files import read_text
 from hive.repo import Repo
 from hive.session import Session
@@ -12,10 +14,9 @@ from hive.tool import Result, tool
 
 MOST_BYTES = 200_000
 PAGE = 50
-_IN_PROJECT = (".agents", ".opencode", ".claude", ".codex")
-_AT_HOME = (".agents", ".config/opencode", ".claude", ".codex")
-_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-_DESCRIPTION = re.compile(r"^description:[ \t]*[>|]?[+-]?(.*(?:\n[ \t]+.*)*)", re.MULTILINE | re.IGNORECASE)
+MOST_DEPTH = 3  # of folders within skills/
+_HEADER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+_DESCRIPTION = re.compile(r"^description[ \t]*:[ \t]*(?:[>|][+-]?)?(.*(?:\n(?:[ \t].*)?$)*)", re.M | re.I)
 
 
 class Skill(NamedTuple):
@@ -26,13 +27,37 @@ class Skill(NamedTuple):
 
 
 def skill_files(repo: Repo) -> dict[str, Path]:
-    """By the name of their folder, which clients require to be the skill's. The project's come first."""
+    """By the name of their folder. The project's come first."""
+    from swarm.agents.places import HOOK_FILES, project_folder, user_folder
+
+    homes = [repo.root / ".agents", *(project_folder(client, repo.root) for client in HOOK_FILES)]
+    homes += [Path.home() / ".agents", *map(user_folder, HOOK_FILES)]
     found: dict[str, Path] = {}
-    for home in [repo.root / name for name in _IN_PROJECT] + [Path.home() / name for name in _AT_HOME]:
-        for path in sorted([*home.glob("skills/*/*.[mM][dD]"), *home.glob("skill/*/*.[mM][dD]")]):
-            if path.stem.lower() == "skill" and not _is_hub(path):
+    for folder in (home / name for home in homes for name in ("skills", "skill")):
+        for path in _below(folder, MOST_DEPTH):
+            if not _is_hub(path):
                 found.setdefault(path.parent.name.lower(), path)
     return found
+
+
+def _below(folder: Path, depth: int) -> Iterator[Path]:
+    """Skills may be grouped in folders. Hidden ones hold a client's own."""
+    for child in _listed(folder):
+        if child.name.startswith("."):
+            continue
+        if own := [
+            path for path in _listed(child) if path.name.lower() == "skill.md" and os.path.isfile(path)
+        ]:
+            yield own[0]
+        elif depth > 1:
+            yield from _below(child, depth - 1)
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
 
 
 def _is_hub(path: Path) -> bool:
@@ -48,10 +73,13 @@ def read_skill(files: dict[str, Path], name: str) -> Skill:
     if (path := files.get(name.lower())) is None:
         hint = did_you_mean(name, files)
         raise Refusal("not_found", f"There is no skill {name[:80]!r}.{hint} `swarm skills` lists them.")
-    text = read_text(path, MOST_BYTES).replace("\r\n", "\n")
+    try:
+        text = re.sub(r"\r\n?", "\n", read_text(path, MOST_BYTES))
+    except OSError as error:
+        raise as_refusal(error) from None
     header = _HEADER.match(text)
     said = _DESCRIPTION.search(header[1]) if header else None
-    description = " ".join(said[1].split()).strip("'\"") if said else ""
+    description = re.sub(r"""^(["'])(.*)\1$""", r"\2", " ".join(said[1].split())) if said else ""
     return Skill(name.lower(), description, text[header.end() if header else 0 :].strip(), path.parent)
 
 

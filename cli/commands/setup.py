@@ -39,7 +39,7 @@ def command(targets: tuple[str, ...], everywhere: bool, dry_run: bool, remove: b
         print(dispatch.to_json(result))
         return
     lines = [
-        f"{file['action']:<10} {file['path']}\n{file.get('diff', '')}".rstrip() for file in result["files"]
+        f"{file['action']:<10} {file['path']}\n{file.get('ours', '')}".rstrip() for file in result["files"]
     ]
     ending = ["This was a dry run: nothing was changed."] if dry_run else result["next"]
     output.say("\n".join(lines + ending) if lines else "There is nothing of ours to remove.")

@@ -1,10 +1,7 @@
 """Working out every change before making any, so that a bad file leaves nothing half done."""
 
-import codecs
-import difflib
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,11 +10,9 @@ from pathlib import Path
 import platformdirs
 from tomlkit.exceptions import TOMLKitError
 
-from cli.setup.entries import Entry
+from cli.setup.entries import Entry, OwnFile
 from hive.errors import Refusal
-from hive.files import read_text
-
-MOST_BYTES = 20_000_000  # Claude Code keeps history in the file that lists its servers
+from swarm.editing import files
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,8 @@ class Change:
     path: Path
     before: bytes | None  # None: there is no such file
     after: bytes | None
-    mode: int = 0o644  # of a new file
+    mode: int = 0o666  # of a new file
+    ours: str = ""  # what a dry run shows. A diff would show the user's lines too, and their keys.
     is_receipt: bool = False  # our own note, which is not shown
 
     @property
@@ -34,51 +30,43 @@ class Change:
             return "unchanged"
         return "create" if self.before is None else "delete" if self.after is None else "update"
 
-    def diff(self) -> str:
-        """With no context, which might be the user's keys."""
-        old, new = ((data or b"").decode(errors="replace").splitlines() for data in (self.before, self.after))
-        return "\n".join(list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:])
-
     def undone(self) -> "Change":
         return replace(self, before=self.after, after=self.before)
 
     def make(self) -> None:
         if self.before == self.after:
             return
+        if (self.path.read_bytes() if self.path.exists() else None) != self.before:
+            raise Refusal("conflict", f"{self.path} has just changed. Close its client and try again.")
         if self.after is None:
             self.path.unlink()
-            return
-        target = self.path.resolve()  # a link into the user's dotfiles stays a link
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as file:
-            file.write(self.after)
-        os.chmod(file.name, self.mode if self.before is None else target.stat().st_mode)
-        os.replace(file.name, target)
+        else:
+            files.write(self.path, self.after, self.mode)
 
 
-def to_add(entry: Entry) -> list[Change]:
-    before = read(entry.path)
+def to_add(entry: Entry, mode: int = 0o666) -> list[Change]:
+    before = files.read(entry.path, entry.most_bytes)
     after = _edited(entry, before, entry.add)
-    changes = [Change(entry.path, before, after)]
+    changes = [Change(entry.path, before, after, mode, _shown(entry))]
     # Removal cannot tell an empty table that was there from one that we made, so we note such a case.
-    is_first = before is not None and before != after and _removed(entry, before) == before
-    stripped = _removed(entry, after)
-    receipt = _receipt(entry.path, stripped)
-    if is_first or before is None:
-        kept = before if stripped != before else None
-        changes.append(Change(receipt, read(receipt), kept, mode=0o600, is_receipt=True))
+    if before != after and _removed(entry, before) == before:
+        stripped = _removed(entry, after)
+        receipt, kept = _receipt(entry.path, stripped), before if stripped != before else None
+        changes.append(Change(receipt, files.read(receipt, entry.most_bytes), kept, 0o600, is_receipt=True))
     return changes
 
 
 def to_remove(entry: Entry) -> list[Change]:
-    before = read(entry.path)
+    before = files.read(entry.path, entry.most_bytes)
     after = _removed(entry, before)
     if after == before:
         return []
-    receipt = _receipt(entry.path, after)
-    if (original := read(receipt)) is None:
-        return [Change(entry.path, before, after)]
-    return [Change(entry.path, before, original), Change(receipt, original, None, is_receipt=True)]
+    receipt, used = _receipt(entry.path, after), []
+    if (original := files.read(receipt, entry.most_bytes)) is not None:
+        after, used = original, [Change(receipt, original, None, 0o600, is_receipt=True)]
+    elif after is None and entry.blank is not None and entry.path.is_symlink():
+        after = entry.blank.encode()  # the link is the user's, and our entries are in the file behind it
+    return [Change(entry.path, before, after, entry.path.stat().st_mode, _shown(entry)), *used]
 
 
 def prune(folder: Path, top: Path) -> None:
@@ -89,11 +77,8 @@ def prune(folder: Path, top: Path) -> None:
             folder = folder.parent
 
 
-def read(path: Path) -> bytes | None:
-    if not path.exists():
-        return None
-    read_text(path, MOST_BYTES)  # refuses what is too large or is not text
-    return path.read_bytes()
+def _shown(entry: Entry) -> str:
+    return "" if isinstance(entry, OwnFile) else entry.add(None).strip()
 
 
 def _removed(entry: Entry, data: bytes | None) -> bytes | None:
@@ -101,20 +86,13 @@ def _removed(entry: Entry, data: bytes | None) -> bytes | None:
 
 
 def _edited(entry: Entry, data: bytes | None, edit: Callable[[str | None], str | None]) -> bytes | None:
-    """Edit the text, keeping its byte order mark and line ends."""
-    text = None if data is None else data.decode("utf-8-sig")
-    is_crlf = bool(text and text.count("\r\n") == text.count("\n") > 0)
     try:
-        edited = edit(text.replace("\r\n", "\n") if text and is_crlf else text)
+        return files.edited(data, edit)
     except (ValueError, RecursionError, TOMLKitError) as error:
         step = "Fix it and try again. Nothing was changed."
         raise Refusal("invalid", f"{entry.path} cannot be edited: {error}. {step}") from None
-    if edited is None:
-        return None
-    mark = codecs.BOM_UTF8 if data and data.startswith(codecs.BOM_UTF8) else b""
-    return mark + (edited.replace("\n", "\r\n") if is_crlf else edited).encode()
 
 
 def _receipt(path: Path, stripped: bytes | None) -> Path:
-    name = hashlib.sha256(os.fsencode(path.resolve()) + b"\0" + (stripped or b"")).hexdigest()
+    name = hashlib.sha256(os.fsencode(os.path.realpath(path)) + b"\0" + (stripped or b"")).hexdigest()
     return platformdirs.user_state_path("hiveswarm") / "setup" / name

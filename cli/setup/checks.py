@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cli.setup.changes import to_remove
-from cli.setup.clients import entries_for
+from cli.setup.install import is_set_up
 from hive.doctor import Finding
-from hive.errors import Refusal
+from hive.errors import EXPECTED, Refusal, as_refusal
 from hive.repo import Repo
 from swarm.agents.base import SERVER
 from swarm.agents.codex import inline_toml
@@ -50,10 +49,10 @@ def _check_routing(repo: Repo) -> Finding:
 
 def _check(client: str, root: Path) -> Finding:
     try:
-        is_set_up = any(to_remove(entries_for(client, scope)[0]) for scope in (root, None))
-    except Refusal as refusal:
-        return Finding(client, "failed", refusal.message)
-    if not is_set_up:
+        is_ready = is_set_up(client, root) or is_set_up(client, None)
+    except EXPECTED as error:
+        return Finding(client, "failed", as_refusal(error).message)
+    if not is_ready:
         return Finding(
             client, "warning", f"It can be a worker. For /orchestrate, run `swarm setup {client}`."
         )
@@ -105,12 +104,10 @@ def _codex(root: Path) -> str:
     """`codex mcp` reads the project's config but starts nothing. Its app server does the opposite."""
     said = "\n".join(_lines(["codex", "mcp", "get", SERVER, "--json"], root))
     try:
-        transport = json.loads(said[said.index("{") :])["transport"]
+        transport = json.JSONDecoder().raw_decode(said, said.index("{\n"))[0]["transport"]
     except (ValueError, KeyError):
         return said or "no answer"
-    entry = inline_toml(
-        {key: transport[key] for key in ("command", "args", "env", "env_vars") if transport.get(key)}
-    )
+    entry = inline_toml({key: transport[key] for key in transport if key != "type" and transport[key]})
     holding_input_open = f'(cat; sleep {SECONDS}) | codex app-server -c "$0"'
     stdin = "".join(json.dumps(request) + "\n" for request in _CODEX_REQUESTS)
     lines = _lines(

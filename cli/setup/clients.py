@@ -13,14 +13,17 @@ import tomlkit
 
 from cli.hubs.clients import as_hub
 from cli.hubs.table import HUBS
-from cli.setup.entries import MARK, Entry, JsonFile, OwnFile, TomlFile
+from cli.setup.codex_config import CodexConfig
+from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
 from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks, opencode_plugin
 from swarm.agents.base import SERVER
+from swarm.agents.codex import SERVER_SETTINGS
 from swarm.agents.known import HOST
 from swarm.agents.places import COMMAND, HOOK_FILES, project_folder, user_folder
 from swarm.agents.turn import START_SECONDS
+from swarm.editing import files
 from swarm.processes import own_command
 
 _SERVE = ["mcp", "--role", "coordinator"]
@@ -30,8 +33,10 @@ _OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 _CODEX_PASSES = [
     *("CODEX_HOME", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY"),
     *("CLAUDE_CONFIG_DIR", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
-    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "VIRTUAL_ENV"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SWARM_AGENT", "SWARM_WORKER"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "VIRTUAL_ENV"),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "SWARM_AGENT", "SWARM_WORKER"),
 ]
 
 
@@ -47,11 +52,11 @@ def entries_for(client: str, root: Path | None) -> list[Entry]:
 
 
 def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
-    files = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
-    present = list(filter(Path.is_file, files))
-    set_up = [file for file in present if f'"{SERVER}"'.encode() in file.read_bytes()]
+    configs = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
+    texts = {file: text for file in configs if (text := files.read(file, JsonFile.most_bytes)) is not None}
+    set_up = [file for file, text in texts.items() if f'"{SERVER}"'.encode() in text]
     server = {"type": "local", "command": [*command, *_SERVE], "timeout": START_SECONDS * 1000}
-    yield JsonFile([*set_up, *present, files[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
+    yield JsonFile([*set_up, *texts, configs[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
     for name, given in _prompts("commands"):
         yield _markdown(folder / "commands" / f"{name}.md", given)
@@ -81,18 +86,17 @@ def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entr
     server = {
         "command": command[0],
         "args": [*command[1:], *_SERVE],
-        "default_tools_approval_mode": "approve",  # or a call is cancelled when there is nobody to ask
-        "startup_timeout_sec": START_SECONDS,
+        **SERVER_SETTINGS,
         "env_vars": [*_CODEX_PASSES, *_codex_provider_keys()],
         "env": {HOST: "codex"},
     }
-    yield TomlFile(folder / "config.toml", server)
+    yield CodexConfig(folder / "config.toml", server)
     yield JsonFile(folder / HOOK_FILES["codex"], hooks=client_hooks("codex", command))
     for name, given in _prompts("commands"):
         prompt = given["prompt"].replace("$ARGUMENTS", f"what the person wrote after ${name}.")
         skill = (root or Path.home()) / ".agents" / "skills" / name / "SKILL.md"
         yield _markdown(skill, given | {"prompt": prompt}, name=name)
-        # Codex begins a turn without a server that is still starting, unless the skill depends on it.
+        # However short the user's own wait for servers, Codex waits for one that a skill depends on.
         needs = f"# {MARK}\ndependencies:\n  tools:\n    - type: mcp\n      value: {SERVER}\n"
         yield OwnFile(skill.parent / "agents" / "openai.yaml", needs)
     for name, given in _prompts("agents"):
@@ -103,9 +107,9 @@ def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entr
 
 
 def _codex_provider_keys() -> list[str]:
-    with suppress(Refusal, AttributeError):
+    with suppress(Refusal, OSError, AttributeError):
         providers = read_toml(user_folder("codex") / "config.toml").get("model_providers", {})
-        return [key for provider in providers.values() if (key := provider.get("env_key"))]
+        return [key for provider in providers.values() if isinstance(key := provider.get("env_key"), str)]
     return []
 
 
@@ -117,9 +121,8 @@ def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
 
 def _markdown(path: Path, given: dict[str, Any], /, **more: object) -> OwnFile:
     fields = {"description": given["description"], **more}
-    header = "".join(
-        f"{key}: {json.dumps(value)}\n" for key, value in fields.items() if value
-    )  # JSON is YAML
+    # JSON is YAML.
+    header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items() if value)
     return OwnFile(path, f"---\n# {MARK}\n{header}---\n{given['prompt']}")
 
 

@@ -1,17 +1,14 @@
 """Our entries in a file: each kind knows how to put them into its text and how to take them out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
-from cli.setup import jsonc
+from cli.setup.codex_config import CodexConfig
+from mail.hooks.install import is_our_hook
 from swarm.agents.base import SERVER
-from swarm.agents.places import CALLS_HOOK
+from swarm.editing import jsonc
 
 MARK = "Written by `swarm setup`, which replaces and removes this file while this line is in it."
 
@@ -22,12 +19,17 @@ class OwnFile:
 
     path: Path
     text: str
+    blank = None
+    most_bytes = 1_000_000
 
     def add(self, text: str | None) -> str:
         return self.text if text is None or MARK in text else text
 
     def remove(self, text: str) -> str | None:
         return None if MARK in text else text
+
+    def is_the_users(self) -> bool:
+        return self.path.exists() and MARK.encode() not in self.path.read_bytes()
 
 
 @dataclass
@@ -38,11 +40,13 @@ class JsonFile:
     hooks: Mapping[str, list[Any]] = field(default_factory=dict)
     listed_in: str = ""  # a list that holds our server's name
     blank: str = "{}\n"
+    most_bytes = 20_000_000  # Claude Code keeps history in the file that lists its servers
 
     def add(self, text: str | None) -> str:
         text = text if text and text.strip() else self.blank
-        for key, value in self.server.items():  # key by key, to keep what the user added to our entry
-            text = jsonc.put(text, (self.servers, SERVER, key), value)
+        if self._is_for_our_server(text):
+            for key, value in self.server.items():  # key by key, to keep what the user added to our entry
+                text = jsonc.put(text, (self.servers, SERVER, key), value)
         if self.listed_in and SERVER not in (names := _items(text, (self.listed_in,))):
             text = jsonc.put(text, (self.listed_in, len(names)), SERVER)
         if self.hooks:
@@ -56,44 +60,18 @@ class JsonFile:
     def remove(self, text: str) -> str | None:
         if not text.strip():
             return text
-        rest = jsonc.drop(text, (self.servers, SERVER)) if self.server else text
+        rest = jsonc.drop(text, (self.servers, SERVER)) if self._is_for_our_server(text) else text
         if self.listed_in and SERVER in (names := _items(rest, (self.listed_in,))):
             rest = jsonc.drop(rest, (self.listed_in, names.index(SERVER)))
         rest = _without_hooks(rest, but={}) if self.hooks else rest
         return None if rest != text and "".join(rest.split()) == "".join(self.blank.split()) else rest
 
-
-@dataclass
-class TomlFile:
-    path: Path
-    server: Mapping[str, Any]
-
-    def add(self, text: str | None) -> str:
-        document = tomlkit.parse(text or "")
-        servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
-        if not isinstance(servers, dict) or not isinstance(ours := servers.get(SERVER, {}), dict):
-            raise ValueError("mcp_servers is not a table of tables")
-        entry = dict(self.server)
-        entry["env_vars"] = list(dict.fromkeys([*ours.get("env_vars", []), *entry["env_vars"]]))
-        entry["env"] = {**ours.get("env", {}), **entry["env"]}
-        if SERVER in servers:
-            ours.update({key: value for key, value in entry.items() if ours.get(key) != value})
-        else:
-            servers[SERVER] = entry
-        return tomlkit.dumps(document)
-
-    def remove(self, text: str) -> str | None:
-        document = tomlkit.parse(text)
-        servers = document.get("mcp_servers")
-        if not isinstance(servers, dict) or SERVER not in servers:
-            return text
-        document = tomlkit.parse("".join(map(_without_our_table, re.split(r"(?m)^(?=\[)", text))))
-        document.get("mcp_servers", {}).pop(SERVER, None)  # if it was written in another way
-        rest = tomlkit.dumps(document)
-        return re.sub(r"\n\n\Z", "\n", rest) if rest.strip() else None
+    def _is_for_our_server(self, text: str) -> bool:
+        """An entry with a URL is the user's own, for a server that runs elsewhere."""
+        return bool(self.server) and jsonc.get(text, (self.servers, SERVER, "url")) is None
 
 
-Entry = OwnFile | JsonFile | TomlFile
+Entry = OwnFile | JsonFile | CodexConfig
 
 
 def _items(text: str, path: Sequence[jsonc.Key]) -> list[Any]:
@@ -105,20 +83,13 @@ def _without_hooks(text: str, but: Mapping[str, list[Any]]) -> str:
     """Take out our hooks, from any version, and leave a hook that the user put in the same group."""
     events = jsonc.get(text, ("hooks",))
     for event in events if isinstance(events, dict) else ():
-        for index, group in reversed(list(enumerate(_items(text, ("hooks", event))))):
+        groups = events[event] if isinstance(events[event], list) else []
+        for index, group in reversed(list(enumerate(groups))):
             path = ("hooks", event, index)
-            hooks = _items(text, (*path, "hooks"))
-            ours = [place for place, hook in enumerate(hooks) if CALLS_HOOK.search(str(hook))]
+            hooks = group["hooks"] if isinstance(group, dict) and isinstance(group.get("hooks"), list) else []
+            ours = [place for place, hook in enumerate(hooks) if is_our_hook(hook)]
             if not ours or group in but.get(event, ()):
                 continue
             for gone in [path] if len(ours) == len(hooks) else [(*path, "hooks", n) for n in reversed(ours)]:
                 text = jsonc.drop(text, gone)
     return text
-
-
-def _without_our_table(table: str) -> str:
-    """Keep the comments at its end. They are about what follows, but the parser would drop them with it."""
-    if not re.match(rf"\[mcp_servers\.{SERVER}[.\]]", table):
-        return table
-    below = takewhile(lambda line: line.strip()[:1] in ("", "#"), reversed(table.splitlines(keepends=True)))
-    return "".join(reversed(list(below))).lstrip("\n")

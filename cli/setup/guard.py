@@ -24,7 +24,8 @@ class Move:
     action = "move"
     is_receipt = False
 
-    def diff(self) -> str:
+    @property
+    def ours(self) -> str:
         return f"to {self.to}"
 
     def undone(self) -> "Move":
@@ -40,20 +41,24 @@ def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[Chang
     before = hook.read_bytes() if hook.is_file() else None
     is_ours = before is not None and MARK.encode() in before
     theirs = _OUR_LINE.sub(b"", before or b"")
+    call = pre_commit_line(command)
     if remove and is_ours:
-        return [Change(hook, before, None), *([Move(aside, hook)] if os.path.lexists(aside) else [])]
+        return [
+            Change(hook, before, None, mode=0o777),
+            *([Move(aside, hook)] if os.path.lexists(aside) else []),
+        ]
     if remove:
-        return [Change(hook, before, theirs)] if before and theirs != before else []
+        return [Change(hook, before, theirs, ours=call)] if before and theirs != before else []
 
-    line = f"{pre_commit_line(command)}{_TAG}\n".encode()
+    line = f"{call}{_TAG}\n".encode()
     shebang = _SHELL.match(theirs)
     if shebang and not is_ours and not hook.is_symlink() and os.access(hook, os.X_OK):
         # At the top, since a hook may end in `exec`. In place, since it may look at its own name.
-        return [Change(hook, before, theirs[: shebang.end()] + line + theirs[shebang.end() :])]
+        return [Change(hook, before, theirs[: shebang.end()] + line + theirs[shebang.end() :], ours=call)]
     chain = f'earlier="$(dirname "$0")/{_ASIDE}"\nif [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n'
     script = f"#!/bin/sh\n# {MARK}\n".encode() + line + chain.encode()
     if is_ours or not os.path.lexists(hook):
-        return [Change(hook, before, script, mode=0o755)]
+        return [Change(hook, before, script, mode=0o777)]
     if os.path.lexists(aside):
         raise Refusal("conflict", f"Both {hook} and {aside} exist. Delete the one that you no longer use.")
-    return [Move(hook, aside), Change(hook, None, script, mode=0o755)]
+    return [Move(hook, aside), Change(hook, None, script, mode=0o777)]

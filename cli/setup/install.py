@@ -1,12 +1,13 @@
 """Setting up clients, or undoing that."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from cli.setup.changes import Change, prune, to_add, to_remove
 from cli.setup.clients import command_for_configs, entries_for
-from cli.setup.entries import MARK, OwnFile
+from cli.setup.entries import Entry, OwnFile
 from cli.setup.guard import Move, guard_changes
 from hive.errors import Refusal
 from hive.tool import Result
@@ -25,36 +26,35 @@ _USE = {
 
 def set_up(targets: list[str], root: Path | None, *, remove: bool, dry_run: bool) -> Result:
     """`root` is the project, or None for all of the user's projects."""
+    if GUARD in targets and root is None:
+        raise Refusal("invalid", "The git guard belongs to one repository. Leave out --global.")
+    entries: dict[str, Entry] = {}  # by their real file: some link one client's commands to another's
+    for client in (target for target in targets if target != GUARD):
+        for entry in entries_for(client, root):
+            entries.setdefault(os.path.realpath(entry.path), entry)
     changes: list[Change | Move] = []
     theirs = set()
-    for target in targets:
-        if target == GUARD:
-            if root is None:
-                raise Refusal("invalid", "The git guard belongs to one repository. Leave out --global.")
-            changes += guard_changes(root, command_for_configs(), remove=remove)
-            continue
-        for entry in entries_for(target, root):
-            changes += to_remove(entry) if remove else to_add(entry)
-            if (
-                isinstance(entry, OwnFile)
-                and entry.path.exists()
-                and MARK.encode() not in entry.path.read_bytes()
-            ):
-                theirs.add(entry.path)
+    for entry in entries.values():
+        # Clients later put keys in the user's own files, and keep their modes.
+        changes += to_remove(entry) if remove else to_add(entry, 0o666 if root else 0o600)
+        if isinstance(entry, OwnFile) and entry.is_the_users():
+            theirs.add(entry.path)
+    if root and GUARD in targets:
+        changes += guard_changes(root, command_for_configs(), remove=remove)
     if not dry_run:
         _make(changes, root or Path.home())
-    files = [
-        {
-            "path": str(
-                change.path.relative_to(root) if root and root in change.path.parents else change.path
-            ),
-            "action": "kept" if change.path in theirs else change.action,
-            **({"diff": change.diff()} if dry_run and change.action in ("update", "move") else {}),
-        }
-        for change in changes
-        if not change.is_receipt
-    ]
+    files = [_row(change, root, theirs, dry_run) for change in changes if not change.is_receipt]
     return {"dry_run": dry_run, "files": files, "next": [] if remove else list(_advice(targets, theirs))}
+
+
+def is_set_up(client: str, root: Path | None) -> bool:
+    return any(map(to_remove, entries_for(client, root)))
+
+
+def _row(change: Change | Move, root: Path | None, theirs: set[Path], dry_run: bool) -> Result:
+    path = change.path.relative_to(root) if root and root in change.path.parents else change.path
+    row = {"path": str(path), "action": "kept" if change.path in theirs else change.action}
+    return row | ({"ours": change.ours} if dry_run and change.action in ("update", "move") else {})
 
 
 def _make(changes: list[Change | Move], top: Path) -> None:
@@ -63,12 +63,12 @@ def _make(changes: list[Change | Move], top: Path) -> None:
         for change in changes:
             change.make()
             made.append(change)
-    except OSError:
+    except BaseException:  # Ctrl-C too. Each undoing has the space that its change had.
         for change in reversed(made):
             change.undone().make()
         raise
     finally:
-        for change in made:
+        for change in changes[: len(made) + 1]:
             if not change.is_receipt and change.path.parent.name != "hooks":
                 prune(change.path.parent, top)
 

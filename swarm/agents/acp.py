@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from swarm.agents.base import SERVER, Usage
-from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
+from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn, text_of
 
-_AUTH_REQUIRED = -32000
+_PROVIDER_CODES = (-32000, -32003, -32004)  # no login, over its quota, overloaded
 
 
 class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
         self._tools: set[str] = set()
         self._used_tools = False
-        self._name = ""
+        self._name = self._message = ""
         env = [{"name": name, "value": value} for name, value in self.identity.items()]
         request = {
             "command": self.spec.command,
@@ -24,7 +24,7 @@ class Adapter(Turn):
             "fresh_prompt": self.job.fresh_prompt or self.prompt,
             "writes": self.writes,
             "servers": [{**self.server, "name": SERVER, "env": env}] if self.writes else [],
-            "session": self.earlier[0] if self.earlier else None,
+            "session": self.earlier,
         }
         bridge = Path(__file__).with_name("acp_bridge.py")
         # With -E, a worktree on PYTHONPATH cannot shadow what the bridge imports.
@@ -32,14 +32,14 @@ class Adapter(Turn):
 
     def on_event(self, event: Event) -> None:
         match event["type"]:
-            case "prompted":
-                self.phase, self._name = "thinking", event["name"]
-                if not event["resumed"]:
-                    self.earlier = [event["session"] or "", "0"]
-                self.conversation = self.earlier if event["session"] else []
+            case "prompted":  # later requests give no such sign, as an agent may think without a word
+                self.phase, self._name = "asking", event["name"]
+                self.joined(event["session"])
+            case "update" if event["update"]["sessionUpdate"] == "usage_update":
+                self._count(event["update"])
             case "update":
                 self._update(event["update"])
-            case "error" if self.phase == "starting" or event["code"] == _AUTH_REQUIRED:
+            case "error" if self.phase == "starting" or event["code"] in _PROVIDER_CODES:
                 self.conclude("provider_fault", event["message"].strip())
             case "error":  # some agents give the HTTP status as the code
                 self.error(event["message"].strip(), event["code"] if 400 <= event["code"] < 600 else None)
@@ -49,28 +49,42 @@ class Adapter(Turn):
     def _update(self, update: Event) -> None:
         match update["sessionUpdate"]:
             case "agent_message_chunk":
-                self.text = (self.text + update["content"].get("text", ""))[-MOST_TEXT:]
+                message = update.get("messageId") or self._message
+                earlier, self._message = self.text if message == self._message else "", message
+                self.text = earlier[-MOST_TEXT:] + text_of(update["content"].get("text", ""))
             case "tool_call" | "tool_call_update":
                 if update["sessionUpdate"] == "tool_call":
                     self.text, self._used_tools = "", True
                     self._tools.add(update["toolCallId"])
-                    self.act(update.get("title", "tool"))
+                    self.act(update.get("title") or "tool")
                 if update.get("status") in ("completed", "failed"):
                     self._tools.discard(update["toolCallId"])
-                self.phase = "working" if self._tools else "thinking"
-            case "usage_update" if (
-                (cost := update.get("cost")) and cost["currency"] == "USD" and cost["amount"]
-            ):
-                # The amount runs from the start of the session.
-                self.conversation = self.conversation and [self.earlier[0], str(cost["amount"])]
-                before = float(self.earlier[1])
-                self.spent(replace(self.usage, cost_usd=cost["amount"] - before * (cost["amount"] >= before)))
+            case "agent_thought_chunk" | "plan":
+                pass
+            case _:  # about the session, not from the model
+                return
+        self.answered, self.phase = True, "working" if self._tools else "thinking"
+
+    def _count(self, update: Event) -> None:
+        total = self.conversation.total
+        if counts := update.get("cumulativeUsage"):
+            total = _usage(counts, total.cost_usd)
+        if (cost := update.get("cost")) and cost["currency"] == "USD" and cost["amount"]:  # 0: no known price
+            total = replace(total, cost_usd=cost["amount"])
+        if total != self.conversation.total:
+            self.spent_in_all(total)
 
     def _result(self, result: Event) -> None:
-        self.finished = True
         if result["stopReason"] != "end_turn":
             self.conclude("failed", f"It stopped early: {result['stopReason']}.")
+        self.finished, self.phase = True, "thinking"
         # OpenCode counts only its last step, and a part must not pass for the whole.
-        if (usage := result.get("usage")) and not (self._name == "OpenCode" and self._used_tools):
-            output, cached = usage.get("outputTokens") or 0, usage.get("cachedReadTokens") or 0
-            self.spent(Usage(usage["totalTokens"], self.usage.cost_usd, output, cached))
+        is_whole = not (self._name == "OpenCode" and self._used_tools)
+        if (counts := result.get("usage")) and is_whole and not self.usage.tokens:
+            self.spent(_usage(counts, self.usage.cost_usd))
+
+
+def _usage(counts: Event, cost: float | None) -> Usage:
+    return Usage(
+        counts["totalTokens"], cost, counts.get("outputTokens") or 0, counts.get("cachedReadTokens") or 0
+    )

@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,40 @@ from acp.transports import spawn_stdio_transport
 Message = dict[str, Any]
 
 MOST_MESSAGE_BYTES = 50_000_000
+MOST_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
 _READING = ("read", "search", "think")
 _READ_ONLY_MODES = ("read-only", "plan")
 
 
 def tell(kind: str, **fields: object) -> None:
     print(json.dumps({"type": kind, **fields}), flush=True)
+
+
+class Pipes:
+    """The agent's messages. The SDK's own transport would read an endless line until memory ran out."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader, self.writer = reader, writer
+
+    async def send(self, message: Message) -> None:
+        self.writer.write(json.dumps(message).encode() + b"\n")
+        await self.writer.drain()
+
+    async def receive(self) -> Message | None:
+        try:
+            while line := await self.reader.readline():
+                with suppress(ValueError, RecursionError):
+                    if isinstance(message := json.loads(line), dict):
+                        return message
+                print(
+                    line[:1000].decode(errors="replace").strip(), file=sys.stderr
+                )  # it may say what is wrong
+        except ValueError:
+            print(f"It sent a message of over {MOST_MESSAGE_BYTES:,} bytes.", file=sys.stderr)
+        return None
+
+    async def close(self) -> None:
+        self.writer.close()
 
 
 class Bridge:
@@ -33,8 +62,12 @@ class Bridge:
 
     async def handle(self, method: str, params: Any, is_notification: bool) -> Message | None:
         if method == "session/update" and self.prompted:
-            self._remember(params["update"])
-            tell("update", update=params["update"])
+            update = params["update"]
+            if "toolCallId" in update:
+                self._remember(update)
+                if len(json.dumps(update)) > MOST_TOLD_BYTES:
+                    update = {key: update.get(key) for key in ("sessionUpdate", "toolCallId", "status")}
+            tell("update", update=update)
         elif method == "session/request_permission":
             wanted = "allow_once" if self._allows(self._remember(params["toolCall"])) else "reject_once"
             option = next((each["optionId"] for each in params["options"] if each["kind"] == wanted), None)
@@ -49,13 +82,14 @@ class Bridge:
         """A request for permission may hold only what changed since the call was announced."""
         known = self.calls.setdefault(call.get("toolCallId", ""), {})
         known.update({key: call[key] for key in ("kind", "locations") if call.get(key)})
+        if diffs := [{"path": part["path"]} for part in call.get("content") or [] if "path" in part]:
+            known["diffs"] = diffs
         return known
 
     def _allows(self, call: Message) -> bool:
         root = Path.cwd().resolve()
-        inside = all(
-            (root / place["path"]).resolve().is_relative_to(root) for place in call.get("locations", [])
-        )
+        places = [*call.get("locations", []), *call.get("diffs", [])]
+        inside = all((root / place["path"]).resolve().is_relative_to(root) for place in places)
         kind = call.get("kind")
         return inside and (kind != "switch_mode" if self.request["writes"] else kind in _READING)
 
@@ -64,7 +98,9 @@ class Bridge:
         hello = await agent.send_request(
             "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
         )
-        can_load = hello.get("agentCapabilities", {}).get("loadSession")
+        if (version := hello.get("protocolVersion")) != PROTOCOL_VERSION:
+            raise RequestError(0, f"It speaks version {version} of the protocol, not {PROTOCOL_VERSION}.")
+        can_load = (hello.get("agentCapabilities") or {}).get("loadSession")
         where = {"cwd": os.getcwd(), "mcpServers": request["servers"]}
         resumed = bool(can_load and request["session"])
         if resumed:
@@ -75,13 +111,11 @@ class Bridge:
             session = {"sessionId": offered["sessionId"]}
         await self._configure(agent, session, offered)
         name = (hello.get("agentInfo") or {}).get("name", "")
-        tell("prompted", session=session["sessionId"] if can_load else None, resumed=resumed, name=name)
+        tell("prompted", session=session["sessionId"] if can_load else "", name=name)
         self.prompted = True
         prompt = [{"type": "text", "text": request["prompt" if resumed else "fresh_prompt"]}]
         result = await agent.send_request("session/prompt", session | {"prompt": prompt})
-        await asyncio.sleep(
-            0.05
-        )  # updates that came just before the result are handled in tasks of their own
+        await asyncio.sleep(0.05)  # for updates that come with the result
         tell("result", result=result)
 
     async def _configure(self, agent: Connection, session: Message, offered: Message) -> None:
@@ -97,7 +131,8 @@ class Bridge:
         if self.request["model"]:
             await choose("model", self.request["model"])
         if not self.request["writes"]:
-            modes = [each.get("value") for each in options.get("mode", {}).get("options", [])]
+            listed = options.get("mode", {}).get("options", [])  # they may come in groups
+            modes = [each["value"] for group in listed for each in group.get("options", [group])]
             modes += [each["id"] for each in (offered.get("modes") or {}).get("availableModes", [])]
             if mode := next((mode for mode in _READ_ONLY_MODES if mode in modes), None):
                 await choose("mode", mode)
@@ -109,7 +144,10 @@ async def main() -> None:
         *bridge.request["command"], env=os.environ, limit=MOST_MESSAGE_BYTES, shutdown_timeout=0.5
     )
     try:
-        async with transport as (reader, writer, _), Connection(bridge.handle, writer, reader) as agent:
+        async with (
+            transport as (reader, writer, _),
+            Connection(bridge.handle, Pipes(reader, writer)) as agent,
+        ):
             await bridge.converse(agent)
     except RequestError as error:
         tell("error", code=error.code, message=f"{error} {json.dumps(error.data) if error.data else ''}")

@@ -70,7 +70,7 @@ class AgentSpec:
             return replace(usage, cost_usd=0.0)
         if usage.cost_usd is not None or usage.tokens is None or self.price is None:
             return usage
-        fresh = usage.tokens - usage.output - usage.cached
+        fresh = max(usage.tokens - usage.output - usage.cached, 0)
         cost = fresh * self.price.input + usage.output * self.price.output + usage.cached * self.price.cached
         return replace(usage, cost_usd=cost / 1e6)
 

@@ -7,7 +7,7 @@ from typing import Any
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import MOST_RETRIES, Event, Launch, Turn
+from swarm.agents.turn import MOST_RETRIES, Event, Launch, Turn, text_of
 from swarm.processes import own_command
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -22,11 +22,10 @@ class Adapter(Turn):
         self._messages: dict[str, dict[str, int]] = {}
         self._streaming: dict[str | None, str] = {}  # by subagent, the message that is arriving
         self._tools: set[str] = set()
-        self._before = self.earlier[1:] or ["0"] * 5
         argv = [*self.spec.command, "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]
         argv += ["--model", self.spec.model] if self.spec.model else []
-        argv += ["--resume", self.earlier[0]] if self.earlier else []
+        argv += ["--resume", self.earlier] if self.earlier else []
         if self.job.limits.cost_usd is not None and not self.spec.subscription:
             argv += ["--max-budget-usd", f"{max(self.job.limits.cost_usd, 1e-6):.6f}"]
         if self.writes:
@@ -52,7 +51,7 @@ class Adapter(Turn):
     def on_event(self, event: Event) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
-                self.conversation = [event["session_id"], *(self.conversation[1:] or self._before)]
+                self.joined(event["session_id"])
                 self.phase = "thinking"
             case "system", "status" if event.get("status") == "requesting":
                 self.phase = "asking"
@@ -67,7 +66,7 @@ class Adapter(Turn):
                     if block["type"] == "tool_use":
                         self._tools.add(block["id"])
                         self.act(block["name"], block["input"])
-            case "user", _:
+            case "user", _ if isinstance(event["message"]["content"], list):
                 self._tools -= {block.get("tool_use_id") for block in event["message"]["content"]}
             case "result", _:
                 self._result(event)
@@ -80,10 +79,12 @@ class Adapter(Turn):
         self.phase = "thinking"
         if event["type"] == "message_start":
             self.answering()
+            if subagent is None:  # so its tools are done, even one whose result was too long a line to read
+                self._tools.clear()
             self._streaming[subagent] = event["message"]["id"]
             self._note(event["message"]["id"], event["message"]["usage"])
         elif event["type"] == "message_delta":
-            self.closing = event["delta"].get("stop_reason") == "end_turn"
+            self.closing = subagent is None and event["delta"].get("stop_reason") == "end_turn"
             self._note(self._streaming[subagent], event["usage"])
 
     def _note(self, message: str, usage: Event) -> None:
@@ -95,17 +96,15 @@ class Adapter(Turn):
             self.spent(Usage(sum(totals), None, output=totals[3], cached=totals[2]))
 
     def _result(self, event: Event) -> None:
-        said = event.get("result") or ""
+        said = text_of(event.get("result") or "")
         self.text = "" if event["is_error"] else said
         self.finished = True
         if event["subtype"] == "error_max_budget_usd":
-            self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd:.2f}.")
+            self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd or 0:.2f}.")
         elif event["is_error"]:
             self.error(said or " ".join(event.get("errors", [])), event.get("api_error_status"))
-        # These totals include the earlier turns of a resumed conversation.
         totals = [sum(model[key] for model in event["modelUsage"].values()) for key in _MODEL_TOKENS]
-        totals.append(event["total_cost_usd"])
-        before = map(float, self._before)
-        *tokens, cost = (now - then for now, then in zip(totals, before, strict=True))
-        self.conversation = [event["session_id"], *map(str, totals)]
-        self.spent(Usage(int(sum(tokens)), cost, output=int(tokens[3]), cached=int(tokens[2])))
+        if any(totals):  # with none, it ended before it had loaded the conversation's
+            self.spent_in_all(Usage(sum(totals), event["total_cost_usd"], output=totals[3], cached=totals[2]))
+        elif not self.answered:
+            self.spent(Usage(0, 0.0))

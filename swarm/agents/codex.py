@@ -11,12 +11,19 @@ from typing import Any
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import user_folder
-from swarm.agents.turn import START_SECONDS, Event, Launch, Turn
+from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.processes import MARKS, own_command
 
-_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens")  # the cached are part of the input
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
+_WEBSOCKET = re.compile("websocket|wss?://", re.IGNORECASE)
+
+# Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
+SERVER_SETTINGS = {
+    "startup_timeout_sec": START_SECONDS,
+    "tool_timeout_sec": 3600,
+    "default_tools_approval_mode": "approve",  # or a call is cancelled when there is nobody to ask
+}
 
 
 class Adapter(Turn):
@@ -26,13 +33,13 @@ class Adapter(Turn):
         self._offset = 0
         self._excused = ""
         self._polled = 0.0
+        self._on_websocket = False
         server = self.server | {
             "env": {},  # by name, since any user can read a command line
             "env_vars": [*self.identity, MARKS, "XDG_CONFIG_HOME", "XDG_STATE_HOME"],
             "enabled": self.writes,
             "required": True,
-            "startup_timeout_sec": START_SECONDS,
-            "default_tools_approval_mode": "approve",
+            **SERVER_SETTINGS,
         }
         settings: dict[str, Any] = {
             "approval_policy": "never",
@@ -44,48 +51,57 @@ class Adapter(Turn):
         argv = [*self.spec.command, "exec", "--json", "--skip-git-repo-check"]
         argv += [part for key, value in settings.items() for part in ("-c", f"{key}={inline_toml(value)}")]
         argv += ["--model", self.spec.model] if self.spec.model else []
-        argv += ["resume", self.earlier[0]] if self.earlier else []
+        argv += ["resume", self.earlier] if self.earlier else []
         return Launch([*argv, "-"], {}, self.prompt)
 
     def on_event(self, event: Event) -> None:
         match event["type"]:
             case "thread.started":
-                if self.earlier[:1] != [event["thread_id"]]:
-                    self.earlier = self.conversation = [event["thread_id"], "0", "0", "0"]
+                self.joined(event["thread_id"])
             case "turn.started":
                 self.phase = "thinking"
             case "item.started" | "item.completed":
                 self._item(event["item"], done=event["type"] == "item.completed")
             case "error":  # may be a mere warning
                 if retry := re.match(r"Reconnecting\.\.\. ?(\d+)?", event["message"]):
-                    self.retrying(int(retry[1] or 2), 0, event["message"])
+                    self._retry(int(retry[1] or 2), event["message"])
             case "turn.failed":
                 self.error(event["error"]["message"])
             case "turn.completed":
                 self.finished = True
                 self._count(event["usage"])
 
+    def on_error_line(self, line: str) -> None:
+        self._on_websocket |= "failed to connect to Responses WebSocket" in line
+        super().on_error_line(line)
+
+    def _retry(self, attempt: int, message: str) -> None:
+        """Only now do we know that it waits for the model. It does not say for how long."""
+        self.phase = "asking"
+        # Behind a proxy that bars WebSockets, it uses up its retries on them and then works over HTTPS.
+        if not (self._on_websocket or _WEBSOCKET.search(message)):
+            self.retrying(attempt, 0, message)
+
     def _item(self, item: Event, *, done: bool) -> None:
-        self.closing = item["type"] == "agent_message"
+        if item["type"] == "error":  # a warning, such as that it has given up WebSockets
+            self._on_websocket = False
+            return
+        self.answered, self.closing = True, item["type"] == "agent_message"
         if self.closing:
-            self.text = item["text"]
+            self.text = text_of(item["text"])
         elif item["type"] in _TOOLS:
             if item["id"] not in self._tools:
                 paths = " ".join(change["path"] for change in item.get("changes", []))
                 self.act(item.get("tool") or ("edit" if paths else "run"), paths or item)
             (self._tools.discard if done else self._tools.add)(item["id"])
-            self.phase = "working" if self._tools else "thinking"
+        self.phase = "working" if self._tools else "thinking"
 
     def _count(self, usage: Event) -> None:
-        """Its totals run from the start of the conversation."""
-        fresh, output, cached = (
-            usage[key] - int(n) for key, n in zip(_TOKENS, self.earlier[1:], strict=True)
-        )
-        if fresh + output > (self.usage.tokens or 0):
-            self.conversation = [self.earlier[0], *(str(usage[key]) for key in _TOKENS)]
+        tokens = usage["input_tokens"] + usage["output_tokens"]  # the cached are part of the input
+        if tokens > (self.conversation.total.tokens or 0):
             # A message excuses one more count, which is its own.
             self.closing, self._excused = self.closing and self._excused != self.text, self.text
-            self.spent(Usage(fresh + output, None, output, cached))
+            self.spent_in_all(Usage(tokens, None, usage["output_tokens"], usage["cached_input_tokens"]))
 
     def must_stop(self) -> bool:
         if time.monotonic() - self._polled > _POLL_SECONDS:
@@ -98,9 +114,9 @@ class Adapter(Turn):
     def _read_rollout(self) -> None:
         """It prints usage only after a good turn, which is too late for a budget. Its session file has it."""
         self._polled = time.monotonic()
-        if self._rollout is None and self.earlier:
+        if self._rollout is None and re.fullmatch(r"[\w-]+", self.conversation.id):
             sessions = user_folder("codex", self.inherited) / "sessions"
-            self._rollout = next(sessions.glob(f"*/*/*/rollout-*{self.earlier[0]}.jsonl"), None)
+            self._rollout = next(sessions.glob(f"*/*/*/rollout-*{self.conversation.id}.jsonl"), None)
         if self._rollout is None:
             return
         with suppress(OSError), self._rollout.open("rb") as file:
@@ -111,7 +127,7 @@ class Adapter(Turn):
                 self._offset += len(line)
                 self.alive()
                 if b'"token_count"' in line:
-                    with suppress(ValueError, LookupError, TypeError):
+                    with suppress(*MISSHAPEN):
                         self._count(json.loads(line)["payload"]["info"]["total_token_usage"])
 
 

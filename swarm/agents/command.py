@@ -1,19 +1,23 @@
 """Any program as an agent: the prompt on standard input, its last message on standard output."""
 
+import io
 import json
 import os
 import re
+import time
 from pathlib import Path
 
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
 
-USAGE_LINE = '{"swarm_usage"'
+_USAGE_LINE = re.compile(r'\{\s*"swarm_usage"')
+_ACTION_SECONDS = 0.1  # between two lines that are shown as its action
 
 
 class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
         self.phase, self.answered = "working", True  # we cannot see inside it
+        self._output, self._acted = io.StringIO(), -_ACTION_SECONDS
         prompt_file, mcp_config = scratch / "prompt.md", scratch / "mcp.json"
         prompt_file.write_text(self.prompt, encoding="utf-8", errors="replace")
         mcp_config.write_text(json.dumps({"mcpServers": {SERVER: self.server} if self.writes else {}}))
@@ -31,23 +35,29 @@ class Adapter(Turn):
 
     def on_line(self, line: str) -> None:
         if not self._is_usage(line):
-            self.text += line + "\n"
-            if len(self.text) > 2 * MOST_TEXT:
-                self.text = self.text[-MOST_TEXT:]
+            self._output.write(line + "\n")
+            if self._output.tell() > 2 * MOST_TEXT:
+                self._output = io.StringIO(self._output.getvalue()[-MOST_TEXT:])
+                self._output.seek(0, os.SEEK_END)
 
     def on_error_line(self, line: str) -> None:
         if not self._is_usage(line) and line.strip():
             super().on_error_line(line)
-            self.act("", line)
+            if (now := time.monotonic()) - self._acted >= _ACTION_SECONDS:
+                self._acted = now
+                self.act("", line)
 
     def _is_usage(self, line: str) -> bool:
         self.alive()
-        return line.startswith(USAGE_LINE) and self.take(line)
+        line = line.lstrip("\ufeff \t")
+        return bool(_USAGE_LINE.match(line)) and self.take(line)
 
     def on_event(self, event: Event) -> None:
-        tokens, cost = (event["swarm_usage"].get(key) for key in ("tokens", "cost_usd"))
-        if all(value is None or 0 <= value < 1e15 for value in (tokens, cost)):
-            self.spent(Usage(None if tokens is None else int(tokens), cost))
+        told = event["swarm_usage"]
+        self.spent(Usage(told.get("tokens", self.usage.tokens), told.get("cost_usd", self.usage.cost_usd)))
+
+    def clean_up(self) -> None:
+        self.text = self._output.getvalue()
 
     def on_exit(self, code: int) -> None:
         if code == 0:

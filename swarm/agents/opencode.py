@@ -15,18 +15,24 @@ from hive.errors import Refusal
 from mail.hooks.install import opencode_plugin
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import START_SECONDS, Event, Launch, Turn
+from swarm.agents.turn import MOST_TEXT, START_SECONDS, Event, Launch, Turn, text_of
+from swarm.editing import jsonc
 from swarm.processes import Exit, own_command
 
 AGENT = "hiveswarm-headless"  # the watch plugin knows it too
 CONFIG = "OPENCODE_CONFIG_CONTENT"
 
-_READ = {"read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}}
-_READ_ONLY: dict[str, Any] = {"*": "deny", **_READ, "glob": "allow", "grep": "allow", "list": "allow"}
+_READ = {
+    "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+    **dict.fromkeys(("glob", "grep", "list"), "allow"),
+}
 _CONFINED = {"external_directory": "deny"}
+_READ_ONLY = {"*": "deny", **_READ}
+_WORKER = {**_READ, "edit": "allow", f"{SERVER}_*": "allow", **_CONFINED}
 
-# OpenCode adds this line to a config file that lacks it. In a worktree that would pass for the worker's edit.
-_SCHEMA_LINE = re.compile(rb'\{\n  "\$schema": "https://opencode.ai/config.json",')
+# OpenCode starts a config file so if it names no schema. In a worktree that would pass for the worker's edit.
+_SCHEMA_LINE = b'{\n  "$schema": "https://opencode.ai/config.json",'
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")  # what that replaces
 _CONFIG_FILES = [f"{folder}opencode.{kind}" for folder in ("", ".opencode/") for kind in ("json", "jsonc")]
 
 
@@ -38,15 +44,17 @@ class Adapter(Turn):
         self._unpriced = False
         self._message = ""
         self._free_dead_locks()
-        files = (self.job.cwd / name for name in _CONFIG_FILES)
-        self._without_schema = [
-            file for file in files if file.is_file() and b"$schema" not in file.read_bytes()
-        ]
+        texts = {file: file.read_bytes() for name in _CONFIG_FILES if (file := self.job.cwd / name).is_file()}
+        self._openings = {
+            file: opening[0]
+            for file, text in texts.items()
+            if b"$schema" not in text and (opening := _OPENING.match(text))
+        }
 
         argv = [*self.spec.command, "run", "--format", "json", "--dir", str(self.job.cwd), "--agent", AGENT]
         argv += ["--model", self.spec.model] if self.spec.model else []
         # With a title, it spends no request on making one up.
-        argv += ["--session", self.earlier[0]] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
+        argv += ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
         env = {CONFIG: json.dumps(self._config(scratch))}
         if not self.inherited("npm_config_offline"):
             # Before it loads a plugin, it waits for an npm install in every config folder, for over a minute
@@ -56,9 +64,10 @@ class Adapter(Turn):
 
     def _config(self, scratch: Path) -> dict[str, Any]:
         try:
-            theirs = dict(json.loads(self.inherited(CONFIG) or "{}"))
+            theirs = dict(jsonc.get(self.inherited(CONFIG) or "{}", ()))
+            their_plugins = list(theirs.get("plugin", []))
         except (ValueError, TypeError) as error:
-            raise Refusal("invalid", f"{CONFIG} is not a JSON object ({error}). Fix or unset it.") from None
+            raise Refusal("invalid", f"{CONFIG} is not a valid config ({error}). Fix or unset it.") from None
         plugins = [Path(__file__).with_name("opencode_watch.js")]
         if self.writes and not has_our_hooks("opencode", self.job.cwd, self.inherited):
             plugins.append(scratch / "hiveswarm.js")
@@ -66,15 +75,13 @@ class Adapter(Turn):
         command = [self.server["command"], *self.server["args"]]
         server = {"type": "local", "command": command, "environment": self.identity, "enabled": self.writes}
         server["timeout"] = START_SECONDS * 1000
-        worker = {**_READ_ONLY, "edit": "allow", f"{SERVER}_*": "allow", **_CONFINED}
-        del worker["*"]
         ours = {
             "autoupdate": False,
             "snapshot": False,  # the runner's commits are the undo
-            "plugin": [*theirs.get("plugin", []), *(path.as_uri() for path in plugins)],
+            "plugin": [*their_plugins, *(path.as_uri() for path in plugins)],
             "mcp": {SERVER: server},
             "permission": _CONFINED,  # for its subagents
-            "agent": {AGENT: {"mode": "primary", "permission": worker if self.writes else _READ_ONLY}},
+            "agent": {AGENT: {"mode": "primary", "permission": _WORKER if self.writes else _READ_ONLY}},
             "experimental": {"continue_loop_on_deny": True},
         }
         return merge(theirs, ours)
@@ -85,7 +92,7 @@ class Adapter(Turn):
 
     def on_event(self, event: Event) -> None:
         if session := event.get("sessionID"):
-            self.conversation = [session]
+            self.joined(session)
         match event["type"]:
             case "phase":
                 self.phase = event["phase"]
@@ -98,9 +105,8 @@ class Adapter(Turn):
                 self.phase = "thinking" if self.phase == "starting" else self.phase
             case "text":
                 part = event["part"]
-                self.text = (
-                    f"{self.text}\n{part['text']}" if part["messageID"] == self._message else part["text"]
-                )
+                earlier = f"{self.text[-MOST_TEXT:]}\n" if part["messageID"] == self._message else ""
+                self.text = earlier + text_of(part["text"])
                 self._message = part["messageID"]
             case "step_finish":
                 self.closing = event["part"]["reason"] != "tool-calls"
@@ -147,7 +153,6 @@ class Adapter(Turn):
 
     def clean_up(self) -> None:
         self._free_dead_locks()
-        for file in filter(Path.is_file, self._without_schema):
-            restored, found = _SCHEMA_LINE.subn(b"{", file.read_bytes(), count=1)
-            if found:
-                file.write_bytes(restored)
+        for file, opening in self._openings.items():
+            if file.is_file() and (text := file.read_bytes()).startswith(_SCHEMA_LINE):
+                file.write_bytes(opening + text.removeprefix(_SCHEMA_LINE))

@@ -1,15 +1,13 @@
 """Where each client keeps its settings, and whether they already call our hooks."""
 
+import json
 import os
-import re
 import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 COMMAND = "hiveswarm"  # what client configs call, since other tools also install a `swarm`
 
-CALLS_HOOK = re.compile(rf"{COMMAND}\W+hook")
 _PROJECT_FOLDERS = {"opencode": ".opencode", "claude": ".claude", "codex": ".codex"}
 HOOK_FILES = {"opencode": "plugins/hiveswarm.js", "claude": "settings.json", "codex": "hooks.json"}
 
@@ -28,10 +26,12 @@ def project_folder(client: str, root: Path) -> Path:
 
 def has_our_hooks(client: str, root: Path, variable: Callable[[str], str]) -> bool:
     """Whether `swarm setup` left working hooks where the client will find them: a second set would echo."""
-    files = (
-        folder / HOOK_FILES[client]
-        for folder in (project_folder(client, root), user_folder(client, variable))
-    )
-    texts = (file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK))
-    on_path = shutil.which(COMMAND, path=variable("PATH"))
-    return any(CALLS_HOOK.search(text) and (on_path or sys.executable in text) for text in texts)
+    from mail.hooks.install import hook_call
+    from swarm.processes import own_command
+
+    working = [own_command(), *([[COMMAND]] if shutil.which(COMMAND, path=variable("PATH")) else [])]
+    calls = [json.dumps(hook_call(client, command), ensure_ascii=False) for command in working]
+    folders = project_folder(client, root), user_folder(client, variable)
+    files = [file for folder in folders if os.path.isfile(file := folder / HOOK_FILES[client])]
+    texts = [file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK)]
+    return any(call in text for call in calls for text in texts)

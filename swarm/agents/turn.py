@@ -2,16 +2,18 @@
 
 import json
 import os
-import re
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from swarm.agents.base import AgentSpec, Ending, Job, OnAction, Reply, Usage
+from swarm.agents.conversation import Conversation, since
+from swarm.agents.faults import blames_provider
 from swarm.processes import Exit, own_command
 
 Event = dict[str, Any]
@@ -26,18 +28,15 @@ MOST_RETRIES = 1  # of the client's own: one rides out a blip, and more would de
 MOST_RETRY_WAIT_SECONDS = 10
 START_SECONDS = 120  # several clients that start at once are slow, however low the limit on silence
 
-# Failures that another provider may not have. A prompt that is too long is not among them.
-_PROVIDER_WORDS = re.compile(
-    r"\b(40[1-48]|429|5\d\d)\b|rate.?limit|usage limit|quota|credit|billing|overloaded|high demand|capacity"
-    r"|unauthori[sz]ed|authenticat|api.?key|log.?in\b|connect|network|timed? ?out|server error|unavailable",
-    re.IGNORECASE,
-)
+# What reading an event raises if its shape is not the one that we know, as from a newer client.
+MISSHAPEN = (ValueError, RecursionError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
-def blames_provider(message: str, status: int | None = None) -> bool:
-    if status:
-        return status not in (400, 413, 422) or bool(re.search("credit|billing|quota|usage limit", message))
-    return bool(_PROVIDER_WORDS.search(message))
+def text_of(value: object) -> str:
+    """A field of an event that is kept as text. JSON can spell half a character, which nothing can store."""
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value.encode(errors="replace").decode()
 
 
 class Launch(NamedTuple):
@@ -61,12 +60,10 @@ class Turn(ABC):
         self.answered = False  # the model has sent something
         self.closing = False  # its latest answer called no tool, so it is probably the last
         self.finished = False  # the client said that the turn is over
-        # A conversation reads "agent id total…": another agent's is no use after a failover, and some
-        # clients report usage since its start.
-        agent, _, rest = (job.conversation or "").partition(" ")
-        self.earlier = rest.split() if agent == spec.agent else []
-        self.conversation = self.earlier
+        self.conversation = Conversation.resumed(spec.agent, job.conversation)
+        self.earlier = self.conversation.id  # the one to continue, if any
         self.prompt = job.prompt if self.earlier else job.fresh_prompt or job.prompt
+        self._before = self.conversation.total
         self._on_action = on_action
         self._verdict: tuple[Ending, str] | None = None
         self._halted = False
@@ -118,8 +115,7 @@ class Turn(ABC):
         """Hand on a line if it is an event."""
         if not line.startswith("{"):
             return False
-        # An event in a shape that we do not know, from a newer client, must not end the run.
-        with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        with suppress(*MISSHAPEN):
             self.on_event(json.loads(line))
             self.alive()
             return True
@@ -135,17 +131,27 @@ class Turn(ABC):
             subject = next((subject[key] for key in keys if key in subject), "")
         self.answered = True
         words = f"{verb} {str(subject)[:400]}".replace(f"{self.job.cwd}{os.sep}", "").split()
-        self._on_action(" ".join(words)[:100], self.spec.priced(self.usage))
+        self._on_action(text_of(" ".join(words)[:100]), self.spec.priced(self.usage))
+
+    def joined(self, id: object) -> None:
+        """Note the conversation that the client says it is in."""
+        if (id := text_of(id)) != self.conversation.id:
+            self.conversation, self._before = Conversation(self.spec.agent, id), Usage()
+
+    def spent_in_all(self, total: Usage) -> None:
+        """Note the usage of the whole conversation so far."""
+        self.conversation.total = _checked(total)
+        self.spent(since(self._before, total))
 
     def spent(self, usage: Usage) -> None:
         """Note the usage of the turn so far."""
-        earlier, self.usage = self.usage, usage
+        earlier, self.usage = self.usage, _checked(usage)
         if usage != earlier and (usage.tokens or usage.cost_usd):
             self.act("thinking")
 
     def conclude(self, ending: Ending, detail: str) -> None:
         """Note how the turn ends. The first cause stands, as later ones follow from it."""
-        self._verdict = self._verdict or (ending, detail)
+        self._verdict = self._verdict or (ending, text_of(detail[: 2 * MOST_DETAIL]))
 
     def halt(self, ending: Ending, detail: str) -> None:
         self.conclude(ending, detail)
@@ -157,7 +163,7 @@ class Turn(ABC):
         self._verdict = self._verdict if self._halted else None
 
     def error(self, message: str, status: int | None = None) -> None:
-        blamed = blames_provider(message, status)
+        blamed = blames_provider(message[:MOST_DETAIL], status, answered=self.answered)
         self.conclude("provider_fault" if blamed else "failed", _with_status(message, status))
 
     def retrying(self, attempt: int, wait_seconds: float, message: str, status: int | None = None) -> None:
@@ -201,7 +207,10 @@ class Turn(ABC):
         return "\n".join([sentence, "\n".join(self._said)[-MOST_DETAIL:]]).strip()
 
     def reply(self, ended: Exit) -> Reply:
-        if ended.ending == "exited":
+        if ended.code in (126, 127) and ended.tail.startswith("Could not start"):
+            self.conclude("provider_fault", ended.tail.strip())
+            self.answered = False
+        elif ended.ending == "exited":
             self.on_exit(ended.code)
         elif ended.ending == "timeout":
             self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
@@ -209,15 +218,20 @@ class Turn(ABC):
         ending, detail = (not stopped and self._verdict) or ("cancelled", "It was cancelled.")
         if ending == "provider_fault" and not (self.answered or self.text):
             self.usage = Usage(0, 0.0)  # nothing was served
-            self.conversation = self.conversation if self.job.conversation else []  # so nothing is lost
-        return Reply(
-            ending,
-            text=self.text.strip()[-MOST_TEXT:],
-            detail=detail[: 2 * MOST_DETAIL],
-            conversation=" ".join([self.spec.agent, *self.conversation]) if self.conversation else None,
-            usage=self.spec.priced(self.usage),
-        )
+            if not self.earlier:
+                self.joined("")  # so there is nothing to continue
+        text, usage = self.text.strip()[-MOST_TEXT:], self.spec.priced(self.usage)
+        return Reply(ending, text, detail, self.conversation.handed_on(), usage)
+
+
+def _checked(usage: Usage) -> Usage:
+    """One NaN or negative number would switch off every budget of the run."""
+    tokens, cost, output, cached = astuple(usage)
+    counts = (0 if tokens is None else tokens, 0 if cost is None else cost, output, cached)
+    if not all(type(count) in (int, float) and 0 <= count < 1e15 for count in counts):
+        raise ValueError("not an amount")
+    return Usage(None if tokens is None else int(tokens), cost, int(output), int(cached))
 
 
 def _with_status(message: str, status: int | None) -> str:
-    return f"HTTP {status}: {message}" if status and str(status) not in message else message
+    return f"HTTP {status}: {message}" if status and str(status) not in message else str(message)

@@ -2,9 +2,10 @@
 
 import os
 import shlex
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -26,7 +27,8 @@ Choices = Annotated[
     Field(min_length=1),
 ]
 Argv = Annotated[
-    list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+    list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]],
+    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -38,7 +40,7 @@ class _Table(BaseModel):
 class AgentConfig(_Table):
     command: Argv = []
     protocol: Protocol | None = None  # by default a known client's own, else "command"
-    env: dict[str, str] = {}
+    env: dict[str, Annotated[str, AfterValidator(os.path.expanduser)]] = {}  # as a shell would
 
     @field_validator("command")
     @classmethod
@@ -69,10 +71,15 @@ class RoutingConfig(_Table):
     agents: dict[Name, AgentConfig] = {}
     tiers: dict[Name, Choices] = {}
     routes: dict[str, Choice] = {}  # role or category: a tier, or one agent and model
-    models: dict[str, ModelConfig] = {}
-    concurrency: dict[str, PositiveInt] = {}
+    models: dict[Choice, ModelConfig] = {}
+    concurrency: dict[Choice, PositiveInt] = {}
     allow_top: bool = False
     response_seconds: Annotated[float, Field(gt=0)] = RESPONSE_SECONDS
+
+    @field_validator("agents", "tiers", "routes", "models", "concurrency")
+    @classmethod
+    def _in_any_case(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return {name.strip().lower(): value for name, value in table.items()}
 
 
 KEYS = [*RoutingConfig.model_fields, *AgentConfig.model_fields, *ModelConfig.model_fields]

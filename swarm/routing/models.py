@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from hive.config import MOST_BYTES, PROJECT_FILE, config_files, merge, read_toml, user_file
 from hive.errors import Refusal
-from hive.files import read_text
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
@@ -80,28 +79,39 @@ def _problem(router: "Router") -> Result:
 
 def _change(repo: Repo, path: Path, name: str, choices: list[str]) -> None:
     """Edit the file in place, and only if the result is a config that works."""
+    import tomllib
+
     import tomlkit
 
     from swarm.config import load_config
+    from swarm.editing import files
     from swarm.routing.router import LADDER, Router
 
     config = load_config(repo)
     is_tier = name in LADDER or name in config.tiers
     if len(choices) > 1 and not is_tier:
         raise Refusal("invalid", f"{name} takes one choice. For fallbacks, set a tier and send {name} to it.")
-    document = tomlkit.parse(read_text(path, MOST_BYTES) if path.exists() else "")
-    table: Any = document if name == "agent" else document.setdefault("tiers" if is_tier else "routes", {})
-    if choices:
-        table[name] = choices if is_tier else choices[0]
-    elif table.pop(name, None) is None:
-        raise Refusal("not_found", f"{path} does not set {name}. `--user` chooses your own config file.")
+    if not all(choice.partition(":")[0].strip() for choice in choices):
+        raise Refusal("invalid", "A choice names no agent. Write AGENT or AGENT:MODEL.")
 
+    def edit(text: str | None) -> str:
+        document = tomlkit.parse(text or "")
+        table: Any = (
+            document if name == "agent" else document.setdefault("tiers" if is_tier else "routes", {})
+        )
+        key = next((key for key in table if key.lower() == name), name)
+        if choices:
+            table[key] = choices if is_tier else choices[0]
+        elif table.pop(key, None) is None:
+            raise Refusal("not_found", f"{path} does not set {name}. `--user` chooses your own config file.")
+        return tomlkit.dumps(document)
+
+    changed = files.edited(files.read(path, MOST_BYTES), edit) or b""
     merged: dict[str, Any] = {}
     for file in (user_file(), repo.root / PROJECT_FILE):
         if file == path or file in config_files(repo):
-            merged = merge(merged, document.unwrap() if file == path else read_toml(file))
-    if not all(choice.partition(":")[0].strip() for choice in choices):
-        raise Refusal("invalid", "A choice names no agent. Write AGENT or AGENT:MODEL.")
+            merged = merge(
+                merged, tomllib.loads(changed.decode("utf-8-sig")) if file == path else read_toml(file)
+            )
     Router(type(config).model_validate(merged)).check_names()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(tomlkit.dumps(document).encode())
+    files.write(path, changed)

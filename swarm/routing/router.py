@@ -1,10 +1,9 @@
 """From a role or category to a tier, and from a tier to an agent and model."""
 
 import shutil
-from collections.abc import Callable
 
 from hive.errors import Refusal, did_you_mean
-from swarm.agents.base import AgentSpec, Price, Role, Usage
+from swarm.agents.base import AgentSpec, Price, Role
 from swarm.agents.known import CLIENTS, inside_agent
 from swarm.routing.config import AgentConfig, ModelConfig, RoutingConfig
 
@@ -12,21 +11,13 @@ LADDER = ("fast", "mid", "top")
 ROLE_ROUTES: dict[Role, str] = {"planner": "mid", "worker": "fast", "reviewer": "mid"}
 CATEGORY_ROUTES = {"quick": "fast", "deep": "mid", "visual": "mid", "writing": "fast"}
 
-# The names under which a setting may apply to a choice, the most specific first.
-_SCOPES: tuple[Callable[[AgentSpec], str | None], ...] = (
-    lambda spec: spec.label if spec.model else None,
-    lambda spec: spec.model,
-    lambda spec: spec.provider,
-    lambda spec: spec.agent,
-)
-
 
 class Router:
     def __init__(self, config: RoutingConfig, agent: str | None = None) -> None:
         """`agent`, as "name" or "name:model", does every job, whatever the tiers and routes say."""
         self.config = config
-        self.routes = {} if agent else {name.lower(): to for name, to in config.routes.items()}
-        given = {} if agent else {name.lower(): choices for name, choices in config.tiers.items()}
+        self.routes = {} if agent else config.routes
+        given = {} if agent else config.tiers
         self._lists = {name: self._ordered(choices) for name, choices in given.items()}
         if "mid" not in given and (config.agent or "fast" not in given):
             self._lists["mid"] = [self.spec(agent or config.agent or self._default_agent())]
@@ -87,22 +78,19 @@ class Router:
 
     def has_room(self, spec: AgentSpec, running: list[AgentSpec]) -> bool:
         limits = self.config.concurrency
-        for scope in _SCOPES:
-            if (name := scope(spec)) in limits:
-                return sum(scope(other) == name for other in running) < limits[name]
+        for scope, name in enumerate(_scopes(spec)):
+            if name in limits:
+                return sum(_scopes(other)[scope] == name for other in running) < limits[name]
         same = sum(other.label == spec.label for other in running)
         return "default" not in limits or same < limits["default"]
 
-    def priced(self, spec: AgentSpec, usage: Usage) -> Usage:
-        return spec.priced(usage)
-
     def spec(self, choice: str) -> AgentSpec:
         name, _, model = (part.strip() for part in choice.partition(":"))
-        name = name if name in self.config.agents else name.lower()
+        name = name.lower()
         own = self.config.agents.get(name, AgentConfig())
         protocol = own.protocol or (CLIENTS[name].protocol if name in CLIENTS else "command")
         client = CLIENTS.get(name) or CLIENTS.get(protocol)
-        names = (scope(AgentSpec(name, model or None)) for scope in _SCOPES)
+        names = _scopes(AgentSpec(name, model or None))
         terms = next((self.config.models[n] for n in names if n in self.config.models), ModelConfig())
         price = None
         if terms.input is not None and terms.output is not None:
@@ -124,9 +112,12 @@ class Router:
 
     def _default_agent(self) -> str:
         """One that the user described, else the client that they are working in, else any that is there."""
-        routed = {to.partition(":")[0] for to in self.routes.values()}  # these have their own work
+        routed = {self.spec(to).agent for to in self.routes.values()}  # these have their own work
+        routed |= {spec.label for specs in self._lists.values() for spec in specs}
         general = [name for name in self.config.agents if name not in routed]
         names = [*general, *filter(None, [inside_agent()]), *CLIENTS, *self.config.agents]
+        # One that is the top tier would do all the work, with nobody asked.
+        names.sort(key=lambda name: name in [spec.label for spec in self._lists.get("top", [])])
         return next(
             (name for name in names if is_installed(self.spec(name))), next(iter(self.config.agents), "")
         )
@@ -141,6 +132,12 @@ class Router:
         height = LADDER.index(tier) if tier in LADDER else 0
         nearest = [present[0], *(name for name in present if LADDER.index(name) <= height)][-1]
         return next(name for name in present if self._lists[name] == self._lists[nearest])
+
+
+def _scopes(spec: AgentSpec) -> list[str]:
+    """The names under which a setting may apply to a choice, the most specific first."""
+    names = (spec.label if spec.model else "", spec.model or "", spec.provider, spec.agent)
+    return [name.lower() for name in names]
 
 
 def is_installed(spec: AgentSpec) -> bool:

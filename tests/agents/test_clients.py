@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from swarm.agents import Usage
+from swarm.agents.conversation import Conversation
 from tests.support.clients import ACP, MODELS
 from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
 
@@ -87,7 +88,7 @@ def test_an_overflow_that_opencode_compacts_away_is_no_failure(model, turn):
 
 def test_claude_cannot_edit_outside_and_starts_afresh_if_its_conversation_is_lost(model, turn, tmp_path):
     model.on("Whole job", Write(str(tmp_path / "outside.txt"), "x"), Say("Done"))
-    lost = "claude 00000000-0000-4000-8000-000000000000 0 0 0 0 0"
+    lost = Conversation("claude", "00000000-0000-4000-8000-000000000000").handed_on()
     reply = turn("claude", "Go on", conversation=lost, fresh_prompt="Whole job")
     assert reply.text == "Done" and not (tmp_path / "outside.txt").exists()
 

@@ -32,7 +32,7 @@ def test_placeholders_are_filled_once_and_stay_one_argument(turn):
         ("sleep 60", {"seconds": 0.1}, "timeout"),
         ("sleep 60", {"silence_seconds": 0.1}, "silent"),
         ("""echo '{"swarm_usage": {"cost_usd": 2}}'; sleep 60""", {"cost_usd": 1}, "over_budget"),
-        ("""echo '{"swarm_usage": {"tokens": 20}}' >&2; sleep 60""", {"tokens": 10}, "over_budget"),
+        ("""echo ' { "swarm_usage": {"tokens": 20}}' >&2; sleep 60""", {"tokens": 10}, "over_budget"),
         ("""echo '{"swarm_usage": {"cost_usd": "much"}}'""", {"cost_usd": 1}, "finished"),
     ],
 )
@@ -50,6 +50,18 @@ def test_a_stop_cancels(turn):
 def test_a_client_that_cannot_start_is_no_fault_of_the_task(turn, protocol):
     reply = turn("mine", "Job", config=agent("echo not logged in >&2; exit 1", protocol=protocol))
     assert reply.ending == "provider_fault" and "not logged in" in reply.detail
+
+
+def test_a_program_that_cannot_be_started_says_why(turn):
+    reply = turn("mine", "x" * 3_000_000, config=agent("true", "{prompt}"))
+    assert reply.ending == "provider_fault" and "too long" in reply.detail
+
+
+def test_a_flood_keeps_its_end_and_is_not_passed_on_as_actions(turn):
+    actions = []
+    flood = "yes a line of output | head -n 200000; yes | head -n 20000 >&2; echo End"
+    reply = turn("mine", "Job", config=agent(flood), actions=actions)
+    assert reply.text.endswith("output\nEnd") and len(reply.text) == 1_000_000 and len(actions) < 2000
 
 
 def test_an_agent_clients_environment_is_recognised(monkeypatch):

@@ -7,6 +7,8 @@ import pytest
 from hive.errors import Refusal
 from swarm.agents import Usage
 from swarm.routing import Router, RoutingConfig
+from swarm.routing.models import swarm_models
+from tests.support.disk import full_disk
 from tests.support.project import Project
 
 AGENTS = {"a": {"command": ["true"]}, "b": {"command": "true --flag"}, "gone": {"command": ["no-such-agent"]}}
@@ -40,6 +42,17 @@ def test_a_tier_that_is_missing_or_repeats_another_is_no_step_up():
     assert only_top.choice(only_top.first_tier("worker")).label == "a"
 
 
+def test_the_top_tiers_agent_is_not_made_the_default():
+    guarded = router(tiers={"top": "a"})
+    assert guarded.choice(guarded.first_tier("worker")).label == "b" and guarded.needs_consent("top")
+
+
+def test_limits_and_prices_apply_in_any_letter_case():
+    capitals = router(concurrency={"A:Big": 1}, models={"A": {"subscription": True}})
+    spec = capitals.spec("a:big")
+    assert spec.subscription and not capitals.has_room(spec, [spec])
+
+
 def test_a_category_can_go_to_a_tier_of_the_users_own_or_to_one_model():
     routed = router(tiers={"Art": ["b:draw"]}, routes={"Visual": "art", "sql": "b:Query"})
     labels = [routed.choice(routed.first_tier("worker", kind)).label for kind in ("visual", "sql")]
@@ -68,7 +81,7 @@ def test_cost_is_reported_else_priced_else_unknown():
     priced = router(models={"a:x": {"input": 1, "output": 10, "cached": 0.1}, "b": {"subscription": True}})
 
     def cost(choice, reported):
-        return priced.priced(priced.spec(choice), Usage(3_000_000, reported, 1_000_000, 1_000_000)).cost_usd
+        return priced.spec(choice).priced(Usage(3_000_000, reported, 1_000_000, 1_000_000)).cost_usd
 
     assert [cost("a:x", 2), cost("a:x", None), cost("a:y", None), cost("b:z", 2)] == [2, 11.1, None, 0]
 
@@ -95,6 +108,18 @@ def test_swarm_models_changes_the_mapping_and_keeps_comments(project):
     assert "Did you mean top" in project.swarm("models", "deep", "tpo", code=1).stderr
     assert changed.startswith(original) and (project.root / "swarm.toml").read_text() == changed
     assert "migrations" not in project.swarm("models", "migrations", "--reset").stdout
+
+
+def test_swarm_models_keeps_how_the_file_was_saved_and_loses_nothing_to_a_full_disk(project, session):
+    config = project.root / "swarm.toml"
+    saved = ('# Ours\r\n[tiers]\r\nArt = ["codex"]\r\n').encode("utf-8-sig")
+    config.write_bytes(saved)
+    with full_disk(), pytest.raises(Refusal, match=r"swarm\.toml cannot be written"):
+        swarm_models(session, "art", ["claude"])
+    assert config.read_bytes() == saved
+    swarm_models(session, "art", ["claude"])
+    assert config.read_bytes() == saved.replace(b"codex", b"claude")
+    assert project.git("status", "--porcelain") == "?? swarm.toml"
 
 
 def test_a_relative_program_is_found_from_any_folder(project):

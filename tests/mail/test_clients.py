@@ -95,9 +95,7 @@ def test_two_subagents_in_opencode_are_two_agents_and_mail_wakes_their_parent(pr
     "command",
     [
         "claude --permission-mode acceptEdits --allowedTools mcp__hiveswarm -p",
-        # Unless the server is required, Codex starts the turn without waiting for its tools.
-        "codex exec -s workspace-write --dangerously-bypass-hook-trust"
-        " -c mcp_servers.hiveswarm.required=true",
+        "codex exec -s workspace-write --dangerously-bypass-hook-trust",
     ],
     ids=["claude", "codex"],
 )

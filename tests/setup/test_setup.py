@@ -9,9 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli.setup import jsonc
+from cli.setup.changes import to_add
+from cli.setup.clients import entries_for
 from cli.setup.install import set_up
 from hive.errors import Refusal
+from swarm.agents.places import has_our_hooks
+from swarm.editing import jsonc
+from tests.support.disk import full_disk
 
 CLIENTS = ["opencode", "claude", "codex"]
 
@@ -121,7 +125,7 @@ def test_a_command_of_the_users_own_is_kept(project):
 
 
 def test_a_dry_run_shows_our_lines_and_none_of_the_users(project):
-    project.write({"opencode.json": '{\n  "key": "secret",\n  "model": "a/b"\n}\n'})
+    project.write({"opencode.json": '{\n  "model": "a/b",\n  "key": "secret"\n}\n'})
     before = snapshot(project.root)
     shown = project.swarm("setup", "opencode", "--dry-run").stdout
     assert '"hiveswarm"' in shown and "secret" not in shown
@@ -134,9 +138,10 @@ def test_a_dry_run_shows_our_lines_and_none_of_the_users(project):
         (".codex/hooks.json", '{\n"hooks": }', "line 2"),
         (".mcp.json", '{"mcpServers": []}', "mcpServers is not an object"),
         (".codex/config.toml", "model = ", "line 1"),
-        ("opencode.json", "[" * 100_000, "recursion"),
+        (".codex/config.toml", "mcp_servers.hiveswarm.env = 1", "env a table"),
+        ("opencode.json", "[" * 100_000, "Nested over 100"),
     ],
-    ids=["json", "shape", "toml", "nesting"],
+    ids=["json", "shape", "toml", "toml-shape", "nesting"],
 )
 def test_a_bad_file_is_named_and_nothing_changes(project, name, text, cause):
     project.write({name: text})
@@ -151,6 +156,75 @@ def test_a_failed_write_undoes_the_earlier_ones(project):
     before = snapshot(project.root)
     project.swarm("setup", *CLIENTS, code=1)
     assert snapshot(project.root) == before
+
+
+def test_a_full_disk_and_a_read_only_file_are_named_and_leave_nothing_behind(project):
+    project.write({".claude/settings.json": json.dumps({"note": "x" * 200_000})})
+    before = snapshot(project.root)
+    with full_disk(100_000), pytest.raises(Refusal, match=r"settings\.json cannot be written"):
+        add(project.root, *CLIENTS)
+    assert snapshot(project.root) == before
+
+    (project.root / ".claude/settings.json").chmod(0o444)
+    before = snapshot(project.root)
+    with pytest.raises(Refusal, match=r"settings\.json is read-only"):
+        add(project.root, *CLIENTS)
+    assert snapshot(project.root) == before
+
+
+def test_what_a_running_client_writes_meanwhile_is_not_overwritten(project):
+    change, *_ = to_add(entries_for("claude", project.root)[0])
+    project.write({".mcp.json": '{"theirs": 1}'})
+    with pytest.raises(Refusal, match="has just changed"):
+        change.make()
+    assert (project.root / ".mcp.json").read_text() == '{"theirs": 1}'
+
+
+def test_a_hook_that_only_mentions_us_is_the_users(project):
+    mine = {"type": "command", "command": "~/src/hiveswarm/hooks/lint.sh"}
+    text = json.dumps({"hooks": {"Stop": [{"hooks": [mine]}]}})
+    project.write({".claude/settings.json": text})
+    assert not has_our_hooks("claude", project.root, os.environ.get)
+    add(project.root, *CLIENTS)
+    assert "lint.sh" in (project.root / ".claude/settings.json").read_text()
+    assert all(has_our_hooks(client, project.root, os.environ.get) for client in CLIENTS)
+
+
+def test_the_users_entry_for_a_server_elsewhere_stays_as_it_is(project):
+    url = "https://hive.example/mcp"
+    theirs = {
+        "opencode.json": json.dumps({"mcp": {"hiveswarm": {"type": "remote", "url": url}}}),
+        ".codex/config.toml": f'mcp_optional_startup_grace_ms = 0\n[mcp_servers.hiveswarm]\nurl = "{url}"\n',
+    }
+    project.write(theirs)
+    for change in (add, remove):
+        change(project.root, *CLIENTS)
+        assert {name: (project.root / name).read_text() for name in theirs} == theirs
+
+
+@pytest.mark.parametrize("servers", ['mcp_servers.mine.command = "x"', 'mcp_servers = {mine.command = "x"}'])
+def test_servers_may_be_written_in_any_way_that_toml_allows(project, servers):
+    project.write({".codex/config.toml": f'{servers}\nmodel = "m"\n'})
+    add(project.root, "codex")
+    settings = tomllib.loads((project.root / ".codex/config.toml").read_text())
+    assert settings["model"] == "m" and list(settings["mcp_servers"]) == ["mine", "hiveswarm"]
+
+
+def test_removal_keeps_an_indented_table_that_follows_ours(project):
+    add(project.root, "codex")
+    config = project.root / ".codex/config.toml"
+    config.write_text(config.read_text() + "  [tui]\n  bell = false\n")
+    remove(project.root, "codex")
+    assert tomllib.loads(config.read_text()) == {"tui": {"bell": False}}
+
+
+def test_a_file_that_was_moved_into_dotfiles_keeps_its_link_and_loses_our_entry(home, tmp_path):
+    add(None, "claude")
+    assert (home / ".claude.json").stat().st_mode & 0o777 == 0o600  # the client will put keys in it
+    real = (home / ".claude.json").rename(tmp_path / "claude.json")
+    (home / ".claude.json").symlink_to(real)
+    remove(None, "claude")
+    assert (home / ".claude.json").is_symlink() and real.read_text() == "{}\n"
 
 
 def test_a_linked_private_config_stays_linked_and_private(project, tmp_path):
@@ -200,5 +274,5 @@ def test_an_entry_comes_out_of_any_layout_as_it_went_in(keys, trailing_comma, da
     members = ",".join(f'{gap()}{key}{gap()}:{gap()}[1,"/*"]{gap()}' for key in keys)
     text = f"{gap()}{{{members}{',' * trailing_comma}{gap()}}}{gap()}"
     added = jsonc.put(text, ("mcp", "ours"), {"x": [1]})
-    assert jsonc.parse(added).value == jsonc.parse(text).value | {"mcp": {"ours": {"x": [1]}}}
+    assert jsonc.get(added, ()) == jsonc.get(text, ()) | {"mcp": {"ours": {"x": [1]}}}
     assert jsonc.drop(added, ("mcp", "ours")) == text

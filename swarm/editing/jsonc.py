@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Key = str | int
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+MOST_NESTING = 100
+
+_COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _GAP = re.compile(rf"(?:\s+|{_COMMENT.pattern})*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
 
@@ -31,15 +34,8 @@ class Node:
         return next((each for each in reversed(self.members) if each.key == key), None)
 
 
-def parse(text: str) -> Node:
-    """Raises ValueError, naming the line."""
-    node = _node(text, _skip(text, 0))
-    if (end := _skip(text, node.end)) < len(text):
-        raise json.JSONDecodeError("Extra text", text, end)
-    return node
-
-
 def get(text: str, path: Sequence[Key]) -> Any:
+    """The value, or None. Like the functions below, it raises ValueError, naming the line."""
     node, missing = _descend(text, path)
     return None if missing else node.value
 
@@ -72,7 +68,7 @@ def drop(text: str, path: Sequence[Key]) -> str:
     place = parent.members.index(member)
     opener = (place and parent.members[place - 1].comma) or parent.start
     comments = _COMMENT.findall(text, opener, start)
-    if comments and comments[-1].startswith("//") and not re.match(r"[ \t]*\r?\n", text[end:]):
+    if comments and comments[-1].startswith("//") and not re.match(r"[ \t]*[\r\n]", text[end:]):
         start = member.start  # what follows must not end up in a line comment
     text = text[:start] + text[end:]
     if member.comma is None and len(parent.members) > 1 and (comma := parent.members[-2].comma) is not None:
@@ -111,7 +107,7 @@ def _margin(text: str, at: int) -> str:
 
 def _descend(text: str, path: Sequence[Key]) -> tuple[Node, Sequence[Key]]:
     """The deepest node on the path, and the part of the path that is not there."""
-    node = parse(text)
+    node = _Reader(text).whole(path)
     for depth, key in enumerate(path):
         if not (member := node.member(key)):
             return node, path[depth:]
@@ -124,28 +120,54 @@ def _skip(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _node(text: str, start: int) -> Node:
-    if not text.startswith(("{", "["), start):
-        value, end = _DECODER.raw_decode(text, start)
+class _Reader:
+    """It looks into the containers on one path. The others go to Python's decoder, which is far faster."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.refusals = 0  # by that decoder, of comments. Each costs a pass over the text.
+
+    def whole(self, path: Sequence[Key]) -> Node:
+        node = self.node(_skip(self.text, 0), path, depth=1)
+        if (end := _skip(self.text, node.end)) < len(self.text):
+            raise json.JSONDecodeError("Extra text", self.text, end)
+        return node
+
+    def node(self, start: int, path: Sequence[Key] | None, depth: int) -> Node:
+        """`path` is what is left of it, or None for a node that is off it."""
+        is_container = self.text.startswith(("{", "["), start)
+        if is_container and path is None and self.refusals < 10:
+            with suppress(ValueError, RecursionError):
+                return self.decoded(start)
+            self.refusals += 1
+        return self.container(start, path, depth) if is_container else self.decoded(start)
+
+    def decoded(self, start: int) -> Node:
+        value, end = _DECODER.raw_decode(self.text, start)
         return Node(start, end, value)
-    closer = "}" if text[start] == "{" else "]"
-    members: list[Member] = []
-    at = _skip(text, start + 1)
-    while not text.startswith(closer, at):
-        if members and members[-1].comma is None:
-            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
-        begin = at
-        key: Key = len(members)
-        if closer == "}":
-            key, at = _DECODER.raw_decode(text, at)
-            at = _skip(text, at)
-            if not isinstance(key, str) or not text.startswith(":", at):
-                raise json.JSONDecodeError("Expecting a quoted name and ':'", text, begin)
-            at = _skip(text, at + 1)
-        node = _node(text, at)
-        at = _skip(text, node.end)
-        comma = at if text.startswith(",", at) else None
-        members.append(Member(key, begin, node, comma))
-        at = at if comma is None else _skip(text, at + 1)
-    values = {member.key: member.node.value for member in members}
-    return Node(start, at + 1, values if closer == "}" else list(values.values()), members)
+
+    def container(self, start: int, path: Sequence[Key] | None, depth: int) -> Node:
+        text = self.text
+        if depth > MOST_NESTING:
+            raise json.JSONDecodeError(f"Nested over {MOST_NESTING} levels deep", text, start)
+        closer = "}" if text[start] == "{" else "]"
+        members: list[Member] = []
+        at = _skip(text, start + 1)
+        while not text.startswith(closer, at):
+            if members and members[-1].comma is None:
+                raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
+            begin = at
+            key: Key = len(members)
+            if closer == "}":
+                key, at = _DECODER.raw_decode(text, at) if text.startswith('"', at) else (0, at)
+                at = _skip(text, at)
+                if not isinstance(key, str) or not text.startswith(":", at):
+                    raise json.JSONDecodeError("Expecting a quoted name and ':'", text, begin)
+                at = _skip(text, at + 1)
+            node = self.node(at, path[1:] if path and path[0] == key else None, depth + 1)
+            at = _skip(text, node.end)
+            comma = at if text.startswith(",", at) else None
+            members.append(Member(key, begin, node, comma))
+            at = at if comma is None else _skip(text, at + 1)
+        values = {member.key: member.node.value for member in members}
+        return Node(start, at + 1, values if closer == "}" else list(values.values()), members)

@@ -1,0 +1,24 @@
+"""Telling a provider's fault, which another provider may not have, from a failure of the task."""
+
+import re
+
+_ACCOUNT = r"credit|billing|quota|usage limit"
+_OUTAGE = (
+    r"\b(40[1-48]|429|5\d\d)\b|rate.?limit|overloaded|high demand|capacity|unauthori[sz]ed|authenticat"
+    r"|api.?key|log.?in\b|connect|network|timed? ?out|server error|unavailable"
+)
+_TOO_LONG = r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)"
+_BAD_REQUEST = (400, 413, 422)
+
+
+def blames_provider(message: str, status: int | None, *, answered: bool) -> bool:
+    """`answered`: the model has sent something in this turn, so the provider does serve it."""
+
+    def says(words: str) -> bool:
+        return bool(re.search(words, message, re.IGNORECASE))
+
+    if says(_ACCOUNT) or (status and status not in _BAD_REQUEST):
+        return True
+    if status == 413 or says(_TOO_LONG):
+        return False
+    return not answered or (not status and says(_OUTAGE))

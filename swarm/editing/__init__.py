@@ -1,0 +1,1 @@
+"""Editing the config files that people keep, so that all but the edit stays as it is."""
