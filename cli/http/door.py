@@ -13,7 +13,31 @@ from swarm.cluster.tokens import Bearer
 
 MOST_AT_ONCE = 32  # requests of one agent, since each that waits takes a thread
 
-_STATUS = {"not_found": 404, "forbidden": 403, "unauthorized": 401, "too_many": 429, "misdirected": 421}
+_STATUS = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "too_large": 413,
+    "misdirected": 421,
+    "too_many": 429,
+}
+
+
+def refusal_reply(error: Exception) -> JSONResponse:
+    refusal = as_refusal(error)
+    status = _STATUS.get(refusal.code, 503)
+    challenge = {"WWW-Authenticate": 'Bearer realm="hiveswarm"'} if status == 401 else {}
+    return JSONResponse(refusal.as_json(), status, challenge)
+
+
+def _name_in(address: str) -> str:
+    """The host's name in a URL, a Host header or a bare address; "" if there is none."""
+    is_bare_ipv6 = address.count(":") > 1 and "[" not in address and "/" not in address
+    try:
+        url = address if "//" in address else f"//[{address}]" if is_bare_ipv6 else f"//{address}"
+        return (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return ""
 
 
 class Door:
@@ -23,7 +47,7 @@ class Door:
         self, routes: dict[str, ASGIApp], hosts: Collection[str], bearer_of: Callable[[str], Bearer | None]
     ) -> None:
         self.routes = routes
-        self.hosts = {host.lower() for host in hosts}
+        self.hosts = {_name_in(host.strip()) for host in hosts} - {""}
         self.bearer_of = bearer_of
         self.open: Counter[str] = Counter()
 
@@ -31,10 +55,7 @@ class Door:
         try:
             route, name = self._admit(scope), scope["bearer"].name
         except EXPECTED as error:
-            refusal = as_refusal(error)
-            status = _STATUS.get(refusal.code, 503)
-            challenge = {"WWW-Authenticate": 'Bearer realm="hiveswarm"'} if status == 401 else {}
-            await JSONResponse(refusal.as_json(), status, challenge)(scope, receive, send)
+            await refusal_reply(error)(scope, receive, send)
             return
         self.open[name] += 1
         try:
@@ -45,10 +66,10 @@ class Door:
     def _admit(self, scope: Scope) -> ASGIApp:
         headers = Headers(scope=scope)
         # A web page can make a browser call any address, under a name that the page's owner controls.
-        if not self._is_ours(f"//{headers.get('host', '')}"):
+        if _name_in(headers.get("host", "")) not in self.hosts:
             step = "If clients use that name for this server, start it with --allow-host NAME."
             raise Refusal("misdirected", f"The Host header names another server. {step}")
-        if "origin" in headers and not self._is_ours(headers["origin"]):
+        if "origin" in headers and _name_in(headers["origin"]) not in self.hosts:
             raise Refusal("forbidden", "A web page from another site cannot call this server.")
         scheme, _, token = headers.get("authorization", "").partition(" ")
         scope["token"] = token.strip()
@@ -61,9 +82,3 @@ class Door:
         if (route := self.routes.get(scope["path"].rstrip("/"))) is None:
             raise Refusal("not_found", "There is nothing at this path. The tools are at /mcp.")
         return route
-
-    def _is_ours(self, url: str) -> bool:
-        try:
-            return urlsplit(url).hostname in self.hosts
-        except ValueError:
-            return False

@@ -20,21 +20,23 @@ import uvicorn
 from mcp.server import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from cli import dispatch, output
-from cli.http.door import Door
+from cli.http import hooks
+from cli.http.door import Door, refusal_reply
 from cli.http.limits import as_itself
 from cli.registry import ROLES
 from cli.server import Connection, in_thread
-from hive.errors import Refusal
+from hive.errors import EXPECTED, Refusal
 from hive.session import Session
 from hive.tool import Result, Tool
 from mail.agents import check_in
 from mail.hooks.guard import objection_to_edit
 from mail.messages.delivery import notice_for
+from swarm.cluster.address import listen_on
 from swarm.cluster.tokens import Bearer, bearer_of
 
 MOST_THREADS = 2_000
@@ -56,7 +58,7 @@ class Callers(Connection):
     async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
         scope = _scope(context)
         session = Session(self.session.store, scope["bearer"].name, fixed=True)
-        arguments = self.client.before(session, tool, as_itself(session.name, tool, arguments))
+        arguments = self.client.before(session, tool, as_itself(session, tool, arguments))
         if not dispatch.may_wait(tool, arguments):
             return dispatch.call(session, tool, arguments)
 
@@ -71,10 +73,16 @@ class Callers(Connection):
     async def hook(self, scope: Scope, receive: Receive, send: Send) -> None:
         """What a client's hooks ask, for a worker on a cluster: may I edit these files, and have I mail?"""
         store, name = self.session.store, scope["bearer"].name
-        files = os.fsdecode(await Request(scope, receive).body()).split("\0")
-        check_in(Session(store, name, fixed=True))
-        objection = objection_to_edit(store, [name], [str(store.repo.root / file) for file in files if file])
-        await JSONResponse({"objection": objection, "notice": notice_for(store, name)})(scope, receive, send)
+        try:
+            files = hooks.files_in(await Request(scope, receive).body())
+            check_in(Session(store, name, fixed=True))
+            objection = objection_to_edit(store, [name], [str(store.repo.root / file) for file in files])
+            reply = JSONResponse({"objection": objection, "notice": notice_for(store, name)})
+        except ClientDisconnect:
+            return
+        except EXPECTED as error:
+            reply = refusal_reply(error)
+        await reply(scope, receive, send)
 
 
 def _scope(context: ServerRequestContext[Any]) -> Scope:
@@ -84,14 +92,7 @@ def _scope(context: ServerRequestContext[Any]) -> Scope:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        step = "Choose another --port, or a --host that is an address of this machine."
-        raise Refusal(
-            "unavailable", f"Cannot listen on {host} port {port}: {error.strerror}. {step}"
-        ) from None
+    return listen_on(host, port, "Choose another --port, or a --host that is an address of this machine.")
 
 
 def _own_names(address: str) -> list[str]:

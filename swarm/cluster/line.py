@@ -12,6 +12,8 @@ from hive.errors import Refusal
 VARIABLE = "SWARM_COORDINATOR"  # names a file, since some clients show their variables on a command line
 CONNECT_SECONDS = 10
 REPLY_SECONDS = 70
+PROTOCOL = "2025-11-25"
+_OVER = "Your attempt is over, and its token has ended. Stop working."
 
 
 class Line(NamedTuple):
@@ -26,33 +28,31 @@ class Line(NamedTuple):
         try:
             return cls(*json.loads(Path(os.environ[VARIABLE]).read_bytes()))
         except FileNotFoundError:
-            raise Refusal(
-                "forbidden", "Your attempt is over, and its token has ended. Stop working."
-            ) from None
+            raise Refusal("forbidden", _OVER) from None
 
     def relative(self, path: str) -> str:
         """The coordinator has its checkout elsewhere, so a path in the worktree goes from its top."""
         if not os.path.isabs(path):
             return path
-        return os.path.realpath(path).removeprefix(self.folder + os.sep)
+        if not (real := Path(os.path.realpath(path))).is_relative_to(self.folder):
+            return path
+        return str(real.relative_to(self.folder)) + "/" * path.endswith("/")  # which marks a folder
 
     def connect(self) -> http.client.HTTPConnection:
-        connection = http.client.HTTPConnection(self.host, self.port, CONNECT_SECONDS)
-        if self.authority:
-            context = ssl.create_default_context(cadata=self.authority)
-            # As in Dask, the cluster's own authority vouches for a peer, whatever its name.
-            context.check_hostname = False
-            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            connection = http.client.HTTPSConnection(
-                self.host, self.port, timeout=CONNECT_SECONDS, context=context
-            )
-        return connection
+        if not self.authority:
+            return http.client.HTTPConnection(self.host, self.port, CONNECT_SECONDS)
+        context = ssl.create_default_context(cadata=self.authority)
+        # As in Dask, the cluster's own authority vouches for a peer, whatever its name.
+        context.check_hostname = False
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return http.client.HTTPSConnection(self.host, self.port, timeout=CONNECT_SECONDS, context=context)
 
     def post(self, path: str, body: bytes) -> bytes:
         headers = {
             "Authorization": f"Bearer {self.token}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
+            "MCP-Protocol-Version": PROTOCOL,
         }
         connection = self.connect()
         try:
@@ -67,7 +67,7 @@ class Line(NamedTuple):
         finally:
             connection.close()
         if response.status == 401:
-            raise Refusal("forbidden", "Your attempt is over, and its token has ended. Stop working.")
+            raise Refusal("forbidden", _OVER)
         if response.status != 200:
             code = "too_large" if response.status == 413 else "unavailable"
             raise Refusal(code, f"The coordinator refused the call: {data[:300].decode(errors='replace')}")
@@ -75,7 +75,7 @@ class Line(NamedTuple):
 
     def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """A tool's result, or its refusal."""
-        for name in {"paths", "files", "files_touched"} & arguments.keys():
+        for name in filter(arguments.get, ("paths", "files", "files_touched")):
             arguments = arguments | {name: list(map(self.relative, arguments[name]))}
         params = {"name": tool, "arguments": arguments}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

@@ -4,14 +4,15 @@ import hashlib
 import re
 import secrets
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 from hive.database import Schema
 from hive.errors import Refusal, did_you_mean, require_range
 from hive.session import Session
 from hive.store import Store
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from mail import agents
-from mail.wording import iso
 
 SCHEMA = Schema("swarm.cluster.migrations", 1)
 PAGE = 100
@@ -106,12 +107,16 @@ def token_list(session: Session, offset: int = 0) -> Result:
             "id": row["hash"][:_ID_LENGTH],
             "name": row["name"],
             "role": row["role"],
-            "created": iso(row["created"]),
-            "ends": "with its attempt" if row["run"] else iso(row["expires"]) if row["expires"] else "never",
+            "created": iso_seconds(row["created"]),
+            "ends": "with its attempt" if row["run"] else _expiry(row["expires"]),
         }
         for row in rows[start : start + PAGE]
     ]
     return {"tokens": listed, "total": len(rows), "next": start + PAGE if start + PAGE < len(rows) else None}
+
+
+def _expiry(expires: float | None) -> str:
+    return iso_seconds(expires) if expires else "never"
 
 
 @tool("token revoke", "people")
@@ -124,7 +129,7 @@ def token_revoke(session: Session, token: str) -> Result:
     Example:
         swarm token revoke reviewer
     """
-    db, text = session.store.tables(SCHEMA), token.strip()
+    db, text = session.store.tables(SCHEMA), normalize("NFC", token.strip())
     query = f"""DELETE FROM tokens
         WHERE hash = ?1 OR substr(hash, 1, {_ID_LENGTH}) = lower(?2) OR name = ?2 COLLATE NOCASE"""
     if revoked := db.execute(query, (_hash(text), text)).rowcount:

@@ -63,5 +63,6 @@ def served(tmp_path_factory):
     for setting in (("user.name", "Tester"), ("user.email", "tester@example.invalid")):
         project.git("config", *setting)
     project.git("-c", "commit.gpgSign=false", "commit", "-q", "--allow-empty", "--no-verify", "-m", "Start")
-    with serving(project, home, "--allow-host", "hive.example") as made:
+    names = ("--allow-host", "hive.example", "--allow-host", "https://Pasted.example:8765/mcp")
+    with serving(project, home, *names) as made:
         yield made

@@ -1,12 +1,17 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 
 from cli.dispatch import MOST_REQUEST_BYTES
+from cli.http import hooks
 from hive.errors import Refusal
 from hive.session import open_session
+from mail.hooks.events import Event
+from swarm.cluster.address import listen_on
+from swarm.cluster.line import VARIABLE, Line
 from swarm.cluster.tokens import token_create, token_list, token_revoke
 from tests.http.conftest import ACCEPT, serving
 from tests.swarm.bench import wait_until
@@ -39,6 +44,8 @@ def test_only_a_hash_is_stored_and_no_token_has_a_persons_or_a_runs_name(session
     with pytest.raises(Refusal, match="Did you mean ada"):
         token_revoke(session, "adda")
     assert token_revoke(session, "ADA") == {"revoked": 1}
+    token_create(session, "zoe\u0308")
+    assert token_revoke(session, "zoe\u0308") == {"revoked": 1}
 
 
 def test_revoking_ends_a_call_that_waits(served):
@@ -86,6 +93,8 @@ def test_one_agent_cannot_act_as_another(served):
     assert served.refused(eve, "hive_update", id=free, status="in_progress", assignee="dee") == "forbidden"
     assert served.refused(eve, "swarm_spawn_subtask", bead_id=free, worker="dee") == "forbidden"
     assert served.call(eve, "swarm_spawn_subtask", bead_id=free)["agent_name"] == "eve"
+    assert served.refused(eve, "hive_update", id=free, assignee="dee") == "forbidden"
+    assert served.call(eve, "hive_update", id=free, assignee="dee", status="open")["assignee"] == "dee"
     assert served.call(dee, "hive_show", id=claimed)["assignee"] == "dee"
 
 
@@ -107,6 +116,9 @@ def test_a_run_asked_for_over_http_waits_for_a_person(served, tmp_path):
         ({"Host": "other.example"}, 421),
         ({"Host": "[broken"}, 421),
         ({"Host": "HIVE.example:443"}, 200),
+        ({"Host": "pasted.example."}, 200),
+        ({"Host": "[::1]:8765"}, 200),
+        ({"Host": ""}, 421),
         ({"Origin": "https://other.example"}, 403),
         ({"Origin": "null"}, 403),
         ({"Origin": "http://localhost:3000"}, 200),
@@ -121,6 +133,34 @@ def test_bodies_are_capped_with_or_without_a_stated_length(served):
     large = b" " * (MOST_REQUEST_BYTES + 1)
     for body, status in ((large, 413), (iter([large]), 413), (b"{", 400)):
         assert served.http.post(served.url, content=body, headers=headers).status_code == status
+
+
+def test_a_hook_asks_about_few_files_at_once_and_a_large_patch_is_still_checked(
+    served, tmp_path, monkeypatch
+):
+    served.call(served.token("jo"), "swarmmail_reserve", paths=["patch/249"])
+    line = Line("127.0.0.1", urlsplit(served.url).port, served.token("kim"), folder=str(tmp_path))
+    for question in (b"a\0" * 1_000_000, b"a/" * 1_000_000):
+        with pytest.raises(Refusal) as refused:
+            line.post("/hook", question)
+        assert refused.value.code == "too_large"
+    (tmp_path / "line").write_text(json.dumps(line))
+    monkeypatch.setenv(VARIABLE, str(tmp_path / "line"))
+    patch = "".join(f"*** Add File: patch/{number}\n" for number in range(250))
+    event = {"hook_event_name": "PreToolUse", "cwd": str(tmp_path), "tool_name": "patch", "tool_input": patch}
+    assert "patch/249 is reserved" in str(hooks.answer(Event(json.dumps(event).encode()), "codex"))
+
+
+def test_a_remote_workers_absolute_paths_mean_what_they_do_locally(served, tmp_path):
+    line = Line("127.0.0.1", urlsplit(served.url).port, served.token("lou"), folder=str(tmp_path))
+    assert "v1.x/**" in str(line.call("swarmmail_reserve", {"paths": [f"{tmp_path}/v1.x/"]}))
+    assert line.relative(str(tmp_path)) == "."
+
+
+@pytest.mark.parametrize("host", ["", "x" * 300, "\udcff"])
+def test_an_address_that_is_empty_or_no_name_opens_no_port(host):
+    with pytest.raises(Refusal, match="Choose another"):
+        listen_on(host, 0, "Choose another.")
 
 
 def test_a_port_in_use_and_options_without_http_are_explained(served):
