@@ -10,11 +10,13 @@ from importlib.metadata import version
 from typing import Any
 
 from hive.errors import Refusal
-from swarm.cluster import entry
+from swarm.cluster.bundles import refs_under, work_refs
 from swarm.cluster.desk import Desk
-from swarm.cluster.host import Host, Ticket, call_on, in_background
+from swarm.cluster.host import Host, call_on, in_background
 from swarm.cluster.messages import Invitation
+from swarm.cluster.on_host import entry
 from swarm.cluster.settings import ClusterConfig
+from swarm.cluster.ticket import Ticket
 from swarm.gates.check import Stopped
 from swarm.workspace.site import Site
 
@@ -115,6 +117,9 @@ class Fleet:
             self._unfit[address] = f"Host {address} cannot be used. {said}"
             self.desk.warn(self._unfit[address])
 
+    def has(self, agent: str) -> bool:
+        return any(agent in host.welcome.agents for host in list(self.hosts.values()))
+
     @contextmanager
     def place(
         self, ticket: Ticket, can: Callable[[Host], bool], prefer: Callable[[Host], bool], *, takes_slot: bool
@@ -169,7 +174,14 @@ class Fleet:
             live = [host for host in self.hosts.values() if not host.why_lost]
         for host in lost:
             self.desk.tell(f"Lost host {host.name}: {host.why_lost}.")
-        # A host that cannot be tidied now removes its leftovers by itself, later.
-        wait([in_background(partial(host.leave, base, is_over)) for host in live], LEAVE_SECONDS)
-        for host in live:
+        delivered = refs_under(self.site.root, work_refs(self.site.run))
+        leaving = {host: in_background(partial(host.leave, delivered, base, is_over)) for host in live}
+        wait(leaving.values(), LEAVE_SECONDS)
+        for host, left in leaving.items():
+            if not left.done() or left.exception():
+                why = host.why_lost or (left.exception() if left.done() else "It took too long.")
+                self.desk.warn(f"Host {host.name} was not tidied, and keeps the work that it has. {why}")
+            elif late := left.result():
+                some = ", ".join(late[:3]) + ", ..." * (len(late) > 3)
+                self.desk.warn(f"Host {host.name} had work that no attempt delivered. It is kept as {some}.")
             host.give_up("the run is over")

@@ -4,13 +4,14 @@ import os
 import select
 import socket
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from hive.errors import Refusal
+from swarm.cluster.address import listen_on
 from swarm.cluster.line import Line
 from swarm.processes import own_command
 from swarm.workspace.site import Site
@@ -19,22 +20,29 @@ from swarm.workspace.site import Site
 @contextmanager
 def open_gateway(site: Site, host: str, port: int, tls: Any) -> Iterator[Line]:
     """`tls` is Dask's security settings if the cluster uses them, so that tokens are as safe as the rest."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        step = "Set cluster.tools_host to an address of this machine, and cluster.tools_port to a free port."
-        raise Refusal(
-            "unavailable", f"Cannot listen on {host} port {port}: {error.strerror}. {step}"
-        ) from None
-    command = [*own_command(), "mcp", "--http", "--role", "worker", "--host", host]
-    command += ["--socket", str(listener.fileno())]
-    if tls:
-        command += [
-            "--cert",
-            tls.tls_client_cert,
-            *(["--key", tls.tls_client_key] if tls.tls_client_key else []),
-        ]
+    step = "Set cluster.tools_host to an address of this machine, and cluster.tools_port to a free port."
+    with listen_on(host, port, step) as listener, ExitStack() as files:
+
+        def path_of(pem: str) -> str:
+            """Dask's settings hold a file's name or its content, and a key must not be an argument."""
+            if "\n" not in pem:
+                return os.path.abspath(pem)
+            file = files.enter_context(tempfile.NamedTemporaryFile(dir=site.worktrees, buffering=0))
+            file.write(pem.encode())
+            return file.name
+
+        options = ["--role", "worker", "--host", host]
+        if tls:
+            options += ["--cert", path_of(tls.tls_client_cert)]
+            options += ["--key", path_of(tls.tls_client_key)] if tls.tls_client_key else []
+        authority = Path(path_of(tls.tls_ca_file)).read_text("ascii", "ignore") if tls else ""
+        with _serving(site, listener, options):
+            yield Line(host, listener.getsockname()[1], authority=authority)
+
+
+@contextmanager
+def _serving(site: Site, listener: socket.socket, options: list[str]) -> Iterator[None]:
+    command = [*own_command(), "mcp", "--http", "--socket", str(listener.fileno()), *options]
     alive, ours = os.pipe()
 
     def serve() -> None:
@@ -52,14 +60,11 @@ def open_gateway(site: Site, host: str, port: int, tls: Any) -> Iterator[Line]:
                 )
                 select.select([alive], [], [], 1)
 
-    with listener:
-        thread = threading.Thread(target=serve, daemon=True)
-        thread.start()
-        try:
-            yield Line(
-                host, listener.getsockname()[1], authority=Path(tls.tls_ca_file).read_text() if tls else ""
-            )
-        finally:
-            os.close(ours)
-            thread.join()
-            os.close(alive)
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        os.close(ours)
+        thread.join()
+        os.close(alive)

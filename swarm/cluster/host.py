@@ -11,13 +11,12 @@ from typing import Any, TypeVar
 
 from hive.errors import Refusal
 from hive.git import git
-from swarm.agents import OnAction
-from swarm.cluster import entry
-from swarm.cluster.bundles import present, read_bundle, write_bundle
-from swarm.cluster.messages import News, Order, Outcome, Welcome
+from swarm.cluster.bundles import present, read_bundle, read_part, work_refs, write_bundle
+from swarm.cluster.messages import Order, Outcome, Part, Restarted, Welcome
+from swarm.cluster.on_host import entry
+from swarm.cluster.ticket import Ticket
 from swarm.workspace.site import Site
 
-PART_BYTES = 8_000_000
 MOST_KNOWN = 100
 STOPPING_SECONDS = 10  # of silence, once a person is waiting for the run to stop
 LONGEST_CALL_SECONDS = 3600
@@ -47,32 +46,6 @@ def call_on(client: Any, address: str, function: Callable[..., Any], *arguments:
     return client.run(function, *arguments, workers=[address], callback_timeout=LONGEST_CALL_SECONDS)[address]
 
 
-class Ticket:
-    """An order under way, whose log and actions arrive as if it ran here."""
-
-    def __init__(self, id: str, log: Path, stop: threading.Event, on_action: OnAction) -> None:
-        self.id = id
-        self.log = log
-        self.stop = stop
-        self.on_action = on_action
-        self.delivered = 0
-        self._action: object = None
-        self._is_over = False
-        self._lock = threading.Lock()
-
-    def take(self, news: News, *, is_last: bool = False) -> None:
-        with self._lock:
-            if self._is_over:
-                return
-            if fresh := news.log[self.delivered - news.offset :]:
-                with self.log.open("ab") as file:
-                    self.delivered += file.write(fresh)
-            if news.action and news.action != self._action:
-                self._action = news.action
-                self.on_action(*news.action)
-            self._is_over = is_last
-
-
 class Host:
     def __init__(self, client: Any, site: Site, address: str, welcome: Welcome, lost_after: float) -> None:
         self.client = client
@@ -85,8 +58,7 @@ class Host:
         self.tickets: dict[str, Ticket] = {}
         self._lost: Future[Any] = Future()
         self._asked = time.monotonic()
-        self._known = present(site.root, welcome.commits[:MOST_KNOWN])[::-1] if welcome.commits else []
-        self._delivered: set[str] = set()
+        self._known = present(site.root, welcome.commits[:MOST_KNOWN])[::-1]
         self._sending = threading.Lock()
         self._polling: Future[None] | None = None
 
@@ -113,11 +85,10 @@ class Host:
         while not self.why_lost:
             tickets = dict(self.tickets)
             delivered = {id: ticket.delivered for id, ticket in tickets.items()}
+            stop = any(ticket.stop.is_set() for ticket in tickets.values())
             try:
-                found = self._call(
-                    entry.poll, delivered, any(each.stop.is_set() for each in tickets.values())
-                )
-            except Refusal:
+                found = call_on(self.client, self.address, entry.poll, self.welcome.stay, delivered, stop)
+            except Restarted:
                 self.give_up("it restarted")
             except Exception:  # a connection that broke is no answer yet
                 time.sleep(1)
@@ -126,23 +97,51 @@ class Host:
                     tickets[id].take(news)
                 return
 
-    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        return call_on(self.client, self.address, function, self.welcome.stay, *arguments)
-
-    def _await(self, work: Callable[[], Value]) -> Value:
-        future = in_background(work)
-        wait([future, self._lost], return_when=FIRST_COMPLETED)
-        # Dask's own errors: the worker died, the scheduler went, or a connection broke.
-        if not self.why_lost and (error := future.exception()) and not isinstance(error, Refusal):
-            self.give_up(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
-        if self.why_lost:
-            raise Lost
-        return future.result()
-
     def carry_out(self, order: Order, commits: list[str], stop: threading.Event) -> Outcome:
-        self._await(lambda: self._send(commits, stop))
+        """Send the commits that it lacks, have it do the work, and bring back what it saved."""
+        with self._sending:
+            for commit in commits:
+                self._send(commit, stop)
         if stop.is_set():
             return Outcome()
+        outcome = self._perform(order)
+        self._bring_back(outcome.saved)
+        if outcome.result and outcome.result.commit:
+            self._known.append(outcome.result.commit)
+        return outcome
+
+    def leave(self, delivered: list[str], base: str, is_over: bool) -> list[str]:
+        """Have it tidy up. Returns the refs of saved work that arrived only now."""
+        late = self._bring_back(self._call(entry.pack_up, delivered, [base] if self._known else []))
+        self._call(entry.leave, is_over)
+        return late
+
+    def _send(self, commit: str, stop: threading.Event) -> None:
+        root, theirs = self.site.root, self._known[-MOST_KNOWN:]
+        if commit in theirs or stop.is_set():
+            return
+        if git(root, "rev-list", "-1", commit, "--not", *theirs):
+            ref = f"{work_refs(self.site.run)}sending/{self.welcome.stay}"
+            with tempfile.TemporaryDirectory(dir=self.site.logs) as folder:
+                git(root, "update-ref", ref, commit)  # a bundle can hold only what has a name
+                try:
+                    write_bundle(root, Path(folder, "bundle"), [ref], theirs)
+                finally:
+                    git(root, "update-ref", "-d", ref)
+                if not self._upload(Path(folder, "bundle"), stop):
+                    return
+        self._known.append(commit)
+
+    def _upload(self, path: Path, stop: threading.Event) -> bool:
+        offset = 0
+        while not stop.is_set():
+            self._call(entry.receive, part := read_part(path, offset))
+            if part.is_last:
+                return True
+            offset = part.end
+        return False
+
+    def _perform(self, order: Order) -> Outcome:
         tasks = []
 
         def perform() -> Outcome:
@@ -152,56 +151,45 @@ class Host:
             return outcome
 
         try:
-            outcome = self._await(perform)
+            return self._await(perform)
         except Lost:
             in_background(lambda: self.client.cancel(tasks))
             raise
-        self._take(outcome.bundle)
-        if outcome.result and outcome.result.commit:
-            self._known.append(outcome.result.commit)
-        return outcome
 
-    def _send(self, commits: list[str], stop: threading.Event) -> None:
-        root = self.site.root
-        with self._sending:
-            for commit in commits:
-                theirs = self._known[-MOST_KNOWN:]
-                if commit in theirs:
-                    continue
-                if git(root, "rev-list", "-1", commit, "--not", *theirs):
-                    ref = f"refs/swarm-work/{self.site.run}/sending/{self.welcome.stay}"
-                    with tempfile.TemporaryDirectory(dir=self.site.logs) as folder:
-                        git(root, "update-ref", ref, commit)  # a bundle can hold only what has a name
-                        try:
-                            write_bundle(root, Path(folder, "bundle"), [ref], theirs)
-                        finally:
-                            git(root, "update-ref", "-d", ref)
-                        if not self._upload(Path(folder, "bundle"), stop):
-                            return
-                self._known.append(commit)
-
-    def _upload(self, path: Path, stop: threading.Event) -> bool:
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            for offset in range(0, size, PART_BYTES):
-                if stop.is_set() or self.why_lost:
-                    return False
-                self._call(entry.receive, offset, file.read(PART_BYTES), offset + PART_BYTES >= size)
-        return True
-
-    def _take(self, bundle: bytes) -> None:
-        """A host can add saved work, and can move no other ref."""
-        if not bundle:
-            return
-        ours = f"refs/swarm-work/{self.site.run}/"
+    def _bring_back(self, part: Part | None) -> list[str]:
+        """Fetch the rest of a bundle. It can name saved work, and can move no other ref."""
+        if part is None:
+            return []
         with tempfile.NamedTemporaryFile(dir=self.site.logs) as file:
-            file.write(bundle)
+            file.write(part.data)
+            while not part.is_last:
+                part = self._call(entry.fetch, part.bundle, part.end)
+                file.write(part.data)
             file.flush()
-            refs = read_bundle(
+            ours = work_refs(self.site.run)
+            return read_bundle(
                 self.site.root, Path(file.name), lambda _, ref: ref if ref.startswith(ours) else None
             )
-        self._delivered.update(refs)
 
-    def leave(self, base: str, is_over: bool) -> None:
-        self._take(self._call(entry.pack_up, list(self._delivered), [base] if self._known else []))
-        self._call(entry.leave, is_over)
+    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return self._await(
+            lambda: call_on(self.client, self.address, function, self.welcome.stay, *arguments)
+        )
+
+    def _await(self, call: Callable[[], Value]) -> Value:
+        """Only calls to the host go through here, so that trouble on this machine is not blamed on it."""
+        if self.why_lost:
+            raise Lost
+        future = in_background(call)
+        wait([future, self._lost], return_when=FIRST_COMPLETED)
+        error = future.exception() if future.done() else None
+        if isinstance(error, Refusal):
+            raise self.blame(error)
+        if error:  # Dask's own: the worker died, the scheduler went, or a connection broke
+            self.give_up(f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
+        if self.why_lost:
+            raise Lost
+        return future.result()
+
+    def blame(self, refusal: Refusal) -> Refusal:
+        return Refusal(refusal.code, f"On host {self.name}: {refusal}")

@@ -1,11 +1,9 @@
 """Attempts and gates on a Dask cluster, behind the same two calls as on this machine."""
 
-import secrets
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from hive.config import PROJECT_FILE
@@ -15,10 +13,11 @@ from swarm.agents import AgentSpec, OnAction, Reply, Usage
 from swarm.cluster.desk import Desk
 from swarm.cluster.fleet import Fleet, NoSuchHost
 from swarm.cluster.gateway import open_gateway
-from swarm.cluster.host import Host, Lost, Ticket
+from swarm.cluster.host import Host, Lost
 from swarm.cluster.line import Line
-from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome
+from swarm.cluster.messages import Gates, Invitation, Order, Outcome
 from swarm.cluster.settings import ClusterConfig
+from swarm.cluster.ticket import Ticket
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, Result, run_attempt
 from swarm.gates.check import Check, Stopped
@@ -38,11 +37,27 @@ class Cluster:
         self.line = line
         self._homes: dict[str, Host] = {}  # where each cell, and the gates, last ran
 
+    def has(self, agent: AgentSpec) -> bool:
+        return self.fleet.has(agent.agent)
+
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
         if attempt.doer is None:  # a person did the work, in the worktree here
             return run_attempt(self.site, attempt, stop, on_action)
-        attempt, doer = self._with_local_edits(attempt), attempt.doer
-        if isinstance(doer, AgentSpec):  # either may hold a key
+        # A person, or this run before it had a cluster, may have left work in the worktree here.
+        worktree = Worktree(self.site, attempt.worktree)
+        saved = recovery.save_work(worktree, f"{attempt.turn}-here")
+        if saved and worktree.cell == attempt.cell:
+            attempt = replace(attempt, earlier=saved[1])
+        ticket = Ticket(self.site.run, turn_log(self.site.logs, attempt.turn), stop, on_action)
+        result = self._on_a_host(attempt, ticket)
+        if not result.lost:  # only now does the result hold that work
+            worktree.release()
+        if result.reply.ending == "provider_fault" or result.report.status == "blocked":
+            self._lay_out(attempt, result, ticket)
+        return result
+
+    def _on_a_host(self, attempt: Attempt, ticket: Ticket) -> Result:
+        if isinstance(doer := attempt.doer, AgentSpec):  # either may hold a key
             attempt = replace(attempt, doer=replace(doer, command=(), env=()))
 
         def can(host: Host) -> bool:
@@ -53,15 +68,14 @@ class Cluster:
             home = self._homes.get(attempt.cell)
             return host is home if home else attempt.cell in host.welcome.cells
 
-        ticket = self._ticket(turn_log(self.site.logs, attempt.turn), stop, on_action)
-        on_action("waiting for a host", Usage())
+        ticket.on_action("waiting for a host", Usage())
         try:
             with (
                 self.fleet.place(ticket, can, prefer, takes_slot=True) as host,
                 self.desk.token_for(attempt.worker) as token,
             ):
                 self._homes[attempt.cell] = host
-                on_action(f"started on {host.name}", Usage())
+                ticket.on_action(f"started on {host.name}", Usage())
                 commits = [attempt.base, *filter(None, [attempt.earlier])]
                 outcome = self._order(host, ticket, attempt, commits, self.line._replace(token=token))
         except NoSuchHost:
@@ -69,7 +83,7 @@ class Cluster:
             step = "Install it there, or describe it under [agents.NAME] in a host's own config."
             detail = f"No host has {doer.agent or 'a coding agent'}. {step}"
             reply = Reply("provider_fault", detail=detail, usage=Usage(0, 0))
-            outcome = Outcome(result=Result(reply=reply, commit=attempt.earlier, conflicts=attempt.conflicts))
+            return Result(reply=reply, commit=attempt.earlier, conflicts=attempt.conflicts)
         except Lost:
             return Result(reply=Reply("cancelled"), lost=host.name)
         if (result := outcome.result) is None:
@@ -77,8 +91,6 @@ class Cluster:
         ticket.log.with_suffix(".md").write_text(outcome.packet, encoding="utf-8")
         if result.commit is None and result.problem:
             result.problem += f" That is on host {host.name}."
-        if result.reply.ending == "provider_fault" or result.report.status == "blocked":
-            self._lay_out(attempt, result, ticket)
         return result
 
     def check(
@@ -87,7 +99,7 @@ class Cluster:
         if not commands:
             return []
         for _ in range(GATE_TRIES):
-            ticket = self._ticket(self.site.logs / "gates.log", stop, lambda *_: None)
+            ticket = Ticket(self.site.run, self.site.logs / "gates.log", stop, lambda *_: None)
             with self.fleet.place(
                 ticket, bool, lambda host: host is self._homes.get(""), takes_slot=False
             ) as host:
@@ -103,9 +115,6 @@ class Cluster:
         step = "See whether they exhaust a host's memory, then resume the run."
         raise Refusal("unavailable", f"{GATE_TRIES} hosts in a row were lost while running the gates. {step}")
 
-    def _ticket(self, log: Path, stop: threading.Event, on_action: OnAction) -> Ticket:
-        return Ticket(f"hiveswarm-{self.site.run}-{secrets.token_hex(8)}", log, stop, on_action)
-
     def _order(
         self, host: Host, ticket: Ticket, work: Attempt | Gates, commits: list[str], line: Line | None = None
     ) -> Outcome:
@@ -113,13 +122,13 @@ class Cluster:
             log.write(f"[on {host.name}]\n")
         try:
             outcome = host.carry_out(Order(host.welcome.stay, ticket.id, work, line), commits, ticket.stop)
-            ticket.take(outcome.news, is_last=True)
+            ticket.take(outcome.news)
         finally:
-            ticket.take(News(0, b""), is_last=True)
+            ticket.close()
         if outcome.warning:
             self.desk.warn(f"Host {host.name} {outcome.warning}")
         if outcome.refusal:
-            raise Refusal(outcome.refusal.code, f"On host {host.name}: {outcome.refusal}")
+            raise host.blame(outcome.refusal)
         return outcome
 
     def _lay_out(self, attempt: Attempt, result: Result, ticket: Ticket) -> None:
@@ -128,16 +137,6 @@ class Cluster:
         base = git(self.site.root, "rev-parse", f"{result.commit}^") if result.commit else attempt.base
         worktree.reset(base, ticket.log, ticket.stop)
         worktree.begin(attempt.cell, base, result.commit)
-
-    def _with_local_edits(self, attempt: Attempt) -> Attempt:
-        """Take along what a person, or this run before it had a cluster, left in the worktree here."""
-        worktree = Worktree(self.site, attempt.worktree)
-        is_its_own, saved = (
-            worktree.cell == attempt.cell,
-            recovery.save_work(worktree, f"{attempt.turn}-here"),
-        )
-        worktree.release()
-        return replace(attempt, earlier=saved[1]) if saved and is_its_own else attempt
 
 
 def _connect(address: str, run: str) -> Any:
@@ -178,7 +177,7 @@ def open_cluster(record: Record, site: Site, address: str, config: ClusterConfig
         client = _connect(address, site.run)
         stack.callback(_disconnect, client)
         facing = config.tools_host or get_address_host(client.scheduler_comm.comm.local_address)
-        tls = client.security if client.scheduler.address.startswith("tls://") else None
+        tls = client.security if address.startswith("tls://") else None
         line = stack.enter_context(open_gateway(site, facing, config.tools_port, tls))
         desk = stack.enter_context(closing(Desk(record.store.repo, site.run)))
         fleet = Fleet(client, site, _invitation(site, record.run.base, config), config, desk)

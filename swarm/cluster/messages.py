@@ -1,6 +1,7 @@
 """What a coordinator and a host say to each other. None of it holds a credential but an attempt's token."""
 
-from dataclasses import dataclass, field
+import pickle
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,7 +12,11 @@ if TYPE_CHECKING:
     from swarm.gates.check import Check
 
 
-@dataclass(frozen=True, kw_only=True)
+class Restarted(Exception):
+    """The host does not know the stay that a message names."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)  # Dask logs the arguments of a call that fails
 class Invitation:
     run: str
     first_commit: str  # tells one project from another
@@ -42,12 +47,31 @@ class Gates:
     may_fail: list[str]
 
 
-@dataclass(frozen=True)
 class Order:
-    stay: str
-    ticket: str
-    work: "Attempt | Gates" = field(repr=False)  # Dask logs the arguments of a task that fails
-    line: "Line | None" = field(repr=False)
+    """Sealed, since the scheduler unpickles every task: it need not import the engine, or see a token."""
+
+    def __init__(self, stay: str, ticket: str, work: "Attempt | Gates", line: "Line | None") -> None:
+        self.stay = stay
+        self.ticket = ticket
+        self._sealed = pickle.dumps((work, line))
+
+    def open(self) -> "tuple[Attempt | Gates, Line | None]":
+        work, line = pickle.loads(self._sealed)
+        return work, line
+
+
+@dataclass(frozen=True, repr=False)
+class Part:
+    """A piece of a bundle."""
+
+    bundle: str
+    offset: int
+    data: bytes
+    is_last: bool
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
 
 
 @dataclass(frozen=True)
@@ -64,7 +88,7 @@ class Outcome:
     result: "Result | None" = None
     checks: "list[Check] | None" = None
     refusal: "Refusal | None" = None
-    bundle: bytes = b""
+    saved: Part | None = None  # the first of a bundle of its work
     news: News = News(0, b"")
     packet: str = ""
     warning: str = ""

@@ -1,5 +1,12 @@
+import errno
+import os
+import resource
 import signal
 
+import pytest
+
+from swarm.cluster import host as host_module
+from swarm.cluster.bundles import read_part
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns, usage
 from tests.swarm.bench import states, step, until_file, wait_until
 
@@ -66,3 +73,41 @@ def test_a_killed_coordinator_leaves_no_survivor_and_resume_goes_on_from_the_wor
     summary = bench.resume()
     assert states(summary) == [("merged", 1)]
     assert bench.files(summary) == ["README.md", "half", "rest"]
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="cannot limit another process's files here")
+def test_a_host_that_cannot_write_is_named_and_resume_goes_on(bench, cluster):
+    bench.project.commit({"large": os.urandom(1_000_000).hex()})
+    pids, (_, hard) = (
+        [cluster.processes[name].pid for name in "ab"],
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    try:
+        for pid in pids:
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (500_000, hard))
+        summary = bench.run(step("Work", "touch a"), cluster=cluster.address)
+    finally:
+        for pid in pids:
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (hard, hard))
+    assert summary["status"] == "failed" and "Lost host" not in bench.story()
+    assert summary["reason"].startswith("On host ") and "free disk space" in summary["reason"]
+    assert not list(cluster.folder.rglob("*.bundle"))
+    assert states(bench.resume()) == [("merged", 1)]
+
+
+def test_a_full_disk_on_the_coordinator_blames_no_host_and_loses_no_work(bench, cluster, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(host_module, "read_part", full)
+        patch.setattr(host_module, "read_bundle", full)
+        bench.project.commit({"unsent": os.urandom(8).hex()})
+        summary = bench.run(step("Work", 'echo "$$" >> "$OUT/ran"; echo "$$" > pid'), cluster=cluster.address)
+        assert "No space left" in summary["reason"] and "Lost host" not in bench.story()
+        patch.setattr(host_module, "read_part", read_part)
+        assert "No space left" in bench.resume()["reason"]
+        assert "keeps the work that it has" in bench.story()
+    assert states(bench.resume()) == [("merged", 1)]
+    saved = bench.project.git("for-each-ref", "--format=%(refname)", "refs/swarm-work/").split()
+    assert {bench.project.git("show", f"{ref}:pid") for ref in saved} == set(bench.read("ran").split())

@@ -1,7 +1,9 @@
 import json
 import os
+from contextlib import suppress
 
 import dask
+import psutil
 import pytest
 from distributed import Security
 
@@ -17,10 +19,14 @@ from tests.swarm.bench import states, step
 def tls(tmp_path):
     made = Security.temporary()
     (tmp_path / "cert.pem").write_text(made.tls_client_cert)
-    (tmp_path / "key.pem").write_text(made.tls_client_key)
-    pair = {"cert": str(tmp_path / "cert.pem"), "key": str(tmp_path / "key.pem")}
+    pair = {"cert": str(tmp_path / "cert.pem"), "key": made.tls_client_key}  # Dask takes a name or the text
     files = {"ca-file": pair["cert"], "scheduler": pair, "worker": pair, "client": pair}
     return {"distributed": {"comm": {"require-encryption": True, "tls": files}}}
+
+
+def is_server(process):
+    with suppress(psutil.Error):
+        return "--socket" in process.cmdline()
 
 
 def test_opencode_on_a_host_behind_tls_calls_the_coordinator_and_continues_its_conversation(
@@ -33,11 +39,14 @@ def test_opencode_on_a_host_behind_tls_calls_the_coordinator_and_continues_its_c
         cluster.env |= configure(cluster.home("a"), model.url)
         cluster.add("a")
         monkeypatch.setenv("PATH", os.defpath)  # the coordinator has no agent
-        lines = []
+        lines, servers = [], []
 
         def done(_):
             lines.extend(
                 Line(*json.loads(path.read_text())) for path in cluster.home("a").rglob("line-1.json")
+            )
+            servers.extend(
+                " ".join(each.cmdline()) for each in psutil.Process().children() if is_server(each)
             )
             return Say("Done.")
 
@@ -56,3 +65,4 @@ def test_opencode_on_a_host_behind_tls_calls_the_coordinator_and_continues_its_c
     assert summary["cost_usd"] == pytest.approx(model.cost())
     assert ("assistant", "Done.") in model.asks[-1].history
     assert "BEGIN CERTIFICATE" in lines[0].authority  # so its call went over HTTPS
+    assert len(servers) == 1 and "PRIVATE KEY" not in servers[0]

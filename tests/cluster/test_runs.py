@@ -1,16 +1,18 @@
 import json
 import random
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hive.errors import Refusal
 from hive.session import open_session
+from swarm.cluster import bundles
 from swarm.cluster import host as host_module
 from swarm.cluster.tokens import bearer_of
 from swarm.runs.control import swarm_cancel
 from swarm.runs.inspection import find_log
-from swarm.runs.steering import swarm_submit
+from swarm.runs.steering import swarm_answer, swarm_submit
 from swarm.workspace.site import worktree_folder
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
 from tests.swarm.bench import states, step, until_file, wait_until
@@ -61,7 +63,7 @@ def test_only_new_objects_move_even_from_a_shallow_clone(bench, cluster, tmp_pat
     bench.project.commit({"large": random.Random(1).randbytes(400_000).hex()})
     bench.project = bench.project.clone(tmp_path / "shallow", "--depth", "1")
     sizes, upload = [], host_module.Host._upload
-    monkeypatch.setattr(host_module, "PART_BYTES", 100_000)
+    monkeypatch.setattr(bundles, "PART_BYTES", 100_000)
     monkeypatch.setattr(
         host_module.Host,
         "_upload",
@@ -71,8 +73,10 @@ def test_only_new_objects_move_even_from_a_shallow_clone(bench, cluster, tmp_pat
     assert bench.run(*steps, cluster=cluster.address)["status"] == "completed"
     assert [size > 400_000 for size in sizes] == [True, True]  # once for each host
     bench.project.commit({"small": "new"})
-    summary = bench.run(step("More", "cat small > more"), cluster=cluster.address)
-    assert bench.show(summary, "more") == "new"
+    large = "head -c 9000000 /dev/urandom > large; git hash-object large > more"  # comes back in two parts
+    summary = bench.run(step("More", f"cat small > seen; {large}"), cluster=cluster.address)
+    assert bench.show(summary, "seen") == "new"
+    assert bench.show(summary, "more") == bench.project.git("rev-parse", f"{summary['branch']}:large")
     assert len(sizes) == 3 and sizes[-1] < 1_000
 
 
@@ -116,6 +120,22 @@ def test_a_person_takes_over_a_blocked_subtask_on_the_coordinator(bench, cluster
     with open_session(bench.project.root) as session:
         swarm_submit(session, summary["subtasks"][0]["id"])
     assert bench.show(bench.resume(), "file") == "start\nfinish"
+
+
+def test_a_persons_edits_outlive_the_host_that_they_were_sent_to(bench, cluster):
+    blocked = """echo start > file; touch "$OUT/asked"; echo '{"status": "blocked"}'"""
+    go_on = f'[ -e "$OUT/first" ] || {{ {REPORT_IN}; sleep 600; }}; touch rest'
+    table = bench.script("bot", f'if [ -e "$OUT/asked" ]; then {go_on}; else {blocked}; fi')
+    for name in "ab":
+        cluster.config(name, table)
+    summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
+    (worktree_folder(summary["run"]) / f"{summary['run']}-1" / "file").write_text("by hand")
+    with open_session(bench.project.root) as session:
+        swarm_answer(session, summary["subtasks"][0]["id"], "See my edit")
+    with ThreadPoolExecutor(1) as pool:
+        resumed = pool.submit(bench.resume)
+        cluster.kill(first_worker(bench)[0])
+    assert bench.show(resumed.result(), "file") == "by hand"
 
 
 def test_hosts_that_cannot_do_the_work_are_named(bench, cluster):

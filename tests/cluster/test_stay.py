@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from swarm.agents import AgentSpec, Limits
-from swarm.cluster.folders import Folders
+from swarm.cluster.bundles import read_part
 from swarm.cluster.line import Line
 from swarm.cluster.messages import Invitation, Order
-from swarm.cluster.stay import Stay
+from swarm.cluster.on_host.folders import Folders
+from swarm.cluster.on_host.stay import Stay
 from swarm.engine.attempt import Attempt
 
 
@@ -23,7 +24,7 @@ def stay(bench, tmp_path):
         tmp_path / "seat", Invitation(run="r-123456", first_commit=base, lost_after=60, **settings), 1
     )
     bench.project.git("bundle", "create", "-q", str(tmp_path / "bundle"), "main")
-    made.receive(0, (tmp_path / "bundle").read_bytes(), True)
+    made.receive(read_part(tmp_path / "bundle", 0))
     yield made
     made.close()
 
@@ -78,3 +79,5 @@ def test_a_host_keeps_few_folders_and_gives_a_retry_the_one_it_had(tmp_path):
             return folder.number
 
     assert list(map(number, [500, 600, 500, 700, 500])) == [1, 2, 1, 2, 1]
+    (tmp_path / "folders.json").write_text("")  # as after a power cut
+    assert number(700) == 1

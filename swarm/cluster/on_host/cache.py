@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hive.git import git
 from hive.repo import Repo
+from swarm.cluster.bundles import refs_under, work_refs
 from swarm.cluster.messages import Invitation
 from swarm.workspace.site import require_usable_git
 
@@ -27,17 +28,12 @@ def open_cache(seat: Path, invitation: Invitation) -> Repo:
     return repo
 
 
-def refs_under(repo: Repo, prefix: str) -> list[str]:
-    """Newest first."""
-    return git(repo.root, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", prefix).split()
-
-
 def latest_commits(repo: Repo) -> list[str]:
-    return [ref.removeprefix(SENT) for ref in refs_under(repo, SENT)]
+    return [ref.removeprefix(SENT) for ref in refs_under(repo.root, SENT)]
 
 
 def forget_run(repo: Repo, run: str) -> None:
-    doomed = [*refs_under(repo, f"refs/swarm-work/{run}/"), *refs_under(repo, SENT)[KEPT_COMMITS:]]
+    doomed = [*refs_under(repo.root, work_refs(run)), *refs_under(repo.root, SENT)[KEPT_COMMITS:]]
     git(repo.root, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in doomed))
     git(repo.root, "gc", "--auto", "-q")
 

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,9 @@ class Folders:
     def __init__(self, path: Path, most: int) -> None:
         self.path = path
         self.most = most
-        self.all = [Folder(**each) for each in json.loads(path.read_text())] if path.exists() else []
+        self.all: list[Folder] = []
+        with suppress(FileNotFoundError, ValueError):  # a power cut may empty it; then nothing is trusted
+            self.all = [Folder(**each) for each in json.loads(path.read_text())]
         self._busy: set[int] = set()
         self._lock = threading.Lock()
         self.save()

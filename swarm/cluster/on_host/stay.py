@@ -13,12 +13,13 @@ from pathlib import Path
 
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.agents import AgentSpec, Usage
-from swarm.cluster import cache
-from swarm.cluster.bundles import read_bundle, write_bundle
-from swarm.cluster.equipment import Equipment
-from swarm.cluster.folders import Folder, Folders
+from swarm.cluster.bundles import read_bundle, read_part, refs_under, work_refs, write_bundle
 from swarm.cluster.line import VARIABLE, Line
-from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Welcome
+from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Part, Welcome
+from swarm.cluster.on_host import cache
+from swarm.cluster.on_host.equipment import Equipment
+from swarm.cluster.on_host.folders import Folder, Folders
+from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, run_attempt, saved_ref
 from swarm.gates.check import Stopped, run_checks
@@ -27,38 +28,6 @@ from swarm.workspace.worktree import Worktree
 
 MOST_NEWS_BYTES = 500_000
 STOP_SECONDS = 30
-
-
-class Task(threading.Event):
-    """An order under way. As an event it is the order's `stop`, which also sets itself."""
-
-    def __init__(self, is_orphan: Callable[[], bool]) -> None:
-        super().__init__()
-        self.is_orphan = is_orphan
-        self.log: Path | None = None
-        self.log_start = 0
-        self.delivered = 0
-        self.action: tuple[str, Usage] | None = None
-
-    def is_set(self) -> bool:
-        if self.is_orphan():
-            self.set()
-        return super().is_set()
-
-    def on_action(self, action: str, usage: Usage) -> None:
-        self.action = (action, usage)
-
-    def log_to(self, log: Path) -> None:
-        log.touch()
-        self.log_start, self.log = log.stat().st_size, log
-
-    def news(self, most: int = -1) -> News:
-        offset = self.delivered
-        if self.log is None:
-            return News(offset, b"", self.action)
-        with self.log.open("rb") as file:
-            file.seek(self.log_start + offset)
-            return News(offset, file.read(most), self.action)
 
 
 class Stay:
@@ -104,13 +73,22 @@ class Stay:
             has_hooks=self.site.hooks is not None,
         )
 
-    def receive(self, offset: int, part: bytes, is_last: bool) -> None:
+    def receive(self, part: Part) -> None:
         path = self.home / f"{self.id}.bundle"
-        with path.open("ab" if offset else "wb") as file:
-            file.write(part)
-        if is_last:
-            read_bundle(self.repo.root, path, lambda commit, _: f"{cache.SENT}{commit}")
-            path.unlink()
+        with ExitStack() as stack:
+            stack.callback(path.unlink, missing_ok=True)  # half a bundle must not keep a disk full
+            with path.open("ab" if part.offset else "wb") as file:
+                file.write(part.data)
+            if part.is_last:
+                read_bundle(self.repo.root, path, lambda commit, _: f"{cache.SENT}{commit}")
+            else:
+                stack.pop_all()
+
+    def fetch(self, bundle: str, offset: int) -> Part:
+        part = read_part(self.home / bundle, offset)
+        if part.is_last:
+            (self.home / bundle).unlink()
+        return part
 
     def poll(self, delivered: dict[str, int], stop: bool) -> dict[str, News]:
         self.heard, found = time.monotonic(), {}
@@ -131,11 +109,12 @@ class Stay:
             lambda: self._is_closed or is_dropped() or time.monotonic() - self.heard > self.lost_after
         )
         try:
-            if isinstance(order.work, Gates):
-                outcome = self._check(task, order.work)
+            work, line = order.open()
+            if isinstance(work, Gates):
+                outcome = self._check(task, work)
             else:
-                assert order.line
-                outcome = self._attempt(task, order.work, order.line, slots)
+                assert line
+                outcome = self._attempt(task, work, line, slots)
         except Stopped:
             outcome = Outcome()
         except EXPECTED as error:
@@ -171,17 +150,17 @@ class Stay:
             folder.conversation = result.reply.conversation
             folder.commits.append(result.commit)
 
-        refs = cache.refs_under(self.repo, saved_ref(self.run, attempt.cell, ""))
+        refs = refs_under(self.repo.root, saved_ref(self.run, attempt.cell, ""))
         packet = log.with_suffix(".md").read_text("utf-8")
         return Outcome(
-            result=result, bundle=self._bundle(refs, [attempt.base]), packet=packet, warning=warning
+            result=result, saved=self._bundle(refs, [attempt.base]), packet=packet, warning=warning
         )
 
     def _settle_in(self, attempt: Attempt, folder: Folder, worktree: Worktree) -> Attempt:
         """Use what the folder has only if no later attempt ran elsewhere."""
         is_its_own = folder.cell == attempt.cell
         if worktree.cell and not (is_its_own and attempt.earlier in folder.commits):
-            recovery.save_work(worktree, f"{attempt.turn}")
+            recovery.save_work(worktree, f"{attempt.turn}-stale")
             worktree.release()
         if attempt.conversation and not (is_its_own and attempt.conversation == folder.conversation):
             attempt = replace(attempt, conversation=None, packet=attempt.whole_packet)
@@ -209,15 +188,12 @@ class Stay:
             )
         return ""
 
-    def _bundle(self, refs: list[str], theirs: list[str]) -> bytes:
+    def _bundle(self, refs: list[str], theirs: list[str]) -> Part | None:
         if not refs:
-            return b""
-        path = self.home / f"{secrets.token_hex(4)}.bundle"
-        try:
-            write_bundle(self.repo.root, path, refs, theirs)
-            return path.read_bytes()
-        finally:
-            path.unlink(missing_ok=True)
+            return None
+        name = f"{secrets.token_hex(8)}.bundle"
+        write_bundle(self.repo.root, self.home / name, refs, theirs)
+        return self.fetch(name, 0)
 
     def close(self) -> None:
         """Stop its work, which stays saved for the run's next stay."""
@@ -228,17 +204,17 @@ class Stay:
             time.sleep(0.02)
         self._resources.close()
 
-    def pack_up(self, delivered: list[str], theirs: list[str]) -> bytes:
+    def pack_up(self, delivered: list[str], theirs: list[str]) -> Part | None:
         """Remove the worktrees. Returns the saved work that never reached the coordinator."""
         self.close()
         recovery.put_away(self.site, set())
-        left = set(cache.refs_under(self.repo, f"refs/swarm-work/{self.run}/")) - set(delivered)
+        left = set(refs_under(self.repo.root, work_refs(self.run))) - set(delivered)
         return self._bundle(sorted(left), theirs)
 
     def forget(self, is_over: bool) -> None:
         """The coordinator has it all. A run that may go on keeps its notes, to continue conversations."""
         cache.forget_run(self.repo, self.run)
-        for path in self.site.logs.iterdir():
+        for path in [*self.site.logs.iterdir(), *self.home.glob("*.bundle")]:
             if path.is_file():  # a folder is a copy of work that no commit could hold
                 path.unlink()
         if not os.listdir(self.site.logs):

@@ -25,7 +25,7 @@ class Equipment:
         try:
             committed = {"agents": tomllib.loads(invitation.config).get("agents", {})}
             self.config = Config.model_validate(merge(committed, own))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             said = " ".join(faults(error)) if isinstance(error, ValidationError) else f"{error}."
             raise Refusal(
                 "invalid", f"{said} Fix {user_file()} there, or the committed swarm.toml."
@@ -35,10 +35,8 @@ class Equipment:
         self.agents: dict[str, AgentSpec] = {}
         router = Router(self.config)
         for name in dict.fromkeys([*self.config.agents, *CLIENTS]):
-            spec, command = (
-                router.spec(name),
-                self.config.agents[name].command if name in self.config.agents else [],
-            )
+            spec = router.spec(name)
+            command = self.config.agents[name].command if name in self.config.agents else []
             if command and os.sep in command[0] and not os.path.isabs(os.path.expanduser(command[0])):
                 self.agents[name] = replace(spec, command=tuple(command))  # a script in the repository
             elif is_installed(spec):
