@@ -42,12 +42,18 @@ def orchestrate(
 
 
 def sleep(table: Table, folder: Path) -> None:
-    root = make_repository(folder / "sleep")
-    with closing(DaskCluster(folder / "sleepers")) as cluster:
-        cluster.add("a", "b", slots=16)
-        table.ratio("64 x 5 s on 32 slots, new hosts", orchestrate(root, cluster, 64, 32, "sleep 5")[0], 10)
-        later = statistics.median(orchestrate(root, cluster, 64, 32, "sleep 5")[0] for _ in range(3))
-        table.ratio("64 x 5 s on 32 slots", later, 10, most=1.4)
+    """Each round has a new repository and new hosts, which have imported nothing and have no clone."""
+
+    def first_and_second(name: str, subtasks: int, command: str) -> list[float]:
+        root, bytecode = make_repository(folder / name), {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        with closing(DaskCluster(folder / f"{name}-hosts", bytecode)) as cluster:
+            cluster.add("a", "b", slots=16)
+            return [orchestrate(root, cluster, subtasks, 32, command)[0] for _ in range(2)]
+
+    first_and_second("compile", 1, "true")  # the bytecode that an installation has, and `scratch` has not
+    first, second = zip(*(first_and_second(f"sleep-{n}", 64, "sleep 5") for n in range(3)), strict=True)
+    table.ratio("64 x 5 s on 32 slots, new hosts", statistics.median(first), 10, most=1.4)
+    table.ratio("64 x 5 s on 32 slots", statistics.median(second), 10, most=1.4)
 
 
 def capacity(table: Table, folder: Path) -> None:
