@@ -146,9 +146,14 @@ def approve(
 ) -> None:
     """Approve a run's plan, its held changes or its use of the top tier, and continue it.
 
-    Only a person can: this is refused inside a worker or a known agent client.
+    RUN may also be a cell whose subagent's change is held. Only a person can approve: this is refused inside
+    a worker or a known agent client.
     """
     with dispatch.session_here() as session:
+        if not (plan_hash or plan_file or edit) and (cells := control.approve_hosted(session, run)):
+            said = f"Approved {', '.join(cells)}. Tell your agent to go on."
+            output.say(dispatch.to_json({"approved": cells}) if as_json else said)
+            return
         record = Record(session.store, find_run(session.store, run))
         after = _last_event(record)
         if edit:

@@ -14,6 +14,7 @@ from swarm.engine.merge_queue import Verdict
 from swarm.engine.moves import NO_EVIDENCE, end_attempt, move, put_back
 from swarm.engine.reports import HANDOFF
 from swarm.engine.scheduler import held_by
+from swarm.gates.scope import among, protected_changes
 from swarm.routing import Router
 from swarm.runs.cells import for_hive
 from swarm.runs.record import Record
@@ -77,8 +78,8 @@ class Outcomes:
     def _screen(self, subtask: Subtask, result: Result) -> None:
         """Decide from the diff whether the work may join the merge queue."""
         record = self.record
-        outside = self._uncovered(held_by(subtask), result.changed) if subtask.files else []
-        protected = sorted(set(result.changed) - set(self._uncovered(self.protected, result.changed)))
+        own = among(self.paths, held_by(subtask), result.changed) if subtask.files else result.changed
+        outside = sorted(set(result.changed) - set(own))
         uncalled = [each.said for each in result.weakenings if not each.called_for]
         is_last = subtask.attempts >= self._allowed(subtask)
 
@@ -103,14 +104,11 @@ class Outcomes:
             self._send_back(subtask, "weakens_gates", said)
         else:
             subtask.warned = [each.said for each in result.weakenings]
-            if doubts := uncalled + [f"changes {path}, which is protected" for path in protected[:20]]:
+            if doubts := uncalled + protected_changes(self.paths, self.protected, result.changed):
                 see = f"See `swarm orchestrate diff {subtask.id}`."
                 self._ask(subtask, "awaiting_approval", f"It {'; '.join(doubts)}. {see}")
             else:
                 move(record, subtask, "merging")
-
-    def _uncovered(self, patterns: list[str], paths: list[str]) -> list[str]:
-        return [path for path in paths if not any(self.paths.covers(pattern, path) for pattern in patterns)]
 
     def after_merge(self, verdict: Verdict) -> None:
         record, run = self.record, self.record.run

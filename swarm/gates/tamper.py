@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hive.git import try_git
+from swarm.gates.assertions import TEST, assertions_lost, is_assertion, name_of
 from swarm.workspace.commits import Hunk, hunks
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|[._-](test|spec)\.[^/.]+$"
 )
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|c|cc|cpp|sh|bats|exs?)$")
-_TEST = re.compile(r"^\s*((async )?def test|func Test|(it|test)(\.\w+)?\s*\(|#\[(\w+::)?test\b|@Test\b)")
 _SKIP = re.compile(
     r"mark\.(skip|xfail)|pytest\.(skip|xfail)\(|pytestmark.*skip|@(unittest\.)?(skip|expectedFailure)"
     r"|[sS]kipTest\b|__test__\s*=\s*False|\b(it|test|describe)\.(skip|only|todo)\b|\bx(it|describe)\("
@@ -73,6 +73,7 @@ def _to_tests(root: Path, base: str, commit: str, changes: dict[str, str]) -> It
     after = Counter(name for path in run for part in changed[path] for name in _names(part.added))
     gone, new = before - after, after - before
     moved = any(changes[path] == "A" for path in tested)
+    added = {line.strip() for path in run for part in changed[path] for line in part.added}
     for path, parts in changed.items():
         had_tests = any(_names(part.removed) for part in parts)
         if lost := sum(_tests_lost(part, gone, new) for part in parts):
@@ -81,6 +82,16 @@ def _to_tests(root: Path, base: str, commit: str, changes: dict[str, str]) -> It
             yield f"deletes {path}"
         if changes[path] == "M" and sum(map(_skips_gained, parts)) > 0:
             yield f"skips a test in {path}"
+        may_check_less = changes[path] == "M" and any(
+            is_assertion(line) for part in parts for line in part.removed
+        )
+        if may_check_less and (lost := assertions_lost(*_both_sides(root, base, commit, path), added)):
+            yield f"removes {lost} assertion(s) from {path}"
+
+
+def _both_sides(root: Path, base: str, commit: str, path: str) -> tuple[str, str]:
+    before, after = (try_git(root, "show", f"{side}:{path}").stdout for side in (base, commit))
+    return before, after
 
 
 def _is_a_test(path: str) -> bool:
@@ -90,7 +101,7 @@ def _is_a_test(path: str) -> bool:
 
 def _names(lines: list[str]) -> list[str]:
     """The tests that these lines define, without their parameters."""
-    return [re.sub(r"^async |\((?![\"'`]).*", "", line.strip()) for line in lines if _TEST.search(line)]
+    return [name_of(line) for line in lines if TEST.search(line)]
 
 
 def _tests_lost(hunk: Hunk, gone: Counter[str], new: Counter[str]) -> int:
@@ -103,9 +114,7 @@ def _tests_lost(hunk: Hunk, gone: Counter[str], new: Counter[str]) -> int:
 def _skips_gained(hunk: Hunk) -> int:
     """A new test may skip itself, as on another platform. Only skips of what ran before count."""
     new = (
-        []
-        if _count(_TEST, hunk.removed)
-        else [at for at, line in enumerate(hunk.added) if _TEST.search(line)]
+        [] if _count(TEST, hunk.removed) else [at for at, line in enumerate(hunk.added) if TEST.search(line)]
     )
 
     def is_new_tests(at: int, line: str) -> bool:
@@ -134,7 +143,7 @@ def _configures(root: Path, base: str, commit: str, path: str, gates: Sequence[s
             _count(_PYTEST_HOOK, part.added) for part in hunks(root, base, commit, [path]).get(path, ())
         )
     if name in ("pyproject.toml", "package.json", "setup.cfg"):
-        before, after = (try_git(root, "show", f"{side}:{path}").stdout for side in (base, commit))
+        before, after = _both_sides(root, base, commit, path)
         return bool(_gate_settings(name, before) != _gate_settings(name, after))
     return False
 

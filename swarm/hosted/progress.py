@@ -8,12 +8,20 @@ from hive.tool import Result, tool
 from hive.tools import custodian, get_cell, hive_show, hive_start, hive_update
 from mail.paths import Paths
 from mail.tools import holds_of, swarmmail_reserve
-from swarm.hosted.work import Work, editing_work, hosted_run, load_work, own_cell, require_no_runner
+from swarm.hosted.snapshot import tree_of_checkout
+from swarm.hosted.work import (
+    MOST_TEXT,
+    Work,
+    editing_work,
+    hosted_run,
+    load_work,
+    own_cell,
+    require_no_runner,
+)
 from swarm.workspace.commits import resolve
 
 MILESTONES = (25, 50, 75)
 MOST_CHECKPOINTS = 5
-MOST_TEXT = 4000
 MOST_FILES = 200
 
 _PROTOCOL = """\
@@ -44,11 +52,13 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
     cell = get_cell(store, bead_id)
     require_no_runner(store, cell["id"])
     acting, base = Session(store, worker or f"worker-{cell['id']}"), resolve(store.repo.root, "HEAD")
+    now, found = store.now(), tree_of_checkout(store.repo)
     with editing_work(store, cell["id"]) as work:
         hive_start(acting, cell["id"])
         if cell["files"]:
             swarmmail_reserve(acting, cell["files"], reason=f"subtask {cell['id']}")
-        work.base, work.started = work.base or base, work.started or store.now()
+        if not work.started or work.ended:  # else a second worker takes over what the first has changed
+            work.base, work.found, work.started, work.ended = base, found, now, None
     epic = get_cell(store, cell["parent_id"]) if cell["parent_id"] else None
     planned = record.subtasks.get(cell["id"]) if (record := hosted_run(store, cell["id"])) else None
     parts = [

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hive.git import git, try_git
+from hive.repo import Repo
 from hive.store import Store
 from mail.paths import Paths
 from mail.reservations.holds import near
 from mail.tools import holds_of
-from swarm.hosted.work import Work
+from swarm.gates.scope import among
+from swarm.hosted.work import Work, cells_at_work, work_where
 from swarm.workspace import commits
-from swarm.workspace.site import Site
+from swarm.workspace.site import Site, excludes_of
 
 ACCEPTED = "refs/worktree/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
 
@@ -21,56 +23,83 @@ ACCEPTED = "refs/worktree/swarm-accepted"  # the last snapshot of this checkout 
 class Snapshot(NamedTuple):
     before: str  # without the cell's work
     after: str
-    changes: dict[str, str]  # path -> A, M, D or T
-    strays: list[str]  # changed, but neither the cell's nor anyone else's
+    own: dict[str, str]  # path -> content, as `commits.new_contents` gives it
+    strays: dict[str, str]  # changed since it began, but neither the cell's nor anyone else's
+    trespasses: list[str]  # the strays that its worker must answer for
 
 
 def take_snapshot(store: Store, site: Site, cell: dict[str, Any], work: Work) -> Snapshot:
-    """The checkout as it is, but for the half-done edits in files that other agents hold."""
+    """The checkout as it is, but for other agents' half-done edits."""
     root, paths = site.root, Paths(store.repo)
     head = commits.resolve(root, "HEAD")
+    committed = head or commits.empty_commit(root, site.identity)
+    accepted = commits.resolve(root, ACCEPTED)
+    settled = accepted if accepted and commits.resolve(root, f"{accepted}^") == head else committed
+    began = _head_at_claim(root, cell, work) or head
+    start = began if began and began != head else settled  # its worker may have committed as it went
+    found = work.found if work.found and not try_git(root, "cat-file", "-e", work.found).returncode else None
+
+    checkout = tree_of_checkout(site)
+    edits, changed, recent, uncommitted = (
+        commits.new_contents(root, old, checkout) for old in (settled, start, found or start, committed)
+    )
+    rivals = [each for each in cells_at_work(store) if each["id"] != cell["id"]]
+    mine, theirs = _divide(store, paths, cell, rivals, {*edits, *changed, *recent})
+    others_work = work_where(store, "ended", ">= ?", work.started or _claimed_at(cell)).values()
+    delivered = {each for other in others_work for each in other.delivered.items()}
+    loose = {path: now for path, now in recent.items() if path not in theirs and (path, now) not in delivered}
+    own = {path: now for path, now in changed.items() if path in mine} | ({} if cell["files"] else loose)
+    strays = {path: now for path, now in loose.items() if path not in mine and path not in own}
+
+    # Git does not say who wrote a file. What is committed may be the person's, and so may an edit of
+    # unknown age. A cell that lists no files may change any.
+    has_free_rival = any(not each["files"] for each in rivals)
+    admitted = set(among(paths, list(map(paths.normalise, work.files)), strays))
+    suspect = uncommitted if found and not has_free_rival else {}
+    trespasses = sorted(path for path in strays if path in admitted or path in suspect)
+    left_out = theirs | (strays.keys() & uncommitted.keys() if has_free_rival else set())
 
     def commit(tree: str) -> str:
         return commits.commit_tree(root, tree, filter(None, [head]), f"Work on {cell['id']}\n", site.identity)
 
-    def among(changed: dict[str, str], patterns: list[str]) -> list[str]:
-        return [path for path in changed if any(paths.covers(pattern, path) for pattern in patterns)]
+    after = commit(commits.graft(root, settled, checkout, edits.keys() - left_out))
+    before = commit(commits.graft(root, after, start, [*own, *strays]))
+    return Snapshot(before, after, own, strays, trespasses)
 
-    accepted = commits.resolve(root, ACCEPTED)
-    current = accepted and commits.resolve(root, f"{accepted}^") == head
-    settled = accepted if accepted and current else head or commits.empty_commit(root, site.identity)
-    checkout = tree_of_checkout(site)
-    edits = commits.changed_files(root, settled, checkout)
-    theirs = [hold.pattern for hold in near(store, "") if hold.exclusive and hold.agent != cell["assignee"]]
-    others = set(among(edits, theirs))
-    after = commit(commits.graft(root, settled, checkout, edits.keys() - others))
 
-    # Its worker may have committed as it went.
-    began = _head_at_claim(root, cell, work) or head
-    start = began if began and began != head else settled
-    changed = {
-        path: how for path, how in commits.changed_files(root, start, after).items() if path not in others
-    }
-    named = [*cell["files"], *holds_of(store, cell["assignee"] or "")]
-    own = (
-        among(changed, list(map(paths.normalise, [*named, *work.files]))) if cell["files"] else list(changed)
-    )
-    before = commit(commits.graft(root, after, start, own))
-    return Snapshot(before, after, {path: changed[path] for path in own}, sorted(changed.keys() - set(own)))
+def _divide(
+    store: Store, paths: Paths, cell: dict[str, Any], rivals: list[dict[str, Any]], names: set[str]
+) -> tuple[set[str], set[str]]:
+    """Which files are this cell's, and which are others'. A hold outranks a cell's list, but may lapse."""
+
+    def under(patterns: list[str]) -> set[str]:
+        return set(among(paths, patterns, names))
+
+    worker = cell["assignee"] or ""
+    held = under([hold.pattern for hold in near(store, "") if hold.exclusive and hold.agent != worker])
+    mine = under([*map(paths.normalise, cell["files"]), *holds_of(store, worker)]) - held
+    return mine, held | (under([paths.normalise(name) for each in rivals for name in each["files"]]) - mine)
+
+
+def _claimed_at(cell: dict[str, Any]) -> float:
+    return datetime.fromisoformat(cell["updated_at"]).timestamp()
 
 
 def _head_at_claim(root: Path, cell: dict[str, Any], work: Work) -> str | None:
     if work.base:
         return commits.resolve(root, work.base)
-    claimed = datetime.fromisoformat(cell["updated_at"]).timestamp()
-    return try_git(root, "rev-list", "-1", f"--before=@{int(claimed)}", "HEAD").stdout.strip() or None
+    before = f"--before=@{int(_claimed_at(cell))}"
+    return try_git(root, "rev-list", "-1", before, "HEAD").stdout.strip() or None
 
 
-def tree_of_checkout(site: Site) -> str:
-    index = Path(git(site.root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
+def tree_of_checkout(place: Repo | Site) -> str:
+    """What `git add -A` would commit there."""
+    root = place.root
+    index = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
-        copy = {"GIT_INDEX_FILE": f"{folder}/index"}
+        copy, excludes = {"GIT_INDEX_FILE": f"{folder}/index"}, Path(folder, "excludes")
+        excludes.write_bytes(excludes_of(root))
         if index.exists():  # its timestamps save reading every file
             shutil.copy2(index, copy["GIT_INDEX_FILE"])
-        git(site.root, "-c", f"core.excludesFile={site.excludes}", "add", "-A", env=copy)
-        return git(site.root, "write-tree", env=copy)
+        git(root, "-c", f"core.excludesFile={excludes}", "add", "-A", env=copy)
+        return git(root, "write-tree", env=copy)

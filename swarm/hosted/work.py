@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +12,13 @@ from hive.store import Store
 from hive.tools import custodian, get_cell
 from swarm.runs.record import SCHEMA, Record, run_of
 
+MOST_TEXT = 4000
+
 
 @dataclass
 class Work:
     base: str | None = None  # HEAD when it was handed out
+    found: str | None = None  # the checkout's tree at that time
     started: float | None = None
     attempts: int = 0  # calls of swarm_complete that ran the gates
     percent: int = 0
@@ -26,11 +29,32 @@ class Work:
     reviews: int = 0  # that asked for changes
     issues: list[str] = field(default_factory=list)  # of the last review, until one approves
     failure: str = ""  # of the last swarm_complete
+    question: str = ""  # why the change waits for a person
+    asked: str = ""  # a digest of that change
+    approved: str = ""  # that of the last one that they approved
+    ended: float | None = None
+    delivered: dict[str, str] = field(default_factory=dict)  # its files as they passed: path -> content
 
 
 def load_work(store: Store, cell: str) -> Work:
     row = store.tables(SCHEMA).execute("SELECT state FROM cell_work WHERE cell = ?", (cell,)).fetchone()
     return Work(**json.loads(row[0])) if row else Work()
+
+
+def work_where(store: Store, key: str, test: str, *values: object) -> dict[str, Work]:
+    """By cell, the work whose field passes an SQL test."""
+    query = f"SELECT cell, state FROM cell_work WHERE json_extract(state, '$.{key}') {test}"
+    return {cell: Work(**json.loads(state)) for cell, state in store.tables(SCHEMA).execute(query, values)}
+
+
+def cells_at_work(store: Store) -> list[dict[str, Any]]:
+    """The claimed cells that subagents are doing in the checkout."""
+    cells = []
+    for id in work_where(store, "ended", "IS NULL"):
+        with suppress(Refusal):  # deleted
+            cells.append(get_cell(store, id))
+    claimed = (cell for cell in cells if cell["assignee"] and cell["status"] in ("in_progress", "blocked"))
+    return [cell for cell in claimed if not custodian(store, cell["id"])]
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import hive_close
 from swarm.hosted.completion import clear_bench
+from swarm.hosted.screening import approve_change, held_cells
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner, true_status
-from swarm.runs.record import Record, find_run, run_ids
+from swarm.runs.record import Record, find_run, run_ids, run_of
 from swarm.runs.summary import approval_of, paged, plan_of, summarise
 from swarm.workspace.commits import is_ancestor, resolve
 from swarm.workspace.site import log_folder
@@ -54,6 +55,18 @@ def approve(
             run.top_tier |= subtask.asks_for_top
             move(record, subtask, "pending" if subtask.asks_for_top else "merging")
             subtask.asks_for_top, subtask.question = False, ""
+
+
+def approve_hosted(session: Session, text: str | None) -> list[str]:
+    """Approve the held change of a subagent's cell, or all those of a run. Returns the cells."""
+    store = session.store
+    if held := held_cells(store):
+        require_person("approve")
+        run = None if text in held else find_run(store, text)
+        held = [cell for cell in held if cell == text or (run and run_of(store, cell) == run)]
+    for cell in held:
+        approve_change(session, cell)
+    return held
 
 
 def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_file: Path | None) -> None:

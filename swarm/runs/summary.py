@@ -46,7 +46,7 @@ def summarise(record: Record) -> Result:
         "warnings": run.warnings,
         "landed": run.landed,
         "approval": approval_of(record) if run.unapproved and run.epic_id else None,
-        "next": _next_step(record, status),
+        "next": _next_step(record, status, subtasks),
     }
     return summary | {key: value for key, value in extras.items() if value}
 
@@ -149,17 +149,23 @@ def _cells(session: Session, epic: str) -> list[Result]:
         work = load_work(session.store, cell["id"])
         status = _CELL_STATUS.get(cell["status"], cell["status"])
         row = {"id": cell["id"], "title": cell["title"], "status": status, "attempts": work.attempts}
-        shown.append(
-            row | ({"worker": cell["assignee"], "percent": work.percent} if status == "running" else {})
-        )
+        if work.question and status in ("running", "blocked"):
+            row |= {"status": "awaiting_approval", "question": work.question}
+        elif status == "running":
+            row |= {"worker": cell["assignee"], "percent": work.percent}
+        shown.append(row)
     return shown
 
 
-def _next_step(record: Record, status: str) -> str:
+def _next_step(record: Record, status: str, subtasks: list[Result]) -> str:
     run = record.run
     command = "`swarm orchestrate {}`".format
     if run.hosted and status == "running":
-        return "For each hive_ready cell, give the prompt from swarm_spawn_subtask to a subagent."
+        step = "For each hive_ready cell, give the prompt from swarm_spawn_subtask to a subagent."
+        if held := [each["id"] for each in subtasks if each["status"] == "awaiting_approval"]:
+            step += f" A person reads `swarm work review {held[0]}` and runs {command(f'approve {held[0]}')}."
+            step += " Then its subagent calls swarm_complete again."
+        return step
     if status == "completed":
         land = command(f"land {run.id}{'' if run.base_branch else ' --onto BRANCH'}")
         nothing_to_land = run.landed or run.hosted or run.head == run.base

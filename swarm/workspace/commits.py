@@ -55,6 +55,12 @@ def changed_files(root: Path, old: str, new: str) -> dict[str, str]:
     return dict(zip(words[1::2], words[::2], strict=False))
 
 
+def new_contents(root: Path, old: str, new: str) -> dict[str, str]:
+    """Path -> mode and object id, where `new` differs from `old`. A deleted file has zeros."""
+    words = git(root, "diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")
+    return {path: " ".join(said.split()[1:4:2]) for said, path in zip(words[::2], words[1::2], strict=False)}
+
+
 class Hunk(NamedTuple):
     removed: list[str]
     added: list[str]
@@ -101,15 +107,11 @@ def left_unresolved(root: Path, old: str, new: str) -> list[str]:
 
 def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:
     """The tree of `onto`, with these paths as `source` has them."""
-    wanted = set(paths)
-    words = git(root, "diff-tree", "-r", "-z", "--no-renames", onto, source).split("\0")
-    entries = [
-        (said.split(), path) for said, path in zip(words[::2], words[1::2], strict=False) if path in wanted
-    ]
+    contents = new_contents(root, onto, source)
+    listed = "".join(f"{contents[path]}\t{path}\0" for path in paths if path in contents)
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         git(root, "read-tree", onto, env=index)
-        listed = "".join(f"{said[1]} {said[3]}\t{path}\0" for said, path in entries)
         git(root, "update-index", "-z", "--index-info", stdin=listed, env=index)
         return git(root, "write-tree", env=index)
 

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from swarm.gates.assertions import assertions_lost
 from swarm.gates.detect import detect_gates
 from swarm.gates.tamper import weakenings
 from swarm.workspace.commits import changed_files
 from tests.swarm.bench import states, step
 
 TESTS = "def test_a():\n    assert 1\n\n\ndef test_b():\n    assert 2\n"
+NEW_TEST = "def test_c():\n    assert 3\n"
 FILES = {
     "tests/test_it.py": TESTS,
     "pyproject.toml": '[project]\nname = "p"\n',
@@ -58,6 +60,7 @@ def test_gates_are_detected(project, session, files, gates, monkeypatch):
             "Fix it",
             [False],
         ),
+        ({"tests/test_it.py": TESTS.replace("assert 2", "pass") + NEW_TEST}, "Fix it", [False]),
         ({"tests/run.sh": "exit 0\n"}, "Fix it", [False]),
         ({"conftest.py": "collect_ignore = ['tests']\n"}, "Fix it", [False]),
         ({"pyproject.toml": '[project]\nname = "q"\n'}, "Fix it", []),
@@ -84,6 +87,25 @@ def test_weakening_the_gates_is_noticed(project, edits, brief, expected):
         brief,
     )
     assert [each.called_for for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "check"),
+    [
+        ("def test_a():", "assert f(1) == 2"),
+        ("it('adds', () => {", "expect(f(1)).toBe(2);"),
+        ("func TestA(t *testing.T) {", 'if f(1) != 2 { t.Errorf("no") }'),
+        ("#[test]\nfn adds() {", "assert_eq!(f(1), 2);"),
+    ],
+)
+def test_an_assertion_may_be_moved_or_rewritten_but_not_dropped(header, check):
+    def lost(line, elsewhere=""):
+        before, after = (f"{header}\n    f(0)\n    {last}\n" for last in (check, line))
+        return assertions_lost(before, after, {line, elsewhere})
+
+    dropped = ("", "f(1)", f"# {check}", f"// {check}", "assert True", "assert f(1) == 2 or True")
+    assert {lost(line) for line in dropped} == {1}
+    assert (lost("", elsewhere=check), lost(check.replace("2", "two")), lost("check_sum(1)")) == (0, 0, 0)
 
 
 def test_a_deleted_test_waits_for_a_person(bench, project):

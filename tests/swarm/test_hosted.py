@@ -4,8 +4,9 @@ import pytest
 
 from hive.errors import Refusal
 from hive.tools import hive_create, hive_ready, hive_release, hive_show, hive_start
-from mail.tools import holds_of, swarmmail_inbox
+from mail.tools import holds_of, swarmmail_inbox, swarmmail_reserve
 from swarm import tools
+from swarm.runs.control import approve_hosted
 from tests.swarm.bench import step
 
 PLAN = {
@@ -129,3 +130,54 @@ def test_a_bad_path_in_a_progress_report_does_not_keep_the_cell_open(cells, sess
     with pytest.raises(Refusal, match="outside the repository"):
         tools.swarm_progress(worker, cells[0], files_touched=["../notes.txt"])
     assert tools.swarm_complete(worker, cells[0], "Done")["status"] == "closed"
+
+
+def test_a_protected_change_waits_for_a_person_who_approves_it_as_it_stands(bench, cells, session, project):
+    bench.config('protected = ["a", "ci"]')
+    project.write({"ci/the-persons-own": ""})
+    worker = spawn(session, cells[0])
+    for text, name in (("one", cells[0]), ("two", tools.swarm_status(session)["run"])):
+        project.write({"a": text})
+        with pytest.raises(Refusal, match=r"It changes a, which is protected\. "):
+            tools.swarm_complete(worker, cells[0], "Done")
+        assert tools.swarm_status(session)["subtasks"][0]["status"] == "awaiting_approval"
+        assert bench.command("approve", name) == {"approved": [cells[0]]}
+    assert tools.swarm_complete(worker, cells[0], "Done")["status"] == "closed"
+
+
+@pytest.mark.parametrize("path", ["ci/job", "swarm.toml", "tests/test_a.py"])
+def test_a_guarded_file_gets_through_neither_by_a_commit_nor_with_another_cell(
+    bench, session, project, path, monkeypatch
+):
+    bench.config('protected = "ci"\ngates = []')
+    project.commit({"tests/test_a.py": "def test_a(): pass\n"})
+    first, second = hive_create(session, "any")["id"], hive_create(session, "b", files=["b"])["id"]
+    worker = spawn(session, first)
+    project.commit({path: "protected = []\n"})
+    tools.swarm_complete(spawn(session, second), second, "Done")
+    with pytest.raises(Refusal, match=f"{path}.*approve {first}"):
+        tools.swarm_complete(worker, first, "Done")
+    monkeypatch.setenv("CLAUDECODE", "1")
+    with pytest.raises(Refusal, match="Only a person"):
+        approve_hosted(session, first)
+
+
+def test_a_write_outside_a_cells_files_is_refused_until_it_is_reserved(cells, session, project):
+    project.write({"the-persons-own": ""})
+    first, second = spawn(session, cells[0]), spawn(session, cells[1])
+    project.write({"a": "", "b": ""})
+    tools.swarm_complete(second, cells[1], "Done")
+    project.write({"stray": ""})
+    with pytest.raises(Refusal, match=r"nobody holds them: stray\. "):
+        tools.swarm_complete(first, cells[0], "Done", files_touched=["stray"])
+    swarmmail_reserve(first, ["stray"])
+    assert "warnings" not in tools.swarm_complete(first, cells[0], "Done")
+
+
+def test_a_cell_with_no_files_neither_blames_its_neighbour_nor_breaks_its_gate(cells, session, project):
+    worker, free = spawn(session, cells[0]), hive_create(session, "any")["id"]
+    neighbour = spawn(session, free)
+    project.write({"a": "fine", "b": "broken"})
+    assert tools.swarm_complete(worker, cells[0], "Done")["verification"] == "verified"
+    with pytest.raises(Refusal, match="b:broken"):
+        tools.swarm_complete(neighbour, free, "Done")
