@@ -42,7 +42,7 @@ def read_bundle(root: Path, path: Path, ref_for: Callable[[str, str], str | None
         )
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())
-        raise Refusal("git", f"A bundle could not be read into {root}: {said}. Check free disk space.")
+        raise Refusal("storage", f"A bundle could not be read into {root}: {said}. Check free disk space.")
     refs = {ours: commit for ref, commit in tips.items() if (ours := ref_for(commit, ref))}
     git(root, "update-ref", "--stdin", stdin="".join(f"update {ref} {to}\n" for ref, to in refs.items()))
     return list(refs)

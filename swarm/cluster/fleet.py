@@ -12,7 +12,7 @@ from typing import Any
 from hive.errors import Refusal
 from swarm.cluster.bundles import refs_under, work_refs
 from swarm.cluster.desk import Desk
-from swarm.cluster.host import Host, call_on, in_background
+from swarm.cluster.host import Host, call_on, in_background, with_step
 from swarm.cluster.messages import Invitation
 from swarm.cluster.on_host import entry
 from swarm.cluster.settings import ClusterConfig
@@ -113,8 +113,7 @@ class Fleet:
                 step = "Name a checkout that has them under cluster.checkouts in each host's config."
                 self.desk.warn(f"Your commit hooks do not run on every host. {step}")
         elif not isinstance(error, OSError):  # a broken connection is soon tried again
-            said = "Install hiveswarm[cluster] where Dask runs." if isinstance(error, ImportError) else error
-            self._unfit[address] = f"Host {address} cannot be used. {said}"
+            self._unfit[address] = f"Host {address} cannot be used. {with_step(error)}"
             self.desk.warn(self._unfit[address])
 
     def has(self, agent: str) -> bool:
@@ -183,5 +182,5 @@ class Fleet:
                 self.desk.warn(f"Host {host.name} was not tidied, and keeps the work that it has. {why}")
             elif late := left.result():
                 some = ", ".join(late[:3]) + ", ..." * (len(late) > 3)
-                self.desk.warn(f"Host {host.name} had work that no attempt delivered. It is kept as {some}.")
+                self.desk.tell(f"What was left on host {host.name} is kept as {some}.")
             host.give_up("the run is over")

@@ -46,6 +46,15 @@ def call_on(client: Any, address: str, function: Callable[..., Any], *arguments:
     return client.run(function, *arguments, workers=[address], callback_timeout=LONGEST_CALL_SECONDS)[address]
 
 
+def with_step(error: BaseException) -> str:
+    """What went wrong on a host, and what to do there if the error does not say."""
+    if isinstance(error, ImportError):
+        return "Install hiveswarm[cluster] where Dask runs."
+    if isinstance(error, Refusal) and error.code == "git":
+        return f"{error.message.rstrip('.')}. Check free disk space there."
+    return str(error)
+
+
 class Host:
     def __init__(self, client: Any, site: Site, address: str, welcome: Welcome, lost_after: float) -> None:
         self.client = client
@@ -192,4 +201,4 @@ class Host:
         return future.result()
 
     def blame(self, refusal: Refusal) -> Refusal:
-        return Refusal(refusal.code, f"On host {self.name}: {refusal}")
+        return Refusal(refusal.code, f"On host {self.name}: {with_step(refusal)}")

@@ -6,7 +6,6 @@ import signal
 import pytest
 
 from swarm.cluster import host as host_module
-from swarm.cluster.bundles import read_part
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns, usage
 from tests.swarm.bench import states, step, until_file, wait_until
 
@@ -99,15 +98,14 @@ def test_a_full_disk_on_the_coordinator_blames_no_host_and_loses_no_work(bench, 
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    cluster.config("a", bench.script("bot", "echo more >> work"))
+    bench.project.commit({"unsent": os.urandom(8).hex()})
     with monkeypatch.context() as patch:
         patch.setattr(host_module, "read_part", full)
+        summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
+    assert "No space left" in summary["reason"] and "Lost host" not in bench.story()
+    with monkeypatch.context() as patch:
         patch.setattr(host_module, "read_bundle", full)
-        bench.project.commit({"unsent": os.urandom(8).hex()})
-        summary = bench.run(step("Work", 'echo "$$" >> "$OUT/ran"; echo "$$" > pid'), cluster=cluster.address)
-        assert "No space left" in summary["reason"] and "Lost host" not in bench.story()
-        patch.setattr(host_module, "read_part", read_part)
         assert "No space left" in bench.resume()["reason"]
-        assert "keeps the work that it has" in bench.story()
-    assert states(bench.resume()) == [("merged", 1)]
-    saved = bench.project.git("for-each-ref", "--format=%(refname)", "refs/swarm-work/").split()
-    assert {bench.project.git("show", f"{ref}:pid") for ref in saved} == set(bench.read("ran").split())
+    assert "keeps the work that it has" in bench.story()
+    assert bench.show(bench.resume(), "work") == "more\nmore"

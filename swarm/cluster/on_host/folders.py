@@ -15,7 +15,7 @@ class Folder:
     asked_as: int = 0  # the coordinator's number, of which there may be far more than this host needs
     cell: str = ""
     conversation: str | None = None
-    commits: list[str | None] = field(default_factory=list)  # the work its last attempt began and ended with
+    commits: list[str | None] = field(default_factory=list)  # each state of the cell's work in it
 
 
 class Folders:

@@ -23,6 +23,7 @@ from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, run_attempt, saved_ref
 from swarm.gates.check import Stopped, run_checks
+from swarm.workspace.commits import resolve
 from swarm.workspace.site import commit_hooks, open_site, turn_log
 from swarm.workspace.worktree import Worktree
 
@@ -159,16 +160,15 @@ class Stay:
     def _settle_in(self, attempt: Attempt, folder: Folder, worktree: Worktree) -> Attempt:
         """Use what the folder has only if no later attempt ran elsewhere."""
         is_its_own = folder.cell == attempt.cell
-        if worktree.cell and not (is_its_own and attempt.earlier in folder.commits):
+        if not (is_its_own and attempt.earlier in folder.commits):
             recovery.save_work(worktree, f"{attempt.turn}-stale")
             worktree.release()
+            folder.commits = [attempt.earlier]
+        elif (last := folder.commits[-1]) and last != attempt.earlier and resolve(self.repo.root, last):
+            attempt = replace(attempt, earlier=last)  # the run stopped before it could take this in
         if attempt.conversation and not (is_its_own and attempt.conversation == folder.conversation):
             attempt = replace(attempt, conversation=None, packet=attempt.whole_packet)
-        folder.cell, folder.commits, folder.conversation = (
-            attempt.cell,
-            [attempt.earlier],
-            attempt.conversation,
-        )
+        folder.cell, folder.conversation = attempt.cell, attempt.conversation
         self.folders.save()
         doer = self.equipment.equip(attempt.doer) if isinstance(attempt.doer, AgentSpec) else attempt.doer
         return replace(attempt, worktree=folder.number, doer=doer)
@@ -207,6 +207,12 @@ class Stay:
     def pack_up(self, delivered: list[str], theirs: list[str]) -> Part | None:
         """Remove the worktrees. Returns the saved work that never reached the coordinator."""
         self.close()
+        for folder in self.folders.all:
+            worktree = Worktree(self.site, folder.number)
+            if saved := recovery.save_work(worktree, f"stay-{self.id}"):
+                folder.commits.append(saved[1])
+                worktree.release()
+        self.folders.save()
         recovery.put_away(self.site, set())
         left = set(refs_under(self.repo.root, work_refs(self.run))) - set(delivered)
         return self._bundle(sorted(left), theirs)
