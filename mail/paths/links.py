@@ -8,7 +8,7 @@ from hive.git import try_git
 from mail.paths.segments import Segment, common_name, parse, unescape
 from mail.paths.spelling import Worktrees, escape, is_wild
 
-_ENTRIES_BEFORE_ASKING_GIT = 1_000  # reading this many costs less than starting it
+_ENTRIES_BEFORE_ASKING_GIT = 5_000  # reading this many costs less than starting it
 
 
 class Walk:
@@ -68,17 +68,19 @@ class Walk:
 
     def _after(self, places: set[int], names: Iterable[str]) -> set[int]:
         for name in map(self.key, names):
-            places = {
-                place + (segment is not None)
-                for place in self._past_stars(places) - {len(self.parts)}
-                if (segment := self.segments[place]) is None or common_name(name, segment)
-            }
+            before, places = self._past_stars(places) - {len(self.parts)}, set()
+            for place in before:
+                if (segment := self.segments[place]) is None:
+                    places |= {place, place + 1}
+                elif common_name(name, segment):
+                    places.add(place + 1)
         return self._past_stars(places)
 
     def _past_stars(self, places: set[int]) -> set[int]:
         places = set(places)
         for place, segment in enumerate(self.segments):
-            if segment is None and place in places:
+            # `src/**` is what is in src, so a last `**` must match something.
+            if segment is None and place in places and place != len(self.written) - 1:
                 places.add(place + 1)
         return places
 

@@ -180,17 +180,19 @@ def test_a_symlink_stands_for_itself_and_its_target(project, paths, tmp_path):
         ("*.md", "{*.md,docs/agents.md}"),
         ("**/*.py", "**/*.py"),
         ("*", "{*,docs/agents.md}"),
+        ("docs/*/**", "{docs/*/**,docs/agents.md}"),
         ("web", "web"),
         ("web/node_modules/*/c.py", "{web/node_modules/*/c.py,far/c.py}"),
     ],
 )
 def test_a_wildcard_or_folder_takes_in_what_its_symlinks_lead_to(project, paths, pattern, normalised):
-    for folder in ("real/sub", "far", "app", "docs", "web/node_modules"):
+    for folder in ("real/sub", "far", "app", "docs/old", "web/node_modules"):
         (project.root / folder).mkdir(parents=True, exist_ok=True)
     (project.root / "docs/agents.md").touch()
     (project.root / ".gitignore").write_text("node_modules/\n/link\n")
     links = {"link": "real/sub", "real/sub/on": "far", "far/ring": "real/sub", "app/lib": "link"}
-    for link, target in (links | {"AGENTS.md": "docs/agents.md", "web/node_modules/x": "far"}).items():
+    links |= {"AGENTS.md": "docs/agents.md", "docs/old/a": "docs/agents.md", "web/node_modules/x": "far"}
+    for link, target in links.items():
         (project.root / link).symlink_to(project.root / target)
     assert paths.normalise(pattern) == paths.normalise(normalised) == normalised
     assert overlap(paths, "*/b.py", "link/b.py") and overlap(paths, "*/b.py", "real/sub/b.py")
