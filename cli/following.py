@@ -27,7 +27,10 @@ def leave_running(record: Record, as_json: bool) -> None:
     warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.turns)
     said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
     click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
-    say(to_json(summarise(record)) if as_json else said)
+    if as_json:
+        print(to_json(summarise(record)))
+    else:
+        say(said)
 
 
 def follow(record: Record, wait_for_end: Callable[[float], bool], *, after: int = 0) -> None:

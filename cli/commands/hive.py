@@ -38,8 +38,9 @@ def redact(text: str | None, as_json: bool) -> None:
     if dispatch.is_worker():
         raise Refusal("forbidden", "A worker cannot run `swarm hive redact`. Tell the user what to remove.")
     if text is None:
-        is_typed = sys.stdin.isatty()
-        text = click.prompt("Text", hide_input=True) if is_typed else sys.stdin.read(200_000).rstrip("\r\n")
+        # In a script, what follows its line is more commands.
+        read = sys.stdin.readline if "shell" in click.get_current_context().obj else sys.stdin.read
+        text = click.prompt("Text", hide_input=True) if sys.stdin.isatty() else read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
         result = hive_redact(session, text)
     if as_json:

@@ -16,9 +16,9 @@ def command() -> None:
     """
     refuse_workers("shell")
     if on_terminal():
-        from cli.shell.prompt import converse
+        from cli.shell.prompt import Shell
 
-        converse()
+        Shell().converse()
     else:
         from cli.shell.script import run_script
 

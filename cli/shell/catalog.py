@@ -26,7 +26,11 @@ SHORTCUTS = {
     "cancel": "Stop a run.",
     "land": "Bring a run's result onto your branch.",
 }
-BUILT_IN = {"help": "List the commands, or explain one.", "exit": "Leave. Runs go on."}
+BUILT_IN = {
+    "help": "List the commands, or explain one.",
+    "clear": "Clear the screen.",
+    "exit": "Leave. Runs go on.",
+}
 OUTSIDE = ("shell", "mcp", "hook")  # these would take over the terminal's input
 
 FIRST_WORDS = {

@@ -1,5 +1,6 @@
 """Running one line. Whatever goes wrong, the shell goes on."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -10,13 +11,14 @@ from typing import Any, NamedTuple
 import click
 
 from cli import dispatch
+from cli.hubs.asking import require_short
 from cli.output import say
 from cli.shell import catalog
 from cli.shell.lines import arguments_for, words_of
 from cli.tree import BRANCHES, root
 from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
 
-MOST_CHARACTERS = 200_000
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STEERING = ("answer", "retry", "skip", "submit")
 
 
@@ -31,9 +33,10 @@ class Leave(Exception):
 
 def commands_in(text: str) -> list[str]:
     """Pasted lines are several commands if each looks like one, and else one command with a long text."""
-    lines = [line for line in text.split("\n") if line.strip()]
+    text = re.sub(r"\A(\s*#.*)+", "", text)
+    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
     known = ("swarm", *catalog.FIRST_WORDS, *BRANCHES)
-    return lines if all(line.split()[0] in known for line in lines) else [text]
+    return lines if all(line[0] == "!" or line.split()[0] in known for line in lines) else [text]
 
 
 def run_line(line: str, *, background: bool) -> Done:
@@ -68,10 +71,7 @@ def run_line(line: str, *, background: bool) -> Done:
 
 
 def _run(line: str, wants: dict[str, Any]) -> bool:
-    if len(line) > MOST_CHARACTERS:
-        raise Refusal(
-            "too_large", f"The line is over {MOST_CHARACTERS:,} characters. Put the text in a file."
-        )
+    require_short(line)
     if not line or line.startswith("#"):
         return True
     if line.startswith("!"):
@@ -82,17 +82,18 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
     first = words[0].text.lower().removeprefix("/")
     if first in ("exit", "quit"):
         raise Leave
-    if first in ("help", "?", "", "swarm") and len(words) == 1:
+    if first == "clear" and len(words) == 1:
+        click.clear()
+        return True
+    is_about_shell = all(word.text.lower() in catalog.BUILT_IN for word in words[1:])
+    if first in ("help", "?", "", "swarm") and is_about_shell:
         say(_overview())
         return True
     path, command, rest = catalog.locate(words[1:] if first == "help" else words)
     if not path and not (rest and rest[0].is_option):
         raise _unknown(rest[0].text if rest else first, is_prose=len(rest) > 2)
     if first == "help":
-        rest, arguments = (
-            [],
-            [*(word.text for word in rest[:1] if isinstance(command, click.Group)), "--help"],
-        )
+        arguments = [*(word.text for word in rest[:1] if isinstance(command, click.Group)), "--help"]
     elif path[:1] and path[0] in catalog.OUTSIDE:
         raise Refusal(
             "invalid", f"`swarm {path[0]}` does not work inside the shell. Leave with `exit` first."
@@ -119,7 +120,7 @@ def _go_on(wants: dict[str, Any]) -> None:
 @contextmanager
 def _own_signals() -> Iterator[None]:
     """A run in the foreground sets handlers, which must not outlive it."""
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
         yield
     finally:

@@ -1,20 +1,14 @@
 """The shell on a terminal."""
 
 import asyncio
-import os
-import re
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from textwrap import indent
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import Application, run_in_terminal
-from prompt_toolkit.auto_suggest import AutoSuggestFromHistory, Suggestion
-from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.history import History, InMemoryHistory
 from prompt_toolkit.renderer import print_formatted_text
 from prompt_toolkit.styles import Style
 
@@ -23,14 +17,14 @@ from cli.output import one_line
 from cli.shell import catalog
 from cli.shell.commands import Leave, commands_in, run_line
 from cli.shell.completer import ShellCompleter
-from cli.shell.lines import words_of
+from cli.shell.history import ProjectHistory, Suggestions
+from cli.shell.lines import sort_words, words_of
 from cli.shell.lookout import Lookout
 from hive.errors import EXPECTED
 from hive.repo import Repo
 from hive.store import Store
 
 TICK_SECONDS = 0.05
-MOST_REMEMBERED = 2_000
 
 # Text uses the terminal's own colours, so that it suits a light theme and a dark one.
 STYLE = Style.from_dict(
@@ -52,32 +46,6 @@ STYLE = Style.from_dict(
 )
 
 
-class _ProjectHistory(FileHistory):
-    """Kept with the project's local state. Secrets are not written, and a failure to write is no error."""
-
-    def load_history_strings(self) -> Iterable[str]:
-        return list(super().load_history_strings())[:MOST_REMEMBERED]
-
-    def store_string(self, string: str) -> None:
-        from hive.credentials import scrub
-
-        if scrub(string) == string and not re.search(r"\bredact\b|^ ", string, re.IGNORECASE):
-            with suppress(OSError, UnicodeError):
-                os.close(os.open(self.filename, os.O_CREAT, 0o600))
-                super().store_string(string)
-
-
-class _Suggestions(AutoSuggestFromHistory):
-    """The next step if what is typed leads to it, and else history."""
-
-    step = ""
-
-    def get_suggestion(self, buffer: Buffer, document: Document) -> Suggestion | None:
-        if self.step and self.step.startswith(document.text):
-            return Suggestion(self.step[len(document.text) :])
-        return super().get_suggestion(buffer, document)
-
-
 class Shell:
     def __init__(self) -> None:
         history: History = InMemoryHistory()
@@ -85,14 +53,15 @@ class Shell:
         with suppress(*EXPECTED):  # the toolbar says what is wrong
             repo = Repo.find()
             repo.state_dir.mkdir(exist_ok=True)
-            history, self.name = _ProjectHistory(repo.state_dir / "history"), one_line(repo.root.name)
+            history, self.name = ProjectHistory(repo.state_dir / "history"), one_line(repo.root.name)
         self.lookout = Lookout()
-        self.suggestions = _Suggestions()
+        self.suggestions = Suggestions()
         self.approvals: dict[str, str] = {}  # by run, the command that approves what was shown of it
+        self.store = cache(lambda: Store(Repo.find()))
         self.session: PromptSession[str] = PromptSession(
             [("class:prompt", "swarm> ")],
             history=history,
-            completer=ShellCompleter(cache(lambda: Store(Repo.find()))),
+            completer=ShellCompleter(self.store),
             auto_suggest=self.suggestions,
             bottom_toolbar=self._toolbar,
             style=STYLE,
@@ -117,20 +86,25 @@ class Shell:
         for line in map(self._pinned, commands_in(text)):
             done = run_line(line, background=True)
             if done.ok:
-                self.approvals = {run: step for run, step in self.approvals.items() if step != line}
+                self.approvals = {run: step for run, step in self.approvals.items() if step not in line}
             self.suggestions.step = done.next
             if self.suggestions.step:
                 self._print(self._next(self.suggestions.step))
 
     def _pinned(self, line: str) -> str:
         """A bare `approve` approves the plan as it was shown, and not whatever it has become."""
-        if not re.fullmatch(r"(?i)[\s\w/-]*approve(\s+\S+)?\s*", line):
+        if not self.approvals:
             return line
-        path, _, rest = catalog.locate(words_of(line))
-        if path != ("orchestrate", "approve") or not self.approvals:
-            return line
-        run = rest[0].text if rest else next(reversed(self.approvals))
-        return self.approvals.get(run, line)
+        from swarm.runs.record import find_run
+
+        path, command, rest = catalog.locate(words_of(line))
+        options, plain, _ = sort_words(command, rest)
+        flags = [words[0].raw for _, words in options]
+        if path == ("orchestrate", "approve") and len(plain) < 2 and set(flags) <= {"--json"}:
+            with suppress(KeyError, *EXPECTED):  # the command itself says what is wrong
+                run = find_run(self.store(), plain[0].text) if plain else next(reversed(self.approvals))
+                return " ".join([self.approvals[run], *flags])
+        return line
 
     def _start_looking(self, _: Application[str]) -> None:
         """Not before the prompt is up: its imports would delay that."""
@@ -171,7 +145,3 @@ class Shell:
         for style, text in self.lookout.toolbar:
             parts += [("", " | "), (style and f"class:{style}", text)]
         return parts
-
-
-def converse() -> None:
-    Shell().converse()

@@ -11,6 +11,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from cli.output import one_line
+from cli.shell.lines import PATHS
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.lookup import PREFIX
 from hive.errors import EXPECTED
@@ -25,7 +26,6 @@ Choices = dict[str, str]  # a value, and a few words about it
 
 _CELLS = ("id", "bead_id", "target", "parent_id", "depends_on", "add_depends_on", "remove_depends_on")
 _AGENTS = ("agent_name", "to", "holder", "sender", "assignee", "worker")
-_PATHS = ("file", "files", "files_touched", "paths", "plan_file", "html", "markdown")
 _STATUS = {stage: status.replace("_", " ") for status, stage in STAGES.items()}
 
 
@@ -51,7 +51,7 @@ def matching(typed: str, choices: Mapping[str, str], *, described: bool = False)
 
 def values_for(store: Callable[[], Store], branch: str, param: click.Parameter, typed: str) -> Choices:
     """`store` is called only if the values are in it. A completion never fails: it offers nothing."""
-    with suppress(*EXPECTED):
+    with suppress(ValueError, *EXPECTED):  # the first, for a NUL in a path
         found = _values(store, branch, param, typed[:200])
         fit = (value for value in found if value.isprintable())
         return {value: one_line(found[value])[:70] for value in islice(fit, MOST)}
@@ -62,7 +62,7 @@ def _values(store: Callable[[], Store], branch: str, param: click.Parameter, typ
     name = param.name
     if isinstance(param.type, click.Choice):
         return matching(typed, dict.fromkeys(map(str, param.type.choices), ""))
-    if name in _PATHS:
+    if name in PATHS:
         return _paths(typed)
     if name in ("epic", "epic_id") or (name in _CELLS and branch != "memory"):
         return _cells(store(), typed, epics=name in ("epic", "epic_id"))
@@ -166,12 +166,15 @@ def offer_values(branch: str, command: click.Command) -> None:
     from hive.repo import Repo
 
     def items(param: click.Parameter, typed: str) -> list[CompletionItem]:
-        if param.name in _PATHS:
+        if param.name in PATHS:
             return [CompletionItem(typed, type="file")]
         found = values_for(lambda: Store(Repo.find()), branch, param, typed)
         # Those shells put a value on the command line unquoted, and an imported id could be anything.
-        plain = (value for value in found if re.fullmatch(r"[\w.:@/+-]+", value))
-        return [CompletionItem(value, help=found[value] or None) for value in plain]
+        plain = [value for value in found if re.fullmatch(r"\w[\w.:@/+-]*", value)]
+        # They also complete only as far as all offers agree, so a loose match must not spoil a plain one.
+        plain = [value for value in plain if value.startswith(typed)] or plain
+        # Click's script for fish ends a description at a comma.
+        return [CompletionItem(value, help=found[value].replace(",", "") or None) for value in plain]
 
     for param in command.params:
         param.shell_complete = lambda _, typed, param=param: items(param, typed)  # type: ignore[method-assign,misc]

@@ -1,6 +1,7 @@
 """How the swarm tools' results look to people."""
 
 import json
+import re
 
 from cli.output import one_line, table
 from hive.tool import Result
@@ -53,7 +54,9 @@ def swarm_runs(result: Result) -> str:
 
 
 def swarm_plan(plan: Result) -> str:
-    return json.dumps(plan, indent=2, ensure_ascii=False)
+    # In JSON's own spelling: the terminal's `\x85` would not load again.
+    text = json.dumps(plan, indent=2, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def swarm_diff(result: Result) -> str:

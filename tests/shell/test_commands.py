@@ -19,12 +19,13 @@ from cli.shell.commands import commands_in, run_line
 from cli.shell.completer import ShellCompleter
 from cli.shell.lines import arguments_for, quoted, words_of
 from cli.tree import root
+from hive.errors import Refusal
 from hive.tools import hive_close, hive_create, hive_query
 from learning.tools import memory_store
 from mail.tools import swarmmail_init
-from tests.shell.terminal import TAB
+from tests.shell.terminal import CTRL_U, TAB
 from tests.support.project import SWARM
-from tests.swarm.bench import step
+from tests.swarm.bench import step, until_file, wait_until
 
 
 def every_command(command=root, path=("swarm",)):
@@ -60,15 +61,31 @@ def test_every_command_has_help_and_an_example(project, monkeypatch):
         ("answer hv-1 'tis Ada's", "orchestrate|answer|--|hv-1|'tis Ada's"),
         ("ulw Two things:\n  - one", "orchestrate|ultrawork|--|Two things:\n  - one"),
         ("hive show a b", "hive|show|--|a|b"),
+        ("ulw run git log -- src", "orchestrate|ultrawork|--|run git log -- src"),
+        ("answer hv-1 -- --force is fine", "orchestrate|answer|--|hv-1|--force is fine"),
+        ("hive create A b --description It fails --json", "hive|create|--description|It fails|--json|--|A b"),
+        ("hive create --description Short A b", "hive|create|--description|Short|--|A b"),
+        ('mail send ada bob "The schema" "It is in"', "mail|send|--|ada|bob|The schema|It is in"),
+        ("ideation answer csv It opens in Excel", "ideation|answer|--|csv|It opens in Excel"),
+        ("report --html=~/a --markdown ~/b", "report|--html=@/a|--markdown|@/b"),
+        ("hive create ~/notes", "hive|create|--|~/notes"),
     ],
 )
-def test_prose_needs_no_quotes(line, expected):
+def test_prose_needs_no_quotes(line, expected, home):
     path, command, rest = catalog.locate(words_of(line))
-    assert "|".join([*path, *arguments_for(command, line[rest[0].start :])]) == expected
+    assert "|".join([*path, *arguments_for(command, line[rest[0].start :])]) == expected.replace(
+        "@", str(home)
+    )
+
+
+def test_an_option_in_the_middle_of_prose_is_not_obeyed():
+    with pytest.raises(Refusal, match="--land is in the middle of your text"):
+        arguments_for(catalog.command_at(("orchestrate", "ralph")), "Document the --land flag")
 
 
 def test_pasted_lines_are_commands_or_else_one_task():
     assert commands_in("hive create A\n\nswarm hive create B\n") == ["hive create A", "swarm hive create B"]
+    assert commands_in("# First\nhive ready\n# Then\n!ls") == ["hive ready", "!ls"]
     assert commands_in("ulw Fix the page.\nIt is slow.") == ["ulw Fix the page.\nIt is slow."]
 
 
@@ -99,6 +116,21 @@ def test_a_script_goes_on_after_errors_and_waits_for_its_runs(project, session, 
     assert (project.root / "a").exists()
     assert [cell["title"] for cell in hive_query(session, status="open")["cells"]] == ["Mend the user's page"]
     assert "ulw" in project.swarm("shell", stdin="help\nhelp ulw\n").stdout
+
+
+def test_a_signal_that_stops_a_run_stops_its_script(project, session, bench):
+    plan = bench.plan(step("Wait", f"touch $OUT/began; {until_file('never')}"))
+    script = bench.out / "script"
+    script.write_text(f"ulw --plan {plan} --gate true\nhive create Never\n")
+    with script.open() as lines, subprocess.Popen([SWARM], cwd=project.root, stdin=lines) as shell:
+        wait_until((bench.out / "began").exists)
+        shell.terminate()
+    assert shell.returncode == 1 and hive_query(session, text="Never")["total"] == 0
+
+
+def test_input_that_is_no_script_is_refused_at_once(project):
+    assert "not UTF-8" in project.swarm(stdin="h\0e\0l\0p\0\n\0" * 3, code=1).stderr
+    assert "over 200,000 characters" in project.swarm(stdin=f"hive create A{' ' * 200_000}b", code=1).stderr
 
 
 def test_a_bug_in_a_command_does_not_end_the_shell(project, monkeypatch, capsys):
@@ -162,5 +194,7 @@ def test_other_shells_complete_commands_and_cells(name, session, terminal):
     shell.type(f"{line}; echo load''ed\r")
     shell.sees("loaded")
     shell.until(lambda: shell.line.strip())
-    shell.type(f"swarm hive sho{TAB}hv{TAB}")
+    shell.type(f"swarm hive query --status o{TAB}")
+    shell.until(lambda: "--status open" in shell.line)
+    shell.type(f"{CTRL_U}swarm hive sho{TAB}hv{TAB}")
     shell.until(lambda: f"swarm hive show {cell}" in shell.line)

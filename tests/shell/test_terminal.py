@@ -109,7 +109,7 @@ def test_a_whole_hive_run_with_its_approval_and_a_question(project, session, ben
     # What is approved is what was shown.
     first = bench.status()["subtasks"][0]["id"]
     hive_update(session, first, title="Write it all")
-    shell.enter("approve")
+    shell.enter(f"approve {run[2:6]}")
     shell.sees("The plan is not the one with hash")
     hive_update(session, first, title="Write it")
     shell.enter("approve")
