@@ -10,20 +10,22 @@ from hive.errors import Refusal
 
 
 @click.command(epilog=example("swarm harvest-context export memories.jsonl"))
-@click.argument("file", type=click.Path(path_type=Path), required=False)
+@click.argument("file", type=click.Path(path_type=Path, dir_okay=False), required=False)
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 def export(file: Path | None, force: bool) -> None:
     """Write every memory as JSON Lines, to FILE or else to standard output."""
     from cli.views.learning import memory_export as as_lines
     from learning.tools import memory_export
+    from swarm.editing import files
 
     refuse_workers("harvest-context export")
-    if file and file.exists() and not force:
-        raise Refusal("conflict", f"{file} exists. Name another file, or add --force.")
+    if file and file.exists() and not (force and file.is_file()):
+        step = ", or add --force" * file.is_file()
+        raise Refusal("conflict", f"{file} exists. Name another file{step}.")
     with dispatch.session_here() as session:
         result = memory_export(session)
     if file:
-        file.write_text(f"{as_lines(result)}\n".lstrip(), encoding="utf-8")
+        files.write(file, f"{as_lines(result)}\n".lstrip().encode())
     output.say(f"Wrote {len(result['memories']):,} memories to {file}." if file else as_lines(result))
 
 

@@ -6,8 +6,21 @@ import click
 
 from cli import dispatch, output
 from cli.subcommands import example, json_option, refuse_workers
+from hive.errors import Refusal
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
+
+
+def _require_replaceable(path: Path) -> None:
+    from cli.report.render import MARK
+
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if (start := file.read(1_000)) == b"" or MARK.encode() in start:
+                return
+    raise Refusal("conflict", f"{path} exists and is not a report. Name another file, or delete it first.")
 
 
 @click.command(
@@ -26,13 +39,16 @@ def command(run: str | None, html: Path | None, markdown: Path | None, as_json: 
     """
     from cli.report.gather import gather
     from cli.report.render import as_html, as_markdown
+    from swarm.editing import files
 
     refuse_workers("report")
+    for given in filter(None, (html, markdown)):
+        _require_replaceable(given)
     with dispatch.session_here() as session:
         report = gather(session, run)
     for path, render in ((html, as_html), (markdown, as_markdown)):
         if path:
-            path.write_text(render(report), encoding="utf-8")
+            files.write(path, render(report).encode())
             output.say(f"Wrote {path}.", err=True)
     if as_json:
         print(dispatch.to_json(report))

@@ -8,6 +8,7 @@ from cli.output import safe
 from cli.report.graph import lay_out
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.changes import catch_up_with_time
+from hive.cells.custody import READY
 from hive.credentials import scrub
 from hive.errors import Refusal
 from hive.session import Session
@@ -31,11 +32,10 @@ MOST_HOLDS = 200
 MOST_PATTERNS = 24
 LONG_PAUSE = 600  # seconds
 
-_READY = "ready_at IS 0"
 _COLUMNS = {
-    "Ready": _READY,
+    "Ready": READY,
     "In progress": f"stage = {STAGES['in_progress']}",
-    "Waiting": f"stage IN ({STAGES['open']}, {STAGES['blocked']}) AND NOT ({_READY})",
+    "Waiting": f"stage IN ({STAGES['open']}, {STAGES['blocked']}) AND ({READY}) IS NOT TRUE",
     "Closed": f"stage = {CLOSED}",
 }
 _STATUS = {stage: status for status, stage in STAGES.items()}
@@ -112,7 +112,8 @@ def _run(record: Record) -> Result:
     notes = [summary.get("reason"), *summary.get("warnings", ())]
     notes += [f"{each['title']}: {each['question']}" for each in summary["subtasks"] if "question" in each]
     return {
-        **{key: summary[key] for key in ("run", "status", "pattern", "goal", "epic_id", "verification")},
+        **{key: summary[key] for key in ("run", "status", "pattern", "epic_id", "verification")},
+        "goal": scrub(summary["goal"])[:MOST_BODY],
         **cost_of(record.turns),
         "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
         "created": run.created,

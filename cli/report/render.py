@@ -13,10 +13,12 @@ from markupsafe import Markup
 from cli.report import graph
 from cli.views.project import duration
 from cli.views.swarm import cost
+from hive.cells.graph import for_mermaid
 from hive.tool import Result
 from learning.reporting.sections import standing
 
 TEMPLATES = Path(__file__).with_name("templates")
+MARK = "<!-- swarm report: the next one replaces this file -->"
 CURVE_WIDTH, CURVE_HEIGHT = 270, 64
 _TONES = {
     "good": ("completed", "merged", "closed", "finished", "proven", "verified"),
@@ -51,11 +53,7 @@ def _spark(curve: list[Result], kind: str) -> str:
 def _markdown_text(value: Any) -> str:
     if isinstance(value, Markup):
         return value
-    return re.sub(r"[\\`*_\[\]<>|&~$#!]|(?<=\w):(?=//)", r"\\\g<0>", " ".join(str(value).split()))
-
-
-def _mermaid_text(text: str) -> Markup:
-    return Markup(re.sub(r"[^\w .,/-]|_", lambda found: f"#{ord(found[0])};", text))
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]|(?<=\w):(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(str(value).split()))
 
 
 def _environment(**options: Any) -> Environment:
@@ -73,13 +71,14 @@ def _environment(**options: Any) -> Environment:
         "duration": duration,
         "edge_path": graph.edge_path,
         "line": _line,
-        "mermaid": _mermaid_text,
+        "mermaid": lambda text: Markup(for_mermaid(text)),
         "moment": _moment,
         "spark": _spark,
         "standing": standing,
         "tone": _tone,
         "words": lambda status: status.replace("_", " "),
     }
+    environment.globals["mark"] = Markup(MARK)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment
 

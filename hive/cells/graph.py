@@ -97,12 +97,12 @@ def hive_graph(session: Session, id: str | None = None, limit: int = 100) -> Res
     nodes, edges = [], []
     for id, cell in cells.items():
         style = f":::{cell['status']}" if cell["status"] in _STYLES else ""
-        nodes.append(f'{node[id]}["{_escaped(id)}: {_escaped(cell["title"][:80])}"]{style}')
+        nodes.append(f'{node[id]}["{for_mermaid(id)}: {for_mermaid(cell["title"][:80])}"]{style}')
         if cell.get("parent_id") in node:
             edges.append(f"{node[cell['parent_id']]} -.- {node[id]}")
         for kind, target in links_of(cell):
             if target in node:
-                noted = f'{node[id]} -. "{_escaped(kind)}" .-> {node[target]}'
+                noted = f'{node[id]} -. "{for_mermaid(kind)}" .-> {node[target]}'
                 edges.append(f"{node[target]} --> {node[id]}" if kind in BLOCKING else noted)
     styles = [f"classDef {status} {style}" for status, style in _STYLES.items()]
     text = "\n  ".join(["flowchart LR", *nodes, *edges[:MOST_EDGES], *styles])
@@ -134,8 +134,8 @@ def _dependencies(store: Store, cell: State) -> list[State]:
     ]
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[^\w ,./-]", lambda found: f"#{ord(found[0])};", text)
+def for_mermaid(text: str) -> str:
+    return re.sub(r"[^\w ,./-]|_", lambda found: f"#{ord(found[0])};", text)
 
 
 def _more(is_cut: bool) -> Result:

@@ -136,6 +136,15 @@ def test_the_command_reports_a_real_run(project, bench, tmp_path, open_page):
     assert open_page(tmp_path / "run.html").locator(".on-path .name").all_inner_texts() == ["First", "Second"]
 
 
+def test_a_report_replaces_only_an_earlier_report(project):
+    assert "is not a report" in project.swarm("report", "--html", "README.md", code=1).stderr
+    assert project.git("status", "--porcelain") == ""
+    (project.root / "r.md").write_text(project.swarm("report").stdout)
+    project.swarm("report", "--html", "r.md")
+    project.swarm("report", "--markdown", "r.md")
+    assert "# project\n" in (project.root / "r.md").read_text()
+
+
 def test_ten_thousand_cells_can_be_paged_and_filtered(session, tmp_path, open_page):
     def cell(number):
         waits = {"links": [f"blocks hv-{number - 1}"]} if number % 2 else {}
