@@ -72,7 +72,7 @@ ideation_decomposition = ideation_draft
 
 
 def ideation_hive(result: Result) -> str:
-    return f"Filed {result['epic_id']} with {result['subtasks']} subtask(s)."
+    return "\n".join([*_warnings(result), f"Filed {result['epic_id']} with {result['subtasks']} subtask(s)."])
 
 
 def ideation_status(result: Result) -> str:

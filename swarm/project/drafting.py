@@ -2,12 +2,15 @@
 
 import json
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
+from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.project.ideas import QUESTIONS, Idea, find_idea, new_idea, plan_of_steps
+from swarm.project.places import inside
 
 if TYPE_CHECKING:
     from swarm.planning.validate import Checked
@@ -35,6 +38,7 @@ def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
     from swarm.workspace.commits import empty_commit, resolve
 
     store = session.store
+    _free_path(store.repo, idea)  # before a planner is paid
     if steps := idea.answers["parts"]:
         return check_plan(store, plan_of_steps(idea.goal, steps), by_person=True), {}
     with open_desk(store.repo, session.cancelled) as desk:
@@ -49,8 +53,19 @@ def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
         return answer.checked, cost_of(desk.turns)
 
 
+def _free_path(repo: Repo, idea: Idea) -> Path:
+    path = inside(repo, idea.plan_file)
+    if os.path.lexists(path):
+        raise Refusal("conflict", f"{idea.plan_file} exists. Edit it, or delete it to plan again.")
+    folder = next(folder for folder in path.parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise Refusal("storage", f"{folder} is not a writable folder. Make it one, and try again.")
+    return path
+
+
 def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
     from swarm.config import load_config
+    from swarm.editing import files
     from swarm.gates.detect import project_gates
 
     repo, plan = session.store.repo, checked.valid_plan("The plan")
@@ -63,11 +78,11 @@ def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
         subtask.run, subtask.verify = None, subtask.verify if subtask.verify in known else None
     plan.acceptance = list(dict.fromkeys([*idea.answers["acceptance"], *plan.acceptance]))
     plan.epic.description = _joined(plan.epic.description or idea.goal, _brief(idea))
-    path = repo.root / idea.plan_file
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        file.write(json.dumps(plan.as_json(), indent=2, ensure_ascii=False) + "\n")
-    idea.save(repo)
+    with session.store.transaction():  # as a lock: the planner took long, and another may have the name
+        path = _free_path(repo, idea)
+        files.write(path, f"{json.dumps(plan.as_json(), indent=2, ensure_ascii=False)}\n".encode())
+        idea.epic = None  # that of an earlier plan, since deleted
+        idea.save(repo)
     return {
         "name": idea.name,
         "file": os.path.relpath(path),
@@ -90,12 +105,10 @@ def ideation_draft(session: Session, name: str | None = None, plan: str | None =
     from swarm.planning.validate import check_answer
 
     idea = find_idea(session.store.repo, name, "answered")
-    if (stage := idea.stage(session.store.repo)) == "interview":
+    if idea.stage(session.store.repo) == "interview":
         raise Refusal(
             "not_ready", f"{idea.name} has open questions. Run `swarm ideation resume {idea.name}`."
         )
-    if stage != "answered":
-        raise Refusal("conflict", f"{idea.plan_file} exists. Edit it, or delete it to plan again.")
     checked, cost = (check_answer(session.store, plan), {}) if plan else _split(session, idea)
     return _write(session, idea, checked) | cost
 
@@ -131,9 +144,7 @@ def ideation_hive(session: Session, name: str | None = None) -> Result:
 
     repo = session.store.repo
     idea = find_idea(repo, name, "planned")
-    if (stage := idea.stage(repo)) == "filed":
-        raise Refusal("conflict", f"{idea.name} is filed already. See `swarm hive tree {idea.epic}`.")
-    if stage != "planned":
+    if idea.stage(repo) not in ("planned", "filed"):
         raise Refusal("not_ready", f"{idea.name} has no plan yet. Run `swarm ideation resume {idea.name}`.")
     plan = check_file(session.store, repo.root / idea.plan_file).valid_plan(idea.plan_file)
     cells = [
@@ -141,6 +152,13 @@ def ideation_hive(session: Session, name: str | None = None) -> Result:
         for each in plan.subtasks
     ]
     description = _joined(plan.epic.description, _listed("Acceptance criteria", plan.acceptance))
-    idea.epic = hive_create_epic(session, plan.epic.title, cells, description)["epic"]["id"]
-    idea.save(repo)
-    return {"name": idea.name, "epic_id": idea.epic, "subtasks": len(cells)}
+    with session.store.transaction():  # one epic, even with two callers or a disk that fills in between
+        if epic := find_idea(repo, idea.name).epic:
+            raise Refusal("conflict", f"{idea.name} is filed already. See `swarm hive tree {epic}`.")
+        idea.epic = hive_create_epic(session, plan.epic.title, cells, description)["epic"]["id"]
+        idea.save(repo)
+    warnings = []
+    if plan.commands() or any(each.skills or each.batch is not None for each in plan.subtasks):
+        step = f"To use them, run the plan itself with --plan {idea.plan_file}."
+        warnings.append(f"Cells do not hold the plan's commands, skills or batches. {step}")
+    return {"name": idea.name, "epic_id": idea.epic, "subtasks": len(cells), "warnings": warnings}

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
+from typing import Any
 
 from hive.git import try_git
 from hive.repo import Repo
@@ -12,6 +12,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 
 MOST_LISTED = 8
+MOST_BYTES = 2_000_000  # a larger Makefile or manifest is not read
 
 _SUFFIXES = {
     "Python": "py pyi",
@@ -50,68 +51,91 @@ _MANAGERS = {
     "composer.json": "composer",
     "mix.exs": "mix",
 }
-# A command, the files at the root that configure it, and the table in pyproject.toml that does.
+# A command, the files at the root that configure it, and the [tool] table in pyproject.toml that does.
 _LINTERS = (
-    ("ruff check .", r"\.?ruff\.toml", "tool.ruff"),
-    ("flake8", r"\.flake8", ""),
-    ("mypy .", r"\.?mypy\.ini", "tool.mypy"),
-    ("npx eslint .", r"eslint\.config\.\w+|\.eslintrc[\w.]*", ""),
-    ("npx biome check", r"biome\.jsonc?", ""),
-    ("npx tsc --noEmit", r"tsconfig\.json", ""),
-    ("cargo clippy", r"Cargo\.toml", ""),
-    ("go vet ./...", r"go\.mod", ""),
-    ("golangci-lint run", r"\.golangci\.\w+", ""),
-    ("rubocop", r"\.rubocop\.yml", ""),
+    ("ruff check .", r"\.?ruff\.toml", "ruff"),
+    ("flake8", r"\.flake8", None),
+    ("mypy .", r"\.?mypy\.ini", "mypy"),
+    ("npx eslint .", r"eslint\.config\.\w+|\.eslintrc[\w.]*", None),
+    ("npx biome check", r"biome\.jsonc?", None),
+    ("npx tsc --noEmit", r"tsconfig\.json", None),
+    ("cargo clippy", r"Cargo\.toml", None),
+    ("go vet ./...", r"go\.mod", None),
+    ("golangci-lint run", r"\.golangci\.\w+", None),
+    ("rubocop", r"\.rubocop\.yml", None),
 )
 _GUIDES = ("agents.md", "claude.md", "contributing.md")
 
 
 def facts_of(repo: Repo) -> Result:
+    import tomllib
+
     from swarm.config import load_config
     from swarm.gates.detect import project_gates
     from swarm.gates.tamper import TEST_FILE
 
     files = try_git(repo.root, "ls-tree", "-r", "-z", "--name-only", "HEAD").stdout.split("\0")
     top = [name for name in files if "/" not in name]
-    code = {name: _LANGUAGES[end] for name in files if (end := name.rpartition(".")[2].lower()) in _LANGUAGES}
+    ends = ((name, name.rpartition(".")[2].lower()) for name in files if "." in name)
+    code = {name: _LANGUAGES[end] for name, end in ends if end in _LANGUAGES}
     tests = set(filter(TEST_FILE.search, code))
+    unread: list[str] = []
 
     def read(name: str) -> str:
-        return try_git(repo.root, "show", f"HEAD:{name}").stdout.lstrip("\ufeff") if name in top else ""
+        size = try_git(repo.root, "cat-file", "-s", f"HEAD:{name}").stdout if name in top else ""
+        if size and int(size) > MOST_BYTES:
+            unread.append(f"{name} is over {MOST_BYTES:,} bytes")
+        elif size:
+            return try_git(repo.root, "cat-file", "blob", f"HEAD:{name}").stdout.lstrip("\ufeff")
+        return ""
+
+    def table(name: str, parse: Callable[[str], Any], key: str) -> list[str]:
+        try:
+            found = parse(text) if (text := read(name)) else {}
+        except (ValueError, RecursionError) as error:
+            unread.append(f"{name} is not valid ({error})")
+            return []
+        return list(found[key]) if isinstance(found, dict) and isinstance(found.get(key), dict) else []
 
     def folders(names: set[str]) -> list[str]:
-        return _commonest([f"{PurePosixPath(name).parts[0]}/" for name in sorted(names) if "/" in name])
+        # They go into every worker's prompt, where a name must not read as a sentence or as markup.
+        tops = (re.match(r"[\w.@+ -]{1,60}/", name) for name in sorted(names))
+        return _commonest([found[0] for found in tops if found])
 
     managers = list(dict.fromkeys(manager for name, manager in _MANAGERS.items() if name in top))
+    scripts, tools = (
+        table("package.json", json.loads, "scripts"),
+        table("pyproject.toml", tomllib.loads, "tool"),
+    )
     return {
         "languages": _commonest(list(code.values())),
         "package_managers": managers,
         "gates": project_gates(repo, load_config(repo)),
-        "linters": list(_linters(top, read, managers)),
+        "linters": list(_linters(top, read, managers, "lint" in scripts, tools)),
         "code_folders": folders(code.keys() - tests),
         "test_folders": folders(tests),
         "guides": [name for name in top if name.lower() in _GUIDES],
-    }
+    } | ({"not_read": unread} if unread else {})
 
 
 def _commonest(names: list[str]) -> list[str]:
     return [name for name, _ in Counter(names).most_common(MOST_LISTED)]
 
 
-def _linters(top: list[str], read: Callable[[str], str], managers: list[str]) -> Iterator[str]:
+def _linters(
+    top: list[str], read: Callable[[str], str], managers: list[str], has_script: bool, tools: list[str]
+) -> Iterator[str]:
     """A `lint` target or script is the project's own word on it."""
-    if any(re.search(r"^lint\s*:(?!=)", read(name), re.MULTILINE) for name in ("Makefile", "makefile")):
+    if any(
+        re.search(r"^lint\s*:(?!=)", read(name), re.MULTILINE)
+        for name in ("GNUmakefile", "makefile", "Makefile")
+    ):
         yield "make lint"
         return
-    try:
-        has_script = "lint" in json.loads(read("package.json"))["scripts"]
-    except (ValueError, LookupError, TypeError):
-        has_script = False
     if has_script:
         yield next((name for name in managers if name in ("pnpm", "yarn", "bun")), "npm") + " run lint"
-    settings = read("pyproject.toml")
     for command, file, table in _LINTERS:
-        is_set_up = any(re.fullmatch(file, name) for name in top) or (table and f"[{table}" in settings)
+        is_set_up = any(re.fullmatch(file, name) for name in top) or table in tools
         if is_set_up and not (has_script and command.startswith("npx")):
             yield command
 

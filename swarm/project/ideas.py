@@ -45,10 +45,9 @@ class Idea:
         return PLANS / f"{self.name}.json"
 
     def save(self, repo: Repo) -> None:
-        path = repo.state_dir / "ideas" / f"{self.name}.json"
-        path.parent.mkdir(exist_ok=True)
-        path.with_suffix(".new").write_text(json.dumps(vars(self)), encoding="utf-8")
-        path.with_suffix(".new").replace(path)
+        from swarm.editing import files
+
+        files.write(repo.state_dir / "ideas" / f"{self.name}.json", json.dumps(vars(self)).encode())
 
     def stage(self, repo: Repo) -> str:
         if (repo.root / self.plan_file).exists():
@@ -56,10 +55,17 @@ class Idea:
         return "interview" if self.unanswered else "answered"
 
 
+def _load(path: Path) -> Idea:
+    try:
+        return Idea(**json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise Refusal("storage", f"The saved interview {path} is damaged. Delete that file.") from None
+
+
 def ideas_of(repo: Repo) -> list[Idea]:
     """The one last worked on comes first. A plan that came through git counts as an idea."""
     saved = sorted(repo.state_dir.glob("ideas/*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    ideas = {path.stem: Idea(**json.loads(path.read_bytes())) for path in saved}
+    ideas = {path.stem: _load(path) for path in saved}
     for path in sorted((repo.root / PLANS).glob("*.json")):
         ideas.setdefault(path.stem, Idea(path.stem, path.stem, {topic: [] for topic in QUESTIONS}))
     return list(ideas.values())
@@ -82,6 +88,7 @@ def find_idea(repo: Repo, name: str | None, *stages: str) -> Idea:
 def new_idea(repo: Repo, goal: str) -> Idea:
     require_text("The idea", goal, MOST_TEXT)
     refuse_credentials(goal)
+    goal.encode()  # a bad byte must fail now, and not after the interview
     stem = "-".join(re.findall(r"[^\W_]+", goal.lower().replace("'", ""))[:5])[:40].strip("-") or "idea"
     taken = {idea.name.lower() for idea in ideas_of(repo)}
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
@@ -113,8 +120,9 @@ def ideation_begin(session: Session, idea: str) -> Result:
     Example:
         swarm ideation begin "Export reports as CSV"
     """
-    made = new_idea(session.store.repo, idea)
-    made.save(session.store.repo)
+    with session.store.transaction():  # as a lock, so that two ideas cannot take one name
+        made = new_idea(session.store.repo, idea)
+        made.save(session.store.repo)
     return _progress(made)
 
 
@@ -154,7 +162,7 @@ def ideation_answer(session: Session, name: str, items: list[str] | None = None)
     if len(said) > MOST_ITEMS:
         raise Refusal("too_large", f"That is {len(said)} points. Give {MOST_ITEMS} or fewer.")
     require_text("The answer", "".join(said), MOST_TEXT, blank=True)
-    refuse_credentials("\n".join(said))
+    refuse_credentials("\n".join(said).encode().decode())  # a bad byte would fail every draft
     if topic == "parts" and said:
         from swarm.planning.validate import check_plan
 
@@ -164,13 +172,18 @@ def ideation_answer(session: Session, name: str, items: list[str] | None = None)
     return _progress(idea)
 
 
+def _is_path(word: str) -> bool:
+    """Not a version, a URL or `e.g.`, which would become the only thing that the step may change."""
+    return bool(re.search(r"[/*]|\.[A-Za-z][\w-]*$", word)) and not re.search(r"\s|://", word)
+
+
 def plan_of_steps(goal: str, steps: list[str]) -> Result:
     """A step with files waits only for the earlier ones that have none. One without waits for all of them."""
     subtasks: list[Result] = []
     for step in steps:
         title, _, rest = step.rpartition(": ")
         files = [name.strip() for name in rest.split(",")]
-        if not title or not all(re.fullmatch(r"\S*[./*]\S+|\S+/", name) for name in files):
+        if not title or not all(map(_is_path, files)):
             title, files = step, []
         needs = [place for place, earlier in enumerate(subtasks) if not (files and earlier["files"])]
         subtasks.append({"title": title[:200], "description": step, "files": files, "dependencies": needs})

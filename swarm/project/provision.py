@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from pathlib import Path
 
 from hive.config import config_files
 from hive.errors import Refusal
@@ -11,9 +10,11 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.project.facts import facts_of
+from swarm.project.places import inside
 from swarm.workspace.commits import readable
 
-_BLOCK = re.compile(r"<!-- detected (\w+)[^\n]*-->(.*?)<!-- end of detected -->", re.DOTALL)
+_END = "<!-- end of detected -->"
+_BLOCK = re.compile(rf"<!-- detected (\w{{8}})[^\n>]{{0,80}}-->(.*?){_END}", re.DOTALL)
 _LINES = {
     "languages": "It is written in {}.",
     "code_folders": "The code is in {}.",
@@ -25,16 +26,11 @@ _LINES = {
 }
 
 
-def _path(repo: Repo) -> Path:
+def _text(repo: Repo) -> str:
     from swarm.engine.prompts import WORKER_FILE
-
-    return repo.root / WORKER_FILE
-
-
-def _text(path: Path) -> str:
     from swarm.skills import MOST_BYTES
 
-    return read_text(path, MOST_BYTES) if path.exists() else ""
+    return read_text(path, MOST_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
 
 
 def instructions(facts: Result) -> str:
@@ -60,23 +56,29 @@ def standing(text: str, wanted: str) -> str:
     return "current" if found[1] == _seal(wanted) else "outdated"
 
 
+def _with_block(text: str, wanted: str) -> str:
+    block = f"<!-- detected {_seal(wanted)}: refreshed until you edit it -->\n{wanted}\n{_END}"
+    if _BLOCK.search(text):
+        return _BLOCK.sub(lambda _: block, text, 1)
+    return "\n\n".join(filter(None, [text.rstrip("\r\n"), block])) + "\n"
+
+
 def _provide(repo: Repo, *, may_add: bool) -> Result:
-    path, wanted = _path(repo), instructions(facts_of(repo))
-    if repo.root.resolve() not in path.resolve().parents:
-        raise Refusal("invalid", f"{path} is a link out of the project. Edit that file yourself.")
-    text = _text(path)
-    state = standing(text, wanted)
+    from swarm.editing import files
+    from swarm.engine.prompts import WORKER_FILE
+    from swarm.skills import MOST_BYTES
+
+    path, wanted = inside(repo, WORKER_FILE), instructions(facts_of(repo))
+    state = standing(_text(repo), wanted)
     if state == "missing" and may_add and not wanted:
         raise Refusal("not_ready", "No code or test was found. Commit some, then try again.")
     action = {"missing": "written" if may_add else "absent", "outdated": "updated", "edited": "kept"}
-    result = {"file": str(path.relative_to(repo.root)), "action": action.get(state, "unchanged")}
+    result = {"file": WORKER_FILE, "action": action.get(state, "unchanged")}
     if result["action"] in ("written", "updated"):
-        end = "\r\n" if "\r\n" in text else "\n"
-        block = f"<!-- detected {_seal(wanted)}: refreshed until you edit it -->\n{wanted}\n"
-        block = f"{block}<!-- end of detected -->".replace("\n", end)
-        added = f"{text.rstrip()}{end * 2 if text.strip() else ''}{block}{end}"
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes((added if state == "missing" else _BLOCK.sub(lambda _: block, text, 1)).encode())
+        data = files.edited(files.read(path, MOST_BYTES), lambda text: _with_block(text or "", wanted)) or b""
+        if len(data) > MOST_BYTES:
+            raise Refusal("too_large", f"{path} would be over {MOST_BYTES:,} bytes. Shorten it first.")
+        files.write(path, data)
     return result | {"instructions": wanted}
 
 
@@ -112,7 +114,7 @@ def project_status(session: Session) -> Result:
     from swarm.skills import skill_files
 
     repo = session.store.repo
-    facts, cells, text = facts_of(repo), hive_stats(session), _text(_path(repo))
+    facts, cells, text = facts_of(repo), hive_stats(session), _text(repo)
     try:
         router = Router(load_config(repo))
         router.check()

@@ -1,6 +1,7 @@
 """Reviewing the project's own latest change, and working on it until nothing is left to find."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,15 +15,17 @@ from swarm.workspace import commits
 if TYPE_CHECKING:
     from swarm.project.asking import Desk
 
-MOST_FINDINGS = 50
+MOST_FINDINGS = 25  # of each reviewer, so that the first cannot crowd out the second
 _KINDS: tuple[InquiryKind, ...] = ("code review", "security review")
-_TRUNKS = ("origin/HEAD", "main", "master", "@{upstream}")
+_TRUNKS = ("origin/HEAD", "main", "master")
 
 
 def _base(desk: "Desk", since: str | None, head: str, tree: str) -> str:
     """Where the change began: at the trunk, else at the last commit, else at the one before it."""
     root = desk.site.root
-    for name in [since] if since else _TRUNKS:
+    # Only the first is the trunk: on `main`, a forgotten `master` would put years of work under review.
+    trunk = [name for name in _TRUNKS if commits.resolve(root, name)][:1]
+    for name in [since] if since else [*trunk, "@{upstream}"]:
         fork = try_git(root, "merge-base", "--end-of-options", name, head).stdout.strip()
         if fork and (since or fork != head):
             return fork
@@ -77,19 +80,21 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> Result
 
 def _findings(desk: "Desk", folder: Path, base: str, subject: str, intent: str) -> list[Result]:
     """The last answer is kept, so that `converge` fixes what the person read and does not pay twice."""
+    from swarm.editing import files
+
     kept = folder / "review.json"
     key = [_tree_of(desk.site.root, commit) for commit in (base, subject)]
-    if kept.exists() and (last := json.loads(kept.read_bytes()))["of"] == key:
-        return list(last["findings"])
+    with suppress(FileNotFoundError, ValueError):
+        if (last := json.loads(kept.read_bytes()))["of"] == key:
+            return list(last["findings"])
     goal = f"Judge the change by itself. Its commits, if any, are titled:\n{commits.readable(intent)}"
     findings = [
         {"kind": kind.split()[0], **finding}
         for kind in _KINDS
-        for finding in desk.ask(kind, goal, base, subject).findings or ()
-    ][:MOST_FINDINGS]
-    draft = desk.site.logs / kept.name
-    draft.write_text(json.dumps({"of": key, "findings": findings}), encoding="utf-8")
-    draft.replace(kept)
+        for finding in (desk.ask(kind, goal, base, subject).findings or [])[:MOST_FINDINGS]
+    ]
+    with suppress(Refusal):  # on a full disk, the answer that was paid for is still shown
+        files.write(kept, json.dumps({"of": key, "findings": findings}).encode())
     return findings
 
 
