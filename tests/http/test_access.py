@@ -1,12 +1,15 @@
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
 from cli.dispatch import MOST_REQUEST_BYTES
 from cli.http import hooks
+from cli.http.door import MOST_AT_ONCE
 from hive.errors import Refusal
 from hive.session import open_session
 from mail.hooks.events import Event
@@ -130,9 +133,22 @@ def test_host_and_origin_are_checked(served, headers, status):
 
 def test_bodies_are_capped_with_or_without_a_stated_length(served):
     headers = ACCEPT | {"Authorization": f"Bearer {served.token('ida')}", "Content-Type": "application/json"}
+    deep = b'{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"a": %s}}' % (b"[" * 210 + b"]" * 210)
     large = b" " * (MOST_REQUEST_BYTES + 1)
-    for body, status in ((large, 413), (iter([large]), 413), (b"{", 400)):
+    for body, status in ((large, 413), (iter([large]), 413), (b"{", 400), (deep, 400)):
         assert served.http.post(served.url, content=body, headers=headers).status_code == status
+
+
+def test_one_agent_with_too_many_calls_open_holds_up_nobody_else(served):
+    token = served.token("max")
+    head = f"POST /hook HTTP/1.1\r\nHost: [::1]\r\nAuthorization: Bearer {token}\r\nContent-Length: 1\r\n\r\n"
+    with ExitStack() as calls:
+        for _ in range(MOST_AT_ONCE):
+            call = calls.enter_context(socket.create_connection(("127.0.0.1", urlsplit(served.url).port)))
+            call.sendall(head.encode())
+        wait_until(lambda: served.post(token).status_code == 429)
+        assert served.post(served.token("ned")).status_code == 200
+    wait_until(lambda: served.post(token).status_code == 200)
 
 
 def test_a_hook_asks_about_few_files_at_once_and_a_large_patch_is_still_checked(
