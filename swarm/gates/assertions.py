@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 TEST = re.compile(r"^\s*((async )?def test|func Test|(it|test)(\.\w+)?\s*\(|#\[(\w+::)?test\b|@Test\b)")
-_DEFINITION = re.compile(r"\s*((pub|export|async) )*(def|class|func|fn|function|describe)\b")
+_END = re.compile(r"[}@]|#\[|((pub|export|async) )*(def|class|func|fn|function|describe)\b")
 _COMMENT = re.compile(r"#(?!\[)|//|/\*|\*( |/|$)")
 _ASSERTION = re.compile(
-    r"\b(assert\w*|expect|require\.\w+|t\.(Error|Fatal|Fail)\w*|t\.assert)\b|\.should\b"
-    r"|\bpytest\.(raises|warns|fail)\b"
+    r"\b(assert\w*[ (!.]|(expect|require\.\w+|t\.(Error|Fatal|Fail)\w*|pytest\.(raises|warns|fail))\()"
+    r"|\.should\b"
 )
 _ALWAYS_TRUE = re.compile(
     r"(assert\w*!?|assert\.ok|expect)[ (]+(true|1)\s*($|[,;)#])|\bor true\b", re.IGNORECASE
@@ -50,13 +50,13 @@ def _bodies(text: str) -> dict[str, Counter[str]]:
         code, indent = line.strip(), len(line) - len(line.lstrip())
         if not code or _COMMENT.match(code):
             continue
+        if indent <= depth and _END.match(code):
+            name = ""
         if code.startswith(("@", "#[")):  # in Rust and Java, the name follows the mark
             is_marked |= bool(TEST.search(line))
         elif is_marked or TEST.search(line):
             name, depth, is_marked = name_of(line), indent, False
             bodies[name].update(())
-        elif indent <= depth and _DEFINITION.match(line):
-            name = ""
         elif name:
             bodies[name][code] += 1
     return bodies

@@ -17,6 +17,8 @@ def save(worktree: Worktree, ref: str, message: str = "Work in progress\n") -> t
     Returns the ref and the commit: those of the last save, if nothing has changed since.
     """
     site, base = worktree.site, worktree.base
+    # No hook will run here, and its worker has left git's own state alone.
+    is_plain = not site.hooks and worktree.index_checksum() == worktree.notes.get("index")
     worktree.take_back()
     left = [f":(exclude,literal){path}" for path in _untouched(worktree)]
     added = worktree.try_git("add", "-A", "--ignore-errors", "--", *left)
@@ -33,7 +35,9 @@ def save(worktree: Worktree, ref: str, message: str = "Work in progress\n") -> t
     git(site.root, "update-ref", ref, kept, env=site.identity)
     if not whole:
         _keep_copy(worktree.path, unsaved_copy(site, ref))
-    worktree.note(saved=[tree, head, ref, commit], index=worktree.index_checksum())
+    worktree.note(
+        saved=[tree, head, ref, commit], index=worktree.index_checksum(), as_saved=whole and is_plain
+    )
     return ref, commit
 
 

@@ -40,13 +40,8 @@ class Site:
     hooks: Path | None  # the user's commit hooks, if there are any
     sign: bool
     identity: dict[str, str]  # a stand-in author, if git has none
-    # On a cluster's host, `root` is a cache with no files, and these two say where the rest is.
-    folder: Path | None = None
-    lender: Path | None = None
-
-    @property
-    def worktrees(self) -> Path:
-        return self.folder or worktree_folder(self.run)
+    worktrees: Path  # the folder that holds them
+    lender: Path | None = None  # on a cluster's host, where `root` is a cache with no files
 
     @property
     def checkout(self) -> Path:
@@ -129,7 +124,7 @@ def open_site(repo: Repo, run: str, config: "Config", folder: Path | None = None
             hooks=commit_hooks(repo.root),
             sign=try_git(repo.root, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true",
             identity=stand_in_identity(repo),
-            folder=folder,
+            worktrees=folder or worktree_folder(run),
         )
         site.worktrees.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
         site.logs.mkdir(parents=True, exist_ok=True)

@@ -99,9 +99,11 @@ class Worktree:
                 self._add(commit)
                 self.git(*check_out)
         else:
-            self.release()
+            is_as_saved = self.notes.get("as_saved")
+            self.note(cell=None, as_saved=False)
             self.take_back()
-            self.git(*check_out)
+            if not (is_as_saved and self._switch(commit)):
+                self.git(*check_out)
             self.git("clean", "-qffd")
         dependencies.check_out_submodules(self.site.checkout, self.path)
         copied = dependencies.copy_ignored(self.site.checkout, self.path, self.site.copied)
@@ -113,6 +115,16 @@ class Worktree:
         self.note(copied=copied, index=self.index_checksum())
         if self.site.setup:
             self._set_up(self.site.setup, commit, log, stop)
+
+    def _switch(self, commit: str) -> bool:
+        """Write only the files that differ. A checkout would look at them all, as `save` has just done."""
+        if (
+            not self._detached_at()
+            or self.try_git("read-tree", "-m", "-u", "--no-recurse-submodules", commit).returncode
+        ):
+            return False
+        _replace(self._git_dir / "HEAD", f"{commit}\n")
+        return True
 
     def begin(self, cell: str, base: str, tree: str | None) -> None:
         """Start a subtask's work, with the files of `tree` if some was done already."""
@@ -145,8 +157,11 @@ class Worktree:
 
     def head(self) -> str:
         """Its commit, or "" on a branch that has none."""
+        return self._detached_at() or self.try_git("rev-parse", "-q", "--verify", "HEAD").stdout.strip()
+
+    def _detached_at(self) -> str:
         said = os.fsdecode((self._git_dir / "HEAD").read_bytes()).strip()
-        return said if said.isalnum() else self.try_git("rev-parse", "-q", "--verify", "HEAD").stdout.strip()
+        return said if said.isalnum() else ""
 
     def remove(self) -> None:
         self.notes = {}
@@ -225,6 +240,10 @@ class Worktree:
 
     def note(self, **notes: Any) -> None:
         self.notes |= notes
-        draft = self._notes_file.with_suffix(".draft")
-        draft.write_text(json.dumps(self.notes))
-        draft.replace(self._notes_file)
+        _replace(self._notes_file, json.dumps(self.notes))
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)

@@ -191,3 +191,13 @@ def test_a_worker_that_makes_its_worktree_sparse_deletes_nothing(bench, project)
         step("a", "git sparse-checkout set in; echo 1 > in/a"), step("b", "cp out/b in/a", needs=[0])
     )
     assert (states(done), bench.show(done, "in/a")) == ([("merged", 1)] * 2, "there")
+
+
+def test_a_reused_worktree_keeps_nothing_of_a_failed_attempt(bench, project):
+    project.commit({"edited": "old\n", "folder/file": "", "tool": ""})
+    mess = """echo new > edited; rm -r folder; touch folder added hidden; chmod +x tool; mkdir empty
+        echo hidden > .gitignore; false"""
+    look = 'found=$(git status --porcelain --ignored; ls; git rev-parse HEAD); echo "$found" > found'
+    done = bench.run(step("a", f"if [ $SWARM_ATTEMPT = 1 ]; then {mess}; else {look}; fi"))
+    expected = ["README.md", "edited", "folder", "tool", project.git("rev-parse", "main")]
+    assert bench.show(done, "found").split() == expected
