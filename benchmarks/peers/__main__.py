@@ -14,6 +14,7 @@ from statistics import median
 
 from benchmarks.harness import scratch
 from benchmarks.hive import title, words
+from benchmarks.peers import runs
 from benchmarks.peers.place import Place, Task, Unavailable
 from benchmarks.peers.products import PEERS, hiveswarm
 
@@ -64,8 +65,7 @@ def measure(products, tasks, surface, rows, rounds):
 
 
 def compare(folder, size, rounds, peers):
-    """Print the table for one size, and return how many rows miss the goal."""
-    tasks, products, missed = [new_task(number + 1) for number in range(size)], {}, 0
+    tasks, products = [new_task(number + 1) for number in range(size)], {}
     print(f"\n{size:,} tasks, half of them closed, and {size // 10:,} messages")
     with ExitStack() as stack:
         for name, prepare in ({US: hiveswarm} | peers).items():
@@ -83,16 +83,34 @@ def compare(folder, size, rounds, peers):
             | measure(products, repeat(tasks[0]), "MCP", ["start the server"], rounds),
             "command": measure(products, unclosed, "command", ROWS, rounds),
         }
-        for surface, rows in results.items():
-            print(f"{surface:<20}{''.join(f'{name:>13}' for name in products)}{'lead':>9}")
-            for row, taken in rows.items():
-                cells = (f"{taken[name] * 1000:,.1f}" if name in taken else "-" for name in products)
-                line = f"  {row:<18}{''.join(f'{cell:>13}' for cell in cells)}"
-                if theirs := [spent for name, spent in taken.items() if name != US]:
-                    lead = min(theirs) / taken[US]
-                    missed += lead < GOAL
-                    line += f"{lead:>8.2f}x{'  LOSS' if lead < 1 else '  MISSED' if lead < GOAL else ''}"
-                print(line, flush=True)
+    return sum(show(surface, rows, products) for surface, rows in results.items())
+
+
+def compare_runs(folder):
+    print(f"\nWhole runs of sleeping workers, {runs.WORKERS} at a time, until all the work is merged")
+    rows = {row: {} for row in runs.PLANS}
+    for (row, stages), (name, timed_run) in product(runs.PLANS.items(), runs.PRODUCTS.items()):
+        try:
+            rows[row][name] = timed_run(folder / f"{name}-run-{len(stages)}", stages)
+        except FAILURES as error:
+            if name == US:
+                raise
+            print(f"{name}, {row}: not timed: {reason(error)}", flush=True)
+    return show("run", rows, runs.PRODUCTS)
+
+
+def show(heading, rows, names):
+    """Print a table, and return how many rows miss the goal."""
+    missed = 0
+    print(f"{heading:<20}{''.join(f'{name:>13}' for name in names)}{'lead':>9}")
+    for row, taken in rows.items():
+        cells = (f"{taken[name] * 1000:,.2f}" if name in taken else "-" for name in names)
+        line = f"  {row:<18}{''.join(f'{cell:>13}' for cell in cells)}"
+        if theirs := [spent for name, spent in taken.items() if name != US]:
+            lead = min(theirs) / taken[US]
+            missed += lead < GOAL
+            line += f"{lead:>8.2f}x{'  LOSS' if lead < 1 else '  MISSED' if lead < GOAL else ''}"
+        print(line, flush=True)
     return missed
 
 
@@ -109,6 +127,7 @@ def main():
             del os.environ[key]
         peers = {name: PEERS[name] for name in options.only}
         missed = sum(compare(folder, size, options.rounds, peers) for size in options.sizes)
+        missed += compare_runs(folder) if "bernstein" in peers else 0
     raise SystemExit(bool(missed))
 
 

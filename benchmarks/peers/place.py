@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -36,6 +37,11 @@ def program(name: str) -> str:
     raise Unavailable(f"`{name}` is not on PATH")
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Place(ExitStack):
     """Leaving it ends the servers that were started in it."""
 
@@ -43,6 +49,7 @@ class Place(ExitStack):
         super().__init__()
         self.root, self.tasks, self.version = make_repository(home / "project"), tasks, ""
         self.env = {"HOME": str(home), "TMPDIR": str(home), "DO_NOT_TRACK": "1"}
+        self.env |= {"BERNSTEIN_TELEMETRY": "0", "BERNSTEIN_UPDATE_CHECK": "0", "BERNSTEIN_OFFLINE": "1"}
         shutil.copy(Path.home() / ".gitconfig", home)
 
     def run(self, *command: str) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import SWARM, medians
-from benchmarks.peers.place import Calls, Place, Unavailable, checked, issue_id, program
+from benchmarks.peers.place import Calls, Place, Unavailable, checked, free_port, issue_id, program
 
 
 def _path(task):
@@ -152,11 +152,9 @@ def swarm_tools(place: Place) -> Calls:
 def bernstein(place: Place) -> Calls:
     """All of it goes through a task server, whose start is not timed. Its lists take no limit."""
     command = partial(place.run, program("bernstein"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url, token = f"http://127.0.0.1:{port}", secrets.token_hex(16)
-    settings = {"TELEMETRY": "0", "UPDATE_CHECK": "0", "OFFLINE": "1", "SERVER_URL": url, "AUTH_TOKEN": token}
-    place.env |= {f"BERNSTEIN_{name}": value for name, value in settings.items()}
+    place.env |= {"BERNSTEIN_SERVER_URL": url, "BERNSTEIN_AUTH_TOKEN": token}
     place.version = command("--version").split()[-1]
     serve = ["bernstein", "serve", "--host=127.0.0.1", f"--port={port}"]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
