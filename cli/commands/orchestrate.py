@@ -20,7 +20,7 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
-from swarm.runs import control
+from swarm.runs import approval, control
 from swarm.runs.inspection import find_log
 from swarm.runs.landing import swarm_land
 from swarm.runs.liveness import true_status
@@ -150,16 +150,16 @@ def approve(
     a worker or a known agent client.
     """
     with dispatch.session_here() as session:
-        if not (plan_hash or plan_file or edit) and (cells := control.approve_hosted(session, run)):
+        if not (plan_hash or plan_file or edit) and (cells := approval.approve_hosted(session, run)):
             said = f"Approved {', '.join(cells)}. Tell your agent to go on."
             output.say(dispatch.to_json({"approved": cells}) if as_json else said)
             return
         record = Record(session.store, find_run(session.store, run))
         after = _last_event(record)
         if edit:
-            control.require_person("approve")
+            approval.require_person("approve")
             plan_file = _edited_plan(record)
-        control.approve(record, session.name, plan_hash=plan_hash, plan_file=plan_file)
+        approval.approve(record, session.name, plan_hash=plan_hash, plan_file=plan_file)
         if record.run.hosted:
             output.say(
                 dispatch.to_json(summarise(record)) if as_json else "Approved. Tell your agent to go on."

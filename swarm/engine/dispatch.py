@@ -3,7 +3,6 @@
 from copy import deepcopy
 from itertools import count
 
-from learning.tools import choose_tier, memories_for
 from mail.paths import Paths
 from mail.tools import swarmmail_init, take_unread
 from swarm.agents import AgentSpec, Limits
@@ -99,8 +98,12 @@ class Dispatcher:
 
     def _attempt(self, subtask: Subtask, turn: Turn, agent: AgentSpec | None) -> Attempt:
         record, store = self.record, self.record.store
-        mail = take_unread(store, turn.worker) if agent else ""
-        memories = memories_for(store, f"{subtask.title} {subtask.description[:500]}", 3) if agent else []
+        mail, memories = "", []
+        if agent:
+            from learning.tools import memories_for
+
+            mail = take_unread(store, turn.worker)
+            memories = memories_for(store, f"{subtask.title} {subtask.description[:500]}", 3)
         packet = whole = prompts.packet(record, subtask, memories, mail)
         if subtask.conversation:
             packet = f"You are now {turn.worker}. Go on.\n\n{prompts.follow_up(subtask, mail)}"
@@ -128,6 +131,8 @@ class Dispatcher:
 
     def _first_tier(self, subtask: Subtask) -> str:
         """The routed tier, or a higher one where evidence says that it costs less per success."""
+        from learning.tools import choose_tier
+
         routed, ladder = self.router.first_tier("worker", subtask.category), self.router.tiers()
         higher = ladder[ladder.index(routed) + 1 :] if routed in ladder else []
         allowed = [tier for tier in higher if self.record.run.top_tier or not self.router.needs_consent(tier)]

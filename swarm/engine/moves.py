@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from hive.errors import Refusal
 from hive.tools import assign
-from learning.tools import AttemptOutcome, record_attempt
 from mail.tools import retire, swarmmail_release, swarmmail_reserve
 from swarm.engine.scheduler import held_by
 from swarm.runs.cells import for_hive
@@ -59,6 +58,8 @@ def hold(record: Record, subtask: Subtask) -> str:
 
 
 def end_attempt(record: Record, subtask: Subtask, ending: str, conflicts: tuple[str, ...] = ()) -> None:
+    from learning.tools import AttemptOutcome, record_attempt
+
     turn = record.turns_of(subtask.id)[-1]
     if turn.ending:
         return

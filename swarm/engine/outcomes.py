@@ -5,7 +5,6 @@ from itertools import takewhile
 
 from hive.errors import Refusal
 from hive.tools import hive_close, hive_handoff
-from learning.tools import SubtaskOutcome, record_subtask
 from mail.paths import Paths
 from mail.tools import holds_of
 from swarm.config import Config
@@ -226,6 +225,8 @@ class Outcomes:
         self.record.tell(f"{subtask.id} ({subtask.title}) needs a person: {question}")
 
     def _record_final(self, subtask: Subtask) -> None:
+        from learning.tools import SubtaskOutcome, record_subtask
+
         run, turns = self.record.run, self.record.turns_of(subtask.id)
         costs = [turn.cost_usd for turn in turns if turn.cost_usd is not None]
         outcome = SubtaskOutcome(

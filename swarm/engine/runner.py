@@ -4,10 +4,12 @@ Attempts, inquiries and merges run in threads and report back through one queue.
 run's record: each step takes in what has happened and decides what starts next, in one transaction.
 """
 
+import math
 import threading
 import time
 from copy import deepcopy
 from functools import partial
+from importlib import import_module
 
 from hive.errors import Refusal
 from hive.store import Store
@@ -168,6 +170,8 @@ class Runner:
                 hold(record, subtask)
         if self._is_due("cells", NEW_CELLS_SECONDS):
             self._new_cells()
+        if record.turns and self._is_due("imports", math.inf):  # while the first workers work, not before
+            self.threads.plan(partial(import_module, "learning.tools"))
         if self._is_due("flush", FLUSH_SECONDS) and record.turns:
             self.threads.plan(lambda: Store(record.store.repo).close())
 

@@ -1,19 +1,14 @@
 """Closing a subagent's cell, only if its work passes the gates."""
 
-import hashlib
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hive.errors import Refusal, require_text
 from hive.git import git
-from hive.locks import locked
 from hive.session import Session
-from hive.store import Store
 from hive.tool import Result, tool
 from hive.tools import claims_of, get_cell, hive_close, hive_comment
 from mail.tools import swarmmail_release
+from swarm.hosted.bench import open_bench
 from swarm.hosted.screening import screen
 from swarm.hosted.snapshot import ACCEPTED, Snapshot, take_snapshot
 from swarm.hosted.work import (
@@ -26,30 +21,7 @@ from swarm.hosted.work import (
     require_no_runner,
 )
 from swarm.runs.cells import close_finished, for_hive
-from swarm.workspace.site import Site, open_site, require_usable_git
-
-if TYPE_CHECKING:
-    from swarm.config import Config
-
-
-@contextmanager
-def open_bench(store: Store) -> Iterator[tuple[Site, "Config"]]:
-    """This checkout's place to run gates, for one caller at a time."""
-    from swarm.config import load_config
-
-    repo = store.repo
-    require_usable_git(repo)
-    config, name = load_config(repo), f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
-    with locked(repo.state_dir / f"{name}.lock"), open_site(repo, name, config) as site:
-        yield site, config
-
-
-def clear_bench(store: Store) -> None:
-    """Its worktree is otherwise kept from call to call, so that builds stay incremental."""
-    from swarm.engine.recovery import put_away
-
-    with open_bench(store) as (site, _):
-        put_away(site, set())
+from swarm.workspace.site import Site
 
 
 @tool("work complete", "worker", acts=True, slow=True)

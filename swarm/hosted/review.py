@@ -9,7 +9,8 @@ from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import get_cell, hive_comment
 from mail.tools import swarmmail_send
-from swarm.hosted.completion import open_bench, record_outcome
+from swarm.hosted.bench import open_bench
+from swarm.hosted.completion import record_outcome
 from swarm.hosted.snapshot import take_snapshot
 from swarm.hosted.work import MOST_TEXT, editing_work, load_work, require_no_runner
 from swarm.workspace.commits import patch_for_reading

@@ -38,7 +38,7 @@ def for_hive(text: str, most: int = 4000) -> str:
 
 def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
     """Make the epic and the run's subtasks."""
-    from learning.tools import shape_patterns
+    from learning.outcomes.shape import shape_patterns
 
     run, planned = record.run, plan.subtasks
     needs = [subtask.dependencies for subtask in planned]

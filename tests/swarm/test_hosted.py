@@ -6,7 +6,7 @@ from hive.errors import Refusal
 from hive.tools import hive_create, hive_ready, hive_release, hive_show, hive_start
 from mail.tools import holds_of, swarmmail_inbox, swarmmail_reserve
 from swarm import tools
-from swarm.runs.control import approve_hosted
+from swarm.runs.approval import approve_hosted
 from tests.swarm.bench import step
 
 PLAN = {
