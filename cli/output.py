@@ -32,6 +32,11 @@ def one_line(value: Any) -> str:
     return safe(" ".join(str(value).split()))
 
 
+def hanging(text: str) -> str:
+    """With its later lines indented, so that none of them can pass for one of ours."""
+    return text.strip().replace("\n", "\n    ")
+
+
 def table(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> str:
     lines = [[column.replace("_", " ").upper() for column in columns]]
     lines += [[one_line(row.get(column)) for column in columns] for row in rows]

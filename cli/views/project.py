@@ -1,6 +1,6 @@
 """How the results of the hubs' own tools look to people."""
 
-from cli.output import fields, one_line, table
+from cli.output import fields, hanging, one_line, table
 from cli.views.swarm import cost
 from hive.tool import Result
 
@@ -39,7 +39,7 @@ def _command(kind: str, text: str) -> str:
 
 
 def _warnings(result: Result) -> list[str]:
-    return [f"Warning: {warning}" for warning in result["warnings"]]
+    return [f"Warning: {hanging(warning)}" for warning in result["warnings"]]
 
 
 def project_detect(facts: Result) -> str:
@@ -82,10 +82,11 @@ def ideation_status(result: Result) -> str:
 def project_review(result: Result) -> str:
     lines = [f"{result['files']} file(s) changed since {result['base']}."]
     for gate in result["gates"]:
-        said = "green" if gate["green"] else "red\n    " + gate["output"].replace("\n", "\n    ")
+        said = "green" if gate["green"] else hanging(f"red\n{gate['output']}")
         lines.append(f"Gate `{gate['command']}`: {said}")
     for finding in result["findings"]:
-        lines.append(f"[{finding['kind']}] {one_line(finding['file']) or 'the change'}: {finding['problem']}")
+        where = one_line(finding["file"]) or "the change"
+        lines.append(f"[{finding['kind']}] {where}: {hanging(finding['problem'])}")
     verdict = "Nothing was found." if result["clean"] else "There is work to do."
     return "\n".join([*lines, *_warnings(result), f"{verdict} Cost {cost(result)}."])
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from cli.output import one_line, table
+from cli.output import hanging, one_line, table
 from hive.tool import Result
 
 _GATE_STATES = {True: "green", False: "red", None: "not tried"}
@@ -26,11 +26,11 @@ def swarm_status(summary: Result) -> str:
     for subtask in subtasks:
         for key in ("question", "error", "saved"):
             if key in subtask:
-                lines.append(f"{subtask['id']} {key}: " + subtask[key].strip().replace("\n", "\n    "))
-    lines += [f"Warning: {warning}" for warning in summary.get("warnings", ())]
+                lines.append(f"{subtask['id']} {key}: {hanging(subtask[key])}")
+    lines += [f"Warning: {hanging(warning)}" for warning in summary.get("warnings", ())]
     lines += [f"Gate `{gate['command']}`: {_GATE_STATES[gate['green']]}" for gate in summary["gates"]]
     if approval := summary.get("approval"):
-        lines += [f"Command to approve: {command}" for command in approval["commands"]]
+        lines += [f"Command to approve: {hanging(command)}" for command in approval["commands"]]
         lines.append(
             f"Read the plan with `swarm orchestrate plan {summary['run']}`. To change it, add --edit."
         )
