@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 from tomlkit.exceptions import TOMLKitError
 
-from cli.setup.entries import Entry, OwnFile
+from cli.setup.entries import Entry, JsonFile, OwnFile
 from hive.errors import Refusal
 from swarm.editing import files
 
@@ -78,7 +78,9 @@ def prune(folder: Path, top: Path) -> None:
 
 
 def _shown(entry: Entry) -> str:
-    return "" if isinstance(entry, OwnFile) else entry.add(None).strip()
+    if isinstance(entry, OwnFile):
+        return ""
+    return entry.add("{}" if isinstance(entry, JsonFile) else None).strip()
 
 
 def _removed(entry: Entry, data: bytes | None) -> bytes | None:

@@ -20,7 +20,7 @@ from swarm.processes import run_process
 
 SECONDS = 90
 
-_AWAITS_TRUST = re.compile("Pending approval|No MCP server named")
+_AWAITS_TRUST = re.compile("Pending approval|not trusted|No MCP server named")
 _CODEX_ANSWER = '{"id":2'
 _CODEX_REQUESTS = [
     {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": COMMAND, "version": "1"}}},
@@ -61,7 +61,7 @@ def _check(client: str, root: Path) -> Finding:
         return Finding(client, "ok", "It starts our server.")
     if _AWAITS_TRUST.search(fault):
         step = f"Start {client} here, trust the folder, then run `swarm doctor` again."
-        return Finding(client, "warning", f"It will not load this project's servers yet. {step}")
+        return Finding(client, "warning", f"It does not start servers in this folder yet. {step}")
     step = f"Check that `{COMMAND} --version` works here, then run `swarm setup {client}` again."
     return Finding(
         client, "failed", f"It does not start our server ({' '.join(fault.split())[-300:]}). {step}"

@@ -47,7 +47,8 @@ class Pipes:
                     line[:1000].decode(errors="replace").strip(), file=sys.stderr
                 )  # it may say what is wrong
         except ValueError:
-            print(f"It sent a message of over {MOST_MESSAGE_BYTES:,} bytes.", file=sys.stderr)
+            tell("error", code=0, message=f"It sent a message of over {MOST_MESSAGE_BYTES:,} bytes.")
+            os._exit(1)  # an orderly end would wait for its output to stop. The runner ends the agent.
         return None
 
     async def close(self) -> None:

@@ -8,14 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hive.config import read_toml
+from hive.errors import Refusal
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
-from swarm.agents.places import user_folder
+from swarm.agents.places import project_folder, user_folder
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.processes import MARKS, own_command
 
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
+_SWITCHED_OFF = {"url": "http://unused.invalid", "enabled": False}
 _WEBSOCKET = re.compile("websocket|wss?://", re.IGNORECASE)
 
 # Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
@@ -46,6 +49,8 @@ class Adapter(Turn):
             "sandbox_mode": "workspace-write" if self.writes else "read-only",
             f"mcp_servers.{SERVER}": server,
         }
+        if self._has_remote_namesake():  # Codex would merge that entry with ours, and refuse the mixture
+            settings |= {f"mcp_servers.{SERVER}": _SWITCHED_OFF, "mcp_servers.swarm": server}
         if self.writes:
             settings["hooks"] = _trusted(client_hooks("codex", own_command()))
         argv = [*self.spec.command, "exec", "--json", "--skip-git-repo-check"]
@@ -53,6 +58,14 @@ class Adapter(Turn):
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["resume", self.earlier] if self.earlier else []
         return Launch([*argv, "-"], {}, self.prompt)
+
+    def _has_remote_namesake(self) -> bool:
+        """Whether the user has given our server's name to one that runs elsewhere."""
+        for folder in (project_folder("codex", self.job.cwd), user_folder("codex", self.inherited)):
+            with suppress(Refusal, OSError, *MISSHAPEN):
+                if "url" in read_toml(folder / "config.toml")["mcp_servers"][SERVER]:
+                    return True
+        return False
 
     def on_event(self, event: Event) -> None:
         match event["type"]:

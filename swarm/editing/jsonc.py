@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 Key = str | int
 
+# Both are limits on what is read here, not by Python's decoder.
 MOST_NESTING = 100
+MOST_MEMBERS = 50_000
 
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _GAP = re.compile(rf"(?:\s+|{_COMMENT.pattern})*+", re.DOTALL)
@@ -125,6 +127,7 @@ class _Reader:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self.members = 0
         self.refusals = 0  # by that decoder, of comments. Each costs a pass over the text.
 
     def whole(self, path: Sequence[Key]) -> Node:
@@ -156,6 +159,9 @@ class _Reader:
         while not text.startswith(closer, at):
             if members and members[-1].comma is None:
                 raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
+            self.members += 1
+            if self.members > MOST_MEMBERS:
+                raise json.JSONDecodeError(f"Over {MOST_MEMBERS:,} entries", text, at)
             begin = at
             key: Key = len(members)
             if closer == "}":

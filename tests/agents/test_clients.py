@@ -113,6 +113,14 @@ def test_a_model_that_never_stops_is_stopped_at_the_cap(model, turn, client):
     assert reply.ending == "over_budget" and reply.usage.cost_usd > 0.01
 
 
+def test_codex_works_beside_the_users_entry_for_a_server_elsewhere(model, turn, home):
+    with (home / ".codex/config.toml").open("a") as config:
+        config.write(f'[mcp_servers.hiveswarm]\nurl = "{model.url}/mcp"\n')
+    model.on("Job", Say("Done"))
+    reply = turn("codex", "Job", role="planner")
+    assert reply.text == "Done", reply.detail
+
+
 def test_a_lock_that_a_dead_opencode_left_is_freed_and_a_live_ones_is_kept(turn, home):
     with subprocess.Popen(["true"]) as dead:
         pass

@@ -79,6 +79,7 @@ def test_what_is_not_blocked(project, alice, tmp_path):
     assert not any(
         is_blocked(project, path) for path in ("src2/a.py", "docs/a.md", str(tmp_path / "src/a.py"))
     )
+    assert not is_blocked(project, "src/" + "a" * 5000)  # no file can have that name
     assert hook(project, "PreToolUse", tool_name="Read", tool_input={"file_path": "src/a.py"}) == {}
 
 

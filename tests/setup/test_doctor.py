@@ -9,7 +9,9 @@ def findings(project, code):
 
 
 def test_doctor_tells_a_client_that_starts_our_server_from_one_that_cannot(model, project, home):
+    project.swarm("setup", "claude", "--global")  # but the folder is not trusted yet
     assert findings(project, 0) == dict.fromkeys(MODELS, "warning")
+    project.swarm("setup", "claude", "--global", "--remove")
     project.swarm("setup", *MODELS)
     trust(home, project)
     assert findings(project, 0) == dict.fromkeys(MODELS, "ok")

@@ -140,8 +140,9 @@ def test_a_dry_run_shows_our_lines_and_none_of_the_users(project):
         (".codex/config.toml", "model = ", "line 1"),
         (".codex/config.toml", "mcp_servers.hiveswarm.env = 1", "env a table"),
         ("opencode.json", "[" * 100_000, "Nested over 100"),
+        ("opencode.json", "[" + "1," * 60_000, "Over 50,000 entries"),
     ],
-    ids=["json", "shape", "toml", "toml-shape", "nesting"],
+    ids=["json", "shape", "toml", "toml-shape", "nesting", "entries"],
 )
 def test_a_bad_file_is_named_and_nothing_changes(project, name, text, cause):
     project.write({name: text})
