@@ -59,7 +59,7 @@ class Store:
             operations = []
             for kind, target, data, actor in entries:
                 id = next_id(now, id)
-                operations.append(Operation(id, id, now, kind, target, actor, data))
+                operations.append(Operation(id, now, kind, target, actor, data))
             self.append([(operation, to_line(operation)) for operation in operations])
         return operations
 

@@ -3,11 +3,11 @@
 from hive.errors import require_text
 from hive.session import Session
 from hive.store import Store
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from mail import agents
 from mail.reservations import holds
 from mail.schema import tables
-from mail.wording import iso
 
 MOST_TASK = 2_000
 PAGE = 20
@@ -64,7 +64,7 @@ def swarmmail_agents(session: Session, offset: int = 0) -> Result:
                 "holds": [hold.pattern for hold in held[:SHOWN]],
                 "holds_total": len(held),
                 "unread": row["unread"],
-                "last_seen": iso(row["last_seen"]) if row["last_seen"] else None,
+                "last_seen": iso_seconds(row["last_seen"]) if row["last_seen"] else None,
             }
         )
     more = start + PAGE < len(listed)

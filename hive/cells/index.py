@@ -47,7 +47,7 @@ def title_words(title: str) -> str:
 def apply(db: sqlite3.Connection, operation: Operation, now: float) -> None:
     """Take in one operation that has just been appended."""
     cell = load(db, operation.target)
-    if cell and operation.clock > cell["clock"] and operation.kind not in (CREATE, IMPORT):
+    if cell and operation.id > cell["clock"] and operation.kind not in (CREATE, IMPORT):
         advance(cell, operation)
     else:
         cell = replay(operations_of(db, operation.target))

@@ -83,7 +83,7 @@ def replay(operations: Iterable[Operation]) -> State | None:
 
 def advance(cell: State, operation: Operation) -> None:
     """Apply an operation that is later than all the cell has seen, and neither creates nor imports it."""
-    cell["clock"] = operation.clock
+    cell["clock"] = operation.id
     if operation.kind == EDIT:
         _edit(cell, operation)
     elif operation.kind == CLAIM:
@@ -100,8 +100,8 @@ def advance(cell: State, operation: Operation) -> None:
 def _create(operation: Operation, fields: dict[str, Any]) -> State:
     at = round(operation.at * 1e6)
     cell = {"id": operation.target, "created_at": at, "updated_at": at, **_DEFAULTS, **fields}
-    cell["clock"] = operation.clock
-    cell["born"] = operation.clock if operation.kind == CREATE else stamp(cell["created_at"]) + cell["id"]
+    cell["clock"] = operation.id
+    cell["born"] = operation.id if operation.kind == CREATE else stamp(cell["created_at"]) + cell["id"]
     return cell
 
 
@@ -120,7 +120,7 @@ def _reimport(cell: State, operation: Operation, row: dict[str, Any], before: di
             cell.pop(name, None)
         if name in ("status", "assignee"):
             _drop_claim(cell)
-    cell["clock"] = operation.clock
+    cell["clock"] = operation.id
     cell["updated_at"] = max(cell["updated_at"], round(operation.at * 1e6))
 
 

@@ -121,6 +121,8 @@ def hive_why(session: Session, id: str) -> Result:
     catch_up_with_time(session.store)
     cell = find(session.store, id)
     reasons = why_not_ready(session.store, cell)
+    if cell["status"] == "open" and (run := custodian(session.store, cell["id"])):
+        reasons.append(f"It belongs to the run {run}, which alone starts it.")
     return {"id": cell["id"], "ready": not reasons, "reasons": reasons}
 
 

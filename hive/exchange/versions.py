@@ -42,7 +42,7 @@ def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation
         # The row has seen its hive's own notes. Replayed after it, they would move its `updated_at`.
         seen = [*earlier[-1:], *(note for note in notes if "extra" not in note.data)]
         id = _id(version, digests[-1], max((one.id for one in seen), default=""))
-        candidate = Operation(id, id, version / 1e6, IMPORT, row.id, ACTOR, fields)
+        candidate = Operation(id, version / 1e6, IMPORT, row.id, ACTOR, fields)
         if not known or (earlier and _content(replay(earlier)) != _content(replay([*earlier, candidate]))):
             new.append(candidate)
     return [*new, *notes]
@@ -82,7 +82,7 @@ def _notes(row: Row, known: list[Operation], created: int, now: int) -> Iterator
         seen[identity] += 1
         at, ending = micros_of(note.created_at) or created, digest(row.id, identity, seen[identity])
         id = stamp(at) + f"{place:06x}{ending}"  # notes with one date keep their order
-        made = Operation(id, id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
+        made = Operation(id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
         if original := _original(made, note.hive_id, now):
             if original.id not in ids:
                 yield original
@@ -96,7 +96,7 @@ def _original(made: Operation, hive_id: str, now: int) -> Operation | None:
     if not is_id(id) or id > stamp(now + micros(AHEAD_SECONDS)):
         return None
     typed = {name: part for name, part in made.data.items() if part}
-    candidates = (Operation(id, id, *made[2:-1], data) for data in (typed, made.data))
+    candidates = (Operation(id, *made[1:-1], data) for data in (typed, made.data))
     return next((one for one in candidates if hive_id_of(one) == hive_id), None)
 
 

@@ -23,7 +23,7 @@ def from_foreign_line(line: str) -> Operation | None:
     This parser is twice as fast as `json`, and refuses what SQLite cannot hold, such as a lone surrogate.
     """
     try:
-        id, _, at, kind, target, actor, data = operation = from_row(
+        id, at, kind, target, actor, data = operation = from_row(
             pydantic_core.from_json(line, allow_inf_nan=False, cache_strings="keys")
         )
         if b"Infinity" in pydantic_core.to_json(data):

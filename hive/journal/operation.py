@@ -17,13 +17,12 @@ is_id = re.compile("[0-7][0-9a-f]{23,}").fullmatch
 to_json = json.JSONEncoder(
     separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
 ).encode
-_parts = itemgetter("id", "id", "at", "kind", "target", "actor", "data")
+_parts = itemgetter("id", "at", "kind", "target", "actor", "data")
 _scan = json.JSONDecoder().raw_decode
 
 
 class Operation(NamedTuple):
-    id: str
-    clock: str  # sorts the same in every clone, and after everything that the author had seen
+    id: str  # sorts the same in every clone, and after everything that the author had seen
     at: float  # the author's wall clock, in seconds since 1970
     kind: str
     target: str
@@ -44,7 +43,7 @@ def next_id(now: float, latest: str | None) -> str:
 
 def to_line(operation: Operation) -> str:
     """The line for a new operation. Everything bound for the branch passes here."""
-    id, _, at, kind, target, actor, data = operation
+    id, at, kind, target, actor, data = operation
     line = to_json({"id": id, "at": at, "kind": kind, "target": target, "actor": actor, "data": data})
     line.encode()  # bad Unicode must fail here, before any operation of a batch is stored
     if len(line) > MOST_CHARACTERS:

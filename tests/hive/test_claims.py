@@ -81,6 +81,7 @@ def test_only_the_custodian_moves_a_cell_in_custody(hive):
     hive.update(b, comment="Allowed", add_labels=["allowed"])
     hive.skew = 10**7
     assert hive.ready() == {"cells": [], "total": 0} and hive.stats()["ready"] == 0
+    assert "run-1" in hive.why(a)["reasons"][0]
     assert hive.query(ready=True, parent_id=made["epic"]["id"])["total"] == 0
     assert tools.workers_of(hive.store, made["epic"]["id"]) == ["agent-0"]
     assert runner.close(b, "Merged") == runner.close(b, "Merged")

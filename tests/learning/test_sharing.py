@@ -79,7 +79,7 @@ def after(session, batches):
 def stamped(entries):
     ids = [next_id(NOW + number, None) for number in range(len(entries))]
     return [
-        Operation(id, id, NOW, kind, target, "a", data)
+        Operation(id, NOW, kind, target, "a", data)
         for id, (kind, target, data) in zip(ids, entries, strict=True)
     ]
 
