@@ -13,9 +13,7 @@ def refresh(as_json: bool) -> None:
 
     What you have edited or removed in .swarm/worker.md stays that way.
     """
-    from cli.setup.changes import to_remove
-    from cli.setup.clients import entries_for
-    from cli.setup.install import set_up
+    from cli.setup.install import is_set_up, set_up
     from cli.views.project import project_provision
     from swarm.agents.places import HOOK_FILES
     from swarm.project.provision import refresh_instructions
@@ -23,7 +21,7 @@ def refresh(as_json: bool) -> None:
     refuse_workers("init-project refresh")
     repo = Repo.find()
     instructions = refresh_instructions(repo)
-    clients = [client for client in HOOK_FILES if to_remove(entries_for(client, repo.root)[0])]
+    clients = [client for client in HOOK_FILES if is_set_up(client, repo.root)]
     files = set_up(clients, repo.root, remove=False, dry_run=False)["files"]
     if as_json:
         print(dispatch.to_json({"instructions": instructions, "clients": clients, "files": files}))

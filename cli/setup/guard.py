@@ -15,6 +15,16 @@ _TAG = "  # added by `swarm setup git`"
 _OUR_LINE = re.compile(rb"^.*" + re.escape(_TAG.encode()) + rb"\n", re.MULTILINE)
 _SHELL = re.compile(rb"#!.*\b(?:ba|da|k|z)?sh\b.*\n")
 _ASIDE = f"{PRE_COMMIT}.before-hiveswarm"
+# A hook may look at its own name and at its neighbours, so it runs from a folder of links that has both.
+_CHAIN = f"""\
+hooks=$(CDPATH= cd "$(dirname "$0")" && pwd) || exit 1
+[ -x "$hooks/{_ASIDE}" ] || exit 0
+links=$(mktemp -d "$hooks.XXXXXX") || exit 1
+trap 'rm -rf "$links"' EXIT
+trap 'exit 1' HUP INT TERM
+echo '*' > "$links/.gitignore"
+ln -s "$hooks"/* "$links" && mv "$links/{_ASIDE}" "$links/{PRE_COMMIT}" && "$links/{PRE_COMMIT}" "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,7 @@ def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[Chang
     if shebang and not is_ours and not hook.is_symlink() and os.access(hook, os.X_OK):
         # At the top, since a hook may end in `exec`. In place, since it may look at its own name.
         return [Change(hook, before, theirs[: shebang.end()] + line + theirs[shebang.end() :], ours=call)]
-    chain = f'earlier="$(dirname "$0")/{_ASIDE}"\nif [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n'
-    script = f"#!/bin/sh\n# {MARK}\n".encode() + line + chain.encode()
+    script = f"#!/bin/sh\n# {MARK}\n".encode() + line + _CHAIN.encode()
     if is_ours or not os.path.lexists(hook):
         return [Change(hook, before, script, mode=0o777)]
     if os.path.lexists(aside):

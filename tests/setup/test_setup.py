@@ -246,8 +246,16 @@ def test_without_our_command_on_path_the_config_names_this_installation(project,
     assert sys.executable in (project.root / "opencode.json").read_text()
 
 
+BY_ITS_NAME = f"""#!{sys.executable}
+import os
+if os.path.basename(__file__) == "pre-commit" and os.path.exists(os.path.dirname(__file__) + "/../config"):
+    open("ran", "w")
+raise SystemExit(os.path.exists("bad"))
+"""
+
+
 @pytest.mark.parametrize(
-    "script", ["#!/bin/sh\nexec touch ran\n", f"#!{sys.executable}\nopen('ran', 'w')\n"], ids=["sh", "python"]
+    "script", ["#!/bin/sh\ntouch ran\nexec test ! -e bad\n", BY_ITS_NAME], ids=["sh", "python"]
 )
 def test_the_guard_refuses_a_held_file_and_the_earlier_hook_still_runs(project, script):
     path = hook(project, script)
@@ -256,7 +264,9 @@ def test_the_guard_refuses_a_held_file_and_the_earlier_hook_still_runs(project, 
     project.call("swarmmail_reserve", agent_name="other", paths=["held.txt"])
     project.commit({"free.txt": "x"})
     assert (project.root / "ran").exists()
-    project.write({"held.txt": "x"})
+    project.write({"bad": "", "held.txt": "x"})
+    assert subprocess.run(["git", "commit", "--allow-empty", "-m", "x"], cwd=project.root).returncode
+    assert not list(project.root.glob(".git/hooks.*"))
     project.git("add", "held.txt")
     refused = subprocess.run(["git", "commit", "-m", "x"], cwd=project.root, capture_output=True, text=True)
     assert refused.returncode and "other" in refused.stderr
