@@ -45,8 +45,8 @@ def sleep(table: Table, folder: Path) -> None:
     """Each round has a new repository and new hosts, which have imported nothing and have no clone."""
 
     def first_and_second(name: str, subtasks: int, command: str) -> list[float]:
-        root, bytecode = make_repository(folder / name), {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
-        with closing(DaskCluster(folder / f"{name}-hosts", bytecode)) as cluster:
+        root = make_repository(folder / name)
+        with closing(DaskCluster(folder / f"{name}-hosts")) as cluster:
             cluster.add("a", "b", slots=16)
             return [orchestrate(root, cluster, subtasks, 32, command)[0] for _ in range(2)]
 
