@@ -1,4 +1,5 @@
 import json
+import select
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -142,11 +143,13 @@ def test_bodies_are_capped_with_or_without_a_stated_length(served):
 def test_one_agent_with_too_many_calls_open_holds_up_nobody_else(served):
     token = served.token("max")
     head = f"POST /hook HTTP/1.1\r\nHost: [::1]\r\nAuthorization: Bearer {token}\r\nContent-Length: 1\r\n\r\n"
-    with ExitStack() as calls:
-        for _ in range(MOST_AT_ONCE):
-            call = calls.enter_context(socket.create_connection(("127.0.0.1", urlsplit(served.url).port)))
+    address = ("127.0.0.1", urlsplit(served.url).port)
+    with ExitStack() as stack:
+        calls = [stack.enter_context(socket.create_connection(address)) for _ in range(MOST_AT_ONCE + 1)]
+        for call in calls:
             call.sendall(head.encode())
-        wait_until(lambda: served.post(token).status_code == 429)
+        [answered] = select.select(calls, [], [], 60)[0]
+        assert answered.recv(12) == b"HTTP/1.1 429"
         assert served.post(served.token("ned")).status_code == 200
     wait_until(lambda: served.post(token).status_code == 200)
 
