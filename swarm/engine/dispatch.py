@@ -24,7 +24,8 @@ class Dispatcher:
     def __init__(self, record: Record, config: Config, router: Router, paths: Paths) -> None:
         self.record = record
         self.config = config
-        self.router = router
+        self.router = router  # for workers, which may be on a cluster
+        self.router_here = Router(config, record.run.agent)  # for planners and reviewers
         self.scheduler = Scheduler(paths.overlap)
         self.agents: dict[int, AgentSpec] = {}  # by turn, while it runs
         self.waiting = False  # something could start, but for a passing reason
@@ -39,7 +40,7 @@ class Dispatcher:
 
         for inquiry in run.inquiries:
             if gates_tried and not inquiry.running and inquiry.findings is None:
-                inquiry.tier = inquiry.tier or self._consented(self.router.first_tier(inquiry.role))
+                inquiry.tier = inquiry.tier or self._consented(self.router_here.first_tier(inquiry.role))
                 if agent := self._agent_for(inquiry, inquiry.kind):
                     inquiry.running = True
                     turn = self._new_turn(inquiry, inquiry.kind, f"{run.id}.{inquiry.kind.split()[0]}", agent)
@@ -140,10 +141,10 @@ class Dispatcher:
 
     def _consented(self, tier: str) -> str:
         """A planner or reviewer does not stop the run to ask for the top tier: it takes the one below."""
-        refused = self.router.needs_consent(tier) and not self.record.run.top_tier
+        refused = self.router_here.needs_consent(tier) and not self.record.run.top_tier
         if refused:
             self.record.warn("A role is routed to the top tier. Set allow_top = true to let it use that.")
-        return self.router.tiers()[-2] if refused else tier
+        return self.router_here.tiers()[-2] if refused else tier
 
     def _agent_for(self, job: Job, subject: str) -> AgentSpec | None:
         """None if it must wait, or if the run has no budget left."""
@@ -151,12 +152,13 @@ class Dispatcher:
         assert job.tier
         if self.over_budget():
             return None
-        agent = self.router.choice(job.tier, job.fallback)
+        router = self.router if isinstance(job, Subtask) else self.router_here
+        agent = router.choice(job.tier, job.fallback)
         on_a_host = record.run.cluster and isinstance(job, Subtask)  # which has agents of its own
         if not (agent.command or on_a_host):  # a cell joined a run of commands, or the config changed
             stop(record, "blocked", f"No agent is installed for {subject}. Install one, or `skip` it.")
             return None
-        rounds = job.faults // len(self.router.choices(job.tier))
+        rounds = job.faults // len(router.choices(job.tier))
         resting = (
             rounds
             and record.store.now() < (record.turns_of(subject)[-1].ended or 0) + rounds * FAULT_PAUSE_SECONDS

@@ -5,16 +5,19 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from swarm.agents import OnAction
+from swarm.agents import AgentSpec, OnAction
 from swarm.config import Config
 from swarm.engine.attempt import Attempt, Result, run_attempt
 from swarm.gates.check import Check, run_checks
+from swarm.routing.router import is_installed
 from swarm.runs.record import Record
 from swarm.workspace.site import Site
 
 
 class Machines(Protocol):
-    """Both calls block, in a thread of the runner's, and return soon after `stop` is set."""
+    """Attempts and checks block, in a thread of the runner's, and return soon after `stop` is set."""
+
+    def has(self, agent: AgentSpec) -> bool: ...
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result: ...
 
@@ -26,6 +29,9 @@ class Machines(Protocol):
 class ThisMachine:
     def __init__(self, site: Site) -> None:
         self.site = site
+
+    def has(self, agent: AgentSpec) -> bool:
+        return is_installed(agent)
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
         return run_attempt(self.site, attempt, stop, on_action)

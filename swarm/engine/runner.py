@@ -71,7 +71,7 @@ class Runner:
         self.site = site
         self.machines = machines
         self.interrupted = interrupted
-        router, paths = Router(config, record.run.agent), Paths(record.repo)
+        router, paths = Router(config, record.run.agent, machines.has), Paths(record.repo)
         self.outcomes = Outcomes(record, config, router, paths)
         self.dispatcher = Dispatcher(record, config, router, paths)
         self.stop = threading.Event()

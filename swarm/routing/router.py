@@ -1,6 +1,7 @@
 """From a role or category to a tier, and from a tier to an agent and model."""
 
 import shutil
+from collections.abc import Callable
 
 from hive.errors import Refusal, did_you_mean
 from swarm.agents.base import AgentSpec, Price, Role
@@ -13,9 +14,15 @@ CATEGORY_ROUTES = {"quick": "fast", "deep": "mid", "visual": "mid", "writing": "
 
 
 class Router:
-    def __init__(self, config: RoutingConfig, agent: str | None = None) -> None:
-        """`agent`, as "name" or "name:model", does every job, whatever the tiers and routes say."""
+    def __init__(
+        self, config: RoutingConfig, agent: str | None = None, has: Callable[[AgentSpec], bool] | None = None
+    ) -> None:
+        """`agent`, as "name" or "name:model", does every job, whatever the tiers and routes say.
+
+        `has` says whether an agent is there where the jobs run. By default that is this machine.
+        """
         self.config = config
+        self._has = has or is_installed
         self.routes = {} if agent else config.routes
         given = {} if agent else config.tiers
         self._lists = {name: self._ordered(choices) for name, choices in given.items()}
@@ -68,8 +75,8 @@ class Router:
         return self._lists[self._standing_for(tier)]
 
     def choices(self, tier: str) -> list[AgentSpec]:
-        """A tier's first choice and then its fallbacks, leaving out agents that this machine lacks."""
-        return list(filter(is_installed, self.listed(tier))) or self.listed(tier)
+        """A tier's first choice and then its fallbacks, leaving out agents that are not there."""
+        return list(filter(self._has, self.listed(tier))) or self.listed(tier)
 
     def choice(self, tier: str, faults: int = 0) -> AgentSpec:
         """Who works after that many provider faults."""
@@ -119,7 +126,7 @@ class Router:
         # One that is the top tier would do all the work, with nobody asked.
         names.sort(key=lambda name: name in [spec.label for spec in self._lists.get("top", [])])
         return next(
-            (name for name in names if is_installed(self.spec(name))), next(iter(self.config.agents), "")
+            (name for name in names if self._has(self.spec(name))), next(iter(self.config.agents), "")
         )
 
     def _standing_for(self, tier: str) -> str:

@@ -158,3 +158,11 @@ def test_lfs_is_refused_and_reviewers_need_an_agent_here(bench):
     bench.project.commit({".gitattributes": "*.psd filter=lfs -text\n"})
     with pytest.raises(Refusal, match="Git LFS"):
         bench.run(step("Work", "touch a"), cluster="127.0.0.1:1")
+
+
+@pytest.mark.parametrize("tiers", ["", '[tiers]\nfast = ["mine", "theirs"]\n'])
+def test_workers_are_chosen_among_the_agents_that_hosts_have(bench, cluster, tiers):
+    bench.config(f'{tiers}{bench.script("mine", "false")}[agents.theirs]\ncommand = ["not-installed-here"]')
+    cluster.config("b", bench.script("theirs", "touch done"))
+    summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address)
+    assert (states(summary), [turn.agent for turn in turns(bench)]) == ([("merged", 1)], ["theirs"])
