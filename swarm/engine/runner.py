@@ -214,6 +214,8 @@ class Runner:
             self.dispatcher.over_budget()
         if reply.ending != "provider_fault":
             job.faults, job.conversation = 0, reply.conversation
+        elif job.conversation:  # with its new totals, or the next turn would be billed for this one too
+            job.conversation = reply.conversation or job.conversation
 
     def _attempted(self, attempt: Attempt, result: Result | None) -> None:
         subtask = self.record.subtasks[attempt.cell]

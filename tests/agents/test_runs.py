@@ -173,3 +173,16 @@ def test_a_worker_that_spends_for_ever_stops_at_the_cap_and_the_run_resumes(mode
     model.on("Make one", Write("one.txt", "1\n"), DONE)
     done = json.loads(project.swarm("orchestrate", "resume", "--budget", "1", "--json").stdout)
     assert (done["status"], done["cost_usd"]) == ("completed", pytest.approx(model.cost()))
+
+
+def test_what_a_continued_turn_spent_before_a_provider_fault_is_counted_once(model, project, tmp_path):
+    configure(project, agent="claude", gates=["test ! -e one.bad"])
+    model.on("Make one", Write("one.bad", "1\n"), DONE)
+
+    def down_for_one_turn(ask):
+        return DONE if sum("Your last turn" in text for _, text in ask.history) > 1 else Fail(429)
+
+    model.on("Your last turn", Shell("mv one.bad one.txt"), down_for_one_turn)
+    summary = run(project, tmp_path, plan_of("one"))
+    assert [(each["status"], each["attempts"]) for each in summary["subtasks"]] == [("merged", 2)]
+    assert (summary["cost_usd"], summary["tokens"]) == (pytest.approx(model.cost()), model.tokens())
