@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Prompts written for swarm-tools pass these. We find the project from the working folder.
 IGNORED = ("project_key", "project_path")
+MOST_VALUES = 100_000  # to find a fault in each of more would stall a server
 
 
 @cache
@@ -32,6 +33,7 @@ def _model(tool: Tool) -> "type[BaseModel]":
 
 def checked(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments as the function's types. A null counts as left out, and a choice may be in any case."""
+    _require_few(arguments)
     fields = _fields(tool)
     given = {}
     for name, value in arguments.items():
@@ -45,6 +47,15 @@ def checked(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         given = _validated(tool, given)
     caller = arguments.get(AGENT_NAME)  # a tool that does not act still says whose mail to mention
     return ({AGENT_NAME: caller} if isinstance(caller, str) else {}) | given
+
+
+def _require_few(arguments: dict[str, Any]) -> None:
+    values: list[Any] = [arguments]
+    for value in values:
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > MOST_VALUES:
+            raise Refusal("too_large", f"The arguments hold over {MOST_VALUES:,} values. Send fewer at once.")
 
 
 def _is_exact(value: Any, wanted: Any) -> bool:

@@ -6,11 +6,13 @@ from pydantic import ValidationError
 
 from hive.errors import did_you_mean
 
+MOST_FAULTS = 1_000
+
 
 def faults(error: ValidationError, known: Iterable[str] = ()) -> list[str]:
-    """One sentence per fault. `known` are the keys to offer in place of an unknown one."""
+    """One sentence per fault, up to a limit. `known` are the keys to offer in place of an unknown one."""
     found = []
-    for fault in error.errors(include_url=False):
+    for fault in error.errors(include_url=False, include_context=False, include_input=False)[:MOST_FAULTS]:
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(
             "."
         )

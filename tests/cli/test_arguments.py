@@ -1,7 +1,9 @@
 """The shortcut around pydantic must never change what a tool is given."""
 
+import pytest
+
 from cli import arguments
-from cli.registry import PACKAGES, tools_in
+from cli.registry import PACKAGES, find_tool, tools_in
 from cli.signature import parameters_of
 from hive.errors import Refusal
 
@@ -24,3 +26,10 @@ def test_plain_arguments_give_the_same_result_as_validated_ones(monkeypatch):
     quick = list(outcomes())
     monkeypatch.setattr(arguments, "_is_exact", lambda *_: False)
     assert quick == list(outcomes())
+
+
+def test_a_flood_of_values_is_refused_before_any_is_checked():
+    with pytest.raises(Refusal, match="over 100,000 values"):
+        arguments.checked(
+            find_tool("hive_create_epic", "all"), {"subtasks": [{"files": [{}] * arguments.MOST_VALUES}]}
+        )
