@@ -65,7 +65,7 @@ def _python(repo: Repo, files: set[str], read: Callable[[str], str]) -> str | No
 def _node(files: set[str], manifest: str) -> str | None:
     try:
         script = json.loads(manifest)["scripts"]["test"]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
     if "no test specified" in str(script):  # what `npm init` writes
         return None

@@ -1,5 +1,6 @@
 """The named policies: three patterns, the presets made from them, and a project's own."""
 
+import re
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hive.repo import Repo
 from swarm.runs.state import Pattern
 
 PROJECT_PRESETS = Path(".swarm", "presets")
+_NAME = re.compile(r"\w[\w.-]*")
 
 _SWARM = Pattern(
     "swarm",
@@ -84,7 +86,9 @@ def preset_files(repo: Repo) -> dict[str, Path]:
     files = (
         path for folder in folders for path in sorted(folder.glob("*")) if path.suffix.lower() == ".toml"
     )
-    return {path.stem.lower(): path for path in files if path.stem.lower() not in PATTERNS}
+    named = {path.stem.lower(): path for path in files}
+    # A name becomes a command, which completion hands to the person's shell as it is.
+    return {name: path for name, path in named.items() if name not in PATTERNS and _NAME.fullmatch(name)}
 
 
 def find_pattern(repo: Repo, name: str) -> Pattern:

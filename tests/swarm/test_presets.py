@@ -3,6 +3,8 @@
 import pytest
 
 from hive.errors import Refusal
+from hive.repo import Repo
+from swarm.runs.patterns import preset_files
 from swarm.tools import skills_list
 from tests.swarm.bench import states, step
 
@@ -47,6 +49,9 @@ def test_a_project_adds_a_preset_as_a_file(bench, project):
     project.write({".swarm/presets/Careful.toml": "atempts = 1\n"})
     with pytest.raises(Refusal, match="Did you mean attempts"):
         bench.run(step("a", "true"), pattern="careful")
+
+    project.write({".swarm/presets/a;b.toml": ""})
+    assert list(preset_files(Repo.find(project.root))) == ["careful"]
 
 
 def test_named_skills_and_project_instructions_go_into_the_packet(bench, project, session):
