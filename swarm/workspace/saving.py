@@ -18,7 +18,7 @@ def save(worktree: Worktree, ref: str, message: str = "Work in progress\n") -> t
     """
     site, base = worktree.site, worktree.base
     # No hook will run here, and its worker has left git's own state alone.
-    is_plain = not site.hooks and worktree.index_checksum() == worktree.notes.get("index")
+    is_plain = not site.hooks and worktree.index_stamp() == worktree.notes.get("index")
     worktree.take_back()
     left = [f":(exclude,literal){path}" for path in _untouched(worktree)]
     added = worktree.try_git("add", "-A", "--ignore-errors", "--", *left)
@@ -35,9 +35,7 @@ def save(worktree: Worktree, ref: str, message: str = "Work in progress\n") -> t
     git(site.root, "update-ref", ref, kept, env=site.identity)
     if not whole:
         _keep_copy(worktree.path, unsaved_copy(site, ref))
-    worktree.note(
-        saved=[tree, head, ref, commit], index=worktree.index_checksum(), as_saved=whole and is_plain
-    )
+    worktree.note(saved=[tree, head, ref, commit], index=worktree.index_stamp(), as_saved=whole and is_plain)
     return ref, commit
 
 

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import threading
-import zlib
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -25,8 +24,9 @@ _INSTALL_INPUTS = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "go.mod", "Cargo.toml"),
     *("pyproject.toml", "uv.lock", "poetry.lock", "requirements.txt", "Gemfile.lock"),
 )
-# All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once.
-_FULL_CHECKOUTS = threading.Semaphore(os.cpu_count() or 1)
+# All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once, and a
+# core is left for saving and merging the work of those that have started.
+_FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
 _NOT_SPARSE = "core.sparseCheckout=false"  # or gates would pass on the part that the user has checked out
 # How `ls-files -v --stage` lists a file that is marked assume-unchanged or skip-worktree.
 _HIDDEN = re.compile(r"\0[a-zS] ([^\t]+)\t([^\0]+)")
@@ -94,9 +94,9 @@ class Worktree:
         """Make it a clean checkout of the commit. Ignored files stay, so builds remain incremental."""
         check_out = ("checkout", "-qf", "--no-recurse-submodules", "--detach", commit)
         if fresh := not self._is_reusable():
+            self._add(commit)
             # Nothing merges until the gates have their worktree, so that does not queue.
             with nullcontext() if self.number == GATE_WORKTREE else _FULL_CHECKOUTS:
-                self._add(commit)
                 self.git(*check_out)
         else:
             is_as_saved = self.notes.get("as_saved")
@@ -112,7 +112,7 @@ class Worktree:
             if not self.site.setup:
                 dependencies.lend_packages(self.site.checkout, self.path, node)
             self.note(python=dependencies.python_roots(self.site.checkout, self.path, python))
-        self.note(copied=copied, index=self.index_checksum())
+        self.note(copied=copied, index=self.index_stamp())
         if self.site.setup:
             self._set_up(self.site.setup, commit, log, stop)
 
@@ -141,7 +141,7 @@ class Worktree:
         """Undo what would keep git from seeing its files. Every process that worked here has ended."""
         for name in ("index.lock", "HEAD.lock"):
             (self._git_dir / name).unlink(missing_ok=True)
-        if self.index_checksum() == self.notes.get("index"):
+        if self.index_stamp() == self.notes.get("index"):
             return
         hidden = _HIDDEN.findall("\0" + self.git("ls-files", "-z", "-v", "--stage"))
         if self._is_sparse:  # a file that is left out was not deleted
@@ -150,10 +150,15 @@ class Worktree:
         if entries := "".join(f"{entry}\t{path}\0" for entry, path in hidden):
             self.git("update-index", "-z", "--index-info", stdin=entries)
 
-    def index_checksum(self) -> int:
+    def index_stamp(self) -> str:
         """Noted when no file is hidden. While it stays the same, none is."""
-        index = self._git_dir / "index"
-        return zlib.crc32(index.read_bytes()) if index.exists() else 0
+        try:
+            with (self._git_dir / "index").open("rb") as index:
+                stat = os.fstat(index.fileno())
+                index.seek(max(stat.st_size - 20, 0))  # git's checksum, or zeros under index.skipHash
+                return f"{stat.st_ino} {stat.st_mtime_ns} {index.read().hex()}"
+        except FileNotFoundError:
+            return ""
 
     def head(self) -> str:
         """Its commit, or "" on a branch that has none."""
