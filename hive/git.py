@@ -25,12 +25,13 @@ def try_git(
     timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run git and leave its exit code to the caller. Paths come back as `os.fsdecode` spells them."""
+    inherits = not env and not any(name in os.environ for name in _LOCATING)  # a copy takes a runner's time
     try:
         done = subprocess.run(
             ["git", "-C", cwd, *args],
             input=os.fsencode(stdin),
             capture_output=True,
-            env=environment(env),
+            env=None if inherits else environment(env),
             timeout=timeout,
         )
     except FileNotFoundError:

@@ -20,7 +20,7 @@ from mail.schema import tables
 from swarm.config import load_config
 from swarm.project.analysis import by_model, critical_path, last_moment, saving
 from swarm.routing import Router
-from swarm.runs.record import Record, find_run, run_ids
+from swarm.runs.record import Record, find_run, lone_turns, run_ids
 from swarm.runs.state import Turn
 from swarm.runs.summary import cost_of, summarise
 
@@ -49,7 +49,7 @@ def gather(session: Session, run: str | None) -> Result:
     catch_up_with_time(store)
     ids = [find_run(store, run)] if run else run_ids(store)
     runs: list[Result] = []
-    turns = []
+    turns = [] if run else lone_turns(store)
     for id in ids:
         record = Record(store, id)
         turns += record.turns

@@ -76,6 +76,7 @@ class Lookout(threading.Thread):
         from cli.views.swarm import cost
         from hive.tools import hive_stats
         from mail import agents
+        from swarm.runs.record import lone_turns
         from swarm.runs.summary import cost_of
 
         store.refresh()
@@ -90,7 +91,7 @@ class Lookout(threading.Thread):
         name = os.environ.get("SWARM_AGENT") or store.repo.user
         unread = mailbox["unread"] if (mailbox := agents.find(store, name)) else 0
         today = [turn for run in statuses for turn in self._records[run].turns if turn.started >= midnight]
-        spent = cost_of(today)
+        spent = cost_of(today + lone_turns(store, midnight))
         is_part = bool(spent["cost_usd"] and "unpriced_turns" in spent)
         self.toolbar = [
             ("good" * bool(running), f"{len(running)} running" + f" ({merged}/{planned})" * bool(planned)),

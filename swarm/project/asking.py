@@ -2,12 +2,13 @@
 
 import secrets
 import shutil
+import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from hive.errors import Refusal
-from hive.repo import Repo
+from hive.store import Store
 from swarm.agents import Limits
 from swarm.config import load_config
 from swarm.engine.inquiries import Answer, Question, ask
@@ -15,15 +16,17 @@ from swarm.engine.recovery import put_away
 from swarm.engine.stages import PLANNER_TRIES
 from swarm.processes import reap
 from swarm.routing import Router
+from swarm.runs.record import keep_lone_turn
 from swarm.runs.state import Inquiry, InquiryKind, Pattern, Run, Turn
 from swarm.workspace.site import Site, open_site, require_usable_git
 
 
 class Desk:
-    def __init__(self, repo: Repo, site: Site, stop: threading.Event) -> None:
+    def __init__(self, store: Store, site: Site, stop: threading.Event) -> None:
+        self.store = store
         self.site = site
         self.stop = stop
-        self.config = load_config(repo)
+        self.config = load_config(store.repo)
         self.router = Router(self.config)
         self.turns: list[Turn] = []
 
@@ -62,9 +65,13 @@ class Desk:
             question = Question(run, inquiry, agent, name, number, None, limits)
             answer = ask(self.site, question, self.stop, lambda *_: None)
             reply, usage = answer.reply, agent.priced(answer.reply.usage)
-            turn = Turn(number, kind, name, agent.label, tier, 0, ending=reply.ending)
+            turn = Turn(number, kind, name, agent.label, tier, self.store.now(), ending=reply.ending)
             turn.cost_usd, turn.tokens = usage.cost_usd, usage.tokens
             self.turns.append(turn)
+            with suppress(
+                sqlite3.OperationalError
+            ):  # on a full disk, the answer that was paid for is still shown
+                keep_lone_turn(self.store, run.id, turn)
             if reply.ending == "finished" and not answer.problem:
                 return answer
             inquiry.faults += reply.ending == "provider_fault"
@@ -77,11 +84,12 @@ class Desk:
 
 
 @contextmanager
-def open_desk(repo: Repo, stop: threading.Event) -> Iterator[Desk]:
+def open_desk(store: Store, stop: threading.Event) -> Iterator[Desk]:
+    repo = store.repo
     require_usable_git(repo)
     with open_site(repo, f"q-{secrets.token_hex(3)}", load_config(repo)) as site:
         try:
-            yield Desk(repo, site, stop)
+            yield Desk(store, site, stop)
         finally:
             reap(site.run)
             put_away(site, set())

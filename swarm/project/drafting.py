@@ -41,7 +41,7 @@ def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
     _free_path(store.repo, idea)  # before a planner is paid
     if steps := idea.answers["parts"]:
         return check_plan(store, plan_of_steps(idea.goal, steps), by_person=True), {}
-    with open_desk(store.repo, session.cancelled) as desk:
+    with open_desk(store, session.cancelled) as desk:
         if missing := desk.why_no_agent():
             checked = check_plan(store, plan_of_steps(idea.goal, [idea.goal]), by_person=True)
             checked.warnings.append(f"It is one subtask, since there is no planner to split it. {missing}")

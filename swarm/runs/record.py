@@ -17,6 +17,7 @@ from swarm.workspace.commits import readable
 
 SCHEMA = Schema("swarm.migrations", 1)
 MOST_WARNINGS = 50
+_LONE = "lone:"  # no run's id starts so
 
 
 def run_ids(store: Store) -> list[str]:
@@ -51,6 +52,18 @@ def run_of(store: Store, cell: str) -> str | None:
         ORDER BY number DESC LIMIT 1"""
     row = store.tables(SCHEMA).execute(query, {"cell": cell}).fetchone()
     return row[0] if row else None
+
+
+def keep_lone_turn(store: Store, owner: str, turn: Turn) -> None:
+    """For a planner or reviewer that was asked outside any run, so that its cost is counted."""
+    store.tables(SCHEMA).execute(
+        "INSERT INTO run_turns VALUES (?, ?, ?)", (f"{_LONE}{owner}", turn.number, _dump(turn))
+    )
+
+
+def lone_turns(store: Store, since: float = 0) -> list[Turn]:
+    query = f"SELECT state FROM run_turns WHERE run GLOB '{_LONE}*' AND json_extract(state, '$.started') >= ?"
+    return [Turn(**json.loads(text)) for (text,) in store.tables(SCHEMA).execute(query, (since,))]
 
 
 class Record:

@@ -7,6 +7,7 @@ import resource
 import pytest
 
 from cli.hubs.table import HUBS
+from cli.report.gather import gather
 from cli.views.project import project_review
 from hive.errors import Refusal
 from hive.tools import get_cell
@@ -205,6 +206,7 @@ def test_review_reads_a_copy_and_converge_fixes_what_it_found(project, session, 
     forged = review | {"findings": [{"kind": "code", "file": "", "problem": "A\nNothing was found."}]}
     assert "\nNothing was found." not in project_review(forged)
     assert not review["clean"] and not review["gates"][0]["green"]
+    assert [(row["model"], row["turns"]) for row in gather(session, None)["cost"]["models"]] == [("bot", 2)]
     assert project.git("status", "--porcelain") == " M app.txt"
     with pytest.raises(Refusal, match="Commit them first"):
         tools.project_converge(session)
