@@ -30,6 +30,8 @@ def take_over(record: Record, site: Site) -> None:
         for worktree in worktrees:
             if not worktree.is_whole:
                 worktree.remove()
+            else:  # a person may have been in it since
+                worktree.note(as_saved=False)
     (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
     saved = {
         subtask.id: save_work(Worktree(site, subtask.worktree), str(record.turns_of(subtask.id)[-1].number))

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from swarm.workspace.site import user_state
 from tests.support.project import Project
 from tests.swarm.bench import states, step
 
@@ -201,3 +202,11 @@ def test_a_reused_worktree_keeps_nothing_of_a_failed_attempt(bench, project):
     done = bench.run(step("a", f"if [ $SWARM_ATTEMPT = 1 ]; then {mess}; else {look}; fi"))
     expected = ["README.md", "edited", "folder", "tool", project.git("rev-parse", "main")]
     assert bench.show(done, "found").split() == expected
+
+
+def test_an_edit_made_while_the_run_waited_does_not_pass_for_the_next_subtasks_work(bench):
+    bench.config('protected = ["held"]')
+    bench.run(step("a", "touch held"), step("b", "touch b", needs=[0]), workers=1)
+    (worktree,) = user_state().glob("worktrees/*/*-1")
+    (worktree / "README.md").write_text("tried out\n")
+    assert bench.show(bench.command("approve"), "README.md") != "tried out"
