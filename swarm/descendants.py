@@ -30,8 +30,14 @@ def marked(argv: list[str], mark: str) -> tuple[list[str], dict[str, str]]:
 
 @cache
 def _prlimit() -> str | None:
-    has_room = psutil.LINUX and psutil.Process().rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY
-    return shutil.which("prlimit", path=os.defpath) if has_room else None
+    if not psutil.LINUX:
+        return None
+    me = psutil.Process()
+    try:  # a sandbox such as gVisor refuses to set it, and then no command would start
+        me.rlimit(psutil.RLIMIT_LOCKS, limits := me.rlimit(psutil.RLIMIT_LOCKS))
+    except (psutil.Error, OSError):
+        return None
+    return shutil.which("prlimit", path=os.defpath) if limits[1] == psutil.RLIM_INFINITY else None
 
 
 def _number(mark: str) -> int:

@@ -11,6 +11,7 @@ import sys
 import psutil
 import pytest
 
+from swarm import descendants
 from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 from tests.swarm.crashes import crash_and_resume
 
@@ -122,3 +123,15 @@ def test_a_daemon_that_clears_its_environment_is_ended_too(bench, how):
             assert (is_alive(pid), bystander.poll()) == (False, None)
         finally:
             bystander.kill()
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux has the limit")
+def test_commands_start_unwrapped_where_a_sandbox_forbids_setting_the_limit(monkeypatch):
+    def read_only(self, resource, limits=None):
+        if limits:
+            raise psutil.AccessDenied
+        return psutil.RLIM_INFINITY, psutil.RLIM_INFINITY
+
+    monkeypatch.setattr(psutil.Process, "rlimit", read_only)
+    monkeypatch.setattr(descendants, "_prlimit", descendants._prlimit.__wrapped__)
+    assert descendants.marked(["true"], "r-1/1")[0] == ["true"]
