@@ -11,8 +11,8 @@ _ASSERTION = re.compile(
     r"\b(assert\w*[ (!.]|(expect|require\.\w+|t\.(Error|Fatal|Fail)\w*|pytest\.(raises|warns|fail))\()"
     r"|\.should\b"
 )
-_ALWAYS_TRUE = re.compile(
-    r"(assert\w*!?|assert\.ok|expect)[ (]+(true|1)\s*($|[,;)#])|\bor true\b", re.IGNORECASE
+_ALWAYS_TRUE = re.compile(  # not `assertEquals(1, found)`, which only names what it expects first
+    r"(assert(_?true|!|\.ok)?|expect)[ (]+(true|1)\s*($|[,;)#])|\bor true\b", re.IGNORECASE
 )
 _CALL = re.compile(r"\w+(?=!?\()")
 

@@ -154,3 +154,9 @@ def test_a_held_change_can_be_approved_after_a_cancel(bench):
     bench.run(step("a", "touch a"))
     bench.command("cancel")
     assert states(bench.command("approve")) == [("merged", 1)]
+
+
+@pytest.mark.parametrize("check", ["self.assertEqual({}, f())", "assert_eq!({}, f());"])
+def test_expecting_one_is_still_an_assertion(check):
+    before, after = (f"def test_f():\n    {check.format(value)}\n" for value in (2, 1))
+    assert assertions_lost(before, after, {check.format(1)}) == 0
