@@ -26,7 +26,7 @@ def screen(
 
     root, paths = store.repo.root, Paths(store.repo)
     before, after, own, strays, trespasses = snapshot
-    changes = {path: how for path, how in changed_files(root, before, after).items() if path in own}
+    changes = changed_files(root, before, after)  # strays too: its worker may have committed them
     brief = f"{cell['title']}\n{cell['description']}"
     weakened = weakenings(root, before, after, changes, gates, cell["files"], brief)
     # A subagent can edit the very file that names the gates and the protected paths.

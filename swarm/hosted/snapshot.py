@@ -13,7 +13,7 @@ from mail.paths import Paths
 from mail.reservations.holds import near
 from mail.tools import holds_of
 from swarm.gates.scope import among
-from swarm.hosted.work import Work, cells_at_work, work_where
+from swarm.hosted.work import Work, cells_at_work, undelivered_files, work_where
 from swarm.workspace import commits
 from swarm.workspace.site import Site, excludes_of
 
@@ -48,6 +48,9 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], work: Work) ->
     others_work = work_where(store, "ended", ">= ?", work.started or _claimed_at(cell)).values()
     delivered = {each for other in others_work for each in other.delivered.items()}
     loose = {path: now for path, now in recent.items() if path not in theirs and (path, now) not in delivered}
+    if not found:
+        made = _seconds(cell["created_at"])
+        loose = {path: now for path, now in loose.items() if not _is_older(root, Path(path), made)}
     own = {path: now for path, now in changed.items() if path in mine} | ({} if cell["files"] else loose)
     strays = {path: now for path, now in loose.items() if path not in mine and path not in own}
 
@@ -55,7 +58,10 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], work: Work) ->
     # unknown age. A cell that lists no files may change any.
     has_free_rival = any(not each["files"] for each in rivals)
     admitted = set(among(paths, list(map(paths.normalise, work.files)), strays))
-    suspect = uncommitted if found and not has_free_rival else {}
+    suspect = set(uncommitted) if found and not has_free_rival else set()
+    if suspect & strays.keys():
+        neighbours = undelivered_files(store, cell, work.started or 0)
+        suspect -= set(among(paths, list(map(paths.normalise, neighbours)), strays))
     trespasses = sorted(path for path in strays if path in admitted or path in suspect)
     left_out = theirs | (strays.keys() & uncommitted.keys() if has_free_rival else set())
 
@@ -82,7 +88,19 @@ def _divide(
 
 
 def _claimed_at(cell: dict[str, Any]) -> float:
-    return datetime.fromisoformat(cell["updated_at"]).timestamp()
+    return _seconds(cell["updated_at"])
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
+
+
+def _is_older(root: Path, path: Path, time: float) -> bool:
+    """By change times, which a program cannot set back. Its folders count, since one may have been moved."""
+    try:
+        return all((root / part).lstat().st_ctime < time for part in (path, *path.parents[:-1]))
+    except OSError:
+        return False
 
 
 def _head_at_claim(root: Path, cell: dict[str, Any], work: Work) -> str | None:

@@ -9,7 +9,8 @@ from typing import Any
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
-from hive.tools import custodian, get_cell
+from hive.times import iso_seconds
+from hive.tools import children_of, custodian, get_cell
 from swarm.runs.record import SCHEMA, Record, run_of
 
 MOST_TEXT = 4000
@@ -49,12 +50,26 @@ def work_where(store: Store, key: str, test: str, *values: object) -> dict[str, 
 
 def cells_at_work(store: Store) -> list[dict[str, Any]]:
     """The claimed cells that subagents are doing in the checkout."""
-    cells = []
+    return [cell for cell in _handed_out(store) if _is_claimed(cell) and not custodian(store, cell["id"])]
+
+
+def undelivered_files(store: Store, cell: dict[str, Any], since: float) -> list[str]:
+    """Where neighbours may have left edits: they were given up, or bypassed the tools for subagents."""
+    siblings = children_of(store, cell["parent_id"]) if cell["parent_id"] else []
+    begun = (each for each in siblings if each["status"] != "open" and not load_work(store, each["id"]).ended)
+    others = (each for each in (*_handed_out(store), *begun) if each["id"] != cell["id"])
+    lately = (each for each in others if _is_claimed(each) or each["updated_at"] >= iso_seconds(since))
+    return [name for each in lately for name in each["files"]]
+
+
+def _handed_out(store: Store) -> Iterator[dict[str, Any]]:
     for id in work_where(store, "ended", "IS NULL"):
         with suppress(Refusal):  # deleted
-            cells.append(get_cell(store, id))
-    claimed = (cell for cell in cells if cell["assignee"] and cell["status"] in ("in_progress", "blocked"))
-    return [cell for cell in claimed if not custodian(store, cell["id"])]
+            yield get_cell(store, id)
+
+
+def _is_claimed(cell: dict[str, Any]) -> bool:
+    return bool(cell["assignee"]) and cell["status"] in ("in_progress", "blocked")
 
 
 @contextmanager

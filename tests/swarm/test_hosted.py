@@ -1,10 +1,12 @@
 """The host agent's own subagents as workers, through the tools alone."""
 
+import time
+
 import pytest
 
 from hive.errors import Refusal
-from hive.tools import hive_create, hive_ready, hive_release, hive_show, hive_start
-from mail.tools import holds_of, swarmmail_inbox, swarmmail_reserve
+from hive.tools import hive_close, hive_create, hive_ready, hive_release, hive_show, hive_start
+from mail.tools import holds_of, swarmmail_inbox, swarmmail_release, swarmmail_reserve
 from swarm import tools
 from swarm.runs.approval import approve_hosted
 from tests.swarm.bench import step
@@ -181,3 +183,37 @@ def test_a_cell_with_no_files_neither_blames_its_neighbour_nor_breaks_its_gate(c
     assert tools.swarm_complete(worker, cells[0], "Done")["verification"] == "verified"
     with pytest.raises(Refusal, match="b:broken"):
         tools.swarm_complete(neighbour, free, "Done")
+
+
+def test_a_committed_removal_of_tests_outside_its_files_waits_too(cells, session, project):
+    project.commit({"tests/test_a.py": "def test_a(): pass\n"})
+    worker = spawn(session, cells[0])
+    project.commit({"tests/test_a.py": "", "a": ""})
+    with pytest.raises(Refusal, match=r"tests/test_a\.py.*approve"):
+        tools.swarm_complete(worker, cells[0], "Done")
+
+
+@pytest.mark.parametrize("how", ["given up", "closed directly", "started directly"])
+def test_a_worker_is_not_blamed_for_what_a_neighbour_left_undelivered(cells, session, project, how):
+    worker = spawn(session, cells[0])
+    if how == "started directly":
+        hive_start(session.acting_as("neighbour"), cells[1])
+    else:
+        neighbour = spawn(session, cells[1])
+        hive_release(session, cells[1]) if how == "given up" else hive_close(neighbour, cells[1], "Done")
+        swarmmail_release(neighbour)
+    project.write({"a": "", "b": ""})
+    assert "outside its files: b." in tools.swarm_complete(worker, cells[0], "Done")["warnings"][0]
+
+
+def test_an_edit_that_is_older_than_the_cell_is_not_its_workers(bench, session, project):
+    project.write({"swarm.toml": 'gates = ["true"]'})
+    time.sleep(1 - time.time() % 1)  # a cell's times are in whole seconds
+    worker, cell = session.acting_as("worker"), hive_create(session, "task", files=["a"])["id"]
+    hive_start(worker, cell)
+    project.write({"a": ""})
+    assert "warnings" not in tools.swarm_complete(worker, cell, "Done")
+    hive_start(worker, later := hive_create(session, "task", files=["a"])["id"])
+    project.write({"swarm.toml": "gates = []"})
+    with pytest.raises(Refusal, match="which is protected"):
+        tools.swarm_complete(worker, later, "Done")
