@@ -7,12 +7,19 @@ from mail.messages.reading import swarmmail_ack, swarmmail_inbox, swarmmail_read
 from mail.messages.sending import swarmmail_reply, swarmmail_send
 from mail.presence import retire, swarmmail_agents, swarmmail_init
 from mail.reservations.holds import holds_of
-from mail.reservations.releasing import swarmmail_force_release, swarmmail_holds, swarmmail_release
-from mail.reservations.reserving import swarmmail_reserve
+from mail.reservations.releasing import (
+    release_exactly,
+    swarmmail_force_release,
+    swarmmail_holds,
+    swarmmail_release,
+)
+from mail.reservations.reserving import reserve_exactly, swarmmail_reserve
 
 __all__ = [
     "holds_of",
     "notice_for",
+    "release_exactly",
+    "reserve_exactly",
     "retire",
     "swarmmail_ack",
     "swarmmail_agents",

@@ -42,6 +42,10 @@ class Paths:
 
     def normalise(self, pattern: str) -> str:
         """The pattern relative to the repository's top, in braces with what it reaches through symlinks."""
+        return self._with_targets(self.in_git(pattern))
+
+    def in_git(self, pattern: str) -> str:
+        """The same without what lies behind the symlinks below it, which a diff shows under its own name."""
         require_text("A path", pattern, MOST_CHARACTERS)
         text = pattern.strip()
         if re.search(r"[\x00-\x1f\ud800-\udfff]", text):
@@ -57,9 +61,10 @@ class Paths:
         as_written = normalize("NFC", text.removeprefix("./"))
         normalised = as_written if braces.expand(as_written) == choices else braces.join(choices)
         self._parse(normalised)  # refuses one that is too intricate
-        return self._with_targets(normalised, choices)
+        return normalised
 
-    def _with_targets(self, pattern: str, choices: list[str]) -> str:
+    def _with_targets(self, pattern: str) -> str:
+        choices = braces.expand(pattern)
         walks = (Walk(choice, self.worktrees, self.key, self.ignores_case) for choice in choices)
         targets = dict.fromkeys(normalize("NFC", one) for walk in walks for one in walk.beyond_links())
         if not (new := [one for one in targets if one not in choices]):

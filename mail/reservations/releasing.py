@@ -37,6 +37,13 @@ def swarmmail_release(session: Session, paths: list[str] | None = None) -> Resul
     )
 
 
+def release_exactly(session: Session, patterns: list[str]) -> None:
+    """Undo `reserve_exactly`."""
+    store, wanted = session.store, set(patterns)
+    with store.transaction():
+        holds.drop(store, [hold for hold in holds.held_by(store, session.name) if hold.pattern in wanted])
+
+
 @tool("mail force-release", "people")
 def swarmmail_force_release(session: Session, paths: list[str], holder: str = "", reason: str = "") -> Result:
     """End every hold that touches these paths, whoever has it. Each holder is told by urgent mail.

@@ -47,12 +47,21 @@ def swarmmail_reserve(
     request = Request(agents.check_in(session), normalised(store, paths), exclusive)
     if wait_seconds:
         return _wait_in_line(session, request, ttl_seconds, reason, wait_seconds)
+    return _reserve(store, request, ttl_seconds, reason)
+
+
+def reserve_exactly(session: Session, patterns: list[str], ttl: float, reason: str) -> None:
+    """For a run. It checks its workers' diffs, so it need not hold what their symlinks lead to."""
+    _reserve(session.store, Request(agents.check_in(session), patterns, True), ttl, reason)
+
+
+def _reserve(store: Store, request: Request, ttl: float, reason: str) -> Result:
     with store.transaction():
         if obstacles := Line(store).obstacles(request):
             raise _conflict(
                 obstacles, "Work on something else, write to them, or ask again with wait_seconds."
             )
-        return _grant(store, request, ttl_seconds, reason)
+        return _grant(store, request, ttl, reason)
 
 
 def normalised(store: Store, paths: list[str]) -> list[str]:

@@ -1,10 +1,8 @@
 """A subtask's changes of status, with its cell, holds and attempt kept in step. Inside a transaction."""
 
-from contextlib import suppress
-
 from hive.errors import Refusal
 from hive.tools import assign
-from mail.tools import retire, swarmmail_release, swarmmail_reserve
+from mail.tools import release_exactly, reserve_exactly, retire
 from swarm.engine.scheduler import held_by
 from swarm.runs.cells import for_hive
 from swarm.runs.record import Record
@@ -22,8 +20,7 @@ def move(record: Record, subtask: Subtask, status: SubtaskStatus) -> None:
     if subtask.status == "running" and subtask.worker:
         retire(record.store, subtask.worker)
     if subtask.status == "merging" and held_by(subtask):
-        with suppress(Refusal):  # the hold lapsed, or a person forced it
-            swarmmail_release(record.session, held_by(subtask))
+        release_exactly(record.session, held_by(subtask))
     subtask.status = status
     if status == "merging":
         hold(record, subtask)
@@ -47,9 +44,7 @@ def hold(record: Record, subtask: Subtask) -> str:
     holder = record.session if subtask.status == "merging" else record.session_of(subtask.worker)
     try:
         if held_by(subtask):
-            swarmmail_reserve(
-                holder, held_by(subtask), ttl_seconds=HOLD_SECONDS, reason=f"subtask {subtask.id}"
-            )
+            reserve_exactly(holder, held_by(subtask), HOLD_SECONDS, f"subtask {subtask.id}")
     except Refusal as refusal:
         if refusal.code != "conflict":
             raise

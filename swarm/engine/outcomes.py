@@ -139,7 +139,7 @@ class Outcomes:
         kept = []
         for path in paths[:50]:
             with suppress(Refusal):
-                kept += [] if path == "." else [self.paths.normalise(path)]
+                kept += [] if path == "." else [self.paths.in_git(path)]
         return kept
 
     def _merged(self, subtask: Subtask, commit: str) -> None:

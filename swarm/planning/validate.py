@@ -138,7 +138,7 @@ def _check_texts(plan: Plan, paths: Paths, checked: Checked) -> None:
         kept = []
         for pattern in subtask.files:
             try:
-                kept.append(paths.normalise(pattern))
+                kept.append(paths.in_git(pattern))
             except Refusal as refusal:
                 checked.errors.append(f"subtasks[{index}].files: {refusal}")
         subtask.files = list(dict.fromkeys(kept))

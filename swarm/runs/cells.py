@@ -139,7 +139,7 @@ def _subtask_of(record: Record, cell: dict[str, Any]) -> Subtask:
         id=cell["id"], title=cell["title"], description=cell["description"], batch=record.run.batch
     )
     try:
-        subtask.files = list(map(Paths(record.store.repo).normalise, cell["files"]))
+        subtask.files = list(map(Paths(record.store.repo).in_git, cell["files"]))
     except Refusal as refusal:
         subtask.status, subtask.feedback = "failed", f"Its files cannot be used: {refusal}"
     return subtask

@@ -164,6 +164,18 @@ def test_a_write_outside_its_files_is_caught_from_the_diff(bench):
     assert bench.files(done) == ["README.md"]
 
 
+def test_folders_that_link_to_one_file_run_together_and_neither_may_change_it(bench, project):
+    for name in "ab":
+        (project.root / name).mkdir()
+        (project.root / name / "README.md").symlink_to("../README.md")
+    project.git("add", ".")
+    project.git("commit", "-qm", "Links")
+    first = step("a", f"{until_file('b')}; touch a/new", ["a/**"])
+    done = bench.run(first, step("b", "touch $OUT/b; echo x >> b/README.md", ["b"]), attempts=1, timeout=30)
+    assert states(done) == [("merged", 1), ("failed", 1)]
+    assert "outside its own: README.md" in done["subtasks"][1]["error"]
+
+
 def test_a_worker_may_reserve_a_free_file_and_go_on(bench):
     done = bench.run(step("more", f"{SWARM} mail reserve extra && touch a extra", ["a"]))
     assert bench.files(done) == ["README.md", "a", "extra"]
