@@ -82,7 +82,18 @@ def _validated(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
-    schema = _model(tool).model_json_schema()
+    fields = _fields(tool)
+    schema = {"type": "object", "required": [name for name, field in fields.items() if field.required]}
+    properties = {name: _shape_of(field.type) for name, field in fields.items()}
+    return {key: value for key, value in schema.items() if value} | {"properties": properties}
+
+
+@cache
+def _shape_of(wanted: Any) -> dict[str, Any]:
+    """By type, of which there are few: a model for each tool would slow every server's start."""
+    from pydantic import TypeAdapter
+
+    schema = TypeAdapter(wanted).json_schema()
     return _compact(schema, schema.get("$defs", {}))
 
 
