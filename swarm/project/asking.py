@@ -68,9 +68,8 @@ class Desk:
             turn = Turn(number, kind, name, agent.label, tier, self.store.now(), ending=reply.ending)
             turn.cost_usd, turn.tokens = usage.cost_usd, usage.tokens
             self.turns.append(turn)
-            with suppress(
-                sqlite3.OperationalError
-            ):  # on a full disk, the answer that was paid for is still shown
+            # On a full disk, the answer that was paid for is still shown.
+            with suppress(sqlite3.OperationalError):
                 keep_lone_turn(self.store, run.id, turn)
             if reply.ending == "finished" and not answer.problem:
                 return answer
