@@ -83,9 +83,10 @@ def _validated(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
 
 def schema_of(tool: Tool) -> dict[str, Any]:
     fields = _fields(tool)
-    schema = {"type": "object", "required": [name for name, field in fields.items() if field.required]}
-    properties = {name: _shape_of(field.type) for name, field in fields.items()}
-    return {key: value for key, value in schema.items() if value} | {"properties": properties}
+    schema: dict[str, Any] = {"type": "object"}
+    if required := [name for name, field in fields.items() if field.required]:
+        schema["required"] = required
+    return schema | {"properties": {name: _shape_of(field.type) for name, field in fields.items()}}
 
 
 @cache

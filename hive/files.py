@@ -1,4 +1,4 @@
-"""Reading the text files that people hand us."""
+"""Text files: reading those that people hand us, and replacing our own."""
 
 from pathlib import Path
 
@@ -17,3 +17,10 @@ def read_text(path: Path, most_bytes: int) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Refusal("invalid", f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A process that is killed meanwhile leaves the old text or the new, never a part."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)

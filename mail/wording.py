@@ -1,4 +1,4 @@
-"""Putting times, and other agents' text, into our own sentences."""
+"""Putting other agents' text into our own sentences."""
 
 import json
 

@@ -25,7 +25,12 @@ def marked(argv: list[str], mark: str) -> tuple[list[str], dict[str, str]]:
     """The command and the variables that give a process, and all that it starts, this mark."""
     # Set from here, the limit would come too late for a child that forks at once.
     setter = [prlimit, f"--locks={_number(mark)}:", "--"] if (prlimit := _prlimit()) else []
-    return [*setter, *argv], {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip()}
+    return [*setter, *argv], variables_with(mark)
+
+
+def variables_with(mark: str) -> dict[str, str]:
+    """The marks that this process has, and one more."""
+    return {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip()}
 
 
 @cache

@@ -17,9 +17,7 @@ from typing import BinaryIO, Literal, NamedTuple
 import psutil
 
 from hive.git import environment
-from swarm.descendants import MARKS, end_all, marked
-
-__all__ = ["MARKS", "Exit", "own_command", "reap", "run_process"]
+from swarm.descendants import end_all, marked
 
 MOST_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
 MOST_LINE_BYTES = 4_000_000

@@ -41,9 +41,8 @@ class CodexConfig:
         if not ours:
             table = tomlkit.dumps({"mcp_servers": {SERVER: self.server}})
             yield f"{text}\n{table}" if text else table
-            document.setdefault("mcp_servers", {})[SERVER] = (
-                self.server
-            )  # an inline table has no end to add at
+            # An inline table has no end to add at.
+            document.setdefault("mcp_servers", {})[SERVER] = self.server
         elif "url" not in ours:  # that is the user's own entry, for a server that runs elsewhere
             entry, names = dict(self.server), list(ours.get("env_vars", []))
             entry["env_vars"] = names + [name for name in entry["env_vars"] if name not in names]

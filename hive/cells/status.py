@@ -5,7 +5,7 @@ from typing import Any
 from hive.cells.blockers import why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
 from hive.cells.changes import MOST_TEXT, catch_up_with_time, edit, record, reply
-from hive.cells.custody import custodian, refuse_if_in_custody
+from hive.cells.custody import READY, custodian, refuse_if_in_custody
 from hive.cells.leases import renew_claims, start_lease
 from hive.cells.lookup import find, select
 from hive.cells.replay import CLAIM
@@ -13,10 +13,7 @@ from hive.errors import Refusal, require_text
 from hive.session import Session
 from hive.tool import Result, tool
 
-_BEST_READY = """
-WHERE ready_at = 0 AND id NOT IN (SELECT cell FROM custody) AND coalesce(assignee, ?1) = ?1
-ORDER BY priority, born LIMIT 1
-"""
+_BEST_READY = f"WHERE {READY} AND coalesce(assignee, ?1) = ?1 ORDER BY priority, born LIMIT 1"
 
 
 @tool("hive start", "coordinator", acts=True, positional=("id",))

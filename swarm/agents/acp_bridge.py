@@ -43,9 +43,8 @@ class Pipes:
                 with suppress(ValueError, RecursionError):
                     if isinstance(message := json.loads(line), dict):
                         return message
-                print(
-                    line[:1000].decode(errors="replace").strip(), file=sys.stderr
-                )  # it may say what is wrong
+                # It may say what is wrong.
+                print(line[:1000].decode(errors="replace").strip(), file=sys.stderr)
         except ValueError:
             tell("error", code=0, message=f"It sent a message of over {MOST_MESSAGE_BYTES:,} bytes.")
             os._exit(1)  # an orderly end would wait for its output to stop. The runner ends the agent.

@@ -14,7 +14,8 @@ from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.places import project_folder, user_folder
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
-from swarm.processes import MARKS, own_command
+from swarm.descendants import MARKS
+from swarm.processes import own_command
 
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2

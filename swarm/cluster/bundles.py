@@ -72,8 +72,3 @@ def present(root: Path, commits: list[str]) -> list[str]:
 def refs_under(root: Path, prefix: str) -> list[str]:
     """Newest first."""
     return git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname)", prefix).split()
-
-
-def work_refs(run: str) -> str:
-    """The prefix of all that a run has saved, on either side."""
-    return f"refs/swarm-work/{run}/"

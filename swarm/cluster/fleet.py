@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from hive.errors import Refusal
-from swarm.cluster.bundles import refs_under, work_refs
+from swarm.cluster.bundles import refs_under
 from swarm.cluster.desk import Desk
 from swarm.cluster.host import Host, call_on, in_background, with_step
 from swarm.cluster.messages import Invitation
@@ -18,6 +18,7 @@ from swarm.cluster.on_host import entry
 from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
 from swarm.gates.check import Stopped
+from swarm.workspace.commits import work_refs
 from swarm.workspace.site import Site
 
 POLL_SECONDS = 0.25

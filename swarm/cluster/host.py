@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 from hive.errors import Refusal
 from hive.git import git
-from swarm.cluster.bundles import present, read_bundle, read_part, work_refs, write_bundle
+from swarm.cluster.bundles import present, read_bundle, read_part, write_bundle
 from swarm.cluster.messages import Order, Outcome, Part, Restarted, Welcome
 from swarm.cluster.on_host import entry
 from swarm.cluster.ticket import Ticket
+from swarm.workspace.commits import work_refs
 from swarm.workspace.site import Site
 
 MOST_KNOWN = 100

@@ -57,7 +57,7 @@ class Result:
 
 def saved_ref(run: str, cell: str, name: object) -> str:
     safe = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in cell)
-    return f"refs/swarm-work/{run}/{safe}/{name}"
+    return f"{commits.work_refs(run)}{safe}/{name}"
 
 
 def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:

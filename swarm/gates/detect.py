@@ -14,7 +14,7 @@ from swarm.workspace.dependencies import find_venv
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 _HAS_PYTEST = "import importlib.util as u; raise SystemExit(not u.find_spec('pytest'))"
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
 def project_gates(repo: Repo, config: Config) -> list[str]:
@@ -29,7 +29,7 @@ def detect_gates(repo: Repo, commit: str = "HEAD") -> list[str]:
 
     # A project that has a `test` or `check` target has said how it is tested.
     for target in ("test", "check"):
-        if any(re.search(rf"^{target}\s*:(?!=)", read(name), re.MULTILINE) for name in _MAKEFILES):
+        if any(re.search(rf"^{target}\s*:(?!=)", read(name), re.MULTILINE) for name in MAKEFILES):
             return [f"make {target}"]
     found = [
         _python(repo, files, read),

@@ -52,7 +52,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
     cell = get_cell(store, bead_id)
     require_no_runner(store, cell["id"])
     acting, base = Session(store, worker or f"worker-{cell['id']}"), resolve(store.repo.root, "HEAD")
-    now, found = store.now(), tree_of_checkout(store.repo)
+    now, found = store.now(), tree_of_checkout(store.repo.root)
     with editing_work(store, cell["id"]) as work:
         hive_start(acting, cell["id"])
         if cell["files"]:

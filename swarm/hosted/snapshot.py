@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hive.git import git, try_git
-from hive.repo import Repo
 from hive.store import Store
 from mail.paths import Paths
 from mail.reservations.holds import near
@@ -39,7 +38,7 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], work: Work) ->
     start = began if began and began != head else settled  # its worker may have committed as it went
     found = work.found if work.found and not try_git(root, "cat-file", "-e", work.found).returncode else None
 
-    checkout = tree_of_checkout(site)
+    checkout = tree_of_checkout(root)
     edits, changed, recent, uncommitted = (
         commits.new_contents(root, old, checkout) for old in (settled, start, found or start, committed)
     )
@@ -110,9 +109,8 @@ def _head_at_claim(root: Path, cell: dict[str, Any], work: Work) -> str | None:
     return try_git(root, "rev-list", "-1", before, "HEAD").stdout.strip() or None
 
 
-def tree_of_checkout(place: Repo | Site) -> str:
+def tree_of_checkout(root: Path) -> str:
     """What `git add -A` would commit there."""
-    root = place.root
     index = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
         copy, excludes = {"GIT_INDEX_FILE": f"{folder}/index"}, Path(folder, "excludes")

@@ -126,10 +126,9 @@ def _linters(
     top: list[str], read: Callable[[str], str], managers: list[str], has_script: bool, tools: list[str]
 ) -> Iterator[str]:
     """A `lint` target or script is the project's own word on it."""
-    if any(
-        re.search(r"^lint\s*:(?!=)", read(name), re.MULTILINE)
-        for name in ("GNUmakefile", "makefile", "Makefile")
-    ):
+    from swarm.gates.detect import MAKEFILES
+
+    if any(re.search(r"^lint\s*:(?!=)", read(name), re.MULTILINE) for name in MAKEFILES):
         yield "make lint"
         return
     if has_script:

@@ -52,7 +52,7 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> Result
     if (head := commits.resolve(repo.root, "HEAD")) is None:
         raise Refusal("not_ready", "There is no commit yet. Make one, then try again.")
     with open_desk(session.store, session.cancelled) as desk:
-        tree = tree_of_checkout(desk.site) if uncommitted else _tree_of(repo.root, head)
+        tree = tree_of_checkout(repo.root) if uncommitted else _tree_of(repo.root, head)
         base = _base(desk, since, head, tree)
         subject = commits.commit_tree(repo.root, tree, [head], "Under review\n", desk.site.identity)
         changes, gates = commits.changed_files(repo.root, base, subject), project_gates(repo, desk.config)

@@ -11,7 +11,7 @@ from swarm.hosted.bench import clear_bench
 from swarm.runs.liveness import sole_runner, true_status
 from swarm.runs.record import Record, find_run, run_ids
 from swarm.runs.summary import paged, summarise
-from swarm.workspace.commits import is_ancestor, resolve
+from swarm.workspace.commits import is_ancestor, resolve, work_refs
 from swarm.workspace.site import log_folder
 
 STOP_SECONDS = 60
@@ -160,7 +160,7 @@ def _remove(repo: Repo, record: Record) -> None:
         and try_git(repo.root, "branch", "-D", run.branch).returncode
     ):
         raise Refusal("conflict", f"{run.branch} is checked out. Switch to another branch, then purge again.")
-    refs = git(repo.root, "for-each-ref", "--format=delete %(refname)", f"refs/swarm-work/{run.id}/")
+    refs = git(repo.root, "for-each-ref", "--format=delete %(refname)", work_refs(run.id))
     git(repo.root, "update-ref", "--stdin", stdin=refs and f"{refs}\n")
     record.delete()
     shutil.rmtree(log_folder(repo, run.id), ignore_errors=True)

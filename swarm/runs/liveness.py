@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hive.errors import Refusal
+from hive.locks import try_lock
 from swarm.runs.record import Record
 from swarm.runs.state import RunStatus
-from swarm.workspace.locks import try_lock
 from swarm.workspace.site import log_folder
 
 STARTING_SECONDS = 20  # for a runner to start and take its lock

@@ -13,6 +13,11 @@ _MARKER = re.compile(r"(<{7}|>{7})( |$)")
 _PATHS_PER_CALL = 500
 
 
+def work_refs(run: str) -> str:
+    """The prefix of all that a run has saved."""
+    return f"refs/swarm-work/{run}/"
+
+
 def resolve(root: Path, name: str) -> str | None:
     return try_git(root, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.strip() or None
 

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
 from hive.git import git, try_git
+from hive.locks import try_lock
 from hive.repo import Repo
-from swarm.workspace.locks import try_lock
 
 if TYPE_CHECKING:
     from swarm.config import Config

@@ -12,6 +12,7 @@ from subprocess import CompletedProcess
 from typing import Any
 
 from hive.errors import Refusal
+from hive.files import replace_text
 from hive.git import git, try_git
 from hive.locks import locked
 from swarm.processes import Exit, run_process
@@ -123,7 +124,7 @@ class Worktree:
             or self.try_git("read-tree", "-m", "-u", "--no-recurse-submodules", commit).returncode
         ):
             return False
-        _replace(self._git_dir / "HEAD", f"{commit}\n")
+        replace_text(self._git_dir / "HEAD", f"{commit}\n")
         return True
 
     def begin(self, cell: str, base: str, tree: str | None) -> None:
@@ -245,10 +246,4 @@ class Worktree:
 
     def note(self, **notes: Any) -> None:
         self.notes |= notes
-        _replace(self._notes_file, json.dumps(self.notes))
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_suffix(".draft")
-    draft.write_text(text)
-    draft.replace(path)
+        replace_text(self._notes_file, json.dumps(self.notes))

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from swarm import processes
+from swarm.descendants import MARKS
 from swarm.processes import own_command, reap, run_process
 
 # Leaves a child that has its own session, ignores SIGTERM and holds the pipe, and prints that child's pid.
@@ -95,7 +96,7 @@ from swarm.processes import run_process
 run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env={{}}, owner="inner/1",
     log=pathlib.Path("log"), seconds=60, stop=threading.Event(), on_line=lambda pid: print(pid, flush=True))
 """
-    env = processes.environment({processes.MARKS: f"{run_id}/30/1"})
+    env = processes.environment({MARKS: f"{run_id}/30/1"})
     with subprocess.Popen([sys.executable, "-c", runner], cwd=tmp_path, env=env, stdout=-1) as killed:
         pid = killed.stdout.readline()
         killed.kill()

@@ -2,9 +2,7 @@
 
 import json
 import os
-import resource
 import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,23 +12,14 @@ from hive.repo import Repo
 from hive.session import open_session
 from hive.store import Store
 from hive.tools import hive_create
-
-
-@contextmanager
-def files_of_at_most(size):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+from tests.support.disk import full_disk
 
 
 def test_a_full_disk_while_flushing_loses_nothing_and_leaves_nothing_in_the_way(hive):
     hive.new("Flushed")
     hive.store.flush()
     hive.new("Kept", description=os.urandom(20_000).hex())
-    with files_of_at_most(20_000):
+    with full_disk(20_000):
         with pytest.raises(OSError, match="too large"):
             hive.store.flush()
         with pytest.raises(EXPECTED):
@@ -47,7 +36,7 @@ def test_a_run_that_fills_the_disk_says_so_and_can_be_resumed(project, tmp_path)
     (tmp_path / "plan.json").write_text(json.dumps({"epic": {"title": "Two"}, "subtasks": subtasks}))
     with open_session(project.root) as session:
         hive_create(session, "Makes the tables")
-    with files_of_at_most(300_000):  # the write-ahead log outgrows this during the run
+    with full_disk(300_000):  # the write-ahead log outgrows this during the run
         stopped = project.swarm("orchestrate", "swarm", "--plan", tmp_path / "plan.json", code=1)
     assert "free disk space" in stopped.stderr
     run = json.loads(project.swarm("orchestrate", "resume", "--json").stdout)

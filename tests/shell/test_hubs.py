@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 
 import pytest
 
@@ -16,6 +15,7 @@ from swarm import tools
 from swarm.project.provision import refresh_instructions
 from swarm.workspace.site import user_state
 from tests.support.clients import host, trust
+from tests.support.disk import full_disk
 from tests.support.model_server import Say, Shell
 from tests.swarm.bench import NO_FINDINGS, step, wait_until
 
@@ -66,13 +66,9 @@ def test_broken_manifests_and_odd_names_tell_workers_nothing(project, session):
 def test_a_full_disk_or_a_symlink_costs_no_file(project, session):
     own, repo = "\ufeff" + "Speak French.\n" * 100, session.store.repo
     project.commit({"main.go": "", ".swarm/worker.md": own})
-    path, before = project.root / ".swarm/worker.md", resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, before[1]))
-    try:
-        with pytest.raises(Refusal, match="cannot be written"):
-            tools.project_provision(session)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    path = project.root / ".swarm/worker.md"
+    with full_disk(1_000), pytest.raises(Refusal, match="cannot be written"):
+        tools.project_provision(session)
     assert project.git("status", "--porcelain") == ""
     tools.project_provision(session)
     assert path.read_text().startswith(own)

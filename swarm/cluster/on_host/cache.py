@@ -7,8 +7,9 @@ from pathlib import Path
 
 from hive.git import git
 from hive.repo import Repo
-from swarm.cluster.bundles import refs_under, work_refs
+from swarm.cluster.bundles import refs_under
 from swarm.cluster.messages import Invitation
+from swarm.workspace.commits import work_refs
 from swarm.workspace.site import require_usable_git
 
 SENT = "refs/swarm-sent/"

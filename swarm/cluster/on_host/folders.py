@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from hive.files import replace_text
+
 
 @dataclass
 class Folder:
@@ -49,6 +51,4 @@ class Folders:
 
     def save(self) -> None:
         with self._lock:
-            draft = self.path.with_suffix(".draft")
-            draft.write_text(json.dumps(self.all, default=vars))
-            draft.replace(self.path)
+            replace_text(self.path, json.dumps(self.all, default=vars))

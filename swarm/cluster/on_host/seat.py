@@ -11,7 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from swarm.processes import MARKS, reap
+from swarm.descendants import variables_with
+from swarm.processes import reap
 from swarm.workspace.site import user_state
 
 _held: list[object] = []  # for as long as this process lives
@@ -47,5 +48,5 @@ def _guarded_mark() -> str:
         start_new_session=True,
     )
     _held.append(guardian)
-    os.environ[MARKS] = f"{os.environ.get(MARKS, '')} {mark}".strip()
+    os.environ.update(variables_with(mark))
     return mark

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.agents import AgentSpec, Usage
-from swarm.cluster.bundles import read_bundle, read_part, refs_under, work_refs, write_bundle
+from swarm.cluster.bundles import read_bundle, read_part, refs_under, write_bundle
 from swarm.cluster.line import VARIABLE, Line
 from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Part, Welcome
 from swarm.cluster.on_host import cache
@@ -23,7 +23,7 @@ from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, run_attempt, saved_ref
 from swarm.gates.check import Stopped, run_checks
-from swarm.workspace.commits import resolve
+from swarm.workspace.commits import resolve, work_refs
 from swarm.workspace.site import commit_hooks, open_site, turn_log
 from swarm.workspace.worktree import Worktree
 
