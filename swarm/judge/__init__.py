@@ -1,0 +1,1 @@
+"""Judging a change: finding the project's checks, running them, and comparing their results."""
