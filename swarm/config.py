@@ -11,6 +11,7 @@ from hive.repo import Repo
 from hive.validation import faults
 from swarm.cluster.settings import ClusterConfig
 from swarm.routing.config import KEYS, RoutingConfig
+from swarm.sandbox.config import SandboxConfig
 
 # People write a list of one as a bare string.
 Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -55,6 +56,7 @@ class Config(RoutingConfig):
     protected: Strings = Field(default=[])
     budget: Budget = Field(default_factory=Budget)
     worktree: WorktreeConfig = Field(default_factory=WorktreeConfig)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
     cluster: ClusterConfig = Field(default_factory=ClusterConfig)
     # These tables belong to other packages, which check them.
     mail: dict[str, Any] = Field(default={})
@@ -66,6 +68,6 @@ def load_config(repo: Repo) -> Config:
         return Config.model_validate(read_config(repo), context={"root": repo.root})
     except ValidationError as error:
         known = [*KEYS, *Config.model_fields, *Budget.model_fields, *ClusterConfig.model_fields]
-        known += ["setup", "copy"]
+        known += [*SandboxConfig.model_fields, "setup", "copy"]
         files = " or ".join(map(str, config_files(repo)))
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it in {files}.") from None

@@ -18,6 +18,7 @@ import psutil
 
 from hive.git import environment
 from swarm.descendants import end_all, marked
+from swarm.sandbox import UNCONFINED, Sandbox
 
 MOST_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
 MOST_LINE_BYTES = 4_000_000
@@ -33,7 +34,7 @@ OnLine = Callable[[str], None]
 
 class Exit(NamedTuple):
     ending: ExitEnding
-    code: int  # negative for a signal; 127 or 126, as in a shell, if it could not start
+    code: int  # -N or 128 + N for signal N; 127 or 126, as in a shell, if it could not start
     tail: str
 
 
@@ -58,6 +59,7 @@ def run_process(
     give_up: Callable[[], bool] = lambda: False,
     unlogged: bytes | None = None,
     interrupt: bool = False,
+    sandbox: Sandbox = UNCONFINED,
 ) -> Exit:
     """Run `argv` to its end, appending its output to `log`, then end whatever it left running.
 
@@ -77,7 +79,7 @@ def run_process(
         older, started = set(psutil.pids()), time.monotonic()
         listed = started
         try:
-            child = subprocess.Popen(
+            child = sandbox.popen(
                 command,
                 cwd=cwd,
                 env=environment({**env, **marks, "PWD": os.path.abspath(cwd)}),

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from swarm.sandbox import UNCONFINED, Sandbox
+
 Role = Literal["worker", "planner", "reviewer"]
 Protocol = Literal["opencode", "claude", "codex", "acp", "command"]
 
@@ -97,6 +99,7 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     conversation: str | None = None  # from an earlier reply in the same folder, to continue it
     fresh_prompt: str = ""  # replaces `prompt` if that conversation turns out to be lost
+    sandbox: Sandbox = UNCONFINED
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 give_up=turn.must_stop,
                 unlogged=turn.heartbeat,
                 interrupt=turn.reports_on_interrupt,
+                sandbox=job.sandbox.allowing(Path(scratch)),
             )
         turn.clean_up()
         if not turn.is_false_start(ended):

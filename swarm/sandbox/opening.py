@@ -1,0 +1,64 @@
+"""Making a run's sandbox, with the first backend that proves to confine."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from swarm.sandbox.caches import find_caches, make_path
+from swarm.sandbox.places import personal_folders, repository_folders, temporary_folders
+from swarm.sandbox.sandbox import Backend, Sandbox
+
+if TYPE_CHECKING:
+    from swarm.sandbox.config import SandboxConfig
+
+BACKENDS: tuple[Backend, ...] = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+CHECK_SECONDS = 20
+
+
+def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, state: Path) -> Sandbox:
+    """`state` is our own folder, which is protected apart from what `Sandbox.allowing` adds."""
+    if not config.enabled:
+        return Sandbox(why_not="`sandbox.enabled` is false in swarm.toml.")
+    state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    repository = list(repository_folders(checkout, common_dir))
+    caches = find_caches(state / "caches", repository)
+    sandbox = (
+        Sandbox(variables=caches.variables)
+        .allowing(*temporary_folders(), *caches.writable)
+        .protecting(*repository, *personal_folders(), *caches.protected, state)
+        .allowing(*(make_path(Path(os.path.expanduser(path)), "./") for path in config.write))
+    )
+    faults = []
+    for backend in BACKENDS:
+        candidate = replace(sandbox, backend=backend)
+        if not (fault := _fault_of(candidate, state)):
+            return candidate
+        faults.append(f"{backend}: {fault}")
+    return Sandbox(why_not=f"No sandbox works on this machine ({'; '.join(faults)}).")
+
+
+def _fault_of(sandbox: Sandbox, state: Path) -> str:
+    """Try one write that must work and one that must fail. Returns what went wrong, if anything did."""
+    with TemporaryDirectory(prefix="check-", dir=state) as name:
+        allowed, protected = Path(name, "allowed"), Path(name, "protected")
+        allowed.mkdir()
+        protected.mkdir()
+        trial = sandbox.allowing(Path(name)).protecting(protected)
+        argv = ["/bin/sh", "-c", "echo > allowed/file; echo > protected/file"]
+        try:
+            with trial.popen(argv, cwd=name, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+                try:
+                    said = process.communicate(timeout=CHECK_SECONDS)[1].decode(errors="replace")
+                finally:
+                    process.kill()
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)
+        if (protected / "file").exists():
+            return "it let a forbidden write through"
+        if not (allowed / "file").exists():
+            return said.strip().partition("\n")[0] or "it did not start"
+        return ""
