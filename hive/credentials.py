@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from hive.errors import Refusal
 
+MASK = "[redacted]"
+UNKNOWN_KIND = "a password or key"
+
 _START = r"(?<![A-Za-z0-9])"
 _NAMED = (
     r"(?i:(?:secret|password|passwd|token|(?:api|access|account|private|secret)[_ -]?key)"
@@ -37,7 +40,7 @@ _KINDS = (
     ("a signed web token", (".eyj",), r"(?<![\w-])(eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})"),
     ("a password in a URL", ("://",), r"://[^\s:/@\"]{0,64}:((?=[^\s@]{0,99}\d)[\w%!*+=.~^-]{10,200})@"),
     (
-        "a password or key",
+        UNKNOWN_KIND,
         ("secret", "passw", "token", "key", "bearer ", "basic "),
         rf"(?:{_NAMED}|Bearer )([0-9a-f]{{32,}}+\b|"
         r"(?=[\w+/-]{0,40}\d)(?=[\w+/-]{0,40}[A-Z])(?=[\w+/-]{0,40}[a-z])"
@@ -59,6 +62,11 @@ def _find(text: str) -> Iterator[tuple[str, re.Match[str]]]:
                 break
 
 
+def find_credentials(text: str) -> Iterator[tuple[str, str]]:
+    """What each one looks like, and its text."""
+    return ((name, found[1]) for name, found in _find(text))
+
+
 def refuse_credentials(text: str) -> None:
     for name, found in _find(text):
         raise Refusal(
@@ -73,6 +81,6 @@ def scrub(text: str) -> str:
     pieces, done = [], 0
     for start, end in sorted(found.span(1) for _, found in _find(text)):
         if start >= done:
-            pieces += [text[done:start], "[redacted]"]
+            pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:]

@@ -1,0 +1,197 @@
+"""The values that must not leave this machine: those of the project's env files and of our environment."""
+
+import io
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from hive.config import config_files, read_toml
+from hive.credentials import MASK
+from hive.errors import Refusal
+from hive.git import try_git
+from hive.repo import Repo
+from hive.secrets_rules import secrets_in
+
+MAX_ENV_FILE_BYTES = 1_000_000
+_ENV_FILE_LIST = "env-files"
+
+Committed = Callable[[Collection[str]], Collection[str]]  # which of these values the project holds itself
+
+
+class Secrets:
+    """Values to mask, each with where it is from, such as "API_KEY in .env". No value holds a line end.
+
+    A value that the project has committed is no secret. To find that out is a search of all its files, so
+    `committed` is not asked until one of the values turns up.
+    """
+
+    def __init__(self, found: Mapping[str, str] = {}, committed: Committed = lambda _: ()) -> None:
+        self._found = found
+        self._committed = committed
+
+    def __bool__(self) -> bool:
+        return bool(self._found)
+
+    @cached_property
+    def values(self) -> Mapping[str, str]:
+        public = self._committed(self._found)
+        return {value: source for value, source in self._found.items() if value not in public}
+
+    @cached_property
+    def spellings(self) -> dict[bytes, str]:
+        """Each way to write a value -> the value. The longest is first, since it may hold a shorter one."""
+        pairs = [(_encode(spelling), value) for value in self._found for spelling in _spellings(value)]
+        return dict(sorted(pairs, key=lambda pair: -len(pair[0])))
+
+    def without(self, values: Collection[str]) -> "Secrets":
+        return Secrets({value: source for value, source in self.values.items() if value not in values})
+
+    def found_in(self, data: bytes) -> list[str]:
+        return [value for form, value in self.spellings.items() if form in data and value in self.values]
+
+    def mask(self, text: str) -> str:
+        if not self:
+            return text
+        return self.mask_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        for spelling, value in self.spellings.items():
+            if spelling in data and value in self.values:
+                data = data.replace(spelling, MASK.encode())
+        return data
+
+    def split(self, data: bytes) -> tuple[bytes, bytes]:
+        """Cut a stream's data where no value is cut. The rest, part of a line, must wait for what follows."""
+        longest = len(next(iter(self.spellings), b" "))
+        line = data.rfind(b"\n") + 1
+        cut, before = max(line, len(data) - longest + 1), None
+        while line < cut != before:
+            before = cut
+            for spelling in self.spellings:
+                start = data.find(spelling, max(cut - len(spelling) + 1, 0), cut + len(spelling) - 1)
+                cut = start if start >= 0 else cut
+        return data[:cut], data[cut:]
+
+    def whole_pieces(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """The same bytes, cut so that no value lies across two pieces."""
+        rest = b""
+        for chunk in chunks:
+            piece, rest = self.split(rest + chunk)
+            yield piece
+        yield rest
+
+
+NO_SECRETS = Secrets()
+
+
+def project_secrets(repo: Repo, local_files: Sequence[str] | None = None) -> Secrets:
+    """The secrets of the env files at the root, of `[agents]` and of this process's environment.
+
+    A run passes the `local_files` that it copies. The env files among them count too, and are remembered
+    for short commands, which have no time to search the checkout.
+    """
+    found: dict[str, str] = {}
+
+    def add(variables: Iterable[tuple[str, str]], place: str, *, in_file: bool) -> None:
+        for name, value in variables:
+            for secret in secrets_in(name, value, in_file=in_file):
+                found.setdefault(secret, f"{name} in {place}")
+
+    for name, path in _env_files(repo, local_files):
+        add(_read_env_file(path), name, in_file=True)
+    for path in config_files(repo):
+        add(_agent_variables(path), path.name, in_file=True)
+    add(os.environ.items(), "the environment", in_file=False)
+
+    def committed(values: Collection[str]) -> set[str]:
+        def git(*args: str, stdin: str = "") -> str:
+            return try_git(repo.root, *args, stdin=stdin, env={"GIT_NO_LAZY_FETCH": "1"}).stdout
+
+        # A development password is often the project's name, which is in every path that we store.
+        return held_by(git, ["HEAD"], values) | {value for value in values if value in repo.root.parts}
+
+    return Secrets(found, committed)
+
+
+def held_by(git: Callable[..., str], commits: Sequence[str], values: Collection[str]) -> set[str]:
+    """Those of the values that are in a file or a path of one of the commits."""
+    if not values or not commits:
+        return set()
+    # The values go by standard input, since anyone on the machine can read a command line.
+    search = ("grep", "--no-color", "--no-recurse-submodules", "-ahoF", "-f", "-", *commits, "--")
+    text = git(*search, stdin="".join(f"{value}\n" for value in values))
+    text += "".join(git("ls-tree", "-rz", "--name-only", commit) for commit in commits)
+    return {value for value in values if value in text}
+
+
+def is_env_file(name: str) -> bool:
+    name = name.lower()
+    return name.startswith((".env.", ".env-", ".env_", ".dev.vars")) or name.endswith((".env", ".envrc"))
+
+
+def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[str, Path]]:
+    listing = repo.state_dir / _ENV_FILE_LIST
+    names = []
+    if local_files is None:
+        with suppress(FileNotFoundError):
+            names = os.fsdecode(listing.read_bytes()).split("\0")[:-1]
+    else:
+        names = [name for name in local_files if is_env_file(os.path.basename(name))]
+        repo.state_dir.mkdir(mode=0o700, exist_ok=True)
+        draft = listing.with_suffix(f".{os.urandom(4).hex()}")
+        draft.write_bytes(b"".join(os.fsencode(name) + b"\0" for name in names))
+        draft.replace(listing)
+    # A linked worktree of the user's often has no env file of its own.
+    main = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.root
+    for root in dict.fromkeys([repo.root, main]):
+        with suppress(OSError):
+            for name in dict.fromkeys([*sorted(filter(is_env_file, os.listdir(root))), *names]):
+                yield name, root / name
+
+
+def _read_env_file(path: Path) -> Iterator[tuple[str, str]]:
+    """Every assignment, with those that a later one overrides and those that are commented out."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # `.env` may be a virtual environment
+        return
+    from dotenv.parser import parse_stream
+
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        text = file.read(MAX_ENV_FILE_BYTES)
+    comments = [line.lstrip("# \t") for line in text.split("\n") if line.lstrip()[:1] == "#" and "=" in line]
+    for part in (text, *comments):
+        for binding in parse_stream(io.StringIO(part)):
+            if binding.key and binding.value:
+                yield binding.key, binding.value
+            elif binding.error:  # other programs accept a stray quote, so the value may be in use
+                name, _, value = binding.original.string.strip().partition("\n")[0].partition("=")
+                yield name.strip().rpartition(" ")[2], value.strip(" \"'`")
+
+
+def _agent_variables(config: Path) -> Iterator[tuple[str, str]]:
+    # A file with a fault starts no agent, and the command that needs the file reports the fault.
+    with suppress(Refusal, OSError, AttributeError):
+        if b"env" in config.read_bytes():
+            for agent in read_toml(config).get("agents", {}).values():
+                yield from ((name, str(value)) for name, value in agent.get("env", {}).items())
+
+
+def _spellings(value: str) -> set[str]:
+    """The value as it is, in JSON, in JSON that is inside JSON, and in a URL."""
+    if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
+        return {value}
+    from urllib.parse import quote, quote_plus
+
+    forms = {value}
+    for _ in range(2):
+        forms |= {json.dumps(form, ensure_ascii=ascii)[1:-1] for form in forms for ascii in (True, False)}
+    escaped = json.dumps(value)[1:-1]
+    as_go_does = escaped.replace("&", "\\u0026").replace("<", "\\u003c").replace(">", "\\u003e")
+    in_urls = {quote(_encode(value), safe) for safe in ("", "/", "!'()*")} | {quote_plus(_encode(value))}
+    return forms | in_urls | {as_go_does, escaped.replace("/", "\\/")}
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

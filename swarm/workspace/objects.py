@@ -1,0 +1,81 @@
+"""Reading git's objects in pieces, so that the size of a change does not decide how much memory we use."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from hive.errors import Refusal
+from hive.git import environment
+
+# Starts git on one repository: `git(*args, **popen_options)`.
+StartGit = Callable[..., "subprocess.Popen[bytes]"]
+
+CHUNK_BYTES = 1 << 20
+MAX_TEXT_BYTES = 4 << 20  # git streams a larger file, and makes no patch of it
+LOW_MEMORY = (
+    *("-c", f"core.bigFileThreshold={MAX_TEXT_BYTES}", "-c", "core.deltaBaseCacheLimit=16m"),
+    *("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=32m"),
+)
+
+
+class GitObject(NamedTuple):
+    id: str
+    kind: str
+    path: str
+    chunks: Iterator[bytes]  # valid until the next object is read
+
+
+def git_in(root: Path) -> StartGit:
+    def start(*args: str, **options: Any) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(["git", "-C", root, *args], env=environment(), **options)
+
+    return start
+
+
+@contextmanager
+def output_of(
+    git: StartGit, *args: str, stdin: Iterable[bytes] = (), check: bool = True
+) -> Iterator[IO[bytes]]:
+    """Git's output as a stream. If the block leaves some of it unread, git is stopped."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+        given.writelines(stdin)
+        given.seek(0)
+        with git(*LOW_MEMORY, *args, stdin=given, stdout=subprocess.PIPE, stderr=errors) as child:
+            assert child.stdout
+            yield child.stdout
+            if child.stdout.read(1):
+                child.terminate()
+            elif child.wait() and check:
+                errors.seek(0)
+                said = " ".join(os.fsdecode(errors.read(2000)).split())
+                raise Refusal("git", f"`git {' '.join(args)[:80]}` failed: {said}")
+
+
+def text_of(git: StartGit, *args: str, stdin: str = "", check: bool = True) -> str:
+    with output_of(git, *args, stdin=[os.fsencode(stdin)], check=check) as output:
+        return os.fsdecode(output.read())
+
+
+def read_objects(git: StartGit, lines: Iterable[str]) -> Iterator[GitObject]:
+    """The objects that the lines name. Each line is an id, which a space and a path may follow."""
+    batch = ("cat-file", "--buffer", "--batch=%(objectname) %(objecttype) %(objectsize) %(rest)")
+    with output_of(git, *batch, stdin=(os.fsencode(f"{line}\n") for line in lines)) as output:
+        while header := os.fsdecode(output.readline()).removesuffix("\n"):
+            if header.count(" ") < 3:
+                raise Refusal("git", f"Git could not read an object ({header}). Run `git fsck`.")
+            id, kind, size, path = header.split(" ", 3)
+            chunks = _chunks(output, int(size))
+            yield GitObject(id, kind, path, chunks)
+            for _ in chunks:
+                pass
+            output.read(1)
+
+
+def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    while size and (chunk := stream.read(min(size, CHUNK_BYTES))):
+        size -= len(chunk)
+        yield chunk

@@ -1,0 +1,98 @@
+import json
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hive.repo import Repo
+from hive.secrets import Secrets, project_secrets
+from hive.secrets_rules import secrets_in
+
+RANDOM = "Hq8vLm2Xw9Kd4Rt7Bn3cPf6Gs1"
+HEX = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
+
+
+@pytest.mark.parametrize(
+    "line, secret",
+    [
+        ("DB_PASSWORD=quinceLantern", "quinceLantern"),
+        ("db_pass=quincelantern", "quincelantern"),
+        ("PGPASSWORD=hunter2", "hunter2"),
+        ("stripeApiKey2=plum tree harbour", "plum tree harbour"),
+        (f"SECRET_KEY_BASE={HEX}", HEX),
+        (f"AWS_SECRET_ACCESS_KEY=/{RANDOM}", f"/{RANDOM}"),
+        (f"MAPS={RANDOM}", RANDOM),
+        ("DATABASE_URL=postgres://app:plumTreeHarbour@db.invalid/shop", "plumTreeHarbour"),
+        ("REDIS_URL=redis://:plum@Tree,1@cache.invalid:6379/0", "plum@Tree,1"),
+        ("BROKERS=amqp://a:plumTree@a.invalid,amqp://b:pearTree@b.invalid", "pearTree"),
+        (f"SENTRY_DSN=https://{HEX}@errors.invalid/1", HEX),
+        ("FEED=https://feed.invalid/a?page=2&api_key=plumTree", "plumTree"),
+        (f"HOOK_URL=https://chat.invalid/hooks/1/{RANDOM}", RANDOM),
+        ("DB=Server=db;User Id=sa;Password=plumTree;", "plumTree"),
+        ('ACCOUNT={"type": "service_account", "client_secret": "plumTree"}', "plumTree"),
+    ],
+)
+def test_a_secret_is_known_by_its_name_or_its_shape(line, secret):
+    assert secret in set(secrets_in(*line.split("=", 1), in_file=True))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("USE_TOKEN=true", "PORT=3000", "HOST=localhost", "NODE_ENV=development", "MAX_TOKENS=100000"),
+        *("DB_PASSWORD=postgres", "JWT_SECRET=secret", "API_KEY=your-key-here", "SECRET=changeme"),
+        *("TOKEN_URL=https://id.invalid/oauth/token", "SSH_KEY=~/.ssh/id_ed25519", "KEY_FILE=server.key"),
+        *("DATABASE_URL=postgres://postgres:postgres@localhost/shop", "PASSWORD=${OTHER_PASSWORD}"),
+        *("MODEL=claude-3-5-sonnet-20241022", "BUCKET=MyCompanyUploads2024Staging", "AUTHOR=quinceLantern"),
+        *("JWT_ALGORITHM=HS256-SHA", "CACHE_KEY=homepage", f"NEXT_PUBLIC_KEY={RANDOM}", f"GIT_SHA={HEX}"),
+        *("GIT_CONFIG_KEY_0=safe.directory", "SSH_AUTH_SOCK=/tmp/ssh-Hq8vLm2Xw9/agent.1"),
+    ],
+)
+def test_a_setting_is_no_secret(line):
+    assert not list(secrets_in(*line.split("=", 1), in_file=True))
+
+
+@pytest.mark.parametrize("start, end", [("", "\n"), ("\ufeff", "\r\n")])
+def test_env_files_are_read_as_people_write_them(project, start, end):
+    lines = ["A_TOKEN=firstValue # a note", "", "export A_TOKEN = 'second Value'", "# OLD_TOKEN=thirdValue"]
+    lines += ['TLS="-----BEGIN PRIVATE KEY-----', RANDOM, '-----END PRIVATE KEY-----"', 'B_PASS="fourthValue']
+    (project.root / ".env").write_bytes((start + end.join(lines)).encode())
+    values = project_secrets(Repo.find(project.root)).values
+    assert set(values) == {"firstValue", "second Value", "thirdValue", "fourthValue", RANDOM}
+    assert values["firstValue"] == "A_TOKEN in .env"
+
+
+def test_secrets_come_from_the_environment_the_agents_and_remembered_files(project, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "plumTree")
+    monkeypatch.setenv("BUILDING", HEX)
+    project.write({"swarm.toml": "[agents.a]\nenv = {API_KEY = 'pearTree'}\n", "a/.env": "PASS=limeTree"})
+    repo = Repo.find(project.root)
+    assert project_secrets(repo, ["a/.env"]).values == project_secrets(repo).values
+    assert project_secrets(repo).values == {
+        "plumTree": "MY_TOKEN in the environment",
+        "pearTree": "API_KEY in swarm.toml",
+        "limeTree": "PASS in a/.env",
+    }
+
+
+def test_a_value_that_the_project_has_committed_is_no_secret(project):
+    project.commit({"compose.yml": "password: shopLocal1\n", "shopfront/a.py": ""})
+    project.write({".env": "A_PASS=shopLocal1\nB_PASS=shopfront\nC_PASS=quinceLantern\n"})
+    secrets = project_secrets(Repo.find(project.root))
+    assert secrets.mask("shopLocal1 shopfront quinceLantern") == "shopLocal1 shopfront [redacted]"
+
+
+def test_a_value_is_masked_as_json_and_urls_spell_it():
+    value = 'p"ä ss/&\\'
+    secrets = Secrets({value: "a test"})
+    for spell in (str, quote, json.dumps, lambda text: json.dumps(json.dumps(text, ensure_ascii=False))):
+        assert secrets.mask(spell(f"a{value}b")) == spell("a_b").replace("_", "[redacted]")
+
+
+@given(st.lists(st.sampled_from(["plumTree", "plumTreeHarbour", "plum", "\n", "é"])), st.integers(1, 20))
+def test_a_stream_is_masked_the_same_wherever_it_is_cut(words, size):
+    secrets = Secrets(dict.fromkeys(["plumTree", "plumTreeHarbour"], "a test"))
+    data = "".join(words).encode()
+    pieces = secrets.whole_pieces(data[at : at + size] for at in range(0, len(data), size))
+    assert b"".join(map(secrets.mask_bytes, pieces)) == secrets.mask_bytes(data)
