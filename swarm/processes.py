@@ -1,7 +1,6 @@
 """Running a child process so that nothing it starts outlives it."""
 
 import os
-import secrets
 import selectors
 import signal
 import subprocess
@@ -17,6 +16,8 @@ from typing import BinaryIO, Literal, NamedTuple
 import psutil
 
 from hive.git import environment
+from hive.private import open_private
+from hive.secrets import NO_SECRETS, Secrets
 from swarm.descendants import end_all, marked
 from swarm.sandbox import UNCONFINED, Sandbox
 
@@ -60,6 +61,7 @@ def run_process(
     unlogged: bytes | None = None,
     interrupt: bool = False,
     sandbox: Sandbox = UNCONFINED,
+    secrets: Secrets = NO_SECRETS,
 ) -> Exit:
     """Run `argv` to its end, appending its output to `log`, then end whatever it left running.
 
@@ -70,12 +72,12 @@ def run_process(
         give_up: asked as often as `stop`, and has the same effect.
         unlogged: lines that start so reach the listeners but not the log.
         interrupt: when ending it early, first send it SIGINT and hear its last words.
+        secrets: masked in the log, the tail and the lines.
     """
-    mark = f"{owner}/{secrets.token_hex(4)}"
+    mark = f"{owner}/{os.urandom(4).hex()}"
     command, marks = marked(argv, mark)
-    log.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        output = stack.enter_context(_Output(stack.enter_context(log.open("ab", buffering=0)), unlogged))
+        output = stack.enter_context(_Output(stack.enter_context(open_private(log)), unlogged, secrets))
         older, started = set(psutil.pids()), time.monotonic()
         listed = started
         try:
@@ -143,11 +145,13 @@ def _holding(text: str) -> BinaryIO:
 class _Output(selectors.DefaultSelector):
     """A child's pipes, copied to the log and cut into lines."""
 
-    def __init__(self, log: BinaryIO, unlogged: bytes | None) -> None:
+    def __init__(self, log: BinaryIO, unlogged: bytes | None, secrets: Secrets) -> None:
         super().__init__()
         self.last_heard = time.monotonic()
         self._log = log
         self._unlogged = unlogged
+        self._secrets = secrets
+        self._waiting: dict[int, bytes] = {}  # for each pipe, what may be the start of a secret
         self._size = 0
         self._tail = b""
         self._listeners: dict[int, tuple[OnLine, bytearray]] = {}
@@ -178,9 +182,8 @@ class _Output(selectors.DefaultSelector):
         for key, _ in ready:
             if data := os.read(key.fd, _CHUNK):
                 self.last_heard = time.monotonic()
-                if not (self._unlogged and key.fd in self._listeners):
-                    self.record(data)
-                self._cut(key.fd, data)
+                whole, self._waiting[key.fd] = self._secrets.split(self._waiting.get(key.fd, b"") + data)
+                self._pass_on(key.fd, whole)
             else:
                 self.unregister(key.fd)
         return bool(ready)
@@ -195,6 +198,8 @@ class _Output(selectors.DefaultSelector):
         for _ in range(64):  # more than a pipe holds, and an end if a writer was out of our reach
             if not self.read(0):
                 break
+        for pipe, rest in self._waiting.items():
+            self._pass_on(pipe, rest)
         for listener, partial in self._listeners.values():
             if partial:
                 self._tell(listener, bytes(partial))
@@ -205,6 +210,12 @@ class _Output(selectors.DefaultSelector):
         super().close()
         if self._wake is not None:
             os.close(self._wake)
+
+    def _pass_on(self, pipe: int, data: bytes) -> None:
+        data = self._secrets.mask_bytes(data)
+        if not (self._unlogged and pipe in self._listeners):
+            self.record(data)
+        self._cut(pipe, data)
 
     def _cut(self, pipe: int, data: bytes) -> None:
         if pipe not in self._listeners:

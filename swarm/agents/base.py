@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from hive.secrets import NO_SECRETS, Secrets
 from swarm.sandbox import UNCONFINED, Sandbox
 
 Role = Literal["worker", "planner", "reviewer"]
@@ -100,6 +101,7 @@ class Job:
     conversation: str | None = None  # from an earlier reply in the same folder, to continue it
     fresh_prompt: str = ""  # replaces `prompt` if that conversation turns out to be lost
     sandbox: Sandbox = UNCONFINED
+    secrets: Secrets = NO_SECRETS
 
 
 @dataclass(frozen=True)

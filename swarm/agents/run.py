@@ -40,10 +40,13 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 give_up=turn.must_stop,
                 unlogged=turn.heartbeat,
                 interrupt=turn.reports_on_interrupt,
+                secrets=job.secrets,
                 sandbox=job.sandbox.allowing(Path(scratch)),
             )
         turn.clean_up()
         if not turn.is_false_start(ended):
             break
         job = replace(job, conversation=None)
-    return turn.reply(ended)
+    # A client that streams its answer can send a secret in pieces, which only the whole text shows.
+    reply = turn.reply(ended)
+    return replace(reply, text=job.secrets.mask(reply.text), detail=job.secrets.mask(reply.detail))

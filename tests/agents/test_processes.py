@@ -5,6 +5,7 @@ import threading
 import psutil
 import pytest
 
+from hive.secrets import Secrets
 from swarm import processes
 from swarm.descendants import MARKS
 from swarm.processes import own_command, reap, run_process
@@ -108,3 +109,12 @@ run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env
 def test_own_command_ignores_a_module_of_our_name_in_the_folder(run, tmp_path):
     (tmp_path / "hiveswarm.py").write_text("raise SystemExit(9)")
     assert run([*own_command(), "--version"]).code == 0
+
+
+def test_a_secret_is_masked_although_it_comes_in_pieces(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "_CHUNK", 3)
+    lines, secrets = [], Secrets({"quinceLantern": "a test"})
+    ended = run("printf 'a quinceLantern b\nquinceLantern quince'", on_line=lines.append, secrets=secrets)
+    assert lines == ["a [redacted] b", "[redacted] quince"]
+    assert (tmp_path / "log").read_text() == ended.tail == "\n".join(lines)
+    assert (tmp_path / "log").stat().st_mode & 0o777 == 0o600
