@@ -7,11 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from hive.config import config_files, read_toml
+from hive.config import PROJECT_FILE, config_files, read_toml, user_file
 from hive.credentials import MASK
 from hive.errors import Refusal
 from hive.git import try_git
+from hive.private import private_folder
 from hive.repo import Repo
 from hive.secrets_rules import secrets_in
 
@@ -62,6 +64,16 @@ class Secrets:
             if spelling in data and value in self.values:
                 data = data.replace(spelling, MASK.encode())
         return data
+
+    def mask_data(self, data: Any, keep: Collection[str] = ()) -> Any:
+        """JSON data with its texts masked. Keys stay as they are, and so do the values of those in `keep`."""
+        if not self:
+            return data
+        if isinstance(data, dict):
+            return {key: part if key in keep else self.mask_data(part, keep) for key, part in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.mask_data(part, keep) for part in data]
+        return self.mask(data) if isinstance(data, str) else data
 
     def split(self, data: bytes) -> tuple[bytes, bytes]:
         """Cut a stream's data where no value is cut. The rest, part of a line, must wait for what follows."""
@@ -116,6 +128,32 @@ def project_secrets(repo: Repo, local_files: Sequence[str] | None = None) -> Sec
     return Secrets(found, committed)
 
 
+class SecretsCache:
+    """A project's secrets for a process that lives long. They are read again when a file has changed."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._secrets = NO_SECRETS
+
+    def current(self) -> Secrets:
+        if not self._stamps or any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
+            repo = self._repo
+            paths = [repo.root, repo.root / PROJECT_FILE, user_file(), repo.state_dir / _ENV_FILE_LIST]
+            paths += [path for _, path in _env_files(repo, None)]
+            self._stamps = {str(path): _stamp(str(path)) for path in paths}
+            self._secrets = project_secrets(repo)
+        return self._secrets
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ctime_ns, found.st_size
+
+
 def held_by(git: Callable[..., str], commits: Sequence[str], values: Collection[str]) -> set[str]:
     """Those of the values that are in a file or a path of one of the commits."""
     if not values or not commits:
@@ -140,7 +178,7 @@ def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[
             names = os.fsdecode(listing.read_bytes()).split("\0")[:-1]
     else:
         names = [name for name in local_files if is_env_file(os.path.basename(name))]
-        repo.state_dir.mkdir(mode=0o700, exist_ok=True)
+        private_folder(repo.state_dir)
         draft = listing.with_suffix(f".{os.urandom(4).hex()}")
         draft.write_bytes(b"".join(os.fsencode(name) + b"\0" for name in names))
         draft.replace(listing)

@@ -73,7 +73,7 @@ def secrets_in(name: str, value: str, *, in_file: bool = False) -> Iterator[str]
     elif "=" in value:
         yield from _parts(value, in_file)
     if in_file or (len(value) >= MIN_RANDOM_LENGTH and value[0] != "/"):
-        yield from (found for _, found in find_credentials(value) if "\n" not in found)
+        yield from (found for _, found in find_credentials(value) if in_file or value.endswith(found))
 
 
 def _words(name: str) -> list[str]:

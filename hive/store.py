@@ -6,18 +6,24 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from hive import database
 from hive.database import Schema
 from hive.errors import EXPECTED, as_refusal
 from hive.journal import log, refs
-from hive.journal.operation import Operation, next_id, to_line
+from hive.journal.operation import STRUCTURAL, Operation, next_id, to_line
+from hive.private import make_private, private_folder
 from hive.repo import Repo
+
+if TYPE_CHECKING:
+    from hive.secrets import Secrets, SecretsCache
 
 __all__ = ["Operation", "Store"]
 
 Entry = tuple[str, str, dict[str, Any], str]  # kind, target, data, actor
+_UNMASKED = STRUCTURAL | {"seen", "cell", "epic", "run", "spans"}  # these hold ids too
 
 
 class Store:
@@ -30,11 +36,23 @@ class Store:
         self.connect()
 
     def connect(self) -> None:
-        self.repo.state_dir.mkdir(exist_ok=True)
+        private_folder(self.repo.state_dir)
         self.db = database.connect_or_replace(self.path)
+        make_private(self.path)  # SQLite gives its other files the same mode
         self._file = self._file_now()
         self._schemas: set[Schema] = set()
         self._refs: list[str] = []
+
+    @property
+    def secrets(self) -> "Secrets":
+        """What to mask in any text that is stored."""
+        return self._secrets.current()
+
+    @cached_property
+    def _secrets(self) -> "SecretsCache":
+        from hive.secrets import SecretsCache
+
+        return SecretsCache(self.repo)
 
     def tables(self, schema: Schema = log.SCHEMA) -> sqlite3.Connection:
         """The connection, once this schema's tables exist."""
@@ -53,13 +71,13 @@ class Store:
 
     def record_many(self, entries: Iterable[Entry]) -> list[Operation]:
         """Record (kind, target, data, actor) entries in order: all of them, or none."""
-        db = self.tables()
+        db, secrets = self.tables(), self.secrets
         with self.transaction():
             id, now = log.latest_id(db), round(self.now(), 6)
             operations = []
             for kind, target, data, actor in entries:
                 id = next_id(now, id)
-                operations.append(Operation(id, now, kind, target, actor, data))
+                operations.append(Operation(id, now, kind, target, actor, secrets.mask_data(data, _UNMASKED)))
             self.append([(operation, to_line(operation)) for operation in operations])
         return operations
 

@@ -31,7 +31,8 @@ def swarmmail_init(session: Session, agent_name: str | None = None, task_descrip
     with session.store.transaction():
         name = agents.check_in(session.acting_as(agent_name))
         if task_description:
-            db.execute("UPDATE mail_agents SET task = ? WHERE name = ?", (task_description, name))
+            task = session.store.secrets.mask(task_description)
+            db.execute("UPDATE mail_agents SET task = ? WHERE name = ?", (task, name))
     return {"agent_name": name}
 
 

@@ -69,7 +69,7 @@ def gather(session: Session, run: str | None) -> Result:
         "cost": {**cost_of(turns), "models": by_model(turns), "saving": _saving(store, turns)},
         "learning": report_data(store, limit=MOST_PATTERNS, curves=True),
     }
-    return dict(_shown(report))
+    return dict(_shown(store.secrets.mask_data(report)))
 
 
 def _shown(value: Any) -> Any:

@@ -10,7 +10,7 @@ from hive.cells.replay import IMPORT
 from hive.database import large_cache
 from hive.errors import Refusal
 from hive.journal import log
-from hive.journal.operation import Operation, to_line
+from hive.journal.operation import STRUCTURAL, Operation, to_line
 from hive.jsonl import parse_line, read_lines
 from hive.progress import progress_bar
 from hive.session import Session
@@ -20,9 +20,11 @@ from hive.tool import Result, tool
 
 if TYPE_CHECKING:
     from hive.exchange.rows import Row
+    from hive.secrets import Secrets
 
 MOST_BYTES = 2_000_000_000
 MOST_NAMED = 5
+_UNMASKED = STRUCTURAL | {"id", "issue_id", "depends_on_id", "type"}
 
 
 @tool("hive import", "people")
@@ -45,9 +47,10 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
     faults: list[str] = []
     with large_cache(db), store.transaction(), progress_bar() as report:
         before = log.latest_seq(db)
+        secrets = store.secrets
         for number, line, share in read_lines(Path(file), MOST_BYTES):
             try:
-                counts[_import_line(store, line)] += 1
+                counts[_import_line(store, line, secrets)] += 1
             except Refusal as refusal:
                 faults.append(f"Line {number}: {refusal}")
                 if not skip_bad_lines and len(faults) > MOST_NAMED:
@@ -62,11 +65,11 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
     return dict(counts) | {name: value for name, value in found.items() if value}
 
 
-def _import_line(store: Store, line: bytes) -> str:
+def _import_line(store: Store, line: bytes, secrets: "Secrets") -> str:
     """Append the line's operations, and return what they do."""
     from hive.exchange.versions import AHEAD_SECONDS, operations_for
 
-    row = _parse(line)
+    row = _parse(line, secrets)
     if row is None:
         return "not_cells"
     now = micros(store.now())
@@ -94,14 +97,14 @@ def _effect(operations: list[Operation], known: list[Operation]) -> str:
     return "updated" if known else "created"
 
 
-def _parse(line: bytes) -> "Row | None":
+def _parse(line: bytes, secrets: "Secrets") -> "Row | None":
     """None for a line of another kind, such as a beads memory."""
     from pydantic import ValidationError
 
     from hive.exchange.rows import Row
     from hive.validation import faults
 
-    given = parse_line(line)
+    given = secrets.mask_data(parse_line(line), _UNMASKED)
     if given.get("_type", "issue") != "issue":
         return None
     try:

@@ -12,15 +12,13 @@ from itertools import islice
 from typing import Any
 
 from hive.journal import log
-from hive.journal.operation import Operation, from_json, from_line, to_json
+from hive.journal.operation import STRUCTURAL, Operation, from_json, from_line, to_json
 from hive.store import Store
 
 KIND = "redact"
 MASK = "█"
 FEWEST_CHARACTERS = 4
 _OPERATIONS_PER_REDACTION = 200
-# Values that steer replay. They are ids and fixed words, never typed text.
-_STRUCTURAL = frozenset(("status", "issue_type", "parent_id", "links", "over", "claim"))
 
 Span = list[Any]  # [path of keys and indexes into the operation's line, start, end]
 
@@ -66,7 +64,7 @@ def _spans(value: Any, text: re.Pattern[str], path: list[str | int]) -> Iterator
         yield from ([path, *found.span()] for found in text.finditer(value))
     elif isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            if key not in _STRUCTURAL or len(path) > 2 or path[-1:] == ["extra"]:
+            if key not in STRUCTURAL or len(path) > 2 or path[-1:] == ["extra"]:
                 yield from _spans(part, text, [*path, key])
 
 

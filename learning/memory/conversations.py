@@ -11,6 +11,7 @@ from hive.database import BUSY_SECONDS, is_damage, transaction
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git
 from hive.repo import Repo
+from hive.secrets import Secrets
 from hive.session import Session
 from hive.tool import Result, tool
 from learning.memory.transcripts import CLIENTS, Transcript
@@ -76,19 +77,21 @@ def conversations_index(session: Session, client: list[Client] | None = None, de
                             map(Path(transcript.folder).resolve().is_relative_to, roots)
                         ):
                             found += 1
-                            updated += _update(db, name, transcript)
+                            updated += _update(db, name, transcript, session.store.secrets)
                 except (OSError, sqlite3.DatabaseError) as error:  # the other clients can still be read
                     problem = f"Its history could not be read: {error}."
             results.append({"client": name, "conversations": found, "updated": updated, "problem": problem})
     return {"clients": results}
 
 
-def _update(db: sqlite3.Connection, client: str, transcript: Transcript) -> bool:
+def _update(db: sqlite3.Connection, client: str, transcript: Transcript, secrets: Secrets) -> bool:
     query = "SELECT version, first, last FROM conversations WHERE source = ?"
     version, *span = db.execute(query, (transcript.source,)).fetchone() or (None, 0, 0)
     if version == transcript.version:
         return False
-    rows = [(scrub(text), client, transcript.id, role, at) for role, at, text in transcript.read()]
+    rows = [
+        (scrub(secrets.mask(text)), client, transcript.id, role, at) for role, at, text in transcript.read()
+    ]
     db.execute("DELETE FROM messages WHERE rowid BETWEEN ? AND ?", span)
     numbers = [db.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", row).lastrowid for row in rows] or [
         0

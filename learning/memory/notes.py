@@ -108,6 +108,8 @@ def memory_store(session: Session, information: str, tags: list[str] | str | Non
         swarm memory store "Refresh tokens rotate on use: never retry a refresh" --tags auth,gotcha
     """
     store = session.store
+    # The journal would mask them too late: the id is a hash of the text, and tags lose their capitals.
+    information, tags = store.secrets.mask_data([information, tags])
     labels = checked_tags(information, [tags] if isinstance(tags, str) else tags or [])
     db, name = memories(store), id_of(information)
     old = db.execute(

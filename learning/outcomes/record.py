@@ -70,7 +70,7 @@ def strategy_name(text: str) -> str:
 
 def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
     """Record one attempt. Repeating the call changes nothing."""
-    data = _storable(asdict(attempt) | {"conflicts": attempt.conflicts[:MOST_CONFLICTS]})
+    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MOST_CONFLICTS]})
     # A provider fault uses up no attempt, so one number can have several endings.
     names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
     # Nor does the number tell whether the task has already beaten a worker, which makes it a harder one.
@@ -84,15 +84,16 @@ def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None =
     settings = read_settings(session.store.repo)
     score, feedback = judge(settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries)
     result = {"score": score, "feedback": feedback}
-    data = _storable(asdict(subtask) | result | {"patterns": subtask.patterns[:MOST_PATTERNS]})
+    data = _storable(session, asdict(subtask) | result | {"patterns": subtask.patterns[:MOST_PATTERNS]})
     if "strategy" in data:
         data["strategy"] = strategy_name(data["strategy"])
     _record(session, OUTCOME, "outcomes", data.get("cell") or f"outcome-{os.urandom(8).hex()}", data, at)
     return result
 
 
-def _storable(data: dict[str, Any]) -> dict[str, Any]:
+def _storable(session: Session, data: dict[str, Any]) -> dict[str, Any]:
     """Short, and free of credentials, so that recording never fails a run."""
+    data = session.store.secrets.mask_data(data, keep=("cell", "epic", "run"))  # before a cut splits one
 
     def clean(value: Any) -> Any:
         if isinstance(value, list):

@@ -35,6 +35,7 @@ def post(store: Store, recipients: list[str], **message: object) -> tuple[int, s
     thread = str(message.get("thread_id") or f"thread-{number}")
     row = {"key": None, "ack_required": False, "addressed": json.dumps(recipients)} | message
     row |= {"id": number, "thread_id": thread, "sent_at": store.now()}
+    row |= store.secrets.mask_data({"subject": row["subject"], "body": row["body"]})
     db.execute(
         """INSERT INTO mail_messages VALUES (:id, :sender, :addressed, :subject, :thread_id, :importance,
         :ack_required, :sent_at, :key, :body)""",

@@ -52,7 +52,7 @@ def swarmmail_send(
         sender = agents.check_in(session)
         query = "SELECT * FROM mail_messages WHERE sender = ? AND key = ?"
         if key and (sent := db.execute(query, (sender, key)).fetchone()):
-            if any(sent[field] != value for field, value in content.items()):
+            if any(sent[field] not in (value, store.secrets.mask(value)) for field, value in content.items()):
                 raise Refusal("conflict", f"Message {sent['id']} has that key and differs. Use a new key.")
             return {"message_id": sent["id"], "thread_id": sent["thread_id"], "duplicate": True}
         recipients = addresses.resolve(store, sender, to)

@@ -59,7 +59,7 @@ def grant(store: Store, hold: Hold) -> None:
         """INSERT INTO mail_holds (agent, pattern, exclusive, reason, expires_at, prefix)
         VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET exclusive = excluded.exclusive,
         expires_at = excluded.expires_at, reason = coalesce(nullif(excluded.reason, ''), reason)""",
-        (*hold, prefix),
+        (*hold._replace(reason=hold.reason and store.secrets.mask(hold.reason)), prefix),
     )
 
 

@@ -3,6 +3,7 @@
 import subprocess
 from typing import Any
 
+from hive.private import open_private
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.runs.record import Record
@@ -16,8 +17,7 @@ def launch(record: Record) -> None:
     with record.editing():
         record.run.reopen(record.store.now())
     logs = log_folder(record.store.repo, record.run.id)
-    logs.mkdir(parents=True, exist_ok=True)
-    with (logs / "runner.log").open("ab") as log:
+    with open_private(logs / "runner.log") as log:
         # The shell exits at once, so the runner is nobody's child when a client ends its own children.
         subprocess.run(
             [

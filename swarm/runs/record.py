@@ -10,6 +10,7 @@ from typing import Any
 from hive.database import Schema
 from hive.errors import Refusal, did_you_mean
 from hive.repo import Repo
+from hive.secrets import Secrets
 from hive.session import Session
 from hive.store import Store
 from swarm.runs.state import Run, Subtask, Turn
@@ -17,6 +18,12 @@ from swarm.workspace.commits import readable
 
 SCHEMA = Schema("swarm.migrations", 1)
 MOST_WARNINGS = 50
+# The fields of a run, a subtask or a turn that hold someone's words. Ids, paths and commands are not masked.
+_PROSE = (
+    *("acceptance", "action", "description", "feedback", "findings", "goal", "guidance", "handoff"),
+    *("message", "output", "question", "reason", "summary", "title", "unapproved", "verification"),
+    *("warned", "warnings"),
+)
 _LONE = "lone:"  # no run's id starts so
 
 
@@ -57,7 +64,7 @@ def run_of(store: Store, cell: str) -> str | None:
 def keep_lone_turn(store: Store, owner: str, turn: Turn) -> None:
     """For a planner or reviewer that was asked outside any run, so that its cost is counted."""
     store.tables(SCHEMA).execute(
-        "INSERT INTO run_turns VALUES (?, ?, ?)", (f"{_LONE}{owner}", turn.number, _dump(turn))
+        "INSERT INTO run_turns VALUES (?, ?, ?)", (f"{_LONE}{owner}", turn.number, _dump(turn, store.secrets))
     )
 
 
@@ -82,7 +89,9 @@ class Record:
 
     @classmethod
     def create(cls, store: Store, run: Run) -> "Record":
-        store.tables(SCHEMA).execute("INSERT INTO runs VALUES (NULL, ?, 0, ?)", (run.id, _dump(run)))
+        store.tables(SCHEMA).execute(
+            "INSERT INTO runs VALUES (NULL, ?, 0, ?)", (run.id, _dump(run, store.secrets))
+        )
         return cls(store, run.id)
 
     def reload(self) -> bool:
@@ -120,13 +129,12 @@ class Record:
 
     def tell(self, text: str) -> None:
         """Add a line to the run's story."""
-        self._db.execute(
-            "INSERT INTO run_events VALUES (NULL, ?, ?, ?)", (self._id, self.store.now(), readable(text))
-        )
+        text = readable(self.store.secrets.mask(text))
+        self._db.execute("INSERT INTO run_events VALUES (NULL, ?, ?, ?)", (self._id, self.store.now(), text))
 
     def warn(self, text: str) -> None:
         """Tell it, and keep it in the summary."""
-        if (text := readable(text)) not in self.run.warnings:
+        if (text := readable(self.store.secrets.mask(text))) not in self.run.warnings:
             self.tell(f"Warning: {text}")
             self.run.warnings = [*self.run.warnings, text][-MOST_WARNINGS:]
 
@@ -166,11 +174,11 @@ class Record:
             yield json.loads(text)
 
     def _save(self) -> None:
-        before = self._db.total_changes
+        before, secrets = self._db.total_changes, self.store.secrets
         for table, items in (("run_subtasks", self.subtasks.values()), ("run_turns", self.turns)):
             for position, item in enumerate(items):
                 if vars(item) != self._stored.get((table, position)):
-                    text = _dump(item)
+                    text = _dump(item, secrets)
                     self._db.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", (self._id, position, text))
                     self._stored[table, position] = json.loads(text)
         if ("run_subtasks", len(self.subtasks)) in self._stored:  # a shorter plan replaced it
@@ -178,7 +186,7 @@ class Record:
                 "DELETE FROM run_subtasks WHERE run = ? AND position >= ?", (self._id, len(self.subtasks))
             )
             self._stored = {}
-        text = _dump(self.run)
+        text = _dump(self.run, secrets)
         if text != self._run_text or self._db.total_changes > before:
             self._revision, self._run_text = self._revision + 1, text
             self._db.execute(
@@ -186,5 +194,13 @@ class Record:
             )
 
 
-def _dump(item: object) -> str:
-    return json.dumps(item, default=vars, separators=(",", ":"))
+def _dump(item: object, secrets: Secrets) -> str:
+    """Its JSON. The item itself is masked, so that it still equals what is stored."""
+
+    def fields(part: object) -> dict[str, Any]:
+        found = vars(part)
+        if secrets:
+            found.update({name: secrets.mask_data(found[name]) for name in _PROSE if found.get(name)})
+        return found
+
+    return json.dumps(item, default=fields, separators=(",", ":"))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hive.repo import Repo
 from hive.secrets import Secrets, project_secrets
 from hive.secrets_rules import secrets_in
+from tests.support.leaks import places_holding
 
 RANDOM = "Hq8vLm2Xw9Kd4Rt7Bn3cPf6Gs1"
 HEX = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
@@ -96,3 +97,39 @@ def test_a_stream_is_masked_the_same_wherever_it_is_cut(words, size):
     data = "".join(words).encode()
     pieces = secrets.whole_pieces(data[at : at + size] for at in range(0, len(data), size))
     assert b"".join(map(secrets.mask_bytes, pieces)) == secrets.mask_bytes(data)
+
+
+def test_whatever_a_caller_stores_is_masked(project, tmp_path):
+    project.write({".env": "DB_PASSWORD=quinceLantern\nODD_SECRET=in_progress\n"})
+    said = "It is quinceLantern."
+    cell = project.call("hive_create", title=said, description=said)["id"]
+    project.swarm("hive", "comment", cell, said)
+    project.swarm("hive", "start", cell)
+    project.call("memory_store", information=said, tags=["quinceLantern"])
+    project.call("swarmmail_init", agent_name="a", task_description=said)
+    project.call("swarmmail_reserve", agent_name="a", paths=["x"], reason=said)
+    mail = {"agent_name": "a", "to": ["user"], "subject": said, "body": said, "key": "once"}
+    project.call("swarmmail_send", **mail)
+    assert project.call("swarmmail_send", **mail)["duplicate"]
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"id": "bd-1", "title": said}))
+    project.swarm("hive", "import", tmp_path / "rows.jsonl")
+
+    shown = project.swarm("hive", "show", cell, "--json").stdout
+    assert "It is [redacted]." in shown and '"in_progress"' in shown
+    assert places_holding("quinceLantern", project) == []
+
+
+def test_a_server_notices_a_new_env_file(project, session):
+    assert not session.store.secrets
+    project.write({".env": "DB_PASSWORD=quinceLantern\n"})
+    assert session.store.secrets.mask("quinceLantern") == "[redacted]"
+
+
+def test_state_that_others_could_read_is_closed(project):
+    project.call("hive_create", title="A")
+    state = project.root / ".git" / "hive"
+    project.write({".git/hive/runs/r-1/turn-1.log": ""})
+    for path in (state, *state.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    project.swarm("hive", "ready")
+    assert [path for path in (state, *state.rglob("*")) if path.stat().st_mode & 0o077] == []
