@@ -12,7 +12,7 @@ from hive.credentials import scrub
 from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, Usage, run_agent
 from swarm.engine.reports import Report, agent_report, command_report
 from swarm.gates.tamper import Weakening, weakenings
-from swarm.workspace import commits
+from swarm.workspace import commits, patches
 from swarm.workspace.saving import save, unsaved_copy
 from swarm.workspace.site import Site, turn_log
 from swarm.workspace.worktree import Worktree
@@ -103,7 +103,7 @@ def _prepare(worktree: Worktree, attempt: Attempt, log: Path, stop: threading.Ev
     )
     worktree.begin(attempt.cell, attempt.base, tree)
     # An attempt that was killed has told nobody of the conflicts that it was given.
-    return sorted({*conflicts, *commits.left_unresolved(site.root, attempt.base, tree)}) if tree else []
+    return sorted({*conflicts, *patches.left_unresolved(site.root, attempt.base, tree)}) if tree else []
 
 
 def _work(
@@ -187,7 +187,7 @@ def _inspect(worktree: Worktree, attempt: Attempt, result: Result, log: Path, st
         _run_hooks(worktree, attempt, result, log, stop)
         changes = commits.changed_files(root, base, result.commit)
     result.changed = list(changes)
-    if marked := commits.with_markers(root, base, result.commit, result.conflicts):
+    if marked := patches.with_markers(root, base, result.commit, result.conflicts):
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
     brief = f"{attempt.title}\n{attempt.description}"
     result.weakenings = weakenings(root, base, result.commit, changes, attempt.gates, attempt.files, brief)

@@ -12,7 +12,7 @@ from swarm.engine.reports import Findings, read_as
 from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import Checked, check_answer
 from swarm.runs.state import Inquiry, Run
-from swarm.workspace.commits import patch_for_reading
+from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.site import Site, turn_log
 from swarm.workspace.worktree import Worktree
 

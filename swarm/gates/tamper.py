@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from hive.git import try_git
 from swarm.gates.assertions import TEST, assertions_lost, is_assertion, name_of
-from swarm.workspace.commits import Hunk, hunks
+from swarm.workspace.patches import Hunk, hunks
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|[._-](test|spec)\.[^/.]+$"

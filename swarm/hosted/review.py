@@ -13,7 +13,7 @@ from swarm.hosted.bench import open_bench
 from swarm.hosted.completion import record_outcome
 from swarm.hosted.snapshot import take_snapshot
 from swarm.hosted.work import MOST_TEXT, editing_work, load_work, require_no_runner
-from swarm.workspace.commits import patch_for_reading
+from swarm.workspace.patches import patch_for_reading
 
 REVIEW_ROUNDS = 3
 

@@ -8,7 +8,7 @@ from hive.store import Store
 from hive.tool import Result, tool
 from swarm.runs.record import Record, find_run
 from swarm.runs.steering import find_subtask
-from swarm.workspace.commits import patch_for_reading
+from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.site import log_folder, turn_log
 
 
@@ -31,7 +31,8 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
         if (commit := record.subtasks[cell].merged_as or record.subtasks[cell].commit) is None:
             raise Refusal("not_ready", f"{cell} has no saved work yet. See `swarm orchestrate logs {cell}`.")
         old, new = f"{commit}^", commit
-    return {"diff": patch_for_reading(store.repo.root, old, new), "whole": f"git diff {old} {new}"}
+    patch = store.secrets.mask(patch_for_reading(store.repo.root, old, new))
+    return {"diff": patch, "whole": f"git diff {old} {new}"}
 
 
 def find_log(store: Store, text: str | None) -> tuple[Record, str, Path]:

@@ -1,16 +1,11 @@
 """Commits and merges made from objects alone, with no checkout."""
 
-import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from hive.errors import Refusal
 from hive.git import git, try_git
-
-_MARKER = re.compile(r"(<{7}|>{7})( |$)")
-_PATHS_PER_CALL = 500
 
 
 def work_refs(run: str) -> str:
@@ -66,50 +61,6 @@ def new_contents(root: Path, old: str, new: str) -> dict[str, str]:
     return {path: " ".join(said.split()[1:4:2]) for said, path in zip(words[::2], words[1::2], strict=False)}
 
 
-class Hunk(NamedTuple):
-    removed: list[str]
-    added: list[str]
-
-
-def hunks(root: Path, old: str, new: str, paths: Sequence[str]) -> dict[str, list[Hunk]]:
-    found = {}
-    diff = (
-        "--literal-pathspecs",
-        "diff-tree",
-        "-r",
-        "-z",
-        "--raw",
-        "-U0",
-        "--text",  # lock files are often marked `-diff`, and still get conflict markers
-        "--no-renames",
-        "--diff-filter=AMD",
-    )
-    for start in range(0, len(paths), _PATHS_PER_CALL):
-        said = git(root, *diff, old, new, "--", *paths[start : start + _PATHS_PER_CALL])
-        listed, _, patch = said.partition("\0\0")
-        for path, part in zip(listed.split("\0")[1::2], patch.split("\ndiff --git "), strict=False):
-            found[path] = [
-                Hunk(*([line[1:] for line in text.split("\n") if line.startswith(sign)] for sign in "-+"))
-                for text in part.split("\n@@")[1:]
-            ]
-    return found
-
-
-def with_markers(root: Path, old: str, new: str, paths: Sequence[str]) -> list[str]:
-    """Those of the paths to which the change adds conflict markers."""
-    return [
-        path
-        for path, parts in hunks(root, old, new, paths).items()
-        if any(_MARKER.match(line.rstrip()) for part in parts for line in part.added)
-    ]
-
-
-def left_unresolved(root: Path, old: str, new: str) -> list[str]:
-    """The paths that have gained a marker of `merge_trees`, which labels each side with its commit."""
-    ours = "-G^<{7} [0-9a-f]{40}"
-    return git(root, "diff-tree", "-r", "-z", "--name-only", "--text", ours, old, new).split("\0")[:-1]
-
-
 def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:
     """The tree of `onto`, with these paths as `source` has them."""
     contents = new_contents(root, onto, source)
@@ -119,12 +70,6 @@ def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:
         git(root, "read-tree", onto, env=index)
         git(root, "update-index", "-z", "--index-info", stdin=listed, env=index)
         return git(root, "write-tree", env=index)
-
-
-def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str:
-    patch = git(root, "diff-tree", "-r", "-M", "--stat=110", "-p", old, new)
-    cut = f"\n[Cut at {most:,} characters. Read the files for the rest.]"
-    return readable(patch if len(patch) <= most else patch[:most] + cut)
 
 
 def readable(text: str) -> str:

@@ -8,7 +8,15 @@ from pathlib import Path
 
 from hive.credentials import UNKNOWN_KIND, find_credentials
 from hive.secrets import Secrets, held_by
-from swarm.workspace.objects import GitObject, StartGit, git_in, output_of, read_objects, text_of
+from swarm.workspace.objects import (
+    GitObject,
+    StartGit,
+    changes_between,
+    git_in,
+    output_of,
+    read_objects,
+    text_of,
+)
 
 COMMIT_MESSAGE = "a commit message"  # stands where a path would
 MAX_SEARCHED_VALUES = 200
@@ -96,14 +104,9 @@ def _store_masked(git: StartGit, chunks: Iterable[bytes], secrets: Secrets) -> s
 def credentials_added(root: Path, old: str, new: str) -> list[str]:
     """Phrases that follow "It", for what only looks like a credential and is nowhere in `old`."""
     git = git_in(root)
-    words = text_of(git, "diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")
-    before: list[str] = []
-    after: list[str] = []
-    for said, path in zip(words[::2], words[1::2], strict=False):
-        old_mode, new_mode, old_id, new_id, _ = said[1:].split()
-        for side, mode, id in ((before, old_mode, old_id), (after, new_mode, new_id)):
-            if mode.startswith("100") and old_id != new_id:
-                side.append(f"{id} {path}".replace("\n", " "))
+    changes = [change for change in changes_between(git, old, new) if change.blob != change.old_blob]
+    before = [change.old_blob for change in changes if change.old_blob]
+    after = [f"{change.blob} {change.path}".replace("\n", " ") for change in changes if change.blob]
     added = {value: (kind, path) for value, kind, path in _credentials(git, after)}
     if added:
         for value, _, _ in _credentials(git, before):

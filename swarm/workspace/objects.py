@@ -79,3 +79,33 @@ def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
     while size and (chunk := stream.read(min(size, CHUNK_BYTES))):
         size -= len(chunk)
         yield chunk
+
+
+class Change(NamedTuple):
+    """One changed path. A side on which it is not a file has no blob, and a size of 0."""
+
+    old_path: str
+    path: str
+    old_blob: str
+    blob: str
+    old_size: int
+    size: int
+
+
+def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) -> list[Change]:
+    """Found without reading any file, so only one that moved unchanged counts as renamed."""
+    moves = "-M100%" if renames else "--no-renames"
+    words = iter(text_of(git, "diff-tree", "-r", "-z", moves, old, new).split("\0")[:-1])
+    listed = []
+    for said in words:
+        old_mode, mode, old_id, id, status = said[1:].split()
+        old_path = next(words)
+        path = next(words) if status[0] == "R" else old_path
+        old_blob, blob = (
+            id if mode[:2] in ("10", "12") else "" for mode, id in ((old_mode, old_id), (mode, id))
+        )
+        listed.append((old_path, path, old_blob, blob))
+    blobs = dict.fromkeys(blob for entry in listed for blob in entry[2:] if blob)
+    said = text_of(git, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin="\n".join(blobs))
+    sizes = {blob: int(size) for blob, size in zip(blobs, said.splitlines(), strict=True) if size.isdecimal()}
+    return [Change(*entry, sizes.get(entry[2], 0), sizes.get(entry[3], 0)) for entry in listed]
