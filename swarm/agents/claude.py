@@ -43,7 +43,8 @@ class Adapter(Turn):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}}
+        own_sandbox = {"enabled": not self.job.sandbox.backend, "allowUnsandboxedCommands": False}
+        settings: dict[str, Any] = {"sandbox": own_sandbox}
         if not has_our_hooks("claude", self.job.cwd, self.inherited):
             settings["hooks"] = client_hooks("claude", own_command())
         return settings

@@ -16,6 +16,7 @@ from swarm.agents.places import project_folder, user_folder
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.descendants import MARKS
 from swarm.processes import own_command
+from swarm.sandbox import Sandbox
 
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
@@ -45,9 +46,10 @@ class Adapter(Turn):
             "required": True,
             **SERVER_SETTINGS,
         }
+        own_sandbox = "workspace-write" if self.writes else "read-only"
         settings: dict[str, Any] = {
             "approval_policy": "never",
-            "sandbox_mode": "workspace-write" if self.writes else "read-only",
+            "sandbox_mode": "danger-full-access" if self.job.sandbox.backend else own_sandbox,
             f"mcp_servers.{SERVER}": server,
         }
         if self._has_remote_namesake():  # Codex would merge that entry with ours, and refuse the mixture
@@ -59,6 +61,11 @@ class Adapter(Turn):
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["resume", self.earlier] if self.earlier else []
         return Launch([*argv, "-"], {}, self.prompt)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """With its own sandbox off, nothing else keeps a planner from writing."""
+        return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
 
     def _has_remote_namesake(self) -> bool:
         """Whether the user has given our server's name to one that runs elsewhere."""

@@ -41,7 +41,7 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 unlogged=turn.heartbeat,
                 interrupt=turn.reports_on_interrupt,
                 secrets=job.secrets,
-                sandbox=job.sandbox.allowing(Path(scratch)),
+                sandbox=turn.sandbox.allowing(Path(scratch)),
             )
         turn.clean_up()
         if not turn.is_false_start(ended):

@@ -15,6 +15,8 @@ from swarm.agents.base import AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
 from swarm.agents.faults import blames_provider
 from swarm.processes import Exit, own_command
+from swarm.sandbox import Sandbox
+from swarm.sandbox.clients import for_client
 
 Event = dict[str, Any]
 
@@ -84,6 +86,12 @@ class Turn(ABC):
     @property
     def writes(self) -> bool:
         return self.job.role == "worker"
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """The job's, with the client's own folders. A client's own sandbox cannot start inside it."""
+        names = [self.spec.agent, self.spec.protocol, *self.spec.command[:3]]
+        return for_client(self.job.sandbox, names, self.inherited)
 
     @property
     def identity(self) -> dict[str, str]:

@@ -1,113 +1,137 @@
 """The package managers' caches, which commands share with the person.
 
-A cache that the person does not have yet is pointed at a folder of ours, so their home folder gains nothing.
+A cache that cannot be shared, or that the person does not have, is pointed at a folder of ours. So their home
+folder gains nothing from tools that they do not use.
 """
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from swarm.sandbox.places import lies_in, make_folder
+
 
 class Cache(NamedTuple):
     variable: str  # moves the folder
-    default: str  # from the home folder
-    # What is writable in a folder that also holds programs or settings. A folder's name ends with a slash.
-    parts: tuple[str, ...] = ("./",)
+    default: str | Path | None  # from the home folder; None if another entry covers the default
+    parts: tuple[str, ...] = (".",)  # the writable folders in one that also holds programs or settings
+    locks: tuple[str, ...] = ()  # and the writable files
     setting: tuple[str, str] | None = None  # a file in the home folder, and its key that moves the folder
 
 
 @dataclass
 class Caches:
     writable: list[Path] = field(default_factory=list)
-    protected: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def make_path(folder: Path, part: str) -> Path:
-    """Create the file or folder if it is missing, since only what exists can be made writable."""
-    path = folder / part
-    if not os.path.lexists(path):
-        with suppress(OSError):  # Then the person could not write there either.
-            (path if part.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
-            path.touch()
-    return path
+def find_caches(spare: Path, repository: Collection[Path], protected: Collection[Path]) -> Caches:
+    """`spare` is the folder of ours that stands in for caches."""
+    general = _general_cache()
+    found = Caches([make_folder(spare), *(folder for folder in _others() if not lies_in(folder, repository))])
+    if lies_in(general, repository):
+        found.variables["XDG_CACHE_HOME"] = str(make_folder(spare / "general"))
+    else:
+        found.writable.append(make_folder(general))
+    # Tools make their own folders in the general cache. Landlock stops that if it holds something protected.
+    makes_its_own = not any(path.is_relative_to(general) and os.path.exists(path) for path in protected)
+    for cache in _known(general):
+        named = _named(cache)
+        folder = named or (Path.home() / cache.default if cache.default else None)
+        if folder is None:
+            continue
+        parts = [Path(os.path.realpath(folder / part)) for part in cache.parts]
+        holds_protected = any(path.is_relative_to(part) for path in protected for part in parts)
+        if (named or os.path.isdir(folder)) and not (holds_protected or lies_in(folder, repository)):
+            found.writable += [*map(make_folder, parts), *(_make_file(folder / name) for name in cache.locks)]
+        elif named or not (makes_its_own and folder.is_relative_to(general)):
+            spellings = {cache.variable} | ({cache.variable.upper()} & os.environ.keys())
+            found.variables |= dict.fromkeys(spellings, str(spare / cache.variable.lower()))
+    return found
 
 
-def xdg_folder(variable: str, default: str) -> Path:
+def poetry_environments() -> Path:
+    """They lie in Poetry's cache, but they are the person's installed packages."""
+    cache = os.environ.get("POETRY_CACHE_DIR") or _general_cache() / "pypoetry"
+    return Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or Path(cache, "virtualenvs"))
+
+
+def _general_cache() -> Path:
+    return _xdg_folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")
+
+
+def _xdg_folder(variable: str, default: str) -> Path:
     value = os.environ.get(variable, "")
     return Path(value) if os.path.isabs(value) else Path.home() / default
 
 
-def find_caches(spare: Path, repository: Collection[Path]) -> Caches:
-    """`spare` holds the caches that are missing, and those that lie in the person's repository."""
-    found = Caches(writable=[make_path(spare, "./")])
-    general = _general_cache()
-    for cache in _known(general):
-        named = _named(cache)
-        folder = named or Path.home() / cache.default
-        in_repository = Path.home() not in repository and any(map(folder.is_relative_to, repository))
-        if in_repository or not (named or os.path.isdir(folder) or folder.is_relative_to(general)):
-            found.variables[cache.variable] = str(spare / cache.variable.lower())
-        elif named or os.path.isdir(folder) or os.path.isdir(_poetry_environments(general)):
-            found.writable += [make_path(folder, part) for part in cache.parts]
-    found.writable += [make_path(general, "./"), xdg_folder("XDG_CACHE_HOME", ".cache")]
-    found.writable += [Path.home() / folder for folder in _IF_PRESENT]
-    found.writable += [Path(os.environ[name]) for name in _IF_SET if os.path.isabs(os.environ.get(name, ""))]
-    found.protected.append(_poetry_environments(general))
-    return found
-
-
-def _general_cache() -> Path:
-    return (
-        Path.home() / "Library/Caches" if sys.platform == "darwin" else xdg_folder("XDG_CACHE_HOME", ".cache")
-    )
-
-
-def _poetry_environments(general: Path) -> Path:
-    cache = os.environ.get("POETRY_CACHE_DIR") or general / "pypoetry"
-    return Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or Path(cache, "virtualenvs"))
-
-
 def _known(general: Path) -> list[Cache]:
-    data = xdg_folder("XDG_DATA_HOME", "Library" if sys.platform == "darwin" else ".local/share")
-    pnpm = os.environ.get("PNPM_HOME") or data / "pnpm"
-    gopath = os.environ.get("GOPATH", "").partition(os.pathsep)[0] or "go"
-    cargo = ("registry/", "git/", ".package-cache", ".package-cache-mutate", ".global-cache")
-    gradle = ("caches/", "wrapper/", "daemon/", "native/", "jdks/", "notifications/", "workers/", ".tmp/")
+    data = _xdg_folder("XDG_DATA_HOME", ".local/share")
+    pnpm = "Library/pnpm" if sys.platform == "darwin" else data / "pnpm"
+    gradle = ("caches", "daemon", "jdks", "native", "notifications", "workers", "wrapper", ".tmp")
+    go_settings = ".config/go/env"
     return [
         Cache("npm_config_cache", ".npm", setting=(".npmrc", "cache")),
-        Cache("pnpm_config_store_dir", f"{pnpm}/store", setting=(".npmrc", "store-dir")),
+        Cache("PNPM_HOME", pnpm, ("store", ".tools")),
+        Cache("npm_config_store_dir", None, setting=(".npmrc", "store-dir")),
+        Cache("pnpm_config_store_dir", None),
         Cache("YARN_GLOBAL_FOLDER", ".yarn/berry"),
-        Cache("BUN_INSTALL_CACHE_DIR", f"{os.environ.get('BUN_INSTALL') or '.bun'}/install/cache"),
-        Cache("CARGO_HOME", ".cargo", cargo),
-        Cache("GOMODCACHE", f"{gopath}/pkg/mod", setting=(".config/go/env", "GOMODCACHE")),
+        Cache("YARN_CACHE_FOLDER", None),
+        Cache("BUN_INSTALL_CACHE_DIR", Path(os.environ.get("BUN_INSTALL") or ".bun", "install/cache")),
+        Cache("UV_CACHE_DIR", _xdg_folder("XDG_CACHE_HOME", ".cache") / "uv"),
+        Cache("UV_PYTHON_INSTALL_DIR", data / "uv/python", parts=()),
+        Cache("PIP_CACHE_DIR", general / "pip"),
+        Cache("POETRY_CACHE_DIR", general / "pypoetry", ("artifacts", "cache")),
+        Cache("PRE_COMMIT_HOME", _xdg_folder("XDG_CACHE_HOME", ".cache") / "pre-commit"),
+        Cache("CARGO_HOME", ".cargo", ("git", "registry"), (".package-cache", ".package-cache-mutate")),
+        Cache("GOPATH", "go", ("pkg/mod", "pkg/sumdb"), setting=(go_settings, "GOPATH")),
+        Cache("GOMODCACHE", None, setting=(go_settings, "GOMODCACHE")),
+        Cache("GOCACHE", general / "go-build", setting=(go_settings, "GOCACHE")),
+        Cache("CONDA_PKGS_DIRS", next(filter(os.path.isdir, _conda_caches()), ".conda/pkgs")),
         Cache("GRADLE_USER_HOME", ".gradle", gradle),
         Cache("NUGET_PACKAGES", ".nuget/packages"),
-        Cache("PUB_CACHE", ".pub-cache"),
-        Cache("UV_CACHE_DIR", f"{general}/uv"),
-        Cache("PIP_CACHE_DIR", f"{general}/pip"),
-        Cache("POETRY_CACHE_DIR", f"{general}/pypoetry", ("cache/", "artifacts/")),
-        Cache("GOCACHE", f"{general}/go-build", setting=(".config/go/env", "GOCACHE")),
-        Cache("PRE_COMMIT_HOME", f"{general}/pre-commit"),
+        Cache("NUGET_HTTP_CACHE_PATH", data / "NuGet/http-cache"),
+        Cache("PUB_CACHE", ".pub-cache", ("git", "hosted", "hosted-hashes", "_temp")),
+        *(Cache(name, None) for name in ("CCACHE_DIR", "COREPACK_HOME", "DENO_DIR", "SCCACHE_DIR")),
     ]
 
 
-_IF_PRESENT = (".m2/repository", ".m2/wrapper", ".ivy2/cache", ".conda/pkgs", "go/pkg/sumdb")
-_IF_SET = ("YARN_CACHE_FOLDER", "COREPACK_HOME", "CONDA_PKGS_DIRS", "CCACHE_DIR", "SCCACHE_DIR", "DENO_DIR")
+def _conda_caches() -> Iterator[Path]:
+    if conda := os.environ.get("CONDA_EXE") or shutil.which("conda"):
+        yield Path(conda).parent.parent / "pkgs"
+    for root in (os.environ.get("MAMBA_ROOT_PREFIX"), ".local/share/mamba", "micromamba", ".mamba", ".conda"):
+        if root:
+            yield Path.home() / root / "pkgs"
+
+
+def _others() -> Iterator[Path]:
+    """Caches that no variable moves."""
+    home = Path.home()
+    yield from _conda_caches()
+    yield from (_xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
+    if os.path.isdir(home / ".m2") or shutil.which("mvn"):
+        yield from (make_folder(home / ".m2" / name) for name in ("repository", "wrapper"))
 
 
 def _named(cache: Cache) -> Path | None:
-    """Where the person has moved it."""
+    """Where the person has moved it. Of a list of folders, tools write to the first."""
     value = os.environ.get(cache.variable) or os.environ.get(cache.variable.upper(), "")
     if not value and cache.setting:
         file, key = cache.setting
         with suppress(OSError):
             text = (Path.home() / file).read_text("utf-8-sig", "replace")
             value = "".join(re.findall(rf"^\s*{key}\s*=(.*)", text, re.MULTILINE)[-1:]).strip().strip("\"'")
-    path = os.path.expanduser(os.path.expandvars(value))
+    path = os.path.expanduser(os.path.expandvars(re.split("[:,]", value)[0]))
     return Path(path) if os.path.isabs(path) else None
+
+
+def _make_file(path: Path) -> Path:
+    with suppress(OSError):
+        path.touch(exist_ok=False)
+    return path

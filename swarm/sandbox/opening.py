@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from swarm.sandbox.caches import find_caches, make_path
-from swarm.sandbox.places import personal_folders, repository_folders, temporary_folders
+from swarm.sandbox.caches import find_caches, poetry_environments
+from swarm.sandbox.places import lies_in, make_folder, personal_folders, repository_folders, temporary_folders
+from swarm.sandbox.rules import rules_for
 from swarm.sandbox.sandbox import Backend, Sandbox
 
 if TYPE_CHECKING:
@@ -24,13 +25,15 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
     if not config.enabled:
         return Sandbox(why_not="`sandbox.enabled` is false in swarm.toml.")
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    repository = list(repository_folders(checkout, common_dir))
-    caches = find_caches(state / "caches", repository)
+    repository = rules_for(repository_folders(checkout, common_dir), writable=False)
+    protected = repository | rules_for([*personal_folders(), poetry_environments(), state], writable=False)
+    caches = find_caches(state / "caches", repository, protected)
+    temporary = [folder for folder in temporary_folders() if not lies_in(folder, repository)]
     sandbox = (
         Sandbox(variables=caches.variables)
-        .allowing(*temporary_folders(), *caches.writable)
-        .protecting(*repository, *personal_folders(), *caches.protected, state)
-        .allowing(*(make_path(Path(os.path.expanduser(path)), "./") for path in config.write))
+        .allowing(*temporary, *caches.writable)
+        .protecting(*protected)
+        .allowing(*(make_folder(Path(os.path.expanduser(path))) for path in config.write))
     )
     faults = []
     for backend in BACKENDS:

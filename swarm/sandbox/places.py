@@ -3,7 +3,8 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +19,20 @@ _PROTECTED_VARIABLES = (
     "CONDA_PREFIX",
 )
 _DARWIN_USER_TEMP_DIR, _DARWIN_USER_CACHE_DIR = 65537, 65538  # Apple's tools use these, whatever TMPDIR says.
+
+
+def make_folder(path: Path) -> Path:
+    """Create it if nothing is there, since only what exists can be made writable."""
+    with suppress(OSError):  # It is a file, or the person could not write there either.
+        path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def lies_in(path: Path, repository: Iterable[Path]) -> bool:
+    """A repository of the whole home folder does not count, since every cache lies in it."""
+    real = Path(os.path.realpath(path))
+    home = Path(os.path.realpath(Path.home()))
+    return any(real.is_relative_to(folder) and not home.is_relative_to(folder) for folder in repository)
 
 
 def temporary_folders() -> list[Path]:

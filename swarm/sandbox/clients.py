@@ -1,0 +1,106 @@
+"""The folders in which agent clients keep their conversations and logins, which they must write."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from swarm.sandbox.places import make_folder
+from swarm.sandbox.sandbox import Sandbox
+
+
+class Folder(NamedTuple):
+    variable: str  # replaces `base`
+    base: str  # from the home folder
+    name: str = ""
+    settings: str = ""  # the person's own files in it, which stay read-only
+    writable: bool = True  # false for one that only has to exist
+
+
+def _xdg_folders(name: str) -> list[Folder]:
+    return [
+        Folder("XDG_DATA_HOME", ".local/share", name),
+        Folder("XDG_STATE_HOME", ".local/state", name),
+        Folder("XDG_CACHE_HOME", ".cache", name),
+        Folder("XDG_CONFIG_HOME", ".config", name, writable=False),
+    ]
+
+
+_EXTENSIONS = "agents commands extensions hooks prompts rules skills"
+
+# Claude Code also rewrites ~/.claude.json, which holds the person's MCP servers. It works without doing so.
+FOLDERS = {
+    "opencode": _xdg_folders("opencode"),
+    "claude": [
+        Folder(
+            "CLAUDE_CONFIG_DIR",
+            ".claude",
+            settings="settings.json settings.local.json CLAUDE.md keybindings.json output-styles plugins "
+            f"local {_EXTENSIONS}",
+        )
+    ],
+    "codex": [
+        Folder(
+            "CODEX_HOME",
+            ".codex",
+            settings=f"config.toml hooks.json AGENTS.md AGENTS.override.md {_EXTENSIONS}",
+        )
+    ],
+    "gemini": [
+        Folder(
+            "GEMINI_CLI_HOME",
+            "",
+            ".gemini",
+            f"settings.json GEMINI.md trustedFolders.json policies {_EXTENSIONS}",
+        )
+    ],
+    "qwen": [Folder("QWEN_HOME", ".qwen", settings=f"QWEN.md trustedFolders.json {_EXTENSIONS}")],
+    "copilot": [
+        Folder("COPILOT_HOME", ".copilot", settings=f"mcp-config.json copilot-instructions.md {_EXTENSIONS}")
+    ],
+    "cursor": [Folder("CURSOR_CONFIG_DIR", ".cursor", settings=f"mcp.json hooks.json {_EXTENSIONS}")],
+    "goose": _xdg_folders("goose"),
+    "kimi": [
+        Folder("KIMI_CODE_HOME", ".kimi-code", settings=f"config.toml mcp.json AGENTS.md {_EXTENSIONS}")
+    ],
+    "kiro": [
+        Folder("KIRO_HOME", ".kiro", settings=f"settings steering {_EXTENSIONS}"),
+        *_xdg_folders("kiro-cli")[:1],
+    ],
+    "aider": [Folder("", ".aider")],
+}
+
+
+def for_client(sandbox: Sandbox, names: Iterable[str], variable: Callable[[str], str]) -> Sandbox:
+    """Add the folders of each client that `names` mention, as `claude-agent-acp` mentions Claude Code.
+
+    Args:
+        variable: reads the environment that the client will get.
+    """
+    if sandbox.backend is None:
+        return sandbox
+    words = {word for name in names for word in re.findall("[a-z]+", os.path.basename(name))}
+    home = Path(variable("HOME") or Path.home())
+    for folder in (folder for client in sorted(words & FOLDERS.keys()) for folder in FOLDERS[client]):
+        base = variable(folder.variable) or home / folder.base
+        path = make_folder(Path(base, folder.name))
+        if folder.writable:
+            sandbox = sandbox.allowing(path)
+        # Landlock could protect these only by refusing new files beside them, such as a renewed login.
+        if sandbox.backend != "landlock":
+            sandbox = sandbox.protecting(*(path / name for name in folder.settings.split()))
+    if "opencode" in words:
+        _add_opencode_ignore_files(home, variable)
+    own_sandboxes = {f"{client.upper()}_SANDBOX": "false" for client in words & {"gemini", "qwen"}}
+    return replace(sandbox, variables={**sandbox.variables, **own_sandboxes})
+
+
+def _add_opencode_ignore_files(home: Path, variable: Callable[[str], str]) -> None:
+    """OpenCode adds this file to each of its config folders, and exits if one is mounted read-only."""
+    config = Path(variable("XDG_CONFIG_HOME") or home / ".config", "opencode")
+    for folder in filter(None, (config, home / ".opencode", variable("OPENCODE_CONFIG_DIR"))):
+        with suppress(OSError), open(Path(folder, ".gitignore"), "x") as file:
+            file.write("node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore")
