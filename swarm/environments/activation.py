@@ -1,0 +1,76 @@
+"""The variables and launchers by which commands find the workspace's environment and not the user's."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable
+
+from swarm.environments import files
+from swarm.environments.context import Context
+from swarm.environments.project import Project
+from swarm.environments.python import PythonProject
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH")
+
+
+def combine(sets: Iterable[dict[str, str]]) -> dict[str, str]:
+    """The first to set a variable wins, but search paths are joined."""
+    combined: dict[str, str] = {}
+    for variables in sets:
+        for name, value in variables.items():
+            if name in _SEARCH_PATHS and name in combined:
+                combined[name] += os.pathsep + value
+            combined.setdefault(name, value)
+    return combined
+
+
+def expand(variables: dict[str, str]) -> dict[str, str]:
+    """Search paths are stored without the inherited part, which may differ from one run to the next."""
+    inherited = {
+        name: os.environ[name] for name in _SEARCH_PATHS if name in variables and os.environ.get(name)
+    }
+    return variables | {name: variables[name] + os.pathsep + value for name, value in inherited.items()}
+
+
+def final_variables(context: Context, projects: list[Project]) -> dict[str, str]:
+    own = [project.variables() for project in projects]
+    return combine([_write_launchers(context, projects), *own, _provide_python(context)])
+
+
+def _provide_python(context: Context) -> dict[str, str]:
+    """Checks call `python`, and some systems have only `python3`."""
+    if shutil.which("python") or not shutil.which("python3"):
+        return {}
+    files.write(context.outside / "bin" / "python", b'#!/bin/sh\nexec python3 "$@"\n', 0o755)
+    return {"PATH": str(context.outside / "bin")}
+
+
+def _write_launchers(context: Context, projects: list[Project]) -> dict[str, str]:
+    """With several Python environments, make `python`, `pytest` and the rest use the current folder's."""
+    pythons = [project for project in projects if isinstance(project, PythonProject)]
+    if len(pythons) < 2:
+        return {}
+    folder = context.outside / "launchers"
+    cases = []
+    for project in reversed(pythons):  # the deepest folder comes first
+        own = project.variables()
+        settings = [f"{name}={shlex.quote(value)}" for name, value in own.items() if name != "PATH"]
+        settings.append(f'PATH={shlex.quote(own["PATH"])}:"$PATH"')
+        pattern = "*" if project is pythons[0] else shlex.quote(f"{context.tree / project.folder}/") + "*"
+        cases.append(f"{pattern}) export {' '.join(settings)};;")
+    launchers = shlex.quote(f"{folder}:")
+    script = [
+        "#!/bin/sh",
+        f"launchers={launchers}",
+        'case $PATH in *"$launchers"*) PATH=${PATH%%"$launchers"*}${PATH#*"$launchers"};; esac',
+        'case "$(pwd -P)/" in',
+        *cases,
+        "esac",
+        'exec "${0##*/}" "$@"\n',
+    ]
+    files.remove(folder)
+    files.write(folder / ".launch", os.fsencode("\n".join(script)), 0o755)
+    programs = {name for project in pythons for name in files.names_in(project.prefix / "bin")}
+    for name in programs | {project.manager for project in pythons if project.lock}:
+        (folder / name).symlink_to(".launch")
+    return {"PATH": str(folder)}

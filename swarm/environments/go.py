@@ -1,0 +1,31 @@
+"""Go, whose caches are read-only or keyed by content, so that workspaces can share them."""
+
+from swarm.environments.context import CommandFailed, Context, SetupFailed, is_sample
+from swarm.environments.project import Project
+
+
+class GoProject(Project):
+    kind = "go"
+
+    def variables(self) -> dict[str, str]:
+        programs = str(self.context.outside / "go")  # for `go install`
+        return {"GOBIN": programs, "PATH": programs}
+
+    def provide(self) -> bool:
+        if self.changed_inputs():
+            try:
+                self.context.run(["go", "list", "-deps", "-test", "-f", "{{/**/}}", "./..."], self.folder)
+            except CommandFailed as failure:
+                if "go.sum" in str(failure) or "go.mod" in str(failure):
+                    cure = "Run `go mod tidy`, and commit go.mod and go.sum."
+                    raise SetupFailed("invalid", f"{failure}\n{cure}") from None
+                self.context.notes.append(f"Some modules may be missing, because {failure}")
+        return False
+
+
+def find_projects(context: Context) -> list[Project]:
+    return [
+        GoProject(context, folder, context.present(folder, "go.mod", "go.sum", "go.work"))
+        for folder in context.folders_with("go.mod")
+        if not is_sample(folder)
+    ]

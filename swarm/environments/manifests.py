@@ -1,0 +1,133 @@
+"""Which files describe a project's packages, and what in them matters to an install."""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Collection
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from hive.git import git
+from swarm.environments.files import read_text
+
+NODE_LOCKS = (
+    "pnpm-lock.yaml",
+    "bun.lock",
+    "bun.lockb",
+    "yarn.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+)
+CONDA_FILES = ("environment.yml", "environment.yaml")
+_LOCKS = {
+    "package.json": NODE_LOCKS,
+    "pnpm-workspace.yaml": ("pnpm-lock.yaml",),
+    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"),
+    "Pipfile": ("Pipfile.lock",),
+    "Cargo.toml": ("Cargo.lock",),
+    "go.mod": ("go.sum", "go.work.sum"),
+    "go.work": ("go.work.sum",),
+    "Gemfile": ("Gemfile.lock",),
+    "composer.json": ("composer.lock",),
+    "mix.exs": ("mix.lock",),
+    **dict.fromkeys(CONDA_FILES, ("conda-lock.yml",)),
+}
+NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-workspace.yaml", "bunfig.toml")
+PYTHON_SETTINGS = ("setup.py", "setup.cfg", "uv.toml", "poetry.toml", ".python-version")
+_NAMES = frozenset({*_LOCKS, *NODE_SETTINGS, *PYTHON_SETTINGS, ".pnp.cjs"}.union(*_LOCKS.values()))
+_PATTERNS = ("*requirements*.txt", "*patches/*.patch", "*.po", "*.yarn/cache/.gitignore")
+_EMPTY_TREES = {
+    40: "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
+    64: "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
+}
+_NODE_KEYS = re.compile(
+    r"(?i).*dependencies.*|name|version|bin|workspaces|overrides|resolutions|pnpm|catalogs?"
+)
+
+
+def list_manifests(repository: Path, commit: str) -> dict[str, str]:
+    """The commit's manifests, lock files and install settings, each with its object id."""
+    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        commit = git(repository, "rev-parse", commit)
+    # Unlike ls-tree, diff-tree takes patterns. Few and loose ones are the fastest to match.
+    endings = sorted({f"*{posixpath.splitext(name)[1] or name}" for name in (*_NAMES, *_PATTERNS)} - {"*.py"})
+    empty = _EMPTY_TREES[len(commit)]
+    fields = git(repository, "diff-tree", "-r", "-z", empty, commit, "--", "*setup.py", *endings).split("\0")
+    return {
+        path: entry.split()[3]
+        for entry, path in zip(fields[::2], fields[1::2], strict=False)
+        if path.rpartition("/")[2] in _NAMES or any(fnmatch(path, pattern) for pattern in _PATTERNS)
+    }
+
+
+def lock_files_of(path: str, changed: Collection[str]) -> list[str]:
+    """Those of `changed` that are lock files of the manifest `path`, in its folder or at a root above it."""
+    folder, name = posixpath.split(path)
+    locks = _LOCKS.get(name, ())
+    return [
+        other
+        for other in changed
+        if (posixpath.basename(other) in locks and is_within(folder, posixpath.dirname(other)))
+        or (name.endswith(".in") and "requirements" in path and other == f"{path[:-3]}.txt")
+    ]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def is_member(folder: str, root: str, patterns: Collection[str]) -> bool:
+    """Whether a monorepo's patterns name the folder. A pattern that starts with `!` leaves folders out."""
+    if folder == root or not is_within(folder, root):
+        return False
+    parts = folder.removeprefix(root).strip("/").split("/")
+    matching = [p for p in patterns if _matches(parts, posixpath.normpath(p.lstrip("!")).split("/"))]
+    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    if not pattern:
+        return not parts
+    if pattern[0] == "**":
+        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatch(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def load(path: Path) -> dict[str, Any]:
+    """A JSON, TOML or YAML manifest. A broken one is empty here, and its package manager says why."""
+    text = read_text(path)
+    if path.suffix in (".yml", ".yaml"):
+        import yaml
+
+        try:
+            return table(yaml.safe_load(text))
+        except yaml.YAMLError:
+            return {}
+    try:
+        return table(json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
+    except ValueError:
+        return {}
+
+
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """The table under these keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def install_input(path: Path) -> str:
+    """What an install reads in the file. A new script or linter setting is no reason to install again."""
+    if path.name == "package.json" and (manifest := load(path)):
+        return repr({key: value for key, value in manifest.items() if _NODE_KEYS.fullmatch(key)})
+    if path.name == "pyproject.toml" and (manifest := load(path)):
+        tools = ("uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm", "maturin")
+        tables = [table(manifest, name) for name in ("project", "dependency-groups", "build-system")]
+        return repr([*tables, *(table(manifest, "tool", name) for name in tools)])
+    return read_text(path).replace("\r\n", "\n")

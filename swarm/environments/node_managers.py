@@ -1,0 +1,128 @@
+"""How each of Node's package managers is recognised and called."""
+
+import os
+import posixpath
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from swarm.environments.context import Context
+from swarm.environments.files import read_text
+
+
+@dataclass(frozen=True)
+class Manager:
+    program: str
+    locks: tuple[str, ...]
+    marker: str  # what it leaves in node_modules
+    locked: tuple[str, ...]
+    unlocked: tuple[str, ...]
+    uses_template: bool = False
+    install_scripts: tuple[str, ...] = ("install", "postinstall", "prepare")
+
+
+NPM = Manager(
+    "npm",
+    ("npm-shrinkwrap.json", "package-lock.json"),
+    ".package-lock.json",
+    ("ci", "--include=dev", "--prefer-offline", "--no-audit", "--no-fund"),
+    ("install", "--include=dev", "--no-package-lock", "--no-audit", "--no-fund"),
+    uses_template=True,
+)
+PNPM = Manager(
+    "pnpm",
+    ("pnpm-lock.yaml",),
+    ".modules.yaml",
+    ("install", "--frozen-lockfile", "--prefer-offline"),
+    ("install", "--no-frozen-lockfile", "--config.confirm-modules-purge=false"),
+)
+YARN = Manager(
+    "yarn",
+    ("yarn.lock",),
+    ".yarn-integrity",
+    ("install", "--frozen-lockfile", "--prefer-offline", "--non-interactive", "--production=false"),
+    ("install", "--no-lockfile", "--non-interactive", "--production=false"),
+    uses_template=True,
+)
+BERRY = Manager(
+    "yarn",
+    ("yarn.lock",),
+    ".yarn-state.yml",
+    ("install", "--immutable"),
+    ("install", "--no-immutable"),
+    install_scripts=("install", "postinstall"),
+)
+_BUN_BACKEND = "--backend=clonefile" if sys.platform == "darwin" else "--backend=copyfile"
+BUN = Manager(
+    "bun",
+    ("bun.lock", "bun.lockb"),
+    ".bun",
+    ("install", "--frozen-lockfile", _BUN_BACKEND),
+    ("install", "--no-save", _BUN_BACKEND),
+)
+_MANAGERS = (PNPM, BUN, YARN, NPM)
+# Tests need the development packages, and git hooks are not an install's business here.
+INSTALLING = {"NODE_ENV": "development", "HUSKY": "0", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0"}
+
+
+def choose(context: Context, folder: str, manifest: dict[str, Any], locks: list[str]) -> tuple[Manager, str]:
+    """The project's package manager, and its lock file if it has one."""
+    declared, _, version = str(manifest.get("packageManager", "")).partition("@")
+    names = {posixpath.basename(path): path for path in locks}
+    theirs = context.checkout / folder
+
+    def evidence(manager: Manager) -> tuple[bool, ...]:
+        return (
+            manager.program == declared,
+            any(name in names for name in manager.locks),
+            (theirs / "node_modules" / manager.marker).exists(),
+            any((theirs / name).exists() for name in manager.locks),
+            manager is PNPM and bool(context.present(folder, "pnpm-workspace.yaml")),
+            manager is NPM,
+        )
+
+    manager = max(_MANAGERS, key=evidence)
+    lock = next((names[name] for name in manager.locks if name in names), "")
+    if manager is YARN:
+        is_new = declared == "yarn" and not version.startswith("1.")
+        if is_new or "\n__metadata:" in read_text(context.tree / folder / "yarn.lock")[:500]:
+            manager = BERRY
+    return manager, lock
+
+
+def command(manager: Manager) -> list[str]:
+    if not shutil.which(manager.program) and manager is not BUN and shutil.which("corepack"):
+        return ["corepack", manager.program]
+    return [manager.program]
+
+
+def variables(manager: Manager, theirs: Path) -> dict[str, str]:
+    """Settings under which an install copies from the shared cache. An edit would reach it through a link."""
+    if manager is BERRY:
+        return {"YARN_NM_MODE": "classic"}
+    if manager is BUN:
+        return {"BUN_OPTIONS": f"{os.environ.get('BUN_OPTIONS', '')} {_BUN_BACKEND}".strip()}
+    if manager is not PNPM:
+        return {}
+    settings = {
+        "package_import_method": "clone-or-copy",
+        "enable_global_virtual_store": "false",
+        "store_dir": _pnpm_store(theirs),
+    }
+    return {
+        f"{prefix}_config_{name}": value for prefix in ("npm", "pnpm") for name, value in settings.items()
+    }
+
+
+def _pnpm_store(theirs: Path) -> str:
+    """Where pnpm cannot link to its store, as in the sandbox, it would start an empty one in the project."""
+    state = read_text(theirs / "node_modules" / ".modules.yaml")
+    used = re.search(r"""storeDir"?: ["']?(/.*)/v\d+""", state)
+    if used and Path(used[1]).is_relative_to(Path.home()) and not Path(used[1]).is_relative_to(theirs):
+        return used[1]
+    data = Path.home() / ("Library" if sys.platform == "darwin" else ".local/share")
+    home = os.environ.get("PNPM_HOME") or Path(os.environ.get("XDG_DATA_HOME") or data) / "pnpm"
+    return str(Path(home) / "store")

@@ -1,0 +1,112 @@
+"""What a Python project declares: its requirements, extras and groups, and whether installing builds."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from swarm.environments.files import read_text
+from swarm.environments.manifests import load, strings, table
+from swarm.environments.venvs import normal_name
+
+Choices = dict[str, list[str]]  # an extra or a group -> its requirements
+_FOR_TESTS = ("dev", "test", "tests", "testing")
+_BUILD_PLUGINS = re.compile(
+    r"(?i)scm|vcs|versioningit|cython|maturin|scikit.build|meson|pybind|cffi|rust|mypyc"
+)
+_BUILD_CODE = re.compile(r"ext_modules|cmdclass|scm_version|cffi_modules|rust_extensions|\.write(_text)?\(")
+
+
+class Pyproject:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.data = load(folder / "pyproject.toml")
+        self._project = table(self.data, "project")
+        self._poetry = table(self.data, "tool", "poetry")
+
+    @property
+    def name(self) -> str:
+        return str(self._project.get("name") or self._poetry.get("name") or "")
+
+    @property
+    def is_poetry(self) -> bool:
+        return bool(self._poetry)
+
+    @property
+    def requirements(self) -> list[str]:
+        return strings(self._project.get("dependencies"))
+
+    @property
+    def extras(self) -> Choices:
+        declared = table(self._poetry, "extras") | table(self._project, "optional-dependencies")
+        return {name: strings(requirements) for name, requirements in declared.items()}
+
+    @property
+    def groups(self) -> Choices:
+        groups = {name: self._group(name, ()) for name in table(self.data, "dependency-groups")}
+        for name, group in table(self._poetry, "group").items():
+            groups[name] = groups.get(name, []) + _poetry_requirements(table(group, "dependencies"))
+        return groups
+
+    def _group(self, name: str, including: tuple[str, ...]) -> list[str]:
+        entries = table(self.data, "dependency-groups").get(name)
+        if name in including or not isinstance(entries, list):
+            return []
+        included = (str(entry.get("include-group")) for entry in entries if isinstance(entry, dict))
+        return strings(entries) + [r for other in included for r in self._group(other, (*including, name))]
+
+    @property
+    def uv_members(self) -> list[str]:
+        workspace = table(self.data, "tool", "uv", "workspace")
+        return strings(workspace.get("members")) + [f"!{p}" for p in strings(workspace.get("exclude"))]
+
+    @property
+    def builds_files(self) -> bool:
+        """Whether an editable install makes more than metadata, such as a version file or an extension."""
+        tool = table(self.data, "tool")
+        return bool(
+            _BUILD_PLUGINS.search(" ".join(strings(table(self.data, "build-system").get("requires"))))
+            or _BUILD_CODE.search(read_text(self.folder / "setup.py"))
+            or re.search("'(hooks|force-include)'", repr(table(tool, "hatch", "build")))
+            or "build" in self._poetry
+            or "ext-modules" in table(tool, "setuptools")
+            or "write_to" in table(tool, "pdm", "version")
+            or (self.folder / "pdm_build.py").exists()
+        )
+
+    @property
+    def version_files(self) -> list[str]:
+        """Those that the build writes from git's tags."""
+        scm = table(self.data, "tool", "setuptools_scm")
+        vcs = table(self.data, "tool", "hatch", "build", "hooks", "vcs")
+        return strings([scm.get("write_to"), scm.get("version_file"), vcs.get("version-file")])
+
+    @property
+    def source_root(self) -> Path:
+        source = self.folder / "src"
+        return source if source.is_dir() and not (source / "__init__.py").exists() else self.folder
+
+
+def _poetry_requirements(declared: dict[str, Any]) -> list[str]:
+    """Names alone, with a mark on those that only some platforms need."""
+    return [
+        f"{name};" if isinstance(spec, list) or {"python", "markers", "platform"} & set(table(spec)) else name
+        for name, spec in declared.items()
+    ]
+
+
+def required_names(requirements: Collection[str]) -> set[str]:
+    """The names among them that every platform needs."""
+    found = (re.match(r"\s*(\w[\w.-]*)\s*($|[\[(<>=!~@#])", line) for line in requirements if ";" not in line)
+    return {normal_name(match[1]) for match in found if match}
+
+
+def chosen(ours: Choices, theirs: Choices, installed: set[str] | None) -> list[str]:
+    """The extras or groups to install: those that the user has, and those that the commit adds."""
+    if installed is None:
+        return [name for name in ours if name in _FOR_TESTS]
+    return [
+        name
+        for name in ours
+        if name not in theirs or ((needed := required_names(theirs[name])) and needed <= installed)
+    ]

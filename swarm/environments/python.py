@@ -1,0 +1,273 @@
+"""uv, Poetry, pip and conda."""
+
+import os
+import posixpath
+import shutil
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path
+
+from swarm.environments import conda, files, venvs
+from swarm.environments.context import CommandFailed, Context, is_sample
+from swarm.environments.manifests import CONDA_FILES, PYTHON_SETTINGS, is_member, is_within
+from swarm.environments.project import Project
+from swarm.environments.pyproject import Pyproject, chosen, required_names
+
+_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry"}
+
+
+class PythonProject(Project):
+    """One environment, and the project folders that share it."""
+
+    kind = "python"
+
+    def __init__(self, context: Context, folder: str, members: list[str], theirs: Path | None) -> None:
+        self.folders = [folder, *members]
+        self.theirs = theirs
+        locks = context.present(folder, *_LOCKS)
+        if len(locks) > 1 and theirs and "\nuv = " not in files.read_text(theirs / "pyvenv.cfg"):
+            locks.reverse()
+        lock = locks[0] if locks else ""
+        self.manager = _LOCKS.get(posixpath.basename(lock), "pip")
+        self.conda_file = "" if lock else next(iter(context.present(folder, *CONDA_FILES)), "")
+        self.is_conda = not lock and ((theirs / "conda-meta").is_dir() if theirs else bool(self.conda_file))
+        self.requirement_files = [p for p in context.manifests if _requirements_folder(p) in self.folders]
+        names = ("pyproject.toml", *PYTHON_SETTINGS)
+        inputs = [path for name in self.folders for path in context.present(name, *names)]
+        inputs += [lock] if lock else self.requirement_files + [self.conda_file] * bool(self.conda_file)
+        super().__init__(context, folder, inputs, lock)
+        self.uses_template = self.manager != "uv"
+
+        # Scripts may name the user's folder, so ours lies at the same place if that is in the checkout.
+        if theirs and theirs.is_relative_to(context.checkout):
+            self.prefix = context.tree / theirs.relative_to(context.checkout)
+        elif self.manager == "uv":
+            self.prefix = context.tree / folder / ".venv"
+        else:
+            self.prefix = context.outside / f"python-{files.digest(folder)[:6]}"
+        self._python = str(self.prefix / "bin" / "python")
+
+    @cached_property
+    def _declared(self) -> dict[str, Pyproject]:
+        return {folder: Pyproject(self.context.tree / folder) for folder in self.folders}
+
+    @cached_property
+    def _their_names(self) -> set[str] | None:
+        return venvs.installed_names(self.theirs) if self.theirs else None
+
+    def places(self) -> list[Path]:
+        return [self.prefix]
+
+    def originals(self) -> dict[Path, Path]:
+        return {self.prefix: self.theirs} if self.theirs else {}
+
+    def facts(self) -> list[str]:
+        theirs = venvs.distributions(self.theirs) if self.theirs else []
+        interpreter = str(self.theirs / "bin" / "python") if self.theirs else shutil.which("python3") or ""
+        return [self.prefix.name, os.path.realpath(interpreter), *theirs]
+
+    def variables(self) -> dict[str, str]:
+        variables = venvs.variables(self.prefix)
+        if self.is_conda:
+            variables |= conda.variables(self.prefix)
+        tree, checkout = self.context.tree, self.context.checkout
+        inherited = (Path(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path)
+        roots = [tree / path.relative_to(checkout) for path in inherited if path.is_relative_to(checkout)]
+        if not self.theirs and not self.lock:  # nothing is installed, or else the checkout is
+            declared = self._declared.values()
+            roots += [each.source_root for each in declared if not (each.folder / "__init__.py").exists()]
+        return variables | ({"PYTHONPATH": os.pathsep.join(map(str, roots))} if roots else {})
+
+    def _choices(self, folder: str) -> tuple[list[str], list[str]]:
+        """The extras and the groups to install."""
+        ours, theirs = self._declared[folder], Pyproject(self.context.checkout / folder)
+        return (
+            chosen(ours.extras, theirs.extras, self._their_names),
+            chosen(ours.groups, theirs.groups, self._their_names),
+        )
+
+    def install_locked(self) -> None:
+        if self.manager == "uv":
+            self._uv_sync()
+            return
+        base = os.path.realpath(self.theirs / "bin" / "python") if self.theirs else shutil.which("python3")
+        self._run([base or "python3", "-m", "venv", "--without-pip", str(self.prefix)])
+        extras, groups = self._choices(self.folder)
+        options = [*(f"--extras={name}" for name in extras), *(f"--with={name}" for name in groups)]
+        self._run(["poetry", "install", "--no-interaction", "--no-ansi", *options])
+
+    def _uv_sync(self, *options: str) -> None:
+        members = [
+            f for f in self.folders if is_member(f, self.folder, self._declared[self.folder].uv_members)
+        ]
+        names = {venvs.normal_name(self._declared[folder].name) for folder in members}
+        has_all = bool(members) and (self._their_names is None or bool(names & self._their_names))
+        argv = ["uv", "sync", "--locked", *options, *["--all-packages"] * has_all]
+        for folder in [self.folder, *(members if has_all else [])]:
+            extras, groups = self._choices(folder)
+            argv += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+        if self.theirs and not self.context.present(self.folder, ".python-version"):
+            argv.append(f"--python={os.path.realpath(self.theirs / 'bin' / 'python')}")
+        self._run(list(dict.fromkeys(argv)))
+
+    def create_empty(self) -> None:
+        if self.is_conda:
+            try:
+                self._run(conda.install_command(self.prefix, posixpath.basename(self.conda_file)))
+                return
+            except CommandFailed as failure:
+                self.context.notes.append(f"The workspace has no conda environment, because {failure}")
+        venvs.create_overlay(self.context, self.prefix, self.folder)
+
+    def lacks_packages(self) -> bool:
+        if self._their_names is None:
+            return False
+        requirements = list(self._declared[self.folder].requirements)
+        requirements += files.read_text(self.context.tree / self.folder / "requirements.txt").splitlines()
+        return not required_names(requirements) <= self._their_names
+
+    def install_unlocked(self) -> None:
+        changed = self.changed_inputs()
+        if self.is_conda and self.theirs and self.conda_file in changed:
+            self._run(conda.install_command(self.prefix, posixpath.basename(self.conda_file)))
+        arguments = []
+        for path in self.requirement_files:
+            if self._uses(path) and (path in changed or not changed):
+                arguments += ["-r", str(self.context.tree / path)]
+        local = {package.folder for package in self._local_packages()}
+        for folder, declared in self._declared.items():
+            if changed and not set(changed) & set(
+                self.context.present(folder, "pyproject.toml", *PYTHON_SETTINGS)
+            ):
+                continue
+            extras, groups = self._choices(folder)
+            if declared.folder in local:
+                arguments += ["-e", f"{declared.folder}[{','.join(extras)}]".removesuffix("[]")]
+            elif folder == self.folder:
+                arguments += declared.requirements + [r for name in extras for r in declared.extras[name]]
+            arguments += [r for name in groups for r in declared.groups[name] if not r.endswith(";")]
+        if arguments:
+            self._pip_install(*arguments)
+
+    def _uses(self, path: str) -> bool:
+        """Whether the user has installed this requirements file. Others may be for docs or production."""
+        needed = required_names(files.read_text(self.context.checkout / path).splitlines())
+        if posixpath.basename(path) == "requirements.txt" and _requirements_folder(path) == self.folder:
+            return True
+        if self._their_names is None:
+            return any(word in path for word in ("dev", "test", "base"))
+        return needed <= self._their_names
+
+    def repoint(self, place: Path, move: files.Move) -> None:
+        venvs.repoint(place, move)
+
+    def _local_packages(self) -> list[venvs.LocalPackage]:
+        found = venvs.local_packages(self.prefix, self.context.tree)
+        return [package for package in found if package.folder.is_dir()]
+
+    def _built_packages(self) -> list[venvs.LocalPackage]:
+        """Those whose install holds something that was made from the source."""
+        return [p for p in self._local_packages() if not p.is_editable or Pyproject(p.folder).builds_files]
+
+    def follows_commit(self) -> bool:
+        return bool(self._built_packages())
+
+    def generate(self, *, just_installed: bool) -> None:
+        if self.prefix.is_dir() and not files.read(self.prefix / ".gitignore"):
+            files.write(self.prefix / ".gitignore", b"*\n")
+        # uv's cache keeps a local package's wheel, so even a first sync may not have built it.
+        if (just_installed and self.manager == "poetry") or not (packages := self._built_packages()):
+            return
+        try:
+            if self.manager == "uv":
+                self._uv_sync(*(f"--reinstall-package={package.name}" for package in packages))
+                return
+            arguments = ["--no-deps", "--force-reinstall", *(f"--editable={p.folder}" for p in packages)]
+            try:
+                self._pip_install(*arguments)
+            except CommandFailed:  # with no network, the build tools may be in the environment
+                self._pip_install("--no-build-isolation", *arguments)
+        except CommandFailed:
+            for package in packages:
+                self._stand_in_for_build(package)
+            raise
+
+    def _stand_in_for_build(self, package: venvs.LocalPackage) -> None:
+        """Put the workspace's source before an installed copy, and borrow what holds only a version."""
+        declared = Pyproject(package.folder)
+        theirs = self.context.checkout / package.folder.relative_to(self.context.tree)
+        for name in declared.version_files:
+            ours = Path(os.path.normpath(package.folder / name))
+            if ours.is_relative_to(self.context.tree) and (theirs / name).is_file() and not ours.exists():
+                files.write(ours, files.read(theirs / name))
+        for folder in venvs.site_packages(self.prefix):
+            if not package.is_editable and folder.is_relative_to(self.prefix):
+                line = f"import sys; sys.path.insert(0, {str(declared.source_root)!a})\n"
+                files.write(folder / f"_source_{package.name}.pth", line.encode())
+
+    def _pip_install(self, *arguments: str) -> None:
+        if (self.prefix / "bin" / "pip").exists():
+            self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
+        elif shutil.which("uv"):
+            self._run(["uv", "pip", "install", "--python", self._python, *arguments])
+        else:
+            self._run([self._python, "-m", "ensurepip", "--default-pip"])
+            self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
+
+    def _run(self, argv: list[str]) -> None:
+        own = {name: value for name, value in self.variables().items() if name not in ("PATH", "PYTHONPATH")}
+        self.context.run(argv, self.folder, own | {"PATH": f"{self.prefix}/bin:{os.environ.get('PATH', '')}"})
+
+
+def _requirements_folder(path: str) -> str | None:
+    """The project that a requirements file belongs to."""
+    folder, name = posixpath.split(path)
+    if posixpath.basename(folder) == "requirements" and name.endswith(".txt"):
+        return posixpath.dirname(folder)
+    return folder if fnmatch(name, "*requirements*.txt") else None
+
+
+def project_folders(context: Context) -> list[str]:
+    folders = set(context.folders_with("pyproject.toml", "setup.py", "Pipfile", *CONDA_FILES))
+    folders.update(folder for folder in map(_requirements_folder, context.manifests) if folder is not None)
+    return sorted(folders)
+
+
+def _their_environment(context: Context, folder: str) -> Path | None:
+    theirs = context.checkout / folder
+    if found := venvs.find_in(theirs):
+        return found
+    if context.present(folder, "pyproject.toml") and (declared := Pyproject(theirs)).is_poetry | bool(
+        context.present(folder, "poetry.lock")
+    ):
+        return venvs.of_poetry(theirs, declared.name)
+    return next(
+        filter(None, (conda.find_named(context.tree / p) for p in context.present(folder, *CONDA_FILES))),
+        None,
+    )
+
+
+def find_projects(context: Context) -> list[Project]:
+    """A folder gets an environment if the user has one for it or it has a lock file. The rest share one."""
+    folders = project_folders(context)
+    found = {folder: _their_environment(context, folder) for folder in dict.fromkeys(["", *folders])}
+    folders = [folder for folder in found if found[folder] or (folder in folders and not is_sample(folder))]
+    if not folders:
+        return []
+    active = venvs.active()
+    if active and active not in found.values():
+        installed = {package.folder for package in venvs.local_packages(active, context.checkout)}
+        owner = next((folder for folder in folders if context.checkout / folder in installed), None)
+        if owner is not None:
+            found[owner] = active
+        elif not found[folders[0]]:
+            found[folders[0]] = active
+
+    members: dict[str, list[str]] = {}
+    for folder in folders:
+        if not members or found[folder] or context.present(folder, *_LOCKS, *CONDA_FILES):
+            members[folder] = []
+        else:
+            above = [root for root in members if is_within(folder, root)]
+            members[above[-1] if above else folders[0]].append(folder)
+    return [PythonProject(context, folder, shared, found[folder]) for folder, shared in members.items()]
