@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks.harness import SWARM, Table, make_repository, run, scratch, seconds
 from hive.session import open_session
-from swarm.cluster.tokens import token_create
+from swarm.gateway.tokens import token_create
 from tests.support.dask_cluster import DaskCluster
 
 AGENTS = 200

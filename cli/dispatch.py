@@ -20,23 +20,37 @@ def is_worker() -> bool:
     return bool(os.environ.get("SWARM_WORKER"))
 
 
-def session_here() -> AbstractContextManager[Session]:
-    return open_session(".", os.environ.get("SWARM_AGENT") or None, fixed=is_worker())
-
-
 def is_remote() -> bool:
-    """Whether this is a worker on a cluster's host, whose hive is on the coordinator."""
+    """Whether this is a worker whose runner has the hive."""
     return bool(os.environ.get("SWARM_COORDINATOR"))
+
+
+def require_own_hive() -> None:
+    """Refuse in a run's workspace, where opening the hive would make a new and empty one."""
+    if is_remote() or os.environ.get("SWARM_WORKSPACE"):
+        step = "A worker has the tools that `swarm call` lists, such as `swarm hive query` and `swarm mail`."
+        raise Refusal("forbidden", f"This command does not work in a run's workspace. {step}")
+
+
+def session_here() -> AbstractContextManager[Session]:
+    require_own_hive()
+    return open_session(".", os.environ.get("SWARM_AGENT") or None, fixed=is_worker())
 
 
 def call_here(tool: Tool, arguments: dict[str, Any]) -> Result:
     """One call, on the hive that this process belongs to."""
     if is_remote():
-        from swarm.cluster.line import Line
+        from swarm.gateway.client import CoordinatorClient
 
-        return Line.here().call(tool.name, arguments)
+        return CoordinatorClient.from_environment().call(tool.name, arguments)
     with session_here() as session:
         return call(session, tool, arguments)
+
+
+def with_short_wait(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with no wait longer than an MCP client's patience."""
+    wait = _WAITS.get(tool.name, "")
+    return arguments | {wait: min(arguments[wait], MOST_MCP_WAIT)} if wait in arguments else arguments
 
 
 def may_wait(tool: Tool, arguments: dict[str, Any]) -> bool:
@@ -76,8 +90,7 @@ class Client:
                 raise Refusal("ambiguous", f"Several agents use this connection ({names}). Pass agent_name.")
             # Whoever is on this connection is an agent, not the person whose name git has.
             session.agent = session.agent or _new_name()
-        wait = _WAITS.get(tool.name, "")
-        return arguments | {wait: min(arguments[wait], MOST_MCP_WAIT)} if wait in arguments else arguments
+        return arguments
 
     def after(self, session: Session, tool: Tool, result: Result) -> None:
         if tool.name == "swarmmail_init" and not os.environ.get("SWARM_AGENT"):

@@ -22,7 +22,7 @@ def run(caller: str) -> int:
 def _answer(client: str) -> int:
     from mail.hooks.events import Event
 
-    if os.environ.get("SWARM_COORDINATOR"):  # a worker on a cluster's host
+    if os.environ.get("SWARM_COORDINATOR"):  # a worker, whose runner has the hive
         from cli.http.hooks import answer
     else:
         from mail.hooks.answer import answer
@@ -40,17 +40,26 @@ def _answer(client: str) -> int:
 
 
 def _guard_commit() -> int:
+    if objection := _objection_to_commit():
+        _warn(objection)
+    return 1 if objection else 0
+
+
+def _objection_to_commit() -> str:
+    if os.environ.get("SWARM_COORDINATOR"):
+        from cli.http import hooks
+
+        return hooks.objection_to_commit()
+
     from contextlib import closing
 
     from mail.hooks.answer import open_store
     from mail.hooks.guard import objection_to_commit
 
-    if store := open_store("."):
-        with closing(store.db):
-            if objection := objection_to_commit(store):
-                _warn(objection)
-                return 1
-    return 0
+    if not (store := open_store(".")):
+        return ""
+    with closing(store.db):
+        return objection_to_commit(store)
 
 
 def _warn(text: str) -> None:

@@ -12,6 +12,10 @@ def main() -> None:
     # Searching the imported modules for garbage, as they load and again at exit, is a third of a command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if "SWARM_WORKSPACE" in os.environ:
+        from swarm.gateway.workspace import leave_worker_if_elsewhere
+
+        leave_worker_if_elsewhere()
     if sys.argv[1:2] == ["hook"]:
         _answer_hook(" ".join(sys.argv[2:]))
 

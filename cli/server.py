@@ -1,11 +1,12 @@
 """The MCP server."""
 
 import asyncio
+import socket
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -23,6 +24,7 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, Tool
+from swarm.gateway.client import CoordinatorClient
 
 MOST_THREADS = 128
 FLUSH_SECONDS = 1.0
@@ -76,8 +78,9 @@ class Connection:
         )
 
     async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
+        arguments = dispatch.with_short_wait(tool, arguments)
         if dispatch.is_remote():
-            return await asyncio.to_thread(dispatch.call_here, tool, arguments)
+            return await _relay(tool, arguments)
         session = self.session
         session.store.refresh()
         arguments = self.client.before(session, tool, arguments)
@@ -99,6 +102,18 @@ class Connection:
 @cache
 def _listed(tool: Tool) -> types.Tool:
     return types.Tool(name=tool.name, description=doc_of(tool).summary, input_schema=schema_of(tool))
+
+
+async def _relay(tool: Tool, arguments: dict[str, Any]) -> Result:
+    """Pass a worker's call to its runner. If the client cancels it, hang up, which ends a wait there too."""
+    connections: list[socket.socket] = []
+    call = CoordinatorClient.from_environment().call
+    try:
+        return await asyncio.to_thread(call, tool.name, arguments, connections.append)
+    finally:
+        for connection in connections:
+            with suppress(OSError):  # it is closed already, unless the call was cancelled
+                connection.shutdown(socket.SHUT_RDWR)
 
 
 async def in_thread(

@@ -18,7 +18,7 @@ def call_as_agent(session: Session, tool: Tool, arguments: dict[str, Any]) -> Re
         result = _closing(agent, tool, arguments) if closes else tool.function(agent, **arguments)
     except Refusal as refusal:
         if notice := notice_for(store, name):
-            raise _RefusalWithNotice(refusal, notice) from None
+            raise RefusalWithNotice(refusal, notice) from None
         raise
     notice = notice_for(store, name)
     return result | {"notice": notice} if notice else result
@@ -37,7 +37,7 @@ def _closing(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     return result | {"released": [hold.pattern for hold in ended]} if ended else result
 
 
-class _RefusalWithNotice(Refusal):
+class RefusalWithNotice(Refusal):
     def __init__(self, refusal: Refusal, notice: str) -> None:
         super().__init__(refusal.code, refusal.message, **refusal.details)
         self.notice = notice

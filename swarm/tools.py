@@ -1,6 +1,6 @@
 """The swarm package's tools, which are also its library interface."""
 
-from swarm.cluster.tokens import token_create, token_list, token_revoke
+from swarm.gateway.tokens import token_create, token_list, token_revoke
 from swarm.hosted.completion import swarm_complete
 from swarm.hosted.progress import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.hosted.review import swarm_review, swarm_review_feedback

@@ -17,6 +17,7 @@ def command(as_json: bool) -> None:
 
     Exits 1 if something stays broken.
     """
+    dispatch.require_own_hive()
     repo = Repo.find()
     findings = [*examine(repo), *examine_clients(repo)]
     rows = [finding._asdict() for finding in findings]

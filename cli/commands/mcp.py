@@ -23,7 +23,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name that clients use. Repeatable.")
 @click.option("--cert", type=_FILE, help="A certificate in PEM form, for HTTPS.")
 @click.option("--key", type=_FILE, help="The certificate's key, if that is in a file of its own.")
-@click.option("--socket", "inherited", type=int, hidden=True)  # from a runner that uses a cluster
+@click.option("--socket", "inherited", type=int, hidden=True)  # this and the next come from a runner
+@click.option("--turn-tokens", type=Path, hidden=True)
 @click.pass_context
 def command(
     context: click.Context,
@@ -35,6 +36,7 @@ def command(
     cert: Path | None,
     key: Path | None,
     inherited: int | None,
+    turn_tokens: Path | None,
 ) -> None:
     """Serve the tools to agents over MCP: to one on standard input and output, or to many over HTTP."""
     if not http:
@@ -55,4 +57,4 @@ def command(
     from cli.http import server
 
     with server.listen(host, port) if inherited is None else socket.socket(fileno=inherited) as listener:
-        server.serve(role, listener, [host, *allow_host], cert, key, for_runner=inherited is not None)
+        server.serve(role, listener, [host, *allow_host], cert, key, turn_tokens)

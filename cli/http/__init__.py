@@ -1,1 +1,1 @@
-"""The tools over streamable HTTP: the server, and the relay through which a cluster's workers call it."""
+"""The tools over streamable HTTP: the server, and the relay through which workers' hooks call it."""

@@ -1,46 +1,45 @@
-"""A client's hooks on a cluster's host, where the holds and the mail are the coordinator's."""
+"""A worker's hooks, which ask its runner about holds and mail. `cli.http.hook_answers` is the other end."""
 
 import json
 import os
-from pathlib import Path
+from typing import Any
 
-from hive.errors import Refusal, require_text
-from mail.hooks.answer import Answer
 from mail.hooks.events import Event
-from mail.hooks.news import PREFIX
-from swarm.cluster.line import VARIABLE, Line
+from swarm.gateway.client import CoordinatorClient, from_workspace_top
 
-# The server answers nobody else while it looks these up.
-MOST_FILES = 100
-MOST_CHARACTERS = 1_000
+MAX_FILES = 100  # in one question, since the server answers nobody else while it looks them up
+_NEWS = {"PostToolUse": "news", "UserPromptSubmit": "all news", "SessionStart": "all news"}
 
 
-def answer(event: Event, client: str) -> Answer:
+def answer(event: Event, client: str) -> dict[str, Any]:
+    """What to print for the client. A worker's end of turn is the runner's cue, so `Stop` gets nothing."""
     fields = {}
-    if event.kind == "PreToolUse" and event.edited():
-        line = Line.here()
-        inside = [path for path in map(line.relative, event.edited()) if not os.path.isabs(path)]
-        batches = (inside[start : start + MOST_FILES] for start in range(0, len(inside), MOST_FILES))
-        if objection := next(filter(None, (_ask(line, batch)["objection"] for batch in batches)), ""):
+    if event.kind == "PreToolUse":
+        spellings = (spelling for path in event.edited() for spelling in (path, os.path.realpath(path)))
+        if objection := _objection("edit", list(dict.fromkeys(map(from_workspace_top, spellings)))):
             fields = {"permissionDecision": "deny", "permissionDecisionReason": objection}
-    elif event.kind == "PostToolUse" and not event.our_tool:
-        notice, told = _ask(Line.here(), [])["notice"], Path(os.environ[VARIABLE]).with_suffix(".told")
-        if notice and not (told.exists() and told.read_text("utf-8") == notice):
-            told.write_text(notice, "utf-8")
-            fields = {"additionalContext": PREFIX + notice}
+    elif event.kind in _NEWS and not event.our_tool:  # the replies of our own tools mention mail themselves
+        news = _ask(_NEWS[event.kind], [])
+        fields = {"additionalContext": news} if news else {}
     return {"hookSpecificOutput": {"hookEventName": event.kind, **fields}} if fields else {}
 
 
-def _ask(line: Line, files: list[str]) -> dict[str, str]:
-    said: dict[str, str] = json.loads(line.post("/hook", os.fsencode("\0".join(files))))
-    return said
+def objection_to_commit() -> str:
+    from hive.repo import Repo
+    from mail.hooks.guard import staged_files
+
+    top = Repo.find().root  # not the workspace's top, if the commit is in a submodule
+    paths = {file: from_workspace_top(str(top / file)) for file in staged_files(top)}
+    return _objection("commit", [file if os.path.isabs(path) else path for file, path in paths.items()])
 
 
-def files_in(question: bytes) -> list[str]:
-    """On the coordinator: what `_ask` sent."""
-    files = os.fsdecode(question).split("\0", MOST_FILES)
-    if len(files) > MOST_FILES:
-        raise Refusal("too_large", f"A hook asks about over {MOST_FILES} files. Ask about fewer at once.")
-    for file in files:
-        require_text("A path", file, MOST_CHARACTERS, blank=True)
-    return list(filter(None, files))
+def _objection(about: str, files: list[str]) -> str:
+    for start in range(0, len(files), MAX_FILES):
+        if objection := _ask(about, files[start : start + MAX_FILES]):
+            return objection
+    return ""
+
+
+def _ask(about: str, files: list[str]) -> str:
+    question = json.dumps({"about": about, "files": files}).encode()
+    return str(json.loads(CoordinatorClient.from_environment().post("/hook", question)))

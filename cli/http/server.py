@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ipaddress
+import json
 import os
 import resource
 import signal
@@ -21,26 +22,26 @@ from mcp.server import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from cli import dispatch, output
-from cli.http import hooks
-from cli.http.door import Door, refusal_reply
+from cli.http.auth import AuthMiddleware, refusal_reply
+from cli.http.hook_answers import answer_hook
 from cli.http.limits import as_itself
 from cli.registry import ROLES
 from cli.server import Connection, in_thread
 from hive.errors import EXPECTED, Refusal
 from hive.session import Session
 from hive.tool import Result, Tool
-from mail.agents import check_in
-from mail.hooks.guard import objection_to_edit
-from mail.messages.delivery import notice_for
-from swarm.cluster.address import listen_on
-from swarm.cluster.tokens import Bearer, bearer_of
+from swarm.gateway.bearer import Bearer
+from swarm.gateway.client import FULL_WAIT_HEADER
+from swarm.gateway.listening import listen_on
+from swarm.gateway.tokens import bearer_of
+from swarm.gateway.turn_tokens import TurnTokens
 
-MOST_THREADS = 2_000
-MOST_FILES = 10_000  # a waiting call has a socket and a database open, and macOS starts with 256
+MAX_THREADS = 2_000
+MAX_FILES = 10_000  # a waiting call has a socket and a database open, and macOS starts with 256
 KEEP_ALIVE_SECONDS = 300  # longer than clients keep a connection, so that none is closed as it is reused
 STOP_SECONDS = 2
 
@@ -48,9 +49,13 @@ STOP_SECONDS = 2
 class Callers(Connection):
     """Everyone who has a token. `role` is the most that any of them gets."""
 
+    def __init__(self, role: str, turn_tokens: TurnTokens | None) -> None:
+        super().__init__(role)
+        self.turn_tokens = turn_tokens
+
     def bearer_of(self, token: str) -> Bearer | None:
         self.session.store.refresh()
-        return bearer_of(self.session.store, token)
+        return self.turn_tokens.bearer_of(token) if self.turn_tokens else bearer_of(self.session.store, token)
 
     def role_of(self, context: ServerRequestContext[Any]) -> str:
         return min(self.role, _scope(context)["bearer"].role, key=lambda role: len(ROLES[role]))
@@ -59,6 +64,8 @@ class Callers(Connection):
         scope = _scope(context)
         session = Session(self.session.store, scope["bearer"].name, fixed=True)
         arguments = self.client.before(session, tool, as_itself(session, tool, arguments))
+        if FULL_WAIT_HEADER not in Request(scope).headers:
+            arguments = dispatch.with_short_wait(tool, arguments)
         if not dispatch.may_wait(tool, arguments):
             return dispatch.call(session, tool, arguments)
 
@@ -71,13 +78,9 @@ class Callers(Connection):
         return result
 
     async def hook(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """What a client's hooks ask, for a worker on a cluster: may I edit these files, and have I mail?"""
-        store, name = self.session.store, scope["bearer"].name
         try:
-            files = hooks.files_in(await Request(scope, receive).body())
-            check_in(Session(store, name, fixed=True))
-            objection = objection_to_edit(store, [name], [str(store.repo.root / file) for file in files])
-            reply = JSONResponse({"objection": objection, "notice": notice_for(store, name)})
+            said = answer_hook(self.session.store, scope["bearer"].name, await Request(scope, receive).body())
+            reply = Response(json.dumps(said), media_type="application/json")
         except ClientDisconnect:
             return
         except EXPECTED as error:
@@ -109,17 +112,17 @@ def serve(
     hosts: Sequence[str],
     cert: Path | None,
     key: Path | None,
-    *,
-    for_runner: bool = False,
+    turn_tokens: Path | None = None,
 ) -> None:
-    """Serve until a signal comes or, `for_runner`, until standard input closes."""
-    callers, (address, port, *_) = Callers(role), listener.getsockname()
+    """Serve until a signal comes. A runner's server takes only its `turn_tokens`, and ends with stdin."""
+    callers = Callers(role, TurnTokens(turn_tokens) if turn_tokens else None)
+    address, port, *_ = listener.getsockname()
     manager = StreamableHTTPSessionManager(
         callers.server(), stateless=True, max_request_body_size=dispatch.MOST_REQUEST_BYTES
     )
     hook = RequestBodyLimitMiddleware(callers.hook, dispatch.MOST_REQUEST_BYTES)
     config = uvicorn.Config(
-        Door(
+        AuthMiddleware(
             {"/mcp": manager.handle_request, "/hook": hook}, [*_own_names(address), *hosts], callers.bearer_of
         ),
         lifespan="off",
@@ -140,7 +143,7 @@ def serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each reply can wait 40 ms
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(MOST_FILES, hard)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(MAX_FILES, hard)), hard))
 
     def stop(*_: object) -> None:
         server.should_exit = True
@@ -151,7 +154,7 @@ def serve(
         stop()
 
     async def run() -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         async with manager.run():
             await server.serve([listener])
 
@@ -160,7 +163,7 @@ def serve(
         signal.signal(number, stop)
     with callers.resources:
         root = callers.session.store.repo.root
-        if for_runner:
+        if turn_tokens:
             threading.Thread(target=stop_with_runner, daemon=True).start()
         else:
             shown = f"[{address}]" if ":" in address else address

@@ -2,7 +2,7 @@
 
 import os
 
-from hive.git import git
+from hive.git import Folder, git
 from hive.store import Store
 from mail.hooks.conversations import names_in_shell
 from mail.reservations import holds
@@ -20,11 +20,19 @@ def objection_to_edit(store: Store, mine: list[str], files: list[str]) -> str:
     )
 
 
-def objection_to_commit(store: Store) -> str:
+def staged_files(top: Folder) -> list[str]:
     # `git commit -a` stages into an index of its own.
     index = {name: os.path.abspath(os.environ[name]) for name in ("GIT_INDEX_FILE",) if name in os.environ}
-    staged = git(store.repo.root, "diff", "--cached", "--name-only", "--no-renames", "-z", env=index)
-    held = _held(store, names_in_shell(store), staged.split("\0")[:-1])
+    return git(top, "diff", "--cached", "--name-only", "--no-renames", "-z", env=index).split("\0")[:-1]
+
+
+def objection_to_commit(store: Store) -> str:
+    return objection_to_staged(store, names_in_shell(store), staged_files(store.repo.root))
+
+
+def objection_to_staged(store: Store, mine: list[str], files: list[str]) -> str:
+    """Why these paths, as git prints them, must not be committed, or ""."""
+    held = _held(store, mine, files)
     return held and (
         f"Hiveswarm blocked this commit. {held} Leave those files out or ask the holder. If the holds are "
         "yours, commit with SWARM_AGENT set to that name. A person can run `swarm mail force-release PATH`."

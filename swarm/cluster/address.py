@@ -1,15 +1,11 @@
-"""Addresses that people give: a scheduler to call, and a place to listen."""
+"""The address of a cluster's scheduler, as people give it."""
 
 import re
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
 from hive.git import try_git
 from hive.repo import Repo
-
-if TYPE_CHECKING:
-    from socket import socket
 
 THIS_MACHINE = "local"
 
@@ -31,15 +27,3 @@ def checked_address(repo: Repo, text: str | None) -> str | None:
             "invalid", "This repository uses Git LFS, whose files cannot travel. Leave --cluster out."
         )
     return address
-
-
-def listen_on(host: str, port: int, step: str) -> "socket":
-    """`step` says where the user can choose another address."""
-    from socket import AF_INET, AF_INET6, create_server
-
-    if not (name := host.strip(" []")):  # to a socket that means every address, and here an unset variable
-        raise Refusal("invalid", f"The address to listen on is empty. {step}")
-    try:
-        return create_server((name, port), family=AF_INET6 if ":" in name else AF_INET, backlog=2048)
-    except (OSError, TypeError) as error:  # the second, for a name that cannot be encoded
-        raise Refusal("unavailable", f"Cannot listen on {host[:80]} port {port}: {error}. {step}") from None

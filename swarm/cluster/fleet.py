@@ -11,9 +11,9 @@ from typing import Any
 
 from hive.errors import Refusal
 from swarm.cluster.bundles import refs_under
-from swarm.cluster.desk import Desk
 from swarm.cluster.host import Host, call_on, in_background, with_step
 from swarm.cluster.messages import Invitation
+from swarm.cluster.notices import RunNotices
 from swarm.cluster.on_host import entry
 from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
@@ -35,13 +35,13 @@ class NoSuchHost(Exception):
 
 class Fleet:
     def __init__(
-        self, client: Any, site: Site, invitation: Invitation, config: ClusterConfig, desk: Desk
+        self, client: Any, site: Site, invitation: Invitation, config: ClusterConfig, notices: RunNotices
     ) -> None:
         self.client = client
         self.site = site
         self.invitation = invitation
         self.config = config
-        self.desk = desk
+        self.notices = notices
         self.hosts: dict[str, Host] = {}  # by address
         self._joining: dict[str, Future[Host]] = {}
         self._retry_at: dict[str, float] = {}
@@ -56,14 +56,13 @@ class Fleet:
         wait(self._joining.values(), FIRST_JOINS_SECONDS)
         self._take_roll(self._listed)
         slots = sum(host.welcome.slots for host in self.hosts.values())
-        desk.tell(f"The cluster has {len(self.hosts)} host(s) with {slots} slot(s).")
+        notices.tell(f"The cluster has {len(self.hosts)} host(s) with {slots} slot(s).")
         self._is_started = True
         self._watching = in_background(self._watch)
         in_background(self._poll)
 
     def _poll(self) -> None:
         while not self._closed.wait(max(POLL_SECONDS, len(self.hosts) / MOST_POLLS_PER_SECOND)):
-            self.desk.renew_tokens()
             for host in list(self.hosts.values()):
                 host.poll()
 
@@ -87,7 +86,7 @@ class Fleet:
                     host.give_up("the scheduler does not answer" if self._trouble else "it left the cluster")
                 if host.why_lost:
                     del self.hosts[address]
-                    self.desk.tell(f"Lost host {host.name}: {host.why_lost}.")
+                    self.notices.tell(f"Lost host {host.name}: {host.why_lost}.")
             for address, joining in list(self._joining.items()):
                 if joining.done() or address not in listed:
                     del self._joining[address]
@@ -109,13 +108,13 @@ class Fleet:
             host = self.hosts[address] = joining.result()
             self._unfit.pop(address, None)
             if self._is_started:
-                self.desk.tell(f"Host {host.name} joined, with {host.welcome.slots} slot(s).")
+                self.notices.tell(f"Host {host.name} joined, with {host.welcome.slots} slot(s).")
             if self.site.hooks and not host.welcome.has_hooks:
                 step = "Name a checkout that has them under cluster.checkouts in each host's config."
-                self.desk.warn(f"Your commit hooks do not run on every host. {step}")
+                self.notices.warn(f"Your commit hooks do not run on every host. {step}")
         elif not isinstance(error, OSError):  # a broken connection is soon tried again
             self._unfit[address] = f"Host {address} cannot be used. {with_step(error)}"
-            self.desk.warn(self._unfit[address])
+            self.notices.warn(self._unfit[address])
 
     def has(self, agent: str) -> bool:
         return any(agent in host.welcome.agents for host in list(self.hosts.values()))
@@ -162,7 +161,7 @@ class Fleet:
             raise Refusal("unavailable", f"The scheduler has gone. Start it again. {resume}")
         if self._empty_since is None:
             self._empty_since = time.monotonic()
-            self.desk.tell(f"No host is there. Waiting up to {self.config.wait_for_hosts:g} s for one.")
+            self.notices.tell(f"No host is there. Waiting up to {self.config.wait_for_hosts:g} s for one.")
         if time.monotonic() - self._empty_since > self.config.wait_for_hosts:
             step = self._trouble or f"Start one with `dask worker {self.client.scheduler.address}`."
             raise Refusal("unavailable", f"The cluster has no host. {step} {resume}")
@@ -173,15 +172,15 @@ class Fleet:
             lost = [host for host in self.hosts.values() if host.why_lost]
             live = [host for host in self.hosts.values() if not host.why_lost]
         for host in lost:
-            self.desk.tell(f"Lost host {host.name}: {host.why_lost}.")
+            self.notices.tell(f"Lost host {host.name}: {host.why_lost}.")
         delivered = refs_under(self.site.root, work_refs(self.site.run))
         leaving = {host: in_background(partial(host.leave, delivered, base, is_over)) for host in live}
         wait(leaving.values(), LEAVE_SECONDS)
         for host, left in leaving.items():
             if not left.done() or left.exception():
                 why = host.why_lost or (left.exception() if left.done() else "It took too long.")
-                self.desk.warn(f"Host {host.name} was not tidied, and keeps the work that it has. {why}")
+                self.notices.warn(f"Host {host.name} was not tidied, and keeps the work that it has. {why}")
             elif late := left.result():
                 some = ", ".join(late[:3]) + ", ..." * (len(late) > 3)
-                self.desk.tell(f"What was left on host {host.name} is kept as {some}.")
+                self.notices.tell(f"What was left on host {host.name} is kept as {some}.")
             host.give_up("the run is over")

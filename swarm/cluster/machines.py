@@ -10,17 +10,18 @@ from hive.config import PROJECT_FILE
 from hive.errors import Refusal
 from hive.git import git, try_git
 from swarm.agents import AgentSpec, OnAction, Reply, Usage
-from swarm.cluster.desk import Desk
 from swarm.cluster.fleet import Fleet, NoSuchHost
-from swarm.cluster.gateway import open_gateway
 from swarm.cluster.host import Host, Lost
-from swarm.cluster.line import Line
 from swarm.cluster.messages import Gates, Invitation, Order, Outcome
+from swarm.cluster.notices import RunNotices
 from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
 from swarm.engine import recovery
-from swarm.engine.attempt import Attempt, Result, run_attempt
+from swarm.engine.attempt import Attempt, Result
+from swarm.engine.machines import ThisMachine
 from swarm.gates.check import Check, Stopped
+from swarm.gateway.client import CoordinatorClient
+from swarm.gateway.server import Gateway, open_gateway
 from swarm.runs.record import Record
 from swarm.workspace.site import Site, turn_log
 from swarm.workspace.worktree import Worktree
@@ -29,12 +30,13 @@ CONNECT_SECONDS = 10
 GATE_TRIES = 4
 
 
-class Cluster:
-    def __init__(self, site: Site, fleet: Fleet, desk: Desk, line: Line) -> None:
-        self.site = site
+class Cluster(ThisMachine):
+    """Planners and reviewers, and work that a person did, stay on this machine."""
+
+    def __init__(self, site: Site, fleet: Fleet, notices: RunNotices, gateway: Gateway) -> None:
+        super().__init__(site, gateway)
         self.fleet = fleet
-        self.desk = desk
-        self.line = line
+        self.notices = notices
         self._homes: dict[str, Host] = {}  # where each cell, and the gates, last ran
 
     def has(self, agent: AgentSpec) -> bool:
@@ -42,7 +44,7 @@ class Cluster:
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
         if attempt.doer is None:  # a person did the work, in the worktree here
-            return run_attempt(self.site, attempt, stop, on_action)
+            return super().attempt(attempt, stop, on_action)
         # A person, or this run before it had a cluster, may have left work in the worktree here.
         worktree = Worktree(self.site, attempt.worktree)
         saved = recovery.save_work(worktree, f"{attempt.turn}-here")
@@ -72,12 +74,12 @@ class Cluster:
         try:
             with (
                 self.fleet.place(ticket, can, prefer, takes_slot=True) as host,
-                self.desk.token_for(attempt.worker) as token,
+                self.gateway.client_for(attempt.worker, attempt.doer) as client,
             ):
                 self._homes[attempt.cell] = host
                 ticket.on_action(f"started on {host.name}", Usage())
                 commits = [attempt.base, *filter(None, [attempt.earlier])]
-                outcome = self._order(host, ticket, attempt, commits, self.line._replace(token=token))
+                outcome = self._order(host, ticket, attempt, commits, client)
         except NoSuchHost:
             assert isinstance(doer, AgentSpec)
             step = "Install it there, or describe it under [agents.NAME] in a host's own config."
@@ -109,24 +111,29 @@ class Cluster:
                     if (checks := self._order(host, ticket, gates, [commit]).checks) is not None:
                         return checks
                 except Lost:
-                    self.desk.tell(f"The gates were running on {host.name}, and start again.")
+                    self.notices.tell(f"The gates were running on {host.name}, and start again.")
             if stop.is_set():
                 raise Stopped
         step = "See whether they exhaust a host's memory, then resume the run."
         raise Refusal("unavailable", f"{GATE_TRIES} hosts in a row were lost while running the gates. {step}")
 
     def _order(
-        self, host: Host, ticket: Ticket, work: Attempt | Gates, commits: list[str], line: Line | None = None
+        self,
+        host: Host,
+        ticket: Ticket,
+        work: Attempt | Gates,
+        commits: list[str],
+        client: CoordinatorClient | None = None,
     ) -> Outcome:
         with ticket.log.open("a", encoding="utf-8") as log:
             log.write(f"[on {host.name}]\n")
         try:
-            outcome = host.carry_out(Order(host.welcome.stay, ticket.id, work, line), commits, ticket.stop)
+            outcome = host.carry_out(Order(host.welcome.stay, ticket.id, work, client), commits, ticket.stop)
             ticket.take(outcome.news)
         finally:
             ticket.close()
         if outcome.warning:
-            self.desk.warn(f"Host {host.name} {outcome.warning}")
+            self.notices.warn(f"Host {host.name} {outcome.warning}")
         if outcome.refusal:
             raise host.blame(outcome.refusal)
         return outcome
@@ -178,11 +185,11 @@ def open_cluster(record: Record, site: Site, address: str, config: ClusterConfig
         stack.callback(_disconnect, client)
         facing = config.tools_host or get_address_host(client.scheduler_comm.comm.local_address)
         tls = client.security if address.startswith("tls://") else None
-        line = stack.enter_context(open_gateway(site, facing, config.tools_port, tls))
-        desk = stack.enter_context(closing(Desk(record.store.repo, site.run)))
-        fleet = Fleet(client, site, _invitation(site, record.run.base, config), config, desk)
+        gateway = stack.enter_context(open_gateway(site, facing, config.tools_port, tls))
+        notices = stack.enter_context(closing(RunNotices(record.store.repo, site.run)))
+        fleet = Fleet(client, site, _invitation(site, record.run.base, config), config, notices)
         stack.callback(lambda: fleet.close(record.run.base, record.run.status == "completed"))
-        yield Cluster(site, fleet, desk, line)
+        yield Cluster(site, fleet, notices, gateway)
 
 
 def _disconnect(client: Any) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hive.errors import Refusal
     from swarm.agents import Usage
-    from swarm.cluster.line import Line
     from swarm.engine.attempt import Attempt, Result
     from swarm.gates.check import Check
+    from swarm.gateway.client import CoordinatorClient
 
 
 class Restarted(Exception):
@@ -50,14 +50,16 @@ class Gates:
 class Order:
     """Sealed, since the scheduler unpickles every task: it need not import the engine, or see a token."""
 
-    def __init__(self, stay: str, ticket: str, work: "Attempt | Gates", line: "Line | None") -> None:
+    def __init__(
+        self, stay: str, ticket: str, work: "Attempt | Gates", client: "CoordinatorClient | None"
+    ) -> None:
         self.stay = stay
         self.ticket = ticket
-        self._sealed = pickle.dumps((work, line))
+        self._sealed = pickle.dumps((work, client))
 
-    def open(self) -> "tuple[Attempt | Gates, Line | None]":
-        work, line = pickle.loads(self._sealed)
-        return work, line
+    def open(self) -> "tuple[Attempt | Gates, CoordinatorClient | None]":
+        work, client = pickle.loads(self._sealed)
+        return work, client
 
 
 @dataclass(frozen=True, repr=False)

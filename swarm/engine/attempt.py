@@ -151,7 +151,7 @@ def _work(
 
 
 def _as_worker(attempt: Attempt) -> dict[str, str]:
-    return {"SWARM_AGENT": attempt.worker, "SWARM_WORKER": "1"}
+    return attempt.env | {"SWARM_AGENT": attempt.worker, "SWARM_WORKER": "1"}
 
 
 def _run_command(

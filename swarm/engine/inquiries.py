@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hive.repo import Repo
 from hive.store import Store
@@ -26,6 +26,7 @@ class Question:
     turn: int
     conversation: str | None
     limits: Limits
+    env: dict[str, str] = field(default_factory=dict)  # for its agent
 
 
 @dataclass
@@ -55,7 +56,7 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
             owner=worktree.owner,
             log=log,
             limits=question.limits,
-            env=worktree.environment(),
+            env=worktree.environment() | question.env,
             conversation=question.conversation,
             fresh_prompt=f"{task}\n{faults}" if question.conversation else "",
         )

@@ -1,14 +1,17 @@
 """Where attempts and gates run: on this machine, or on a cluster."""
 
 import threading
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Protocol
 
 from swarm.agents import AgentSpec, OnAction
 from swarm.config import Config
 from swarm.engine.attempt import Attempt, Result, run_attempt
+from swarm.engine.inquiries import Answer, Question, ask
 from swarm.gates.check import Check, run_checks
+from swarm.gateway.server import Gateway, open_gateway
 from swarm.routing.router import is_installed
 from swarm.runs.record import Record
 from swarm.workspace.site import Site
@@ -21,20 +24,28 @@ class Machines(Protocol):
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result: ...
 
+    def ask(self, question: Question, stop: threading.Event, on_action: OnAction) -> Answer: ...
+
     def check(
         self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
     ) -> list[Check]: ...
 
 
 class ThisMachine:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, gateway: Gateway) -> None:
         self.site = site
+        self.gateway = gateway
 
     def has(self, agent: AgentSpec) -> bool:
         return is_installed(agent)
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
-        return run_attempt(self.site, attempt, stop, on_action)
+        with self.gateway.variables_for(attempt.worker, attempt.doer) as variables:
+            return run_attempt(self.site, replace(attempt, env=attempt.env | variables), stop, on_action)
+
+    def ask(self, question: Question, stop: threading.Event, on_action: OnAction) -> Answer:
+        with self.gateway.variables_for(question.name, question.agent) as variables:
+            return ask(self.site, replace(question, env=variables), stop, on_action)
 
     def check(
         self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
@@ -42,10 +53,13 @@ class ThisMachine:
         return run_checks(self.site, stop, commit, commands, may_fail)
 
 
-def open_machines(record: Record, site: Site, config: Config) -> AbstractContextManager[Machines]:
+@contextmanager
+def open_machines(record: Record, site: Site, config: Config) -> Iterator[Machines]:
     if record.run.cluster is None:
-        return nullcontext(ThisMachine(site))
+        with open_gateway(site) as gateway:
+            yield ThisMachine(site, gateway)
+    else:
+        from swarm.cluster.machines import open_cluster
 
-    from swarm.cluster.machines import open_cluster
-
-    return open_cluster(record, site, record.run.cluster, config.cluster)
+        with open_cluster(record, site, record.run.cluster, config.cluster) as cluster:
+            yield cluster

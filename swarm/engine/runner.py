@@ -19,7 +19,7 @@ from swarm.config import Config, load_config
 from swarm.engine import recovery, stages
 from swarm.engine.attempt import Attempt, Result
 from swarm.engine.dispatch import Dispatcher
-from swarm.engine.inquiries import Answer, Question, ask
+from swarm.engine.inquiries import Answer, Question
 from swarm.engine.machines import Machines, open_machines
 from swarm.engine.merge_queue import Change, Verdict, merge, try_gates
 from swarm.engine.moves import HOLD_SECONDS, hold, put_back
@@ -145,7 +145,7 @@ class Runner:
                     partial(self.machines.attempt, work, *given), partial(self._attempted, work)
                 )
             else:
-                self.threads.plan(partial(ask, self.site, work, *given), partial(self._answered, work))
+                self.threads.plan(partial(self.machines.ask, work, *given), partial(self._answered, work))
         if not self.lane.is_busy:
             self._start_merge()
         return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)

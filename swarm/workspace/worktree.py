@@ -183,6 +183,7 @@ class Worktree:
         variables = {
             **self.site.identity,
             "SWARM_RUN": self.site.run,
+            "SWARM_WORKSPACE": str(self.path),
             "SWARM_CHECKOUT": str(self.site.checkout),
             "SWARM_PORT_BASE": str(ports),
             # Python trusts cached bytecode if size and second match, as they can for two quick checkouts.

@@ -8,7 +8,7 @@ import pytest
 from distributed import Security
 
 from hive.errors import Refusal
-from swarm.cluster.line import Line
+from swarm.gateway.client import CoordinatorClient
 from tests.support.clients import configure
 from tests.support.dask_cluster import DaskCluster
 from tests.support.model_server import Call, Say, Shell, Write
@@ -43,7 +43,8 @@ def test_opencode_on_a_host_behind_tls_calls_the_coordinator_and_continues_its_c
 
         def done(_):
             lines.extend(
-                Line(*json.loads(path.read_text())) for path in cluster.home("a").rglob("line-1.json")
+                CoordinatorClient(**json.loads(path.read_text()))
+                for path in cluster.home("a").rglob("client-*.json")
             )
             servers.extend(
                 " ".join(each.cmdline()) for each in psutil.Process().children() if is_server(each)

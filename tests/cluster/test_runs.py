@@ -9,7 +9,7 @@ from hive.errors import Refusal
 from hive.session import open_session
 from swarm.cluster import bundles
 from swarm.cluster import host as host_module
-from swarm.cluster.tokens import bearer_of
+from swarm.gateway.turn_tokens import TurnTokens
 from swarm.runs.control import swarm_cancel
 from swarm.runs.inspection import find_log
 from swarm.runs.steering import swarm_answer, swarm_submit
@@ -98,13 +98,14 @@ def test_a_remote_worker_calls_the_coordinator_with_a_token_that_ends_with_its_a
     ]
     with running(bench, step("Work", "; ".join(work), ["own"]), cluster=cluster.address, attempts=1) as run:
         first_worker(bench)
-        token, name = json.loads(bench.read("line"))[2], turns(bench)[0].worker
+        token, name = json.loads(bench.read("line"))["token"], turns(bench)[0].worker
         with open_session(bench.project.root) as session:
-            assert bearer_of(session.store, token) == (name, "worker")
+            tokens = TurnTokens(session.store.repo.state_dir / "runs" / name.partition(".")[0] / "gateway")
+            assert tokens.bearer_of(token) == (name, "worker")
             bench.project.call("swarmmail_send", to=[name], subject="Mind the gap", body="Please")
             (bench.out / "go").touch()
             summary = run.result(120)
-            assert bearer_of(session.store, token) is None
+            assert tokens.bearer_of(token) is None
     assert bench.files(summary) == ["README.md", "extra", "own"]  # in scope, since it reserved it
     assert json.loads(bench.read("refused"))["error"]["code"] == "conflict"
     assert '"deny"' in bench.read("PreToolUse") and "neighbour" in bench.read("PreToolUse")

@@ -7,11 +7,11 @@ import pytest
 
 from swarm.agents import AgentSpec, Limits
 from swarm.cluster.bundles import read_part
-from swarm.cluster.line import Line
 from swarm.cluster.messages import Invitation, Order
 from swarm.cluster.on_host.folders import Folders
 from swarm.cluster.on_host.stay import Stay
 from swarm.engine.attempt import Attempt
+from swarm.gateway.client import CoordinatorClient
 
 
 @pytest.fixture
@@ -48,7 +48,10 @@ def perform(stay, bench):
 
     def perform(number, **changes):
         order = Order(
-            stay.id, f"ticket-{number}", replace(first, number=number, turn=number, **changes), Line("", 0)
+            stay.id,
+            f"ticket-{number}",
+            replace(first, number=number, turn=number, **changes),
+            CoordinatorClient("", 0),
         )
         return stay.perform(order, threading.Semaphore(), lambda: False).result
 

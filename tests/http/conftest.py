@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from hive.session import open_session
-from swarm.cluster.tokens import token_create
+from swarm.gateway.tokens import token_create
 from tests.support.project import SWARM, Project
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}

@@ -10,13 +10,13 @@ import pytest
 
 from cli.dispatch import MOST_REQUEST_BYTES
 from cli.http import hooks
-from cli.http.door import MOST_AT_ONCE
+from cli.http.auth import MAX_OPEN_CALLS
 from hive.errors import Refusal
 from hive.session import open_session
 from mail.hooks.events import Event
-from swarm.cluster.address import listen_on
-from swarm.cluster.line import VARIABLE, Line
-from swarm.cluster.tokens import token_create, token_list, token_revoke
+from swarm.gateway.client import VARIABLE, WORKSPACE, CoordinatorClient, from_workspace_top
+from swarm.gateway.listening import listen_on
+from swarm.gateway.tokens import token_create, token_list, token_revoke
 from tests.http.conftest import ACCEPT, serving
 from tests.swarm.bench import wait_until
 
@@ -145,7 +145,7 @@ def test_one_agent_with_too_many_calls_open_holds_up_nobody_else(served):
     head = f"POST /hook HTTP/1.1\r\nHost: [::1]\r\nAuthorization: Bearer {token}\r\nContent-Length: 1\r\n\r\n"
     address = ("127.0.0.1", urlsplit(served.url).port)
     with ExitStack() as stack:
-        calls = [stack.enter_context(socket.create_connection(address)) for _ in range(MOST_AT_ONCE + 1)]
+        calls = [stack.enter_context(socket.create_connection(address)) for _ in range(MAX_OPEN_CALLS + 1)]
         for call in calls:
             call.sendall(head.encode())
         [answered] = select.select(calls, [], [], 60)[0]
@@ -158,22 +158,24 @@ def test_a_hook_asks_about_few_files_at_once_and_a_large_patch_is_still_checked(
     served, tmp_path, monkeypatch
 ):
     served.call(served.token("jo"), "swarmmail_reserve", paths=["patch/249"])
-    line = Line("127.0.0.1", urlsplit(served.url).port, served.token("kim"), folder=str(tmp_path))
-    for question in (b"a\0" * 1_000_000, b"a/" * 1_000_000):
+    line = CoordinatorClient("127.0.0.1", urlsplit(served.url).port, served.token("kim"))
+    monkeypatch.setenv(WORKSPACE, str(tmp_path))
+    for files in (["a"] * 500_000, ["a/" * 1_000_000]):
         with pytest.raises(Refusal) as refused:
-            line.post("/hook", question)
+            line.post("/hook", json.dumps({"about": "edit", "files": files}).encode())
         assert refused.value.code == "too_large"
-    (tmp_path / "line").write_text(json.dumps(line))
+    (tmp_path / "line").write_text(line.to_json())
     monkeypatch.setenv(VARIABLE, str(tmp_path / "line"))
     patch = "".join(f"*** Add File: patch/{number}\n" for number in range(250))
     event = {"hook_event_name": "PreToolUse", "cwd": str(tmp_path), "tool_name": "patch", "tool_input": patch}
     assert "patch/249 is reserved" in str(hooks.answer(Event(json.dumps(event).encode()), "codex"))
 
 
-def test_a_remote_workers_absolute_paths_mean_what_they_do_locally(served, tmp_path):
-    line = Line("127.0.0.1", urlsplit(served.url).port, served.token("lou"), folder=str(tmp_path))
+def test_a_remote_workers_absolute_paths_mean_what_they_do_locally(served, tmp_path, monkeypatch):
+    line = CoordinatorClient("127.0.0.1", urlsplit(served.url).port, served.token("lou"))
+    monkeypatch.setenv(WORKSPACE, str(tmp_path))
     assert "v1.x/**" in str(line.call("swarmmail_reserve", {"paths": [f"{tmp_path}/v1.x/"]}))
-    assert line.relative(str(tmp_path)) == "."
+    assert from_workspace_top(str(tmp_path)) == "."
 
 
 @pytest.mark.parametrize("host", ["", "x" * 300, "\udcff"])

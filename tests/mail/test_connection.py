@@ -68,8 +68,8 @@ def test_a_name_from_the_runner_cannot_be_overridden(project):
     over_mcp(project, script, SWARM_AGENT="r-1.w1", SWARM_WORKER="1")
 
 
-def test_a_wait_over_mcp_stays_inside_a_clients_time_limit(alice):
-    asked = dispatch.Client().before(alice, TOOLS["swarmmail_wait"], {"timeout_seconds": 3600})
+def test_a_wait_over_mcp_stays_inside_a_clients_time_limit():
+    asked = dispatch.with_short_wait(TOOLS["swarmmail_wait"], {"timeout_seconds": 3600})
     assert asked["timeout_seconds"] < 60
 
 

@@ -1,6 +1,5 @@
 """One run's stay on one host."""
 
-import json
 import os
 import secrets
 import shutil
@@ -14,7 +13,6 @@ from pathlib import Path
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.agents import AgentSpec, Usage
 from swarm.cluster.bundles import read_bundle, read_part, refs_under, write_bundle
-from swarm.cluster.line import VARIABLE, Line
 from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Part, Welcome
 from swarm.cluster.on_host import cache
 from swarm.cluster.on_host.equipment import Equipment
@@ -23,6 +21,8 @@ from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, run_attempt, saved_ref
 from swarm.gates.check import Stopped, run_checks
+from swarm.gateway.client import CoordinatorClient
+from swarm.gateway.server import variables_of
 from swarm.workspace.commits import resolve, work_refs
 from swarm.workspace.site import commit_hooks, open_site, turn_log
 from swarm.workspace.worktree import Worktree
@@ -110,12 +110,12 @@ class Stay:
             lambda: self._is_closed or is_dropped() or time.monotonic() - self.heard > self.lost_after
         )
         try:
-            work, line = order.open()
+            work, client = order.open()
             if isinstance(work, Gates):
                 outcome = self._check(task, work)
             else:
-                assert line
-                outcome = self._attempt(task, work, line, slots)
+                assert client
+                outcome = self._attempt(task, work, client, slots)
         except Stopped:
             outcome = Outcome()
         except EXPECTED as error:
@@ -129,7 +129,9 @@ class Stay:
         task.log_to(self.site.logs / "gates.log")
         return Outcome(checks=run_checks(self.site, task, gates.commit, gates.commands, gates.may_fail))
 
-    def _attempt(self, task: Task, attempt: Attempt, line: Line, slots: threading.Semaphore) -> Outcome:
+    def _attempt(
+        self, task: Task, attempt: Attempt, client: CoordinatorClient, slots: threading.Semaphore
+    ) -> Outcome:
         with ExitStack() as stack:
             while not slots.acquire(timeout=0.1):  # another run's attempts have them
                 task.on_action("waiting for a free slot", Usage())
@@ -140,14 +142,10 @@ class Stay:
             worktree, log = Worktree(self.site, folder.number), turn_log(self.site.logs, attempt.turn)
             task.log_to(log)
             attempt = self._settle_in(attempt, folder, worktree)
-            warning = self._probe(line) if isinstance(attempt.doer, AgentSpec) else ""
+            warning = self._probe(client) if isinstance(attempt.doer, AgentSpec) else ""
 
-            line_file = self.site.worktrees / f"line-{attempt.turn}.json"  # only this user can enter there
-            line_file.write_text(json.dumps(line._replace(folder=str(worktree.path))))
-            stack.callback(line_file.unlink)
-            result = run_attempt(
-                self.site, replace(attempt, env={VARIABLE: str(line_file)}), task, task.on_action
-            )
+            with variables_of(client, self.site.logs) as variables:
+                result = run_attempt(self.site, replace(attempt, env=variables), task, task.on_action)
             folder.conversation = result.reply.conversation
             folder.commits.append(result.commit)
 
@@ -173,19 +171,18 @@ class Stay:
         doer = self.equipment.equip(attempt.doer) if isinstance(attempt.doer, AgentSpec) else attempt.doer
         return replace(attempt, worktree=folder.number, doer=doer)
 
-    def _probe(self, line: Line) -> str:
+    def _probe(self, client: CoordinatorClient) -> str:
         """Why workers here cannot call the coordinator, said once. They can still work."""
         if self._has_probed:
             return ""
         self._has_probed = True
         try:
-            with closing(line.connect()) as connection:
+            with closing(client.connection()) as connection:
                 connection.connect()
         except OSError as error:
             step = "Set cluster.tools_host and cluster.tools_port to an address that hosts can reach."
-            return (
-                f"cannot reach {line.host} port {line.port} ({error}), so its workers have no tools. {step}"
-            )
+            where = f"{client.host} port {client.port}"
+            return f"cannot reach {where} ({error}), so its workers have no tools. {step}"
         return ""
 
     def _bundle(self, refs: list[str], theirs: list[str]) -> Part | None:

@@ -1,9 +1,7 @@
-"""Bearer tokens. Each fixes a name and a role, and only its hash is stored."""
+"""The tokens that people make. Each fixes a name and a role, and only its hash is stored."""
 
-import hashlib
 import re
-import secrets
-from typing import Literal, NamedTuple
+from typing import Literal
 from unicodedata import normalize
 
 from hive.database import Schema
@@ -13,8 +11,9 @@ from hive.store import Store
 from hive.times import iso_seconds
 from hive.tool import Result, tool
 from mail import agents
+from swarm.gateway.bearer import Bearer, hash_of, new_token
 
-SCHEMA = Schema("swarm.cluster.migrations", 1)
+SCHEMA = Schema("swarm.cluster.migrations", 1)  # databases store this name, so that module cannot move
 PAGE = 100
 
 _ID_LENGTH = 8
@@ -23,39 +22,18 @@ _OF_A_RUN = re.compile(r"r-[0-9a-f]{6}(\..*)?", re.IGNORECASE)
 TokenRole = Literal["worker", "coordinator", "all"]
 
 
-class Bearer(NamedTuple):
-    name: str
-    role: str
-
-
-def _hash(token: str) -> str:
-    """A token is 256 random bits, so it needs neither salt nor a slow hash."""
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
-def issue(store: Store, name: str, role: str, seconds: float | None, run: str | None = None) -> str:
-    token, now = f"hsw_{secrets.token_urlsafe(32)}", store.now()
-    row = (_hash(token), name, role, run, now, None if seconds is None else now + seconds)
-    store.tables(SCHEMA).execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row)
+def issue(store: Store, name: str, role: str, seconds: float | None) -> str:
+    token, now = new_token(), store.now()
+    row = (hash_of(token), name, role, now, None if seconds is None else now + seconds)
+    query = "INSERT INTO tokens (hash, name, role, created, expires) VALUES (?, ?, ?, ?, ?)"
+    store.tables(SCHEMA).execute(query, row)
     return token
 
 
 def bearer_of(store: Store, token: str) -> Bearer | None:
     query = "SELECT name, role FROM tokens WHERE hash = ? AND (expires IS NULL OR expires > ?)"
-    row = store.tables(SCHEMA).execute(query, (_hash(token), store.now())).fetchone()
+    row = store.tables(SCHEMA).execute(query, (hash_of(token), store.now())).fetchone()
     return Bearer(*row) if row else None
-
-
-def end(store: Store, token: str) -> None:
-    store.tables(SCHEMA).execute("DELETE FROM tokens WHERE hash = ?", (_hash(token),))
-
-
-def renew_for_run(store: Store, run: str, seconds: float) -> None:
-    store.tables(SCHEMA).execute("UPDATE tokens SET expires = ? WHERE run = ?", (store.now() + seconds, run))
-
-
-def end_for_run(store: Store, run: str) -> None:
-    store.tables(SCHEMA).execute("DELETE FROM tokens WHERE run = ?", (run,))
 
 
 @tool("token create", "people")
@@ -86,7 +64,7 @@ def token_create(
     with store.transaction():
         name = agents.register(store, name, person=False)  # so that mail can wait for its first call
         token = issue(store, name, role, days and days * 86_400)
-    return {"id": _hash(token)[:_ID_LENGTH], "name": name, "role": role, "token": token}
+    return {"id": hash_of(token)[:_ID_LENGTH], "name": name, "role": role, "token": token}
 
 
 @tool("token list", "people")
@@ -108,7 +86,7 @@ def token_list(session: Session, offset: int = 0) -> Result:
             "name": row["name"],
             "role": row["role"],
             "created": iso_seconds(row["created"]),
-            "ends": "with its attempt" if row["run"] else _expiry(row["expires"]),
+            "ends": _expiry(row["expires"]),
         }
         for row in rows[start : start + PAGE]
     ]
@@ -132,7 +110,7 @@ def token_revoke(session: Session, token: str) -> Result:
     db, text = session.store.tables(SCHEMA), normalize("NFC", token.strip())
     query = f"""DELETE FROM tokens
         WHERE hash = ?1 OR substr(hash, 1, {_ID_LENGTH}) = lower(?2) OR name = ?2 COLLATE NOCASE"""
-    if revoked := db.execute(query, (_hash(text), text)).rowcount:
+    if revoked := db.execute(query, (hash_of(text), text)).rowcount:
         return {"revoked": revoked}
     hint = did_you_mean(text[:80], (row[0] for row in db.execute("SELECT DISTINCT name FROM tokens")))
     raise Refusal("not_found", f"No token has that id or name.{hint} `swarm token list` shows them.")

@@ -9,9 +9,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hive.errors import EXPECTED, Refusal, as_refusal
-from swarm.cluster.tokens import Bearer
+from swarm.gateway.bearer import Bearer
 
-MOST_AT_ONCE = 32  # requests of one agent, since each that waits takes a thread
+MAX_OPEN_CALLS = 32  # requests of one agent, since each that waits takes a thread
 
 _STATUS = {
     "unauthorized": 401,
@@ -40,7 +40,7 @@ def _name_in(address: str) -> str:
         return ""
 
 
-class Door:
+class AuthMiddleware:
     """Leaves the caller in the scope, as `bearer` and `token`."""
 
     def __init__(
@@ -77,8 +77,8 @@ class Door:
         if bearer is None:
             step = "Make one with `swarm token create NAME`, and send it as `Authorization: Bearer TOKEN`."
             raise Refusal("unauthorized", f"The token is missing, unknown, revoked or expired. {step}")
-        if self.open[bearer.name] >= MOST_AT_ONCE:
-            raise Refusal("too_many", f"{bearer.name} has {MOST_AT_ONCE} calls open. Wait for one to end.")
+        if self.open[bearer.name] >= MAX_OPEN_CALLS:
+            raise Refusal("too_many", f"{bearer.name} has {MAX_OPEN_CALLS} calls open. Wait for one to end.")
         if (route := self.routes.get(scope["path"].rstrip("/"))) is None:
             raise Refusal("not_found", "There is nothing at this path. The tools are at /mcp.")
         return route

@@ -1,0 +1,145 @@
+"""The runner's side: a port, a token for each turn, and a `swarm mcp --http` that starts on demand."""
+
+import os
+import select
+import shutil
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from swarm.agents import AgentSpec
+from swarm.gateway.client import VARIABLE, CoordinatorClient
+from swarm.gateway.listening import listen_on
+from swarm.gateway.turn_tokens import TurnTokens, private_file
+from swarm.processes import own_command
+from swarm.workspace.site import Site
+
+LOOPBACK = "127.0.0.1"
+RESTART_SECONDS = 1.0
+
+
+class Gateway:
+    """Any thread may use it."""
+
+    def __init__(self, folder: Path, address: CoordinatorClient, server: "_Server") -> None:
+        self._folder = folder
+        self._address = address
+        self._server = server
+
+    @contextmanager
+    def client_for(self, name: str, doer: AgentSpec | str | None) -> Iterator[CoordinatorClient]:
+        """A client that acts as `name` until the block ends."""
+        # An agent client runs our hooks around every tool call. A plain command may never call at all.
+        if isinstance(doer, AgentSpec) and doer.protocol != "command":
+            self._server.start()
+        with TurnTokens(self._folder).issue(name) as token:
+            yield self._address._replace(token=token)
+
+    @contextmanager
+    def variables_for(self, name: str, doer: AgentSpec | str | None) -> Iterator[dict[str, str]]:
+        """The same for a process on this machine, as what to add to its environment."""
+        with self.client_for(name, doer) as client, variables_of(client, self._folder) as variables:
+            yield variables
+
+
+@contextmanager
+def variables_of(client: CoordinatorClient, folder: Path) -> Iterator[dict[str, str]]:
+    """The variable that gives a process this client, through a file in `folder`."""
+    with private_file(folder / f"client-{os.urandom(8).hex()}.json", client.to_json()) as path:
+        yield {VARIABLE: str(path)}
+
+
+@contextmanager
+def open_gateway(site: Site, host: str = LOOPBACK, port: int = 0, tls: Any = None) -> Iterator[Gateway]:
+    """`tls` is Dask's security settings if a cluster uses them, so that tokens are as safe as the rest."""
+    step = "Set cluster.tools_host to an address of this machine, and cluster.tools_port to a free port."
+    if (host, port) == (LOOPBACK, 0):
+        step = "Workers call their runner there, so allow connections on the loopback interface."
+    folder = site.logs / "gateway"
+    shutil.rmtree(folder, ignore_errors=True)  # the tokens of a runner that was killed
+    folder.mkdir(mode=0o700)
+
+    def path_of(name: str, pem: str) -> Path:
+        """Dask's settings hold a file's name or its content, and a key must not be an argument."""
+        if "\n" not in pem:
+            return Path(pem).absolute()
+        (folder / name).write_text(pem, encoding="utf-8")
+        return folder / name
+
+    try:
+        options = ["--role", "worker", "--host", host, "--turn-tokens", str(folder)]
+        authority = ""
+        if tls:
+            options += ["--cert", str(path_of("cert.pem", tls.tls_client_cert))]
+            if tls.tls_client_key:
+                options += ["--key", str(path_of("key.pem", tls.tls_client_key))]
+            authority = path_of("authority.pem", tls.tls_ca_file).read_text("ascii", "ignore")
+        with listen_on(host, port, step) as listener, _Server(site, listener, options) as server:
+            address = CoordinatorClient(host, listener.getsockname()[1], "", authority, str(site.common_dir))
+            yield Gateway(folder, address, server)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Server:
+    """Starts the server when someone first calls, and again if it dies. It ends when the runner does."""
+
+    def __init__(self, site: Site, listener: socket.socket, options: list[str]) -> None:
+        self._site = site
+        self._listener = listener
+        self._command = [*own_command(), "mcp", "--http", "--socket", str(listener.fileno()), *options]
+        self._is_wanted = False
+        # The server's standard input, which closes however the runner ends.
+        self._closed, self._open = os.pipe()
+        self._woken, self._wake = os.pipe()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    def __enter__(self) -> "_Server":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._open)
+        self._thread.join()
+        for descriptor in (self._closed, self._woken, self._wake):
+            os.close(descriptor)
+
+    def start(self) -> None:
+        """Start it ahead of the first call."""
+        if not self._is_wanted:
+            self._is_wanted = True
+            os.write(self._wake, b".")
+
+    def _serve(self) -> None:
+        listening = self._listener.fileno()
+        while self._closed not in (ready := _readable([self._closed, self._woken, listening])):
+            if self._woken in ready:
+                os.read(self._woken, 1_000)
+            try:
+                with (self._site.logs / "tools.log").open("ab") as log:
+                    subprocess.run(
+                        self._command,
+                        cwd=self._site.root,
+                        stdin=self._closed,
+                        stdout=log,
+                        stderr=log,
+                        pass_fds=[listening],
+                        start_new_session=True,  # Ctrl-C is for the runner, whose workers may still call
+                    )
+            except OSError:
+                pass  # the disk is full, say; the callers are told below, and the next one tries again
+            # If it could not even start, its callers would otherwise wait until they time out.
+            while _readable([listening], 0):
+                self._listener.accept()[0].close()
+            _readable([self._closed], RESTART_SECONDS)
+
+
+def _readable(descriptors: list[int], seconds: float | None = None) -> list[int]:
+    poll = select.poll()  # `select` refuses a descriptor above 1023, which a large run reaches
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return [descriptor for descriptor, _ in poll.poll(None if seconds is None else seconds * 1000)]
