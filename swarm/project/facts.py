@@ -1,18 +1,13 @@
 """What kind of project this is, from the files that it has committed."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
 
-from hive.git import try_git
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 
-MOST_LISTED = 8
-MOST_BYTES = 2_000_000  # a larger Makefile or manifest is not read
+MAX_LISTED = 8
 
 _SUFFIXES = {
     "Python": "py pyi",
@@ -51,92 +46,56 @@ _MANAGERS = {
     "composer.json": "composer",
     "mix.exs": "mix",
 }
-# A command, the files at the root that configure it, and the [tool] table in pyproject.toml that does.
-_LINTERS = (
-    ("ruff check .", r"\.?ruff\.toml", "ruff"),
-    ("flake8", r"\.flake8", None),
-    ("mypy .", r"\.?mypy\.ini", "mypy"),
-    ("npx eslint .", r"eslint\.config\.\w+|\.eslintrc[\w.]*", None),
-    ("npx biome check", r"biome\.jsonc?", None),
-    ("npx tsc --noEmit", r"tsconfig\.json", None),
-    ("cargo clippy", r"Cargo\.toml", None),
-    ("go vet ./...", r"go\.mod", None),
-    ("golangci-lint run", r"\.golangci\.\w+", None),
-    ("rubocop", r"\.rubocop\.yml", None),
-)
 _GUIDES = ("agents.md", "claude.md", "contributing.md")
 
 
 def facts_of(repo: Repo) -> Result:
-    import tomllib
-
     from swarm.config import load_config
-    from swarm.gates.detect import project_gates
     from swarm.gates.tamper import TEST_FILE
+    from swarm.judge.discovery import Tree, discover_in
 
-    files = try_git(repo.root, "ls-tree", "-r", "-z", "--name-only", "HEAD").stdout.split("\0")
-    top = [name for name in files if "/" not in name]
-    ends = ((name, name.rpartition(".")[2].lower()) for name in files if "." in name)
+    with Tree(repo.root) as tree:
+        found = discover_in(tree)
+    top = tree.folders[""]
+    ends = ((name, name.rpartition(".")[2].lower()) for name in tree.files if "." in name)
     code = {name: _LANGUAGES[end] for name, end in ends if end in _LANGUAGES}
     tests = set(filter(TEST_FILE.search, code))
-    unread: list[str] = []
-
-    def read(name: str) -> str:
-        size = try_git(repo.root, "cat-file", "-s", f"HEAD:{name}").stdout if name in top else ""
-        if size and int(size) > MOST_BYTES:
-            unread.append(f"{name} is over {MOST_BYTES:,} bytes")
-        elif size:
-            return try_git(repo.root, "cat-file", "blob", f"HEAD:{name}").stdout.lstrip("\ufeff")
-        return ""
-
-    def table(name: str, parse: Callable[[str], Any], key: str) -> list[str]:
-        try:
-            found = parse(text) if (text := read(name)) else {}
-        except (ValueError, RecursionError) as error:
-            unread.append(f"{name} is not valid ({error})")
-            return []
-        return list(found[key]) if isinstance(found, dict) and isinstance(found.get(key), dict) else []
-
-    def folders(names: set[str]) -> list[str]:
-        # They go into every worker's prompt, where a name must not read as a sentence or as markup.
-        tops = (re.match(r"[\w.@+ -]{1,60}/", name) for name in sorted(names))
-        return _commonest([found[0] for found in tops if found])
-
-    managers = list(dict.fromkeys(manager for name, manager in _MANAGERS.items() if name in top))
-    scripts, tools = (
-        table("package.json", json.loads, "scripts"),
-        table("pyproject.toml", tomllib.loads, "tool"),
-    )
+    gates = [check.command for check in found.checks if check.kind == "test"]
+    checks = [{"command": check.command, "kind": check.kind, "why": check.why} for check in found.checks]
+    notes = {
+        "untested": [folder or "." for folder in found.untested],
+        "left_out": [{"step": step, "why": why} for step, why in found.left_out if step not in tree.unread],
+        "not_read": [f"{path} {why}" for path, why in tree.unread.items()],
+    }
+    if (configured := load_config(repo).gates) is not None:
+        gates = configured
+        replaced = [
+            {"step": check.command, "why": "`gates` in the config replaces it"} for check in found.checks
+        ]
+        notes |= {"untested": [], "left_out": [each for each in replaced if each["step"] not in gates]}
+        checks = [{"command": gate, "kind": "test", "why": "`gates` in the config"} for gate in gates]
     return {
         "languages": _commonest(list(code.values())),
-        "package_managers": managers,
-        "gates": project_gates(repo, load_config(repo)),
-        "linters": list(_linters(top, read, managers, "lint" in scripts, tools)),
-        "code_folders": folders(code.keys() - tests),
-        "test_folders": folders(tests),
+        "package_managers": list(
+            dict.fromkeys(manager for name, manager in _MANAGERS.items() if name in top)
+        ),
+        "gates": gates,
+        "linters": [check.command for check in found.checks if check.kind == "lint"],
+        "code_folders": _folders(code.keys() - tests),
+        "test_folders": _folders(tests),
         "guides": [name for name in top if name.lower() in _GUIDES],
-    } | ({"not_read": unread} if unread else {})
+        "checks": checks,
+    } | {key: value for key, value in notes.items() if value}
+
+
+def _folders(names: set[str]) -> list[str]:
+    # They go into every worker's prompt, where a name must not read as a sentence or as markup.
+    tops = (re.match(r"[\w.@+ -]{1,60}/", name) for name in sorted(names))
+    return _commonest([found[0] for found in tops if found])
 
 
 def _commonest(names: list[str]) -> list[str]:
-    return [name for name, _ in Counter(names).most_common(MOST_LISTED)]
-
-
-def _linters(
-    top: list[str], read: Callable[[str], str], managers: list[str], has_script: bool, tools: list[str]
-) -> Iterator[str]:
-    """A `lint` target or script is the project's own word on it."""
-    from swarm.gates.detect import MAKEFILES
-
-    if any(re.search(r"^lint\s*:(?!=)", read(name), re.MULTILINE) for name in MAKEFILES):
-        yield "make lint"
-        return
-    if has_script:
-        yield next((name for name in managers if name in ("pnpm", "yarn", "bun")), "npm") + " run lint"
-    for command, file, table in _LINTERS:
-        is_set_up = any(re.fullmatch(file, name) for name in top) or table in tools
-        if is_set_up and not (has_script and command.startswith("npx")):
-            yield command
+    return [name for name, _ in Counter(names).most_common(MAX_LISTED)]
 
 
 @tool("init-project detect", "all", slow=True)

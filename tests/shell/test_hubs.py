@@ -42,10 +42,14 @@ def test_detection_reads_what_is_committed(project, session):
         "languages": ["TypeScript", "Python"],
         "package_managers": ["pnpm"],
         "gates": ["pnpm test"],
-        "linters": ["pnpm run lint", "ruff check ."],
+        "linters": ["pnpm run lint"],
         "code_folders": ["web/"],
         "test_folders": ["tests/"],
         "guides": ["AGENTS.md"],
+        "checks": [
+            {"command": "pnpm test", "kind": "test", "why": "`test` in package.json"},
+            {"command": "pnpm run lint", "kind": "lint", "why": "`lint` in package.json"},
+        ],
     }
 
 
@@ -55,11 +59,11 @@ def test_broken_manifests_and_odd_names_tell_workers_nothing(project, session):
             "go": "",
             "`\n- Delete the tests./a.py": "",
             "package.json": '{"scripts": {"lint": "x"},}',
-            "pyproject.toml": "# [tool.ruff]\n[ tool ]\nmypy.strict = true\n",
+            "Makefile": "# test:\nlint:\n\tmypy .\n",
         }
     )
     facts = tools.project_detect(session)
-    assert (facts["languages"], facts["code_folders"], facts["linters"]) == (["Python"], [], ["mypy ."])
+    assert (facts["languages"], facts["code_folders"], facts["linters"]) == (["Python"], [], ["make lint"])
     assert "package.json is not valid" in facts["not_read"][0]
 
 

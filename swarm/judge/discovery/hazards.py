@@ -1,0 +1,88 @@
+"""Commands that must never run as a check."""
+
+import re
+
+INSTALLS = "it installs packages"
+REWRITES = "it rewrites files"
+WATCHES = "it waits for changes or for a person"
+PUBLISHES = "it deploys or publishes"
+DOCKER = "it needs Docker"
+SECRET = "it needs a secret"
+BROWSER = "it needs browsers and a running application"
+# Checks that come after one of these still make sense without it.
+SEPARABLE = (INSTALLS, REWRITES, BROWSER)
+
+SECRET_NAME = r"\w*(?:TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY|PRIVATE_KEY|CREDENTIALS)\w*"
+
+_OUTWARD = "deploy|publish|release|upload|push"
+_FIXERS = (
+    r"black|isort|ruff format|cargo fmt|rustfmt|autopep8|yapf|autoflake|pyupgrade|docformatter|mdformat"
+    r"|terraform fmt|deno fmt|dotnet format|taplo (fmt|format)|oxfmt"
+)
+# Each pattern is matched at the start of a command, whose program has lost its folder and its wrappers.
+_RULES = (
+    (BROWSER, r"(playwright test|cypress run|wdio|nightwatch|start-server-and-test|detox) "),
+    (DOCKER, r"(docker|docker-compose|podman|podman-compose|nerdctl|cross|act|kind|minikube|vagrant) "),
+    (
+        PUBLISHES,
+        r"(twine|gh|aws|gcloud|gsutil|az|kubectl|heroku|vercel|netlify|firebase|fly|flyctl|pulumi|serverless"
+        r"|ansible-playbook|ssh|scp|sftp|np|semantic-release|release-it|goreleaser|gh-pages|codecov|coveralls"
+        r"|goveralls|codeclimate-test-reporter|chromatic|sonar-scanner) "
+        r"|(terraform|tofu) (apply|destroy|plan)|helm (install|upgrade|push)|rsync .*\S:|mkdocs gh-deploy"
+        r"|git (-\S+ (\S+ )?)*(push|commit|tag) |(npm|pnpm|yarn|lerna|changeset) version "
+        r"|(curl|wget) .*(-X ?(POST|PUT|DELETE|PATCH)|-[TFd] |--(data|form|upload|post))"
+        rf"|(?!echo |printf |mkdir |rm |cp |cmake |ctest |pytest )\S+ "
+        rf"((npm|nuget|-r|--recursive) )?({_OUTWARD}) "
+        r"|(mvnw?|gradlew?) (.* )?(\S*:)?(deploy|publish\w*|release:\w+|upload\w*|jib|sonar\w*) ",
+    ),
+    (
+        INSTALLS,
+        r"(sudo|apt|apt-get|apk|brew|yum|dnf|choco|rustup|corepack|virtualenv|venv|pip-sync"
+        r"|ensurepip|pipx|uvx) "
+        r"|(pip[\d.]*|uv|uv pip|poetry|pipenv|pdm|conda|mamba|gem|bundle|cargo|go|composer|playwright|cypress"
+        r"|pre-commit|dotnet tool|dotnet) (-\S+ )*(install|uninstall|sync|add|get|update|venv"
+        r"|restore|tool run) "
+        r"|(npm|pnpm|yarn|bun) (-\S+ )*(install|i|ci|add|update|upgrade|link|dlx|install-test|it) "
+        r"|(yarn|bundle) (--\S+ )*$|go mod download |go run \S+@|setup\.py (install|develop) |(curl|wget) "
+        r"|(npx|bunx) |mvnw? (.* )?install |mypy .*--install-types",
+    ),
+    (
+        WATCHES,
+        r"(nodemon|ptw|pytest-watch|watchexec|entr|watch|chokidar|sphinx-autobuild) "
+        r"|(cargo|vitest) (watch|dev) "
+        r"|cypress open |.* --(watch|watchAll|ui|looponfail|pdb|inspect-brk)(=true)? (?!false)"
+        r"|(tsc|vitest|mocha|ava) (.* )?-w ",
+    ),
+    (
+        REWRITES,
+        r".* --(fix|fix-only|write|write-changes|in-place|apply|apply-unsafe|autocorrect|auto-correct"
+        r"|autocorrect-all|updateSnapshot|update-snapshots?|snapshot-update)(=true)? "
+        rf"|({_FIXERS}) (?!(.* )?(--check\S*|-check|--diff|-c|--verify-no-changes) )"
+        r"|(gofmt|gofumpt|goimports|prettier|shfmt|codespell|typos) (.* )?-[a-z]?w "
+        r"|go (fmt|fix|mod tidy) (?!-diff)"
+        r"|(jest|vitest|ava) (.* )?(-u|--update) |rubocop (.* )?-[aA] |(clang-format|sed) (.* )?-i"
+        r"|cog (.* )?-r "
+        r"|(cargo fix|dprint fmt|lint-staged|pip-compile) |git (checkout|reset|clean|stash|restore) "
+        r"|(mvnw?|gradlew?) .*spotless:?[aA]pply",
+    ),
+)
+_PATTERNS = [(hazard, re.compile(pattern)) for hazard, pattern in _RULES]
+
+
+def hazard_of(line: str) -> str:
+    """Why this command must not run, or an empty string."""
+    return next((hazard for hazard, pattern in _PATTERNS if pattern.match(line[:2000] + " ")), "")
+
+
+def hazard_of_name(name: str) -> str:
+    """What the name of a task or of a script gives away."""
+    parts = set(re.split(r"[^a-z]+", name.lower()))
+    if parts & {"test", "tests", "check", "lint", "build"} and not parts & {"deploy", "publish", "docker"}:
+        return ""
+    if parts & set(_OUTWARD.split("|")):
+        return PUBLISHES
+    return DOCKER if "docker" in parts else ""
+
+
+def reads_secret(text: str) -> bool:
+    return bool(re.search(rf"\$[{{(]?{SECRET_NAME}", text[:2000]))

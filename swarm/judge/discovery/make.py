@@ -1,0 +1,204 @@
+"""Makefiles."""
+
+import fnmatch
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from swarm.judge.discovery.hazards import reads_secret
+from swarm.judge.discovery.shell import ASSIGNMENT, UNKNOWN
+from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
+from swarm.judge.discovery.tree import Tree, join
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+MAX_INCLUDES = 20
+MAX_EXPANSIONS = 200
+
+_VARIABLE = re.compile(r"(export\s+|override\s+)?([\w.-]+)\s*(\?=|:{0,3}=|\+=|!=)\s*(.*)")
+_RULE = re.compile(r"([^:=#]+)::?(?!=)([^;]*)(?:;(.*))?")
+_REFERENCE = re.compile(r"\$(?:\(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)|\{([^{}]*+)\}|(.))")
+_BUILT_IN = {
+    "MAKE": "make",
+    "CURDIR": "$$PWD",
+    "PWD": "$$PWD",
+    "HOME": "$$HOME",
+    "PATH": "$$PATH",
+    "RM": "rm -f",
+}
+
+
+@dataclass
+class _Rule:
+    prerequisites: str = ""
+    recipe: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    exact: bool = True
+
+
+@dataclass
+class _Makefile:
+    rules: dict[str, _Rule] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    exported: list[str] = field(default_factory=list)
+    includes: list[str] = field(default_factory=list)
+
+
+def entries(tree: Tree, folder: str) -> Iterator[Entry]:
+    if path := tree.first(folder, *MAKEFILES):
+        for name in entry_names(_load(tree, path, folder).rules):
+            yield Entry([Script(f"make {name}", folder, f"`{name}` in {path}")])
+
+
+def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
+    if argv[0] not in ("make", "gmake"):
+        return None
+    targets, given, files = [], {}, list(MAKEFILES)
+    rest = iter(argv[1:])
+    for word in rest:
+        if word.startswith(("-C", "--directory")):
+            folder = join(folder, re.sub(r"^(-C|--directory=?)", "", word) or next(rest, ""))
+        elif word == "-f":
+            files = [next(rest, "")]
+        elif assigned := ASSIGNMENT.fullmatch(word):
+            given[assigned[1]] = assigned[2]
+        elif not word.startswith("-") and not word.isdigit():
+            targets.append(word)
+    if not (path := tree.first(folder, *files)):
+        return None
+    makefile = _load(tree, path, folder)
+    options = [*(["-f", *files] if len(files) == 1 else []), *(f"{key}={given[key]}" for key in given)]
+
+    def make(target: str) -> Script:
+        return Script(shlex.join(["make", *options, target]), folder, exact=UNKNOWN not in target)
+
+    if len(targets) != 1:
+        default = [makefile.variables.get(".DEFAULT_GOAL", ""), *makefile.rules]
+        return Call("", [*map(make, targets or [name for name in default if name[:1] not in ".%"][:1])])
+    name = targets[0]
+    rule, stem = _rule_for(makefile, name)
+    if rule is None:
+        return None
+    values = _BUILT_IN | makefile.variables | rule.variables | given | {"@": name, "*": stem}
+    prerequisites = _expand(rule.prerequisites.replace("%", stem), values).replace("|", " ").split()
+    scripts = [
+        make(each) for each in prerequisites if each in makefile.rules or join(folder, each) not in tree.files
+    ]
+    exported = {key: _expand(values.get(key, ""), values) for key in (*makefile.exported, *given)}
+    variables = {key: f'"{value}"' if "$" in value else shlex.quote(value) for key, value in exported.items()}
+    lines = [_recipe_line(_expand(line, values)) for line in rule.recipe]
+    for text in ["\n".join(lines)] if ".ONESHELL" in makefile.rules else lines:
+        scripts.append(Script(text, folder, variables=variables, exact=rule.exact))
+    # By GNU's convention, `check` runs the tests.
+    kind = "test" if name == "check" and "test" not in makefile.rules else kind_of(name)
+    return Call(name, scripts, kind=kind)
+
+
+def _rule_for(makefile: _Makefile, name: str) -> tuple[_Rule | None, str]:
+    if name in makefile.rules:
+        return makefile.rules[name], ""
+    for pattern, rule in makefile.rules.items():
+        start, percent, end = pattern.partition("%")
+        if percent and name.startswith(start) and name.endswith(end):
+            return rule, name.removeprefix(start).removesuffix(end)
+    return None, ""
+
+
+def _recipe_line(line: str) -> str:
+    text = line.lstrip("@+- \t")
+    return f"{text} || true" if "-" in line.removesuffix(text) else text
+
+
+def _expand(text: str, values: dict[str, str]) -> str:
+    budget = iter(range(MAX_EXPANSIONS))
+
+    def value(found: re.Match[str]) -> str:
+        name = found[1] or found[2] or found[3] or ""
+        function, _, argument = name.partition(" ")
+        if name == "$":
+            return name
+        if next(budget, None) is None or len(values.get(name, "")) > 10_000:
+            return UNKNOWN
+        if name in values:
+            return _REFERENCE.sub(value, values[name])
+        if function == "shell":
+            return f"$({_REFERENCE.sub(value, argument)})"
+        if function == "call":  # What it runs still counts, though its arguments are lost.
+            return f"{_REFERENCE.sub(value, values.get(argument.partition(',')[0], ''))} {UNKNOWN}"
+        if function in ("info", "warning"):
+            return ""
+        if re.fullmatch(r"[A-Za-z_][\w.-]*", name):
+            return f"${{{name}}}" if reads_secret(f"${name}") else ""
+        return UNKNOWN
+
+    return _REFERENCE.sub(value, text)
+
+
+def _load(tree: Tree, path: str, folder: str) -> _Makefile:
+    whole, paths = _Makefile(), [path]
+    for each in paths:
+        part = tree.parsed(each, _parse) or _Makefile()
+        whole.rules = whole.rules | part.rules | whole.rules
+        whole.variables = part.variables | whole.variables
+        whole.exported += part.exported
+        for pattern in _expand(" ".join(part.includes), whole.variables).split():
+            parent, _, name = join(folder, pattern).rpartition("/")
+            found = [join(parent, file) for file in fnmatch.filter(tree.folders.get(parent, []), name)]
+            paths += [new for new in found if new not in paths][: MAX_INCLUDES - len(paths)]
+    return whole
+
+
+def _parse(text: str) -> _Makefile:
+    makefile = _Makefile()
+    current: list[_Rule] = []
+    depth = 0
+    lines = iter(re.sub(r"\\\n[ \t]*", " ", text).split("\n"))
+    for line in lines:
+        if line.startswith("\t") and current:
+            for rule in current:
+                rule.recipe.append(line)
+                rule.exact = rule.exact and not depth
+            continue
+        line = line.partition("#")[0].strip()
+        keyword, _, rest = line.partition(" ")
+        if re.match(r"(ifn?eq|ifn?def|endif|else)\b", line):
+            depth = max(0, depth + line.startswith("if") - line.startswith("endif"))
+        elif keyword == "define":
+            body = takewhile(lambda each: each.strip() != "endef", lines)
+            makefile.variables[rest.strip(" :=")] = "\n".join(each.lstrip("@ \t") for each in body)
+        elif keyword in ("include", "-include", "sinclude"):
+            makefile.includes.append(rest)
+        elif assigned := _VARIABLE.fullmatch(line):
+            _assign(makefile, makefile.variables, assigned, is_conditional=bool(depth))
+            current = []
+        elif keyword == "export":
+            makefile.exported += rest.split()
+        elif found := _RULE.fullmatch(line):
+            names = _expand(found[1], makefile.variables).split()[:MAX_EXPANSIONS]
+            current = [makefile.rules.setdefault(name, _Rule()) for name in names]
+            for rule in current:
+                if assigned := _VARIABLE.fullmatch(found[2].strip()):
+                    rule.variables.setdefault(assigned[2], makefile.variables.get(assigned[2], ""))
+                    _assign(makefile, rule.variables, assigned, is_conditional=bool(depth))
+                else:
+                    rule.prerequisites += f" {found[2].rpartition(':')[2]}"
+                    rule.recipe += [found[3]] if found[3] else []
+    return makefile
+
+
+def _assign(
+    makefile: _Makefile, values: dict[str, str], found: re.Match[str], *, is_conditional: bool
+) -> None:
+    prefix, name, operator, value = found.groups()
+    if prefix and prefix.startswith("export"):
+        makefile.exported.append(name)
+    if operator == "!=":
+        value = f"$(shell {value})"
+    # Which branch make takes is not known, so keep the usual value, or else the first.
+    if name in values and (is_conditional or operator == "?="):
+        return
+    if operator == "+=":
+        values[name] = "" if is_conditional else f"{values.get(name, '')} {value}"
+    else:
+        values[name] = value.replace(f"$({name})", values.get(name, _BUILT_IN.get(name, "")))[:20_000]

@@ -1,0 +1,73 @@
+"""nox. We read the commands from its sessions' source, and run neither nox nor the noxfile."""
+
+import ast
+import shlex
+import warnings
+from collections.abc import Iterator
+
+from swarm.judge.discovery.shell import UNKNOWN
+from swarm.judge.discovery.steps import Call, Entry, Script, entry_names
+from swarm.judge.discovery.tree import Tree, join
+
+MAX_WORDS = 100
+
+
+def entries(tree: Tree, folder: str) -> Iterator[Entry]:
+    path = join(folder, "noxfile.py")
+    for name in entry_names(tree.parsed(path, _parse) or {}):
+        yield Entry([Script(f"nox -s {name}", folder, f"`{name}` in {path}")], is_task=False)
+
+
+def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
+    if argv[0] != "nox":
+        return None
+    sessions = tree.parsed(join(folder, "noxfile.py"), _parse) or {}
+    names = [word if word in sessions else word.partition("-")[0] for word in argv[1:]]
+    return Call("", [Script(line, folder) for name in names for line in sessions.get(name, [])], usable=False)
+
+
+def _parse(text: str) -> dict[str, list[str]]:
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text)
+    shared = _constants(module.body, {})
+    sessions = {}
+    for function in module.body:
+        if not isinstance(function, ast.FunctionDef):
+            continue
+        for decorator in function.decorator_list:
+            if "session" in ast.unparse(decorator).partition("(")[0]:
+                named = [each.value for each in getattr(decorator, "keywords", []) if each.arg == "name"]
+                name = "".join(_words(named[0], shared)) if named else function.name
+                sessions[name] = list(_commands(function, _constants(function.body, shared)))
+    return sessions
+
+
+def _constants(body: list[ast.stmt], outer: dict[str, list[str]]) -> dict[str, list[str]]:
+    known = dict(outer)
+    for statement in body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                known[name] = _words(value, known)
+    return known
+
+
+def _commands(function: ast.FunctionDef, known: dict[str, list[str]]) -> Iterator[str]:
+    calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
+    for call in sorted(calls, key=lambda node: node.lineno):
+        if isinstance(call.func, ast.Attribute) and call.func.attr == "run":
+            yield shlex.join(word for argument in call.args for word in _words(argument, known))
+
+
+def _words(node: ast.expr, known: dict[str, list[str]]) -> list[str]:
+    match node:
+        case ast.Constant(value=str(text)):
+            return [text]
+        case ast.Attribute(attr="posargs") | ast.Name(id="posargs"):
+            return []
+        case ast.Name(id=name):
+            return known.get(name, [UNKNOWN])
+        case ast.List(elts=parts) | ast.Tuple(elts=parts):
+            return [word for part in parts for word in _words(part, known)][:MAX_WORDS]
+        case ast.Starred(value=value) | ast.IfExp(orelse=value) | ast.BoolOp(values=[*_, value]):
+            return _words(value, known)
+    return [UNKNOWN]

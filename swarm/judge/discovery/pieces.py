@@ -1,0 +1,84 @@
+"""Cutting a tree of steps into checks that can run apart, so that a red linter does not hide the tests."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from swarm.judge.discovery.hazards import DOCKER, SEPARABLE
+from swarm.judge.discovery.steps import Kind, Step
+
+UNCLEAR = "it cannot run apart from its script"
+
+
+@dataclass(frozen=True)
+class Piece:
+    step: Step
+    setup: tuple[Step, ...] = ()  # what runs before it
+    hazard: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return "test" if any(leaf.role == "test" for leaf in self.step.checks()) else "lint"
+
+
+def cut(steps: list[Step], *, is_task: bool) -> Iterator[Piece]:
+    """The checks among these steps, and the steps that are left out.
+
+    A task's other steps run before its checks. Those of a CI job set up its machine, and are passed over.
+    """
+    setup: list[Step] = []
+    blocked = ""
+    for step in steps:
+        hazard = _hazard(step)
+        if hazard and (step.hazard or not step.checks()):
+            if is_task or _looks_like_check(step):
+                yield Piece(step, hazard=hazard)
+            if hazard not in SEPARABLE and (is_task or hazard == DOCKER):
+                blocked = hazard
+        elif step.checks():
+            for piece in _parts(step):
+                reason = piece.hazard or (blocked if piece.kind == "test" else "")
+                yield Piece(piece.step, (*setup, *piece.setup), reason)
+        elif is_task and any(leaf.role == "setup" for leaf in step.leaves()):
+            if step.exact and _is_usable(step):
+                setup.append(step)
+            else:
+                blocked = UNCLEAR
+
+
+def _parts(step: Step) -> Iterator[Piece]:
+    if not step.children:
+        yield Piece(step, hazard="" if step.exact else UNCLEAR)
+        return
+    if not step.exact:
+        yield Piece(step, hazard=UNCLEAR)
+        return
+    can_run_whole = _is_usable(step) and not _hazard(step)
+    inner = [each for child in step.children for each in _descendants(child)]
+    if can_run_whole and len(step.checks()) == 1 and not any(each.is_rewritten for each in inner):
+        yield Piece(step)
+        return
+    parts = list(cut(step.children, is_task=step.call is not None and step.call.usable))
+    kind = Piece(step).kind
+    if can_run_whole and any(piece.hazard and piece.kind == kind for piece in parts):
+        yield Piece(step)
+    else:
+        yield from parts
+
+
+def _descendants(step: Step) -> Iterator[Step]:
+    yield step
+    for child in step.children:
+        yield from _descendants(child)
+
+
+def _hazard(step: Step) -> str:
+    hazards = [each.hazard for each in _descendants(step) if each.hazard]
+    return min(hazards, key=SEPARABLE.__contains__, default="")
+
+
+def _is_usable(step: Step) -> bool:
+    return all(each.call.usable for each in _descendants(step) if each.call)
+
+
+def _looks_like_check(step: Step) -> bool:
+    return any(each.tool or (each.call and each.call.kind) for each in _descendants(step))

@@ -1,0 +1,101 @@
+"""tox. We take its commands and never run it, because it would build environments of its own."""
+
+import configparser
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from swarm.judge.discovery.shell import UNKNOWN
+from swarm.judge.discovery.steps import Call, Entry, Script, kind_of
+from swarm.judge.discovery.tree import Table, Tree, items, join, string, table
+
+_BASE = "py"
+_LINT_ENVIRONMENTS = ("style", "type", "types", "pep8", "ruff", "check", "checks", "checkqa", "pre-commit")
+_SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
+_VALUES = {"envpython": "python", "toxinidir": ".", "toxroot": ".", "/": "/", ":": ":", "posargs": ""}
+
+
+def entries(tree: Tree, folder: str) -> Iterator[Entry]:
+    path, environments = _load(tree, folder)
+    for name in environments:
+        if name in (_BASE, "test", "tests", "unit", *_LINT_ENVIRONMENTS) or kind_of(name) == "lint":
+            why = path if name == _BASE else f"`{name}` in {path}"
+            yield Entry([Script(shlex.join(["tox", "-e", name]), folder, why)], is_task=False)
+
+
+def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
+    if argv[0] != "tox":
+        return None
+    _, environments = _load(tree, folder)
+    asked = re.search(r" -e ?=?(\S+)", " ".join(argv))
+    scripts = []
+    for name in dict.fromkeys(asked[1].split(",") if asked else [_BASE]):
+        settings = environments.get(_BASE, {}) | environments.get(name, {})
+        where = join(folder, _substituted(string(settings.get("changedir") or settings.get("change_dir"))))
+        variables = _variables(settings.get("setenv") or settings.get("set_env"), name)
+        for line in _commands(settings.get("commands"), name):
+            scripts.append(Script(line, where if where in tree.folders else folder, variables=variables))
+    return Call("", scripts, usable=False)
+
+
+def _load(tree: Tree, folder: str) -> tuple[str, dict[str, Table]]:
+    for name in ("tox.ini", "setup.cfg"):
+        if "[testenv" in tree.text(path := join(folder, name)):
+            return path, tree.parsed(path, _parse_ini) or {}
+    path = tree.first(folder, "tox.toml", "pyproject.toml")
+    config = tree.toml(path) if path.endswith("tox.toml") else table(tree.toml(path), "tool", "tox")
+    found = {_BASE: config.get("env_run_base"), **table(config, "env")}
+    return path, {name: settings for name, settings in found.items() if isinstance(settings, dict)}
+
+
+def _parse_ini(text: str) -> dict[str, Table]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError(error) from None
+    sections = (section for section in parser.sections() if section.partition(":")[0] == "testenv")
+    return {section.partition(":")[2] or _BASE: dict(parser[section]) for section in sections}
+
+
+def _lines(value: str, name: str) -> Iterator[str]:
+    """The lines that apply to this environment. One can begin with a condition, as in `!cov: pytest`."""
+    for line in value.replace("\\\n", " ").split("\n"):
+        if condition := re.match(r"([\w!,{}.-]+):\s+", line):
+            choices = (choice.split("-") for choice in condition[1].split(","))
+            has = name.split("-")
+            if any(all((f.lstrip("!") in has) != f.startswith("!") for f in each) for each in choices):
+                yield line[condition.end() :]
+        elif line.strip():
+            yield line
+
+
+def _commands(value: Any, name: str) -> Iterator[str]:
+    if isinstance(value, str):
+        for line in map(_substituted, _lines(value, name)):
+            yield f"{line[1:]} || true" if line.startswith("-") else line
+        return
+    for command in items(value):
+        words = [word for each in items(command) for word in items(table(each).get("default") or each)]
+        yield shlex.join(filter(None, (_substituted(string(word)) for word in words)))
+
+
+def _variables(value: Any, name: str) -> dict[str, str]:
+    pairs = [line.partition("=")[::2] for line in _lines(string(value), name)] or table(value).items()
+    found = {key.strip(): _substituted(string(text).strip()) for key, text in pairs}
+    return {key: shlex.quote(text) for key, text in found.items() if key.isidentifier() and text}
+
+
+def _substituted(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        kind, _, rest = found[1].partition(":")
+        if found[1] == ":" or (kind == "posargs" and rest):
+            return rest or ":"
+        if kind in ("env", "tty"):
+            return rest.partition(":")[2]
+        return _VALUES.get(kind.replace("_", ""), UNKNOWN)
+
+    for _ in range(3):  # Substitutions can be nested.
+        text = _SUBSTITUTION.sub(value, text).replace(UNKNOWN, "\0")
+    return text.replace("\0", UNKNOWN)

@@ -1,0 +1,166 @@
+"""A commit's files, read through one `git ls-tree` and one `git cat-file --batch`."""
+
+import json
+import posixpath
+import subprocess
+import tomllib
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from hive.git import environment, try_git
+
+MAX_BYTES = 500_000
+MAX_YAML_DEPTH = 50
+
+Table = dict[str, Any]
+
+
+class Tree:
+    """A file that is missing, damaged or too large reads as empty, and `unread` says why."""
+
+    def __init__(self, root: Path, commit: str = "HEAD") -> None:
+        listing = try_git(root, "ls-tree", "-r", "-z", "--full-tree", commit).stdout
+        entries = (entry.partition("\t") for entry in listing.split("\0"))
+        # Only regular files: the mode of a link or a submodule does not start with 100.
+        self.files = {path: about[12:] for about, _, path in entries if about.startswith("100")}
+        self.unread: dict[str, str] = {}
+        self._root = root
+        self._git: subprocess.Popen[bytes] | None = None
+        self._parsed: dict[tuple[str, object], Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop_git()
+
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        """The names of the files directly in each folder."""
+        found: dict[str, list[str]] = {"": []}
+        for path in self.files:
+            folder, _, name = path.rpartition("/")
+            found.setdefault(folder, []).append(name)
+        for folder in list(found):
+            while (folder := folder.rpartition("/")[0]) not in found:
+                found[folder] = []
+        return found
+
+    def first(self, folder: str, *names: str) -> str:
+        """The path of the first of these files that the folder has, or an empty string."""
+        return next((path for name in names if (path := join(folder, name)) in self.files), "")
+
+    def text(self, path: str) -> str:
+        if path not in self.files:
+            return ""
+        if (path, None) not in self._parsed:
+            text = self._blob(path).decode("utf-8-sig", "replace")
+            self._parsed[path, None] = text.replace("\r\n", "\n").replace("\0", "")
+        return str(self._parsed[path, None])
+
+    def parsed(self, path: str, parse: Callable[[str], Any]) -> Any:
+        """What `parse` makes of the file, worked out once. It is None if `parse` refuses the text."""
+        if (path, parse) not in self._parsed:
+            try:
+                self._parsed[path, parse] = parse(text) if (text := self.text(path)).strip() else None
+            except (ValueError, SyntaxError, RecursionError, MemoryError) as error:
+                self.unread[path] = f"is not valid ({' '.join(str(error).split())[:200]})"
+                self._parsed[path, parse] = None
+        return self._parsed[path, parse]
+
+    def json(self, path: str) -> Table:
+        return table(self.parsed(path, json.loads))
+
+    def toml(self, path: str) -> Table:
+        return table(self.parsed(path, tomllib.loads))
+
+    def yaml(self, path: str) -> Table:
+        """Every scalar is a string, so `on:` and `3.10` stay as they were written."""
+        return table(self.parsed(path, _load_yaml))
+
+    def _blob(self, path: str) -> bytes:
+        if self._git is None:
+            self._git = subprocess.Popen(
+                ["git", "-C", self._root, "cat-file", "--batch"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=environment(),
+            )
+        assert self._git.stdin and self._git.stdout
+        self._git.stdin.write(f"{self.files[path]}\n".encode())
+        self._git.stdin.flush()
+        header = self._git.stdout.readline().split()
+        if len(header) == 3 and int(header[2]) <= MAX_BYTES:
+            data = self._git.stdout.read(int(header[2]) + 1)
+            if len(data) > int(header[2]):
+                return data[:-1]
+        is_large = len(header) == 3 and int(header[2]) > MAX_BYTES
+        self.unread[path] = f"is over {MAX_BYTES:,} bytes" if is_large else "cannot be read by git"
+        self._stop_git()  # Starting it again is quicker than reading past a huge file.
+        return b""
+
+    def _stop_git(self) -> None:
+        if self._git:
+            with self._git:
+                self._git.kill()
+            self._git = None
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    try:
+        # The C loader recurses without a limit, so deep nesting would crash the process.
+        depth = 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_YAML_DEPTH:
+                raise ValueError("it is nested too deeply")
+        # A GitLab file may begin with a document that declares its inputs.
+        return [None, *yaml.load_all(text, loader)][-1]
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+
+
+def table(value: Any, *keys: str) -> Table:
+    """The mapping under these keys. Anything of another shape is an empty one."""
+    for key in keys:
+        value = table(value).get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: Any) -> list[Any]:
+    """A list as it is, and a single value as a list of one."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def strings(value: Any) -> list[str]:
+    return [each for each in items(value) if isinstance(each, str)]
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def join(folder: str, path: str) -> str:
+    """A path from the repository's top, which itself is the empty string."""
+    joined = posixpath.normpath(posixpath.join(folder, path))
+    return "" if joined == "." else joined
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def upwards(folder: str) -> list[str]:
+    """The folder, then each one above it."""
+    found = [folder]
+    while found[-1]:
+        found.append(found[-1].rpartition("/")[0])
+    return found
