@@ -101,6 +101,6 @@ def for_client(sandbox: Sandbox, names: Iterable[str], variable: Callable[[str],
 def _add_opencode_ignore_files(home: Path, variable: Callable[[str], str]) -> None:
     """OpenCode adds this file to each of its config folders, and exits if one is mounted read-only."""
     config = Path(variable("XDG_CONFIG_HOME") or home / ".config", "opencode")
-    for folder in filter(None, (config, home / ".opencode", variable("OPENCODE_CONFIG_DIR"))):
-        with suppress(OSError), open(Path(folder, ".gitignore"), "x") as file:
+    for folder in (config, home / ".opencode", Path(variable("OPENCODE_CONFIG_DIR") or config)):
+        with suppress(OSError), (folder / ".gitignore").open("x") as file:
             file.write("node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore")
