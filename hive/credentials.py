@@ -67,6 +67,24 @@ def find_credentials(text: str) -> Iterator[tuple[str, str]]:
     return ((name, found[1]) for name, found in _find(text))
 
 
+def suspect_lines(data: bytes) -> bytes:
+    """The lines that could hold a credential, found many times faster than the patterns would run.
+
+    Every kind has twenty of a token's characters in a row, or else the `@` of a URL.
+    """
+    if b"PRIVATE KEY" in data:  # its pattern spans lines
+        return data
+    token = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+/-"
+    shape = data.translate(bytes.maketrans(token, b"a" * len(token))) + b"\n"
+    lines = []
+    for sign in (b"a" * 20, b"@"):
+        end = 0
+        while (at := shape.find(sign, end)) >= 0:
+            end = shape.find(b"\n", at)
+            lines.append(data[shape.rfind(b"\n", 0, at) + 1 : end])
+    return b"\n".join(lines)
+
+
 def refuse_credentials(text: str) -> None:
     for name, found in _find(text):
         raise Refusal(

@@ -63,12 +63,12 @@ def secrets_in(name: str, value: str, *, in_file: bool = False) -> Iterator[str]
     if "://" in value or value[0] == "{":
         yield from _parts(value, in_file)
     elif is_named:
-        if _is_random(value) or (_could_be_password(value) and not re.fullmatch(_PATH, value)):
+        if is_random(value) or (_could_be_password(value) and not re.fullmatch(_PATH, value)):
             yield value
             if "," in value or " " in value:  # a list of keys, or "Bearer ..."
-                yield from filter(_is_random, value.replace(",", " ").split())
+                yield from filter(is_random, value.replace(",", " ").split())
     # The environment is full of hexadecimal ids, such as the commit that CI is building.
-    elif not is_setting and (_is_random(value) or (in_file and _is_long_hex(value))):
+    elif not is_setting and (is_random(value) or (in_file and is_long_hex(value))):
         yield value
     elif "=" in value:
         yield from _parts(value, in_file)
@@ -98,11 +98,11 @@ def _parts(value: str, in_file: bool) -> Iterator[str]:
             for user, password in re.findall(_URL_USER, address):
                 if _could_be_password(password):
                     yield from (password, unquote(password))
-                elif _is_random(user) or _is_long_hex(user):
+                elif is_random(user) or is_long_hex(user):
                     yield user
     if in_file and "://" in value:  # a webhook's address ends in its key
         last = value.rpartition("/")[2]
-        yield from filter(_is_random, [last])
+        yield from filter(is_random, [last])
     if "=" in value or '"' in value:
         for name, part in re.findall(_PAIR, value):
             if part != value and _names_a_secret(_words(name)):
@@ -120,7 +120,7 @@ def _could_be_password(value: str) -> bool:
     )
 
 
-def _is_random(value: str) -> bool:
+def is_random(value: str) -> bool:
     """Whether it switches between capitals, small letters and digits more often than a name or path does."""
     if len(value) < MIN_RANDOM_LENGTH or value.islower() or value.isupper():
         return False
@@ -130,5 +130,5 @@ def _is_random(value: str) -> bool:
     return sum(a != b for a, b in pairwise(kinds) if a and b) > 0.36 * len(value)
 
 
-def _is_long_hex(value: str) -> bool:
+def is_long_hex(value: str) -> bool:
     return len(value) >= 32 and len(set(value)) > 6 and not value.lower().strip("0123456789abcdef")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from hive.credentials import UNKNOWN_KIND, find_credentials
+from hive.credentials import UNKNOWN_KIND, find_credentials, suspect_lines
 from hive.secrets import Secrets, held_by
+from hive.secrets_rules import is_long_hex, is_random
 from swarm.workspace.objects import (
     GitObject,
     StartGit,
@@ -123,8 +124,9 @@ def _credentials(git: StartGit, blobs: list[str]) -> Iterator[tuple[str, str, st
         for text in _overlapping_text(blob.chunks):
             for kind, value in find_credentials(text):
                 value = value.split()[0]
-                # A token of a known kind also matches the rule for any key, which comes last.
-                if value not in seen and not (is_lock_file and kind == UNKNOWN_KIND):
+                if kind == UNKNOWN_KIND and (is_lock_file or not (is_random(value) or is_long_hex(value))):
+                    continue  # a package's hash, or a name such as Ed25519PrivateKeyLoader
+                if value not in seen:  # a token of a known kind also fits the unknown kind, which comes last
                     seen.add(value)
                     yield value, kind, blob.path
 
@@ -134,5 +136,5 @@ def _overlapping_text(chunks: Iterator[bytes]) -> Iterator[str]:
     for chunk in chunks:
         if not rest and b"\0" in chunk[:8000]:  # git's own test for a binary file
             return
-        yield os.fsdecode(rest + chunk).replace("\\n", "\n")
+        yield os.fsdecode(suspect_lines(rest + chunk)).replace("\\n", "\n")
         rest = chunk[-_OVERLAP_BYTES:]

@@ -52,6 +52,23 @@ def test_only_a_new_credential_is_reported(project):
     other = AWS_KEY.replace("Q3", "R4")
     old = project.commit({"old.py": f"key = '{other}'\n"})
     hashed = '"token": "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822c"\n'
-    files = {"old.py": "", "moved.py": f"KEY = '{other}'\n", "package-lock.json": hashed}
+    files = {
+        "old.py": "secret: Ed25519PrivateKeyLoader\n",
+        "moved.py": f"KEY = '{other}'\n",
+        "package-lock.json": hashed,
+    }
     new = project.commit(files | {"src/a.py": "\n" * (CHUNK_BYTES - 9) + AWS_KEY})
     assert credentials_added(project.root, old, new) == ["adds what looks like an AWS key to src/a.py"]
+
+
+@pytest.mark.parametrize(
+    "text, kind",
+    [
+        ("url = 'postgres://app:q7Zp2LxV9a@db.invalid'", "a password in a URL"),
+        ("API_KEY=q7Zp2LxV9aKd4RtB8mWc", "a password or key"),
+        ('{"key": "-----BEGIN PRIVATE KEY-----\\n' + "q7Zp2LxV9a" * 5, "a private key"),
+    ],
+)
+def test_the_shortest_credentials_are_reported(project, text, kind):
+    new = project.commit({"a": f"first\n{text}"})
+    assert credentials_added(project.root, "HEAD~", new) == [f"adds what looks like {kind} to a"]
