@@ -34,7 +34,9 @@ class Caches:
 def find_caches(spare: Path, repository: Collection[Path], protected: Collection[Path]) -> Caches:
     """`spare` is the folder of ours that stands in for caches."""
     general = _general_cache()
-    found = Caches([make_folder(spare), *(folder for folder in _others() if not lies_in(folder, repository))])
+    found = Caches(
+        [make_folder(spare), *(folder for folder in _others(repository) if not lies_in(folder, repository))]
+    )
     if lies_in(general, repository):
         found.variables["XDG_CACHE_HOME"] = str(make_folder(spare / "general"))
     else:
@@ -110,12 +112,12 @@ def _conda_caches() -> Iterator[Path]:
             yield Path.home() / root / "pkgs"
 
 
-def _others() -> Iterator[Path]:
+def _others(repository: Collection[Path]) -> Iterator[Path]:
     """Caches that no variable moves."""
     home = Path.home()
     yield from _conda_caches()
     yield from (_xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
-    if os.path.isdir(home / ".m2") or shutil.which("mvn"):
+    if os.path.isdir(home / ".m2") or any(os.path.exists(folder / "pom.xml") for folder in repository):
         yield from (make_folder(home / ".m2" / name) for name in ("repository", "wrapper"))
 
 

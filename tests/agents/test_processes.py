@@ -6,9 +6,11 @@ import psutil
 import pytest
 
 from hive.secrets import Secrets
-from swarm import processes
+from swarm import descendants, processes
 from swarm.descendants import MARKS
 from swarm.processes import own_command, reap, run_process
+from swarm.sandbox import UNCONFINED
+from tests.support.sandboxes import BACKENDS, use_backend
 
 # Leaves a child that has its own session, ignores SIGTERM and holds the pipe, and prints that child's pid.
 STUBBORN = """
@@ -20,10 +22,17 @@ time.sleep(float(sys.argv[1]))
 """
 
 
+@pytest.fixture(params=[None, *BACKENDS])
+def sandbox(request, monkeypatch, project, tmp_path):
+    if request.param is None:
+        return UNCONFINED
+    return use_backend(request.param, monkeypatch, project, tmp_path / "state")
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, sandbox):
     def call(argv, **options):
-        usual = {"env": {}, "owner": "test/1", "seconds": 60, "stop": threading.Event()}
+        usual = {"env": {}, "owner": "test/1", "seconds": 60, "stop": threading.Event(), "sandbox": sandbox}
         argv = ["sh", "-c", argv] if isinstance(argv, str) else argv
         return run_process(argv, cwd=tmp_path, log=tmp_path / "log", **usual | options)
 
@@ -57,9 +66,27 @@ def test_a_long_input_that_is_never_read_blocks_nothing(run):
     assert run("true", stdin="x" * 1_000_000).code == 0
 
 
-def test_a_missing_program_is_an_exit_not_an_exception(run):
-    done = run(["no-such-program"])
-    assert done.code == 127 and "no-such-program" in done.tail
+@pytest.mark.parametrize("prlimit", [True, False])
+def test_a_program_that_cannot_start_is_an_exit_not_an_exception(run, tmp_path, monkeypatch, prlimit):
+    if not prlimit:
+        monkeypatch.setattr(descendants, "_prlimit", lambda: None)
+    (tmp_path / "text").touch()
+    for program, code in (("no-such-program", 127), ("./text", 126)):
+        done = run([program])
+        assert done.code == code and done.tail.startswith(f"Could not start {program}")
+
+
+def test_an_interrupted_program_gets_its_last_words(run):
+    stop = threading.Event()
+    script = (
+        "try: print(flush=True); __import__('time').sleep(300)\nexcept BaseException: print('bye'); exit(7)"
+    )
+    done = run([sys.executable, "-c", script], stop=stop, on_line=lambda _: stop.set(), interrupt=True)
+    assert done == ("cancelled", 7, "\nbye\n")
+
+
+def test_death_by_a_signal_is_a_failure(run):
+    assert run("kill -KILL $$").code in (-9, 128 + 9)
 
 
 def test_a_flood_is_bounded_and_its_end_is_kept(run, tmp_path, monkeypatch):
@@ -89,20 +116,23 @@ def test_nothing_survives_a_cancel(run, bystander, environment):
     assert bystander.poll() is None
 
 
-def test_reap_ends_what_a_killed_runner_left_even_under_a_nested_mark(tmp_path, bystander):
+def test_reap_ends_what_a_killed_runner_left_even_under_a_nested_mark(tmp_path, bystander, sandbox):
     run_id = f"r-{bystander.pid}"
     runner = f"""
 import pathlib, sys, threading
+from pathlib import PosixPath
 from swarm.processes import run_process
+from swarm.sandbox import Sandbox
 run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env={{}}, owner="inner/1",
-    log=pathlib.Path("log"), seconds=60, stop=threading.Event(), on_line=lambda pid: print(pid, flush=True))
+    log=pathlib.Path("log"), seconds=60, stop=threading.Event(), on_line=lambda pid: print(pid, flush=True),
+    sandbox={sandbox!r})
 """
     env = processes.environment({MARKS: f"{run_id}/30/1"})
     with subprocess.Popen([sys.executable, "-c", runner], cwd=tmp_path, env=env, stdout=-1) as killed:
         pid = killed.stdout.readline()
         killed.kill()
     assert reap(f"{run_id}/3") == 0 and not gone(pid)
-    assert reap(run_id) == 2 and gone(pid)
+    assert reap(run_id) == (3 if sandbox.backend == "bubblewrap" else 2) and gone(pid)
     assert bystander.poll() is None
 
 

@@ -1,0 +1,86 @@
+"""Package managers inside the sandbox, installing from files so that no test needs the network."""
+
+import json
+import os
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.support.programs import need
+from tests.support.project import Project
+
+# Read before a test gets its empty home, since `cargo` may be rustup's stand-in for it.
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
+
+
+def node_project(work, tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/package.json").write_text('{"name": "dep", "version": "1.0.0"}')
+    subprocess.run(["tar", "czf", work / "dep.tgz", "package"], cwd=tmp_path, check=True)
+    (work / "package.json").write_text(json.dumps({"name": "app", "dependencies": {"dep": "file:./dep.tgz"}}))
+
+
+def python_project(work, tmp_path):
+    files = {
+        "dep.py": "",
+        "dep-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n",
+        "dep-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "dep-1.dist-info/RECORD": "",
+    }
+    with zipfile.ZipFile(work / "dep-1-py3-none-any.whl", "w") as wheel:
+        for name, text in files.items():
+            wheel.writestr(name, text)
+
+
+def rust_project(work, tmp_path):
+    dep = Project.create(tmp_path / "dep")
+    dep.commit({"Cargo.toml": '[package]\nname = "dep"\nversion = "1.0.0"\n', "src/lib.rs": ""})
+    manifest = f'[package]\nname = "app"\nversion = "1.0.0"\n[dependencies]\ndep.git = "file://{dep.root}"\n'
+    Project(work).write({"Cargo.toml": manifest, "src/lib.rs": ""})
+
+
+# How to make a project, the command that installs it, and the cache that a person who has used it has.
+MANAGERS = {
+    "npm": (node_project, "npm install --offline --no-audit --no-update-notifier", ".npm"),
+    "uv": (python_project, "uv run --offline --with ./dep-*.whl python -c 'import dep'", ".cache/uv"),
+    "cargo": (rust_project, f"RUSTUP_HOME='{RUSTUP_HOME}' cargo fetch", ".cargo"),
+}
+
+
+@pytest.mark.parametrize("used_before", [True, False], ids=["used before", "new"])
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_an_install_shares_the_persons_cache_or_leaves_no_litter(
+    backend, shell, work, home, tmp_path, manager, used_before
+):
+    need(manager)
+    make, command, cache = MANAGERS[manager]
+    make(work, tmp_path)
+    if used_before:
+        (home / cache).mkdir(parents=True)
+    done = shell(command)
+    assert done.code == 0, done.tail
+    if used_before:
+        assert any(path.is_file() and path.stat().st_size for path in (home / cache).rglob("*"))
+    else:
+        assert sorted(path.name for path in home.iterdir()) == [".cache", ".gitconfig"]
+
+
+def test_a_cache_is_found_where_the_person_moved_it(backend, shell, home, monkeypatch):
+    monkeypatch.setenv("GOPATH", f"{home}/first:{home}/second")
+    monkeypatch.setenv("PIP_CACHE_DIR", "~/pip cache")
+    (home / ".npmrc").write_bytes(b'\xef\xbb\xbfcache = "${HOME}/npm" \r\n\r\n; store-dir=~/old\r\n')
+    folders = ("first/pkg/mod", "pip cache", "npm", "first/bin", "second", "old")
+    done = shell("".join(f'mkdir -p ~/"{folder}/a" 2>/dev/null; echo $?;' for folder in folders))
+    assert done.tail.split() == ["0", "0", "0", "1", "1", "1"]
+
+
+def test_a_cache_that_holds_the_active_environment_is_replaced(backend, shell, home, monkeypatch):
+    environment = home / ".cache/uv/archive-v0/ours"
+    environment.mkdir(parents=True)
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment))
+    done = shell(
+        'mkdir -p "${UV_CACHE_DIR:?}/archive-v0/new" "${GOCACHE:?}/new" && ! touch "$VIRTUAL_ENV/file"'
+    )
+    assert done.code == 0, done.tail
+    assert list(environment.parent.rglob("*")) == [environment]
