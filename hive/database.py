@@ -1,13 +1,17 @@
 """The SQLite file that all worktrees of a repository share."""
 
 import sqlite3
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 from hive.errors import Refusal
+from hive.locks import locked
+from hive.words import spaced
 
 BUSY_SECONDS = 60
 
@@ -22,6 +26,7 @@ class Schema(NamedTuple):
 def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
     db.row_factory = sqlite3.Row
+    db.create_function("spaced", 1, spaced, deterministic=True)
     try:
         db.execute("PRAGMA synchronous=FULL")  # this reads the schema, so it finds a damaged file
     except sqlite3.DatabaseError:
@@ -41,9 +46,29 @@ def connect_or_replace(path: Path) -> sqlite3.Connection:
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
-    from hive.recovery import replace_unopenable
+    return _replace_unopenable(path)
 
-    return replace_unopenable(path)
+
+def set_aside(path: Path) -> Path:
+    """Move a database and its write-ahead log to a new name."""
+    aside = path.with_name(f"damaged-{time.time_ns()}.db")
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+    return aside
+
+
+def _replace_unopenable(path: Path) -> sqlite3.Connection:
+    with locked(path.with_name("recovery.lock")):
+        try:
+            return connect(path)  # another process may have replaced it meanwhile
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+        aside = set_aside(path)
+        said = "Shared state is rebuilt from git; mail, reservations and runs start empty."
+        print(f"Warning: the local database was damaged, and is kept as {aside}. {said}", file=sys.stderr)
+        return connect(path)
 
 
 @contextmanager

@@ -11,12 +11,15 @@ from hive.cells import index
 from hive.cells.cycles import all_cycles, spell
 from hive.cells.readiness import wake
 from hive.errors import Refusal
+from hive.exchange.exporting import AHEAD_SECONDS
 from hive.journal import log, redaction, refs, segments
+from hive.journal.clock import without_prefix
 from hive.journal.intake import from_foreign_line
-from hive.journal.operation import from_json
+from hive.journal.operation import from_json, from_line, stamp
 from hive.journal.reconcile import reconcile
 from hive.repo import Repo
 from hive.store import Store
+from hive.times import micros
 
 
 class Finding(NamedTuple):
@@ -41,6 +44,7 @@ def examine(repo: Repo) -> Iterator[Finding]:
         before = _digest(store) if _is_current(store) else None
         yield _check_branch(store)
         yield _check_index(store, before)
+        yield from _check_dates(store)
         if redaction.era(store.db):
             refs.clear_reflogs(repo)
             redaction.wipe_free_space(store.db)
@@ -84,6 +88,8 @@ def _check_branch(store: Store) -> Finding:
         said = f"Git could not read {heads.local[:10]}, so {refs.BRANCH} was written again from the database."
         return Finding("branch", "repaired", f"{said} `swarm hive sync` fetches whatever only a remote has.")
     reconcile(store, repair=True)
+    if store.unread:
+        return Finding("branch", "failed", store.unread)
     if heads.checked_out:
         said = f"{refs.BRANCH} is checked out in {heads.checked_out}, so changes stay in the database."
         return Finding("branch", "warning", f"{said} Switch that checkout to another branch.")
@@ -97,6 +103,16 @@ def _check_branch(store: Store) -> Finding:
         "ok",
         f"{refs.BRANCH} holds all {count:,} operations." if count else "Nothing is stored yet.",
     )
+
+
+def _check_dates(store: Store) -> Iterator[Finding]:
+    query = "SELECT id, line FROM operations WHERE id > ? ORDER BY id"
+    limit = stamp(micros(store.now() + AHEAD_SECONDS))
+    ahead = (line for id, line in store.db.execute(query, (limit,)) if without_prefix(id) > limit)
+    if line := next(ahead, None):
+        first = from_line(line)
+        said = f"A change to {first.target} by {first.actor} is dated in the future. It is kept."
+        yield Finding("dates", "warning", f"{said} Check this machine's clock, and its author's.")
 
 
 def _bad_lines(repo: Repo, commit: str) -> list[str]:

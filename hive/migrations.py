@@ -78,3 +78,9 @@ TRIGGERS = (
 def create_tables(db: Database) -> None:
     for statement in (*f"{JOURNAL};{INDEX};{LOCAL}".split(";"), *TRIGGERS):
         db.execute(statement)
+
+
+@migrations()
+def hold_parents_and_index_text_again(db: Database) -> None:
+    db.execute("UPDATE cells SET ready_at = NULL WHERE id IN (SELECT parent_id FROM cells WHERE stage < 3)")
+    db.execute("DELETE FROM followers WHERE name = 'hive.text'")

@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +13,10 @@ from hive import database
 from hive.database import Schema
 from hive.errors import EXPECTED, as_refusal
 from hive.journal import log, refs
-from hive.journal.operation import STRUCTURAL, Operation, next_id, to_line
+from hive.journal.clock import Clock
+from hive.journal.operation import STRUCTURAL, Operation, to_line
 from hive.private import make_private, private_folder
+from hive.progress import Report
 from hive.repo import Repo
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class Store:
         self.repo = repo
         self.now = now
         self.path = repo.state_dir / "hive.db"
+        self.unread = ""  # why the state branch, or a remote's, cannot be read
         self.connect()
 
     def connect(self) -> None:
@@ -73,10 +76,11 @@ class Store:
         """Record (kind, target, data, actor) entries in order: all of them, or none."""
         db, secrets = self.tables(), self.secrets
         with self.transaction():
-            id, now = log.latest_id(db), round(self.now(), 6)
+            now = round(self.now(), 6)
+            clock = Clock(db, now)
             operations = []
             for kind, target, data, actor in entries:
-                id = next_id(now, id)
+                id = clock.next_id(target)
                 operations.append(Operation(id, now, kind, target, actor, secrets.mask_data(data, _UNMASKED)))
             self.append([(operation, to_line(operation)) for operation in operations])
         return operations
@@ -94,6 +98,23 @@ class Store:
                     index.apply(db, new[0], self.now())
                 else:
                     index.catch_up(db, before, self.now())
+
+    def index_arrivals(self, after_seq: int, report: Report, *, rebuild: bool) -> None:
+        """Bring the cells up to date with operations that came from git."""
+        from hive.cells import index
+
+        if rebuild:
+            index.rebuild(self.db, self.now(), report)
+        else:
+            index.catch_up(self.db, after_seq, self.now(), report)
+        if not after_seq:  # what was settled before this clone existed is not news
+            self.db.execute("UPDATE cell_conflicts SET told = 1, reported = 1")
+
+    def describe(self, ids: list[str]) -> list[str]:
+        """What these operations changed, in words."""
+        from hive.cells.describing import describe
+
+        return describe(self.tables(), ids)
 
     def follow(
         self,
@@ -114,8 +135,10 @@ class Store:
             return
         self._follow_file()
         marks = refs.fingerprint(self.repo)
-        if marks != self._refs and " ".join(marks) != log.fact(self.tables(), "refs"):
-            self._reconcile()
+        if marks != self._refs:
+            self.unread = ""
+            if " ".join(marks) != log.fact(self.tables(), "refs"):
+                self._reconcile()
         self._refs = marks
 
     def flush(self) -> None:
@@ -150,9 +173,20 @@ class Store:
     def _follow_file(self) -> None:
         """If the database was deleted or set aside under us, move to its successor with what is unflushed."""
         if self._file_now() != self._file:
-            from hive.recovery import carry_unflushed
-
             old = self.db
             self.connect()
-            carry_unflushed(old, self)
+            self.carry_unflushed(old)
             old.close()
+
+    def carry_unflushed(self, old: sqlite3.Connection) -> None:
+        """Copy the operations that git does not have yet, as far as the old database can be read."""
+        from hive.journal.intake import from_foreign_line
+
+        written = []
+        with suppress(sqlite3.DatabaseError):
+            for _, line in log.unflushed_lines(old):
+                if operation := from_foreign_line(line):
+                    written.append((operation, line))
+        if written:
+            self.refresh()  # so that the cells which they change exist
+            self.append(written)

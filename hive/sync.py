@@ -9,6 +9,7 @@ from hive.cells.conflicts import new_conflicts
 from hive.errors import Refusal, did_you_mean
 from hive.git import git, try_git
 from hive.journal import log, refs, segments
+from hive.journal.remotes import UPSTREAM_SETTING, SyncRemotes, sync_remotes
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
@@ -26,13 +27,14 @@ _LOST_RACE = (
 
 
 @tool("hive sync", "coordinator", slow=True, positional=("remote",))
-def hive_sync(session: Session, remote: str | None = None) -> Result:
+def hive_sync(session: Session, remote: str | None = None, no_verify: bool = False) -> Result:
     """Fetch, merge and push the hive.
 
     Only the hive-state branch is touched. The result counts operations, and lists what concurrent edits left.
 
     Args:
-        remote: A git remote's name. By default origin, or the only remote.
+        remote: A git remote to fetch from and push to. By default, those that git would use.
+        no_verify: Skip the pre-push hook.
 
     Example:
         swarm hive sync
@@ -41,44 +43,51 @@ def hive_sync(session: Session, remote: str | None = None) -> Result:
 
     store = session.store
     store.flush()
-    name = _choose_remote(store.repo, remote)
-    if name is None:
+    remotes = _choose_remotes(session, remote)
+    if not remotes.push:
         step = "To share it, run `git remote add origin URL` and sync again."
         said = f"There is no remote. The hive is saved on the local {refs.BRANCH} branch. {step}"
         return {"pulled": 0, "pushed": 0, "warnings": [said]}
     with FileLock(store.repo.state_dir / "sync.lock"):
-        pulled, pushed = _exchange(store, _Remote(store.repo, name))
-    result = {"pulled": pulled, "pushed": pushed, "remote": name}
+        if remotes.fetch not in ("", remotes.push):
+            _Remote(store.repo, remotes.fetch).fetch()
+        pulled, pushed = _exchange(store, _Remote(store.repo, remotes.push, no_verify), remotes.names)
+    result = {"pulled": pulled, "pushed": pushed, "remote": remotes.push}
     return with_warnings(session, result | new_conflicts(store))
 
 
-def _choose_remote(repo: Repo, wanted: str | None) -> str | None:
-    """Only a configured remote, so that an agent cannot send the hive to a URL of its choosing."""
-    names = git(repo.common_dir, "remote").splitlines()
-    if wanted:
-        if wanted in names:
-            return wanted
+def _choose_remotes(session: Session, wanted: str | None) -> SyncRemotes:
+    """An agent gets only the sync remotes, so that it neither takes in a fork nor sends the hive to one."""
+    remotes = sync_remotes(session.store.repo)
+    names = remotes.configured
+    choose = f"`git config {UPSTREAM_SETTING} NAME`"
+    if not wanted:
+        if names and not remotes.push:
+            said = f"There are several remotes ({', '.join(names)}), and none is origin."
+            raise Refusal("ambiguous", f"{said} Choose the hive's with {choose}.")
+        return remotes
+    if wanted not in names:
         step = f"Name one of: {', '.join(names)}." if names else "Add it with `git remote add NAME URL`."
         raise Refusal(
             "not_found", f"There is no remote {wanted[:80]!r}.{did_you_mean(wanted[:80], names)} {step}"
         )
-    if len(names) < 2:
-        return names[0] if names else None
-    for name in (repo.setting(f"branch.{refs.BRANCH}.remote"), "origin"):
-        if name in names:
-            return name
-    raise Refusal("ambiguous", f"There are several remotes. Name one of: {', '.join(names)}.")
+    if session.agent and wanted not in remotes.names:
+        step = f"Ask the user to run `swarm hive sync {wanted}`, or to choose it with {choose}."
+        raise Refusal("forbidden", f"The hive is not shared through {wanted}. {step}")
+    return SyncRemotes(names, wanted, wanted)
 
 
-def _exchange(store: Store, remote: "_Remote") -> tuple[int, int]:
+def _exchange(store: Store, remote: "_Remote", taken_from: list[str]) -> tuple[int, int]:
     import random
 
     from hive.journal.reconcile import reconcile
 
     repo, pulled = store.repo, 0
     for attempt in range(TRIES):
-        theirs = remote.fetch()
-        pulled += reconcile(store)
+        theirs = remote.fetch(after_rejection=attempt > 0)
+        pulled += reconcile(store, remotes=taken_from)
+        if store.unread:
+            raise Refusal("unavailable", store.unread)
         ours = log.fact(store.db, "base")
         is_merged = not theirs or theirs in log.fact(store.db, "merged")
         if not is_merged or log.has_unflushed(store.db):
@@ -91,13 +100,17 @@ def _exchange(store: Store, remote: "_Remote") -> tuple[int, int]:
         said = done.stdout + done.stderr
         if not done.returncode:
             remote.remember(ours)
-            reconcile(store)
+            reconcile(store, remotes=taken_from)
             added = segments.difference(repo, theirs, ours).added
             return pulled, sum(segment.count(b"\n") for segment in segments.read(repo, list(added.values())))
         if "shallow update not allowed" in said:
-            reconcile(store, rewrite=True)  # the remote lost the history that this clone never had
+            # The remote lost the history that this clone never had.
+            reconcile(store, remotes=taken_from, rewrite=True)
         elif any(sign in said for sign in _LOST_RACE):
             time.sleep(random.uniform(0, 0.05 * 2 ** min(attempt, 5)))
+        elif remote.was_stopped_by_hook(done):
+            step = " The pre-push hook refused it. No code is pushed: `--no-verify` skips the hook."
+            raise remote.failure("push to", done, step)
         else:
             step = f" A redaction rewrote {refs.BRANCH}: allow a force push to it." if is_replaced else ""
             raise remote.failure("push to", done, step)
@@ -109,17 +122,18 @@ def _is_ancestor(repo: Repo, older: str, newer: str) -> bool:
 
 
 class _Remote:
-    def __init__(self, repo: Repo, name: str) -> None:
-        self.repo, self.name = repo, name
+    def __init__(self, repo: Repo, name: str, no_verify: bool = False) -> None:
+        self.repo, self.name, self.no_verify = repo, name, no_verify
         self.tracking = refs.tracking(name)
         # We read git's messages. Under an agent's client, a password prompt would hang unseen.
         self.env = {"LC_ALL": "C"} | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
 
-    def fetch(self) -> str:
+    def fetch(self, *, after_rejection: bool = False) -> str:
         """The remote's head, or "" if it has no state branch."""
         refs.clear_stale_lock(self.repo, self.tracking)
         quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-        done = self._git("fetch", *quietly, "--refmap=", "--", self.name, f"+{refs.LOCAL}:{self.tracking}")
+        source = self._push_source() if after_rejection else self.name
+        done = self._git("fetch", *quietly, "--refmap=", "--", source, f"+{refs.LOCAL}:{self.tracking}")
         if "couldn't find remote ref" in done.stderr:
             git(self.repo.common_dir, "update-ref", "-d", self.tracking)
             return ""
@@ -127,10 +141,24 @@ class _Remote:
             raise self.failure("fetch from", done)
         return git(self.repo.common_dir, "rev-parse", "--verify", self.tracking)
 
+    def _push_source(self) -> str:
+        """A remote may push to another repository than it fetches from. That one has what we lack."""
+        fetched, pushed = (
+            git(self.repo.root, "remote", "get-url", *option, "--", self.name) for option in ([], ["--push"])
+        )
+        return self.name if fetched == pushed else pushed
+
     def push(self, commit: str, replacing: str | None) -> CompletedProcess[str]:
         lease = [f"--force-with-lease={refs.LOCAL}:{replacing}"] if replacing else []
         alone = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-        return self._git("push", *alone, *lease, "--", self.name, f"{commit}:{refs.LOCAL}")
+        unverified = ["--no-verify"] if self.no_verify else []
+        return self._git("push", *alone, *lease, *unverified, "--", self.name, f"{commit}:{refs.LOCAL}")
+
+    def was_stopped_by_hook(self, push: CompletedProcess[str]) -> bool:
+        """Git does not say so. It gives up before it has a status for the ref."""
+        hook = git(self.repo.root, "rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push")
+        has_no_status = "failed to push some refs" in push.stderr and f":{refs.LOCAL}\t" not in push.stdout
+        return has_no_status and not self.no_verify and os.access(hook, os.X_OK)
 
     def remember(self, commit: str) -> None:
         """Git does this after a push, except in a single-branch clone."""

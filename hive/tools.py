@@ -15,6 +15,7 @@ from hive.exchange.exporting import export_lines
 from hive.exchange.importing import hive_import
 from hive.redact import hive_redact
 from hive.sync import hive_sync
+from hive.unshared import hive_status
 
 __all__ = [
     "NewSubtask",
@@ -46,6 +47,7 @@ __all__ = [
     "hive_show",
     "hive_start",
     "hive_stats",
+    "hive_status",
     "hive_sync",
     "hive_tree",
     "hive_unlink",

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from hive.words import UNSPACED
+
 STOP_WORDS = frozenset(
     """a about after all also an and any are as at be been before but by can could did do does for from had
     has have how i if in into is it its just me more my no not now of on or our should so some than that the
@@ -11,8 +13,8 @@ STOP_WORDS = frozenset(
     would you your""".split()  # noqa: SIM905
 )
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts without spaces are matched by pairs of signs
-_NAME = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
+# Scripts without spaces are matched by pairs of signs.
+_NAME = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+")
 _JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 
@@ -22,7 +24,7 @@ def words(text: str) -> list[str]:
     for name in _NAME.findall(unicodedata.normalize("NFC", text)):
         if name.islower() and "_" not in name:
             found.append(name)
-        elif not name.isascii() and re.match(f"[{_UNSPACED}]", name):
+        elif not name.isascii() and re.match(f"[{UNSPACED}]", name):
             found += (name[at : at + 2] for at in range(max(len(name) - 1, 1)))
         else:
             parts = [part.lower() for part in _JOINT.split(name) if part]

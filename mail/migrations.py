@@ -60,3 +60,12 @@ _TABLES = (
 def create(db: Database) -> None:
     for statement in _TABLES:
         db.conn.execute(statement)
+
+
+@migrations()
+def index_words_apart_from_messages(db: Database) -> None:
+    """The index now holds other text than the messages do. It fills again at the next search."""
+    db.conn.execute("DROP TABLE mail_words")
+    db.conn.execute(
+        "CREATE VIRTUAL TABLE mail_words USING fts5 (subject, body, content='', tokenize='porter unicode61')"
+    )

@@ -5,7 +5,7 @@ import sqlite3
 from hive.database import Schema
 from hive.store import Store
 
-SCHEMA = Schema("mail.migrations", 1)
+SCHEMA = Schema("mail.migrations", 2)
 
 
 def tables(store: Store) -> sqlite3.Connection:

@@ -229,6 +229,20 @@ def hive_sync(result: Result) -> str:
     return _page(result, moved, *(line for line in _conflicts(result) if line not in warned))
 
 
+def unshared(count: int) -> str:
+    changes = "1 change to the hive is" if count == 1 else f"{count:,} changes to the hive are"
+    return f"{changes} not shared yet. `swarm hive sync` shares them."
+
+
+def hive_status(result: Result) -> str:
+    if not result["remote"]:
+        said = f"No remote is chosen, so the hive is only in this clone. Changes: {result['unshared']:,}."
+        return _page(result, said)
+    if not result["unshared"]:
+        return _page(result, f"Everything here is shared with {result['remote']}.")
+    return _page(result, unshared(result["unshared"]), *map(_indented, result["changes"]))
+
+
 def hive_import(result: Result) -> str:
     names = ("created", "updated", "unchanged", "deleted", "not_cells", "bad_lines")
     counts = ", ".join(f"{result[name]:,} {name.replace('_', ' ')}" for name in names if result.get(name))

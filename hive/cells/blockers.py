@@ -31,7 +31,16 @@ def blockers_of(store: Store, cell: State) -> list[str]:
     return reasons[:MOST_NAMED]
 
 
-def why_not_ready(store: Store, cell: State) -> list[str]:
+def awaited_children(store: Store, cell: State) -> list[str]:
+    """One sentence for each unclosed child."""
+    unclosed = f"WHERE parent_id = ? AND stage < {CLOSED} ORDER BY born LIMIT {MOST_NAMED}"
+    return [
+        f"It waits for its child {child['id']} ({status_of(child)}): {child['title']}."
+        for child in select(store, unclosed, cell["id"])
+    ]
+
+
+def why_not_ready(store: Store, cell: State, *, ignore_children: bool = False) -> list[str]:
     """Empty for a ready cell."""
     status = status_of(cell)
     if status in ("closed", "deleted"):
@@ -43,6 +52,8 @@ def why_not_ready(store: Store, cell: State) -> list[str]:
         reasons.insert(0, f"{cell.get('assignee') or 'Someone'} is working on it.")
     if cell["issue_type"] == "epic":
         reasons.insert(0, "It is an epic, and only its subtasks are worked on.")
+    elif not ignore_children:
+        reasons += awaited_children(store, cell)
     return reasons
 
 

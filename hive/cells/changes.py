@@ -115,7 +115,7 @@ def reply(session: Session, cell: State, *warnings: str) -> Result:
 def with_warnings(session: Session, result: Result, *warnings: str) -> Result:
     """Add these warnings, and tell the caller once of each claim or edit that they lost to another clone."""
     db = session.store.db
-    said = list(warnings)
+    said = [*warnings, *filter(None, [session.store.unread])]
     if db.execute("SELECT 1 FROM cell_conflicts WHERE NOT told LIMIT 1").fetchone():
         untold = "loser = ? AND NOT told"
         lost = db.execute(

@@ -10,7 +10,7 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 
-READY = "ready_at = 0 AND id NOT IN (SELECT cell FROM custody)"  # what `hive start` accepts
+READY = "ready_at = 0 AND id NOT IN (SELECT cell FROM custody)"  # what `hive start` offers
 
 
 def take_custody(store: Store, ids: Iterable[str], owner: str) -> None:

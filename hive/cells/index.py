@@ -129,7 +129,7 @@ def _row(cell: State, as_json: str) -> tuple[Any, ...]:
 
 
 def _save(db: sqlite3.Connection, cells: list[State], now: float) -> None:
-    finished, moved = [], []
+    finished, moved, parents = [], [], set()
     for cell in cells:
         *values, id = _row(cell, to_json(cell))
         new = dict(zip(COLUMNS, values, strict=True))
@@ -146,9 +146,11 @@ def _save(db: sqlite3.Connection, cells: list[State], now: float) -> None:
             or STAGES["deleted"] in (old["stage"], values[0])
         ):
             moved.append(id)
+        if id in (*finished[-1:], *moved[-1:]):
+            parents |= {new["parent_id"], old and old["parent_id"]} - {None}
     _add_details(db, cells, now)
     waiting = db.execute(f"SELECT cell FROM cell_links WHERE target {AMONG} AND blocks", (to_json(finished),))
-    readiness.settle(db, {cell["id"] for cell in cells} | {id for (id,) in waiting}, moved)
+    readiness.settle(db, {cell["id"] for cell in cells} | {id for (id,) in waiting} | parents, moved)
 
 
 def _update(db: sqlite3.Connection, cell: State, old: sqlite3.Row, new: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 A cell's `hold` is the time until which it holds back itself and all below it: 0, the end of its deferral, or
 FOREVER while it is blocked or waits on an unclosed cell. `ready_at` is the latest hold among a cell and its
-ancestors, and null for a cell that time alone will not make ready.
+ancestors, and null for a cell that time alone will not make ready, such as one with an unclosed child.
 """
 
 import sqlite3
@@ -24,17 +24,18 @@ _HOLD = f"""
 CASE WHEN stage = {DELETED} THEN 0
 WHEN stage = {BLOCKED} OR EXISTS ({_WAITS}) THEN {FOREVER} ELSE defer_until END
 """
-_WORKABLE = f"stage = {OPEN} AND issue_type != 'epic'"
+_UNCLOSED_CHILD = f"SELECT 1 FROM cells AS child WHERE child.parent_id = cells.id AND child.stage < {CLOSED}"
+_WORKABLE = f"stage = {OPEN} AND issue_type != 'epic' AND NOT EXISTS ({_UNCLOSED_CHILD})"
 
 
 def alone(stage: int, issue_type: str, defer_until: int) -> tuple[int, int | None]:
-    """`hold` and `ready_at` for a cell with no links and no parent, which `settle` then corrects."""
+    """`hold` and `ready_at` for a cell with no links and no family, which `settle` then corrects."""
     hold = FOREVER if stage == BLOCKED else 0 if stage == DELETED else defer_until
     return hold, hold if stage == OPEN and issue_type != "epic" else None
 
 
 def settle(db: sqlite3.Connection, changed: set[str], moved: list[str]) -> None:
-    """`changed` may have a new hold. `moved` may pass on a new one, whether or not their own is new."""
+    """`changed` may have a new hold or other children. `moved` may pass on a new hold, even from above."""
     holding = db.execute(
         f"UPDATE cells SET hold = {_HOLD} WHERE id {AMONG} AND hold != {_HOLD} RETURNING id",
         (to_json(list(changed)),),
@@ -49,6 +50,8 @@ def hold_all(db: sqlite3.Connection) -> None:
         f"UPDATE cells SET hold = {FOREVER}, ready_at = NULL "
         f"WHERE id IN ({linked}) AND stage < {DELETED} AND EXISTS ({_WAITS})"
     )
+    parents = f"SELECT parent_id FROM cells WHERE stage < {CLOSED} AND parent_id IS NOT NULL"
+    db.execute(f"UPDATE cells SET ready_at = NULL WHERE id IN ({parents}) AND ready_at IS NOT NULL")
 
 
 def pass_holds_down(db: sqlite3.Connection) -> None:

@@ -14,6 +14,7 @@ CREATE, IMPORT, EDIT = "cell.create", "cell.import", "cell.edit"
 CLAIM, LAPSE, COMMENT, HANDOFF = "cell.claim", "cell.lapse", "cell.comment", "cell.handoff"
 SETS = ("labels", "links")
 CONFLICTS_KEPT = 10
+_YEAR = 365 * 86_400 * 1_000_000
 
 
 def _is_text(value: Any) -> bool:
@@ -93,8 +94,10 @@ def advance(cell: State, operation: Operation) -> None:
             _set_status(cell, operation, {"status": "open", "assignee": None})
     elif "extra" in operation.data:
         return  # an imported note is no newer than its row says
-    # Always forward, whatever the author's wall clock says: import compares this with a row's time.
-    cell["updated_at"] = max(round(operation.at * 1e6), cell["updated_at"] + 1)
+    at, before = round(operation.at * 1e6), cell["updated_at"]
+    # Forward, even by a clock that is behind: import compares this with a row's time.
+    was_misdated = cell["created_at"] <= at < before - _YEAR
+    cell["updated_at"] = at if was_misdated else max(at, before + 1)
 
 
 def _create(operation: Operation, fields: dict[str, Any]) -> State:

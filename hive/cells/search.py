@@ -9,6 +9,7 @@ from hive.errors import Refusal, require_text
 from hive.journal.log import AMONG
 from hive.journal.operation import Operation, to_json
 from hive.store import Store
+from hive.words import spaced
 
 _FIELDS = (
     "description",
@@ -31,8 +32,8 @@ FROM operations WHERE target = cells.id AND +kind IN ('{COMMENT}', '{HANDOFF}')
 """
 _INDEX = f"""
 INSERT OR REPLACE INTO cell_text (rowid, title, body)
-SELECT number, json_extract(state, '$.title'),
-    id || ' ' || {_joined("state", _FIELDS)} || ' ' || coalesce(({_NOTES}), '')
+SELECT number, spaced(json_extract(state, '$.title')),
+    spaced(id || ' ' || {_joined("state", _FIELDS)} || ' ' || coalesce(({_NOTES}), ''))
 FROM cells WHERE id {AMONG} ORDER BY number
 """
 
@@ -52,7 +53,7 @@ def match_expression(text: str) -> str:
     terms = [
         f'"{" ".join(words)}"{"" if phrase else "*"}'
         for phrase, word in re.findall(r'"([^"]+)"|([^\s"]+)', text)
-        if (words := re.findall(r"[^\W_]+", phrase or word))
+        if (words := re.findall(r"[^\W_]+", spaced(phrase or word)))
     ]
     if not terms:
         raise Refusal("invalid", f"{text[:80]!r} has no word to search for. Give letters or digits.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hive.cells.blockers import why_not_ready
+from hive.cells.blockers import awaited_children, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
 from hive.cells.changes import MOST_TEXT, catch_up_with_time, edit, record, reply
 from hive.cells.custody import READY, custodian, refuse_if_in_custody
@@ -36,7 +36,7 @@ def hive_start(session: Session, id: str | None = None) -> Result:
         if not found:
             step = "`swarm hive blocked` shows what is waiting, and for what."
             raise Refusal("not_ready", f"No cell is ready and free to claim. {step}")
-        return reply(session, claim(session, found[0]))
+        return reply(session, claim(session, found[0]), *(awaited_children(store, found[0]) if id else ()))
 
 
 def claim(session: Session, cell: State) -> State:
@@ -49,7 +49,7 @@ def claim(session: Session, cell: State) -> State:
     is_ready = store.db.execute("SELECT 1 FROM cells WHERE id = ? AND ready_at = 0", (id,)).fetchone()
     # An imported cell may be in progress with no holder. It can be claimed as if it were open.
     as_if_open = cell | {"status": "open"} if cell["status"] == "in_progress" else cell
-    if not is_ready and (reasons := why_not_ready(store, as_if_open)):
+    if not is_ready and (reasons := why_not_ready(store, as_if_open, ignore_children=True)):
         raise Refusal(
             "not_ready", f"{id} is not ready. {' '.join(reasons)} `swarm hive ready` lists what is."
         )

@@ -12,18 +12,23 @@ from hive.journal.operation import Operation, from_json, from_line, to_json
 from hive.store import Store
 from hive.times import iso, micros
 
+AHEAD_SECONDS = 2 * 86_400  # more than any wrong time zone
 _PLAIN = ("description", "assignee", "parent_id", "close_reason", "files")
-_TIMES = ("created_at", "updated_at", "closed_at", "defer_until")
+_PAST_TIMES = ("created_at", "updated_at", "closed_at")
+_TIMES = (*_PAST_TIMES, "defer_until")
 
 
 def export_lines(store: Store) -> Iterator[str]:
     """One line per cell, in order of id. A deleted cell is a tombstone, which an import keeps deleted."""
-    db = store.tables()
+    db, now = store.tables(), micros(store.now())
     notes = (
         f"SELECT line FROM operations WHERE target = ? AND +kind IN ('{COMMENT}', '{HANDOFF}') ORDER BY id"
     )
     for id, state in db.execute("SELECT id, state FROM cells ORDER BY id"):
-        row = row_of(from_json(state))
+        cell = from_json(state)
+        # An import refuses a row from the future, where another clone's wrong clock can have put this one.
+        misdated = [name for name in _PAST_TIMES if cell.get(name, 0) > now + micros(AHEAD_SECONDS)]
+        row = row_of(cell | dict.fromkeys(misdated, now))
         row["comments"] = []
         for (line,) in db.execute(notes, (id,)):
             operation = from_line(line)

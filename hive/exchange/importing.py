@@ -15,7 +15,7 @@ from hive.jsonl import parse_line, read_lines
 from hive.progress import progress_bar
 from hive.session import Session
 from hive.store import Store
-from hive.times import iso, micros
+from hive.times import micros
 from hive.tool import Result, tool
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def hive_import(session: Session, file: Path, skip_bad_lines: bool = False) -> R
 
 def _import_line(store: Store, line: bytes, secrets: "Secrets") -> str:
     """Append the line's operations, and return what they do."""
-    from hive.exchange.versions import AHEAD_SECONDS, operations_for
+    from hive.exchange.versions import operations_for
 
     row = _parse(line, secrets)
     if row is None:
@@ -79,11 +79,6 @@ def _import_line(store: Store, line: bytes, secrets: "Secrets") -> str:
         written = [(operation, to_line(operation)) for operation in operations]
     except ValueError as error:
         raise Refusal("invalid", f"it holds a value that cannot be stored ({error}).") from None
-    for operation in operations:
-        if operation.at > store.now() + AHEAD_SECONDS:
-            raise Refusal(
-                "invalid", f"{iso(micros(operation.at))} is in the future. Check it and this clock."
-            )
     for operation, text in written:
         log.append(store.db, operation, text)
     return _effect(operations, known)

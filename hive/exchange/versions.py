@@ -13,14 +13,14 @@ from typing import Any
 from hive.cells.cell import State
 from hive.cells.notes import HANDOFF_PARTS, note_of
 from hive.cells.replay import COMMENT, HANDOFF, IMPORT, replay
-from hive.exchange.exporting import digest, hive_id_of, row_of
+from hive.errors import Refusal
+from hive.exchange.exporting import AHEAD_SECONDS, digest, hive_id_of, row_of
 from hive.exchange.rows import Comment, Handoff, Row, micros_of
 from hive.journal.operation import Operation, is_id, stamp
 from hive.journal.redaction import MASK, masked_like
-from hive.times import micros
+from hive.times import iso, micros
 
 ACTOR = "import"
-AHEAD_SECONDS = 2 * 86_400  # more than any wrong time zone
 
 
 def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation]:
@@ -33,6 +33,7 @@ def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation
         digests += (digest(row.id, fields, row.version),)
     # With no date, a row can add a cell but cannot claim to be newer than one.
     version = row.version or (0 if known else now)
+    _require_past(version, now)
     notes = list(_notes(row, known, fields.get("created_at") or version, now))
     new = []
     if not any(
@@ -83,17 +84,23 @@ def _notes(row: Row, known: list[Operation], created: int, now: int) -> Iterator
         at, ending = micros_of(note.created_at) or created, digest(row.id, identity, seen[identity])
         id = stamp(at) + f"{place:06x}{ending}"  # notes with one date keep their order
         made = Operation(id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
-        if original := _original(made, note.hive_id, now):
+        if original := _original(made, note.hive_id):
             if original.id not in ids:
                 yield original
         elif seen[identity] > have[identity] and not any(one.endswith(ending) for one in ids):
+            _require_past(at, now)
             yield made
 
 
-def _original(made: Operation, hive_id: str, now: int) -> Operation | None:
+def _require_past(moment: int, now: int) -> None:
+    if moment > now + micros(AHEAD_SECONDS):
+        raise Refusal("invalid", f"{iso(moment)} is in the future. Check it and this clock.")
+
+
+def _original(made: Operation, hive_id: str) -> Operation | None:
     """The very operation that a note was exported from, so that a sync with its hive adds no second one."""
     id = hive_id.partition("-")[0]
-    if not is_id(id) or id > stamp(now + micros(AHEAD_SECONDS)):
+    if not is_id(id):
         return None
     typed = {name: part for name, part in made.data.items() if part}
     candidates = (Operation(id, *made[1:-1], data) for data in (typed, made.data))

@@ -12,6 +12,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from hive.journal import log
+from hive.journal.clock import without_prefix
 from hive.journal.operation import from_json, to_json
 
 _ESCAPE = re.compile(r"\\.")
@@ -22,7 +23,8 @@ def remember(db: sqlite3.Connection, text: str) -> None:
     salt, stored = os.urandom(16).hex(), to_json(text)[1:-1]
     # The first letter spares hashing at every other place.
     kept = [stored[0], len(stored), salt, _hash(salt, stored)]
-    log.set_facts(db, **{f"redacted {log.latest_id(db)}": json.dumps(kept)})
+    (redaction,) = db.execute("SELECT id FROM operations ORDER BY seq DESC LIMIT 1").fetchone()
+    log.set_facts(db, **{f"redacted {without_prefix(redaction)}": json.dumps(kept)})
 
 
 def recognise(db: sqlite3.Connection, after_seq: int) -> Iterator[tuple[str, str]]:
@@ -30,10 +32,11 @@ def recognise(db: sqlite3.Connection, after_seq: int) -> Iterator[tuple[str, str
     for name, kept in db.execute("SELECT * FROM journal_facts WHERE name GLOB 'redacted *'").fetchall():
         redaction, (first, length, salt, hashed) = name.split()[1], json.loads(kept)
         starts = re.compile(re.escape(first), re.IGNORECASE).finditer
-        lines = db.execute("SELECT line FROM operations WHERE seq > ? AND +id < ?", (after_seq, redaction))
+        lines = db.execute("SELECT id, line FROM operations WHERE seq > ?", (after_seq,))
         pieces = (
             line[start.start() : start.start() + length]
-            for (line,) in lines
+            for id, line in lines
+            if without_prefix(id) < redaction
             for start in starts(line, 0, len(line) - length + 1)
         )
         found = next((piece for piece in pieces if _hash(salt, piece) == hashed), None)

@@ -6,14 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from hive.database import Schema, transaction
 from hive.journal.operation import Operation, from_line, to_json
 
-SCHEMA = Schema("hive.migrations", 1)
+SCHEMA = Schema("hive.migrations", 2)
 INSERT = "INSERT OR IGNORE INTO operations (id, kind, target, line) VALUES (?, ?, ?, ?)"
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list, so it has no limit on length
-
-
-def latest_id(db: sqlite3.Connection) -> str | None:
-    latest: str | None = db.execute("SELECT max(id) FROM operations").fetchone()[0]
-    return latest
 
 
 def latest_seq(db: sqlite3.Connection) -> int:

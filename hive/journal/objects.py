@@ -24,6 +24,14 @@ _ABOUT = "Hiveswarm's journal. Do not edit this branch: use `swarm hive`."
 _COMMITTER = b"Hiveswarm <hiveswarm@localhost>"  # each operation names its own author
 
 
+class ForeignBranch(Refusal):
+    """A state branch that is not ours to read: another program's, or a newer release's."""
+
+
+class NewerFormat(ForeignBranch):
+    pass
+
+
 class Objects:
     def __init__(self, repo: Repo, known_commit: str) -> None:
         """`known_commit` is any commit's id, or "". Its length tells the hash function without asking git."""
@@ -42,13 +50,14 @@ class Objects:
             marker = json.loads(self._get(root[MARKER.encode()][1]).as_raw_string())
             is_newer, era = marker["format"] > FORMAT, str(marker.get("era", ""))
         except (KeyError, ValueError, TypeError):
-            raise Refusal(
+            raise ForeignBranch(
                 "conflict",
                 f"A branch named {BRANCH} ({commit[:10]}) is not Hiveswarm's: it has no valid {MARKER}. "
                 f"Rename it, on the remote too if it is there (`git branch -m {BRANCH} NAME`).",
             ) from None
         if is_newer:
-            raise Refusal("unavailable", f"A newer Hiveswarm wrote {BRANCH}. Upgrade Hiveswarm to use it.")
+            said = f"A newer Hiveswarm wrote {BRANCH}, so this clone cannot read or share changes."
+            raise NewerFormat("unavailable", f"{said} Its own are kept. Upgrade Hiveswarm.")
         return era
 
     def tree_of(self, commit: str) -> ObjectID:
@@ -134,6 +143,8 @@ def _segments(lines: Iterable[str]) -> Iterator[bytes]:
 
 def pack(repo: Repo, commit: str) -> None:
     """Pack the branch's loose objects, each of which fills a disk block. A failure loses nothing."""
-    options = ("--revs", "--unpacked", "--non-empty", "--delta-base-offset", "--missing=allow-any", "--quiet")
+    # `--unpacked` stops the walk at packed commits. `--incremental` leaves out their trees and segments.
+    only_new = ("--revs", "--unpacked", "--incremental", "--non-empty")
+    options = (*only_new, "--delta-base-offset", "--missing=allow-any", "--quiet")
     try_git(repo.common_dir, "pack-objects", *options, "objects/pack/pack", stdin=f"{commit}\n")
     try_git(repo.common_dir, "prune-packed", "--quiet")

@@ -15,7 +15,7 @@ _STAMP_DIGITS = 14
 # Values that steer replay. They are ids and fixed words, never typed text.
 STRUCTURAL = frozenset(("status", "issue_type", "parent_id", "links", "over", "claim"))
 
-is_id = re.compile("[0-7][0-9a-f]{23,}").fullmatch
+is_id = re.compile("[0-9a-f]{24,}").fullmatch
 to_json = json.JSONEncoder(
     separators=(",", ":"), ensure_ascii=False, allow_nan=False, check_circular=False
 ).encode
@@ -24,7 +24,7 @@ _scan = json.JSONDecoder().raw_decode
 
 
 class Operation(NamedTuple):
-    id: str  # sorts the same in every clone, and after everything that the author had seen
+    id: str  # sorts the same in every clone, and after all on its target that the author had seen
     at: float  # the author's wall clock, in seconds since 1970
     kind: str
     target: str

@@ -10,7 +10,7 @@ the database, let it skip what it has done before, and make it safe to kill at a
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING
 
@@ -18,35 +18,39 @@ from hive.database import large_cache
 from hive.errors import Refusal
 from hive.git import git
 from hive.journal import log, redaction, refs, segments
+from hive.journal.owner import Owner
+from hive.journal.remotes import sync_remotes
 from hive.locks import locked
 from hive.progress import Report, progress_bar
-from hive.store import Store
 
 if TYPE_CHECKING:
     from hive.journal.objects import Objects
 
 COMMITS_PER_PACK = 250
+SUBJECT_LENGTH = 60
 TRIES = 10
 UNSETTLED = "?"  # no fingerprint equals it, so the next process looks again
 
 
-def branch_lock(store: Store) -> AbstractContextManager[None]:
+def branch_lock(store: Owner) -> AbstractContextManager[None]:
     """Take it before the database's write lock, never after."""
     return locked(store.repo.state_dir / "branch.lock")
 
 
-def reconcile(store: Store, *, repair: bool = False, rewrite: bool = False) -> int:
-    """Return how many operations arrived.
+def reconcile(
+    store: Owner, *, remotes: Sequence[str] = (), repair: bool = False, rewrite: bool = False
+) -> int:
+    """Return how many operations arrived. The journal's tables must exist.
 
     Args:
+        remotes: those whose state to take in. By default, the sync remotes.
         repair: read the whole journal again, and rebuild every index from it.
         rewrite: leave the local branch's history behind, and write its content again from the database.
     """
-    store.tables()
     arrived = 0
     with branch_lock(store), progress_bar() as report:
         for _ in range(TRIES):
-            attempt = _Pass(store, report, repair, rewrite)
+            attempt = _Pass(store, report, remotes, repair, rewrite)
             is_done = attempt.run()
             arrived += attempt.arrived
             if is_done:
@@ -55,15 +59,27 @@ def reconcile(store: Store, *, repair: bool = False, rewrite: bool = False) -> i
 
 
 class _Pass:
-    def __init__(self, store: Store, report: Report, repair: bool, rewrite: bool) -> None:
+    def __init__(
+        self, store: Owner, report: Report, remotes: Sequence[str], repair: bool, rewrite: bool
+    ) -> None:
         self.store, self.repo, self.db = store, store.repo, store.db
         self.report, self.repair, self.rewrite = report, repair, rewrite
         self.marks = refs.fingerprint(self.repo)  # before the heads, so that a move in between shows later
         self.heads = refs.heads(self.repo)
         self.local = "" if rewrite else self.heads.local
-        self.remote = list(dict.fromkeys(self.heads.remote.values()))
+        self.remote = self._admitted_heads(remotes)
         self.arrived = 0
         self.is_complete = True
+        store.unread = ""
+
+    def _admitted_heads(self, remotes: Sequence[str]) -> list[str]:
+        """A fetched fork has a state branch too, and what is merged once stays for good."""
+        merged = {self.heads.local, *log.fact(self.db, "merged").split()}
+        wanted = set()
+        if not merged.issuperset(self.heads.remote.values()):  # else git need not be asked
+            wanted = set(map(refs.tracking, remotes or sync_remotes(self.repo).names))
+        admitted = (commit for ref, commit in self.heads.remote.items() if ref in wanted or commit in merged)
+        return list(dict.fromkeys(admitted))
 
     def run(self) -> bool:
         """False if the branch moved under us."""
@@ -74,10 +90,15 @@ class _Pass:
             self._finish(self.local, [])
             return True
 
-        from hive.journal.objects import Objects
+        from hive.journal.objects import NewerFormat, Objects
 
         with closing(Objects(self.repo, next(iter(self.heads.commits), ""))) as objects:
-            eras = {commit: objects.era_of(commit) for commit in (self.local, *news) if commit}
+            try:
+                eras = self._eras(objects, news)
+            except NewerFormat as newer:
+                # Commands go on from the database, so that a run can still be watched or cancelled.
+                self.store.unread = newer.message
+                return True
             era = redaction.era(self.db)
             if news or not since or set(eras.values()) != {era}:
                 era = self._take(news, eras, since)
@@ -91,6 +112,24 @@ class _Pass:
             return False
         self._finish(tip, flushed)
         return True
+
+    def _eras(self, objects: "Objects", news: dict[str, dict[str, str]]) -> dict[str, str]:
+        """Of the local head and the new ones. A remote's head that we cannot read is left out of `news`."""
+        from hive.journal.objects import ForeignBranch
+
+        eras = {self.local: objects.era_of(self.local)} if self.local else {}
+        for commit in [commit for commit in news if commit != self.local]:
+            try:
+                eras[commit] = objects.era_of(commit)
+            except ForeignBranch as foreign:
+                self.store.unread = foreign.message
+                self._leave_out(commit)
+                del news[commit]
+        return eras
+
+    def _leave_out(self, commit: str) -> None:
+        self.remote.remove(commit)
+        self.is_complete = False
 
     def _trusted_base(self) -> str:
         """`base`, or "" if the branch may have lost operations: it was reset, deleted or rewritten."""
@@ -126,14 +165,11 @@ class _Pass:
                     "Fetched changes cannot be read yet and are left out. Run `swarm hive sync` when online."
                 )
                 print(f"Warning: {said}", file=sys.stderr)
-                self.remote.remove(commit)
-                self.is_complete = False
+                self._leave_out(commit)
         return news
 
     def _take(self, news: dict[str, dict[str, str]], eras: dict[str, str], since: str) -> str:
         """Read the new heads into the database, and return the era that results."""
-        from hive.cells import index
-
         db = self.db
         with large_cache(db), self.store.transaction():
             before, era_before = log.latest_seq(db), redaction.era(db)
@@ -142,12 +178,9 @@ class _Pass:
             self._read(list(news.values()), repair=self.repair)
             self.arrived = log.latest_seq(db) - before
             era = self._mask(before, era_before)
-            if era != era_before or self.repair:
-                index.rebuild(db, self.store.now(), self.report)
-            elif self.arrived:
-                index.catch_up(db, before, self.store.now(), self.report)
-            if not before:  # what was settled before this clone existed is not news
-                db.execute("UPDATE cell_conflicts SET told = 1, reported = 1")
+            rebuild = era != era_before or self.repair
+            if rebuild or self.arrived:
+                self.store.index_arrivals(before, self.report, rebuild=rebuild)
             if any(found != era for found in eras.values()):
                 # Some history still holds redacted text. What only it has must be written again, masked.
                 log.mark_all_unflushed(db)
@@ -203,10 +236,13 @@ class _Pass:
             parents = git(self.repo.common_dir, "merge-base", "--independent", *parents).split()
         if len(parents) == 1 and objects.tree_of(parents[0]) == tree:
             return parents[0]
-        plural = "" if len(flushed) == 1 else "s"
-        return objects.add_commit(
-            tree, parents, f"Record {len(flushed)} operation{plural}" if flushed else "Merge"
-        )
+        return objects.add_commit(tree, parents, self._message(flushed))
+
+    def _message(self, flushed: list[str]) -> str:
+        changes = self.store.describe(flushed) if flushed else ["Merge another clone's changes"]
+        if len(changes) == 1:
+            return changes[0]
+        return "\n".join([f"{changes[0][:SUBJECT_LENGTH]} (and more)", "", *changes])
 
     def _unflushed(self, ids: list[str]) -> Iterator[str]:
         for id, line in log.unflushed_lines(self.db):

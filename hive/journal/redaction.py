@@ -12,8 +12,9 @@ from itertools import islice
 from typing import Any
 
 from hive.journal import log
+from hive.journal.clock import without_prefix
 from hive.journal.operation import STRUCTURAL, Operation, from_json, from_line, to_json
-from hive.store import Store
+from hive.journal.owner import Owner
 
 KIND = "redact"
 MASK = "█"
@@ -42,10 +43,10 @@ def occurrences(db: sqlite3.Connection, text: str, last_seq: int) -> Iterator[tu
             yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, as_typed, []))
 
 
-def redact(store: Store, text: str, actor: str, last_seq: int, before_id: str = "z") -> list[Operation]:
+def redact(store: Owner, text: str, actor: str, last_seq: int, before_id: str = "z") -> list[Operation]:
     """Record and apply a redaction, and return the operations that it masks. Call it in a transaction."""
     holding = occurrences(store.db, text, last_seq)
-    found = [(operation, places) for operation, places in holding if places and operation.id < before_id]
+    found = [(one, places) for one, places in holding if places and without_prefix(one.id) < before_id]
     spans = ((operation.id, places) for operation, places in found)
     while batch := dict(islice(spans, _OPERATIONS_PER_REDACTION)):
         store.record(KIND, "", {"spans": batch}, _spellings(text).sub(MASK, actor))

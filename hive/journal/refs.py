@@ -47,7 +47,7 @@ def fingerprint(repo: Repo) -> list[str]:
         marks += [
             _read(f"{folder}/{tracking(name)}") for name in sorted(os.listdir(f"{folder}/refs/remotes"))
         ]
-    for name in ("packed-refs", "reftable/tables.list"):
+    for name in ("packed-refs", "reftable/tables.list", "config"):  # the config names the sync remotes
         with suppress(OSError):
             stat = os.stat(f"{folder}/{name}")
             marks.append(f"{stat.st_ino}.{stat.st_mtime_ns}.{stat.st_size}")

@@ -3,10 +3,10 @@
 from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
 from hive.tool import Result, tool
+from hive.words import spaced
 from mail import agents
 from mail.messages import records
-from mail.messages.records import HEADER, LAST_ID, VISIBLE
-from mail.messages.sending import MOST_LISTED
+from mail.messages.records import HEADER, LAST_ID, MOST_LISTED, VISIBLE
 from mail.schema import tables
 from mail.wording import frame_for
 
@@ -42,7 +42,8 @@ def swarmmail_search(
     require_text("query", query, MOST_QUERY, blank=True)
     require_range("limit", limit, 1, MOST_PAGE)
     # In quotes, a word is text to the index and never an operator.
-    words = " ".join('"' + word.replace('"', '""') + '"' for word in query.replace("\0", " ").split())
+    phrases = (spaced(word).replace('"', '""') for word in query.replace("\0", " ").split())
+    words = " ".join(f'"{phrase}"' for phrase in phrases)
     source, order = "mail_messages m", "m.id"
     if words:
         records.index_words(session.store)

@@ -3,6 +3,7 @@
 from hive.errors import require_range
 from hive.session import Session
 from hive.tool import Result, tool
+from mail.messages import records
 from mail.schema import tables
 
 # The newest message always stays, so that no id is given out twice.
@@ -30,5 +31,6 @@ def swarmmail_prune(session: Session, days: float = 30) -> Result:
         db.executemany("UPDATE mail_deliveries SET read_at = 0 WHERE message_id = ?", old)
         db.executemany("DELETE FROM mail_deliveries WHERE message_id = ?", old)
         db.executemany("DELETE FROM mail_messages WHERE id = ?", old)
-        db.execute("INSERT INTO mail_words (mail_words) VALUES ('rebuild')")
+        db.execute("INSERT INTO mail_words (mail_words) VALUES ('delete-all')")
+        records.index_words(store)
     return {"deleted": len(old)}

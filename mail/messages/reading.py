@@ -5,7 +5,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.messages import records
-from mail.messages.sending import MOST_LISTED
+from mail.messages.records import MOST_LISTED
 from mail.schema import tables
 from mail.wording import frame_for
 
@@ -90,18 +90,13 @@ def swarmmail_ack(session: Session, message_id: int) -> Result:
     Example:
         swarm mail ack 1
     """
-    store, db = session.store, tables(session.store)
+    store = session.store
+    tables(store)
     with store.transaction():
         name = agents.check_in(session)
         records.load(session, name, message_id)
-        done = db.execute(
-            """UPDATE mail_deliveries SET owes_ack = 0, acked_at = coalesce(acked_at, ?)
-            WHERE message_id = ? AND recipient = ?""",
-            (store.now(), message_id, name),
-        )
-        if not done.rowcount:
+        if not records.acknowledge(store, name, message_id):
             raise Refusal(
                 "invalid", f"Message {message_id} was not sent to {name}. Take an id from your inbox."
             )
-        records.mark_read(store, name, message_id)
     return {"acknowledged": message_id}

@@ -16,6 +16,7 @@ IMPORTANCE: tuple[str, ...] = get_args(Importance)  # stored as the index
 LOW, NORMAL, URGENT = map(IMPORTANCE.index, ("low", "normal", "urgent"))
 
 INDEX_EVERY = 50  # indexing one message at a time would be most of the cost of a send
+MOST_LISTED = 20  # names in one reply
 LAST_ID = 2**63 - 1
 HEADER = "m.id, m.sender, m.subject, m.thread_id, m.importance, m.ack_required, m.sent_at"
 
@@ -54,7 +55,8 @@ def index_words(store: Store) -> None:
     """Bring the search index up to date."""
     new = "FROM mail_messages WHERE id > (SELECT coalesce(max(id), 0) FROM mail_words_docsize)"
     if tables(store).execute(f"SELECT 1 {new}").fetchone():
-        store.db.execute(f"INSERT INTO mail_words (rowid, subject, body) SELECT id, subject, body {new}")
+        words = f"SELECT id, spaced(subject), spaced(body) {new}"
+        store.db.execute(f"INSERT INTO mail_words (rowid, subject, body) {words}")
 
 
 def load(session: Session, name: str, message_id: int) -> sqlite3.Row:
@@ -79,6 +81,17 @@ def mark_read(store: Store, name: str, message_id: int) -> None:
         "UPDATE mail_deliveries SET read_at = ? WHERE message_id = ? AND recipient = ? AND read_at IS NULL",
         (store.now(), message_id, name),
     )
+
+
+def acknowledge(store: Store, name: str, message_id: int) -> bool:
+    """Also marks it read. False if the message was not sent to `name`."""
+    done = tables(store).execute(
+        """UPDATE mail_deliveries SET owes_ack = 0, acked_at = coalesce(acked_at, ?)
+        WHERE message_id = ? AND recipient = ?""",
+        (store.now(), message_id, name),
+    )
+    mark_read(store, name, message_id)
+    return bool(done.rowcount)
 
 
 def header(row: sqlite3.Row) -> Result:

@@ -7,13 +7,12 @@ from hive.session import Session
 from hive.tool import Result, tool
 from mail import agents
 from mail.messages import addresses, records
-from mail.messages.records import IMPORTANCE, Importance
+from mail.messages.records import IMPORTANCE, MOST_LISTED, Importance
 from mail.schema import tables
 
 MOST_SUBJECT = 300
 MOST_BODY = 100_000
 MOST_LABEL = 200  # a thread id or a key
-MOST_LISTED = 20
 
 
 @tool("mail send", "worker", acts=True)
@@ -86,8 +85,6 @@ def swarmmail_reply(
     Example:
         swarm mail reply 1 "Thanks, rebasing now."
     """
-    from mail.messages.reading import swarmmail_ack
-
     tables(session.store)
     with session.store.transaction():
         name = agents.check_in(session)
@@ -95,7 +92,6 @@ def swarmmail_reply(
         received = [row["recipient"] for row in records.deliveries(session.store, message_id)]
         wanted = [original["sender"], *(received if everyone or original["sender"] == name else [])]
         to = [other for other in dict.fromkeys(wanted) if other != name] or [name]
-        if name in received:
-            swarmmail_ack(session, message_id)
+        records.acknowledge(session.store, name, message_id)
         subject = f"Re: {original['subject'].removeprefix('Re: ')}"[:MOST_SUBJECT]
         return swarmmail_send(session, to, subject, body, original["thread_id"], key=key)

@@ -9,6 +9,7 @@ from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
+from tests.support.project import Project
 
 
 class Clone:
@@ -44,6 +45,13 @@ class Clone:
         path = self.project.root / "issues.jsonl"
         path.write_text("".join(f"{row if isinstance(row, str) else json.dumps(row)}\n" for row in rows))
         return tools.hive_import(self.session, path, **options)
+
+
+def commit_to_branch(one, files):
+    folder = one.project.root.with_name("by-hand")
+    one.git("worktree", "add", "-q", str(folder), "hive-state")
+    Project(folder).commit(files)
+    one.git("worktree", "remove", str(folder))
 
 
 def refused(code, action, *args, **kwargs):

@@ -21,15 +21,15 @@ def test_a_dependency_holds_back_a_cell_and_everything_under_it(hive):
     assert hive.why(grandchild)["reasons"] == [f"Its ancestor {epic} waits for {gate} (open): Gate."]
     assert [cell["id"] for cell in hive.blocked()["cells"]] == [child, grandchild]
     hive.close(gate, "Done")
-    assert hive.ready_ids() == [child, grandchild]
+    assert hive.ready_ids() == [grandchild]
     hive.reopen(gate)
     assert hive.ready_ids() == [gate]
     hive.delete(gate)
-    assert hive.ready_ids() == [child, grandchild]
+    assert hive.ready_ids() == [grandchild]
     hive.update(epic, status="blocked")
     assert hive.ready_ids() == []
     hive.update(child, parent_id="")
-    assert hive.ready_ids() == [child, grandchild]
+    assert hive.ready_ids() == [grandchild]
 
 
 def test_a_deferred_cell_and_its_children_wake_on_their_date(hive):
@@ -39,10 +39,10 @@ def test_a_deferred_cell_and_its_children_wake_on_their_date(hive):
     assert hive.ready() == {"cells": [], "total": 0}
     assert "deferred until" in refused("not_ready", hive.start, child)
     hive.skew = 3 * 86_400 + 1
-    assert hive.ready_ids() == [parent, child]
+    assert hive.ready_ids() == [child]
     hive.defer(child, "2999-01-31")
     hive.defer(child, "now")
-    assert hive.ready()["total"] == 2
+    assert hive.ready()["total"] == 1
     assert "2030-01-31" in refused("invalid", hive.defer, child, "01/02/2030")
     assert "has passed" in refused("invalid", hive.defer, child, "2001-01-01")
 
@@ -223,3 +223,40 @@ def test_a_label_is_not_added_again_in_another_case(hive):
 
 def test_a_deferral_too_far_away_to_store_is_refused(hive):
     assert "blocked" in refused("invalid", hive.defer, hive.new(), "9999-06-30")
+
+
+def test_a_parent_is_offered_only_after_its_children(hive):
+    parent, other = hive.new("Parent", type="feature", priority=0), hive.new("Other")
+    child = hive.new("Child", parent_id=parent, priority=1)
+    assert hive.ready_ids() == [child, other]
+    assert hive.why(parent)["reasons"] == [f"It waits for its child {child} (open): Child."]
+    assert hive.start()["id"] == child
+    hive.close(child, "Done")
+    assert hive.ready_ids() == [parent, other]
+    hive.reopen(child)
+    hive.update(child, parent_id=other)
+    assert hive.ready_ids() == [parent, child]
+    assert "waits for its child" in hive.start(other)["warnings"][0]
+    hive.release(other)
+    hive.delete(child)
+    assert hive.ready_ids() == [parent, other]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("登录", [0]),
+        ("崩", [0]),
+        ("oauth 页面", [0]),
+        ("バグ", [1]),
+        ("ﾊﾞｸﾞ", [1]),
+        ('"画面のバグ"', [1]),
+        ("再現", [1]),
+        ("로그인", [2]),
+        ("录登", []),
+    ],
+)
+def test_search_finds_words_in_scripts_without_spaces(hive, text, found):
+    ids = [hive.new(title) for title in ("修复OAuth登录页面的崩溃", "ログイン画面のバグ", "로그인이 실패")]
+    hive.comment(ids[1], "本番でも再現します")
+    assert [cell["id"] for cell in hive.query(text=text)["cells"]] == [ids[place] for place in found]

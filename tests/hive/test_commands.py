@@ -41,7 +41,8 @@ def test_every_subcommand_prints_what_it_did(project, remote, monkeypatch):
         (["stats"], "4 cells"),
         (["conflicts"], "no cycle"),
         (["export"], '"status":"tombstone"'),
-        (["sync"], "pulled: 0. Pushed: 16"),
+        (["status"], "16 changes to the hive are not shared"),
+        (["sync", "--no-verify"], "pulled: 0. Pushed: 16"),
     ]
     for words, expected in steps:
         done = CliRunner().invoke(root, ["hive", *words], catch_exceptions=False)

@@ -74,6 +74,7 @@ def test_three_clones_converge_and_equal_a_rebuild_from_git(clone, seed):
         one.store.db.execute("UPDATE leases SET expires = 1e12")  # so that looking records no lapse
     dice.shuffle(clones)
     sync_all(*clones)
+    sync_all(*clones)  # the last to sync may have extended a redaction to what it received
     fresh = clone()
     assert view(clones[0]) == view(clones[1]) == view(clones[2]) == view(fresh)
     assert len(fresh.exported()) > 10

@@ -7,15 +7,8 @@ import subprocess
 import pytest
 
 from hive.journal import reconcile, segments
-from tests.hive.clones import refused, sync_all
+from tests.hive.clones import commit_to_branch, refused, sync_all
 from tests.support.project import Project
-
-
-def commit_to_branch(one, files):
-    folder = one.project.root.with_name("by-hand")
-    one.git("worktree", "add", "-q", str(folder), "hive-state")
-    Project(folder).commit(files)
-    one.git("worktree", "remove", str(folder))
 
 
 @pytest.mark.parametrize(
@@ -199,12 +192,43 @@ def test_loose_objects_get_packed(hive, monkeypatch):
     hive.git("fsck", "--strict")
 
 
-def test_a_newer_format_or_a_strangers_branch_is_refused_and_left_alone(hive):
+def test_a_pack_repeats_no_earlier_object(hive, monkeypatch):
+    monkeypatch.setattr(reconcile, "COMMITS_PER_PACK", 3)
+    for number in range(12):
+        hive.new(f"Cell {number}")
+        hive.store.flush()
+    distinct = len(hive.git("rev-list", "--objects", "hive-state").splitlines())
+    assert f"in-pack: {distinct}\n" in hive.git("count-objects", "-v")
+
+
+def test_a_commit_says_what_changed(hive):
+    def message():
+        hive.store.flush()
+        return hive.git("log", "-1", "--format=%B", "hive-state").strip().splitlines()
+
+    first = hive.new("Fix the\x00form\x1b")
+    assert message() == [f"Create {first}: Fix the form"]
+    hive.update(first, priority=0, add_labels=["ui"], comment="Soon")
+    assert message() == [f"Change the priority and labels of, comment on {first}: Fix the form"]
+    hive.close(first, "Done")
+    second = hive.new("Next")
+    closing = f"Close {first}: Fix the form"
+    assert message() == [f"{closing} (and more)", "", closing, f"Create {second}: Next"]
+    hive.load(*({"id": f"x-{number}", "title": "Row"} for number in range(60)))
+    assert message()[-1] == "Further changes: 10"
+    hive.redact("Next")
+    assert "Next" not in hive.git("log", "hive-state")
+    hive.git("fsck", "--strict")
+
+
+def test_a_newer_format_or_a_strangers_branch_is_left_alone(hive):
     hive.git("branch", "hive-state", "main")
     assert "not Hiveswarm's" in refused("conflict", hive.store.refresh)
     commit_to_branch(hive, {"hive.json": '{"format": 2}'})
     tip = hive.git("rev-parse", "hive-state")
-    assert "Upgrade" in refused("unavailable", hive.store.refresh)
+    hive.store.refresh()
+    assert "Upgrade" in hive.create("Kept in the database")["warnings"][0]
+    hive.store.flush()
     assert hive.git("rev-parse", "hive-state") == tip
 
 
