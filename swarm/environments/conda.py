@@ -20,7 +20,7 @@ def install_command(prefix: Path, file: str) -> list[str]:
     named = (os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE"))
     program = next(filter(None, (*named, *map(shutil.which, ("mamba", "micromamba", "conda")))), "conda")
     verb = "update" if (prefix / "conda-meta").is_dir() else "create"
-    return [program, "env", verb, "--quiet", "--prefix", str(prefix), "--file", file]
+    return [program, "env", verb, "--prefix", str(prefix), "--file", file]
 
 
 def variables(prefix: Path) -> dict[str, str]:

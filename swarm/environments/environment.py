@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -136,7 +137,7 @@ class Environment:
     def _make(self, project: Project, key: str, intact: Record | None, before: dict[str, str]) -> Record:
         context = project.context
         context.notes = []
-        with Template(self._templates, project, key) as template:
+        with closing(Template(self._templates, project, key)) as template:
             installed = False
             try:
                 if not intact:

@@ -11,17 +11,20 @@ from swarm.environments import files
 from swarm.environments.project import Project
 
 
-class Template(ExitStack):
+class Template:
     """One entry of the templates folder, which may be deleted at any time.
 
     Its lock is held from `restore` until it is saved, so workspaces that start together install only once.
     """
 
     def __init__(self, templates: Path, project: Project, key: str) -> None:
-        super().__init__()
+        self._lock = ExitStack()
         self._project = project
         self._entry = templates / key
         self._index = self._entry / "index.json"
+
+    def close(self) -> None:
+        self._lock.close()
 
     def restore(self) -> bool:
         """Copy it into the workspace, if it is there."""
@@ -30,7 +33,7 @@ class Template(ExitStack):
         context, places = self._project.context, self._project.places()
         try:
             self._entry.mkdir(parents=True, exist_ok=True)
-            self.enter_context(locked(self._entry / "lock"))
+            self._lock.enter_context(locked(self._entry / "lock"))
             index = json.loads(self._index.read_text())
             self.close()
             os.utime(self._entry)
@@ -51,7 +54,7 @@ class Template(ExitStack):
     def save(self, places: list[Path], fingerprint: str) -> None:
         """Copy the install in the background, so that the workspace does not wait for it."""
         if self._project.uses_template:
-            threading.Thread(target=self._save, args=(self.pop_all(), places, fingerprint)).start()
+            threading.Thread(target=self._save, args=(self._lock.pop_all(), places, fingerprint)).start()
 
     def _save(self, lock: ExitStack, places: list[Path], fingerprint: str) -> None:
         context, copies = self._project.context, self._copies(len(places))
