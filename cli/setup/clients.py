@@ -55,7 +55,14 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
     configs = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
     texts = {file: text for file in configs if (text := files.read(file, JsonFile.most_bytes)) is not None}
     set_up = [file for file, text in texts.items() if f'"{SERVER}"'.encode() in text]
-    server = {"type": "local", "command": [*command, *_SERVE], "timeout": START_SECONDS * 1000}
+    server: dict[str, Any] = {
+        "type": "local",
+        "command": [*command, *_SERVE],
+        "timeout": START_SECONDS * 1000,
+    }
+    server["codemode"] = (
+        False  # Otherwise version 2 has the model search for our tools and call them from a script.
+    )
     yield JsonFile([*set_up, *texts, configs[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
     for name, given in _prompts("commands"):

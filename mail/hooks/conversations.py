@@ -13,8 +13,8 @@ from mail import agents
 from mail.hooks.events import Event
 from mail.schema import tables
 
-# What a client puts in the environment of an agent's shell. Our plugin sets the first.
-SHELL_VARIABLES = ("SWARM_CONVERSATION", "CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID")
+# What a client puts in the environment of an agent's shell. Our plugin sets the first, in OpenCode 1.
+SHELL_VARIABLES = ("SWARM_CONVERSATION", "OPENCODE_SESSION_ID", "CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID")
 
 _AS_A_WORKER = ("hive_start", "swarm_progress", "swarm_checkpoint", "swarm_complete")
 _SHELL_ACTS = r"swarm\s+(?:mail\s+(?:init|reserve)|hive\s+start|call\s+swarmmail_(?:init|reserve))\b"

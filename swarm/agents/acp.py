@@ -39,8 +39,10 @@ class Adapter(Turn):
                 self._count(event["update"])
             case "update":
                 self._update(event["update"])
-            case "error" if self.phase == "starting" or event["code"] in _PROVIDER_CODES:
+            case "error" if event["code"] in _PROVIDER_CODES:
                 self.conclude("provider_fault", event["message"].strip())
+            case "error" if self.phase == "starting":
+                self.conclude("client_fault", event["message"].strip())
             case "error":  # some agents give the HTTP status as the code
                 self.error(event["message"].strip(), event["code"] if 400 <= event["code"] < 600 else None)
             case "result":

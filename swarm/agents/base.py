@@ -22,7 +22,9 @@ Ending = Literal[
     "cancelled",
     "over_budget",
     "provider_fault",  # the model's server failed, which says nothing about the task
+    "client_fault",  # the client cannot run here, which says nothing about the task or the provider
 ]
+FAULTS = ("provider_fault", "client_fault")  # These use no attempt, and move on to the tier's next choice.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Telling a provider's fault, which another provider may not have, from a failure of the task."""
+"""Telling a provider's fault, which another provider may not have, from the client's or the task's."""
 
 import re
 
@@ -9,6 +9,22 @@ _OUTAGE = (
 )
 _TOO_LONG = r"(prompt|input|request) (is )?too (long|large)|context.(length|window|size)"
 _BAD_REQUEST = (400, 413, 422)
+
+# The ways in which option parsers refuse a command line. Some only print their usage.
+_USAGE_ERROR = re.compile(
+    r"(unknown|unrecogni[sz]ed|unexpected|invalid|no such) (option|flag|argument|(sub)?command)"
+    r"|invalid value .* for '-|option '-.* is invalid",
+    re.IGNORECASE,
+)
+_USAGE_TEXT = re.compile(r"\s*(usage:|(usage|options):?\s*$)", re.IGNORECASE)
+
+
+def is_usage_error(line: str) -> bool:
+    return bool(_USAGE_ERROR.search(line))
+
+
+def is_usage_text(line: str) -> bool:
+    return bool(_USAGE_TEXT.match(line))
 
 
 def blames_provider(message: str, status: int | None, *, answered: bool) -> bool:

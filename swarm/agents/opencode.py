@@ -1,10 +1,11 @@
-"""OpenCode, through `opencode run`."""
+"""OpenCode 1, through `opencode run`."""
 
 import json
 import platform
 import re
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import psutil
 from hive.config import merge
 from hive.errors import Refusal
 from mail.hooks.install import opencode_plugin
-from swarm.agents.base import SERVER, Usage
+from swarm.agents.base import SERVER, AgentSpec, Job, OnAction, Usage
 from swarm.agents.places import has_our_hooks
 from swarm.agents.turn import MOST_TEXT, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.editing import jsonc
@@ -35,14 +36,22 @@ _SCHEMA_LINE = b'{\n  "$schema": "https://opencode.ai/config.json",'
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")  # what that replaces
 _CONFIG_FILES = [f"{folder}opencode.{kind}" for folder in ("", ".opencode/") for kind in ("json", "jsonc")]
 
+# All of a user's instances share one SQLite file. Its first starts race to create it, and any can lock it.
+_LOCKED = re.compile("database is locked|SQLITE_BUSY|CREATE TABLE|Failed query:|Failed to execute statement")
+_CARRY_ON = "You were interrupted. Carry on from where you were."
+
 
 class Adapter(Turn):
     heartbeat = b'{"type":"phase"'
 
-    def launch(self, scratch: Path) -> Launch:
+    def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
+        super().__init__(spec, job, on_action)
         self._steps: set[str] = set()
-        self._unpriced = False
         self._message = ""
+        self._is_locked = False
+        self._openings: dict[Path, bytes] = {}
+
+    def launch(self, scratch: Path) -> Launch:
         self._free_dead_locks()
         texts = {file: file.read_bytes() for name in _CONFIG_FILES if (file := self.job.cwd / name).is_file()}
         self._openings = {
@@ -52,9 +61,7 @@ class Adapter(Turn):
         }
 
         argv = [*self.spec.command, "run", "--format", "json", "--dir", str(self.job.cwd), "--agent", AGENT]
-        argv += ["--model", self.spec.model] if self.spec.model else []
-        # With a title, it spends no request on making one up.
-        argv += ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
+        argv += self._options()
         env = {CONFIG: json.dumps(self._config(scratch))}
         if not self.inherited("npm_config_offline"):
             # Before it loads a plugin, it waits for an npm install in every config folder, for over a minute
@@ -62,23 +69,40 @@ class Adapter(Turn):
             env |= {"npm_config_offline": "true", "SWARM_RESTORE_ONLINE": "1"}
         return Launch(argv, env, self.prompt)
 
-    def _config(self, scratch: Path) -> dict[str, Any]:
+    def _options(self) -> list[str]:
+        model = ["--model", self.spec.model] if self.spec.model else []
+        # With a title, it spends no request on making one up.
+        session = ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
+        return model + session
+
+    def _their_config(self) -> dict[str, Any]:
         try:
             theirs = dict(jsonc.get(self.inherited(CONFIG) or "{}", ()))
-            their_plugins = list(theirs.get("plugin", []))
+            if not all(isinstance(theirs.get(key, []), list) for key in ("plugin", "plugins", "permissions")):
+                raise TypeError("plugins and permissions must be lists")
         except (ValueError, TypeError) as error:
             raise Refusal("invalid", f"{CONFIG} is not a valid config ({error}). Fix or unset it.") from None
-        plugins = [Path(__file__).with_name("opencode_watch.js")]
-        if self.writes and not has_our_hooks("opencode", self.job.cwd, self.inherited):
-            plugins.append(scratch / "hiveswarm.js")
-            plugins[-1].write_text(opencode_plugin(own_command()), encoding="utf-8")
+        return theirs
+
+    def _hook_plugins(self, scratch: Path) -> list[Path]:
+        """The plugin that calls our hooks, unless the turn needs none or set-up has installed it."""
+        if not self.writes or has_our_hooks("opencode", self.job.cwd, self.inherited):
+            return []
+        plugin = scratch / "hiveswarm" / "index.js"
+        plugin.parent.mkdir()
+        plugin.write_text(opencode_plugin(own_command()), encoding="utf-8")
+        return [plugin]
+
+    def _config(self, scratch: Path) -> dict[str, Any]:
+        theirs = self._their_config()
+        plugins = [Path(__file__).with_name("opencode_watch.js"), *self._hook_plugins(scratch)]
         command = [self.server["command"], *self.server["args"]]
         server = {"type": "local", "command": command, "environment": self.identity, "enabled": self.writes}
         server["timeout"] = START_SECONDS * 1000
         ours = {
             "autoupdate": False,
             "snapshot": False,  # the runner's commits are the undo
-            "plugin": [*their_plugins, *(path.as_uri() for path in plugins)],
+            "plugin": [*theirs.get("plugin", []), *(path.as_uri() for path in plugins)],
             "mcp": {SERVER: server},
             "permission": _CONFINED,  # for its subagents
             "agent": {AGENT: {"mode": "primary", "permission": _WORKER if self.writes else _READ_ONLY}},
@@ -88,6 +112,7 @@ class Adapter(Turn):
 
     def on_error_line(self, line: str) -> None:
         if not self.take(line):  # the watch plugin's events
+            self._note_lock(line)
             super().on_error_line(line)
 
     def on_event(self, event: Event) -> None:
@@ -123,13 +148,15 @@ class Adapter(Turn):
         tokens, before = step["tokens"], self.usage
         output, cached = tokens["output"] + tokens["reasoning"], tokens["cache"]["read"]
         total = tokens["input"] + output + cached + tokens["cache"]["write"]
-        self._unpriced |= not step["cost"] and total > 0  # it reports 0 for a model whose price it lacks
+        # It reports 0 for a model whose price it lacks.
+        is_unpriced = (total and not step["cost"]) or (before.tokens and before.cost_usd is None)
         total += before.tokens or 0
-        cost = None if self._unpriced or not total else (before.cost_usd or 0) + step["cost"]
+        cost = None if is_unpriced or not total else (before.cost_usd or 0) + step["cost"]
         self.spent(Usage(total or None, cost, before.output + output, before.cached + cached))
 
     def _fail(self, name: str, data: Event) -> None:
         message = data.get("message", name)
+        self._note_lock(message if name == "UnknownError" else "")
         if name == "UnknownError" and self.phase == "starting":
             self.conclude("provider_fault", f"{message} Check that `opencode models` lists the model.")
         elif name == "ContextOverflowError":
@@ -137,10 +164,21 @@ class Adapter(Turn):
         else:
             self.error(message, data.get("statusCode"))
 
-    def is_false_start(self, ended: Exit) -> bool:
-        # Its first starts on a machine race to create its database.
-        raced = self.phase == "starting" and re.search("CREATE TABLE|database is locked", ended.tail)
-        return bool(raced) or super().is_false_start(ended)
+    def _note_lock(self, said: str) -> None:
+        if _LOCKED.search(said):
+            self._is_locked = True
+            step = "Close any OpenCode that is stuck, and try again."
+            self.halt("client_fault", f"OpenCode's database stays locked, or cannot be written. {step}")
+
+    def next_start(self, ended: Exit) -> Job | None:
+        if not self._is_locked:
+            return super().next_start(ended)
+        if not self.answered:
+            return self.job
+        whole = self.job.fresh_prompt or self.job.prompt
+        return replace(
+            self.job, conversation=self.conversation.handed_on(), prompt=_CARRY_ON, fresh_prompt=whole
+        )
 
     def _free_dead_locks(self) -> None:
         """OpenCode can exit holding its install lock. Its next start would wait a minute for that to age."""

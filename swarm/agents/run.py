@@ -5,27 +5,35 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
-from swarm.agents.base import AgentSpec, Job, OnAction, Reply
+from swarm.agents.base import AgentSpec, Job, OnAction, Reply, Usage
+from swarm.agents.versions import client_version, is_opencode_2
 
-MOST_STARTS = 3
+if TYPE_CHECKING:
+    from swarm.agents.turn import Turn
+
+MAX_STARTS = 5
 
 
 def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAction) -> Reply:
     """Run the job within its limits. A client's failure is a reply, never an exception."""
-    from swarm.agents.turn import Turn
     from swarm.processes import run_process
 
-    adapter: type[Turn] = import_module(f"swarm.agents.{spec.protocol}").Adapter
-    for _ in range(MOST_STARTS):
+    adapter, spent = _adapter(spec, job, stop), Usage()
+    for _ in range(MAX_STARTS):
         turn = adapter(spec, job, on_action)
+        turn.usage, turn.answered = (
+            spent,
+            bool(spent.tokens),
+        )  # A turn that starts again has still spent that.
         # What we hand the client stays out of the worktree, since the runner commits all it finds there.
         with TemporaryDirectory(prefix="hiveswarm-") as scratch:
             try:
                 launch = turn.launch(Path(scratch))
             except Refusal as refusal:
-                return Reply("provider_fault", detail=f"{spec.label} cannot start. {refusal}")
+                return Reply("client_fault", detail=f"{spec.label} cannot start. {refusal}")
             ended = run_process(
                 launch.argv,
                 cwd=job.cwd,
@@ -44,9 +52,27 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 sandbox=turn.sandbox.allowing(Path(scratch)),
             )
         turn.clean_up()
-        if not turn.is_false_start(ended):
+        if said := turn.rejection(ended):
+            return Reply("client_fault", detail=_rejected(spec, job, stop, said), usage=Usage(0, 0.0))
+        if stop.is_set() or (again := turn.next_start(ended)) is None:
             break
-        job = replace(job, conversation=None)
+        job, spent = again, turn.usage
     # A client that streams its answer can send a secret in pieces, which only the whole text shows.
     reply = turn.reply(ended)
     return replace(reply, text=job.secrets.mask(reply.text), detail=job.secrets.mask(reply.detail))
+
+
+def _adapter(spec: AgentSpec, job: Job, stop: threading.Event) -> "type[Turn]":
+    module: str = spec.protocol
+    if module == "opencode" and is_opencode_2(client_version(spec, job, stop)):
+        module = "opencode2"
+    adapter: type[Turn] = import_module(f"swarm.agents.{module}").Adapter
+    return adapter
+
+
+def _rejected(spec: AgentSpec, job: Job, stop: threading.Event, said: str) -> str:
+    version = client_version(spec, job, stop) or "(version unknown)"
+    step = "Update it or Hiveswarm, or choose another agent with `swarm models`."
+    return job.secrets.mask(
+        f"{spec.agent} {version} rejects our command line. {said[:200].rstrip('.')}. {step}"
+    )

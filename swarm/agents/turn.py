@@ -7,13 +7,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from swarm.agents.base import AgentSpec, Ending, Job, OnAction, Reply, Usage
+from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
-from swarm.agents.faults import blames_provider
+from swarm.agents.faults import blames_provider, is_usage_error, is_usage_text
 from swarm.processes import Exit, own_command
 from swarm.sandbox import Sandbox
 from swarm.sandbox.clients import for_client
@@ -71,6 +71,8 @@ class Turn(ABC):
         self._halted = False
         self._heard = time.monotonic()
         self._said: deque[str] = deque(maxlen=12)
+        self._usage_error = ""
+        self._printed_usage = False
 
     @abstractmethod
     def launch(self, scratch: Path) -> Launch:
@@ -117,7 +119,10 @@ class Turn(ABC):
 
     def on_error_line(self, line: str) -> None:
         if line.strip():
-            self._said.append(line[:MOST_DETAIL])
+            self._said.append(line := line[:MOST_DETAIL])
+            if self.phase == "starting":
+                self._printed_usage |= is_usage_text(line)
+                self._usage_error = self._usage_error or (line.strip() if is_usage_error(line) else "")
 
     def take(self, line: str) -> bool:
         """Hand on a line if it is an event."""
@@ -199,16 +204,23 @@ class Turn(ABC):
                 self.halt("provider_fault", f"The model gave no answer for {allowed:g} s.")
         return self._halted
 
-    def is_false_start(self, ended: Exit) -> bool:
-        """Whether to start afresh: by default, when the client no longer has the conversation."""
-        return bool(self.earlier) and ended.ending == "exited" and self.phase == "starting"
+    def rejection(self, ended: Exit) -> str:
+        """What the client said, if it exited because it does not take our command line."""
+        if ended.ending != "exited" or self.phase != "starting" or self.finished:
+            return ""
+        return self._usage_error or ("It printed its usage." if self._printed_usage else "")
+
+    def next_start(self, ended: Exit) -> Job | None:
+        """The job to start again with, if any: by default, when the client no longer has the conversation."""
+        is_lost = self.earlier and ended.ending == "exited" and self.phase == "starting"
+        return replace(self.job, conversation=None) if is_lost else None
 
     def on_exit(self, code: int) -> None:
         """Name the ending of a client that exited by itself."""
         if self.finished:
             self.conclude("finished", "")
         # A client that cannot even start says nothing about the task.
-        ending: Ending = "provider_fault" if self.phase == "starting" else "failed"
+        ending: Ending = "client_fault" if self.phase == "starting" else "failed"
         self.conclude(ending, self.last_words(f"It exited with code {code} before it finished."))
 
     def last_words(self, sentence: str) -> str:
@@ -216,7 +228,7 @@ class Turn(ABC):
 
     def reply(self, ended: Exit) -> Reply:
         if ended.code in (126, 127) and ended.tail.startswith("Could not start"):
-            self.conclude("provider_fault", ended.tail.strip())
+            self.conclude("client_fault", ended.tail.strip())
             self.answered = False
         elif ended.ending == "exited":
             self.on_exit(ended.code)
@@ -224,7 +236,7 @@ class Turn(ABC):
             self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
         stopped = ended.ending == "cancelled" and not self._halted
         ending, detail = (not stopped and self._verdict) or ("cancelled", "It was cancelled.")
-        if ending == "provider_fault" and not (self.answered or self.text):
+        if ending in FAULTS and not (self.answered or self.text):
             self.usage = Usage(0, 0.0)  # nothing was served
             if not self.earlier:
                 self.joined("")  # so there is nothing to continue

@@ -3,13 +3,17 @@
 import json
 import os
 import platform
+import sqlite3
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from swarm.agents import Usage
 from swarm.agents.conversation import Conversation
-from tests.support.clients import ACP, MODELS
+from tests.mail.helpers import eventually
+from tests.support.clients import ACP, MODELS, PINNED
 from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
 
 
@@ -130,3 +134,43 @@ def test_a_lock_that_a_dead_opencode_left_is_freed_and_a_live_ones_is_kept(turn,
         (locks / f"{name}.lock/meta.json").write_text(json.dumps({"pid": pid, "hostname": platform.node()}))
     turn("opencode", "Anything", config={"agents": {"opencode": {"command": ["true"]}}})
     assert [lock.name for lock in locks.iterdir()] == ["live.lock"]
+
+
+@pytest.mark.parametrize("client", ["opencode", "claude", "codex"])
+def test_a_client_that_rejects_our_command_line_is_named_with_its_version(model, turn, client):
+    # This stands for an option of ours that the client has dropped.
+    wrapper = f'if [ "$1" = --version ]; then exec {client} "$1"; fi; exec {client} "$@" --dropped-option'
+    reply = turn(client, "Job", config={"agents": {client: {"command": ["sh", "-c", wrapper, client]}}})
+    assert reply.ending == "client_fault" and not model.asks
+    assert f"{client} {PINNED[client]} rejects our command line" in reply.detail
+
+
+@pytest.mark.parametrize("version", ["model", "opencode2"], ids=["1", "2"])
+def test_opencode_goes_on_after_another_instance_has_locked_its_database(request, model, turn, home, version):
+    request.getfixturevalue(version)
+    held = []
+
+    def lock_once(_ask):
+        if not held:
+            path = home / ".local/share/opencode/opencode.db"
+            held.append(sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=60))
+            held[0].execute("BEGIN IMMEDIATE")
+        return Say("Lost")
+
+    # The lock is freed only when the client starts for the second time.
+    def free_it():
+        eventually(lambda: len(starts.read_text()) > 1 or finished.is_set())
+        held[0].close()
+
+    starts, finished = home / "starts", threading.Event()
+    starts.touch()
+    wrapper = f'[ "$1" = --version ] || printf x >> {starts}; exec opencode "$@"'
+    config = {"agents": {"opencode": {"command": ["sh", "-c", wrapper, "opencode"]}}}
+    model.on("Job", Call("glob", pattern="*"), lock_once)
+    model.on("You were interrupted", Say("Done"))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(free_it)
+        reply = turn("opencode", "Job", role="planner", config=config)
+        finished.set()
+    assert (reply.ending, reply.text) == ("finished", "Done"), reply.detail
+    assert "Job" in model.asks[-1].text and reply.usage.tokens >= 2 * model.tokens() / len(model.served)

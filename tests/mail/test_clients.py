@@ -1,18 +1,11 @@
 """The hooks inside real clients."""
 
-import json
-import os
-import re
-import subprocess
-from contextlib import contextmanager
-from urllib.request import Request, urlopen
-
 import pytest
 
 from hive.session import open_session
 from mail.tools import swarmmail_agents, swarmmail_reserve, swarmmail_send
 from tests.mail.helpers import eventually
-from tests.support.clients import host
+from tests.support.clients import host, opencode_server
 from tests.support.model_server import Call, Say, Write
 
 
@@ -29,27 +22,6 @@ def after_mail(project, name, subject, step):
         return step
 
     return send_first
-
-
-@contextmanager
-def opencode_server(project):
-    command = ["opencode", "serve", "--hostname", "127.0.0.1", "--port", "0"]
-    env = os.environ | {"PWD": str(project.root)}
-    server = subprocess.Popen(
-        command, cwd=project.root, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
-    )
-    try:
-        url = next(found[0] for line in server.stdout if (found := re.search(r"http://127\S+", line)))
-
-        def post(path, body):
-            request = Request(url + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
-            with urlopen(request, timeout=240) as response:
-                return json.load(response)
-
-        yield post
-    finally:
-        server.kill()
-        server.communicate()
 
 
 def test_two_subagents_in_opencode_are_two_agents_and_mail_wakes_their_parent(project, session, model):

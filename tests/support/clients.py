@@ -2,15 +2,28 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from base64 import b64encode
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
 from tests.support.model_server import PRICE, ModelServer
 
 BIN = Path(__file__).parents[2] / ".clients" / "node_modules" / ".bin"
+OPENCODE_2 = BIN.parents[1] / "opencode2" / "node_modules" / ".bin"
+
+_PACKAGES = json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"]
+PINNED = {
+    name: version
+    for name in ("opencode", "claude", "codex")
+    for package, version in _PACKAGES.items()
+    if name in package
+}
 
 # Each client's default model. Claude Code's list price for this one is PRICE.
 MODELS = {"opencode": "m1", "claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
@@ -84,6 +97,38 @@ def model(home, monkeypatch):
         monkeypatch.setenv(name, value)
     yield server
     server.close()
+
+
+@pytest.fixture
+def opencode2(model, monkeypatch):
+    """Make `opencode` version 2."""
+    if not (OPENCODE_2 / "opencode").exists():
+        reason = "OpenCode 2 is not installed. Run `make clients`."
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    monkeypatch.setenv("PATH", f"{OPENCODE_2}{os.pathsep}{os.environ['PATH']}")
+
+
+@contextmanager
+def opencode_server(project):
+    """OpenCode's own server, which its terminal interface also talks to. Yields a function that posts to it."""
+    command = ["opencode", "serve", "--hostname", "127.0.0.1", "--port", "0"]
+    env = os.environ | {"PWD": str(project.root), "OPENCODE_SERVER_PASSWORD": "dummy"}
+    login = b64encode(b"opencode:dummy").decode()
+    headers = {"Content-Type": "application/json", "Authorization": f"Basic {login}"}
+    server = subprocess.Popen(
+        command, cwd=project.root, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    )
+    try:
+        url = next(found[0] for line in server.stdout if (found := re.search(r"http://127\S+", line)))
+
+        def post(path, body):
+            with urlopen(Request(url + path, json.dumps(body).encode(), headers), timeout=240) as response:
+                return json.loads(response.read() or "null")
+
+        yield post
+    finally:
+        server.kill()
+        server.communicate()
 
 
 def trust(home, project):

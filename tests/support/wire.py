@@ -64,10 +64,11 @@ class Chat:
         return Ask(body["model"], history, [tool["function"]["name"] for tool in body.get("tools", [])])
 
     def answer(self, ask, step):
+        is_second = "shell" in ask.tools  # of OpenCode's versions
         if isinstance(step, Write):
-            step = Call("write", filePath=step.path, content=step.content)
+            step = Call("write", **{"path" if is_second else "filePath": step.path}, content=step.content)
         elif isinstance(step, Shell):
-            step = Call("bash", command=step.command, description="Run it")
+            step = Call("shell" if is_second else "bash", command=step.command, description="Run it")
         if isinstance(step, Say):
             delta, reason = {"content": step.text}, "stop"
         else:

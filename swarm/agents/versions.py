@@ -1,0 +1,57 @@
+"""Asking a client for its version."""
+
+import os
+import re
+import shutil
+import threading
+from contextlib import suppress
+
+from swarm.agents.base import AgentSpec, Job
+from swarm.agents.known import CLIENTS
+
+VERSION_SECONDS = 60
+
+_NUMBER = re.compile(r"\d+\.\d+\.\d+[\w.+-]*\w|\d+\.\d+\.\d+")
+_known: dict[tuple[object, ...], str] = {}
+_asking = threading.Lock()  # Workers that start together share one answer.
+
+
+def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
+    """The version that the job would run, or "" if the client does not say."""
+    from swarm.processes import run_process
+
+    env = {**dict(spec.env), **job.env}
+    # A known client's subcommand, such as `acp`, may not take --version.
+    is_known = spec.agent in CLIENTS and spec.command == CLIENTS[spec.agent].command
+    command = spec.command[:1] if is_known else spec.command
+    program = shutil.which(command[0], path=env.get("PATH")) if command else None
+    if program is None:
+        return ""
+    key: tuple[object, ...] = (program, *command[1:])
+    with suppress(OSError):
+        key += (os.stat(program).st_ctime_ns,)  # A client can be upgraded during a run.
+    with _asking:
+        if key not in _known:
+            lines: list[str] = []
+            ended = run_process(
+                [*command, "--version"],
+                cwd=job.cwd,
+                env=env,
+                owner=job.owner,
+                log=job.log,
+                seconds=VERSION_SECONDS,
+                stop=stop,
+                on_line=lines.append,
+                on_error_line=lambda _: None,
+                secrets=job.secrets,
+                sandbox=job.sandbox,
+            )
+            found = _NUMBER.search("\n".join(lines[:20]))
+            if ended.code != 0 or not found:
+                return ""
+            _known[key] = found[0]
+        return _known[key]
+
+
+def is_opencode_2(version: str) -> bool:
+    return int(version.partition(".")[0] or 0) >= 2
