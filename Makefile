@@ -32,11 +32,11 @@ lint: .venv/ready
 	touch $@ .venv/installed
 
 clients:
-	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory .clients/package.json; \
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory .clients/package.json .clients/opencode2/package.json; \
 	else echo "npm is not installed, so the tests that drive real agent clients will skip."; fi
 
 .DELETE_ON_ERROR:
-.clients/package.json: tests/support/package.json
-	mkdir -p .clients
+.clients/%.json: tests/support/%.json
+	mkdir -p $(@D)
 	cp $< $@
-	cd .clients && npm install --no-package-lock --no-audit --no-fund
+	cd $(@D) && npm install --no-package-lock --no-audit --no-fund

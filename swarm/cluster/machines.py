@@ -9,7 +9,7 @@ from typing import Any
 from hive.config import PROJECT_FILE
 from hive.errors import Refusal
 from hive.git import git, try_git
-from swarm.agents import AgentSpec, OnAction, Reply, Usage
+from swarm.agents import FAULTS, AgentSpec, OnAction, Reply, Usage
 from swarm.cluster.fleet import Fleet, NoSuchHost
 from swarm.cluster.host import Host, Lost
 from swarm.cluster.messages import Gates, Invitation, Order, Outcome
@@ -54,7 +54,7 @@ class Cluster(ThisMachine):
         result = self._on_a_host(attempt, ticket)
         if not result.lost:  # only now does the result hold that work
             worktree.release()
-        if result.reply.ending == "provider_fault" or result.report.status == "blocked":
+        if result.reply.ending in FAULTS or result.report.status == "blocked":
             self._lay_out(attempt, result, ticket)
         return result
 

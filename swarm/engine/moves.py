@@ -3,6 +3,7 @@
 from hive.errors import Refusal
 from hive.tools import assign
 from mail.tools import release_exactly, reserve_exactly, retire
+from swarm.agents import FAULTS
 from swarm.engine.scheduler import held_by
 from swarm.runs.cells import for_hive
 from swarm.runs.record import Record
@@ -11,7 +12,7 @@ from swarm.runs.state import Subtask, SubtaskStatus
 HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
 
 # Endings that say nothing about the worker's skill.
-NO_EVIDENCE = ("provider_fault", "cancelled", "blocked", "steered", "nudged", "declined", "lost")
+NO_EVIDENCE = (*FAULTS, "cancelled", "blocked", "steered", "nudged", "declined", "lost")
 _CELL_STATUS = {"pending": "open", "skipped": "open", "merging": "in_progress", "running": "in_progress"}
 
 

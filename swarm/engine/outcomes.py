@@ -7,6 +7,7 @@ from hive.errors import Refusal
 from hive.tools import hive_close, hive_handoff
 from mail.paths import Paths
 from mail.tools import holds_of
+from swarm.agents import FAULTS, Reply
 from swarm.config import Config
 from swarm.engine.attempt import Result
 from swarm.engine.merge_queue import Verdict
@@ -47,8 +48,8 @@ class Outcomes:
 
         if reply.ending == "cancelled" or (reply.ending != "finished" and record.run.stopping):
             put_back(record, subtask, "cancelled")
-        elif reply.ending == "provider_fault":
-            self._provider_fault(subtask, reply.detail)
+        elif reply.ending in FAULTS:
+            self._fault(subtask, reply)
         elif reply.ending == "silent" and not subtask.nudged:
             subtask.nudged, subtask.feedback = (
                 True,
@@ -193,17 +194,18 @@ class Outcomes:
                 subtask.tier, subtask.fallback = higher, 0
         move(record, subtask, "pending")
 
-    def _provider_fault(self, subtask: Subtask, detail: str) -> None:
-        record = self.record
+    def _fault(self, subtask: Subtask, reply: Reply) -> None:
+        record, detail, is_clients = self.record, reply.detail, reply.ending == "client_fault"
         subtask.faults, subtask.fallback = subtask.faults + 1, subtask.fallback + 1
-        record.tell(
-            f"{subtask.title}: {record.turns_of(subtask.id)[-1].agent} is not answering. {detail[:200]}"
-        )
-        put_back(record, subtask, "provider_fault")
+        agent = record.turns_of(subtask.id)[-1].agent
+        trouble = "cannot run" if is_clients else "is not answering"
+        record.tell(f"{subtask.title}: {agent} {trouble}. {detail[:200]}")
+        put_back(record, subtask, reply.ending)
         if subtask.faults > PROVIDER_RETRIES:
             folder = worktree_folder(record.run.id) / f"{record.run.id}-{subtask.worktree}"
+            culprit = "The agent's client" if is_clients else "The model's provider"
             question = (
-                f"The model's provider failed {subtask.faults} times: {detail[:300]}\n"
+                f"{culprit} failed {subtask.faults} times: {detail[:300]}\n"
                 "  You can `retry`, `skip`, abort with `cancel`, or take over: "
                 f"edit in {folder}, then `swarm orchestrate submit {subtask.id}`."
             )

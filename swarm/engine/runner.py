@@ -14,7 +14,7 @@ from importlib import import_module
 from hive.errors import Refusal
 from hive.store import Store
 from mail.paths import Paths
-from swarm.agents import Reply, Usage
+from swarm.agents import FAULTS, Reply, Usage
 from swarm.config import Config, load_config
 from swarm.engine import recovery, stages
 from swarm.engine.attempt import Attempt, Result
@@ -212,7 +212,7 @@ class Runner:
         self.record.turns[number - 1].ended = self.record.store.now()
         if reply.ending == "over_budget":
             self.dispatcher.over_budget()
-        if reply.ending != "provider_fault":
+        if reply.ending not in FAULTS:
             job.faults, job.conversation = 0, reply.conversation
         elif job.conversation:  # with its new totals, or the next turn would be billed for this one too
             job.conversation = reply.conversation or job.conversation

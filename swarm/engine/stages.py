@@ -4,6 +4,7 @@ The patterns differ only in the numbers that this file reads.
 """
 
 from hive.errors import Refusal
+from swarm.agents import FAULTS
 from swarm.engine.inquiries import Answer
 from swarm.engine.outcomes import PROVIDER_RETRIES
 from swarm.runs import cells
@@ -93,14 +94,17 @@ def after_inquiry(record: Record, inquiry: Inquiry, answer: Answer) -> None:
     inquiry.running = False
     if reply.ending == "cancelled" or (reply.ending != "finished" and run.stopping):
         return
-    if reply.ending == "provider_fault":
+    if reply.ending in FAULTS:
+        is_clients = reply.ending == "client_fault"
         inquiry.faults, inquiry.fallback = inquiry.faults + 1, inquiry.fallback + 1
-        record.tell(f"The {inquiry.kind}'s model is not answering. {reply.detail[:200]}")
+        trouble = "agent cannot run" if is_clients else "model is not answering"
+        culprit = "client" if is_clients else "provider"
+        record.tell(f"The {inquiry.kind}'s {trouble}. {reply.detail[:200]}")
         if inquiry.faults > PROVIDER_RETRIES:
             stop(
                 record,
                 "blocked",
-                f"The provider failed {inquiry.faults} times in the {inquiry.kind}: {reply.detail[:300]}",
+                f"The {culprit} failed {inquiry.faults} times in the {inquiry.kind}: {reply.detail[:300]}",
             )
         return
     inquiry.attempts += 1

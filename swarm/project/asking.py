@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from hive.errors import Refusal
 from hive.store import Store
-from swarm.agents import Limits
+from swarm.agents import FAULTS, Limits
 from swarm.config import load_config
 from swarm.engine.inquiries import Answer, Question, ask
 from swarm.engine.recovery import put_away
@@ -73,9 +73,9 @@ class Desk:
                 keep_lone_turn(self.store, run.id, turn)
             if reply.ending == "finished" and not answer.problem:
                 return answer
-            inquiry.faults += reply.ending == "provider_fault"
+            inquiry.faults += reply.ending in FAULTS
             inquiry.feedback = answer.problem if reply.ending == "finished" else ""
-            if reply.ending not in ("finished", "provider_fault"):
+            if reply.ending not in ("finished", *FAULTS):
                 break
         why = inquiry.feedback or f"Its turn ended: {reply.ending}. {reply.detail[-500:]}"
         step = "Try again, or choose another model with `swarm models`."

@@ -22,6 +22,7 @@ _ADVICE = {
     "timeout": "ran out of time. Split those subtasks, or raise --timeout.",
     "over_budget": "reached the budget of one attempt. Split those subtasks.",
     "provider_fault": "found the provider down. Give that tier a fallback with `swarm models`.",
+    "client_fault": "could not run their agent. See `swarm doctor`.",
     "blocked": "stopped to ask. Settle such questions first, with `swarm ideation plan`.",
 }
 _NO_LOSS = ("merged", "cancelled", "steered", "declined")

@@ -8,6 +8,7 @@ from hive.errors import require_range
 from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import children_of, get_cell, resolve_id
+from swarm.agents import FAULTS
 from swarm.runs.cells import needs_of
 from swarm.runs.liveness import true_status
 from swarm.runs.record import Record, find_run, run_ids, run_of
@@ -58,7 +59,7 @@ def cost_of(turns: list[Turn]) -> Result:
     tokens = [turn.tokens for turn in paid if turn.tokens is not None]
     # A provider that answered nothing charged nothing.
     unpriced = sum(
-        turn.cost_usd is None and (turn.ending != "provider_fault" or bool(turn.tokens)) for turn in paid
+        turn.cost_usd is None and (turn.ending not in FAULTS or bool(turn.tokens)) for turn in paid
     )
     cost = {
         "cost_usd": round(sum(known), 6) if sum(known) or not unpriced else None,

@@ -39,4 +39,4 @@ def test_an_edit_outside_is_refused_even_if_only_its_diff_names_the_file(turn):
 
 def test_an_endless_message_ends_the_turn(turn):
     reply = turn("mine", "Job", config=agent("endless"))
-    assert reply.ending == "client_fault" and "over 50,000,000 bytes" in reply.detail
+    assert reply.ending == "provider_fault" and "over 50,000,000 bytes" in reply.detail

@@ -49,12 +49,12 @@ def test_a_stop_cancels(turn):
 @pytest.mark.parametrize("protocol", ["opencode", "claude", "codex", "acp"])
 def test_a_client_that_cannot_start_is_no_fault_of_the_task(turn, protocol):
     reply = turn("mine", "Job", config=agent("echo not logged in >&2; exit 1", protocol=protocol))
-    assert reply.ending == "provider_fault" and "not logged in" in reply.detail
+    assert reply.ending == "client_fault" and "not logged in" in reply.detail
 
 
 def test_a_program_that_cannot_be_started_says_why(turn):
     reply = turn("mine", "x" * 3_000_000, config=agent("true", "{prompt}"))
-    assert reply.ending == "provider_fault" and "too long" in reply.detail
+    assert reply.ending == "client_fault" and "too long" in reply.detail
 
 
 def test_a_flood_keeps_its_end_and_is_not_passed_on_as_actions(turn):

@@ -13,6 +13,7 @@ from urllib.request import Request, urlopen
 import pytest
 
 from tests.support.model_server import PRICE, ModelServer
+from tests.support.programs import unavailable
 
 BIN = Path(__file__).parents[2] / ".clients" / "node_modules" / ".bin"
 OPENCODE_2 = BIN.parents[1] / "opencode2" / "node_modules" / ".bin"
@@ -103,14 +104,13 @@ def model(home, monkeypatch):
 def opencode2(model, monkeypatch):
     """Make `opencode` version 2."""
     if not (OPENCODE_2 / "opencode").exists():
-        reason = "OpenCode 2 is not installed. Run `make clients`."
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        unavailable("OpenCode 2 is not installed. Run `make clients`.")
     monkeypatch.setenv("PATH", f"{OPENCODE_2}{os.pathsep}{os.environ['PATH']}")
 
 
 @contextmanager
 def opencode_server(project):
-    """OpenCode's own server, which its terminal interface also talks to. Yields a function that posts to it."""
+    """The server behind OpenCode's terminal interface. Yields a function that posts to it."""
     command = ["opencode", "serve", "--hostname", "127.0.0.1", "--port", "0"]
     env = os.environ | {"PWD": str(project.root), "OPENCODE_SERVER_PASSWORD": "dummy"}
     login = b64encode(b"opencode:dummy").decode()
