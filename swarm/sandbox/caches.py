@@ -37,6 +37,8 @@ def find_caches(spare: Path, repository: Collection[Path], protected: Collection
     found = Caches(
         [make_folder(spare), *(folder for folder in _others(repository) if not lies_in(folder, repository))]
     )
+    # conda would add each new environment to a list in the home folder, and micromamba fails if it cannot.
+    found.variables |= {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     if lies_in(general, repository):
         found.variables["XDG_CACHE_HOME"] = str(make_folder(spare / "general"))
     else:
@@ -117,6 +119,8 @@ def _others(repository: Collection[Path]) -> Iterator[Path]:
     home = Path.home()
     yield from _conda_caches()
     yield from (_xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
+    if os.getuid() == 0:
+        yield Path("/usr/local/share/.cache/yarn")
     if os.path.isdir(home / ".m2") or any(os.path.exists(folder / "pom.xml") for folder in repository):
         yield from (make_folder(home / ".m2" / name) for name in ("repository", "wrapper"))
 
