@@ -37,8 +37,6 @@ def find_caches(spare: Path, repository: Collection[Path], protected: Collection
     found = Caches(
         [make_folder(spare), *(folder for folder in _others(repository) if not lies_in(folder, repository))]
     )
-    # conda would add each new environment to a list in the home folder, and micromamba fails if it cannot.
-    found.variables |= {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
     if lies_in(general, repository):
         found.variables["XDG_CACHE_HOME"] = str(make_folder(spare / "general"))
     else:
@@ -117,11 +115,18 @@ def _conda_caches() -> Iterator[Path]:
 def _others(repository: Collection[Path]) -> Iterator[Path]:
     """Caches that no variable moves."""
     home = Path.home()
+
+    def project_has(*names: str) -> bool:
+        return any(os.path.exists(folder / name) for folder in repository for name in names)
+
+    if project_has("environment.yml", "environment.yaml"):
+        # micromamba fails if this list is missing, though not if it is read-only.
+        _make_file(make_folder(home / ".conda") / "environments.txt")
     yield from _conda_caches()
     yield from (_xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
     if os.getuid() == 0:
         yield Path("/usr/local/share/.cache/yarn")
-    if os.path.isdir(home / ".m2") or any(os.path.exists(folder / "pom.xml") for folder in repository):
+    if os.path.isdir(home / ".m2") or project_has("pom.xml"):
         yield from (make_folder(home / ".m2" / name) for name in ("repository", "wrapper"))
 
 
