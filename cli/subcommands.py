@@ -13,7 +13,7 @@ from cli.signature import AGENT_NAME, Parameter, doc_of, parameters_of
 from hive.errors import Refusal
 from hive.tool import Result, Tool
 
-_SCALARS: dict[Any, click.ParamType[Any]] = {
+_SCALARS: "dict[Any, click.ParamType[Any]]" = {  # quoted, since click 8.3 takes no type parameter
     str: click.STRING,
     int: click.INT,
     float: click.FLOAT,
