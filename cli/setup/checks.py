@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import tomlkit
+
 from cli.setup.install import is_set_up
 from hive.doctor import Finding
 from hive.errors import EXPECTED, Refusal, as_refusal
 from hive.repo import Repo
 from swarm.agents.base import SERVER
-from swarm.agents.codex import inline_toml
 from swarm.agents.places import COMMAND, HOOK_FILES
 from swarm.processes import run_process
 
@@ -107,12 +108,13 @@ def _codex(root: Path) -> str:
         transport = json.JSONDecoder().raw_decode(said, said.index("{\n"))[0]["transport"]
     except (ValueError, KeyError):
         return said or "no answer"
-    entry = inline_toml({key: transport[key] for key in transport if key != "type" and transport[key]})
-    holding_input_open = f'(cat; sleep {SECONDS}) | codex app-server -c "$0"'
+    entry = {key: transport[key] for key in transport if key != "type" and transport[key]}
     stdin = "".join(json.dumps(request) + "\n" for request in _CODEX_REQUESTS)
-    lines = _lines(
-        ["sh", "-c", holding_input_open, f"mcp_servers.{SERVER}={entry}"], root, stdin, _CODEX_ANSWER
-    )
+    with TemporaryDirectory() as home:
+        config = {"mcp_servers": {SERVER: entry}, "features": {"plugins": False, "apps": False}}
+        Path(home, "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
+        holding_input_open = f'(cat; sleep {SECONDS}) | CODEX_HOME="$0" codex app-server'
+        lines = _lines(["sh", "-c", holding_input_open, home], root, stdin, _CODEX_ANSWER)
     for line in lines:
         if line.startswith(_CODEX_ANSWER):
             servers = json.loads(line).get("result", {}).get("data", [])

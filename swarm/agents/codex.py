@@ -1,6 +1,5 @@
 """Codex, through `codex exec`."""
 
-import hashlib
 import json
 import re
 import time
@@ -12,6 +11,7 @@ from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
+from swarm.agents.codex_profile import Profile
 from swarm.agents.places import project_folder, user_folder
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.descendants import MARKS
@@ -20,7 +20,6 @@ from swarm.sandbox import Sandbox
 
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
-_SWITCHED_OFF = {"url": "http://unused.invalid", "enabled": False}
 _WEBSOCKET = re.compile("websocket|wss?://", re.IGNORECASE)
 
 # Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
@@ -40,24 +39,22 @@ class Adapter(Turn):
         self._polled = 0.0
         self._on_websocket = False
         server = self.server | {
-            "env": {},  # by name, since any user can read a command line
+            "env": {},  # by name, so that no value is written to a file
             "env_vars": [*self.identity, MARKS, "XDG_CONFIG_HOME", "XDG_STATE_HOME"],
             "enabled": self.writes,
             "required": True,
             **SERVER_SETTINGS,
         }
-        own_sandbox = "workspace-write" if self.writes else "read-only"
-        settings: dict[str, Any] = {
-            "approval_policy": "never",
-            "sandbox_mode": "danger-full-access" if self.job.sandbox.backend else own_sandbox,
-            f"mcp_servers.{SERVER}": server,
-        }
-        if self._has_remote_namesake():  # Codex would merge that entry with ours, and refuse the mixture
-            settings |= {f"mcp_servers.{SERVER}": _SWITCHED_OFF, "mcp_servers.swarm": server}
+        settings: dict[str, Any] = {"approval_policy": "never", "mcp_servers": {SERVER: server}}
+        if namesake := self._namesake():
+            settings["mcp_servers"] = {SERVER: namesake | {"enabled": False}, "swarm": server}
         if self.writes:
-            settings["hooks"] = _trusted(client_hooks("codex", own_command()))
-        argv = [*self.spec.command, "exec", "--json", "--skip-git-repo-check"]
-        argv += [part for key, value in settings.items() for part in ("-c", f"{key}={inline_toml(value)}")]
+            settings["hooks"] = client_hooks("codex", own_command())
+        self._profile = Profile(user_folder("codex", self.inherited))
+        argv = [*self._profile.write(self.spec.command, settings), "exec", "--profile", self._profile.name]
+        own_sandbox = "workspace-write" if self.writes else "read-only"
+        argv += ["--sandbox", "danger-full-access" if self.job.sandbox.backend else own_sandbox]
+        argv += ["--json", "--skip-git-repo-check"]
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["resume", self.earlier] if self.earlier else []
         return Launch([*argv, "-"], {}, self.prompt)
@@ -67,13 +64,16 @@ class Adapter(Turn):
         """With its own sandbox off, nothing else keeps a planner from writing."""
         return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
 
-    def _has_remote_namesake(self) -> bool:
-        """Whether the user has given our server's name to one that runs elsewhere."""
-        for folder in (project_folder("codex", self.job.cwd), user_folder("codex", self.inherited)):
+    def _namesake(self) -> dict[str, Any]:
+        """How to reach another server with our server's name, if its entry would spoil ours.
+
+        Codex merges the two. The project's keys would win, and it refuses a mixture of a command and a URL.
+        """
+        project, user = project_folder("codex", self.job.cwd), user_folder("codex", self.inherited)
+        for folder, key in ((project, "url"), (project, "command"), (user, "url")):
             with suppress(Refusal, OSError, *MISSHAPEN):
-                if "url" in read_toml(folder / "config.toml")["mcp_servers"][SERVER]:
-                    return True
-        return False
+                return {key: read_toml(folder / "config.toml")["mcp_servers"][SERVER][key]}
+        return {}
 
     def on_event(self, event: Event) -> None:
         match event["type"]:
@@ -130,6 +130,7 @@ class Adapter(Turn):
         return super().must_stop()
 
     def clean_up(self) -> None:
+        self._profile.remove()
         self._read_rollout()
 
     def _read_rollout(self) -> None:
@@ -150,28 +151,3 @@ class Adapter(Turn):
                 if b'"token_count"' in line:
                     with suppress(*MISSHAPEN):
                         self._count(json.loads(line)["payload"]["info"]["total_token_usage"])
-
-
-def _trusted(hooks: dict[str, Any]) -> dict[str, Any]:
-    """Our hooks with Codex's record of trust in exactly these. Its bypass flag would run anyone's."""
-    state = {}
-    for event, groups in hooks.items():
-        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", event).lower()
-        for index, group in enumerate(groups):
-            for place, hook in enumerate(group["hooks"]):
-                identity = {**group, "event_name": name, "hooks": [{"async": False, "timeout": 600, **hook}]}
-                text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-                digest = hashlib.sha256(text.encode()).hexdigest()
-                state[f"/<session-flags>/config.toml:{name}:{index}:{place}"] = {
-                    "trusted_hash": f"sha256:{digest}"
-                }
-    return {**hooks, "state": state}
-
-
-def inline_toml(value: object) -> str:
-    """A value on one line."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{inline_toml(key)}={inline_toml(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(inline_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)

@@ -13,7 +13,7 @@ import pytest
 from swarm.agents import Usage
 from swarm.agents.conversation import Conversation
 from tests.mail.helpers import eventually
-from tests.support.clients import ACP, MODELS, PINNED
+from tests.support.clients import ACP, MODELS, PINNED, trust
 from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
 
 
@@ -123,6 +123,26 @@ def test_codex_works_beside_the_users_entry_for_a_server_elsewhere(model, turn, 
     model.on("Job", Say("Done"))
     reply = turn("codex", "Job", role="planner")
     assert reply.text == "Done", reply.detail
+
+
+def test_codex_gets_its_settings_over_the_users_profile_and_beside_the_projects_server(
+    model, project, turn, home
+):
+    project.swarm("setup", "codex")
+    trust(home, project)
+    (home / ".codex/work.config.toml").write_text('model = "gpt-5.4"\n')
+    with subprocess.Popen(["true"]) as dead:
+        (home / f".codex/hiveswarm-{dead.pid}-00000000.config.toml").touch()
+    inbox = Call("swarmmail_inbox")
+    inbox.namespace = "mcp__swarm"
+    model.on("Job", inbox, Say("Done"))
+    without_c = 'for word; do [ "$word" != -c ] || exit 2; done; exec codex "$@"'
+    (wrapper := home / "codex").write_text(f"#!/bin/sh\n{without_c}\n")
+    wrapper.chmod(0o755)
+    reply = turn("codex", "Job", config={"agents": {"codex": {"command": [str(wrapper), "-p", "work"]}}})
+    assert reply.text == "Done", reply.detail
+    assert model.asks[-1].model == "gpt-5.4" and '"messages":[]' in model.asks[-1].results[0]
+    assert [path.name for path in home.glob(".codex/*.config.toml")] == ["work.config.toml"]
 
 
 def test_a_lock_that_a_dead_opencode_left_is_freed_and_a_live_ones_is_kept(turn, home):

@@ -26,6 +26,8 @@ class Shell:
 class Call:
     """Call a tool: one of the client's own by its name, or one of ours without the client's prefix."""
 
+    namespace = "mcp__hiveswarm"  # in Codex
+
     def __init__(self, tool, /, **arguments):
         self.tool = tool
         self.arguments = arguments
@@ -147,7 +149,7 @@ class Responses:
         else:
             item = {"type": "function_call", "call_id": _id("call"), "name": step.tool}
             item |= {"arguments": json.dumps(step.arguments)}
-            item |= {} if step.tool in ask.tools else {"namespace": "mcp__hiveswarm"}
+            item |= {} if step.tool in ask.tools else {"namespace": step.namespace}
         usage = {
             "input_tokens": FRESH + CACHED,
             "input_tokens_details": {"cached_tokens": CACHED},
