@@ -14,7 +14,7 @@ from cli.views.swarm import cost
 from swarm.runs.record import Record
 from swarm.runs.state import Turn
 from swarm.runs.summary import cost_of
-from swarm.workspace.site import log_folder, turn_log
+from swarm.workspace.places import log_folder, turn_log
 
 BAR = 16
 OTHER_LINES = 6  # of the screen, which the table leaves free

@@ -16,6 +16,14 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def shared_lock(path: Path) -> Iterator[None]:
+    """Many can hold it together, and `try_lock` fails while any does."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
 def try_lock(path: Path, seconds: float = 0) -> Iterator[bool]:
     """Gives whether it was free within that time."""
     path.parent.mkdir(parents=True, exist_ok=True)

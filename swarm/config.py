@@ -41,9 +41,8 @@ class Budget(Table):
 
 class WorktreeConfig(Table):
     setup: str | None = None
-    copied: Annotated[Strings, AfterValidator(_inside_the_project)] = Field(
-        default=[".env", ".env.*"], alias="copy"
-    )
+    copied: Annotated[Strings, AfterValidator(_inside_the_project)] | None = Field(default=None, alias="copy")
+    max_gb: float = Field(default=20, ge=0)
 
 
 class Config(RoutingConfig):
@@ -68,6 +67,6 @@ def load_config(repo: Repo) -> Config:
         return Config.model_validate(read_config(repo), context={"root": repo.root})
     except ValidationError as error:
         known = [*KEYS, *Config.model_fields, *Budget.model_fields, *ClusterConfig.model_fields]
-        known += [*SandboxConfig.model_fields, "setup", "copy"]
+        known += [*SandboxConfig.model_fields, "setup", "copy", "max_gb"]
         files = " or ".join(map(str, config_files(repo)))
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it in {files}.") from None

@@ -175,7 +175,7 @@ def approve(
 
 def _edited_plan(record: Record) -> Path:
     """The file stays, so that edits are not lost when the plan has a fault."""
-    from swarm.workspace.site import log_folder
+    from swarm.workspace.places import log_folder
 
     path = log_folder(record.store.repo, record.run.id) / "plan.json"
     if not path.exists():

@@ -109,7 +109,7 @@ class Fleet:
             self._unfit.pop(address, None)
             if self._is_started:
                 self.notices.tell(f"Host {host.name} joined, with {host.welcome.slots} slot(s).")
-            if self.site.hooks and not host.welcome.has_hooks:
+            if self.site.git.has_commit_hooks and not host.welcome.has_hooks:
                 step = "Name a checkout that has them under cluster.checkouts in each host's config."
                 self.notices.warn(f"Your commit hooks do not run on every host. {step}")
         elif not isinstance(error, OSError):  # a broken connection is soon tried again

@@ -14,17 +14,18 @@ from swarm.cluster.fleet import Fleet, NoSuchHost
 from swarm.cluster.host import Host, Lost
 from swarm.cluster.messages import Gates, Invitation, Order, Outcome
 from swarm.cluster.notices import RunNotices
-from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
-from swarm.engine import recovery
-from swarm.engine.attempt import Attempt, Result
+from swarm.config import Config
+from swarm.engine.attempt import Attempt, Result, keep_prompt
 from swarm.engine.machines import ThisMachine
 from swarm.gates.check import Check, Stopped
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import Gateway, open_gateway
 from swarm.runs.record import Record
-from swarm.workspace.site import Site, turn_log
-from swarm.workspace.worktree import Worktree
+from swarm.workspace.places import turn_log
+from swarm.workspace.saving import save
+from swarm.workspace.site import Site
+from swarm.workspace.workspace import Workspace
 
 CONNECT_SECONDS = 10
 GATE_TRIES = 4
@@ -43,19 +44,19 @@ class Cluster(ThisMachine):
         return self.fleet.has(agent.agent)
 
     def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
-        if attempt.doer is None:  # a person did the work, in the worktree here
+        if attempt.doer is None:  # a person did the work, in the workspace here
             return super().attempt(attempt, stop, on_action)
-        # A person, or this run before it had a cluster, may have left work in the worktree here.
-        worktree = Worktree(self.site, attempt.worktree)
-        saved = recovery.save_work(worktree, f"{attempt.turn}-here")
-        if saved and worktree.cell == attempt.cell:
-            attempt = replace(attempt, earlier=saved[1])
+        # A person, or this run before it had a cluster, may have left work in the workspace here.
+        workspace = Workspace(self.site, attempt.worktree)
+        saved = save(workspace, f"{attempt.turn}-here")
+        if saved and workspace.cell == attempt.cell:
+            attempt = replace(attempt, earlier=saved.commit)
         ticket = Ticket(self.site.run, turn_log(self.site.logs, attempt.turn), stop, on_action)
         result = self._on_a_host(attempt, ticket)
         if not result.lost:  # only now does the result hold that work
-            worktree.release()
+            workspace.release()
         if result.reply.ending in FAULTS or result.report.status == "blocked":
-            self._lay_out(attempt, result, ticket)
+            self._lay_out(attempt, result)
         return result
 
     def _on_a_host(self, attempt: Attempt, ticket: Ticket) -> Result:
@@ -90,7 +91,7 @@ class Cluster(ThisMachine):
             return Result(reply=Reply("cancelled"), lost=host.name)
         if (result := outcome.result) is None:
             raise Stopped
-        ticket.log.with_suffix(".md").write_text(outcome.packet, encoding="utf-8")
+        keep_prompt(self.site, ticket.log, outcome.packet)
         if result.commit is None and result.problem:
             result.problem += f" That is on host {host.name}."
         return result
@@ -138,12 +139,12 @@ class Cluster(ThisMachine):
             raise host.blame(outcome.refusal)
         return outcome
 
-    def _lay_out(self, attempt: Attempt, result: Result, ticket: Ticket) -> None:
-        """Put the work in a worktree here, where a person can take over."""
-        worktree = Worktree(replace(self.site, setup=None), attempt.worktree)
+    def _lay_out(self, attempt: Attempt, result: Result) -> None:
+        """Put the work in a workspace here, where a person can take over."""
+        workspace = Workspace(self.site, attempt.worktree)
         base = git(self.site.root, "rev-parse", f"{result.commit}^") if result.commit else attempt.base
-        worktree.reset(base, ticket.log, ticket.stop)
-        worktree.begin(attempt.cell, base, result.commit)
+        workspace.check_out(base)
+        workspace.begin(attempt.cell, base, result.commit, attempt.files)
 
 
 def _connect(address: str, run: str) -> Any:
@@ -158,36 +159,33 @@ def _connect(address: str, run: str) -> Any:
         raise Refusal("unavailable", f"{said} {step}, with --cluster to name another.") from None
 
 
-def _invitation(site: Site, base: str, config: ClusterConfig) -> Invitation:
-    def content(name: str) -> bytes:
-        path = site.common_dir / name
-        return path.read_bytes() if path.is_file() else b""
-
+def _invitation(site: Site, base: str, config: Config) -> Invitation:
+    shallow = site.common_dir / "shallow"
     return Invitation(
         run=site.run,
         first_commit=git(site.root, "rev-list", "--first-parent", "--max-parents=0", base),
-        shallow=content("shallow").decode(),
+        shallow=shallow.read_text() if shallow.exists() else "",
         config=try_git(site.root, "cat-file", "blob", f"{base}:{PROJECT_FILE}").stdout.removeprefix("\ufeff"),
-        excludes=site.excludes.read_bytes() + content("info/exclude"),
+        excludes=site.git.excludes,
         setup=site.setup,
-        copied=site.copied,
+        copied=config.worktree.copied,
         gate_seconds=site.gate_seconds,
-        lost_after=config.lost_after,
+        lost_after=config.cluster.lost_after,
     )
 
 
 @contextmanager
-def open_cluster(record: Record, site: Site, address: str, config: ClusterConfig) -> Iterator[Cluster]:
+def open_cluster(record: Record, site: Site, address: str, config: Config) -> Iterator[Cluster]:
     from distributed.comm.addressing import get_address_host
 
     with ExitStack() as stack:
         client = _connect(address, site.run)
         stack.callback(_disconnect, client)
-        facing = config.tools_host or get_address_host(client.scheduler_comm.comm.local_address)
+        facing = config.cluster.tools_host or get_address_host(client.scheduler_comm.comm.local_address)
         tls = client.security if address.startswith("tls://") else None
-        gateway = stack.enter_context(open_gateway(site, facing, config.tools_port, tls))
+        gateway = stack.enter_context(open_gateway(site, facing, config.cluster.tools_port, tls))
         notices = stack.enter_context(closing(RunNotices(record.store.repo, site.run)))
-        fleet = Fleet(client, site, _invitation(site, record.run.base, config), config, notices)
+        fleet = Fleet(client, site, _invitation(site, record.run.base, config), config.cluster, notices)
         stack.callback(lambda: fleet.close(record.run.base, record.run.status == "completed"))
         yield Cluster(site, fleet, notices, gateway)
 

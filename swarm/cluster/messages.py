@@ -24,7 +24,7 @@ class Invitation:
     config: str  # swarm.toml as committed; the file in the checkout may hold secrets
     excludes: bytes
     setup: str | None
-    copied: tuple[str, ...]
+    copied: list[str] | None
     gate_seconds: float
     lost_after: float
 

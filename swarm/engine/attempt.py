@@ -5,17 +5,23 @@ It holds no database handle and decides nothing about the run.
 
 import textwrap
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hive.credentials import scrub
+from hive.private import open_private
 from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, Usage, run_agent
 from swarm.engine.reports import Report, agent_report, command_report
+from swarm.environments import SetupFailed
 from swarm.gates.tamper import Weakening, weakenings
 from swarm.workspace import commits, patches
-from swarm.workspace.saving import save, unsaved_copy
-from swarm.workspace.site import Site, turn_log
-from swarm.workspace.worktree import Worktree
+from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
+from swarm.workspace.leaks import credentials_added
+from swarm.workspace.places import turn_log
+from swarm.workspace.saving import Saved, save
+from swarm.workspace.site import Site
+from swarm.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,61 +59,77 @@ class Result:
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     weakenings: list[Weakening] = field(default_factory=list)
-
-
-def saved_ref(run: str, cell: str, name: object) -> str:
-    safe = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in cell)
-    return f"{commits.work_refs(run)}{safe}/{name}"
+    warnings: list[str] = field(default_factory=list)
 
 
 def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
-    worktree = Worktree(site, attempt.worktree)
+    workspace = Workspace(site, attempt.worktree)
     log = turn_log(site.logs, attempt.turn)
-    conflicts = _prepare(worktree, attempt, log, stop)
-    result = _work(worktree, attempt, conflicts, log, stop, on_action)
-    if not worktree.path.is_dir():
-        worktree.remove()
+    conflicts, notes = _prepare(workspace, attempt, log, stop)
+    result = _work(workspace, attempt, conflicts, log, stop, on_action)
+    result.warnings += notes
+    result.message = site.secrets.mask(_message(attempt, result.report))
+    if (saved := save(workspace, attempt.turn, result.message)) is None:
+        workspace.release()
         result.commit, result.problem = attempt.earlier, "It removed its own folder."
         return result
 
-    result.message = _message(attempt, result.report)
-    result.saved, result.commit = save(
-        worktree, saved_ref(site.run, attempt.cell, attempt.turn), result.message
-    )
-    result.conflicts = sorted({*attempt.conflicts, *conflicts})
-    if (copy := unsaved_copy(site, result.saved)).exists():
+    result.saved, result.commit = saved.ref, saved.commit
+    result.conflicts = sorted({*attempt.conflicts, *conflicts, *saved.conflicts})
+    if saved.left_out:
+        step = "To keep such a file, name it among the subtask's files."
+        result.warnings.append(
+            f"{attempt.title} made {', '.join(saved.left_out[:10])}, which git ignores. {step}"
+        )
+    if saved.copy:
         result.commit = None
         result.problem = (
-            "It left work that a commit of this repository cannot hold: an edit inside a submodule, a "
-            f"repository of its own, or an unreadable file. A copy of the folder is in {copy}."
+            "It left work that a commit of this repository cannot hold: an edit inside a submodule, or an "
+            f"unreadable file. A copy is in {saved.copy}."
         )
-        worktree.remove()
+        workspace.release()
+    elif saved.secrets:
+        result.problem = _leak(saved)
     elif result.reply.ending == "finished" and result.report.status == "done" and not result.problem:
-        _inspect(worktree, attempt, result, log, stop)
+        _inspect(workspace, attempt, saved, result, log, stop)
     if isinstance(attempt.doer, str) and result.report.status == "done":
-        worktree.release()
+        workspace.release()
     return result
 
 
-def _prepare(worktree: Worktree, attempt: Attempt, log: Path, stop: threading.Event) -> list[str]:
-    """Check out the base with the earlier work on top. Returns the paths where the two conflict."""
-    site, earlier = worktree.site, attempt.earlier
-    if worktree.cell:  # a killed runner, or a person, may have left more than was last saved
-        _, found = save(worktree, saved_ref(site.run, worktree.cell, f"before-{attempt.turn}"))
-        earlier = found if worktree.cell == attempt.cell else earlier
-    worktree.reset(attempt.base, log, stop)
+def _leak(saved: Saved) -> str:
+    places = ", ".join(f"{path} ({source})" for path, source in list(saved.secrets.items())[:10])
+    step = "That now reads [redacted]. Read the value from the environment, or write a placeholder."
+    return f"It puts a secret value in {places}. {step}"
+
+
+def _prepare(
+    workspace: Workspace, attempt: Attempt, log: Path, stop: threading.Event
+) -> tuple[list[str], list[str]]:
+    """Check out the base with the earlier work on top. Returns where the two conflict, and notes."""
+    site, earlier = workspace.site, attempt.earlier
+    # A killed runner, or a person, may have left more than was last saved.
+    if (found := save(workspace, f"before-{attempt.turn}")) and workspace.cell == attempt.cell:
+        earlier = found.commit
+    tree, conflicts = None, []
     # A script is run afresh, since running it on its own output could do the work twice.
-    carried = earlier and not isinstance(attempt.doer, str)
-    tree, conflicts = (
-        commits.merge_trees(site.root, attempt.base, earlier) if earlier and carried else (None, [])
-    )
-    worktree.begin(attempt.cell, attempt.base, tree)
-    # An attempt that was killed has told nobody of the conflicts that it was given.
-    return sorted({*conflicts, *patches.left_unresolved(site.root, attempt.base, tree)}) if tree else []
+    if earlier and not isinstance(attempt.doer, str):
+        tree, conflicts = commits.merge_trees(site.root, attempt.base, earlier)
+        # An attempt that was killed has told nobody of the conflicts that it was given.
+        conflicts = sorted({*conflicts, *left_unresolved(site.root, attempt.base, tree)})
+    notes = None
+    if tree:  # with the packages that it added, unless it broke a manifest, which is the worker's to mend
+        with suppress(SetupFailed):
+            carried = commits.commit_tree(site.root, tree, [attempt.base], "Earlier work\n", site.identity)
+            notes = workspace.reset(carried, log, stop)
+    if notes is None:
+        notes = workspace.reset(attempt.base, log, stop)
+    workspace.begin(attempt.cell, attempt.base, tree, attempt.files)
+    return conflicts, notes
 
 
 def _work(
-    worktree: Worktree,
+    workspace: Workspace,
     attempt: Attempt,
     conflicts: list[str],
     log: Path,
@@ -123,22 +145,24 @@ def _work(
             f"## Conflicts\nYour changes conflict with work that has merged, in: {', '.join(conflicts)}\n"
             "Resolve each so that both sides' intent is kept, and remove the markers.\n"
         )
-    log.with_suffix(".md").write_text(commits.readable(packet), encoding="utf-8")
+    keep_prompt(workspace.site, log, packet)
     if isinstance(attempt.doer, str):
         env |= {
             "SWARM_PACKET": str(log.with_suffix(".md")),
             "SWARM_FEEDBACK": attempt.feedback.replace("\0", ""),
         }
-        return _run_command(worktree, attempt, attempt.doer, _as_worker(attempt) | env, log, stop)
+        return _run_command(workspace, attempt, attempt.doer, _as_worker(attempt) | env, log, stop)
     job = Job(
         prompt=commits.readable(packet),
-        cwd=worktree.path,
+        cwd=workspace.path,
         role="worker",
         name=attempt.worker,
-        owner=worktree.owner,
+        owner=workspace.owner,
         log=log,
         limits=attempt.limits,
-        env=worktree.environment() | env,
+        env=workspace.environment() | env,
+        sandbox=workspace.sandbox,
+        secrets=workspace.site.secrets,
         conversation=attempt.conversation,
         fresh_prompt=attempt.whole_packet
         and commits.readable(attempt.whole_packet + packet.removeprefix(attempt.packet)),
@@ -150,14 +174,24 @@ def _work(
         return Result(reply=reply, problem=f"Its report is malformed: {error}")
 
 
+def keep_prompt(site: Site, log: Path, prompt: str) -> None:
+    with open_private(log.with_suffix(".md"), "wb") as file:
+        file.write(site.secrets.mask(prompt).encode(errors="replace"))
+
+
 def _as_worker(attempt: Attempt) -> dict[str, str]:
     return attempt.env | {"SWARM_AGENT": attempt.worker, "SWARM_WORKER": "1"}
 
 
 def _run_command(
-    worktree: Worktree, attempt: Attempt, command: str, env: dict[str, str], log: Path, stop: threading.Event
+    workspace: Workspace,
+    attempt: Attempt,
+    command: str,
+    env: dict[str, str],
+    log: Path,
+    stop: threading.Event,
 ) -> Result:
-    ended = worktree.shell(command, log, attempt.limits.seconds, stop, env)
+    ended = workspace.shell(command, log, attempt.limits.seconds, stop, env)
     report = command_report(ended.tail)
     reply = Reply("finished", usage=Usage(0, 0))
     if ended.ending != "exited":
@@ -178,19 +212,22 @@ def _message(attempt: Attempt, report: Report) -> str:
     return commits.readable("\n\n".join(filter(None, paragraphs))).replace("\0", "") + "\n"
 
 
-def _inspect(worktree: Worktree, attempt: Attempt, result: Result, log: Path, stop: threading.Event) -> None:
+def _inspect(
+    workspace: Workspace, attempt: Attempt, saved: Saved, result: Result, log: Path, stop: threading.Event
+) -> None:
     """Judge the work by its diff, not by what its worker says."""
-    root, base = worktree.site.root, attempt.base
+    root, base = workspace.site.root, attempt.base
     assert result.commit
     changes = commits.changed_files(root, base, result.commit)
-    if changes and worktree.site.hooks:
-        _run_hooks(worktree, attempt, result, log, stop)
+    if changes and workspace.site.git.has_commit_hooks:
+        _run_hooks(workspace, attempt, saved, result, log, stop)
         changes = commits.changed_files(root, base, result.commit)
     result.changed = list(changes)
     if marked := patches.with_markers(root, base, result.commit, result.conflicts):
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
     brief = f"{attempt.title}\n{attempt.description}"
     result.weakenings = weakenings(root, base, result.commit, changes, attempt.gates, attempt.files, brief)
+    result.weakenings += [Weakening(said, False) for said in credentials_added(root, base, result.commit)]
     # A conflict with a deletion, or in a binary file, has no markers. Ignoring it drops one side.
     for path in result.conflicts:
         if changes.get(path) == "A":
@@ -200,29 +237,16 @@ def _inspect(worktree: Worktree, attempt: Attempt, result: Result, log: Path, st
 
 
 def _run_hooks(
-    worktree: Worktree, attempt: Attempt, result: Result, log: Path, stop: threading.Event
+    workspace: Workspace, attempt: Attempt, saved: Saved, result: Result, log: Path, stop: threading.Event
 ) -> None:
-    """Commit the usual way. The user's hooks may refuse, reformat the files or reword the message."""
-    site = worktree.site
-    worktree.git("update-ref", "--no-deref", "HEAD", attempt.base)
-    settings = (
-        f"core.hooksPath={site.hooks}",
-        f"core.excludesFile={site.excludes}",
-        "gc.auto=0",
-        "maintenance.auto=0",
-    )
-    options = [word for setting in settings for word in ("-c", setting)]
-    commit = ["git", *options, "commit", "-q", "--no-gpg-sign", "--cleanup=whitespace", "-m", result.message]
-    ended = worktree.run(commit, log, site.gate_seconds, stop, _as_worker(attempt))
-    if ended.code and worktree.git("diff", "--name-only"):  # a formatter fixed the files, then refused
-        worktree.git("add", "-u")
-        ended = worktree.run(commit, log, site.gate_seconds, stop, _as_worker(attempt))
-    if stop.is_set():
-        result.reply = replace(result.reply, ending="cancelled")
-    elif ended.code:
-        result.problem = f"The project's commit hooks refused it:\n{ended.tail}"
+    try:
+        saved, result.message = commit_through_hooks(
+            workspace, saved, result.message, log, stop, _as_worker(attempt)
+        )
+    except HooksRefused as refusal:
+        if stop.is_set():
+            result.reply = replace(result.reply, ending="cancelled")
+        else:
+            result.problem = f"The project's commit hooks refused it:\n{refusal}"
     else:
-        assert result.saved
-        result.commit = worktree.head()
-        result.message = worktree.git("log", "-1", "--no-show-signature", "--format=%B")
-        worktree.git("update-ref", f"{result.saved}-hooked", result.commit)
+        result.commit, result.problem = saved.commit, _leak(saved) if saved.secrets else ""

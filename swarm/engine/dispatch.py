@@ -1,4 +1,4 @@
-"""Starting work: who does a job, in which worktree, and within which limits."""
+"""Starting work: who does a job, in which workspace, and within which limits."""
 
 from copy import deepcopy
 from itertools import count

@@ -8,13 +8,15 @@ from hive.repo import Repo
 from hive.store import Store
 from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, run_agent
 from swarm.engine import prompts
+from swarm.engine.attempt import keep_prompt
 from swarm.engine.reports import Findings, read_as
 from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import Checked, check_answer
 from swarm.runs.state import Inquiry, Run
 from swarm.workspace.patches import patch_for_reading
-from swarm.workspace.site import Site, turn_log
-from swarm.workspace.worktree import Worktree
+from swarm.workspace.places import turn_log
+from swarm.workspace.site import Site
+from swarm.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,24 @@ class Answer:
 def ask(site: Site, question: Question, stop: threading.Event, on_action: OnAction) -> Answer:
     run, inquiry = question.run, question.inquiry
     assert inquiry.worktree
-    worktree, log = Worktree(site, inquiry.worktree), turn_log(site.logs, question.turn)
-    worktree.reset(run.head, log, stop)
+    workspace, log = Workspace(site, inquiry.worktree), turn_log(site.logs, question.turn)
+    workspace.reset(run.head, log, stop)
 
     def reply_to(task: str) -> Reply:
         faults = prompts.section("Your last answer was refused. Answer again, in full", inquiry.feedback)
         prompt = faults if question.conversation and faults else f"{task}\n{faults}"
-        log.with_suffix(".md").write_text(prompt, encoding="utf-8")
+        keep_prompt(site, log, prompt)
         job = Job(
             prompt=prompt,
-            cwd=worktree.path,
+            cwd=workspace.path,
             role=inquiry.role,
             name=question.name,
-            owner=worktree.owner,
+            owner=workspace.owner,
             log=log,
             limits=question.limits,
-            env=worktree.environment() | question.env,
+            env=workspace.environment() | question.env,
+            sandbox=workspace.sandbox,
+            secrets=site.secrets,
             conversation=question.conversation,
             fresh_prompt=f"{task}\n{faults}" if question.conversation else "",
         )

@@ -61,5 +61,5 @@ def open_machines(record: Record, site: Site, config: Config) -> Iterator[Machin
     else:
         from swarm.cluster.machines import open_cluster
 
-        with open_cluster(record, site, record.run.cluster, config.cluster) as cluster:
+        with open_cluster(record, site, record.run.cluster, config) as cluster:
             yield cluster

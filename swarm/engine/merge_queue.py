@@ -68,7 +68,9 @@ def merge(site: Site, check: Checker, head: str, changes: list[Change], gates: l
             said = f"It conflicts with work that merged first, in {', '.join(conflicts)}."
             verdict.rejection = Rejection(change.cell, "conflict", said, tuple(conflicts))
             return verdict
-        commit = commits.commit_tree(site.root, tree, [tip], change.message, site.identity, sign=site.sign)
+        commit = commits.commit_tree(
+            site.root, tree, [tip], change.message, site.identity, sign=site.git.sign
+        )
         if change.test_first and (said := _no_failing_test(site, check, head, commit, change, gates)):
             verdict.rejection = Rejection(change.cell, "no_failing_test", said)
             return verdict

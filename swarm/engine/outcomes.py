@@ -14,12 +14,13 @@ from swarm.engine.merge_queue import Verdict
 from swarm.engine.moves import NO_EVIDENCE, end_attempt, move, put_back
 from swarm.engine.reports import HANDOFF
 from swarm.engine.scheduler import held_by
+from swarm.environments import lock_files_of
 from swarm.gates.scope import among, protected_changes
 from swarm.routing import Router
 from swarm.runs.cells import for_hive
 from swarm.runs.record import Record
 from swarm.runs.state import Subtask, SubtaskStatus
-from swarm.workspace.site import worktree_folder
+from swarm.workspace.pool import Pool
 
 PROVIDER_RETRIES = 3
 REQUEUES = 2
@@ -43,6 +44,8 @@ class Outcomes:
         subtask.by_hand = False
         if result.problem and not result.commit and reply.ending != "finished":  # it says where the work is
             record.warn(f"{subtask.id} ({subtask.title}): {result.problem}")
+        for warning in result.warnings:
+            record.warn(warning)
         reserved = holds_of(record.store, str(subtask.worker))
         subtask.also_held += [pattern for pattern in reserved if pattern not in held_by(subtask)]
 
@@ -79,7 +82,8 @@ class Outcomes:
         """Decide from the diff whether the work may join the merge queue."""
         record = self.record
         own = among(self.paths, held_by(subtask), result.changed) if subtask.files else result.changed
-        outside = sorted(set(result.changed) - set(own))
+        locks = [lock for path in own for lock in lock_files_of(path, result.changed)]
+        outside = sorted(set(result.changed) - {*own, *locks})
         uncalled = [each.said for each in result.weakenings if not each.called_for]
         is_last = subtask.attempts >= self._allowed(subtask)
 
@@ -202,7 +206,7 @@ class Outcomes:
         record.tell(f"{subtask.title}: {agent} {trouble}. {detail[:200]}")
         put_back(record, subtask, reply.ending)
         if subtask.faults > PROVIDER_RETRIES:
-            folder = worktree_folder(record.run.id) / f"{record.run.id}-{subtask.worktree}"
+            folder = Pool.of(record.repo).tree_of(record.run.id, subtask.worktree or 0)
             culprit = "The agent's client" if is_clients else "The model's provider"
             question = (
                 f"{culprit} failed {subtask.faults} times: {detail[:300]}\n"

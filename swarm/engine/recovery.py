@@ -5,43 +5,36 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-import psutil
-
 from hive.errors import EXPECTED, as_refusal
 from hive.git import git, try_git
 from mail.tools import retire
-from swarm.engine.attempt import saved_ref
 from swarm.engine.moves import put_back
 from swarm.processes import reap
 from swarm.runs import cells
 from swarm.runs.record import Record
 from swarm.runs.state import RunStatus
 from swarm.workspace.commits import is_ancestor, resolve
-from swarm.workspace.saving import save
+from swarm.workspace.linked_worktrees import move_into_workspaces
+from swarm.workspace.saving import save, saved_ref
 from swarm.workspace.site import Site
-from swarm.workspace.worktree import Worktree
+from swarm.workspace.workspace import Workspace
 
 
 def take_over(record: Record, site: Site) -> None:
     """Leave the run as if its last runner had stopped in good order. The caller holds the run's lock."""
-    if worktrees := Worktree.all_of(site):
+    if record.turns or site.pool.leased(site.run):
         reap(site.run)
-        _wait_for_git(site)
-        for worktree in worktrees:
-            if not worktree.is_whole:
-                worktree.remove()
-            else:  # a person may have been in it since
-                worktree.note(as_saved=False)
+    move_into_workspaces(site)
     (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
     saved = {
-        subtask.id: save_work(Worktree(site, subtask.worktree), str(record.turns_of(subtask.id)[-1].number))
+        subtask.id: save(Workspace(site, subtask.worktree), f"{record.turns_of(subtask.id)[-1].number}-left")
         for subtask in record.with_status("running")
         if subtask.worktree
     }
     with record.editing():
         for subtask in record.with_status("running"):
             if found := saved[subtask.id]:
-                subtask.saved, subtask.commit = found
+                subtask.saved, subtask.commit = found.ref, found.commit
             put_back(record, subtask, "cancelled")
         for inquiry in record.run.inquiries:
             inquiry.running, inquiry.faults = False, 0
@@ -61,31 +54,8 @@ def noting_failure(record: Record) -> Iterator[None]:
         raise
 
 
-def _wait_for_git(site: Site) -> None:
-    """A killed runner's own git commands go on to their end."""
-    ours = []
-    for process in psutil.process_iter(["name"]):
-        with suppress(psutil.Error):
-            if process.info["name"] == "git" and any(
-                str(site.worktrees) in word for word in process.cmdline()
-            ):
-                ours.append(process)
-    deadline = time.monotonic() + 60
-    for process in ours:
-        with suppress(psutil.Error):
-            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                time.sleep(0.01)
-
-
-def save_work(worktree: Worktree, name: str) -> tuple[str, str] | None:
-    """Save what a worktree holds, if it holds a subtask's work. Returns the ref and the commit."""
-    if not worktree.cell:
-        return None
-    return save(worktree, saved_ref(worktree.site.run, worktree.cell, f"{name}-left"))
-
-
 def publish(record: Record, expected: str | None) -> None:
-    """Point the run's branch at its last gated commit. A worker may have moved it meanwhile."""
+    """Point the run's branch at its last gated commit. Something else may have moved it meanwhile."""
     run, root = record.run, record.store.repo.root
     ref = f"refs/heads/{run.branch}"
     if _is_checked_out(record):  # moving it would show there as staged edits that undo the run's work
@@ -116,12 +86,10 @@ def catch_up(record: Record) -> None:
 
 
 def _is_checked_out(record: Record) -> bool:
-    """Anywhere but in the run's own worktrees. Not by `git worktree list`, which fails while one is added."""
-    run, common = record.run, record.store.repo.common_dir
+    common = record.store.repo.common_dir
     for folder in (common, *common.glob("worktrees/*")):
         with suppress(OSError):
-            is_own = folder.name.startswith(f"{run.id}-")
-            if not is_own and (folder / "HEAD").read_bytes() == f"ref: refs/heads/{run.branch}\n".encode():
+            if (folder / "HEAD").read_bytes() == f"ref: refs/heads/{record.run.branch}\n".encode():
                 return True
     return False
 
@@ -146,15 +114,11 @@ def finish(record: Record, status: RunStatus) -> None:
 
 
 def put_away(site: Site, keep: set[int | None]) -> None:
-    """Remove the worktrees that no unfinished subtask needs, saving any work in them first."""
+    """Give back the workspaces that no unfinished subtask needs, saving any work in them first."""
 
-    def remove(worktree: Worktree) -> None:
-        save_work(worktree, f"worktree-{worktree.number}-{int(time.time())}")
-        worktree.remove()
+    def give_back(workspace: Workspace) -> None:
+        save(workspace, f"workspace-{workspace.number}-{int(time.time())}-left")
+        workspace.give_back()
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(remove, [each for each in Worktree.all_of(site) if each.number not in keep]))
-    if not Worktree.all_of(site):
-        for leftover in site.worktrees.iterdir():
-            leftover.unlink()
-        site.worktrees.rmdir()
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(give_back, [each for each in Workspace.all_of(site) if each.number not in keep]))

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from swarm.environments import SetupFailed
 from swarm.workspace.site import Site
-from swarm.workspace.worktree import GATE_WORKTREE, SetupFailed, Worktree
+from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
 
 
 class Check(NamedTuple):
@@ -28,10 +29,10 @@ def run_checks(
     """Run the commands in order, up to the first failure that counts."""
     if not commands:
         return []
-    worktree = Worktree(site, GATE_WORKTREE)
+    workspace = Workspace(site, GATE_WORKSPACE)
     log = site.logs / "gates.log"
     try:
-        worktree.reset(commit, log, stop)
+        workspace.reset(commit, log, stop)
     except SetupFailed as failure:  # the change under test may have broken it
         if stop.is_set():
             raise Stopped from None
@@ -39,7 +40,7 @@ def run_checks(
     checks = []
     for command in commands:
         # With CI set, test runners neither watch for changes nor write new snapshots.
-        ended = worktree.shell(command, log, site.gate_seconds, stop, {"CI": "true"})
+        ended = workspace.shell(command, log, site.gate_seconds, stop, {"CI": "true"})
         if stop.is_set():
             raise Stopped
         passed = ended.ending == "exited" and ended.code == 0

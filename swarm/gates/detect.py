@@ -9,7 +9,6 @@ from collections.abc import Callable
 from hive.git import try_git
 from hive.repo import Repo
 from swarm.config import Config
-from swarm.workspace.dependencies import find_venv
 
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
@@ -44,11 +43,8 @@ def _python(repo: Repo, files: set[str], read: Callable[[str], str]) -> str | No
     tests = sorted(filter(_PYTHON_TEST.search, files))
     if not tests:
         return None
-    venv = find_venv(repo.root)
-    if venv and (venv / "bin" / "pytest").exists():
+    if (repo.root / ".venv/bin/pytest").exists() or files & {"uv.lock", "poetry.lock"}:
         return "python -m pytest -q"
-    if "uv.lock" in files and shutil.which("uv"):
-        return "uv run pytest -q"
     # With -m, tests can import from the root of a project that is not installed.
     if (
         shutil.which("python3")

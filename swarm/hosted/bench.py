@@ -18,17 +18,15 @@ if TYPE_CHECKING:
 def open_bench(store: Store) -> Iterator[tuple[Site, "Config"]]:
     """This checkout's place to run gates, for one caller at a time."""
     from swarm.config import load_config
+    from swarm.engine.recovery import put_away
+    from swarm.workspace.linked_worktrees import move_into_workspaces
 
     repo = store.repo
     require_usable_git(repo)
     config, name = load_config(repo), f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
     with locked(repo.state_dir / f"{name}.lock"), open_site(repo, name, config) as site:
-        yield site, config
-
-
-def clear_bench(store: Store) -> None:
-    """Its worktree is otherwise kept from call to call, so that builds stay incremental."""
-    from swarm.engine.recovery import put_away
-
-    with open_bench(store) as (site, _):
-        put_away(site, set())
+        move_into_workspaces(site)
+        try:
+            yield site, config
+        finally:
+            put_away(site, set())

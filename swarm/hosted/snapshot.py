@@ -14,9 +14,10 @@ from mail.tools import holds_of
 from swarm.gates.scope import among
 from swarm.hosted.work import Work, cells_at_work, undelivered_files, work_where
 from swarm.workspace import commits
-from swarm.workspace.site import Site, excludes_of
+from swarm.workspace.git_settings import excludes_of
+from swarm.workspace.site import Site
 
-ACCEPTED = "refs/worktree/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
+ACCEPTED = "refs/workspace/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
 
 
 class Snapshot(NamedTuple):
@@ -114,7 +115,7 @@ def tree_of_checkout(root: Path) -> str:
     index = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
         copy, excludes = {"GIT_INDEX_FILE": f"{folder}/index"}, Path(folder, "excludes")
-        excludes.write_bytes(excludes_of(root))
+        excludes.write_bytes(excludes_of(root, index.parent))
         if index.exists():  # its timestamps save reading every file
             shutil.copy2(index, copy["GIT_INDEX_FILE"])
         git(root, "-c", f"core.excludesFile={excludes}", "add", "-A", env=copy)

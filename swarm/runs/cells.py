@@ -23,7 +23,7 @@ from swarm.planning import graph
 from swarm.runs.record import Record
 from swarm.runs.state import SETTLED, Gate, Subtask
 from swarm.workspace.commits import readable
-from swarm.workspace.site import worktree_folder
+from swarm.workspace.places import TREE, pools_folder
 
 if TYPE_CHECKING:
     from swarm.planning.plan import Plan
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 def for_hive(text: str, most: int = 4000) -> str:
     """Output of workers and gates, made fit for the shared journal: no credential, no local folder."""
-    text = re.sub(rf"{re.escape(str(worktree_folder('')))}/[^/\s]+/[\w.-]+/?", "./", readable(text))
+    text = re.sub(rf"{re.escape(str(pools_folder()))}/\w+/\d+/{TREE}/?", "./", readable(text))
     text = re.sub(rf"(?<![\w.]){re.escape(str(Path.home()))}(?=/)", "~", text)
     return scrub(text)[:most]
 

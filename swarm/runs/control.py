@@ -7,12 +7,12 @@ from hive.git import git, try_git
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
-from swarm.hosted.bench import clear_bench
 from swarm.runs.liveness import sole_runner, true_status
 from swarm.runs.record import Record, find_run, run_ids
 from swarm.runs.summary import paged, summarise
 from swarm.workspace.commits import is_ancestor, resolve, work_refs
-from swarm.workspace.site import log_folder
+from swarm.workspace.places import log_folder
+from swarm.workspace.pool import Pool
 
 STOP_SECONDS = 60
 
@@ -111,6 +111,8 @@ def _wind_up(record: Record, wait_seconds: float | None, *, keep_worktrees: bool
 def swarm_purge(session: Session, run: str | None = None, force: bool = False) -> Result:
     """Remove finished runs: their branch, saved attempts, logs and record. Cells and outcomes stay.
 
+    With no run named, it also frees the workspaces and packages that were kept for later runs.
+
     A run is finished when it has completed, skipped no saved work, and its commits are on one of your
     branches. Any other is kept, unless you name it and give --force.
 
@@ -136,7 +138,8 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
         _remove(store.repo, record)
         purged.append(run_id)
     if not run:
-        clear_bench(store)
+        pool = Pool.of(store.repo)
+        pool.evict(pool.spare())
     return {"purged": purged, "kept": kept[:100]}
 
 

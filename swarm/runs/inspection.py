@@ -9,7 +9,7 @@ from hive.tool import Result, tool
 from swarm.runs.record import Record, find_run
 from swarm.runs.steering import find_subtask
 from swarm.workspace.patches import patch_for_reading
-from swarm.workspace.site import log_folder, turn_log
+from swarm.workspace.places import log_folder, turn_log
 
 
 @tool("orchestrate diff", "all", slow=True, positional=("subtask",))

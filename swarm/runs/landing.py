@@ -148,7 +148,7 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event) -> str:
         )
     with open_site(record.repo, run.id, load_config(record.repo)) as site:
         message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
-        merged = commits.commit_tree(root, tree, [tip, run.head], message, site.identity, sign=site.sign)
+        merged = commits.commit_tree(root, tree, [tip, run.head], message, site.identity, sign=site.git.sign)
         try:
             check = partial(run_checks, site, stop)
             gates = {gate.command: gate for gate in run.gates}

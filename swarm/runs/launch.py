@@ -7,7 +7,7 @@ from hive.private import open_private
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.runs.record import Record
-from swarm.workspace.site import log_folder
+from swarm.workspace.places import log_folder
 
 
 def launch(record: Record) -> None:

@@ -7,7 +7,7 @@ from hive.errors import Refusal
 from hive.locks import try_lock
 from swarm.runs.record import Record
 from swarm.runs.state import RunStatus
-from swarm.workspace.site import log_folder
+from swarm.workspace.places import log_folder
 
 STARTING_SECONDS = 20  # for a runner to start and take its lock
 

@@ -1,1 +1,1 @@
-"""The worktrees and commits in which a run works, away from the user's checkout."""
+"""The repositories in which a run's workers and gates work, away from the user's checkout."""

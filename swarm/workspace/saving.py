@@ -1,91 +1,150 @@
-"""Turning what a worktree holds into a commit, so that none of it is lost."""
+"""Turning what a workspace holds into a commit in the user's repository, so that none of it is lost."""
 
 import os
 import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from hive.errors import Refusal
 from hive.git import git
-from swarm.workspace import dependencies
-from swarm.workspace.commits import commit_tree
-from swarm.workspace.site import Site
-from swarm.workspace.worktree import Worktree
+from swarm.workspace import commits
+from swarm.workspace.leaks import secrets_added, without_secrets
+from swarm.workspace.staging import stage
+from swarm.workspace.workspace import Workspace
 
 
-def save(worktree: Worktree, ref: str, message: str = "Work in progress\n") -> tuple[str, str]:
-    """Commit all that is in it on its base, and keep that and the worker's own commits under `ref`.
+@dataclass
+class Saved:
+    ref: str
+    commit: str  # all of the work, as one commit on its base
+    conflicts: list[str] = field(default_factory=list)  # met in moving the work from another branch
+    secrets: dict[str, str] = field(default_factory=dict)  # path -> which secret was masked in it
+    left_out: list[str] = field(default_factory=list)  # ignored files that look like the worker's own work
+    copy: Path | None = None  # where the parts are that a commit cannot hold
 
-    Returns the ref and the commit: those of the last save, if nothing has changed since.
+
+def saved_ref(run: str, cell: str, name: object) -> str:
+    safe = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in cell)
+    return f"{commits.work_refs(run)}{safe}/{name}"
+
+
+def save(workspace: Workspace, name: object, message: str = "Work in progress\n") -> Saved | None:
+    """Commit the subtask's work on its base, and keep that and the worker's own commits under a ref.
+
+    Gives the last save if nothing has changed since, and None if the workspace holds no work.
     """
-    site, base = worktree.site, worktree.base
-    # No hook will run here, and its worker has left git's own state alone.
-    is_plain = not site.hooks and worktree.index_stamp() == worktree.notes.get("index")
-    worktree.take_back()
-    left = [f":(exclude,literal){path}" for path in _untouched(worktree)]
-    added = worktree.try_git("add", "-A", "--ignore-errors", "--", *left)
-    _unstage_copies(worktree)
-    tree, head = worktree.git("write-tree"), worktree.head()
-    whole = not (
-        added.returncode or "embedded git repository" in added.stderr or _submodules_differ(worktree)
-    )
-    if whole and (last := worktree.notes.get("saved")) and last[:2] == [tree, head]:
-        return last[2], last[3]
-    commit = kept = commit_tree(site.root, tree, [base], message, site.identity)
-    if head and head != base:
-        kept = commit_tree(site.root, tree, [commit, head], message, site.identity)
+    if not workspace.cell or workspace.was_deleted:
+        return None
+    ref = saved_ref(workspace.site.run, workspace.cell, name)
+    staged = stage(workspace, workspace.notes.get("named", ()))
+    head, tips = _workers_commits(workspace)
+    last = workspace.notes.get("saved")
+    if last and last[:2] == [staged.tree, tips] and not staged.unsaveable:
+        return Saved(*last[2:])
+
+    start = _starting_point(workspace, head)
+    saved = keep(workspace, ref, staged.tree, message, tips, start)
+    if start != workspace.base:
+        _move_onto_base(workspace, saved, start, message)
+    saved.left_out = staged.left_out
+    if staged.unsaveable:
+        saved.copy = workspace.site.logs / "unsaved" / "-".join(ref.split("/")[-2:])
+        _keep_copy(workspace, staged.unsaveable, saved.copy)
+    workspace.note(saved=[staged.tree, tips, saved.ref, saved.commit])
+    return saved
+
+
+def keep(
+    workspace: Workspace, ref: str, tree: str, message: str, tips: Sequence[str] = (), base: str | None = None
+) -> Saved:
+    """Put a tree from the workspace into the user's repository. No secret goes with it."""
+    repository, site, base = workspace.repository, workspace.site, base or workspace.base
+    known = list(dict.fromkeys([base, workspace.base, *(site.git.refs.values() if tips else ())]))
+    if secrets := secrets_added(repository.start, base, [tree], site.secrets):
+        tree = without_secrets(repository.start, base, tree, site.secrets)
+    if tips and (
+        secrets_added(repository.start, known, tips, site.secrets)
+        or _hold_local_files(workspace, tips, known)
+    ):
+        tips = ()  # their files are in the tree, and only their history is given up
+
+    def commit_on(*parents: str) -> str:
+        options = [word for parent in parents for word in ("-p", parent)]
+        return repository.on_objects("commit-tree", *options, tree, stdin=site.secrets.mask(message))
+
+    commit = commit_on(base)
+    kept = commit_on(commit, *tips) if tips else commit
+    repository.hand_over(kept, known)
     git(site.root, "update-ref", ref, kept, env=site.identity)
-    if not whole:
-        _keep_copy(worktree.path, unsaved_copy(site, ref))
-    worktree.note(saved=[tree, head, ref, commit], index=worktree.index_stamp(), as_saved=whole and is_plain)
-    return ref, commit
+    return Saved(ref, commit, secrets=secrets)
 
 
-def unsaved_copy(site: Site, ref: str) -> Path:
-    """Where `save` puts the whole folder when it holds what a commit cannot."""
-    return site.logs / "unsaved" / "-".join(ref.split("/")[-2:])
+def _workers_commits(workspace: Workspace) -> tuple[str, list[str]]:
+    """Where the worker's HEAD is, and the commits of its own that its HEAD, branches and stash are at."""
+    git_dir, site = workspace.path / ".git", workspace.site
+    with suppress(OSError):  # most workers leave git alone, which needs no process to see
+        if (
+            (git_dir / "HEAD").read_text() == f"ref: {site.branch}\n"
+            and (git_dir / site.branch).read_text() == f"{workspace.base}\n"
+            and not (git_dir / "logs").exists()
+        ):
+            return workspace.base, []
+    try:
+        # With no alternates, its `.git` is not the one that we made, and says nothing about the base.
+        if not (git_dir / "objects" / "info" / "alternates").exists():
+            return workspace.base, []
+        head, *tips = workspace.repository.in_workers(
+            "rev-parse", "HEAD", "--branches", "--glob=refs/stas[h]"
+        ).split()
+    except Refusal:  # it is broken, or on a branch that has no commit
+        return workspace.base, []
+    return head, sorted({head, *tips} - {workspace.base, *site.git.refs.values()})
 
 
-def _untouched(worktree: Worktree) -> list[str]:
-    """Files that only look changed, since they were committed against their line-end or filter rule."""
-    if not (worktree.path / ".gitattributes").exists():
-        return []
-    words = worktree.git("diff-files", "-z", "--diff-filter=M").split("\0")
-    blobs = {
-        path: said.split()[2]
-        for said, path in zip(words[::2], words[1::2], strict=False)
-        if said.startswith((":100644 100644", ":100755 100755")) and path.isprintable() and path[0] != '"'
-    }
-    found = worktree.try_git("hash-object", "--no-filters", "--stdin-paths", stdin="\n".join(blobs)).stdout
-    return [path for path, blob in zip(blobs, found.split(), strict=False) if blob == blobs[path]]
+def _starting_point(workspace: Workspace, head: str) -> str:
+    """The commit of the user's that the worker's files go back to: the base, unless it went elsewhere."""
+    if head == workspace.base:
+        return head
+    repository, base = workspace.repository, workspace.base
+    if not repository.on_objects("rev-list", "-1", base, f"^{head}"):  # it has built on the base
+        return base
+    known = "".join(f"^{commit}\n" for commit in [base, *workspace.site.git.refs.values()])
+    own = repository.on_objects("rev-list", "--boundary", head, "--stdin", stdin=known).split()
+    return next((line[1:] for line in own if line.startswith("-")), base) if own else head
 
 
-def _unstage_copies(worktree: Worktree) -> None:
-    """The user's `.env` stays out even if a worker drops its ignore rule. Only a `!` rule lets it in."""
-    if not (copied := worktree.notes.get("copied")):
-        return
-    ask = ("check-ignore", "-z", "-v", "--no-index", "--stdin")
-    words = worktree.try_git(*ask, stdin="\0".join(copied)).stdout.split("\0")
-    wanted = {name for rule, name in zip(words[2::4], words[3::4], strict=True) if rule.startswith("!")}
-    if private := [f":(literal){name}" for name in copied if name not in wanted]:
-        worktree.git("rm", "-rfq", "--cached", "--ignore-unmatch", "--", *private)
+def _move_onto_base(workspace: Workspace, saved: Saved, start: str, message: str) -> None:
+    """Keep what the worker changed on the other branch, and not all in which that differs from the base."""
+    site, base = workspace.site, workspace.base
+    # With `start` as the parent of both sides, it is the base of the merge.
+    ours = commits.commit_tree(site.root, f"{base}^{{tree}}", [start], "Base\n", site.identity)
+    tree, saved.conflicts = commits.merge_trees(site.root, ours, saved.commit)
+    message = site.secrets.mask(message)
+    saved.commit = commits.commit_tree(site.root, tree, [base], message, site.identity)
+    kept = commits.commit_tree(site.root, tree, [saved.commit, saved.ref], message, site.identity)
+    git(site.root, "update-ref", saved.ref, kept, env=site.identity)
+    workspace.show(base, tree)
 
 
-def _submodules_differ(worktree: Worktree) -> bool:
-    """Whether one has edits, or commits that exist nowhere else."""
-    folders = (worktree.path / path for path in dependencies.submodules(worktree.path))
-    present = (folder for folder in folders if (folder / ".git").exists())
-    return any(git(folder, "status", "--porcelain") or _has_own_commits(folder) for folder in present)
+def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str]) -> bool:
+    if not (names := workspace.site.local_files):
+        return False
+    lines = [*tips, *(f"^{commit}" for commit in known), "--", *(f":(literal){name}" for name in names)]
+    return bool(
+        workspace.repository.on_objects("rev-list", "-1", "--full-history", "--stdin", stdin="\n".join(lines))
+    )
 
 
-def _has_own_commits(submodule: Path) -> bool:
-    head = git(submodule, "rev-parse", "HEAD")
-    is_local = (submodule / ".git" / "objects" / head[:2] / head[2:]).exists()
-    return is_local and not git(submodule, "branch", "-r", "--contains", head)
-
-
-def _keep_copy(folder: Path, copy: Path) -> None:
+def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
     def readable_files(source: str, target: str) -> None:
         if os.path.isfile(source) and os.access(source, os.R_OK):
-            shutil.copy2(source, target)
+            Path(target).write_bytes(workspace.site.secrets.mask_bytes(Path(source).read_bytes()))
+            shutil.copymode(source, target)
 
     shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(folder, copy, symlinks=True, copy_function=readable_files)
+    copy.mkdir(parents=True)
+    for path in paths:
+        if (workspace.path / path).is_dir():
+            shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=readable_files)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hive.errors import Refusal
+from hive.repo import Repo
 from hive.session import open_session
 from swarm.cluster import bundles
 from swarm.cluster import host as host_module
@@ -13,7 +14,7 @@ from swarm.gateway.turn_tokens import TurnTokens
 from swarm.runs.control import swarm_cancel
 from swarm.runs.inspection import find_log
 from swarm.runs.steering import swarm_answer, swarm_submit
-from swarm.workspace.site import worktree_folder
+from swarm.workspace.pool import Pool
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
 from tests.swarm.bench import states, step, until_file, wait_until
 
@@ -52,10 +53,10 @@ def test_secrets_stay_where_they_are_and_a_host_supplies_its_own(bench, cluster,
     own.write({".env": "the host's env"})
     bench.project.write({".env": "SECRET-OF-MINE"})
     bench.config('[agents.bot]\ncommand = ["bot", "SECRET-OF-MINE"]\nenv = {KEY = "SECRET-OF-MINE"}')
-    table = bench.script("bot", 'env > "$OUT/env"; echo "$KEY, $(cat .env)" > seen')
+    table = bench.script("bot", 'env > "$OUT/env"; echo "$KEY, $(cat .env)" > "$OUT/seen"; touch a')
     cluster.config("a", f'{table}env = {{KEY = "the host\'s key"}}\n[cluster]\ncheckouts = ["{own.root}"]')
-    summary = bench.run(step("Look"), pattern="ultrawork", cluster=cluster.address)
-    assert bench.show(summary, "seen") == "the host's key, the host's env"
+    bench.run(step("Look"), pattern="ultrawork", cluster=cluster.address)
+    assert bench.read("seen") == "the host's key, the host's env\n"
     assert "SECRET-OF" not in bench.read("env") and "hsw_" not in bench.read("env")
 
 
@@ -116,7 +117,7 @@ def test_a_person_takes_over_a_blocked_subtask_on_the_coordinator(bench, cluster
     cluster.config("a", bench.script("bot", """echo start > file; echo '{"status": "blocked"}'"""))
     summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
     assert summary["status"] == "blocked"
-    with (worktree_folder(summary["run"]) / f"{summary['run']}-1" / "file").open("a") as file:
+    with (Pool.of(Repo.find(bench.project.root)).tree_of(summary["run"], 1) / "file").open("a") as file:
         file.write("finish\n")
     with open_session(bench.project.root) as session:
         swarm_submit(session, summary["subtasks"][0]["id"])
@@ -130,7 +131,7 @@ def test_a_persons_edits_outlive_the_host_that_they_were_sent_to(bench, cluster)
     for name in "ab":
         cluster.config(name, table)
     summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
-    (worktree_folder(summary["run"]) / f"{summary['run']}-1" / "file").write_text("by hand")
+    (Pool.of(Repo.find(bench.project.root)).tree_of(summary["run"], 1) / "file").write_text("by hand")
     with open_session(bench.project.root) as session:
         swarm_answer(session, summary["subtasks"][0]["id"], "See my edit")
     with ThreadPoolExecutor(1) as pool:

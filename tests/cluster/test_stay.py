@@ -19,7 +19,14 @@ def stay(bench, tmp_path):
     bench.agent('echo "$SWARM_ATTEMPT" >> "attempt-$SWARM_ATTEMPT"')
     (tmp_path / "seat").mkdir()
     base = bench.project.git("rev-parse", "HEAD")
-    settings = {"shallow": "", "config": "", "excludes": b"", "setup": None, "copied": (), "gate_seconds": 60}
+    settings = {
+        "shallow": "",
+        "config": "",
+        "excludes": b"",
+        "setup": None,
+        "copied": None,
+        "gate_seconds": 60,
+    }
     made = Stay(
         tmp_path / "seat", Invitation(run="r-123456", first_commit=base, lost_after=60, **settings), 1
     )

@@ -8,7 +8,7 @@ from hive.doctor import examine
 from hive.session import open_session
 from learning.tools import SubtaskOutcome, memory_find, memory_store, record_subtask
 from swarm.runs.cells import for_hive
-from swarm.workspace.site import worktree_folder
+from swarm.workspace.places import pools_folder
 from tests.hive.clones import refused, sync_all
 
 NOISE = "q7Zp2LxV9aKd4RtB8mWc3YhN6sGe1JfU5oXi0"  # tokens are put together here, so that no scanner finds one
@@ -53,7 +53,7 @@ def test_talk_about_credentials_is_allowed(text):
 
 
 def test_a_workers_words_reach_the_branch_without_local_folders(home):
-    said = f"I wrote {worktree_folder('r-1')}/w1/src/a.py, as {home}/notes.md says."
+    said = f"I wrote {pools_folder()}/0a1b/1/tree/work/src/a.py, as {home}/notes.md says."
     assert for_hive(said) == "I wrote ./src/a.py, as ~/notes.md says."
 
 

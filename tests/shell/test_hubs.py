@@ -13,7 +13,7 @@ from hive.tools import get_cell
 from learning.tools import memory_find, memory_remove
 from swarm import tools
 from swarm.project.provision import refresh_instructions
-from swarm.workspace.site import user_state
+from swarm.workspace.places import user_state
 from tests.support.clients import host, trust
 from tests.support.disk import full_disk
 from tests.support.model_server import Say, Shell
@@ -153,7 +153,7 @@ def test_an_interview_can_stop_and_go_on_and_ends_in_a_plan_that_runs(project, s
     done = project.swarm("ideation", "resume", stdin="No new library\n\n\n\n")
     assert "Next: swarm orchestrate swarm --plan .swarm/plans/export-as-csv.json" in done.stderr
     assert "Opens in Excel" in bench.prompts("planner")[0] and "No new library" in bench.prompts("planner")[0]
-    assert not list(user_state().glob("worktrees/*"))
+    assert not list(user_state().glob("workspaces/*/leases/*"))
 
     path = project.root / ".swarm/plans/export-as-csv.json"
     assert json.loads(path.read_text())["acceptance"] == ["Opens in Excel", "It has a header"]

@@ -34,7 +34,9 @@ def until_file(name):
 
 
 def until_merged(path):
-    return f"until git cat-file -e swarm/$SWARM_RUN:{path} 2>/dev/null; do sleep 0.02; done"
+    return (
+        f"until git -C $SWARM_CHECKOUT cat-file -e swarm/$SWARM_RUN:{path} 2>/dev/null; do sleep 0.02; done"
+    )
 
 
 class Bench:

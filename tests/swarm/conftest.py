@@ -1,7 +1,7 @@
 import pytest
 
 from swarm.processes import reap
-from swarm.workspace.site import user_state
+from swarm.workspace.places import user_state
 from tests.swarm.bench import Bench
 
 
@@ -17,5 +17,7 @@ def bench(project, tmp_path, monkeypatch):
         process.kill()
         process.wait()
         process.stdout.close()
-    for folder in user_state().glob("worktrees/r-*"):  # this test's own, since it has its own home
-        reap(folder.name)
+    for run in {
+        lease.stem for lease in user_state().glob("workspaces/*/leases/*")
+    }:  # in this test's own home
+        reap(run)

@@ -1,7 +1,7 @@
 import os
 
 from tests.support.project import Project
-from tests.swarm.bench import step, until_merged
+from tests.swarm.bench import step, until_file, until_merged, wait_until
 
 GATE = "! { test -e a && test -e clash; }"
 
@@ -121,9 +121,12 @@ def test_a_persons_commits_stay_on_the_runs_branch(bench, project):
 
 
 def test_the_runs_branch_does_not_move_under_a_person(bench, project):
-    look = 'git -C "$SWARM_CHECKOUT" switch -q swarm/$SWARM_RUN; touch b'
-    done = bench.run(step("a", "touch a"), step("b", f"{until_merged('a')}; {look}"))
-    assert done["status"] == "completed"
+    later = f'{until_merged("a")}; touch "$OUT/up"; {until_file("go")}; touch b'
+    running = bench.start("swarm", "--plan", bench.plan(step("a", "touch a"), step("b", later)))
+    wait_until((bench.out / "up").exists)
+    project.git("switch", "-q", bench.status()["branch"])
+    (bench.out / "go").touch()
+    assert running.wait(60) == 0
     assert project.git("status", "--porcelain") == ""
     project.git("switch", "-q", "main")
     assert bench.files(bench.resume()) == ["README.md", "a", "b"]

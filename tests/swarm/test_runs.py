@@ -192,7 +192,18 @@ def test_a_worker_cannot_close_its_cell_start_a_run_or_move_the_branch(bench, pr
     done = bench.run(step("sneak", misbehave), attempts=1)
     assert bench.read("said").count("Error:") == 3
     assert project.git("rev-parse", done["branch"]) == project.git("rev-parse", "main")
-    assert "passed no gate" in done["warnings"][-1]
+
+
+def test_the_runs_branch_is_put_back_if_something_moves_it(bench, project):
+    work = f'touch "$OUT/up"; {until_file("go")}; touch a'
+    running = bench.start("swarm", "--plan", bench.plan(step("a", work)))
+    wait_until(lambda: (bench.out / "up").exists() and project.git("branch", "--list", "swarm/*"))
+    ungated = project.git("commit-tree", "-p", "main", "-m", "Ungated", "main^{tree}")
+    project.git("branch", "-f", bench.status()["branch"], ungated)
+    (bench.out / "go").touch()
+    assert running.wait(60) == 0
+    assert "Ungated" not in project.git("log", bench.status()["branch"])
+    assert "passed no gate" in bench.status()["warnings"][-1]
 
 
 def test_a_one_line_task_in_a_new_repository_with_no_identity(bench, tmp_path, home):

@@ -45,5 +45,5 @@ def sweep(repo: Repo) -> None:
         if time.time() - notes.stat().st_mtime > ABANDONED_SECONDS:
             shutil.rmtree(notes.parent, ignore_errors=True)
             shutil.rmtree(repo.state_dir / "runs" / notes.parent.name, ignore_errors=True)
-            git(repo.root, "worktree", "prune")
+            git(repo.root, "workspace", "prune")
             forget_run(repo, notes.parent.name)

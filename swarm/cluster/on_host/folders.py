@@ -1,4 +1,4 @@
-"""Which of a host's worktrees an attempt gets, and what can be trusted of what is there."""
+"""Which of a host's workspaces an attempt gets, and what can be trusted of what is there."""
 
 import json
 import threading

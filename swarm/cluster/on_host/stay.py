@@ -19,13 +19,15 @@ from swarm.cluster.on_host.equipment import Equipment
 from swarm.cluster.on_host.folders import Folder, Folders
 from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
-from swarm.engine.attempt import Attempt, run_attempt, saved_ref
+from swarm.engine.attempt import Attempt, run_attempt
 from swarm.gates.check import Stopped, run_checks
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import variables_of
 from swarm.workspace.commits import resolve, work_refs
-from swarm.workspace.site import commit_hooks, open_site, turn_log
-from swarm.workspace.worktree import Worktree
+from swarm.workspace.places import turn_log
+from swarm.workspace.saving import save, saved_ref
+from swarm.workspace.site import open_site
+from swarm.workspace.workspace import Workspace
 
 MOST_NEWS_BYTES = 500_000
 STOP_SECONDS = 30
@@ -49,19 +51,12 @@ class Stay:
         self.home.mkdir(exist_ok=True)
         self.folders = Folders(self.home / "folders.json", 2 * slots)
         self._resources = ExitStack()
-        site = self._resources.enter_context(
-            open_site(self.repo, self.run, self.equipment.config, self.home / "worktrees")
-        )
-        checkout = self.equipment.checkout
-        self.site = replace(
-            site,
-            setup=invitation.setup,
-            copied=invitation.copied,
-            gate_seconds=invitation.gate_seconds,
-            lender=checkout or self.home / "worktrees" / "nothing",
-            hooks=commit_hooks(checkout) if checkout else None,
-        )
-        site.excludes.write_bytes(site.excludes.read_bytes() + invitation.excludes)
+        own = self.equipment.config
+        worktree = own.worktree.model_copy(update={"setup": invitation.setup, "copied": invitation.copied})
+        config = own.model_copy(update={"worktree": worktree, "gate_timeout": invitation.gate_seconds})
+        checkout = self.equipment.checkout or self.home / "no-checkout"
+        site = self._resources.enter_context(open_site(self.repo, self.run, config, checkout))
+        self.site = replace(site, git=replace(site.git, excludes=site.git.excludes + invitation.excludes))
 
     def welcome(self, name: str) -> Welcome:
         return Welcome(
@@ -71,7 +66,7 @@ class Stay:
             agents=list(self.equipment.agents),
             commits=cache.latest_commits(self.repo),
             cells=[folder.cell for folder in self.folders.all],
-            has_hooks=self.site.hooks is not None,
+            has_hooks=self.site.git.has_commit_hooks,
         )
 
     def receive(self, part: Part) -> None:
@@ -139,9 +134,9 @@ class Stay:
                     raise Stopped
             stack.callback(slots.release)
             folder = stack.enter_context(self.folders.one_for(attempt.worktree))
-            worktree, log = Worktree(self.site, folder.number), turn_log(self.site.logs, attempt.turn)
+            workspace, log = Workspace(self.site, folder.number), turn_log(self.site.logs, attempt.turn)
             task.log_to(log)
-            attempt = self._settle_in(attempt, folder, worktree)
+            attempt = self._settle_in(attempt, folder, workspace)
             warning = self._probe(client) if isinstance(attempt.doer, AgentSpec) else ""
 
             with variables_of(client, self.site.logs) as variables:
@@ -155,12 +150,12 @@ class Stay:
             result=result, saved=self._bundle(refs, [attempt.base]), packet=packet, warning=warning
         )
 
-    def _settle_in(self, attempt: Attempt, folder: Folder, worktree: Worktree) -> Attempt:
+    def _settle_in(self, attempt: Attempt, folder: Folder, workspace: Workspace) -> Attempt:
         """Use what the folder has only if no later attempt ran elsewhere."""
         is_its_own = folder.cell == attempt.cell
         if not (is_its_own and attempt.earlier in folder.commits):
-            recovery.save_work(worktree, f"{attempt.turn}-stale")
-            worktree.release()
+            save(workspace, f"{attempt.turn}-stale")
+            workspace.release()
             folder.commits = [attempt.earlier]
         elif (last := folder.commits[-1]) and last != attempt.earlier and resolve(self.repo.root, last):
             attempt = replace(attempt, earlier=last)  # the run stopped before it could take this in
@@ -202,13 +197,13 @@ class Stay:
         self._resources.close()
 
     def pack_up(self, delivered: list[str], theirs: list[str]) -> Part | None:
-        """Remove the worktrees. Returns the saved work that never reached the coordinator."""
+        """Remove the workspaces. Returns the saved work that never reached the coordinator."""
         self.close()
         for folder in self.folders.all:
-            worktree = Worktree(self.site, folder.number)
-            if saved := recovery.save_work(worktree, f"stay-{self.id}"):
-                folder.commits.append(saved[1])
-                worktree.release()
+            workspace = Workspace(self.site, folder.number)
+            if saved := save(workspace, f"stay-{self.id}"):
+                folder.commits.append(saved.commit)
+                workspace.release()
         self.folders.save()
         recovery.put_away(self.site, set())
         left = set(refs_under(self.repo.root, work_refs(self.run))) - set(delivered)

@@ -1,16 +1,16 @@
-"""What a worktree needs beyond the commit, and what git finds hard."""
+"""What a workspace needs beyond the commit, and what git finds hard."""
 
 import subprocess
 import sys
 
 import pytest
 
-from swarm.workspace.site import user_state
+from swarm.workspace.places import user_state
 from tests.support.project import Project
 from tests.swarm.bench import states, step
 
 
-def test_the_gate_has_env_and_packages_and_tests_the_worktrees_code(bench, project):
+def test_the_gate_has_env_and_packages_and_tests_the_workspaces_code(bench, project):
     project.commit({".gitignore": ".env\n.venv\n", "pyproject.toml": "", "lib/app.py": "VALUE = 'old'\n"})
     project.write({".env": "TOKEN=1\n"})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
@@ -27,7 +27,7 @@ def test_the_gate_has_env_and_packages_and_tests_the_worktrees_code(bench, proje
     assert ".env" not in bench.files(done)
 
 
-def test_node_packages_are_lent_and_workspace_links_lead_into_the_worktree(bench, project):
+def test_node_packages_are_copied_and_links_between_them_lead_into_the_workspace(bench, project):
     project.commit({".gitignore": "node_modules/\n", "package.json": "{}", "packages/own/index.js": "old"})
     project.write({"node_modules/@scope/dep/index.js": "dep"})
     (project.root / "node_modules/own").symlink_to("../packages/own")
@@ -42,7 +42,7 @@ def test_a_file_that_git_does_not_ignore_is_not_copied(bench, project):
     assert bench.files(bench.run(step("a", "touch a"))) == ["README.md", "a"]
 
 
-def test_a_worktree_is_reused_and_set_up_again_only_when_a_manifest_changes(bench):
+def test_a_workspace_is_reused_and_set_up_again_only_when_a_manifest_changes(bench):
     bench.config('[worktree]\nsetup = "echo >> $OUT/setups"')
     chain = [
         step("a", "pwd > a"),
@@ -141,7 +141,7 @@ def test_a_copied_folder_may_hold_links(bench, project):
     assert bench.run(step("a", "touch a"), gates=["test -e .env/link"])["verification"] == "verified"
 
 
-def test_a_sparse_checkout_gives_whole_worktrees(bench, project):
+def test_a_sparse_checkout_gives_whole_workspaces(bench, project):
     project.commit({"in/a": "", "out/b": ""})
     project.git("sparse-checkout", "set", "in")
     done = bench.run(step("a", "echo 1 > out/b; git add out/b"), gates=["grep 1 out/b"], attempts=1)
@@ -162,10 +162,32 @@ def test_a_worker_that_removes_its_folder_fails_only_its_attempt(bench):
     assert (states(done), bench.files(done)) == ([("merged", 2)], ["README.md", "a"])
 
 
-def test_a_failed_attempt_says_where_the_work_is_that_no_commit_holds(bench, project):
-    done = bench.run(step("a", "git init -q nested; touch nested/work; exit 1"), attempts=1)
-    (kept,) = project.root.glob(".git/hive/runs/*/unsaved/*/nested/work")
-    assert str(kept.parents[1]) in str(done["warnings"])
+@pytest.mark.parametrize("commits", ["", "git add -A; git commit -qm First"])
+def test_a_repository_that_a_generator_made_lands_as_files(bench, commits):
+    make = f"git init -q app; cd app; touch main.js; git init -q inner; touch inner/x; rm -r inner/.git; {commits}"
+    done = bench.run(step("a", make, ["app"]))
+    assert bench.files(done) == ["README.md", "app/inner/x", "app/main.js"]
+
+
+@pytest.mark.parametrize("named", ["src/lib/core.py", "src/lib", "src/lib/**", "src/lib/*.{py,pyi}"])
+def test_an_ignored_file_that_the_subtask_names_lands(bench, project, named):
+    project.commit({".gitignore": "lib/\ndist/\n"})
+    work = "mkdir -p src/lib/__pycache__ dist; touch src/lib/core.py src/lib/__pycache__/c.pyc dist/out"
+    done = bench.run(step("a", work, [named]), gates=["true"])
+    assert bench.files(done) == [".gitignore", "README.md", "src/lib/core.py"]
+    assert "warnings" not in done
+
+
+def test_an_ignored_file_that_it_does_not_name_is_reported(bench, project):
+    project.commit({".gitignore": "lib/\n"})
+    done = bench.run(step("a", "mkdir -p src/lib; touch src/main.py src/lib/core.py", ["src/**"]))
+    assert "made src/lib/, which git ignores" in done["warnings"][-1]
+
+
+def test_a_file_may_become_a_folder_or_a_link_and_the_reverse(bench, project):
+    project.commit({"file": "", "folder/a": "", "linked/a": "", "target/a": "kept"})
+    work = "rm -r file folder linked; mkdir file; touch file/a folder; ln -s target linked"
+    assert bench.files(bench.run(step("a", work))) == ["README.md", "file/a", "folder", "linked", "target/a"]
 
 
 @pytest.mark.parametrize("flag", ["assume-unchanged", "skip-worktree"])
@@ -185,7 +207,7 @@ def test_an_edit_hidden_from_git_is_saved_and_reaches_no_other_subtask_or_gate(b
     assert project.git("diff", "--name-status", "main", done["branch"]) == "D\tdeleted\nM\tedited"
 
 
-def test_a_worker_that_makes_its_worktree_sparse_deletes_nothing(bench, project):
+def test_a_worker_that_makes_its_workspace_sparse_deletes_nothing(bench, project):
     project.commit({"in/a": "", "out/b": "there\n"})
     project.git("config", "core.ignoreStat", "true")
     done = bench.run(
@@ -194,7 +216,7 @@ def test_a_worker_that_makes_its_worktree_sparse_deletes_nothing(bench, project)
     assert (states(done), bench.show(done, "in/a")) == ([("merged", 1)] * 2, "there")
 
 
-def test_a_reused_worktree_keeps_nothing_of_a_failed_attempt(bench, project):
+def test_a_reused_workspace_keeps_nothing_of_a_failed_attempt(bench, project):
     project.commit({"edited": "old\n", "folder/file": "", "tool": ""})
     mess = """echo new > edited; rm -r folder; touch folder added hidden; chmod +x tool; mkdir empty
         echo hidden > .gitignore; false"""
@@ -207,6 +229,6 @@ def test_a_reused_worktree_keeps_nothing_of_a_failed_attempt(bench, project):
 def test_an_edit_made_while_the_run_waited_does_not_pass_for_the_next_subtasks_work(bench):
     bench.config('protected = ["held"]')
     bench.run(step("a", "touch held"), step("b", "touch b", needs=[0]), workers=1)
-    (worktree,) = user_state().glob("worktrees/*/*-1")
-    (worktree / "README.md").write_text("tried out\n")
+    (workspace,) = user_state().glob("workspaces/*/1/tree/work")
+    (workspace / "README.md").write_text("tried out\n")
     assert bench.show(bench.command("approve"), "README.md") != "tried out"

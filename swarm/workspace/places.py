@@ -1,0 +1,27 @@
+"""Where a run's files are. Short commands need these, so this imports little."""
+
+from pathlib import Path
+
+from hive.repo import Repo
+
+TREE = (
+    "tree/work"  # a workspace's files, within its folder; the parent can hold links to a project's siblings
+)
+
+
+def user_state() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("hiveswarm")
+
+
+def pools_folder() -> Path:
+    return (user_state() / "workspaces").resolve()
+
+
+def log_folder(repo: Repo, run: str) -> Path:
+    return repo.state_dir / "runs" / run
+
+
+def turn_log(logs: Path, turn: int) -> Path:
+    return logs / f"turn-{turn}.log"

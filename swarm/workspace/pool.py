@@ -1,0 +1,161 @@
+"""The folders that workspaces live in. They outlast runs, so that installed packages are used again.
+
+A project's pool has numbered folders, and a link in `leases/` for each one that a run is using. A lease
+outlives a killed runner, so a run that is resumed finds its work.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from hive.locks import locked, shared_lock, try_lock
+from hive.repo import Repo
+from swarm.workspace.places import TREE, pools_folder
+
+UNSAVED = "private/holds-work"  # while this file exists, the folder may hold the only copy of some work
+
+
+class Pool:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.templates = folder / "templates"
+        self._leases = folder / "leases"
+        self._may_have_grown = False
+
+    @classmethod
+    def of(cls, repo: Repo) -> "Pool":
+        return cls(pools_folder() / hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:10])
+
+    @contextmanager
+    def in_use(self, max_bytes: int) -> Iterator[None]:
+        """Keep `trim` from taking leased folders, or templates that are being copied. Trim afterwards."""
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
+        for folder in (self._leases, self.templates):
+            folder.mkdir(parents=True, exist_ok=True)
+        with shared_lock(self.folder / "in-use.lock"):
+            yield
+        if self._may_have_grown:  # measuring many packages takes seconds, which nobody should wait for
+            _detach(["nice", sys.executable, "-P", "-m", __name__, str(max_bytes)], 0)
+
+    def leased(self, run: str) -> dict[int, Path]:
+        """A run's folders, by the run's own number for each."""
+        links = self._leases.glob(f"{run}.*")
+        return {int(link.suffix[1:]): self.folder / link.readlink().name for link in links}
+
+    def tree_of(self, run: str, number: int) -> Path | None:
+        """Where a person finds the files of a run's workspace."""
+        folder = self.leased(run).get(number)
+        return folder / TREE if folder else None
+
+    def lease(self, run: str, number: int) -> Path:
+        link = self._leases / f"{run}.{number}"
+        self._may_have_grown = True
+        if not link.is_symlink():
+            with self._lock():
+                taken = self._taken()
+                existing = sorted(int(path.name) for path in self._folders())
+                # The same folder for the same job keeps the gates' packages apart from workers' installs.
+                choices = [number] * (number in existing) + existing + [number]
+                free = next(n for each in (choices, count()) for n in each if str(n) not in taken)
+                (self.folder / str(free)).mkdir(exist_ok=True)
+                link.symlink_to(f"../{free}")
+        return self.folder / link.readlink().name
+
+    def release(self, run: str, number: int) -> None:
+        link = self._leases / f"{run}.{number}"
+        (link / UNSAVED).unlink(missing_ok=True)
+        link.unlink(missing_ok=True)
+
+    def spare(self) -> list[Path]:
+        """What can be deleted with no loss, if no run is using the pool."""
+        idle = [path for path in self._folders() if not (path / UNSAVED).exists()]
+        return [*idle, *self.templates.glob("*")]
+
+    def evict(self, paths: list[Path]) -> bool:
+        """Delete spare folders and templates. While a run is using the pool, only folders with no lease."""
+        if not paths:
+            return True
+        with try_lock(self.folder / "in-use.lock") as is_idle, self._lock():
+            taken = self._taken()
+            spare = set(self.spare())
+            if not is_idle:
+                spare = {path for path in spare if path.parent == self.folder and path.name not in taken}
+            for path in spare.intersection(paths):
+                if path.parent == self.folder and path.name in taken:
+                    taken[path.name].unlink()
+                discard(path)
+            return spare.issuperset(paths)
+
+    def _folders(self) -> list[Path]:
+        return [path for path in self.folder.glob("*") if path.name.isdecimal()]
+
+    def _taken(self) -> dict[str, Path]:
+        taken = {}
+        for link in self._leases.glob("*"):
+            with suppress(FileNotFoundError):  # it was released just now
+                taken[link.readlink().name] = link
+        return taken
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "leases.lock")
+
+
+def trim(max_bytes: int) -> None:
+    """Delete what has been unused for longest, in any project, until all of it fits the cap."""
+    pools = pools_folder()
+    for leftover in pools.glob("trash-*"):
+        subprocess.run(_remover(leftover), check=False)
+    spare = {path: pool for pool in map(Pool, pools.glob("[0-9a-f]*")) for path in pool.spare()}
+    total = _bytes_in(pools)
+    for path in sorted(spare, key=_last_used):
+        if total <= max_bytes:
+            return
+        size = _bytes_in(path)
+        if spare[path].evict([path]):
+            total -= size
+
+
+def discard(path: Path) -> None:
+    """Free its name now. Deleting a large checkout takes seconds, so that may end after we do."""
+    doomed = pools_folder() / f"trash-{os.urandom(6).hex()}"
+    if path.is_dir() and not path.is_symlink():
+        path.chmod(0o700)
+    shutil.move(path, doomed)
+    _detach(_remover(doomed), 0.05)
+
+
+def _remover(path: Path) -> list[str]:
+    # Tools such as Go leave folders that their owner cannot write to.
+    return ["sh", "-c", 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }', str(path)]
+
+
+def _detach(argv: list[str], wait_seconds: float) -> None:
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(argv, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    waiter.join(wait_seconds)
+
+
+def _bytes_in(path: Path) -> int:
+    said = subprocess.run(["du", "-sk", path], capture_output=True).stdout
+    return int(found[0]) * 1024 if (found := re.match(rb"\d+", said)) else 0
+
+
+def _last_used(path: Path) -> float:
+    try:
+        return path.lstat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+if __name__ == "__main__":
+    trim(int(sys.argv[1]))

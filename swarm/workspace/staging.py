@@ -1,0 +1,192 @@
+"""Bringing the private index up to date with the files in a workspace."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hive.errors import Refusal
+from swarm.workspace.repository import remove
+from swarm.workspace.submodules import has_own_commits
+from swarm.workspace.workspace import Workspace
+
+MAX_NESTED_REPOSITORIES_DEEP = 5
+# What tools leave behind. Nobody needs telling that git ignores it, and naming its folder does not land it.
+_TOOL_OUTPUT = re.compile(
+    r"(^|/)(__pycache__|node_modules|\.?venv|\.DS_Store|\.\w+_cache|\.cache|[^/]*\.egg-info)(/|$)|\.(py[co]|log)$"
+)
+_BUILD_OUTPUT = re.compile(
+    r"(^|/)(dist|build|out|target|bin|obj|coverage|htmlcov|tmp|\.[^/]+)/$|(^|/)\.coverage[^/]*$"
+    r"|\.(o|so|class|tsbuildinfo|lock|test)$|-lock\.\w+$"
+)
+
+
+@dataclass
+class Staged:
+    tree: str = ""
+    left_out: list[str] = field(default_factory=list)  # ignored, though they look like the worker's own work
+    unsaveable: list[str] = field(default_factory=list)  # what no commit of this repository can hold
+
+
+@dataclass
+class _Status:
+    changed: dict[str, str] = field(default_factory=dict)  # path -> its blob in the index, if only edited
+    deleted: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    nested: list[str] = field(default_factory=list)  # untracked folders that have a `.git`
+    submodules: dict[str, bool] = field(default_factory=dict)  # path -> whether it has uncommitted edits
+
+
+def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
+    """Stage all that git does not ignore, and the ignored files that the subtask has `named`."""
+    repository, staged = workspace.repository, Staged()
+    repository.unlock()
+    status = _status_without_nested_repositories(workspace)
+    paths = [*status.changed.keys() - _untouched(workspace, status.changed), *status.nested]
+    for path, has_edits in status.submodules.items():
+        if has_edits or has_own_commits(repository, workspace.path / path):
+            staged.unsaveable.append(path)
+        else:
+            paths.append(path)
+    delivered = _named_though_ignored(workspace, named, status.ignored)
+    paths += delivered
+    staged.unsaveable += [path for path in paths if _is_unreadable(workspace.path / path)]
+    staged.left_out = [
+        path
+        for path in status.ignored
+        if not (
+            _TOOL_OUTPUT.search(path)
+            or _BUILD_OUTPUT.search(path)
+            or _is_within(path, workspace.packages.kept())
+        )
+        and not any(_is_within(each, [path]) for each in delivered)
+        and _is_new(workspace, path)
+    ]
+
+    if deleted := set(status.deleted) - _left_out_by_sparse_checkout(workspace):
+        repository.on_tree("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(deleted))
+    if paths := [path for path in paths if path not in staged.unsaveable]:
+        repository.on_tree(
+            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listed(paths)
+        )
+    staged.tree = repository.on_tree("write-tree")
+    return staged
+
+
+def _status_without_nested_repositories(workspace: Workspace) -> _Status:
+    """Project generators run `git init` in their new folder. Its files are the work, so its `.git` goes."""
+    for _ in range(MAX_NESTED_REPOSITORIES_DEEP):
+        status = _status(workspace)
+        declared = _declared_submodules(workspace) if status.nested else set()
+        if not (generated := set(status.nested) - declared):
+            break
+        for folder in generated:
+            remove(workspace.path / folder / ".git")
+    return status
+
+
+def _status(workspace: Workspace) -> _Status:
+    """One scan finds edits, new files and ignored ones. See "Porcelain Format Version 2" in git-status(1)."""
+    options = (
+        "--porcelain=v2",
+        "-z",
+        "-uall",
+        "--ignored=matching",
+        "--no-renames",
+        "--ignore-submodules=none",
+    )
+    status = _Status()
+    for entry in workspace.repository.on_tree("status", *options).split("\0"):
+        kind, path = entry[:1], entry[2:]
+        if kind == "!":
+            status.ignored.append(path)
+        elif kind == "?" and path.endswith("/"):
+            status.nested.append(path.rstrip("/"))
+        elif kind == "?":
+            status.changed[path] = ""
+        elif kind == "1":
+            state, submodule, _, mode, new_mode, _, blob, path = path.split(" ", 7)
+            if state[1] == "D":
+                status.deleted.append(path)
+            elif state[1] != "." and new_mode == "160000":
+                status.submodules[path] = submodule[2:] != ".."
+            elif state[1] != ".":
+                status.changed[path] = blob if mode == new_mode != "120000" else ""
+    return status
+
+
+def _declared_submodules(workspace: Workspace) -> set[str]:
+    with suppress(Refusal):  # there is no such file, or no such key
+        said = workspace.repository.on_tree("config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$")
+        return {entry.partition("\n")[2] for entry in said.split("\0")}
+    return set()
+
+
+def _untouched(workspace: Workspace, changed: dict[str, str]) -> set[str]:
+    """Files that only look changed, since they were committed against their line-end or filter rule."""
+    blobs = {
+        path: blob
+        for path, blob in changed.items()
+        if blob and path.isprintable() and path[0] != '"' and not _is_unreadable(workspace.path / path)
+    }
+    if not blobs or not (workspace.path / ".gitattributes").exists():
+        return set()
+    found = workspace.repository.on_tree(
+        "hash-object", "--no-filters", "--stdin-paths", stdin="\n".join(blobs)
+    )
+    return {path for path, blob in zip(blobs, found.split(), strict=True) if blob == blobs[path]}
+
+
+def _left_out_by_sparse_checkout(workspace: Workspace) -> set[str]:
+    """A worker that makes its checkout sparse has not deleted the rest."""
+    if not (workspace.path / ".git" / "info" / "sparse-checkout").exists():
+        return set()
+    listed = workspace.repository.in_workers("ls-files", "-z", "-t").split("\0")
+    return {entry[2:] for entry in listed if entry.startswith("S ")}
+
+
+def _named_though_ignored(workspace: Workspace, named: Sequence[str], ignored: list[str]) -> list[str]:
+    """`src/lib/a.py` and `src/lib/**` name what is in an ignored `src/lib`. `src/**` does not."""
+    never = [*workspace.site.local_files, *workspace.packages.kept()]
+    wanted = [pattern for pattern in named if _is_within(_fixed_part(pattern), ignored)]
+    if not wanted:
+        return []
+    found = workspace.repository.on_tree("ls-files", "-z", "--others", "--", *_pathspecs(wanted)).split("\0")
+    return [
+        path
+        for path in found
+        if path and not path.endswith("/") and not _is_within(path, never)
+        if path in named or not _TOOL_OUTPUT.search(path)
+    ]
+
+
+def _fixed_part(pattern: str) -> str:
+    return re.sub(r"/?[^/]*[*?{].*", "", pattern)
+
+
+def _pathspecs(patterns: list[str]) -> Iterator[str]:
+    for pattern in patterns:
+        if _fixed_part(pattern) == pattern:
+            yield f":(literal){pattern}"
+        elif "{" in pattern:  # git knows no braces, and the scope check follows
+            yield f":(literal){_fixed_part(pattern)}"
+        else:
+            yield ":(glob)" + pattern.replace("[", "\\[")
+
+
+def _is_within(path: str, places: Sequence[str]) -> bool:
+    return any(f"{path}/".startswith(f"{place.rstrip('/')}/") for place in places)
+
+
+def _is_new(workspace: Workspace, path: str) -> bool:
+    return bool((workspace.path / path).lstat().st_ctime_ns > workspace.notes["began"])
+
+
+def _is_unreadable(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink() and not os.access(path, os.R_OK)
+
+
+def _listed(paths: Sequence[str] | set[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)

@@ -1,0 +1,247 @@
+"""A repository and an environment in which one worker, or the gates, work at a time."""
+
+import json
+import os
+import re
+import shutil
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hive.errors import Refusal
+from hive.files import replace_text
+from hive.git import git, try_git
+from hive.private import open_private
+from swarm.environments import Environment
+from swarm.processes import Exit, OnLine, run_process
+from swarm.workspace.local_files import copy_local_files
+from swarm.workspace.places import TREE
+from swarm.workspace.pool import UNSAVED, discard
+from swarm.workspace.repository import PrivateRepository, remove
+from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKSPACE, Site
+from swarm.workspace.submodules import check_out_submodules
+
+GATE_WORKSPACE = 0
+# All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once, and a
+# core is left for saving and merging the work of those that have started.
+_FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
+
+
+class Workspace:
+    """A run knows it by a number, and holds its folder until `give_back`.
+
+    While it holds a subtask's work, a private file of notes says whose. That is written once it has become
+    true, so a killed runner leaves either work that can be saved or a folder that the next reset mends.
+    """
+
+    def __init__(self, site: Site, number: int) -> None:
+        self.site = site
+        self.number = number
+        self.owner = f"{site.run}/{number}"  # marks its processes
+        self.folder = site.pool.lease(site.run, number)
+        self.path = self.folder / TREE
+        self.scratch = self.folder / "tmp"
+        self._outside = self.folder / "env"
+        self._private = self.folder / "private"
+        for folder in (self.path, self.scratch, self._outside, self._private / "git"):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.sandbox = site.sandbox.allowing(self.path, self.scratch, self._outside)
+        self.repository = PrivateRepository(site, self._private / "git", self.path, self.sandbox, self.owner)
+        self._notes_file = self.folder / UNSAVED
+        self.notes: dict[str, Any] = {}
+        with suppress(FileNotFoundError):
+            self.notes = json.loads(self._notes_file.read_text())
+
+    @classmethod
+    def all_of(cls, site: Site) -> list["Workspace"]:
+        return [cls(site, number) for number in sorted(site.pool.leased(site.run))]
+
+    @property
+    def cell(self) -> str | None:
+        """The subtask whose work is in it."""
+        return self.notes.get("cell")
+
+    @property
+    def base(self) -> str:
+        """The commit on which that work started."""
+        return str(self.notes["base"])
+
+    @property
+    def was_deleted(self) -> bool:
+        """In a sandbox, a worker that removes its folder can only empty it."""
+        return not (self.path.is_dir() and any(self.path.iterdir()))
+
+    @cached_property
+    def packages(self) -> Environment:
+        site = self.site
+        return Environment(
+            tree=self.path,
+            checkout=site.checkout,
+            repository=site.root,
+            outside=self._outside,
+            notes=self._private,
+            templates=site.pool.templates,
+            setup=site.setup,
+        )
+
+    def reset(self, commit: str, log: Path, stop: threading.Event) -> list[str]:
+        """Make it a clean checkout of the commit, with that commit's packages. Returns notes for a person."""
+
+        def run(argv: list[str], cwd: Path, variables: Mapping[str, str]) -> Exit:
+            return self._run(
+                argv, cwd, self._own_variables() | dict(variables), log, self.site.gate_seconds, stop
+            )
+
+        self.check_out(commit)
+        return self.packages.prepare(commit, run)
+
+    def check_out(self, commit: str) -> None:
+        """Leave nothing of earlier work but installed packages, so that no old build can pass for new."""
+        self.release()
+        os.utime(self.folder)  # the cap on disk removes the least recently used
+        try:
+            self._check_out(commit)
+        except (Refusal, OSError):  # a worker left what git cannot replace, such as a read-only folder
+            self._wipe()
+            self._check_out(commit)
+        check_out_submodules(self.repository, self.site.checkout)
+        untracked = [name for name in self.site.local_files if not os.path.lexists(self.path / name)]
+        copy_local_files(self.site.checkout, self.path, untracked)
+
+    def begin(self, cell: str, base: str, tree: str | None, named: Sequence[str]) -> None:
+        """Start a subtask's work, with the files of `tree` if some was done. `named` are the subtask's files."""
+        if tree:
+            self.show(base, tree)
+        self.scratch.touch()  # the file system's clock is coarser than ours, so ask that for the time
+        self.note(cell=cell, base=base, named=list(named), began=self.scratch.stat().st_ctime_ns)
+
+    def replace_files_with(self, folder: Path) -> None:
+        """Take another folder's files in place of its own, but neither its `.git` nor its packages."""
+        for path in self.path.iterdir():
+            if path.name != ".git":
+                remove(path)
+        borrowed = shutil.ignore_patterns(".git", "node_modules", ".venv", "venv")
+        shutil.copytree(folder, self.path, symlinks=True, ignore=borrowed, dirs_exist_ok=True)
+
+    def show(self, base: str, tree: str) -> None:
+        """Make the files those of `tree`, as staged edits on `base`."""
+        self.repository.on_tree("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
+        self.repository.lay_out_workers(base)
+
+    def release(self) -> None:
+        """Its work is saved elsewhere."""
+        self.notes = {}
+        self._notes_file.unlink(missing_ok=True)
+
+    def give_back(self) -> None:
+        """Leave it to the next run, without the copies of the user's private files."""
+        for name in self.site.local_files:
+            if (path := self.path / name).parent.resolve() == path.parent:
+                with suppress(OSError):  # a worker has put something else there
+                    path.unlink()
+        self.site.pool.release(self.site.run, self.number)
+
+    def note(self, **notes: Any) -> None:
+        self.notes |= notes
+        replace_text(self._notes_file, json.dumps(self.notes))
+
+    def environment(self) -> dict[str, str]:
+        return self._own_variables() | self.packages.variables()
+
+    def run(
+        self,
+        argv: list[str],
+        log: Path,
+        seconds: float,
+        stop: threading.Event,
+        env: Mapping[str, str] = {},
+        on_line: OnLine | None = None,
+    ) -> Exit:
+        return self._run(argv, self.path, {**self.environment(), **env}, log, seconds, stop, on_line)
+
+    def shell(
+        self,
+        command: str,
+        log: Path,
+        seconds: float,
+        stop: threading.Event,
+        env: Mapping[str, str] = {},
+        on_line: OnLine | None = None,
+    ) -> Exit:
+        with open_private(log) as file:
+            file.write(self.site.secrets.mask(f"$ {command}\n").encode(errors="replace"))
+        return self.run(["sh", "-c", command], log, seconds, stop, env, on_line)
+
+    def _run(
+        self,
+        argv: list[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        log: Path,
+        seconds: float,
+        stop: threading.Event,
+        on_line: OnLine | None = None,
+    ) -> Exit:
+        return run_process(
+            argv,
+            cwd=cwd,
+            env=env,
+            owner=self.owner,
+            log=log,
+            seconds=seconds,
+            stop=stop,
+            on_line=on_line,
+            sandbox=self.sandbox,
+            secrets=self.site.secrets,
+        )
+
+    def _own_variables(self) -> dict[str, str]:
+        ports = self.site.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN
+        # Landlock cannot open /tmp if the checkout is under it. Otherwise the usual one is better, since its
+        # short path leaves room for the name of a socket.
+        temporary = {"TMPDIR": str(self.scratch)} if self.sandbox.backend == "landlock" else {}
+        return {
+            **self.site.identity,
+            **temporary,
+            "SWARM_WORKSPACE": str(self.path),
+            "SWARM_RUN": self.site.run,
+            "SWARM_CHECKOUT": str(self.site.checkout),
+            "SWARM_PORT_BASE": str(ports),
+            # If a worker deletes its `.git`, git must not find a repository of the home folder instead.
+            "GIT_CEILING_DIRECTORIES": str(self.path.parent),
+        }
+
+    def _check_out(self, commit: str) -> None:
+        repository, site = self.repository, self.site
+        kept = list(map(_ignore_rule, self.packages.kept()))
+        # A `!` rule of the project's outranks these, and is the only way to commit a local file.
+        never_committed = "\n".join([*kept, *map(_ignore_rule, site.local_files), ""])
+        was_empty = self.was_deleted
+        repository.lay_out(commit, site.git.excludes + os.fsencode(never_committed))
+        if was_empty and site.git.is_partial:
+            _fetch_files(site.root, commit)
+        # Nothing merges until the gates have their workspace, so that does not queue.
+        with _FULL_CHECKOUTS if was_empty and self.number != GATE_WORKSPACE else nullcontext():
+            self.show(commit, commit)
+        if not was_empty:
+            repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
+        for leftover in self.scratch.iterdir():
+            remove(leftover)
+
+    def _wipe(self) -> None:
+        for folder in (self.path, self.scratch, self.repository.git_dir):
+            if os.path.lexists(folder):
+                discard(folder)
+            folder.mkdir()
+
+
+def _ignore_rule(path: str) -> str:
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path.rstrip("/")).replace("\n", "?")
+
+
+def _fetch_files(root: Path, commit: str) -> None:
+    """A workspace has no remote to ask for what a partial clone lacks. A diff fetches it all at once."""
+    try_git(root, "diff-tree", "-r", "--shortstat", git(root, "mktree"), commit)
