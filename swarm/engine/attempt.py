@@ -111,12 +111,13 @@ def _prepare(
     # A killed runner, or a person, may have left more than was last saved.
     if (found := save(workspace, f"before-{attempt.turn}")) and workspace.cell == attempt.cell:
         earlier = found.commit
-    tree, conflicts = None, []
+    tree = None
+    conflicts: list[str] = []
     # A script is run afresh, since running it on its own output could do the work twice.
     if earlier and not isinstance(attempt.doer, str):
         tree, conflicts = commits.merge_trees(site.root, attempt.base, earlier)
         # An attempt that was killed has told nobody of the conflicts that it was given.
-        conflicts = sorted({*conflicts, *left_unresolved(site.root, attempt.base, tree)})
+        conflicts = sorted({*conflicts, *patches.left_unresolved(site.root, attempt.base, tree)})
     notes = None
     if tree:  # with the packages that it added, unless it broke a manifest, which is the worker's to mend
         with suppress(SetupFailed):

@@ -81,7 +81,9 @@ class PrivateRepository:
             unpacker = subprocess.Popen(
                 ["git", "-C", self.site.root, *_BIG_FILES, "unpack-objects", "-q"],
                 env=environment(),
-                **_PIPES | {"stdin": packer.stdout},
+                stdin=packer.stdout,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
             )
             packer.stdout.close()
             packer.stdin.write(wanted.encode())

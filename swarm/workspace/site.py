@@ -74,7 +74,7 @@ def stand_in_identity(repo: Repo) -> dict[str, str]:
 def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = None) -> Iterator[Site]:
     """Gather the facts, and hold a block of ports that no other run on this machine has.
 
-    On a cluster's host, `repo` is a cache with no files, and `checkout` is the host's own, which may not exist.
+    On a cluster's host, `repo` is a cache with no files, and `checkout` is the host's own, if any.
     """
     checkout = checkout or repo.root
     source = Repo.find(checkout) if checkout != repo.root and checkout.exists() else repo

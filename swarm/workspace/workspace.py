@@ -112,7 +112,7 @@ class Workspace:
         copy_local_files(self.site.checkout, self.path, untracked)
 
     def begin(self, cell: str, base: str, tree: str | None, named: Sequence[str]) -> None:
-        """Start a subtask's work, with the files of `tree` if some was done. `named` are the subtask's files."""
+        """Start a subtask's work, with the files of `tree` if some was done. `named` is its scope."""
         if tree:
             self.show(base, tree)
         self.scratch.touch()  # the file system's clock is coarser than ours, so ask that for the time

@@ -136,6 +136,7 @@ def test_a_copied_secret_is_never_committed(bench, project, careless):
 
 def test_a_copied_folder_may_hold_links(bench, project):
     project.commit({".gitignore": ".env\n"})
+    bench.config('worktree.copy = ".env"')
     project.write({".env/real": ""})
     (project.root / ".env/link").symlink_to("real")
     assert bench.run(step("a", "touch a"), gates=["test -e .env/link"])["verification"] == "verified"
@@ -164,7 +165,7 @@ def test_a_worker_that_removes_its_folder_fails_only_its_attempt(bench):
 
 @pytest.mark.parametrize("commits", ["", "git add -A; git commit -qm First"])
 def test_a_repository_that_a_generator_made_lands_as_files(bench, commits):
-    make = f"git init -q app; cd app; touch main.js; git init -q inner; touch inner/x; rm -r inner/.git; {commits}"
+    make = f"git init -q app; cd app; mkdir inner; touch main.js inner/x; {commits}"
     done = bench.run(step("a", make, ["app"]))
     assert bench.files(done) == ["README.md", "app/inner/x", "app/main.js"]
 

@@ -10,6 +10,7 @@ from hive.repo import Repo
 from swarm.cluster.bundles import refs_under
 from swarm.cluster.messages import Invitation
 from swarm.workspace.commits import work_refs
+from swarm.workspace.pool import Pool
 from swarm.workspace.site import require_usable_git
 
 SENT = "refs/swarm-sent/"
@@ -45,5 +46,7 @@ def sweep(repo: Repo) -> None:
         if time.time() - notes.stat().st_mtime > ABANDONED_SECONDS:
             shutil.rmtree(notes.parent, ignore_errors=True)
             shutil.rmtree(repo.state_dir / "runs" / notes.parent.name, ignore_errors=True)
-            git(repo.root, "workspace", "prune")
+            pool = Pool.of(repo)
+            for number in pool.leased(notes.parent.name):
+                pool.release(notes.parent.name, number)
             forget_run(repo, notes.parent.name)
