@@ -2,17 +2,21 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cli.setup.changes import Change
 from cli.setup.entries import MARK
+from hive.doctor import Finding
 from hive.errors import Refusal
 from hive.git import git
+from hive.repo import Repo
 from mail.hooks.install import PRE_COMMIT, pre_commit_line
 
 _TAG = "  # added by `swarm setup git`"
-_OUR_LINE = re.compile(rb"^.*" + re.escape(_TAG.encode()) + rb"\n", re.MULTILINE)
+_CREATED = f"# This file holds the commit guard.{_TAG}\n".encode()
+_OUR_LINE = re.compile(rb"^.*" + re.escape(_TAG.encode()) + rb"\r?\n", re.MULTILINE)
 _SHELL = re.compile(rb"#!.*\b(?:ba|da|k|z)?sh\b.*\n")
 _ASIDE = f"{PRE_COMMIT}.before-hiveswarm"
 # A hook may look at its own name and at its neighbours, so it runs from a folder of links that has both.
@@ -46,12 +50,74 @@ class Move:
 
 
 def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[Change | Move]:
-    hook = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "hooks")) / PRE_COMMIT
+    call, hook = pre_commit_line(command), _git_hook(root)
+    script = _husky_script(root, hook)
+    changes: list[Change | Move] = []
+    if remove or not _is_huskys(hook):
+        changes += _hook_changes(hook, call, remove=remove)
+    if script and script != hook:
+        changes += _husky_changes(script, call, remove=remove)
+    if remove and (default := Repo.find(root).common_dir / "hooks" / PRE_COMMIT) != hook:
+        changes += _hook_changes(default, call, remove=True)  # it was set up before the hooks moved
+    receipt = _receipt(root)
+    return [*changes, Change(receipt, _read(receipt), None if remove else b"", is_receipt=True)]
+
+
+def examine_guard(root: Path) -> Iterator[Finding]:
+    """Other hook managers write git's hook anew when they are installed."""
+    if not _receipt(root).exists():
+        return
+    hook = _git_hook(root)
+    script = _husky_script(root, hook) if _is_huskys(hook) else hook
+    if script and os.access(hook, os.X_OK) and _OUR_LINE.search(_read(script) or b""):
+        yield Finding("guard", "ok", "A commit of a file that another agent holds is refused.")
+    else:
+        yield Finding("guard", "warning", f"{script} no longer runs the commit guard. Run `swarm setup git`.")
+
+
+def _git_hook(root: Path) -> Path:
+    return Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "hooks")) / PRE_COMMIT
+
+
+def _receipt(root: Path) -> Path:
+    """It exists while the person wants the guard."""
+    return Repo.find(root).state_dir / "guard"
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _is_huskys(hook: Path) -> bool:
+    """Husky 9 writes this folder again at each install. Its hooks call the scripts in the folder above."""
+    return hook.parent.name == "_" and (hook.with_name("h").is_file() or hook.parent.parent.name == ".husky")
+
+
+def _husky_script(root: Path, hook: Path) -> Path | None:
+    """In a fresh clone, husky has yet to take git's hooks over."""
+    folder = hook.parent.parent if _is_huskys(hook) else root / ".husky"
+    return folder / PRE_COMMIT if folder.is_dir() or _is_huskys(hook) else None
+
+
+def _husky_changes(script: Path, call: str, *, remove: bool) -> list[Change]:
+    """Husky runs the script with sh, whatever its mode and first line."""
+    before = _read(script)
+    is_ours = before is None or _CREATED in before
+    theirs = _OUR_LINE.sub(b"", before or b"")
+    if remove:
+        after = None if is_ours and not theirs else theirs
+        return [Change(script, before, after, ours=call)] if after != before else []
+    shebang = _SHELL.match(theirs)
+    start = shebang.end() if shebang else 0
+    ours = (_CREATED if is_ours else b"") + f"{call}{_TAG}\n".encode()
+    return [Change(script, before, theirs[:start] + ours + theirs[start:], mode=0o777, ours=call)]
+
+
+def _hook_changes(hook: Path, call: str, *, remove: bool) -> list[Change | Move]:
     aside = hook.with_name(_ASIDE)
-    before = hook.read_bytes() if hook.is_file() else None
+    before = _read(hook)
     is_ours = before is not None and MARK.encode() in before
     theirs = _OUR_LINE.sub(b"", before or b"")
-    call = pre_commit_line(command)
     if remove and is_ours:
         return [
             Change(hook, before, None, mode=0o777),
