@@ -66,9 +66,14 @@ def subcommand(tool: Tool) -> click.Command:
             given = checked(
                 tool, given | {name: _parse(name, values[name]) for name in structured if name in given}
             )
-        result = dispatch.call_here(tool, given)
-        show_result(tool, result, as_json)
+        if tool.several:
+            _run_for_each(tool, given, as_json)
+        else:
+            show_result(tool, dispatch.call_here(tool, given), as_json)
 
+    if tool.several:
+        several = f"{positional[0].help} Give several with spaces or commas between them."
+        positional[0] = positional[0]._replace(type=list[str], help=several)
     described = "\n".join(f"{p.name.upper()}: {p.help}" for p in positional if p.help)
     return click.Command(
         tool.command.split()[-1],
@@ -77,6 +82,16 @@ def subcommand(tool: Tool) -> click.Command:
         help="\n\n".join(filter(None, (doc.summary, doc.details, described and f"\b\n{described}"))),
         epilog=example(doc.example),
     )
+
+
+def _run_for_each(tool: Tool, given: dict[str, Any], as_json: bool) -> None:
+    from cli.several import call_for_each
+
+    results = call_for_each(tool, given)
+    if as_json and len(results) > 1:
+        results = [{"cells": results}]
+    for result in results:
+        show_result(tool, result, as_json)
 
 
 def _is_list(parameter: Parameter) -> bool:

@@ -23,6 +23,7 @@ class Tool(NamedTuple):
     acts: bool
     slow: bool
     positional: tuple[str, ...] | None
+    several: bool
 
     @property
     def name(self) -> str:
@@ -39,6 +40,7 @@ def tool(
     acts: bool = False,
     slow: bool = False,
     positional: tuple[str, ...] | None = None,
+    several: bool = False,
 ) -> Callable[[Function], Function]:
     """Register a tool.
 
@@ -48,10 +50,11 @@ def tool(
         acts: it acts as an agent, so it takes `agent_name`.
         slow: it may wait or run other programs, so a server gives it a thread and a store of its own.
         positional: what the subcommand takes without an option name. By default, the required arguments.
+        several: the subcommand takes several cells as `id`, and changes all of them or none.
     """
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, command, audience, acts, slow, positional)
+        TOOLS[function.__name__] = Tool(function, command, audience, acts, slow, positional, several)
         return function
 
     return register

@@ -1,11 +1,12 @@
 """The hive package's tools, which are also its library interface."""
 
+from hive.cells.board import hive_board
 from hive.cells.conflicts import hive_conflicts
 from hive.cells.create import NewSubtask, hive_create, hive_create_epic
 from hive.cells.custody import assign, custodian, end_custody, take_custody
 from hive.cells.graph import hive_graph, hive_tree
 from hive.cells.leases import claims_of, renew_claims
-from hive.cells.listing import hive_blocked, hive_query, hive_ready, hive_stats
+from hive.cells.listing import hive_blocked, hive_list, hive_query, hive_ready, hive_stats
 from hive.cells.lookup import children_of, get_cell, resolve_id, workers_of
 from hive.cells.notes import hive_comment, hive_handoff
 from hive.cells.show import hive_history, hive_show, hive_why
@@ -27,6 +28,7 @@ __all__ = [
     "export_lines",
     "get_cell",
     "hive_blocked",
+    "hive_board",
     "hive_close",
     "hive_comment",
     "hive_conflicts",
@@ -39,6 +41,7 @@ __all__ = [
     "hive_history",
     "hive_import",
     "hive_link",
+    "hive_list",
     "hive_query",
     "hive_ready",
     "hive_redact",

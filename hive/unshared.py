@@ -1,5 +1,7 @@
 """The changes that only this clone has."""
 
+from itertools import chain
+
 from hive.journal import log, refs, segments
 from hive.journal.remotes import sync_remotes
 from hive.session import Session
@@ -19,15 +21,13 @@ class Unshared:
         self._fingerprint: list[str] = []
         self._segments: dict[str, list[str]] = {}  # operations' ids by blob
 
-    def count(self) -> int:
-        self._compare()
-        unflushed = self.store.tables().execute("SELECT count(*) FROM unflushed").fetchone()[0]
-        return int(unflushed + sum(map(len, self._segments.values())))
-
     def ids(self) -> list[str]:
+        """Of the operations that a sync would push. There are none where there is no remote to push to."""
         self._compare()
-        unflushed = (id for (id,) in self.store.tables().execute("SELECT id FROM unflushed"))
-        return [*unflushed, *(id for ids in self._segments.values() for id in ids)]
+        if not self.remote:
+            return []
+        unflushed = (id for (id,) in self.store.db.execute("SELECT id FROM unflushed"))
+        return list(chain(unflushed, *self._segments.values()))
 
     def _compare(self) -> None:
         repo = self.store.repo
@@ -38,7 +38,7 @@ class Unshared:
         remotes, heads = sync_remotes(repo), refs.heads(repo)
         shared = {heads.remote.get(refs.tracking(name), "") for name in remotes.names} - {""}
         blobs: set[str] = set()
-        if local and local not in shared:
+        if remotes.push and local and local not in shared:
             lacking = (segments.difference(repo, commit, local).added for commit in shared or [""])
             blobs = set.intersection(*(set(added.values()) for added in lacking))
         new = list(blobs - self._segments.keys())
@@ -50,13 +50,6 @@ class Unshared:
 def _ids_in(segment: bytes) -> list[str]:
     """Every line that we write starts with its id, so none has to be parsed."""
     return [line.removeprefix('{"id":"').partition('"')[0] for line in segments.lines_of(segment)]
-
-
-def unshared_count(store: Store) -> int:
-    """How many changes a sync would push. It is 0 where there is no remote to push to."""
-    if not sync_remotes(store.repo).push:
-        return 0
-    return Unshared(store).count()
 
 
 @tool("hive status", "people")

@@ -65,7 +65,7 @@ HIVE = {
     "hive_unlink": unlinking,
     "hive_defer": lambda p: {"id": p.new_cell(), "until": "2w"},
     "hive_import": lambda p: {"file": p.file({"id": f"x-{unique()}", "title": title()} for _ in range(10))},
-    "hive_status": nothing,
+    **dict.fromkeys(("hive_status", "hive_list", "hive_board"), nothing),
     "hive_sync": syncing,
 }
 

@@ -197,8 +197,15 @@ def watch(run: str | None, as_json: bool) -> None:
 @_run_argument
 def status(run: str | None, as_json: bool) -> None:
     """Show a run, by default the latest, with every subtask and the next step."""
+    from cli.views.hive import not_shared
+    from hive.unshared import Unshared
+
     with dispatch.session_here() as session:
-        _show(summarise(Record(session.store, find_run(session.store, run))), as_json)
+        summary = summarise(Record(session.store, find_run(session.store, run)))
+        unshared = len(Unshared(session.store).ids())
+    _show(summary | ({"unshared": unshared} if unshared else {}), as_json)
+    if unshared and not as_json:
+        output.say(not_shared(unshared))
 
 
 def _has_stopped(record: Record, seconds: float) -> bool:

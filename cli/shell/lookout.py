@@ -17,6 +17,7 @@ from hive.session import Session
 from hive.store import Store
 
 if TYPE_CHECKING:
+    from hive.unshared import Unshared
     from swarm.runs.record import Record
 
 POLL_SECONDS = 0.4
@@ -45,6 +46,7 @@ class Lookout(threading.Thread):
         self._began = time.time()
         self._wake = threading.Event()
         self._records: dict[str, Record] = {}
+        self._unshared: Unshared | None = None
         self._told: set[tuple[object, ...]] = set()
 
     def look_now(self) -> None:
@@ -97,11 +99,22 @@ class Lookout(threading.Thread):
             ("good" * bool(running), f"{len(running)} running" + f" ({merged}/{planned})" * bool(planned)),
             *([("asks", f"{waiting} waiting for you")] if waiting else []),
             ("", f"{hive_stats(Session(store))['ready']:,} ready"),
+            *self._sharing(store),
             ("asks" * bool(unread), f"{unread:,} unread"),
             ("", f"spent today: {cost({'cost_usd': spent['cost_usd']})}" + "+" * is_part),
         ]
         store.flush()
         self.has_looked.set()
+
+    def _sharing(self, store: Store) -> list[tuple[str, str]]:
+        from hive.unshared import Unshared
+
+        if store.unread:
+            return [("asks", "cannot sync")]
+        if self._unshared is None or self._unshared.store is not store:
+            self._unshared = Unshared(store)
+        count = len(self._unshared.ids())
+        return [("", f"{count:,} unshared")] if count else []
 
     def _look_at_runs(self, store: Store, since: float) -> Iterator[tuple[str, str]]:
         from swarm.runs.liveness import true_status

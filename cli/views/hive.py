@@ -7,6 +7,7 @@ from hive.cells.cycles import spell
 from hive.cells.notes import HANDOFF_PARTS
 from hive.tool import Result
 
+MAX_CARD_TITLE = 80
 _MARKS = {"open": "[ ]", "in_progress": "[>]", "blocked": "[!]", "closed": "[x]", "deleted": "[-]"}
 
 
@@ -99,6 +100,39 @@ def hive_query(result: Result) -> str:
     return _listing(
         result, _cells(result["cells"]), 'No cell matches. `swarm hive create "Title"` files one.'
     )
+
+
+hive_list = hive_query
+
+
+def hive_board(result: Result) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    board = Table(box=box.SQUARE, expand=True)
+    for name, column in result["columns"].items():
+        board.add_column(
+            f"{name.replace('_', ' ').capitalize()} ({column['total']:,})", ratio=1, overflow="fold"
+        )
+    board.add_row(*(Text(_cards(column)) for column in result["columns"].values()))
+    console = Console(color_system=None)
+    with console.capture() as drawn:
+        console.print(board)
+    return _page(result, drawn.get().rstrip())
+
+
+def _cards(column: Result) -> str:
+    cards = []
+    for cell in column["cells"]:
+        notes = [f"P{cell['priority']}", "blocked" if cell["status"] == "blocked" else "", cell["assignee"]]
+        title = one_line(cell["title"])
+        clipped = title if len(title) <= MAX_CARD_TITLE else f"{title[:MAX_CARD_TITLE]}…"
+        cards.append(one_line(" ".join(filter(None, [cell["id"], *notes]))) + f"\n{clipped}")
+    if more := column["total"] - len(cards):
+        cards.append(f"and {more:,} more")
+    return "\n\n".join(cards)
 
 
 def hive_ready(result: Result) -> str:
@@ -229,18 +263,17 @@ def hive_sync(result: Result) -> str:
     return _page(result, moved, *(line for line in _conflicts(result) if line not in warned))
 
 
-def unshared(count: int) -> str:
+def not_shared(count: int) -> str:
     changes = "1 change to the hive is" if count == 1 else f"{count:,} changes to the hive are"
     return f"{changes} not shared yet. `swarm hive sync` shares them."
 
 
 def hive_status(result: Result) -> str:
     if not result["remote"]:
-        said = f"No remote is chosen, so the hive is only in this clone. Changes: {result['unshared']:,}."
-        return _page(result, said)
+        return _page(result, "The hive has no remote. `swarm hive sync` says how to give it one.")
     if not result["unshared"]:
         return _page(result, f"Everything here is shared with {result['remote']}.")
-    return _page(result, unshared(result["unshared"]), *map(_indented, result["changes"]))
+    return _page(result, not_shared(result["unshared"]), *map(_indented, result["changes"]))
 
 
 def hive_import(result: Result) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hive.cells.blockers import why_not_ready
-from hive.cells.cell import BLOCKED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
+from hive.cells.cell import BLOCKED, CLOSED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
 from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
 from hive.cells.custody import READY, ready_in_custody
 from hive.cells.lookup import resolve_id, select
@@ -29,6 +29,7 @@ def hive_query(
     ready: bool = False,
     limit: int = 20,
     cursor: str | None = None,
+    assignee: str | None = None,
 ) -> Result:
     """Find cells.
 
@@ -44,15 +45,64 @@ def hive_query(
         ready: Only cells that can be started now.
         limit: How many to list.
         cursor: The `next` of the page before.
+        assignee: Only cells assigned to this name.
 
     Example:
         swarm hive query "login token" --status open
     """
+    counted = _counted_filters(status, type, DELETED)
+    return _find(session, counted, parent_id, label, assignee, limit, cursor, text, ready, bool(status))
+
+
+@tool("hive list", "people")
+def hive_list(
+    session: Session,
+    status: Status | None = None,
+    type: CellType | None = None,
+    parent_id: str | None = None,
+    label: str | None = None,
+    assignee: str | None = None,
+    all: bool = False,
+    limit: int = 50,
+    cursor: str | None = None,
+) -> Result:
+    """List the unclosed cells.
+
+    Cells in progress come first, then open and blocked ones, each by priority and then oldest.
+
+    Args:
+        status: Only cells with this status.
+        type: Only cells of this kind.
+        parent_id: Only this cell's children.
+        label: Only cells with this label.
+        assignee: Only cells assigned to this name.
+        all: List closed cells too.
+        limit: How many to list.
+        cursor: The `next` of the page before.
+
+    Example:
+        swarm hive list --type bug
+    """
+    counted = _counted_filters(status, type, DELETED if all else CLOSED)
+    return _find(session, counted, parent_id, label, assignee, limit, cursor, one_stage=bool(status))
+
+
+def _find(
+    session: Session,
+    counted: list[str],
+    parent_id: str | None,
+    label: str | None,
+    assignee: str | None,
+    limit: int,
+    cursor: str | None,
+    text: str | None = None,
+    ready: bool = False,
+    one_stage: bool = False,
+) -> Result:
     store = session.store
     require_range("limit", limit, 1, MOST_LISTED)
     catch_up_with_time(store)
-    counted = _counted_filters(status, type)
-    tests, values = _other_filters(store, parent_id, label)
+    tests, values = field_filters(store, parent_id, label, assignee)
     # With another filter to narrow by, `+` keeps SQLite from walking the whole order instead.
     where = " AND ".join([*(f"+{test}" if tests or text or ready else test for test in counted), *tests])
     where += f" AND {READY}" if ready else ""
@@ -69,15 +119,15 @@ def hive_query(
     if text:
         rows, following = _best_matches(store, f"{source} WHERE {where}", values, limit, cursor)
     else:
-        order = "priority, born" if ready or status else _ORDER
+        order = "priority, born" if ready or one_stage else _ORDER
         rows, following = _page(store, where, values, order, limit, cursor) if total else ([], None)
     result = {"cells": [brief(from_json(row[0])) for row in rows], "total": total, "next": following}
     return with_warnings(session, result, *(_label_hint(store, label) if label and not total else ()))
 
 
-def _counted_filters(status: str | None, type: str | None) -> list[str]:
+def _counted_filters(status: str | None, type: str | None, below_stage: int) -> list[str]:
     """The filters for which `cell_counts` has totals."""
-    tests = [f"stage < {DELETED}"]
+    tests = [f"stage < {below_stage}"]
     if status:
         require_choice("status", status, STATUSES)
         tests = [f"stage = {STAGES[status]}"]
@@ -87,12 +137,17 @@ def _counted_filters(status: str | None, type: str | None) -> list[str]:
     return tests
 
 
-def _other_filters(store: Store, parent_id: str | None, label: str | None) -> tuple[list[str], list[Any]]:
+def field_filters(
+    store: Store, parent_id: str | None, label: str | None, assignee: str | None
+) -> tuple[list[str], list[Any]]:
+    """SQL tests, and the value that each takes."""
     filters = {}
     if parent_id:
         filters["parent_id = ?"] = resolve_id(store, parent_id)
     if label:
         filters["id IN (SELECT cell FROM cell_labels WHERE label = ? COLLATE NOCASE)"] = label.strip()
+    if assignee:
+        filters["assignee = ? COLLATE NOCASE"] = assignee.strip()
     return list(filters), list(filters.values())
 
 
@@ -146,7 +201,7 @@ def hive_ready(session: Session, limit: int = 20) -> Result:
     """List the cells that can start now, best first.
 
     A cell is ready when it is open and not an epic, and neither it nor an ancestor is blocked, deferred or
-    waiting for an unclosed cell.
+    waiting for an unclosed cell. A parent is ready only once its children are closed.
 
     Args:
         limit: How many to list.

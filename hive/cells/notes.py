@@ -15,7 +15,7 @@ HANDOFF_PARTS = ("decided", "rejected", "risks", "remaining")
 MOST_NOTE = 2_000
 
 
-@tool("hive comment", "all", acts=True)
+@tool("hive comment", "all", acts=True, several=True)
 def hive_comment(session: Session, id: str, text: str) -> Result:
     """Comment on a cell.
 

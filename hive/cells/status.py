@@ -78,7 +78,7 @@ def status_fields(cell: State, status: str) -> dict[str, Any]:
     return {"status": status, "assignee": None} if status == "open" != cell["status"] else {"status": status}
 
 
-@tool("hive close", "coordinator", acts=True)
+@tool("hive close", "coordinator", acts=True, several=True)
 def hive_close(session: Session, id: str, reason: str, force: bool = False) -> Result:
     """Close a cell.
 
@@ -107,7 +107,7 @@ def hive_close(session: Session, id: str, reason: str, force: bool = False) -> R
         return reply(session, cell, *([warning] if left else []))
 
 
-@tool("hive release", "all", acts=True)
+@tool("hive release", "all", acts=True, several=True)
 def hive_release(session: Session, id: str, force: bool = False) -> Result:
     """Give up a claim, so that the cell is open again.
 
@@ -126,7 +126,7 @@ def hive_release(session: Session, id: str, force: bool = False) -> Result:
         return reply(session, cell)
 
 
-@tool("hive reopen", "all", acts=True)
+@tool("hive reopen", "all", acts=True, several=True)
 def hive_reopen(session: Session, id: str) -> Result:
     """Reopen a closed or blocked cell, or restore a deleted one.
 
@@ -142,7 +142,7 @@ def hive_reopen(session: Session, id: str) -> Result:
         return reply(session, edit(session, cell, status_fields(cell, "open") | {"deleted": False}))
 
 
-@tool("hive delete", "all", acts=True)
+@tool("hive delete", "all", acts=True, several=True)
 def hive_delete(session: Session, id: str, children: bool = False) -> Result:
     """Delete a cell. Its history stays, and hive_reopen restores it.
 

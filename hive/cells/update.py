@@ -31,7 +31,7 @@ from hive.tool import Result, tool
 LinkType = Literal["blocks", "related", "discovered-from", "duplicates", "supersedes"]
 
 
-@tool("hive update", "coordinator", acts=True)
+@tool("hive update", "coordinator", acts=True, several=True)
 def hive_update(
     session: Session,
     id: str,
@@ -209,7 +209,7 @@ def hive_unlink(session: Session, id: str, target: str, type: str | None = None)
         return reply(session, edit(session, cell, remove={"links": links}), *([] if links else [warning]))
 
 
-@tool("hive defer", "all", acts=True)
+@tool("hive defer", "all", acts=True, several=True)
 def hive_defer(session: Session, id: str, until: str) -> Result:
     """Keep a cell and its children out of the ready list until a date; "now" ends that.
 

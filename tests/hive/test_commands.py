@@ -1,14 +1,20 @@
 """The tracker as a person meets it."""
 
+import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
+import pytest
 from click.testing import CliRunner
+from rich.cells import cell_len
 
+from cli.shell.lookout import Lookout
 from cli.tree import root
 from hive.tool import TOOLS
+from tests.hive.clones import refused
 
 
 def test_every_subcommand_prints_what_it_did(project, remote, monkeypatch):
@@ -38,6 +44,8 @@ def test_every_subcommand_prints_what_it_did(project, remote, monkeypatch):
         (["close", "a-2", "Done"], "[closed]"),
         (["reopen", "a-2"], "[open]"),
         (["delete", "a-2"], "Deleted a-2"),
+        (["list"], "Part"),
+        (["board"], "Waiting (1)"),
         (["stats"], "4 cells"),
         (["conflicts"], "no cycle"),
         (["export"], '"status":"tombstone"'),
@@ -51,6 +59,69 @@ def test_every_subcommand_prints_what_it_did(project, remote, monkeypatch):
         tool.command.removeprefix("hive ") for tool in TOOLS.values() if tool.command.startswith("hive ")
     }
     assert commands <= {words[0] for words, _ in steps}
+
+
+@pytest.fixture
+def run(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    return lambda *words: CliRunner().invoke(root, ["hive", *words], catch_exceptions=False).output
+
+
+def test_several_cells_are_changed_together_or_not_at_all(hive, run):
+    a, b, c = (hive.new(title) for title in "ABC")
+    changed = json.loads(run("update", a, b, a[:8], "--priority", "0", "--json"))["cells"]
+    assert [(cell["id"], cell["priority"]) for cell in changed] == [(a, 0), (b, 0)]
+    assert "cycle" in refused("invalid", run, "update", a, c, "--add-depends-on", c)
+    assert "reason is missing" in refused("invalid", run, "close", a, b)
+    assert "in quotes" in refused("invalid", run, "close", a, b[3], "duplicate")
+    assert hive.ready_ids() == [a, b, c]
+    assert run("close", f"{a},{b}", c, "All done").count("[closed]") == 3
+    assert json.loads(run("reopen", b, "--json"))["id"] == b
+
+
+def test_list_leaves_out_closed_cells_and_both_it_and_query_filter_by_assignee(hive):
+    done, held, free = (hive.new(title) for title in ("Done", "Held", "Free"))
+    for id in (done, held):
+        hive.start(id)
+    hive.close(done, "Done")
+
+    def ids(result):
+        assert result["total"] == len(result["cells"])
+        return [cell["id"] for cell in result["cells"]]
+
+    assert ids(hive.list()) == [held, free]
+    assert ids(hive.list(all=True)) == [held, free, done]
+    assert ids(hive.list(assignee="Agent-0")) == [held]
+    assert ids(hive.query(assignee="agent-0")) == [held, done]
+    assert ids(hive.query(assignee="agent-0", text="done")) == [done]
+
+
+def test_the_board_fits_the_terminal_and_keeps_titles_as_text(hive, run, monkeypatch):
+    first = hive.new("[red]登录[/red]\x1b[2J")
+    waiting, taken, old, new = (hive.new(title) for title in ("Waiting", "Taken", "Old", "New"))
+    hive.link(waiting, first)
+    hive.start(taken)
+    for id in (old, new):
+        hive.close(id, "Done")
+    monkeypatch.setenv("COLUMNS", "100")
+    lines = run("board", "--limit", "1").splitlines()
+    assert {cell_len(line) for line in lines} == {100}
+    assert re.findall(r"hv-\w+", lines[3]) == [waiting, first, taken, new]
+    assert "[red]登录[/red]\\x1b" in lines[4] and "and 1 more" in lines[-2]
+
+
+def test_a_runs_status_and_the_toolbar_say_what_is_unshared(clone, tmp_path):
+    one, lookout = clone(), Lookout()
+    (tmp_path / "plan.json").write_text('{"epic": "E", "subtasks": [{"title": "A", "run": "echo a > a"}]}')
+    one.project.swarm("orchestrate", "swarm", "--plan", tmp_path / "plan.json", "--gate", "true", code=None)
+    one.store.refresh()
+    count = one.status()["unshared"]
+    assert f"{count} changes to the hive are not shared" in one.project.swarm("orchestrate", "status").stdout
+    lookout.look(one.store)
+    assert ("", f"{count} unshared") in lookout.toolbar
+    one.sync()
+    lookout.look(one.store)
+    assert "unshared" not in str(lookout.toolbar)
 
 
 def test_a_read_loads_no_heavy_library(hive):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hive.unshared import Unshared, unshared_count
+from hive.unshared import Unshared
 from tests.hive.clones import commit_to_branch, refused, sync_all
 
 
@@ -96,7 +96,7 @@ def test_status_lists_what_is_unshared_however_the_rest_was_pushed(clone):
     one, other = clone(), clone()
     watching = Unshared(one.store)
     id = one.new("Mine")
-    assert watching.count() == 1
+    assert len(watching.ids()) == 1
     one.store.flush()
     one.close(id, "Done")
     other.new("Theirs")
@@ -104,11 +104,11 @@ def test_status_lists_what_is_unshared_however_the_rest_was_pushed(clone):
     one.git("fetch", "-q")
     one.store.refresh()
     assert one.status() == {"remote": "origin", "unshared": 2, "changes": [f"Create, close {id}: Mine"]}
-    assert watching.count() == unshared_count(one.store) == 2
+    assert len(watching.ids()) == 2
     one.git("push", "-q", "origin", "hive-state")
-    assert watching.count() == 0
+    assert watching.ids() == []
     one.git("remote", "remove", "origin")
-    assert unshared_count(one.store) == 0 and one.status()["remote"] is None
+    assert one.status() == {"remote": None, "unshared": 0, "changes": []}
 
 
 @pytest.mark.parametrize(("marker", "said"), [('{"format": 2}', "Upgrade"), ("{", "not Hiveswarm's")])

@@ -1,0 +1,52 @@
+"""The cells in columns, by where they stand."""
+
+from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, OPEN, brief
+from hive.cells.changes import catch_up_with_time, with_warnings
+from hive.cells.custody import READY
+from hive.cells.listing import MOST_LISTED, field_filters
+from hive.cells.lookup import select
+from hive.errors import require_range
+from hive.session import Session
+from hive.tool import Result, tool
+
+_BEST_FIRST = "priority, born"
+_COLUMNS = {
+    "waiting": (f"stage IN ({OPEN}, {BLOCKED}) AND ({READY}) IS NOT TRUE", _BEST_FIRST),
+    "ready": (READY, _BEST_FIRST),
+    "in_progress": (f"stage = {IN_PROGRESS}", _BEST_FIRST),
+    "closed": (f"stage = {CLOSED}", "json_extract(state, '$.closed_at') DESC, born"),
+}
+
+
+@tool("hive board", "people")
+def hive_board(
+    session: Session,
+    parent_id: str | None = None,
+    label: str | None = None,
+    assignee: str | None = None,
+    limit: int = 10,
+) -> Result:
+    """Show the cells in columns: waiting, ready, in progress and lately closed.
+
+    Epics are left out.
+
+    Args:
+        parent_id: Only this cell's children.
+        label: Only cells with this label.
+        assignee: Only cells assigned to this name.
+        limit: How many to show in each column.
+
+    Example:
+        swarm hive board
+    """
+    store = session.store
+    require_range("limit", limit, 1, MOST_LISTED)
+    catch_up_with_time(store)
+    tests, values = field_filters(store, parent_id, label, assignee)
+    columns = {}
+    for name, (test, order) in _COLUMNS.items():
+        where = " AND ".join([test, "issue_type != 'epic'", *tests])
+        cells = select(store, f"WHERE {where} ORDER BY {order} LIMIT ?", *values, limit)
+        total = store.db.execute(f"SELECT count(*) FROM cells WHERE {where}", values).fetchone()[0]
+        columns[name] = {"cells": list(map(brief, cells)), "total": total}
+    return with_warnings(session, {"columns": columns})
