@@ -16,7 +16,7 @@ PYTEST = "python -m pytest"
 CARGO = "cargo test --workspace --no-fail-fast"
 GO = "go test -count=1 ./..."
 PYTHON = {"pyproject.toml": "[project]\nname = 'calc'\n", "tests/test_calc.py": "def test_a():\n    pass\n"}
-GO_MODULE = {"go.mod": "module calc\n", "calc.go": "package calc\n"}
+GO_MODULE = {"go.mod": "module calc\n", "calc_test.go": "package calc\n"}
 UNITTEST = "import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_a(self):\n        pass\n"
 
 
@@ -110,8 +110,36 @@ SHAPES = {
     "make that ignores the result": (PYTHON | {"Makefile": "test:\n\t-pytest -k a\n"}, [PYTEST], []),
     "make with a loop": (
         GO_MODULE | {"Makefile": "test:\n\tfor d in a b; do \\\n\t  go test ./$$d; done\n"},
-        ['GOFLAGS="$GOFLAGS -count=1" make test'],
+        [GO],
         [],
+    ),
+    "make with a guard before a linter": (
+        {"Makefile": 'lint:\n\truff check .\n\t[ "$(FILES)" = "" ] || mypy .\n'},
+        [],
+        ["ruff check .", "mypy ."],
+    ),
+    "make over several modules": (
+        inside("a", GO_MODULE)
+        | inside("b", GO_MODULE)
+        | {"Makefile": "test:\n\t$(foreach d,a b,(cd $(d) && go test -race ./... | tee log) &&) true\n"},
+        ["cd a && go test -count=1 -race ./...", "cd b && go test -count=1 -race ./..."],
+        [],
+    ),
+    "a script that hides the exit code": ({"package.json": package(test="jest; echo done")}, ["jest"], []),
+    "a CI job that runs a few of the tests": (
+        PYTHON | {"tests/test_b.py": "", "tests/e2e/test_c.py": ""} | workflow("pytest tests/test_b.py"),
+        [PYTEST],
+        [],
+    ),
+    "a python project inside another": (
+        PYTHON | inside("plugin", PYTHON) | {"tools/requirements.txt": ""},
+        [f"{PYTEST} --ignore=plugin", f"cd plugin && {PYTEST}"],
+        [],
+    ),
+    "tox with one environment for several jobs": (
+        PYTHON | {"tox.ini": "[testenv]\ncommands =\n  tests: pytest -ra\n  mypy: mypy calc\n"},
+        [f"{PYTEST} -ra"],
+        ["mypy calc"],
     ),
     "just, called by CI": (
         PYTHON | {"justfile": "check:\n    ruff check .\n    pytest\n"} | workflow("just check"),
@@ -291,6 +319,9 @@ def test_each_shape_of_project_gets_its_checks(project, files, tests, linters):
         ({"Makefile": "test:\n\t./run --key $(API_KEY)\n"}, "secret"),
         ({"Makefile": "D = docker compose\ntest:\n\t$(D) up -d\n\tjest\n"}, "Docker"),
         ({"justfile": "test: image\n  ./run\nimage:\n  echo $(docker build -q .)\n"}, "Docker"),
+        ({"Makefile": "test:\n\tfor d in */; do $(MAKE) -C $$d test; done\n"}, "only known when"),
+        ({"Makefile": "test:\n\t./run\n\tls | xargs -n1 twine upload\n"}, "deploys"),
+        ({"package.json": package(test="playwright test")}, "browsers"),
         ({"package.json": package(test="jest --watchAll")}, "waits"),
         ({"package.json": package(test="node t.js", posttest="npm run x", x="npm publish")}, "deploys"),
         ({"package.json": package(lint="npm run a -- --fix", a="eslint .")}, "rewrites"),
@@ -323,11 +354,14 @@ def test_each_project_is_tested_in_its_own_environment(project):
     )
 
     assert missing_programs(lint, project.root, "") == ["eslint"]
-    for check, name in ((backend, f"{folder}/.venv/bin/python"), (lint, "web/node_modules/.bin/eslint")):
+    path = str(project.root / "bin")
+    for check, name in ((backend, "bin/python"), (lint, "web/node_modules/.bin/eslint")):
         project.write({name: '#!/bin/sh\necho "$PWD" "$@"\n'})
         (project.root / name).chmod(0o755)
-        assert missing_programs(check, project.root, "") == []
-        said = subprocess.check_output(check.command, shell=True, cwd=project.root, text=True)
+        assert missing_programs(check, project.root, path) == []
+        said = subprocess.check_output(
+            check.command, shell=True, cwd=project.root, env={"PATH": path}, text=True
+        )
         assert said.startswith(f"{project.root / check.folder} ")
 
 

@@ -5,7 +5,8 @@ that into a tree of steps, `programs` and `hazards` say what each step is, `piec
 and `choose` takes each check once.
 """
 
-from swarm.judge.discovery.choose import Check, Discovery, discover, discover_in, missing_programs
+from swarm.judge.discovery.checks import Check, Discovery, missing_programs
+from swarm.judge.discovery.choose import discover, discover_in
 from swarm.judge.discovery.tree import Tree
 
 __all__ = ["Check", "Discovery", "Tree", "discover", "discover_in", "missing_programs"]

@@ -3,9 +3,9 @@
 import re
 import shlex
 
-from swarm.judge.discovery.projects import Project, python_tests
+from swarm.judge.discovery.projects import Project, Projects
 from swarm.judge.discovery.steps import Step
-from swarm.judge.discovery.tree import Tree, is_within, join
+from swarm.judge.discovery.tree import Tree, join
 
 MAX_SAMPLED = 10
 
@@ -13,10 +13,10 @@ _JVM_TEST = r"(?i)test.*\.(java|kt|scala|groovy)$"
 _PYTHON_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|Pipfile|.*requirements.*\.(txt|in)")
 
 
-def usual_tests(tree: Tree, project: Project, projects: list[Project]) -> Step | None:
-    folder, ecosystem = project.folder, project.ecosystem
+def usual_tests(project: Project, projects: Projects) -> Step | None:
+    tree, folder, ecosystem = projects.tree, project.folder, project.ecosystem
     if ecosystem == "python":
-        command = _python(tree, project, projects)
+        command = _python(tree, folder, projects)
     else:
         command = _BY_ECOSYSTEM[ecosystem](tree, folder) if ecosystem in _BY_ECOSYSTEM else ""
     if not command:
@@ -29,12 +29,11 @@ def usual_tests(tree: Tree, project: Project, projects: list[Project]) -> Step |
 
 def _has(tree: Tree, folder: str, pattern: str) -> bool:
     search = re.compile(pattern).search
-    return any(search(path[len(folder) :]) for path in tree.files if is_within(path, folder))
+    return any(search(path[len(folder) :]) for path in tree.files_in(folder))
 
 
-def _python(tree: Tree, project: Project, projects: list[Project]) -> str:
-    folder = project.folder
-    if not (tests := python_tests(tree, project, projects)):
+def _python(tree: Tree, folder: str, projects: Projects) -> str:
+    if not (tests := projects.python_tests(folder)):
         return ""
     settings = [join(folder, name) for name in tree.folders[folder] if _PYTHON_SETTINGS.fullmatch(name)]
     sources = [tree.text(path) for path in tests[:MAX_SAMPLED]]
@@ -49,11 +48,10 @@ def _python(tree: Tree, project: Project, projects: list[Project]) -> str:
     )
     if is_unittest and not names_pytest and (command := _unittest(tree, folder, tests)):
         return command
-    inner = [each for each in projects if each.ecosystem == "python" and each != project]
+    # A project inside this one has an environment and a check of its own.
+    inner = [each.folder for each in projects.inside(folder) if each.ecosystem == "python"]
     ignored = [
-        f"--ignore={each.folder.removeprefix(folder).lstrip('/')}"
-        for each in inner
-        if is_within(each.folder, folder) and python_tests(tree, each, projects)
+        f"--ignore={each.removeprefix(folder).lstrip('/')}" for each in inner if projects.python_tests(each)
     ]
     return shlex.join(["python", "-m", "pytest", *ignored])
 
@@ -75,7 +73,7 @@ def _unittest(tree: Tree, folder: str, tests: list[str]) -> str:
 
 
 def _go(tree: Tree, folder: str) -> str:
-    return "go test -count=1 ./..." if _has(tree, folder, r"\.go$") else ""
+    return "go test -count=1 ./..." if _has(tree, folder, r"_test\.go$") else ""
 
 
 def _cargo(tree: Tree, folder: str) -> str:

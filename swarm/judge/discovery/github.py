@@ -49,7 +49,10 @@ def _runs_on_changes(events: object) -> bool:
 
 def _scripts(workflow: Table, job: Table, why: str) -> Iterator[Script]:
     defaults = table(workflow, "defaults", "run") | table(job, "defaults", "run")
-    for step in map(table, items(job.get("steps"))[:MAX_STEPS]):
+    steps = list(map(table, items(job.get("steps"))[:MAX_STEPS]))
+    if any(_replaces_checkout(step) for step in steps):
+        return
+    for step in steps:
         step = defaults | step
         text = string(step.get("run")) or _action(step)
         is_optional = "true" in (step.get("continue-on-error"), job.get("continue-on-error"))
@@ -76,6 +79,13 @@ def _scripts(workflow: Table, job: Table, why: str) -> Iterator[Script]:
             )
             folder = join("", _filled(where, known))
             yield Script(_filled(text, known), folder, why, variables, "$" not in folder, hazard=hazard)
+
+
+def _replaces_checkout(step: Table) -> bool:
+    """Whether the job goes on to check another repository."""
+    options = table(step, "with")
+    is_other = "repository" in options and "${{" not in string(options["repository"])
+    return string(step.get("uses")).startswith("actions/checkout") and is_other and "path" not in options
 
 
 def _action(step: Table) -> str:

@@ -2,6 +2,8 @@
 
 import re
 
+MAX_WORDS = 30
+
 INSTALLS = "it installs packages"
 REWRITES = "it rewrites files"
 WATCHES = "it waits for changes or for a person"
@@ -9,6 +11,8 @@ PUBLISHES = "it deploys or publishes"
 DOCKER = "it needs Docker"
 SECRET = "it needs a secret"
 BROWSER = "it needs browsers and a running application"
+HIDDEN = "what it runs is only known when it runs"
+TOO_COMPLEX = "it is too long or too deeply nested to follow"
 # Checks that come after one of these still make sense without it.
 SEPARABLE = (INSTALLS, REWRITES, BROWSER)
 
@@ -21,7 +25,7 @@ _FIXERS = (
 )
 # Each pattern is matched at the start of a command, whose program has lost its folder and its wrappers.
 _RULES = (
-    (BROWSER, r"(playwright test|cypress run|wdio|nightwatch|start-server-and-test|detox) "),
+    (BROWSER, r"(playwright test|cypress run|karma|wdio|nightwatch|start-server-and-test|detox) "),
     (DOCKER, r"(docker|docker-compose|podman|podman-compose|nerdctl|cross|act|kind|minikube|vagrant) "),
     (
         PUBLISHES,
@@ -29,7 +33,7 @@ _RULES = (
         r"|ansible-playbook|ssh|scp|sftp|np|semantic-release|release-it|goreleaser|gh-pages|codecov|coveralls"
         r"|goveralls|codeclimate-test-reporter|chromatic|sonar-scanner) "
         r"|(terraform|tofu) (apply|destroy|plan)|helm (install|upgrade|push)|rsync .*\S:|mkdocs gh-deploy"
-        r"|git (-\S+ (\S+ )?)*(push|commit|tag) |(npm|pnpm|yarn|lerna|changeset) version "
+        r"|git (-[Cc] \S+ |--\S+ )*(push|commit|tag) |(npm|pnpm|yarn|lerna|changeset) version "
         r"|(curl|wget) .*(-X ?(POST|PUT|DELETE|PATCH)|-[TFd] |--(data|form|upload|post))"
         rf"|(?!echo |printf |mkdir |rm |cp |cmake |ctest |pytest )\S+ "
         rf"((npm|nuget|-r|--recursive) )?({_OUTWARD}) "
@@ -66,6 +70,8 @@ _RULES = (
         r"|(mvnw?|gradlew?) .*spotless:?[aA]pply",
     ),
 )
+_SCRIPT = re.compile(r"\.(py|[cm]?[jt]s|rb|sh)$|^(deploy|publish|release)$")
+_WRAPPERS = ("xargs", "find", "eval", "timeout", "nice", "nohup", "command", "retry", "xvfb-run", "dotenv")
 _PATTERNS = [(hazard, re.compile(pattern)) for hazard, pattern in _RULES]
 
 
@@ -74,13 +80,25 @@ def hazard_of(line: str) -> str:
     return next((hazard for hazard, pattern in _PATTERNS if pattern.match(line[:2000] + " ")), "")
 
 
+def hazard_of_unknown(line: str) -> str:
+    """The same for a program that we do not know. It may be a script with a telling name, or run another."""
+    words = line.split()[:MAX_WORDS]
+    found = [hazard_of(line)]
+    found += [hazard_of_name(word.rpartition("/")[2]) for word in words[:3] if _SCRIPT.search(word)]
+    if words and words[0] in _WRAPPERS:
+        found += [hazard_of(" ".join(words[start:])) for start in range(1, len(words))]
+    return next(filter(None, found), "")
+
+
 def hazard_of_name(name: str) -> str:
     """What the name of a task or of a script gives away."""
     parts = set(re.split(r"[^a-z]+", name.lower()))
-    if parts & {"test", "tests", "check", "lint", "build"} and not parts & {"deploy", "publish", "docker"}:
-        return ""
-    if parts & set(_OUTWARD.split("|")):
+    # In `test-release` or `check-upload`, the second word only says what is checked.
+    is_check = parts & {"test", "tests", "check", "lint", "clippy", "build"}
+    if parts & {"deploy", "publish"} or (parts & {"release", "upload", "push"} and not is_check):
         return PUBLISHES
+    if parts & {"karma", "cypress", "playwright"}:
+        return BROWSER
     return DOCKER if "docker" in parts else ""
 
 

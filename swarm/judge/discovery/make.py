@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from swarm.judge.discovery.hazards import reads_secret
 from swarm.judge.discovery.shell import ASSIGNMENT, UNKNOWN
@@ -126,6 +126,10 @@ def _expand(text: str, values: dict[str, str]) -> str:
             return f"$({_REFERENCE.sub(value, argument)})"
         if function == "call":  # What it runs still counts, though its arguments are lost.
             return f"{_REFERENCE.sub(value, values.get(argument.partition(',')[0], ''))} {UNKNOWN}"
+        if function == "foreach" and argument.count(",") >= 2:
+            variable, words, body = argument.split(",", 2)
+            copies = (body.replace(f"$({variable})", word) for word in _REFERENCE.sub(value, words).split())
+            return " ".join(_REFERENCE.sub(value, copy) for copy in islice(copies, MAX_EXPANSIONS))
         if function in ("info", "warning"):
             return ""
         if re.fullmatch(r"[A-Za-z_][\w.-]*", name):

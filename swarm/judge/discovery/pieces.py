@@ -39,7 +39,7 @@ def cut(steps: list[Step], *, is_task: bool) -> Iterator[Piece]:
                 reason = piece.hazard or (blocked if piece.kind == "test" else "")
                 yield Piece(piece.step, (*setup, *piece.setup), reason)
         elif is_task and any(leaf.role == "setup" for leaf in step.leaves()):
-            if step.exact and _is_usable(step):
+            if step.exact and step.is_usable():
                 setup.append(step)
             else:
                 blocked = UNCLEAR
@@ -52,33 +52,27 @@ def _parts(step: Step) -> Iterator[Piece]:
     if not step.exact:
         yield Piece(step, hazard=UNCLEAR)
         return
-    can_run_whole = _is_usable(step) and not _hazard(step)
-    inner = [each for child in step.children for each in _descendants(child)]
+    # The usual command of these is sure to reach every package and to go on after a failure.
+    has_better_form = any(
+        leaf.tool in ("go test", "cargo test") and leaf.is_rewritten for leaf in step.checks()
+    )
+    can_run_whole = step.is_usable() and not _hazard(step) and not has_better_form
+    inner = [each for child in step.children for each in child.walk()]
     if can_run_whole and len(step.checks()) == 1 and not any(each.is_rewritten for each in inner):
         yield Piece(step)
         return
     parts = list(cut(step.children, is_task=step.call is not None and step.call.usable))
-    kind = Piece(step).kind
-    if can_run_whole and any(piece.hazard and piece.kind == kind for piece in parts):
+    loses_a_check = any(piece.hazard and piece.kind == Piece(step).kind for piece in parts)
+    if can_run_whole and loses_a_check:
         yield Piece(step)
     else:
         yield from parts
 
 
-def _descendants(step: Step) -> Iterator[Step]:
-    yield step
-    for child in step.children:
-        yield from _descendants(child)
-
-
 def _hazard(step: Step) -> str:
-    hazards = [each.hazard for each in _descendants(step) if each.hazard]
+    hazards = [each.hazard for each in step.walk() if each.hazard]
     return min(hazards, key=SEPARABLE.__contains__, default="")
 
 
-def _is_usable(step: Step) -> bool:
-    return all(each.call.usable for each in _descendants(step) if each.call)
-
-
 def _looks_like_check(step: Step) -> bool:
-    return any(each.tool or (each.call and each.call.kind) for each in _descendants(step))
+    return any(each.tool or (each.call and each.call.kind) for each in step.walk())

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from swarm.judge.discovery.shell import ASSIGNMENT, unquote, words_of
+from swarm.judge.discovery.shell import ASSIGNMENT, unquote
 from swarm.judge.discovery.steps import Role
 
 # Each pattern is matched at the start of a command. Its first group names the tool.
@@ -28,10 +28,10 @@ _LINTERS = {
     r"|vulture|deptry)",
     "node": r"(eslint|biome (?:check|lint|ci|format)|oxlint|oxfmt|xo|standard|stylelint|jshint|tsd"
     r"|knip|svelte-check"
-    r"|tslint|(?:next|ng|deno) lint|(?:astro|dprint|flow) check|vue-tsc)"
+    r"|tstyche|dtslint|tslint|(?:next|ng|deno) lint|(?:astro|dprint|flow) check|vue-tsc)"
     r"|(prettier) (?:.* )?(?:--check|-c|-l|--list-different)|(tsc|tsgo) (?:.* )?--noEmit",
     "cargo": r"(cargo (?:clippy|fmt))",
-    "go": r"(go vet|golangci-lint run|staticcheck|revive)|(gofmt|gofumpt|goimports) (?:.* )?-[ld]",
+    "go": r"(go vet|golangci-lint run|staticcheck|revive|golint)|(gofmt|gofumpt|goimports) (?:.* )?-[ld]",
     "ruby": r"(rubocop|standardrb|rake rubocop|srb tc)",
     "dotnet": r"(dotnet format)",
     "": r"(shellcheck|actionlint|hadolint|typos|clang-format|phpstan|psalm|phpcs)",
@@ -41,9 +41,10 @@ _KNOWN: list[tuple[Role, str, re.Pattern[str]]] = [
     *(("lint", ecosystem, re.compile(f"(?:{pattern}) ")) for ecosystem, pattern in _LINTERS.items()),
 ]
 _NOISE = re.compile(
-    r"(echo|printf|cat) [^>]*(>&2 )?$|(set|exit|:|ls|pwd|which|command -v|tput|tee|trap|unset|open|popd|env) "
+    r"(set|exit|return|:|ls|pwd|which|hash|type|command -v|tput|tee|trap|unset|shift|local|open|popd|env) "
     r"|(coverage|nyc|c8) (report|html|xml|json|lcov|combine|erase|check-coverage) |go tool cover |diff-cover "
-    r"|(source|\.) \S*activate |\S+ (\S+ )?(--version|version|--help) (>.*)?$"
+    r"|(test|\[) .*[(`]go(fmt|fumpt|imports) .*|go (version|env) "
+    r"|(source|\.) \S*activate |\S+ (\S+ )?(--version|-V|--help) (>.*)?$"
 )
 _INTERPRETERS = {"python": "python", "node": "node", "tsx": "node", "ts-node": "node", "ruby": "ruby"}
 
@@ -58,30 +59,6 @@ _WRAPPER_OPTIONS = re.compile(
 )
 _PYTHON_MODULES = ("pytest", "unittest", "nose2", "django", "mypy.stubtest")
 _ENVIRONMENT_FOLDER = re.compile(r"(.*/)?(\.?v?env[\w.-]*/bin|node_modules/\.bin)/")
-
-# Options that stop at the first failure, which would hide the results of all later tests.
-_STOPPING = {
-    "pytest": r"-x|--exitfirst|--maxfail(=\S+| \d+)|--lf|--last-failed|--sw|--stepwise",
-    "unittest": r"-f|--failfast",
-    "go test": r"-failfast",
-    "mocha": r"-b|--bail",
-    "jest": r"-b|--bail(=\S+| \d+)?",
-    "vitest": r"--bail(=\S+| \d+)?",
-}
-# Options for reports and for plug-ins that only a CI job or a tox environment is sure to have.
-_REPORTING = {
-    "pytest": r"--(cov[\w-]*|junit-?xml|basetemp|durations|numprocesses|dist|color)(=\S*| [^-\s]\S*)?"
-    r"|--no-cov\S*|-n ?(auto|logical|\d+)",
-    "go test": r"-(coverprofile|covermode|coverpkg)[= ]\S+|-cover",
-}
-_PARTIAL = {
-    "pytest": r"-k|-m [\"']?(?!not)\w|--(collect-only|co|splits)\b",
-    "go test": r"-(run|bench|fuzz|c|list)\b",
-    "cargo test": r"-p |--(package|doc|lib|tests?|bins?|examples?|benches|no-run|target"
-    r"|no-default-features)\b",
-    "vitest": r"bench|--(shard|changed)",
-    "jest": r"--(shard|onlyChanged|changedSince)",
-}
 
 
 @dataclass
@@ -192,17 +169,14 @@ def _use_plain_runner(program: Program) -> None:
 def identify(program: Program) -> tuple[Role, str, str]:
     """Its role, the name of the tool if it is a known one, and its ecosystem."""
     line = program.line + " "
-    if _NOISE.match(line):
+    writes_file = any(re.match(r"[\w./$-]*>(?!&)", word) for word in program.words)
+    if _NOISE.match(line) or (program.name in ("echo", "printf", "cat") and not writes_file):
         return "noise", "", ""
     for role, ecosystem, pattern in _KNOWN:
         if found := pattern.match(line):
             tool = next(filter(None, found.groups()))
             return role, "ruff check" if tool == "ruff" else tool, ecosystem
     return "setup", "", _INTERPRETERS.get(program.launcher.partition(" ")[0] or program.name, "")
-
-
-def is_partial(program: Program, tool: str) -> bool:
-    return tool in _PARTIAL and bool(re.search(f" (?:{_PARTIAL[tool]})", program.line))
 
 
 def needed_program(program: Program, role: Role) -> str:
@@ -212,28 +186,3 @@ def needed_program(program: Program, role: Role) -> str:
     is_linter_module = role == "lint" and program.name not in _PYTHON_MODULES and "python" in program.launcher
     name = program.words[0] if is_linter_module else program.command.split()[0]
     return name if re.fullmatch(r"[\w.+-]+", name) else ""
-
-
-def improve(program: Program, tool: str) -> None:
-    """Make a runner report every test, each time that it runs."""
-    first, rest = program.words[0], "".join(f" {word}" for word in program.words[1:])
-    if tool in _STOPPING:
-        rest, dropped = re.subn(rf" (?:{_STOPPING[tool]})(?= |$)", "", rest)
-        if tool == "pytest":
-            rest, bundled = re.subn(r" -(?=[vsq]*x)([vsq]*)x([vsq]*)(?= |$)", r" -\1\2", rest)
-            dropped += bundled
-        program.is_rewritten = program.is_rewritten or bool(dropped)
-    if tool in _REPORTING:
-        rest = re.sub(rf" '?(?:{_REPORTING[tool]})(?= |$)", "", rest)
-    added = []
-    if tool == "go test" and "-count" not in rest:
-        added = ["-count=1"]
-    elif tool == "cargo test":
-        if not re.search(r" (--workspace|--all|-p|--package)(?![\w-])", rest):
-            added.append("--workspace")
-        if "--no-fail-fast" not in rest:
-            added.append("--no-fail-fast")
-    if added:
-        rest = rest.replace(" test", " ".join([" test", *added]), 1)
-        program.is_rewritten = True
-    program.words[:] = [first, *words_of(rest)]

@@ -3,8 +3,9 @@
 import fnmatch
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
-from swarm.judge.discovery.tree import Tree, is_within, join, string, strings, table, upwards
+from swarm.judge.discovery.tree import Tree, join, string, strings, table, upwards
 
 _MANIFESTS = {
     "python": r"pyproject\.toml|setup\.py|setup\.cfg|Pipfile|requirements\.txt|manage\.py",
@@ -23,7 +24,7 @@ _NESTING = ("maven", "gradle", "cmake", "dotnet")
 _FOREIGN = re.compile(
     r"(^|/)(\.[^/]+|_*(test[_-]?)?(fixtures?|data|examples?|samples?|demos?|templates?|mocks)_*|vendor(ed)?|_vendor"
     r"|third[_-]?party|3rdparty|extern(al)?|deps|node_modules|site-packages|playgrounds?|sandbox(es)?|fuzz"
-    r"|bench(es|marks?)?|starters?|[^/]*\{\{[^/]*)(/|$)",
+    r"|bench(es|marks?)?|starters?|tutorials?|[^/]*[_-](examples?|fixtures?)|[^/]*\{\{[^/]*)(/|$)",
     re.IGNORECASE,
 )
 _TEST_FOLDER = re.compile(r"(^|/)_*(tests?|specs?|e2e|integration([_-]tests?)?|docs?)_*(/|$)", re.IGNORECASE)
@@ -37,48 +38,78 @@ class Project:
     workspace: str | None = None  # the folder of the workspace that names it as a member
 
 
-def find_projects(tree: Tree) -> list[Project]:
-    """Each project, with those above it first."""
-    found: dict[tuple[str, str], Project] = {}
-    for folder in sorted(tree.folders, key=lambda each: (each.count("/"), each)):
-        matches = filter(None, map(_MANIFEST.fullmatch, tree.folders[folder]))
-        for ecosystem in sorted({str(match.lastgroup) for match in matches}):
-            above = [each for each in upwards(folder)[1:] if (each, ecosystem) in found]
-            workspace = next((each for each in above if _is_member(tree, each, folder, ecosystem)), None)
-            if is_foreign(folder) and (workspace is None or _is_example(folder)):
-                continue
-            is_in_tests = workspace is None and ecosystem != "dotnet" and _TEST_FOLDER.search(folder)
-            if not is_in_tests and not (above and ecosystem in _NESTING):
-                found[folder, ecosystem] = Project(folder, ecosystem, workspace)
-    projects = list(found.values())
-    # Python needs no manifest.
-    loose = python_tests(tree, Project("", "python"), projects) if ("", "python") not in found else []
-    is_compiled = any(project.folder == "" and project.ecosystem != "node" for project in projects)
-    return [Project("", "python"), *projects] if loose and not is_compiled else projects
+class Projects:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.by_folder: dict[str, list[Project]] = {}
+        for folder in sorted(tree.folders, key=lambda each: (each.count("/"), each)):
+            matches = filter(None, map(_MANIFEST.fullmatch, tree.folders[folder]))
+            for ecosystem in sorted({str(match.lastgroup) for match in matches}):
+                if project := self._project(folder, ecosystem):
+                    self.by_folder.setdefault(folder, []).append(project)
+        # Python needs no manifest. In a compiled project, though, loose test files are those of its tooling.
+        if self.python_tests("") and all(each.ecosystem == "node" for each in self.by_folder.get("", [])):
+            self.by_folder = {"": [Project("", "python"), *self.by_folder.pop("", [])], **self.by_folder}
+        self.all = [
+            project for projects in self.by_folder.values() for project in projects
+        ]  # outer ones first
+
+    def is_own(self, folder: str) -> bool:
+        return folder in self.by_folder or not _is_foreign(folder)
+
+    def inside(self, folder: str) -> list[Project]:
+        return self._inner.get(folder, [])
+
+    def python_tests(self, folder: str) -> list[str]:
+        """The test files of the project in this folder, without those of projects inside it."""
+        return self._python_tests.get(folder, [])
+
+    @cached_property
+    def _inner(self) -> dict[str, list[Project]]:
+        found: dict[str, list[Project]] = {}
+        for project in self.all:
+            for folder in upwards(project.folder)[1:]:
+                found.setdefault(folder, []).append(project)
+        return found
+
+    @cached_property
+    def _python_tests(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            if path.endswith(".py") and _PYTHON_TEST.fullmatch(path.rpartition("/")[2]):
+                owner = next((each for each in upwards(path) if each in self.by_folder), "")
+                if not _is_foreign(path.rpartition("/")[0].removeprefix(owner)):
+                    found.setdefault(owner, []).append(path)
+        return found
+
+    def _project(self, folder: str, ecosystem: str) -> Project | None:
+        outer = (project for each in upwards(folder)[1:] for project in self.by_folder.get(each, []))
+        above = [project.folder for project in outer if project.ecosystem == ecosystem]
+        workspace = next((each for each in above if _is_member(self.tree, each, folder, ecosystem)), None)
+        if workspace is not None:
+            return (
+                None if _is_foreign(folder) and _is_example(folder) else Project(folder, ecosystem, workspace)
+            )
+        if _is_foreign(folder) or (ecosystem != "dotnet" and _TEST_FOLDER.search(folder)):
+            return None
+        return None if above and self._is_part_of_outer(folder, ecosystem) else Project(folder, ecosystem)
+
+    def _is_part_of_outer(self, folder: str, ecosystem: str) -> bool:
+        if ecosystem == "python":
+            return not self.tree.first(folder, "pyproject.toml", "setup.py", "Pipfile")
+        if ecosystem == "node":  # Such a file only tells Node how to load the folder.
+            return self.tree.json(join(folder, "package.json")).keys().isdisjoint(("scripts", "dependencies"))
+        return ecosystem in _NESTING
 
 
-def is_foreign(folder: str) -> bool:
+def _is_foreign(folder: str) -> bool:
     """Whether it holds fixtures, examples or vendored code."""
     return bool(_FOREIGN.search(folder))
 
 
 def _is_example(folder: str) -> bool:
     """A workspace's own member may be called `data` or `sandbox`, but one below such a folder is foreign."""
-    return is_foreign(folder.rpartition("/")[0]) or bool(re.search(r"example|bench|playground|fuzz", folder))
-
-
-def python_tests(tree: Tree, project: Project, projects: list[Project]) -> list[str]:
-    """The test files that are this project's, and not those of a project inside it."""
-    inner = {each.folder for each in projects if each.folder != project.folder}
-    inner = {folder for folder in inner if is_within(folder, project.folder)}
-    return [
-        join(folder, name)
-        for folder, names in tree.folders.items()
-        if is_within(folder, project.folder)
-        for name in names
-        if "test" in name and _PYTHON_TEST.fullmatch(name)
-        if not is_foreign(folder.removeprefix(project.folder)) and inner.isdisjoint(upwards(folder))
-    ]
+    return _is_foreign(folder.rpartition("/")[0]) or bool(re.search(r"example|bench|playground|fuzz", folder))
 
 
 def node_members(tree: Tree, root: str) -> list[str]:

@@ -1,13 +1,13 @@
 """Just enough of the shell's grammar to list the commands of a script, and tell which can run alone."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from swarm.judge.discovery.tree import join
 
-MAX_WORD = 10_000
+MAX_WORD = 10_000  # characters
+MAX_WORDS = 500  # in one command
 
 # Stands for a value that only running the project's tools could tell. It reads as an unknown variable.
 UNKNOWN = "${_unknown_}"
@@ -16,12 +16,14 @@ ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
 _TOKEN = re.compile(
     rf"""\#[^\n]*|(?P<operator>&&|\|\||;;|&(?!>)|[;|()\n])
-    |(?P<word>(?:\\.|'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|{_SUBSTITUTION}|\$\{{[^}}]*+\}}
+    |(?P<word>(?:\\.|'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|{_SUBSTITUTION}|\$\{{[^}}]{{0,200}}+\}}
     |[<>]&|&>|[^\s;&|()'"`])++)|(?P<unpaired>['"`])""",
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"""'[^']*'|"\$\{?[@*]\}?"|\$([A-Za-z_]\w*|[@*])|\$\{(\w+|[@*])(?::?-([^{}]*))?\}""")
 _UNRESOLVED = re.compile(r"\$(?!\{?(?:PWD|HOME|PATH|PYTHONPATH|NODE_OPTIONS|GOFLAGS)\b)\{?[\w@*?#]")
+_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?:\\.|[^"\\])*+)\"""", re.DOTALL)
+_FALLBACK = re.compile(r"\s*(?:(?P<true>true|:|exit 0)(?!\w)|(?P<exit>(?:[({][^\n]{0,200})?exit))")
 _OPENING = {"if", "for", "while", "until", "case", "{"}
 _CLOSING = {"fi", "done", "esac", "}"}
 _KEYWORDS = _OPENING | _CLOSING | {"then", "else", "elif", "do", "!", "function"}
@@ -32,17 +34,22 @@ class Command:
     words: tuple[str, ...]  # as written, with their quotes
     folder: str
     variables: Mapping[str, str]  # those exported to it, as shell words
-    exact: bool  # whether it runs just once, in this folder, with no input from another command
-    ignored: bool = False  # whether the script carries on when it fails
+    is_clear: bool  # whether we know its folder, and it reads from no pipe
+    is_conditional: bool = False
+    is_piped: bool = False  # whether its output goes to another command
+    hides_status: bool = False  # whether a later command gives the exit code, as in `a; b`
+    is_ignored: bool = False  # whether it is meant to be free to fail, as in `a || true`
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether running it alone does what it does in the script."""
+        return self.is_clear and not self.is_conditional and not self.is_piped
 
 
 def unquote(word: str) -> str:
-    if not any(mark in word for mark in "'\"\\"):
-        return word
-    try:
-        return " ".join(shlex.split(word))
-    except ValueError:
-        return word
+    return _QUOTED.sub(
+        lambda found: found[1] or found[2] or re.sub(r'\\([$`"\\])', r"\1", found[3] or ""), word
+    )
 
 
 def words_of(text: str) -> list[str]:
@@ -67,15 +74,19 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
         while words and words[0] in _KEYWORDS:
             keyword = words.pop(0)
             depth = max(0, depth + (keyword in _OPENING) - (keyword in _CLOSING))
-            lost = lost or keyword == "!"
+            before = (
+                "|" if keyword == "!" else before
+            )  # Like a pipe, it makes the command mean something else.
             if keyword in ("for", "case", "function"):
                 words = []
         words = [part for word in words for part in _expanded(word, known)]
+        if len(words) > MAX_WORDS:
+            words = [UNKNOWN]
         if not words or (before, words) == ("||", ["true"]):
             continue
         for inner in re.findall(_SUBSTITUTION, " ".join(words)):
             for nested in commands(inner.strip("`").removeprefix("$"), folder, {}):
-                yield Command(nested.words, folder, {}, exact=False, ignored=True)
+                yield Command(nested.words, nested.folder, {}, is_clear=False, is_ignored=True)
         is_export = words[0] == "export"
         assigned = [ASSIGNMENT.fullmatch(word) for word in words[is_export:]]
         if is_export or all(assigned):
@@ -86,12 +97,20 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
                 if is_export or name in exported:
                     exported[name] = known[name]
         elif words[0] in ("cd", "pushd"):
-            folder = join(folder, unquote(words[-1]))
+            folder = join(folder, unquote(words[-1]))[:1000]
             lost = lost or bool(depth) or len(words) != 2 or bool(re.search(r"^(\.\.|/)|[$`~]|-$", folder))
         else:
-            is_alone = not depth and before not in ("|", "||") and after not in ("|", "&")
-            is_exact = is_alone and not lost
-            yield Command(tuple(words), folder, dict(exported), is_exact, ignored=after == "|| true")
+            is_conditional = bool(depth) or "||" in (before, after)
+            yield Command(
+                tuple(words),
+                folder,
+                dict(exported),
+                is_clear=not lost and before != "|" and after != "&",
+                is_conditional=is_conditional,
+                is_piped=after == "|",
+                hides_status=after == ";",
+                is_ignored=after == "|| true" or (is_conditional and words[0] in ("[", "[[", "test")),
+            )
             lost = lost or words[0] == "popd"
 
 
@@ -106,8 +125,8 @@ def _split(text: str) -> Iterator[tuple[str, list[str], str]]:
             yield before, words, "unpaired"
             before, words = "", []
         elif (operator := token["operator"]) and (words or operator != "\n" or before in ("(", ")")):
-            is_ignored = operator == "||" and re.match(r"\s*(true|:|exit 0)(\W|$)", text[token.end() :][:40])
-            yield before, words, "|| true" if is_ignored else operator
+            fallback = _FALLBACK.match(text, token.end()) if operator == "||" else None
+            yield before, words, f"|| {fallback.lastgroup}" if fallback else operator
             before, words = operator, []
     yield before, words, ""
 

@@ -62,15 +62,22 @@ class Step:
     programs: tuple[str, ...] = ()
     hazard: str = ""  # why it must never run, as in "it installs packages"
     is_rewritten: bool = False  # whether `command` mends something that matters
+    variables: dict[str, str] = field(default_factory=dict)  # as shell words
     is_partial: bool = False  # whether it picks some of the tests that its runner would find
     call: Call | None = None
     children: list["Step"] = field(default_factory=list)
 
-    def leaves(self) -> Iterator["Step"]:
-        if not self.children:
-            yield self
+    def walk(self) -> Iterator["Step"]:
+        yield self
         for child in self.children:
-            yield from child.leaves()
+            yield from child.walk()
+
+    def leaves(self) -> Iterator["Step"]:
+        return (step for step in self.walk() if not step.children)
+
+    def is_usable(self) -> bool:
+        """False if it runs a tool, such as tox, whose commands we only borrow."""
+        return all(step.call.usable for step in self.walk() if step.call)
 
     def checks(self) -> list["Step"]:
         return [leaf for leaf in self.leaves() if leaf.role in ("test", "lint") and not leaf.hazard]

@@ -10,16 +10,25 @@ from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, kind_of
 from swarm.judge.discovery.tree import Table, Tree, items, join, string, table
 
+MAX_LINES = 5000
+
 _BASE = "py"
-_LINT_ENVIRONMENTS = ("style", "type", "types", "pep8", "ruff", "check", "checks", "checkqa", "pre-commit")
+_LINT_ENVIRONMENTS = ("style", "type", "types", "pep8", "ruff", "check", "checks", "checkqa")
 _SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
 _VALUES = {"envpython": "python", "toxinidir": ".", "toxroot": ".", "/": "/", ":": ":", "posargs": ""}
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
     path, environments = _load(tree, folder)
-    for name in environments:
-        if name in (_BASE, "test", "tests", "unit", *_LINT_ENVIRONMENTS) or kind_of(name) == "lint":
+    # One environment may stand for several, with a condition before each command.
+    factors = re.findall(r"^(\w+):\s", string(environments.get(_BASE, {}).get("commands")), re.MULTILINE)
+    for name in dict.fromkeys([*environments, *factors]):
+        start = name.partition("-")[0]
+        if (
+            name in (_BASE, "test", "tests", "unit")
+            or start in _LINT_ENVIRONMENTS
+            or kind_of(start) == "lint"
+        ):
             why = path if name == _BASE else f"`{name}` in {path}"
             yield Entry([Script(shlex.join(["tox", "-e", name]), folder, why)], is_task=False)
 
@@ -50,13 +59,22 @@ def _load(tree: Tree, folder: str) -> tuple[str, dict[str, Table]]:
 
 
 def _parse_ini(text: str) -> dict[str, Table]:
+    if text.count("\n") > MAX_LINES:
+        raise ValueError(f"it has over {MAX_LINES:,} lines")
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
     except configparser.Error as error:
         raise ValueError(error) from None
     sections = (section for section in parser.sections() if section.partition(":")[0] == "testenv")
-    return {section.partition(":")[2] or _BASE: dict(parser[section]) for section in sections}
+    return {name: dict(parser[section]) for section in sections for name in _names(section)}
+
+
+def _names(section: str) -> list[str]:
+    """`testenv:lint-{a,b}` names two environments."""
+    name = section.partition(":")[2] or _BASE
+    found = re.fullmatch(r"([^{]*)\{([^{}]*)\}([^{]*)", name)
+    return [found[1] + each.strip() + found[3] for each in found[2].split(",")] if found else [name]
 
 
 def _lines(value: str, name: str) -> Iterator[str]:

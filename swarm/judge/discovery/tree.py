@@ -4,6 +4,7 @@ import json
 import posixpath
 import subprocess
 import tomllib
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +48,16 @@ class Tree:
             while (folder := folder.rpartition("/")[0]) not in found:
                 found[folder] = []
         return found
+
+    def files_in(self, folder: str) -> list[str]:
+        """The files at any depth below a folder."""
+        paths = self._sorted
+        # "0" is the character after "/".
+        return paths[bisect_left(paths, folder + "/") : bisect_left(paths, folder + "0")] if folder else paths
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
 
     def first(self, folder: str, *names: str) -> str:
         """The path of the first of these files that the folder has, or an empty string."""
