@@ -10,10 +10,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cli.output import one_line
-from cli.views.swarm import cost
+from cli.views.swarm import cost, quota_left
 from swarm.runs.record import Record
 from swarm.runs.state import Turn
 from swarm.runs.summary import cost_of
+from swarm.runs.waiting import quotas_of, waiting_because
 from swarm.workspace.places import log_folder, turn_log
 
 BAR = 16
@@ -64,7 +65,10 @@ def frame(record: Record, most_rows: int) -> RenderableType:
         table.add_row(*(Text(one_line(cell), style) for cell, style in zip(cells, styles, strict=True)))
     unshown = len(rows) - table.row_count
     more = [Text(f"and {unshown} more", "dim")] if unshown else []
-    return Group(Text(), _heading(record), *([table] if rows else []), *more, _queue(record))
+    limits = [Text(one_line(line), "dim") for line in map(quota_left, quotas_of(record))]
+    if wait := waiting_because(record):
+        limits.append(Text(one_line(wait), "yellow"))
+    return Group(Text(), _heading(record), *([table] if rows else []), *more, _queue(record), *limits)
 
 
 def _heading(record: Record) -> Text:

@@ -27,6 +27,7 @@ from swarm.runs.liveness import true_status
 from swarm.runs.patterns import PATTERNS, preset_files
 from swarm.runs.record import Record, find_run
 from swarm.runs.summary import plan_of, summarise
+from swarm.runs.waiting import end_pauses
 
 _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
@@ -121,12 +122,18 @@ def pattern_command(name: str, summary: str) -> click.Command:
 @click.option("--tokens", type=int, help="A new limit on the whole run's tokens.")
 @click.option("--workers", type=int, help="How many work at once.")
 @_cluster_option
+@click.option("--now", is_flag=True, help="Stop waiting for usage limits, as after buying more usage.")
 @click.option("--reopened", is_flag=True, hidden=True, help="Whoever started this has reopened the run.")
-def resume(run: str | None, as_json: bool, reopened: bool, **limits: Any) -> None:
+def resume(run: str | None, as_json: bool, now: bool, reopened: bool, **limits: Any) -> None:
     """Continue a run that stopped, however it stopped. Nothing that has merged runs again."""
     refuse_workers("orchestrate resume")
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
+        if now:
+            end_pauses(record)
+            if true_status(record) == "running" and not any(limit is not None for limit in limits.values()):
+                _show(summarise(record), as_json)
+                return
         if reopened:  # a shell's background job ignores this, and so would every gate and worker
             signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         else:

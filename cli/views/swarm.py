@@ -16,6 +16,10 @@ def cost(summary: Result) -> str:
     return f"${summary['cost_usd']:.2f}" + (f" and {unpriced} turn(s) of unknown cost" if unpriced else "")
 
 
+def quota_left(quota: Result) -> str:
+    return f"{quota['account']} has {quota['percent_left']}% of its {quota['window']} quota left."
+
+
 def swarm_status(summary: Result) -> str:
     subtasks = summary["subtasks"]
     lines = [table(subtasks, ["id", "status", "attempts", "title"])] if subtasks else []
@@ -29,6 +33,7 @@ def swarm_status(summary: Result) -> str:
                 lines.append(f"{subtask['id']} {key}: {hanging(subtask[key])}")
     lines += [f"Warning: {hanging(warning)}" for warning in summary.get("warnings", ())]
     lines += [f"Gate `{gate['command']}`: {_GATE_STATES[gate['green']]}" for gate in summary["gates"]]
+    lines += [quota_left(quota) for quota in summary.get("quota", ())]
     if approval := summary.get("approval"):
         lines += [f"Command to approve: {hanging(command)}" for command in approval["commands"]]
         lines.append(

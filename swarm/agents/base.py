@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hive.secrets import NO_SECRETS, Secrets
+from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import UNCONFINED, Sandbox
 
 Role = Literal["worker", "planner", "reviewer"]
@@ -69,6 +70,11 @@ class AgentSpec:
         provider, slash, _ = (self.model or "").partition("/")
         return provider if slash else self.agent
 
+    @property
+    def account(self) -> str:
+        """What a usage limit applies to: an agent's login or, if it has several providers, one of them."""
+        return self.agent if self.provider == self.agent else f"{self.agent}:{self.provider}"
+
     def priced(self, usage: Usage) -> Usage:
         """Usage at its effective cost: what it adds to the bill."""
         if self.subscription:
@@ -113,6 +119,8 @@ class Reply:
     detail: str = ""  # why it did not finish
     conversation: str | None = None
     usage: Usage = Usage()  # of this turn alone
+    limit: UsageLimit | None = None  # if that is what the provider's fault was
+    quotas: tuple[Quota, ...] = ()
 
 
 # Told each action in a few words, and the turn's usage so far.

@@ -6,12 +6,14 @@ from typing import Any
 
 from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
+from swarm.agents.faults import is_usage_limit
 from swarm.agents.places import has_our_hooks
 from swarm.agents.turn import MOST_RETRIES, Event, Launch, Turn, text_of
 from swarm.processes import own_command
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _MODEL_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
+_WINDOWS = {"five_hour": "5-hour", "seven_day": "7-day"}
 
 
 class Adapter(Turn):
@@ -22,6 +24,7 @@ class Adapter(Turn):
         self._messages: dict[str, dict[str, int]] = {}
         self._streaming: dict[str | None, str] = {}  # by subagent, the message that is arriving
         self._tools: set[str] = set()
+        self._has_retried = False
         argv = [*self.spec.command, "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]
         argv += ["--model", self.spec.model] if self.spec.model else []
@@ -57,8 +60,10 @@ class Adapter(Turn):
             case "system", "status" if event.get("status") == "requesting":
                 self.phase = "asking"
             case "system", "api_retry":
-                wait = event["retry_delay_ms"] / 1000
+                self._has_retried, wait = True, event["retry_delay_ms"] / 1000
                 self.retrying(event["attempt"], wait, event["error"], event["error_status"])
+            case "rate_limit_event", _:
+                self._rate_limit(event["rate_limit_info"])
             case "stream_event", _:
                 self._stream(event["event"], event.get("parent_tool_use_id"))
             case "assistant", _:
@@ -75,6 +80,16 @@ class Adapter(Turn):
             self.phase = "working"
         elif self.phase == "working":
             self.phase = "thinking"
+
+    def _rate_limit(self, info: Event) -> None:
+        kind = info.get("rateLimitType") or ""
+        if info["status"] == "rejected" and not info.get("isUsingOverage"):
+            # A weekly limit can be for one family of models, as `seven_day_opus` is.
+            self.limited(info.get("resetsAt"), is_for_account=not kind.startswith("seven_day_"))
+            if kind in _WINDOWS:
+                self.note_quota(_WINDOWS[kind], 1, info["resetsAt"])
+        for name, window in info.get("unifiedWindows", {}).items():
+            self.note_quota(_WINDOWS.get(name, name), window["utilization"], window["resetsAt"])
 
     def _stream(self, event: Event, subagent: str | None) -> None:
         self.phase = "thinking"
@@ -103,6 +118,9 @@ class Adapter(Turn):
         if event["subtype"] == "error_max_budget_usd":
             self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd or 0:.2f}.")
         elif event["is_error"]:
+            # It gives up at once on a long Retry-After, and does not pass the time on.
+            if event.get("api_error_status") == 429 and not self._has_retried:
+                self.limited(None, is_for_account=is_usage_limit(said))
             self.error(said or " ".join(event.get("errors", [])), event.get("api_error_status"))
         totals = [sum(model[key] for model in event["modelUsage"].values()) for key in _MODEL_TOKENS]
         if any(totals):  # with none, it ended before it had loaded the conversation's

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
+from swarm.quota import UsageLimit
 
-_USAGE_LINE = re.compile(r'\{\s*"swarm_usage"')
+_EVENT_LINE = re.compile(r'\{\s*"swarm_(usage|retry_at)"')
 _ACTION_SECONDS = 0.1  # between two lines that are shown as its action
 
 
@@ -34,27 +35,33 @@ class Adapter(Turn):
         return Launch(argv, {"SWARM_ROLE": values["role"], "SWARM_MODEL": values["model"]}, self.prompt)
 
     def on_line(self, line: str) -> None:
-        if not self._is_usage(line):
+        if not self._is_event(line):
             self._output.write(line + "\n")
             if self._output.tell() > 2 * MOST_TEXT:
                 self._output = io.StringIO(self._output.getvalue()[-MOST_TEXT:])
                 self._output.seek(0, os.SEEK_END)
 
     def on_error_line(self, line: str) -> None:
-        if not self._is_usage(line) and line.strip():
+        if not self._is_event(line) and line.strip():
             super().on_error_line(line)
             if (now := time.monotonic()) - self._acted >= _ACTION_SECONDS:
                 self._acted = now
                 self.act("", line)
 
-    def _is_usage(self, line: str) -> bool:
+    def _is_event(self, line: str) -> bool:
         self.alive()
         line = line.lstrip("\ufeff \t")
-        return bool(_USAGE_LINE.match(line)) and self.take(line)
+        return bool(_EVENT_LINE.match(line)) and self.take(line)
 
     def on_event(self, event: Event) -> None:
-        told = event["swarm_usage"]
-        self.spent(Usage(told.get("tokens", self.usage.tokens), told.get("cost_usd", self.usage.cost_usd)))
+        if "swarm_retry_at" in event:
+            self.limited(float(event["swarm_retry_at"]))
+        if "swarm_usage" in event:
+            told, before = event["swarm_usage"], self.usage
+            self.spent(Usage(told.get("tokens", before.tokens), told.get("cost_usd", before.cost_usd)))
+
+    def usage_limit(self, detail: str) -> UsageLimit | None:
+        return super().usage_limit("")  # its words could be about anything
 
     def clean_up(self) -> None:
         self.text = self._output.getvalue()

@@ -13,8 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
-from swarm.agents.faults import blames_provider, is_usage_error, is_usage_text
+from swarm.agents.faults import blames_provider, is_usage_error, is_usage_limit, is_usage_text
 from swarm.processes import Exit, own_command
+from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import Sandbox
 from swarm.sandbox.clients import for_client
 
@@ -28,6 +29,7 @@ MOST_TEXT = 1_000_000
 MOST_DETAIL = 1_000
 MOST_RETRIES = 1  # of the client's own: one rides out a blip, and more would delay the fallback
 MOST_RETRY_WAIT_SECONDS = 10
+MAX_RESET_SECONDS = 32 * 86_400  # a later reset is a mistake, such as a time in milliseconds
 START_SECONDS = 120  # several clients that start at once are slow, however low the limit on silence
 
 # What reading an event raises if its shape is not the one that we know, as from a newer client.
@@ -69,6 +71,8 @@ class Turn(ABC):
         self._on_action = on_action
         self._verdict: tuple[Ending, str] | None = None
         self._halted = False
+        self._limit: UsageLimit | None = None
+        self._quotas: dict[str, Quota] = {}
         self._heard = time.monotonic()
         self._said: deque[str] = deque(maxlen=12)
         self._usage_error = ""
@@ -173,15 +177,34 @@ class Turn(ABC):
     def answering(self) -> None:
         """A new answer has begun, so the client has got over any earlier error, and is not done."""
         self.answered, self.closing, self.finished = True, False, False
-        self._verdict = self._verdict if self._halted else None
+        if not self._halted:
+            self._verdict = self._limit = None
 
     def error(self, message: str, status: int | None = None) -> None:
         blamed = blames_provider(message[:MOST_DETAIL], status, answered=self.answered)
         self.conclude("provider_fault" if blamed else "failed", _with_status(message, status))
 
     def retrying(self, attempt: int, wait_seconds: float, message: str, status: int | None = None) -> None:
+        if wait_seconds > MOST_RETRY_WAIT_SECONDS:  # from Retry-After, which providers give for each model
+            self.limited(time.time() + wait_seconds, is_for_account=is_usage_limit(message))
         if attempt > MOST_RETRIES or wait_seconds > MOST_RETRY_WAIT_SECONDS:
             self.halt("provider_fault", _with_status(message, status))
+
+    def limited(self, resets_at: float | None, *, is_for_account: bool = True) -> None:
+        """Note a usage limit. It counts only if the turn then ends in a provider's fault."""
+        if resets_at is None or _is_reset_time(resets_at):
+            self._limit = self._limit or UsageLimit(resets_at, is_for_account)
+
+    def note_quota(self, window: str, used: float, resets_at: float) -> None:
+        if 0 <= used < 100 and _is_reset_time(resets_at):
+            self._quotas[window] = Quota(text_of(window)[:40], used, resets_at)
+
+    def usage_limit(self, detail: str) -> UsageLimit | None:
+        """The limit behind a provider's fault, if it is one. Some clients only say so in words."""
+        if self._limit or not is_usage_limit(detail):
+            return self._limit
+        used_up = (each for each in self._quotas.values() if each.used >= 1 and each.resets_at > time.time())
+        return UsageLimit(max((each.resets_at for each in used_up), default=None))
 
     def must_stop(self) -> bool:
         limits, usage = self.job.limits, self.spec.priced(self.usage)
@@ -241,7 +264,13 @@ class Turn(ABC):
             if not self.earlier:
                 self.joined("")  # so there is nothing to continue
         text, usage = self.text.strip()[-MOST_TEXT:], self.spec.priced(self.usage)
-        return Reply(ending, text, detail, self.conversation.handed_on(), usage)
+        limit = self.usage_limit(detail) if ending == "provider_fault" else None
+        conversation = self.conversation.handed_on()
+        return Reply(ending, text, detail, conversation, usage, limit, tuple(self._quotas.values()))
+
+
+def _is_reset_time(moment: float) -> bool:
+    return 0 < moment < time.time() + MAX_RESET_SECONDS
 
 
 def _checked(usage: Usage) -> Usage:

@@ -13,6 +13,7 @@ from swarm.engine.inquiries import Question
 from swarm.engine.moves import hold, move
 from swarm.engine.scheduler import Scheduler
 from swarm.engine.stages import stop
+from swarm.engine.waiting import available_choice
 from swarm.routing import Router
 from swarm.runs.record import Record
 from swarm.runs.state import Job, Subtask, Turn
@@ -34,7 +35,7 @@ class Dispatcher:
     def start_work(self) -> list[Attempt | Question]:
         """Mark as started all that can start now."""
         record, run = self.record, self.record.run
-        self.waiting = False
+        self.waiting, run.waiting_until = False, None
         started: list[Attempt | Question] = []
         gates_tried = all(gate.green is not None for gate in run.gates)
 
@@ -153,7 +154,9 @@ class Dispatcher:
         if self.over_budget():
             return None
         router = self.router if isinstance(job, Subtask) else self.router_here
-        agent = router.choice(job.tier, job.fallback)
+        if (agent := available_choice(record, job, router.choices(job.tier))) is None:
+            self.waiting = True
+            return None
         on_a_host = record.run.cluster and isinstance(job, Subtask)  # which has agents of its own
         if not (agent.command or on_a_host):  # a cell joined a run of commands, or the config changed
             stop(record, "blocked", f"No agent is installed for {subject}. Install one, or `skip` it.")

@@ -51,6 +51,8 @@ class Outcomes:
 
         if reply.ending == "cancelled" or (reply.ending != "finished" and record.run.stopping):
             put_back(record, subtask, "cancelled")
+        elif reply.limit:  # its account is paused, so it moves to another or waits
+            put_back(record, subtask, "provider_fault")
         elif reply.ending in FAULTS:
             self._fault(subtask, reply)
         elif reply.ending == "silent" and not subtask.nudged:
@@ -210,7 +212,7 @@ class Outcomes:
             culprit = "The agent's client" if is_clients else "The model's provider"
             question = (
                 f"{culprit} failed {subtask.faults} times: {detail[:300]}\n"
-                "  You can `retry`, `skip`, abort with `cancel`, or take over: "
+                "  You can `resume`, `skip`, abort with `cancel`, or take over: "
                 f"edit in {folder}, then `swarm orchestrate submit {subtask.id}`."
             )
             self._ask(subtask, "blocked", question)

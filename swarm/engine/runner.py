@@ -26,6 +26,7 @@ from swarm.engine.moves import HOLD_SECONDS, hold, put_back
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import MergeLane
 from swarm.engine.threads import Threads
+from swarm.engine.waiting import note_limits, retry_provider_faults
 from swarm.routing import Router
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner
@@ -85,6 +86,7 @@ class Runner:
         record = self.record
         with record.editing():
             recovery.begin(record)
+            retry_provider_faults(record)
         try:
             while True:
                 with record.editing():
@@ -208,7 +210,8 @@ class Runner:
 
     def _turn_over(self, number: int, job: Job, reply: Reply) -> None:
         self._count(number, reply.usage)
-        self.dispatcher.agents.pop(number, None)
+        if agent := self.dispatcher.agents.pop(number, None):
+            note_limits(self.record, agent, reply)
         self.record.turns[number - 1].ended = self.record.store.now()
         if reply.ending == "over_budget":
             self.dispatcher.over_budget()

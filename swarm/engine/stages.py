@@ -92,7 +92,7 @@ def _verify(record: Record) -> bool:
 def after_inquiry(record: Record, inquiry: Inquiry, answer: Answer) -> None:
     run, reply = record.run, answer.reply
     inquiry.running = False
-    if reply.ending == "cancelled" or (reply.ending != "finished" and run.stopping):
+    if reply.ending == "cancelled" or reply.limit or (reply.ending != "finished" and run.stopping):
         return
     if reply.ending in FAULTS:
         is_clients = reply.ending == "client_fault"

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from swarm.routing.limits import Accounts
+
 RunStatus = Literal[
     "running",
     "completed",
@@ -174,6 +176,8 @@ class Run:
     unapproved: str = ""  # why the plan waits for a person
     top_tier: bool = False  # a person agreed to it
     landed: str | None = None
+    accounts: Accounts = field(default_factory=Accounts)
+    waiting_until: float | None = None  # when a usage limit first lets a job start that is ready now
 
     inquiries: list[Inquiry] = field(default_factory=list)
     batch: int = 0
@@ -196,6 +200,7 @@ class Run:
     def from_json(cls, data: dict[str, Any]) -> "Run":
         parts: dict[str, Any] = {
             "pattern": Pattern(**data["pattern"]),
+            "accounts": Accounts.from_json(data.get("accounts", {})),
             "gates": [Gate(**gate) for gate in data["gates"]],
             "inquiries": [Inquiry(**inquiry) for inquiry in data["inquiries"]],
         }

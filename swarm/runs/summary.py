@@ -6,6 +6,7 @@ import time
 
 from hive.errors import require_range
 from hive.session import Session
+from hive.times import iso_seconds
 from hive.tool import Result, tool
 from hive.tools import children_of, get_cell, resolve_id
 from swarm.agents import FAULTS
@@ -13,6 +14,7 @@ from swarm.runs.cells import needs_of
 from swarm.runs.liveness import true_status
 from swarm.runs.record import Record, find_run, run_ids, run_of
 from swarm.runs.state import SETTLED, Subtask, Turn
+from swarm.runs.waiting import quotas_of, waiting_because
 from swarm.workspace.commits import readable
 
 MOST_WAIT_SECONDS = 50  # clients give up on a call after a minute
@@ -46,9 +48,12 @@ def summarise(record: Record) -> Result:
         "reason": readable(run.reason or ending),
         "warnings": run.warnings,
         "landed": run.landed,
+        "quota": quotas_of(record),
         "approval": approval_of(record) if run.unapproved and run.epic_id else None,
         "next": _next_step(record, status, subtasks),
     }
+    if status == "running" and (wait := waiting_because(record)):
+        extras |= {"status": "waiting", "waiting_until": iso_seconds(run.waiting_until or 0), "reason": wait}
     return summary | {key: value for key, value in extras.items() if value}
 
 
