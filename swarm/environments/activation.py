@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable
+from pathlib import Path
 
 from swarm.environments import files
 from swarm.environments.context import Context
@@ -11,6 +12,11 @@ from swarm.environments.project import Project
 from swarm.environments.python import PythonProject
 
 _SEARCH_PATHS = ("PATH", "PYTHONPATH")
+_PYTHON = b'#!/bin/sh\nexec python3 "$@"\n'
+_PIP = b"""#!/bin/sh
+python -m ensurepip --default-pip >/dev/null 2>&1 && exec python -m pip "$@"
+exec uv pip "$@"
+"""
 
 
 def combine(sets: Iterable[dict[str, str]]) -> dict[str, str]:
@@ -34,15 +40,33 @@ def expand(variables: dict[str, str]) -> dict[str, str]:
 
 def final_variables(context: Context, projects: list[Project]) -> dict[str, str]:
     own = [project.variables() for project in projects]
-    return combine([_write_launchers(context, projects), *own, _provide_python(context)])
+    has_python = any("VIRTUAL_ENV" in variables for variables in own)
+    launchers = _write_launchers(context, projects)
+    return combine([launchers, *own, _mirror_checkout(context), _write_stand_ins(context, has_python)])
 
 
-def _provide_python(context: Context) -> dict[str, str]:
-    """Checks call `python`, and some systems have only `python3`."""
-    if shutil.which("python") or not shutil.which("python3"):
+def _mirror_checkout(context: Context) -> dict[str, str]:
+    """The workspace's folder comes before each folder of the checkout that the user has on a search path."""
+    inherited = ((name, Path(path)) for name in _SEARCH_PATHS for path in os.environ.get(name, "").split(":"))
+    return combine(
+        {name: str(context.tree / path.relative_to(context.checkout))}
+        for name, path in inherited
+        if path.is_relative_to(context.checkout)
+    )
+
+
+def _write_stand_ins(context: Context, has_python: bool) -> dict[str, str]:
+    if has_python:  # uv and Poetry make environments with no pip, and the next one on PATH is the user's
+        scripts = dict.fromkeys(("pip", "pip3"), _PIP)
+    elif shutil.which("python3") and not shutil.which("python"):  # checks call `python`
+        scripts = {"python": _PYTHON}
+    else:
         return {}
-    files.write(context.outside / "bin" / "python", b'#!/bin/sh\nexec python3 "$@"\n', 0o755)
-    return {"PATH": str(context.outside / "bin")}
+    folder = context.outside / "bin"
+    files.remove(folder)
+    for name, script in scripts.items():
+        files.write(folder / name, script, 0o755)
+    return {"PATH": str(folder)}
 
 
 def _write_launchers(context: Context, projects: list[Project]) -> dict[str, str]:

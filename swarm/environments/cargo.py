@@ -40,11 +40,14 @@ class CargoProject(Project):
         files.write(self._target / ".gitignore", b"*\n")
         return False
 
-    def follows_commit(self) -> bool:
+    def follows_commit(self, *, has_output: bool) -> bool:
+        return self._is_lock_in_doubt()
+
+    def _is_lock_in_doubt(self) -> bool:
         return bool(self.lock and self.changed_inputs())
 
     def generate(self, *, just_installed: bool) -> None:
-        if self.follows_commit():
+        if self._is_lock_in_doubt():
             try:
                 self.context.run(["cargo", "fetch", "--locked"], self.folder)
             except CommandFailed as failure:

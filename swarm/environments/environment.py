@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from hive.files import replace_text
-from swarm.environments import activation, cargo, files, go, node, outputs, python, translations
+from swarm.environments import activation, cargo, files, go, node, python, translations
 from swarm.environments.context import CommandFailed, Context, Run, SetupFailed
 from swarm.environments.manifests import list_manifests
 from swarm.environments.neighbours import link_neighbours
+from swarm.environments.outputs import Outputs
 from swarm.environments.project import Project
 from swarm.environments.setup_command import SetupCommand
 from swarm.environments.templates import Template
@@ -113,16 +114,13 @@ class Environment:
                 files.remove(Path(path))
                 is_touched = True
 
-        pending = [
-            project for project in projects if project.name in to_generate or project.name not in records
-        ]
-        before = outputs.status(context) if pending or is_touched else {}
-        # The commit may track a file that was generated until now, and so was just removed.
-        outputs.restore(context, [name for name, state in before.items() if state == " D"])
-        for project in pending:
-            intact = records.pop(project.name, None)
-            self._store(records, old_variables)
-            records[project.name] = self._make(project, keys[project.name], intact, before)
+        pending = [each for each in projects if each.name in to_generate or each.name not in records]
+        if pending or is_touched:
+            watch = Outputs(context, [place for project in projects for place in project.places()])
+            for project in pending:
+                intact = records.pop(project.name, None)
+                self._store(records, old_variables)
+                records[project.name] = self._make(project, keys[project.name], intact, watch)
         variables = activation.final_variables(context, projects)
         if pending or is_touched or variables != old_variables:
             self._store(records, variables)
@@ -134,7 +132,7 @@ class Environment:
         ecosystems = (python, node, cargo, go, translations)
         return [project for ecosystem in ecosystems for project in ecosystem.find_projects(context)]
 
-    def _make(self, project: Project, key: str, intact: Record | None, before: dict[str, str]) -> Record:
+    def _make(self, project: Project, key: str, intact: Record | None, watch: Outputs) -> Record:
         context = project.context
         context.notes = []
         with closing(Template(self._templates, project, key)) as template:
@@ -152,7 +150,7 @@ class Environment:
                 for place in project.places():
                     files.remove(place)
                 raise
-            generated = outputs.collect(context, before, project.places())
+            generated = watch.collect()
             places = [place for place in project.places() if os.path.lexists(place)]
             project.sweep()
             fingerprint = project.fingerprint(places)
@@ -192,6 +190,6 @@ def _has_its_packages(project: Project, record: Record) -> bool:
 
 
 def _has_its_output(project: Project, record: Record) -> bool:
-    if record.commit != project.context.commit and project.follows_commit():
+    if record.commit != project.context.commit and project.follows_commit(has_output=bool(record.generated)):
         return False
     return files.fingerprint(map(Path, record.generated)) == record.generated_fingerprint

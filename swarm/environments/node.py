@@ -99,10 +99,9 @@ class NodeProject(Project):
         for path in (*place.glob(".bin/*"), *place.glob(".pnpm-*"), *nested):
             move.repoint_file(path)
 
-    def follows_commit(self) -> bool:
-        return bool(self._scripts(just_installed=False)) or any(
-            "build" in table(manifest, "scripts") for manifest in self.packages.values()
-        )
+    def follows_commit(self, *, has_output: bool) -> bool:
+        unbuilt = (node_builds.needs_build(self.context, folder, self.packages) for folder in self.packages)
+        return has_output or bool(self._scripts(just_installed=False)) or any(unbuilt)
 
     def generate(self, *, just_installed: bool) -> None:
         for folder, script in self._scripts(just_installed=just_installed):

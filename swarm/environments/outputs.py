@@ -10,33 +10,44 @@ from swarm.environments.context import Context
 _STATUS = 'git status --porcelain -z --no-renames --ignored=matching -unormal --ignore-submodules=all >"$0"'
 
 
-def status(context: Context) -> dict[str, str]:
-    """Each path that is not as committed, with git's two letters for it."""
-    listing = context.outside / "status"
-    files.make_room(listing)
-    context.run(["sh", "-c", _STATUS, str(listing)])
-    entries = os.fsdecode(files.read(listing)).split("\0")[:-1]
-    return {entry[3:].rstrip("/"): entry[:2] for entry in entries}
+class Outputs:
+    """Watches the work tree from now on, apart from the places of packages."""
 
+    def __init__(self, context: Context, places: list[Path]) -> None:
+        self._context = context
+        self._places = places
+        found = self._status()
+        # The commit may track a file that was generated until now, and so has just been removed.
+        self._restore([name for name, state in found.items() if state == " D"])
+        self._known = {name for name, state in found.items() if state != " D"}
 
-def collect(context: Context, before: dict[str, str], places: list[Path]) -> list[Path]:
-    """Undo what git would commit, and return the new ignored files. `before` is brought up to date."""
-    made, edited = [], []
-    for name, state in status(context).items():
-        path = context.tree / name
-        if name in before or any(path.is_relative_to(p) or p.is_relative_to(path) for p in places):
-            continue
-        if state == "??":
-            files.remove(path)
-        elif state != "!!":
-            edited.append(name)
-        elif path.name != "__pycache__":
-            made.append(path)
-            before[name] = state
-    restore(context, edited)
-    return made
+    def collect(self) -> list[Path]:
+        """Undo what git would commit, and return the ignored files that are new since the last call."""
+        made, edited = [], []
+        for name, state in self._status().items():
+            path = self._context.tree / name
+            if name in self._known:
+                continue
+            if state not in ("??", "!!"):
+                edited.append(name)
+            elif any(path.is_relative_to(place) or place.is_relative_to(path) for place in self._places):
+                continue
+            elif state == "??":
+                files.remove(path)
+            elif path.name != "__pycache__":
+                made.append(path)
+                self._known.add(name)
+        self._restore(edited)
+        return made
 
+    def _status(self) -> dict[str, str]:
+        """Each path that is not as committed, with git's two letters for it."""
+        listing = self._context.outside / "status"
+        files.make_room(listing)
+        self._context.run(["sh", "-c", _STATUS, str(listing)])
+        entries = os.fsdecode(files.read(listing)).split("\0")[:-1]
+        return {entry[3:].rstrip("/"): entry[:2] for entry in entries}
 
-def restore(context: Context, names: list[str]) -> None:
-    if names:
-        context.run(["git", "--literal-pathspecs", "restore", "-SW", "--source=HEAD", "--", *names])
+    def _restore(self, names: list[str]) -> None:
+        if names:
+            self._context.run(["git", "--literal-pathspecs", "restore", "-SW", "--source=HEAD", "--", *names])

@@ -6,7 +6,7 @@ The user's own Python runs this file's text, so it must work on old versions and
 import sys
 
 
-def main(prefix: str) -> None:
+def main(prefix: str, checkout: str) -> None:
     del sys.path[0]  # the project's folder, whose modules could hide the standard ones
     import glob
     import os
@@ -21,6 +21,9 @@ def main(prefix: str) -> None:
     # Path files are read in the order of their names, and the workspace's own installs must come first.
     with open(os.path.join(own, "~shared.pth"), "w") as file:
         file.writelines(f"import site; site.addsitedir({folder!a})\n" for folder in shared)
+        # An editable install of the user's checkout would supply what the commit has deleted.
+        is_theirs = f"(p + '/').startswith({checkout + '/'!a}) and p not in {shared!a}"
+        file.write(f"import sys; sys.path[:] = [p for p in sys.path if not ({is_theirs})]\n")
 
     python = os.path.join(prefix, "bin", "python")
     for distribution in distributions(path=shared):
@@ -37,4 +40,4 @@ def main(prefix: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -35,6 +35,10 @@ class Project:
         pairs = ((place, checkout / place.relative_to(tree)) for place in self.places())
         return {place: theirs for place, theirs in pairs if theirs.exists()}
 
+    def former_places(self) -> dict[Path, Path]:
+        """Other folders that the user's packages name, and what stands for each in the workspace."""
+        return {}
+
     def facts(self) -> list[str]:
         """What else decides the result of an install, such as the toolchain and the user's own packages."""
         return []
@@ -61,7 +65,7 @@ class Project:
     def generate(self, *, just_installed: bool) -> None:
         """Make the ignored files that an install or a build makes from the commit."""
 
-    def follows_commit(self) -> bool:
+    def follows_commit(self, *, has_output: bool) -> bool:
         """Whether what it generates may change with any file, and not with its manifests alone."""
         return False
 
@@ -115,7 +119,7 @@ class Project:
         originals = self.originals()
         if not originals:
             self.create_empty()
-        moved = {self.context.checkout: self.context.tree}
+        moved = self.former_places() | {self.context.checkout: self.context.tree}
         for place, theirs in originals.items():
             moved |= {theirs: place, theirs.resolve(): place}
         for place, theirs in originals.items():

@@ -39,11 +39,26 @@ class Pyproject:
     @property
     def extras(self) -> Choices:
         declared = table(self._poetry, "extras") | table(self._project, "optional-dependencies")
-        return {name: strings(requirements) for name, requirements in declared.items()}
+        return {name: self._expand(strings(lines), declared, (name,)) for name, lines in declared.items()}
+
+    def _expand(
+        self, requirements: list[str], extras: dict[str, Any], seen: tuple[str, ...] = ()
+    ) -> list[str]:
+        """Replace each mention of the project's own extras, such as `app[a,b]`, with what they require."""
+        expanded = []
+        for line in requirements:
+            own = re.fullmatch(r"\s*([\w.-]+)\s*\[(.*)\]\s*", line)
+            if not own or normal_name(own[1]) != normal_name(self.name):
+                expanded.append(line)
+                continue
+            for name in sorted(set(own[2].replace(" ", "").split(",")) - set(seen)):
+                expanded += self._expand(strings(extras.get(name)), extras, (*seen, name))
+        return expanded
 
     @property
     def groups(self) -> Choices:
-        groups = {name: self._group(name, ()) for name in table(self.data, "dependency-groups")}
+        declared = table(self.data, "dependency-groups")
+        groups = {name: self._expand(self._group(name, ()), self.extras) for name in declared}
         for name, group in table(self._poetry, "group").items():
             groups[name] = groups.get(name, []) + _poetry_requirements(table(group, "dependencies"))
         return groups
@@ -59,6 +74,27 @@ class Pyproject:
     def uv_members(self) -> list[str]:
         workspace = table(self.data, "tool", "uv", "workspace")
         return strings(workspace.get("members")) + [f"!{p}" for p in strings(workspace.get("exclude"))]
+
+    @property
+    def uv_conflicts(self) -> list[list[str]]:
+        """Sets of `uv sync` options of which only one may be given."""
+        return [
+            [f"--{kind}={name}" for choice in rivals for kind, name in table(choice).items()]
+            for rivals in table(self.data, "tool", "uv").get("conflicts", [])
+        ]
+
+    def names_another_version(self, installed: str) -> bool:
+        """Whether the version is read from a source file, which no longer holds the installed one."""
+        if "version" not in strings(self._project.get("dynamic")):
+            return False
+        tool = table(self.data, "tool")
+        dynamic = table(tool, "setuptools", "dynamic", "version")
+        named = [table(tool, name, "version").get("path") for name in ("hatch", "pdm")]
+        sources = [self.folder / name for name in strings([*named, dynamic.get("file")])]
+        module = str(dynamic.get("attr", "")).rpartition(".")[0] or self.name.replace("-", "_")  # as in Flit
+        stem = self.source_root / module.replace(".", "/")
+        texts = [read_text(path) for path in sources or (stem / "__init__.py", Path(f"{stem}.py"))]
+        return any(texts) and not re.search(rf"(?<![\w.]){re.escape(installed)}(?![\w.])", "\n".join(texts))
 
     @property
     def builds_files(self) -> bool:

@@ -36,7 +36,7 @@ class PythonProject(Project):
         inputs = [path for name in self.folders for path in context.present(name, *names)]
         inputs += [lock] if lock else self.requirement_files + [self.conda_file] * bool(self.conda_file)
         super().__init__(context, folder, inputs, lock)
-        self.uses_template = self.manager != "uv"
+        self.uses_template = self.manager != "uv" and not self.is_conda
 
         # Scripts may name the user's folder, so ours lies at the same place if that is in the checkout.
         if theirs and theirs.is_relative_to(context.checkout):
@@ -46,6 +46,7 @@ class PythonProject(Project):
         else:
             self.prefix = context.outside / f"python-{files.digest(folder)[:6]}"
         self._python = str(self.prefix / "bin" / "python")
+        self._just_built: set[str] = set()
 
     @cached_property
     def _declared(self) -> dict[str, Pyproject]:
@@ -61,6 +62,15 @@ class PythonProject(Project):
     def originals(self) -> dict[Path, Path]:
         return {self.prefix: self.theirs} if self.theirs else {}
 
+    def former_places(self) -> dict[Path, Path]:
+        """The user's environment may have been made for another checkout, whose code must not be tested."""
+        if not self.theirs:
+            return {}
+        folders = {venvs.normal_name(each.name): each.folder for each in self._declared.values()}
+        packages = venvs.local_packages(self.theirs, Path("/"))
+        places = {package.folder: folders[package.name] for package in packages if package.name in folders}
+        return places | dict.fromkeys(venvs.named_prefixes(self.theirs), self.prefix)
+
     def facts(self) -> list[str]:
         theirs = venvs.distributions(self.theirs) if self.theirs else []
         interpreter = str(self.theirs / "bin" / "python") if self.theirs else shutil.which("python3") or ""
@@ -70,13 +80,11 @@ class PythonProject(Project):
         variables = venvs.variables(self.prefix)
         if self.is_conda:
             variables |= conda.variables(self.prefix)
-        tree, checkout = self.context.tree, self.context.checkout
-        inherited = (Path(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path)
-        roots = [tree / path.relative_to(checkout) for path in inherited if path.is_relative_to(checkout)]
-        if not self.theirs and not self.lock:  # nothing is installed, or else the checkout is
-            declared = self._declared.values()
-            roots += [each.source_root for each in declared if not (each.folder / "__init__.py").exists()]
-        return variables | ({"PYTHONPATH": os.pathsep.join(map(str, roots))} if roots else {})
+        if not self.theirs and not self.lock:  # the project is not installed, so its code must be found
+            roots = [each for each in self._declared.values() if not (each.folder / "__init__.py").exists()]
+            if roots:
+                variables["PYTHONPATH"] = os.pathsep.join(str(each.source_root) for each in roots)
+        return variables
 
     def _choices(self, folder: str) -> tuple[list[str], list[str]]:
         """The extras and the groups to install."""
@@ -88,7 +96,9 @@ class PythonProject(Project):
 
     def install_locked(self) -> None:
         if self.manager == "uv":
-            self._uv_sync()
+            # uv's cache may hold an earlier wheel, and then nothing would be built in the work tree.
+            built = (each.name for each in self._declared.values() if each.name and each.builds_files)
+            self._uv_sync(set(map(venvs.normal_name, built)))
             return
         base = os.path.realpath(self.theirs / "bin" / "python") if self.theirs else shutil.which("python3")
         self._run([base or "python3", "-m", "venv", "--without-pip", str(self.prefix)])
@@ -96,19 +106,25 @@ class PythonProject(Project):
         options = [*(f"--extras={name}" for name in extras), *(f"--with={name}" for name in groups)]
         self._run(["poetry", "install", "--no-interaction", "--no-ansi", *options])
 
-    def _uv_sync(self, *options: str) -> None:
+    def _uv_sync(self, rebuilt: set[str]) -> None:
         members = [
             f for f in self.folders if is_member(f, self.folder, self._declared[self.folder].uv_members)
         ]
         names = {venvs.normal_name(self._declared[folder].name) for folder in members}
         has_all = bool(members) and (self._their_names is None or bool(names & self._their_names))
-        argv = ["uv", "sync", "--locked", *options, *["--all-packages"] * has_all]
+        argv = ["uv", "sync", "--locked", *(f"--reinstall-package={name}" for name in sorted(rebuilt))]
+        if has_all:
+            argv.append("--all-packages")
         for folder in [self.folder, *(members if has_all else [])]:
             extras, groups = self._choices(folder)
             argv += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+        for rivals in self._declared[self.folder].uv_conflicts:
+            unwanted = [option for option in rivals if option in argv][1:]
+            argv = [option for option in argv if option not in unwanted]
         if self.theirs and not self.context.present(self.folder, ".python-version"):
             argv.append(f"--python={os.path.realpath(self.theirs / 'bin' / 'python')}")
         self._run(list(dict.fromkeys(argv)))
+        self._just_built = rebuilt
 
     def create_empty(self) -> None:
         if self.is_conda:
@@ -167,20 +183,26 @@ class PythonProject(Project):
 
     def _built_packages(self) -> list[venvs.LocalPackage]:
         """Those whose install holds something that was made from the source."""
-        return [p for p in self._local_packages() if not p.is_editable or Pyproject(p.folder).builds_files]
+        return [
+            package
+            for package in self._local_packages()
+            if not package.is_editable
+            or (declared := Pyproject(package.folder)).builds_files
+            or declared.names_another_version(package.version)
+        ]
 
-    def follows_commit(self) -> bool:
+    def follows_commit(self, *, has_output: bool) -> bool:
         return bool(self._built_packages())
 
     def generate(self, *, just_installed: bool) -> None:
         if self.prefix.is_dir() and not files.read(self.prefix / ".gitignore"):
             files.write(self.prefix / ".gitignore", b"*\n")
-        # uv's cache keeps a local package's wheel, so even a first sync may not have built it.
-        if (just_installed and self.manager == "poetry") or not (packages := self._built_packages()):
+        packages = [package for package in self._built_packages() if package.name not in self._just_built]
+        if not packages or (just_installed and self.manager == "poetry"):
             return
         try:
             if self.manager == "uv":
-                self._uv_sync(*(f"--reinstall-package={package.name}" for package in packages))
+                self._uv_sync({package.name for package in packages})
                 return
             arguments = ["--no-deps", "--force-reinstall", *(f"--editable={p.folder}" for p in packages)]
             try:
@@ -206,13 +228,12 @@ class PythonProject(Project):
                 files.write(folder / f"_source_{package.name}.pth", line.encode())
 
     def _pip_install(self, *arguments: str) -> None:
-        if (self.prefix / "bin" / "pip").exists():
-            self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
-        elif shutil.which("uv"):
-            self._run(["uv", "pip", "install", "--python", self._python, *arguments])
-        else:
+        if not (self.prefix / "bin" / "pip").exists():
+            if shutil.which("uv"):
+                self._run(["uv", "pip", "install", "--python", self._python, *arguments])
+                return
             self._run([self._python, "-m", "ensurepip", "--default-pip"])
-            self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
+        self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
 
     def _run(self, argv: list[str]) -> None:
         own = {name: value for name, value in self.variables().items() if name not in ("PATH", "PYTHONPATH")}
@@ -237,14 +258,14 @@ def _their_environment(context: Context, folder: str) -> Path | None:
     theirs = context.checkout / folder
     if found := venvs.find_in(theirs):
         return found
-    if context.present(folder, "pyproject.toml") and (declared := Pyproject(theirs)).is_poetry | bool(
-        context.present(folder, "poetry.lock")
-    ):
-        return venvs.of_poetry(theirs, declared.name)
-    return next(
-        filter(None, (conda.find_named(context.tree / p) for p in context.present(folder, *CONDA_FILES))),
-        None,
-    )
+    if context.present(folder, "uv.lock") and (named := os.environ.get("UV_PROJECT_ENVIRONMENT")):
+        return theirs / named if venvs.is_environment(theirs / named) else None
+    declared = Pyproject(theirs)
+    if declared.is_poetry or context.present(folder, "poetry.lock"):
+        found = venvs.of_poetry(theirs, declared.name)
+    for file in context.present(folder, *CONDA_FILES):
+        found = found or conda.find_named(context.tree / file)
+    return found
 
 
 def find_projects(context: Context) -> list[Project]:
@@ -260,7 +281,7 @@ def find_projects(context: Context) -> list[Project]:
         owner = next((folder for folder in folders if context.checkout / folder in installed), None)
         if owner is not None:
             found[owner] = active
-        elif not found[folders[0]]:
+        elif not found[folders[0]] and not context.present(folders[0], "uv.lock"):  # uv would not use it
             found[folders[0]] = active
 
     members: dict[str, list[str]] = {}

@@ -20,6 +20,7 @@ class Template:
     def __init__(self, templates: Path, project: Project, key: str) -> None:
         self._lock = ExitStack()
         self._project = project
+        self._is_used = project.uses_template and bool(project.lock or project.changed_inputs())
         self._entry = templates / key
         self._index = self._entry / "index.json"
 
@@ -28,7 +29,7 @@ class Template:
 
     def restore(self) -> bool:
         """Copy it into the workspace, if it is there."""
-        if not self._project.uses_template:
+        if not self._is_used:
             return False
         context, places = self._project.context, self._project.places()
         try:
@@ -53,7 +54,7 @@ class Template:
 
     def save(self, places: list[Path], fingerprint: str) -> None:
         """Copy the install in the background, so that the workspace does not wait for it."""
-        if self._project.uses_template:
+        if self._is_used:
             threading.Thread(target=self._save, args=(self._lock.pop_all(), places, fingerprint)).start()
 
     def _save(self, lock: ExitStack, places: list[Path], fingerprint: str) -> None:

@@ -21,6 +21,7 @@ class LocalPackage(NamedTuple):
     """A package that was installed from a folder."""
 
     name: str
+    version: str
     folder: Path
     is_editable: bool  # and its metadata is in the environment
 
@@ -77,35 +78,36 @@ def distributions(prefix: Path) -> list[str]:
 
 
 def installed_names(prefix: Path) -> set[str]:
-    return {normal_name(_name_of(entry)) for entry in distributions(prefix)}
+    return {_name_of(entry) for entry in distributions(prefix)}
 
 
 def _name_of(entry: str) -> str:
     stem, _, kind = entry.rpartition(".")
-    return stem if kind == "egg-link" else stem.partition("-")[0]
+    return normal_name(stem if kind == "egg-link" else stem.partition("-")[0])
 
 
 def local_packages(prefix: Path, root: Path) -> list[LocalPackage]:
     """Those that were installed from folders under `root`."""
     found = []
     for packages in site_packages(prefix):
-        for name in files.names_in(packages):
-            if name.endswith(".dist-info") and os.path.exists(f"{packages}/{name}/direct_url.json"):
-                origin = load(packages / name / "direct_url.json")
+        for entry in files.names_in(packages):
+            if entry.endswith(".dist-info") and os.path.exists(f"{packages}/{entry}/direct_url.json"):
+                origin = load(packages / entry / "direct_url.json")
                 if "dir_info" in origin:
-                    folder = Path(unquote(urlsplit(origin.get("url", "")).path))
-                    found.append(
-                        LocalPackage(
-                            _name_of(name),
-                            folder,
-                            "editable" in table(origin, "dir_info") and origin["dir_info"]["editable"],
-                        )
-                    )
-            elif name.endswith(".egg-link"):
-                folder = Path(*files.read_text(packages / name).splitlines()[:2])
-                found.append(LocalPackage(_name_of(name), folder, is_editable=False))
-    resolved = (package._replace(folder=package.folder.resolve()) for package in found)
-    return [package for package in resolved if package.folder.is_relative_to(root)]
+                    folder = Path(unquote(urlsplit(origin.get("url", "")).path)).resolve()
+                    version = entry.removesuffix(".dist-info").partition("-")[2]
+                    is_editable = bool(table(origin, "dir_info").get("editable"))
+                    found.append(LocalPackage(_name_of(entry), version, folder, is_editable))
+            elif entry.endswith(".egg-link"):
+                folder = Path(*files.read_text(packages / entry).splitlines()[:2]).resolve()
+                found.append(LocalPackage(_name_of(entry), "", folder, is_editable=False))
+    return [package for package in found if package.folder.is_relative_to(root)]
+
+
+def named_prefixes(prefix: Path) -> list[Path]:
+    """Where the environment says that it lies, which is elsewhere if it was moved or copied."""
+    said = re.findall(r"""VIRTUAL_ENV=["']?(/[^"'\n]+)""", files.read_text(prefix / "bin" / "activate"))
+    return list(map(Path, said))
 
 
 def variables(prefix: Path) -> dict[str, str]:
@@ -132,6 +134,5 @@ def create_overlay(context: Context, prefix: Path, folder: str) -> None:
     program = shutil.which("python3") or sys.executable
     script = files.read_text(Path(__file__).with_name("overlay.py"))
     files.make_room(prefix)
-    context.run(
-        [program, "-c", script, str(prefix)], folder, {"PATH": os.environ.get("PATH", ""), "PYTHONPATH": ""}
-    )
+    variables = {"PATH": os.environ.get("PATH", ""), "PYTHONPATH": ""}
+    context.run([program, "-c", script, str(prefix), str(context.checkout)], folder, variables)
