@@ -80,6 +80,19 @@ SHAPES = {
         ["npm run test:unit"],
         ["npm run test:types"],
     ),
+    "scripts picked by a pattern": (
+        {
+            "package.json": package(test="pnpm run /^test:/", test_a="jest", test_lint="xo"),
+            "pnpm-lock.yaml": "",
+        },
+        ["pnpm run test:a"],
+        ["pnpm run test:lint"],
+    ),
+    "checks that are known only by their names": (
+        {"package.json": package(test="npm run api:check && mocha && tsc", api_check="node api.js")},
+        ["mocha"],
+        ["npm run api:check", "tsc"],
+    ),
     "make with its own runner": (GO_MODULE | {"Makefile": "all:\n\ntest: all\n\t./run\n"}, ["make test"], []),
     "make check that runs make test": (
         PYTHON | {"Makefile": "check: lint\n\t$(MAKE) test\nlint:\n\truff check .\ntest:\n\tpytest\n"},

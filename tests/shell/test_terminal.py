@@ -31,7 +31,7 @@ def test_a_menu_leads_to_an_entry_and_then_to_the_next_step(project, terminal):
     shell.sees("swarm> /init-project provision")
     shell.at().type(RIGHT + ENTER)
     shell.sees("Wrote .swarm/worker.md")
-    assert "go test ./..." in (project.root / ".swarm/worker.md").read_text()
+    assert "It is written in Go." in (project.root / ".swarm/worker.md").read_text()
 
     shell.enter("/harvest-context")
     shell.sees(r"3\. search")

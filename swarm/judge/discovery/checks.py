@@ -49,7 +49,8 @@ def checks_of(pieces: list[Piece], projects: Collection[Project]) -> list[Check]
         command = _command(steps, packages)
         common = posixpath.commonpath([leaf.folder.lstrip("/") for leaf in piece.step.checks()])
         folder = next((each for each in upwards(common) if each in folders), "")
-        programs = tuple(dict.fromkeys(name for step in steps for name in _programs(step)))
+        names = [piece.step.program, *(name for step in steps for name in _programs(step))]
+        programs = tuple(filter(None, dict.fromkeys(names)))
         checks.setdefault(command, Check(command, folder, piece.kind, piece.step.why, programs))
     return list(checks.values())
 
@@ -78,8 +79,8 @@ def _command(steps: tuple[Step, ...], packages: set[str]) -> str:
 
 
 def _programs(step: Step) -> Iterator[str]:
-    """A step under a condition may never run, so its program is not asked for."""
-    if step.exact and step.role != "noise":
-        yield from step.programs
+    """A step under a condition may never run, and an unknown one may be a function of its script."""
+    if step.exact and step.role != "noise" and (step.tool or step.call):
+        yield step.program
         for child in step.children:
             yield from _programs(child)

@@ -22,9 +22,9 @@ def usual_tests(project: Project, projects: Projects) -> Step | None:
     if not command:
         return None
     program = command.split()[0]
-    programs = ("java",) if program.startswith("./") else (program,)
+    program = "java" if program.startswith("./") else program
     why = f"the usual command for {_NAMES[ecosystem]}"
-    return Step(command, folder, why, True, "test", tool=command, ecosystem=ecosystem, programs=programs)
+    return Step(command, folder, why, True, "test", tool=command, ecosystem=ecosystem, program=program)
 
 
 def _has(tree: Tree, folder: str, pattern: str) -> bool:

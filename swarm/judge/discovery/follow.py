@@ -79,8 +79,7 @@ class Follower:
             if not is_known or (program.name in _TASK_RUNNERS and not shell.is_resolved(step.command)):
                 step.hazard = HIDDEN
             step.hazard = hazard_of_unknown(program.line) or step.hazard
-        if (tool or step.call) and (needed := needed_program(program, role)):
-            step.programs = (needed,)
+        step.program = needed_program(program, role)
         step.is_rewritten = step.is_rewritten or program.is_rewritten
         is_resolved = all(map(shell.is_resolved, [step.command, *program.variables.values()]))
         step.exact = step.exact and script.exact and is_resolved and folder in self._tree.folders
@@ -137,17 +136,29 @@ def _name_unknown_checks(step: Step, call: Call) -> None:
         return
     has_known = any(leaf.tool for leaf in step.checks())
     kind = "lint" if has_known and call.name == "check" else call.kind
-    for child in step.children if kind == "lint" else []:
-        if child.role == "setup" and not child.call and re.search("check|lint|verify|valid", child.command):
-            child.role = "lint"
+    for child in step.children if has_known or kind == "lint" else step.children[:-1]:
+        name = child.call.name if child.call else child.command if kind == "lint" else ""
+        if (
+            re.search("check|lint|verify|valid", name)
+            and not child.checks()
+            and (last := _last_unknown(child))
+        ):
+            last.role = "lint"
     for child in reversed(step.children):
         if child.checks():
             return
-        if unknown := [leaf for leaf in child.leaves() if leaf.role == "setup" and not leaf.hazard]:
+        if last := _last_unknown(child):
             # After a known tool, only a script is likely to be one more check, and not tidying up.
-            if unknown[-1].ecosystem or not has_known:
-                unknown[-1].role = kind
+            if has_known and last.command.startswith("tsc"):
+                last.role = "lint"
+            elif last.ecosystem or not has_known:
+                last.role = kind
             return
+
+
+def _last_unknown(step: Step) -> Step | None:
+    unknown = [leaf for leaf in step.leaves() if leaf.role == "setup" and not leaf.hazard]
+    return unknown[-1] if unknown else None
 
 
 def _is_wanted(name: str, value: str) -> bool:

@@ -59,8 +59,8 @@ _RULES = (
     ),
     (
         REWRITES,
-        r".* --(fix|fix-only|write|write-changes|in-place|apply|apply-unsafe|autocorrect|auto-correct"
-        r"|autocorrect-all|updateSnapshot|update-snapshots?|snapshot-update)(=true)? "
+        r"(?!\[|test ).* --(fix|fix-only|write|write-changes|in-place|apply|apply-unsafe|autocorrect"
+        r"|auto-correct|autocorrect-all|updateSnapshot|update-snapshots?|snapshot-update)(=true)? "
         rf"|({_FIXERS}) (?!(.* )?(--check\S*|-check|--diff|-c|--verify-no-changes) )"
         r"|(gofmt|gofumpt|goimports|prettier|shfmt|codespell|typos) (.* )?-[a-z]?w "
         r"|go (fmt|fix|mod tidy) (?!-diff)"

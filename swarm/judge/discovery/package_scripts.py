@@ -84,6 +84,10 @@ def _by_manager(tree: Tree, argv: list[str], folder: str) -> Call | None:
         members = [each for each in node_members(tree, folder) if _is_picked(tree, folder, each, filters)]
         return Call("", scripts) if (scripts := _in_members(tree, members, name)) else None
     scripts_here = scripts_of(tree, folder)
+    if name.startswith("/"):
+        return Call(
+            "", [Script(run_script(tree, folder, each), folder) for each in _matching(scripts_here, name)]
+        )
     if name not in scripts_here:
         if "--if-present" in argv:
             return Call(name, [])
@@ -96,6 +100,14 @@ def _by_manager(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if _uses_plug_and_play(tree, folder):  # Only yarn can find the programs.
         scripts = [replace(script, exact=False) for script in scripts]
     return Call(name, scripts, kind="lint" if name == "check" else kind_of(name))
+
+
+def _matching(scripts: dict[str, str], pattern: str) -> list[str]:
+    """pnpm takes a regular expression between slashes for a name."""
+    try:
+        return list(filter(re.compile(pattern.strip("/")).search, scripts))
+    except (re.error, RecursionError, OverflowError):
+        return []
 
 
 def _uses_plug_and_play(tree: Tree, folder: str) -> bool:

@@ -59,7 +59,7 @@ class Step:
     tool: str = ""  # a known test runner or linter, such as "ruff check"
     ecosystem: str = ""
     operands: tuple[str, ...] = ()  # the committed paths that it is given
-    programs: tuple[str, ...] = ()
+    program: str = ""  # what must be on PATH
     hazard: str = ""  # why it must never run, as in "it installs packages"
     is_rewritten: bool = False  # whether `command` mends something that matters
     variables: dict[str, str] = field(default_factory=dict)  # as shell words
@@ -86,7 +86,7 @@ class Step:
 def kind_of(name: str) -> Kind | None:
     """What a task with this name is for."""
     name = name.lower()
-    if _LINT_NAME.fullmatch(name) or re.match(r"lint[:_-]", name):
+    if _LINT_NAME.fullmatch(name) or re.match(r"(lint|type-?check|check:types?)[:_-]", name):
         return "lint"
     return "test" if re.match(r"(unit[:_-]?)?(tests?|specs?)($|[:_-])", name) else None
 
