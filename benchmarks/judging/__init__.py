@@ -1,0 +1,1 @@
+"""How well changes are judged, on public repositories: faults that are caught, and false alarms."""
