@@ -29,6 +29,7 @@ def connect(path: Path) -> sqlite3.Connection:
     db.create_function("spaced", 1, spaced, deterministic=True)
     try:
         db.execute("PRAGMA synchronous=FULL")  # this reads the schema, so it finds a damaged file
+        db.execute("PRAGMA fullfsync=ON")  # on macOS, a plain fsync leaves the data in the drive's cache
     except sqlite3.DatabaseError:
         db.close()
         raise

@@ -10,6 +10,8 @@ Folder = str | os.PathLike[str]
 
 # Git exports these to its hooks. Inherited, they would point a command at another checkout than its folder.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+# With reftable, all refs share one lock, for which git waits only 100 ms.
+_WAIT_FOR_REFS = ("-c", "reftable.lockTimeout=10000")
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -28,7 +30,7 @@ def try_git(
     inherits = not env and not any(name in os.environ for name in _LOCATING)  # a copy takes a runner's time
     try:
         done = subprocess.run(
-            ["git", "-C", cwd, *args],
+            ["git", "-C", cwd, *_WAIT_FOR_REFS, *args],
             input=os.fsencode(stdin),
             capture_output=True,
             env=None if inherits else environment(env),

@@ -5,18 +5,25 @@ environment. Unlike a parent's pid, the mark is still there after the runner its
 
 A daemon may clear its environment or write its title over it. So on Linux the mark is also a number, kept in
 the limit on file locks, which every child inherits and which the kernel does not enforce.
+
+macOS has no such limit, and hides the environment of its own programs, such as `sh` and `sleep`. There, a
+note says who works in each workspace, and an orphan that hides its environment belongs to its folder's owner.
 """
 
+import hashlib
 import os
 import shutil
 import signal
 import time
 import zlib
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 import psutil
+
+from swarm.state_folder import user_state
 
 MARKS = "SWARM_OWNERS"  # space-separated, since a gate may itself run Hiveswarm
 
@@ -31,6 +38,35 @@ def marked(argv: list[str], mark: str) -> tuple[list[str], dict[str, str]]:
 def variables_with(mark: str) -> dict[str, str]:
     """The marks that this process has, and one more."""
     return {MARKS: f"{os.environ.get(MARKS, '')} {mark}".strip()}
+
+
+@contextmanager
+def noting_folder(mark: str, cwd: Path) -> Iterator[None]:
+    """Note whose folder it is, unless it is the person's. The note outlives a killed runner."""
+    if _prlimit() or not (folder := cwd.resolve()).is_relative_to(user_state().resolve()):
+        yield
+        return
+    note = _notes() / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+    note.parent.mkdir(exist_ok=True)
+    note.write_bytes(os.fsencode(f"{mark} {folder}"))
+    try:
+        yield
+    finally:
+        note.unlink(missing_ok=True)
+
+
+def _notes() -> Path:
+    return user_state() / "owners"
+
+
+def _folders_of(owner: str) -> list[str]:
+    folders = []
+    for note in () if _prlimit() else _notes().glob("*"):
+        with suppress(FileNotFoundError):
+            mark, _, folder = os.fsdecode(note.read_bytes()).partition(" ")
+            if folder and _is_under(mark, owner):
+                folders.append(folder)
+    return folders
 
 
 @cache
@@ -68,13 +104,18 @@ def end_all(owner: str, *, grace: float, session: int | None = None, skip: Colle
 
 
 def _find(owner: str, session: int | None, skip: Collection[int]) -> set[psutil.Process]:
-    found = set()
+    found, folders = set(), _folders_of(owner)
     for pid in psutil.pids():
         if pid in skip or pid == os.getpid():
             continue
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if os.getsid(pid) == session or _has_number(process, owner) or _has_mark(process, owner):
+            if (
+                os.getsid(pid) == session
+                or _has_number(process, owner)
+                or (folders and _is_hidden_orphan(process, folders))
+                or _has_mark(process, owner)
+            ):
                 found.add(process)
     if not found:
         return found
@@ -99,7 +140,21 @@ def _has_mark(process: psutil.Process, owner: str) -> bool:
         if variables or process.cmdline() or process.ppid() in (0, 2) or not _alive(process):
             break
         time.sleep(0.001)
-    return any(f"{mark}/".startswith(f"{owner}/") for mark in variables.get(MARKS, "").split())
+    return any(_is_under(mark, owner) for mark in variables.get(MARKS, "").split())
+
+
+def _is_hidden_orphan(process: psutil.Process, folders: list[str]) -> bool:
+    """A person who looks into a workspace does it from a terminal, or from a program that hides nothing."""
+    if process.ppid() != 1 or not any(_is_under(process.cwd(), folder) for folder in folders):
+        return False
+    with suppress(psutil.AccessDenied):
+        if process.environ():
+            return False
+    return process.terminal() is None
+
+
+def _is_under(path: str, parent: str) -> bool:
+    return f"{path}/".startswith(f"{parent}/")
 
 
 def _alive(process: psutil.Process) -> bool:

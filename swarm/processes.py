@@ -18,8 +18,9 @@ import psutil
 from hive.git import environment
 from hive.private import open_private
 from hive.secrets import NO_SECRETS, Secrets
-from swarm.descendants import end_all, marked
+from swarm.descendants import end_all, marked, noting_folder
 from swarm.sandbox import UNCONFINED, Sandbox
+from swarm.sandbox.refusals import refused_writes
 
 MOST_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
 MOST_LINE_BYTES = 4_000_000
@@ -78,6 +79,7 @@ def run_process(
     command, marks = marked(argv, mark)
     with ExitStack() as stack:
         output = stack.enter_context(_Output(stack.enter_context(open_private(log)), unlogged, secrets))
+        stack.enter_context(noting_folder(mark, cwd))
         older, started = set(psutil.pids()), time.monotonic()
         listed = started
         try:
@@ -126,6 +128,8 @@ def run_process(
         output.finish()
         if code in (126, 127) and command != argv and output.tail.startswith("prlimit: "):
             return Exit(ending, code, f"Could not start {argv[0]}: {output.tail.rpartition(': ')[2]}")
+        if code and (advice := refused_writes(sandbox, output.tail)):
+            output.record(f"\n{advice}\n".encode(errors="replace"))
         return Exit(ending, code, output.tail)
 
 

@@ -6,12 +6,12 @@ from hypothesis import settings
 from hive.session import open_session
 from tests.support.project import Project
 
-pytest_plugins = ["tests.support.clients"]
+pytest_plugins = ["tests.support.clients", "tests.support.sandboxes"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-KEPT = ("PATH", "LANG", "LC_ALL", "TMPDIR", "CI", "PYTEST_CURRENT_TEST")
+KEPT = ("PATH", "LANG", "LC_ALL", "TMPDIR", "CI", "GIT_DEFAULT_REF_FORMAT", "PYTEST_CURRENT_TEST")
 
 
 @pytest.fixture(autouse=True)

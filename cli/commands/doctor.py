@@ -7,6 +7,7 @@ import click
 from cli import dispatch, output
 from cli.setup.checks import examine_clients
 from cli.setup.guard import examine_guard
+from cli.setup.sandbox import examine_sandbox
 from cli.subcommands import example, json_option
 from hive.doctor import examine
 from hive.repo import Repo
@@ -20,7 +21,7 @@ def command(as_json: bool) -> None:
     """
     dispatch.require_own_hive()
     repo = Repo.find()
-    findings = [*examine(repo), *examine_guard(repo.root), *examine_clients(repo)]
+    findings = [*examine(repo), *examine_guard(repo.root), *examine_sandbox(repo), *examine_clients(repo)]
     rows = [finding._asdict() for finding in findings]
     is_well = all(finding.status != "failed" for finding in findings)
     if as_json:

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import platformdirs
 from tomlkit.exceptions import TOMLKitError
 
 from cli.setup.entries import Entry, JsonFile, OwnFile
 from hive.errors import Refusal
 from swarm.editing import files
+from swarm.state_folder import user_state
 
 
 @dataclass(frozen=True)
@@ -97,4 +97,5 @@ def _edited(entry: Entry, data: bytes | None, edit: Callable[[str | None], str |
 
 def _receipt(path: Path, stripped: bytes | None) -> Path:
     name = hashlib.sha256(os.fsencode(os.path.realpath(path)) + b"\0" + (stripped or b"")).hexdigest()
-    return platformdirs.user_state_path("hiveswarm") / "setup" / name
+    older = Path.home() / "Library/Application Support/hiveswarm/setup" / name  # release 0.1.0's, on macOS
+    return older if older.exists() else user_state() / "setup" / name

@@ -66,7 +66,9 @@ def move(repo: Repo, old: str, new: str) -> bool:
     """Move the local branch, unless someone else has moved it from `old`."""
     clear_stale_lock(repo, LOCAL)
     # A reflog would keep redacted text alive, and a hook might call us while we hold the branch lock.
-    settings = ("core.logAllRefUpdates=false", f"core.hooksPath={os.devnull}", "core.fsync=reference")
+    settings = ["core.logAllRefUpdates=false", f"core.hooksPath={os.devnull}"]
+    # On macOS only this method empties the drive's cache, which also holds the objects that we wrote.
+    settings += ["core.fsync=reference", "core.fsyncMethod=fsync"]
     options = [word for setting in settings for word in ("-c", setting)]
     done = try_git(repo.common_dir, *options, "update-ref", "--no-deref", LOCAL, new, old)
     if done.returncode and heads(repo).local == old:

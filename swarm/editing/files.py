@@ -1,6 +1,7 @@
 """Reading a person's file and writing it back: whole or not at all, and saved the way it was."""
 
 import codecs
+import fcntl
 import os
 import re
 import secrets
@@ -48,6 +49,9 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+            if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, fsync stops at the drive's cache
+                with suppress(OSError):  # network drives refuse it
+                    fcntl.fcntl(file, full_sync)
         if old:
             with suppress(PermissionError):
                 os.chown(draft, old.st_uid, old.st_gid)

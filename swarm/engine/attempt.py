@@ -15,6 +15,8 @@ from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, Usage, run_age
 from swarm.engine.reports import Report, agent_report, command_report
 from swarm.environments import SetupFailed
 from swarm.gates.tamper import Weakening, weakenings
+from swarm.sandbox.refusals import refused_writes
+from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
 from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
 from swarm.workspace.leaks import credentials_added
@@ -67,7 +69,7 @@ def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: 
     log = turn_log(site.logs, attempt.turn)
     conflicts, notes = _prepare(workspace, attempt, log, stop)
     result = _work(workspace, attempt, conflicts, log, stop, on_action)
-    result.warnings += notes
+    result.warnings += [*notes, *_sandbox_warnings(workspace, log)]
     result.message = site.secrets.mask(_message(attempt, result.report))
     if (saved := save(workspace, attempt.turn, result.message)) is None:
         workspace.release()
@@ -95,6 +97,14 @@ def run_attempt(site: Site, attempt: Attempt, stop: threading.Event, on_action: 
     if isinstance(attempt.doer, str) and result.report.status == "done":
         workspace.release()
     return result
+
+
+def _sandbox_warnings(workspace: Workspace, log: Path) -> list[str]:
+    """An agent carries on after a refused write, so only its log shows one."""
+    if workspace.sandbox.backend is None:
+        return [unconfined_warning(workspace.sandbox)]
+    output = log.read_text(errors="replace") if log.exists() else ""
+    return [advice] if (advice := refused_writes(workspace.sandbox, output)) else []
 
 
 def _leak(saved: Saved) -> str:

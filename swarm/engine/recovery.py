@@ -25,7 +25,8 @@ def take_over(record: Record, site: Site) -> None:
     if record.turns or site.pool.leased(site.run):
         reap(site.run)
     move_into_workspaces(site)
-    (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
+    with suppress(FileNotFoundError, NotADirectoryError):  # with reftable, refs/heads is a file
+        (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink()
     saved = {
         subtask.id: save(Workspace(site, subtask.worktree), f"{record.turns_of(subtask.id)[-1].number}-left")
         for subtask in record.with_status("running")
@@ -86,12 +87,8 @@ def catch_up(record: Record) -> None:
 
 
 def _is_checked_out(record: Record) -> bool:
-    common = record.store.repo.common_dir
-    for folder in (common, *common.glob("worktrees/*")):
-        with suppress(OSError):
-            if (folder / "HEAD").read_bytes() == f"ref: refs/heads/{record.run.branch}\n".encode():
-                return True
-    return False
+    ref = f"refs/heads/{record.run.branch}"
+    return bool(git(record.store.repo.root, "for-each-ref", "--format=%(worktreepath)", ref))
 
 
 def begin(record: Record) -> None:

@@ -32,11 +32,13 @@ from swarm.runs import cells
 from swarm.runs.liveness import sole_runner
 from swarm.runs.record import Record
 from swarm.runs.state import ACTIVE, SETTLED, Job
+from swarm.sandbox.unconfined import RepositoryWatch, unconfined_warning
 from swarm.workspace.site import Site, open_site
 
 TICK_SECONDS = 0.2  # how soon it sees a person's command
 FLUSH_SECONDS = 1.5
 NEW_CELLS_SECONDS = 1.0
+WATCH_SECONDS = 1.0
 
 
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
@@ -81,11 +83,15 @@ class Runner:
         self.lane = MergeLane()
         self.published: str | None = None  # where it last put the branch
         self.due: dict[str, float] = {}
+        is_confined = site.sandbox.backend or record.run.cluster
+        self.watch = None if is_confined else RepositoryWatch(site.checkout)
 
     def run(self) -> None:
         record = self.record
         with record.editing():
             recovery.begin(record)
+            if self.watch:
+                record.warn(unconfined_warning(self.site.sandbox))
             retry_provider_faults(record)
         try:
             while True:
@@ -131,6 +137,11 @@ class Runner:
                     run.stopping, run.reason = None, ""  # it may just have been answered
                     self.stop.clear()
                     return False
+                if self.watch and (changed := self.watch.reason_to_stop()):
+                    if run.stopping == "completed":
+                        run.stopping, run.reason = "blocked", changed
+                    elif changed != run.reason:
+                        record.warn(changed)
                 recovery.finish(record, run.stopping)
                 return True
 
@@ -170,6 +181,8 @@ class Runner:
         if self._is_due("holds", HOLD_SECONDS / 4):
             for subtask in record.with_status(*ACTIVE):
                 hold(record, subtask)
+        if self.watch and self._is_due("watch", WATCH_SECONDS) and (changed := self.watch.reason_to_stop()):
+            stages.stop(record, "blocked", changed)
         if self._is_due("cells", NEW_CELLS_SECONDS):
             self._new_cells()
         if record.turns and self._is_due("imports", math.inf):  # while the first workers work, not before

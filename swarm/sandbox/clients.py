@@ -16,7 +16,7 @@ class Folder(NamedTuple):
     variable: str  # replaces `base`
     base: str  # from the home folder
     name: str = ""
-    settings: str = ""  # the person's own files in it, which stay read-only
+    settings: str = ""  # globs for the person's own files in it, which stay read-only
     writable: bool = True  # false for one that only has to exist
 
 
@@ -29,7 +29,7 @@ def _xdg_folders(name: str) -> list[Folder]:
     ]
 
 
-_EXTENSIONS = "agents commands extensions hooks prompts rules skills"
+_EXTENSIONS = "agents commands extensions hooks prompts rules skills/[!.]*"  # Codex writes skills/.system
 
 # Claude Code also rewrites ~/.claude.json, which holds the person's MCP servers. It works without doing so.
 FOLDERS = {
@@ -91,7 +91,9 @@ def for_client(sandbox: Sandbox, names: Iterable[str], variable: Callable[[str],
             sandbox = sandbox.allowing(path)
         # Landlock could protect these only by refusing new files beside them, such as a renewed login.
         if sandbox.backend != "landlock":
-            sandbox = sandbox.protecting(*(path / name for name in folder.settings.split()))
+            sandbox = sandbox.protecting(
+                *(found for name in folder.settings.split() for found in path.glob(name))
+            )
     if "opencode" in words:
         _add_opencode_ignore_files(home, variable)
     own_sandboxes = {f"{client.upper()}_SANDBOX": "false" for client in words & {"gemini", "qwen"}}

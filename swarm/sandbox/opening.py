@@ -12,6 +12,7 @@ from swarm.sandbox.caches import find_caches, poetry_environments
 from swarm.sandbox.places import lies_in, make_folder, personal_folders, repository_folders, temporary_folders
 from swarm.sandbox.rules import rules_for
 from swarm.sandbox.sandbox import Backend, Sandbox
+from swarm.state_folder import NESTED_STATE
 
 if TYPE_CHECKING:
     from swarm.sandbox.config import SandboxConfig
@@ -27,10 +28,11 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
     repository = rules_for(repository_folders(checkout, common_dir), writable=False)
     protected = repository | rules_for([*personal_folders(), poetry_environments(), state], writable=False)
-    caches = find_caches(state / "caches", repository, protected)
+    spare = state / "caches"
+    caches = find_caches(spare, repository, protected)
     temporary = [folder for folder in temporary_folders() if not lies_in(folder, repository)]
     sandbox = (
-        Sandbox(variables=caches.variables)
+        Sandbox(variables=caches.variables | {NESTED_STATE: str(spare / "hiveswarm")})
         .allowing(*temporary, *caches.writable)
         .protecting(*protected)
         .allowing(*(make_folder(Path(os.path.expanduser(path))) for path in config.write))
@@ -41,7 +43,8 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
         if not (fault := _fault_of(candidate, state)):
             return candidate
         faults.append(f"{backend}: {fault}")
-    return Sandbox(why_not=f"No sandbox works on this machine ({'; '.join(faults)}).")
+    step = " Install bubblewrap, and allow it user namespaces." if "bubblewrap" in BACKENDS else ""
+    return Sandbox(why_not=f"None works on this machine ({'; '.join(faults)}).{step}")
 
 
 def _fault_of(sandbox: Sandbox, state: Path) -> str:

@@ -3,16 +3,11 @@
 from pathlib import Path
 
 from hive.repo import Repo
+from swarm.state_folder import user_state
 
 TREE = (
     "tree/work"  # a workspace's files, within its folder; the parent can hold links to a project's siblings
 )
-
-
-def user_state() -> Path:
-    from platformdirs import user_state_path
-
-    return user_state_path("hiveswarm")
 
 
 def pools_folder() -> Path:

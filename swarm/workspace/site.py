@@ -15,9 +15,10 @@ from hive.private import private_folder
 from hive.repo import Repo
 from hive.secrets import Secrets, project_secrets
 from swarm.sandbox import Sandbox, open_sandbox
+from swarm.state_folder import user_state
 from swarm.workspace.git_settings import GitSettings, read_settings
 from swarm.workspace.local_files import find_local_files
-from swarm.workspace.places import log_folder, user_state
+from swarm.workspace.places import log_folder
 from swarm.workspace.pool import Pool
 
 if TYPE_CHECKING:

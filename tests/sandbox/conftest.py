@@ -3,12 +3,7 @@ import threading
 import pytest
 
 from swarm.processes import run_process
-from tests.support.sandboxes import BACKENDS, sandbox_of, use_backend
-
-
-@pytest.fixture(params=BACKENDS)
-def backend(request, monkeypatch, project, tmp_path):
-    return use_backend(request.param, monkeypatch, project, tmp_path / "state").backend
+from tests.support.sandboxes import sandbox_of
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hive.tools import get_cell
 from learning.tools import memory_find, memory_remove
 from swarm import tools
 from swarm.project.provision import refresh_instructions
-from swarm.workspace.places import user_state
+from swarm.state_folder import user_state
 from tests.support.clients import host, trust
 from tests.support.disk import full_disk
 from tests.support.model_server import Say, Shell

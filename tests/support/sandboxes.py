@@ -26,3 +26,8 @@ def use_backend(backend, monkeypatch, project, state):
         assert forbidden and sys.platform == "linux", sandbox.why_not
         pytest.skip(sandbox.why_not)
     return sandbox
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, monkeypatch, project, tmp_path):
+    return use_backend(request.param, monkeypatch, project, tmp_path / "state").backend

@@ -1,7 +1,7 @@
 import pytest
 
 from swarm.processes import reap
-from swarm.workspace.places import user_state
+from swarm.state_folder import user_state
 from tests.swarm.bench import Bench
 
 

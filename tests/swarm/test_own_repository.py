@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from hive.repo import Repo
-from swarm.workspace.places import pools_folder, user_state
+from swarm.state_folder import user_state
+from swarm.workspace.places import pools_folder
 from swarm.workspace.pool import Pool, trim
 from tests.support.programs import need
 from tests.support.project import Project

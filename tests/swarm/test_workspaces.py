@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from swarm.workspace.places import user_state
+from swarm.state_folder import user_state
 from tests.support.project import Project
 from tests.swarm.bench import states, step
 

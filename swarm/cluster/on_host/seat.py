@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from swarm.descendants import variables_with
 from swarm.processes import reap
-from swarm.workspace.places import user_state
+from swarm.state_folder import user_state
 
 _held: list[object] = []  # for as long as this process lives
 
