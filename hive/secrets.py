@@ -13,7 +13,7 @@ from hive.config import PROJECT_FILE, config_files, read_toml, user_file
 from hive.credentials import MASK
 from hive.errors import Refusal
 from hive.git import try_git
-from hive.private import private_folder
+from hive.private import open_private
 from hive.repo import Repo
 from hive.secrets_rules import secrets_in
 
@@ -30,22 +30,22 @@ class Secrets:
     `committed` is not asked until one of the values turns up.
     """
 
-    def __init__(self, found: Mapping[str, str] = {}, committed: Committed = lambda _: ()) -> None:
-        self._found = found
+    def __init__(self, candidates: Mapping[str, str] = {}, committed: Committed = lambda _: ()) -> None:
+        self.candidates = candidates
         self._committed = committed
 
     def __bool__(self) -> bool:
-        return bool(self._found)
+        return bool(self.candidates)
 
     @cached_property
     def values(self) -> Mapping[str, str]:
-        public = self._committed(self._found)
-        return {value: source for value, source in self._found.items() if value not in public}
+        public = self._committed(self.candidates)
+        return {value: source for value, source in self.candidates.items() if value not in public}
 
     @cached_property
     def spellings(self) -> dict[bytes, str]:
         """Each way to write a value -> the value. The longest is first, since it may hold a shorter one."""
-        pairs = [(_encode(spelling), value) for value in self._found for spelling in _spellings(value)]
+        pairs = [(_encode(spelling), value) for value in self.candidates for spelling in _spellings(value)]
         return dict(sorted(pairs, key=lambda pair: -len(pair[0])))
 
     def without(self, values: Collection[str]) -> "Secrets":
@@ -59,10 +59,10 @@ class Secrets:
             return text
         return self.mask_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
-    def mask_bytes(self, data: bytes) -> bytes:
+    def mask_bytes(self, data: bytes, mask: str = MASK) -> bytes:
         for spelling, value in self.spellings.items():
             if spelling in data and value in self.values:
-                data = data.replace(spelling, MASK.encode())
+                data = data.replace(spelling, mask.encode())
         return data
 
     def mask_data(self, data: Any, keep: Collection[str] = ()) -> Any:
@@ -99,51 +99,60 @@ class Secrets:
 NO_SECRETS = Secrets()
 
 
-def project_secrets(repo: Repo, local_files: Sequence[str] | None = None) -> Secrets:
-    """The secrets of the env files at the root, of `[agents]` and of this process's environment.
+class ProjectSecrets:
+    """Those of the env files at the root, of `[agents]` and of this process's environment.
 
-    A run passes the `local_files` that it copies. The env files among them count too, and are remembered
-    for short commands, which have no time to search the checkout.
+    A run passes the `local_files` that it copies, and the env files among them count too. Other callers have
+    no time to search the checkout, so they use the list that `remember_env_files` left.
     """
-    found: dict[str, str] = {}
 
-    def add(variables: Iterable[tuple[str, str]], place: str, *, in_file: bool) -> None:
-        for name, value in variables:
-            for secret in secrets_in(name, value, in_file=in_file):
-                found.setdefault(secret, f"{name} in {place}")
-
-    for name, path in _env_files(repo, local_files):
-        add(_read_env_file(path), name, in_file=True)
-    for path in config_files(repo):
-        add(_agent_variables(path), path.name, in_file=True)
-    add(os.environ.items(), "the environment", in_file=False)
-
-    def committed(values: Collection[str]) -> set[str]:
-        def git(*args: str, stdin: str = "") -> str:
-            return try_git(repo.root, *args, stdin=stdin, env={"GIT_NO_LAZY_FETCH": "1"}).stdout
-
-        # A development password is often the project's name, which is in every path that we store.
-        return held_by(git, ["HEAD"], values) | {value for value in values if value in repo.root.parts}
-
-    return Secrets(found, committed)
-
-
-class SecretsCache:
-    """A project's secrets for a process that lives long. They are read again when a file has changed."""
-
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, local_files: Sequence[str] | None = None) -> None:
         self._repo = repo
-        self._stamps: dict[str, tuple[int, int] | None] = {}
-        self._secrets = NO_SECRETS
+        self._local_files = local_files
+        self._known: tuple[dict[str, tuple[int, int] | None], Secrets] = {}, NO_SECRETS
 
     def current(self) -> Secrets:
-        if not self._stamps or any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
-            repo = self._repo
+        """A file that has changed is read again. Its old values stay secret, since copies may hold them."""
+        stamps, secrets = self._known
+        if not stamps or any(_stamp(path) != stamp for path, stamp in stamps.items()):
+            repo, env_files = self._repo, list(_env_files(self._repo, self._local_files))
             paths = [repo.root, repo.root / PROJECT_FILE, user_file(), repo.state_dir / _ENV_FILE_LIST]
-            paths += [path for _, path in _env_files(repo, None)]
-            self._stamps = {str(path): _stamp(str(path)) for path in paths}
-            self._secrets = project_secrets(repo)
-        return self._secrets
+            stamps = {str(path): _stamp(str(path)) for path in (*paths, *(path for _, path in env_files))}
+            if (found := self._read(env_files)).keys() - secrets.candidates.keys():
+                secrets = Secrets({**secrets.candidates, **found}, self._committed)
+            self._known = stamps, secrets
+        return secrets
+
+    def _read(self, env_files: list[tuple[str, Path]]) -> dict[str, str]:
+        found: dict[str, str] = {}
+
+        def add(variables: Iterable[tuple[str, str]], place: str, *, in_file: bool) -> None:
+            for name, value in variables:
+                for secret in secrets_in(name, value, in_file=in_file):
+                    found.setdefault(secret, f"{name} in {place}")
+
+        for name, path in env_files:
+            add(_read_env_file(path), name, in_file=True)
+        for path in config_files(self._repo):
+            add(_agent_variables(path), path.name, in_file=True)
+        add(os.environ.items(), "the environment", in_file=False)
+        return found
+
+    def _committed(self, values: Collection[str]) -> set[str]:
+        root = self._repo.root
+
+        def git(*args: str, stdin: str = "") -> str:
+            return try_git(root, *args, stdin=stdin, env={"GIT_NO_LAZY_FETCH": "1"}).stdout
+
+        # A development password is often the project's name, which is in every path that we store.
+        return held_by(git, ["HEAD"], values) | {value for value in values if value in root.parts}
+
+
+def remember_env_files(repo: Repo, local_files: Sequence[str]) -> None:
+    draft = repo.state_dir / f"{_ENV_FILE_LIST}.{os.urandom(4).hex()}"
+    with open_private(draft) as file:
+        file.write(b"".join(os.fsencode(name) + b"\0" for name in filter(is_env_file, local_files)))
+    draft.replace(repo.state_dir / _ENV_FILE_LIST)
 
 
 def _stamp(path: str) -> tuple[int, int] | None:
@@ -165,23 +174,16 @@ def held_by(git: Callable[..., str], commits: Sequence[str], values: Collection[
     return {value for value in values if value in text}
 
 
-def is_env_file(name: str) -> bool:
-    name = name.lower()
+def is_env_file(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
     return name.startswith((".env.", ".env-", ".env_", ".dev.vars")) or name.endswith((".env", ".envrc"))
 
 
 def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[str, Path]]:
-    listing = repo.state_dir / _ENV_FILE_LIST
-    names = []
+    names = list(filter(is_env_file, local_files or ()))
     if local_files is None:
         with suppress(FileNotFoundError):
-            names = os.fsdecode(listing.read_bytes()).split("\0")[:-1]
-    else:
-        names = [name for name in local_files if is_env_file(os.path.basename(name))]
-        private_folder(repo.state_dir)
-        draft = listing.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_bytes(b"".join(os.fsencode(name) + b"\0" for name in names))
-        draft.replace(listing)
+            names = os.fsdecode((repo.state_dir / _ENV_FILE_LIST).read_bytes()).split("\0")[:-1]
     # A linked worktree of the user's often has no env file of its own.
     main = repo.common_dir.parent if repo.common_dir.name == ".git" else repo.root
     for root in dict.fromkeys([repo.root, main]):

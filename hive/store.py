@@ -20,7 +20,7 @@ from hive.progress import Report
 from hive.repo import Repo
 
 if TYPE_CHECKING:
-    from hive.secrets import Secrets, SecretsCache
+    from hive.secrets import ProjectSecrets, Secrets
 
 __all__ = ["Operation", "Store"]
 
@@ -52,10 +52,10 @@ class Store:
         return self._secrets.current()
 
     @cached_property
-    def _secrets(self) -> "SecretsCache":
-        from hive.secrets import SecretsCache
+    def _secrets(self) -> "ProjectSecrets":
+        from hive.secrets import ProjectSecrets
 
-        return SecretsCache(self.repo)
+        return ProjectSecrets(self.repo)
 
     def tables(self, schema: Schema = log.SCHEMA) -> sqlite3.Connection:
         """The connection, once this schema's tables exist."""

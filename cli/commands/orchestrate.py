@@ -16,6 +16,7 @@ from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.subcommands import example, json_option, refuse_workers
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
+from hive.private import open_private
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
@@ -186,8 +187,8 @@ def _edited_plan(record: Record) -> Path:
 
     path = log_folder(record.store.repo, record.run.id) / "plan.json"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(swarm_plan(plan_of(record)) + "\n", encoding="utf-8")
+        with open_private(path) as file:
+            file.write(f"{swarm_plan(plan_of(record))}\n".encode())
     click.edit(filename=str(path))
     return path
 
@@ -238,8 +239,7 @@ def logs(subtask: str | None) -> None:
     with dispatch.session_here() as session:
         record, subject, path = find_log(session.store, subtask)
         position = len(record.turns_of(subject)) - 1
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        open_private(path).close()
         with path.open(encoding="utf-8", errors="replace") as file:
             ended = False
             while not ended:

@@ -9,6 +9,7 @@ from typing import Any
 from hive.config import PROJECT_FILE
 from hive.errors import Refusal
 from hive.git import git, try_git
+from hive.private import open_private
 from swarm.agents import FAULTS, AgentSpec, OnAction, Reply, Usage
 from swarm.cluster.fleet import Fleet, NoSuchHost
 from swarm.cluster.host import Host, Lost
@@ -126,8 +127,8 @@ class Cluster(ThisMachine):
         commits: list[str],
         client: CoordinatorClient | None = None,
     ) -> Outcome:
-        with ticket.log.open("a", encoding="utf-8") as log:
-            log.write(f"[on {host.name}]\n")
+        with open_private(ticket.log) as log:
+            log.write(f"[on {host.name}]\n".encode())
         try:
             outcome = host.carry_out(Order(host.welcome.stay, ticket.id, work, client), commits, ticket.stop)
             ticket.take(outcome.news)

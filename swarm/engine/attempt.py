@@ -19,11 +19,13 @@ from swarm.sandbox.refusals import refused_writes
 from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
 from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
-from swarm.workspace.leaks import credentials_added
+from swarm.workspace.leaks import FILE_MASK, credentials_added
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import Saved, save
 from swarm.workspace.site import Site
 from swarm.workspace.workspace import Workspace
+
+_INSTEAD_OF_A_SECRET = "Read the value from the environment, or write a placeholder of your own."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +111,7 @@ def _sandbox_warnings(workspace: Workspace, log: Path) -> list[str]:
 
 def _leak(saved: Saved) -> str:
     places = ", ".join(f"{path} ({source})" for path, source in list(saved.secrets.items())[:10])
-    step = "That now reads [redacted]. Read the value from the environment, or write a placeholder."
+    step = f"That now reads {FILE_MASK}. {_INSTEAD_OF_A_SECRET}"
     return f"It puts a secret value in {places}. {step}"
 
 
@@ -236,6 +238,11 @@ def _inspect(
     result.changed = list(changes)
     if marked := patches.with_markers(root, base, result.commit, result.conflicts):
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
+    # Earlier work may have been masked as it was saved, with nobody there to be told.
+    if workspace.site.secrets and (masked := patches.left_masked(root, base, result.commit)):
+        result.problem = (
+            f"{FILE_MASK} stands for a secret in {', '.join(masked[:10])}. {_INSTEAD_OF_A_SECRET}"
+        )
     brief = f"{attempt.title}\n{attempt.description}"
     result.weakenings = weakenings(root, base, result.commit, changes, attempt.gates, attempt.files, brief)
     result.weakenings += [Weakening(said, False) for said in credentials_added(root, base, result.commit)]

@@ -5,7 +5,7 @@ It connects to the address that it was given and reads no proxy variable, so not
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -33,6 +33,7 @@ class CoordinatorClient(NamedTuple):
     token: str = ""
     authority: str = ""  # with TLS: the certificate, in PEM form, that signed the coordinator's
     repository: str = ""  # git's folder in the user's checkout
+    secrets: Sequence[str] = ()  # on a cluster's host: its own, which the coordinator cannot mask
 
     @classmethod
     def from_environment(cls) -> "CoordinatorClient":
@@ -96,6 +97,10 @@ class CoordinatorClient(NamedTuple):
         """A tool's result, or its refusal."""
         for name in filter(arguments.get, ("paths", "files", "files_touched")):
             arguments = arguments | {name: list(map(from_workspace_top, arguments[name]))}
+        if self.secrets:
+            from hive.secrets import Secrets
+
+            arguments = Secrets(dict.fromkeys(self.secrets, "this host")).mask_data(arguments)
         params = {"name": tool, "arguments": arguments}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         stream = self.post("/mcp", json.dumps(request, ensure_ascii=False).encode(), on_connect)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hive.private import open_private
 from swarm.agents import AgentSpec
 from swarm.gateway.client import VARIABLE, CoordinatorClient
 from swarm.gateway.listening import listen_on
@@ -120,7 +121,7 @@ class _Server:
             if self._woken in ready:
                 os.read(self._woken, 1_000)
             try:
-                with (self._site.logs / "tools.log").open("ab") as log:
+                with open_private(self._site.logs / "tools.log") as log:
                     subprocess.run(
                         self._command,
                         cwd=self._site.root,

@@ -10,6 +10,7 @@ from hive.credentials import UNKNOWN_KIND, find_credentials, suspect_lines
 from hive.secrets import Secrets, held_by
 from hive.secrets_rules import is_long_hex, is_random
 from swarm.workspace.objects import (
+    CHUNK_BYTES,
     GitObject,
     StartGit,
     changes_between,
@@ -20,6 +21,7 @@ from swarm.workspace.objects import (
 )
 
 COMMIT_MESSAGE = "a commit message"  # stands where a path would
+FILE_MASK = "[secret removed]"  # unlike "[redacted]", which a project's own code may well hold
 MAX_SEARCHED_VALUES = 200
 _OVERLAP_BYTES = 4096  # more than it takes to recognise any credential
 _LOCK_FILES = (".lock", ".sum", "-lock.json", "-lock.yaml", "-lock.yml", ".lockfile", "shrinkwrap.json")
@@ -66,6 +68,17 @@ def without_secrets(git: StartGit, base: str | Sequence[str], tree: str, secrets
     return rewritten("tree", tree, "")
 
 
+def large_files_with_secrets(files: Iterable[Path], secrets: Secrets) -> dict[str, str]:
+    """Id -> where its secret is from, for files of Git LFS. A commit holds only the id, in a pointer."""
+    found = {}
+    for path in files if secrets else ():
+        with path.open("rb") as file:
+            for piece in secrets.whole_pieces(iter(partial(file.read, CHUNK_BYTES), b"")):
+                if values := secrets.found_in(piece):
+                    found[path.name] = secrets.values[values[0]]
+    return found
+
+
 def _leaks(
     git: StartGit, base: str | Sequence[str], tips: Sequence[str], secrets: Secrets
 ) -> tuple[list[tuple[str, str, str]], Secrets]:
@@ -97,7 +110,7 @@ def _secrets_of(found: GitObject, secrets: Secrets) -> Iterator[tuple[str, str]]
 
 
 def _store_masked(git: StartGit, chunks: Iterable[bytes], secrets: Secrets) -> str:
-    masked = map(secrets.mask_bytes, secrets.whole_pieces(chunks))
+    masked = (secrets.mask_bytes(piece, FILE_MASK) for piece in secrets.whole_pieces(chunks))
     with output_of(git, "hash-object", "-w", "--stdin", stdin=masked) as output:
         return output.read().decode().strip()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from swarm.workspace.commits import readable
+from swarm.workspace.leaks import FILE_MASK
 from swarm.workspace.objects import Change, StartGit, changes_between, git_in, output_of, read_objects
 
 MAX_FILE_BYTES = 2_000_000  # of both sides together
@@ -22,6 +23,7 @@ MIN_SHARE = 1_000  # less of a file's patch tells a reader nothing
 
 _ANY_MARKER = re.compile(rb"\n((?:<{7}|>{7})(?: [^\n]{0,200}|(?=\r?\n)))")
 _OUR_MARKER = re.compile(rb"\n(<{7} [0-9a-f]{40})")
+_FILE_MASK = re.compile(re.escape(FILE_MASK.encode()))
 
 
 class Hunk(NamedTuple):
@@ -85,6 +87,11 @@ def with_markers(root: Path, old: str, new: str, paths: Collection[str]) -> list
 def left_unresolved(root: Path, old: str, new: str) -> list[str]:
     """The paths that have gained a marker of `merge_trees`, which labels each side with its commit."""
     return _gaining(git := git_in(root), changes_between(git, old, new), _OUR_MARKER)
+
+
+def left_masked(root: Path, old: str, new: str) -> list[str]:
+    """The paths that have gained the words which stand in for a secret in saved work."""
+    return _gaining(git := git_in(root), changes_between(git, old, new), _FILE_MASK)
 
 
 def _gaining(git: StartGit, changes: Sequence[Change], marker: re.Pattern[bytes]) -> list[str]:

@@ -8,7 +8,7 @@ can hide an edit or name a program for the runner to start.
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +72,8 @@ class PrivateRepository:
         argv = ["git", "-C", str(folder or self.tree), *args]
         return _output(self._sandbox.popen(argv, **options, **_PIPES), args, "")
 
-    def hand_over(self, commit: str, known: list[str]) -> None:
-        """Copy what the commit adds to the `known` commits into the user's repository."""
+    def hand_over(self, commit: str, known: list[str], withheld: Collection[str] = ()) -> None:
+        """Give the user what the commit adds to the `known` commits, but not the `withheld` large files."""
         wanted = "".join([f"{commit}\n", *(f"^{each}\n" for each in known)])
         args = ("pack-objects", "--revs", "--stdout", "-q", "--window=0")
         with self.start(*args, **_PIPES) as packer:
@@ -89,13 +89,19 @@ class PrivateRepository:
             packer.stdin.write(wanted.encode())
             packer.stdin.close()
             _output(unpacker, ("unpack-objects",), None)
-        self._hand_over_large_files()
+        self._hand_over_large_files(withheld)
 
-    def _hand_over_large_files(self) -> None:
+    def new_large_files(self) -> list[Path]:
         """Git LFS keeps content beside the objects. It finds the user's by itself, through the alternates."""
-        for ours in self.git_dir.glob("lfs/objects/*/*/*"):
+        files = self.git_dir.glob("lfs/objects/*/*/*")
+        return [
+            ours for ours in files if not (self.site.common_dir / ours.relative_to(self.git_dir)).exists()
+        ]
+
+    def _hand_over_large_files(self, withheld: Collection[str]) -> None:
+        for ours in self.new_large_files():
             theirs = self.site.common_dir / ours.relative_to(self.git_dir)
-            if not theirs.exists():
+            if ours.name not in withheld:
                 theirs.parent.mkdir(parents=True, exist_ok=True)
                 draft = theirs.with_suffix(f".{os.urandom(4).hex()}")
                 shutil.copyfile(ours, draft)

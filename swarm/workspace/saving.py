@@ -9,8 +9,9 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.git import git
+from hive.secrets import Secrets
 from swarm.workspace import commits
-from swarm.workspace.leaks import secrets_added, without_secrets
+from swarm.workspace.leaks import large_files_with_secrets, secrets_added, without_secrets
 from swarm.workspace.staging import stage
 from swarm.workspace.workspace import Workspace
 
@@ -62,13 +63,16 @@ def keep(
     """Put a tree from the workspace into the user's repository. No secret goes with it."""
     repository, site, base = workspace.repository, workspace.site, base or workspace.base
     known = list(dict.fromkeys([base, workspace.base, *(site.git.refs.values() if tips else ())]))
-    if secrets := secrets_added(repository.start, base, [tree], site.secrets):
-        tree = without_secrets(repository.start, base, tree, site.secrets)
+    withheld = large_files_with_secrets(repository.new_large_files(), site.secrets)
+    sought = Secrets({**site.secrets.values, **withheld}) if withheld else site.secrets
+    if secrets := secrets_added(repository.start, base, [tree], sought):
+        tree = without_secrets(repository.start, base, tree, sought)
+        workspace.holds_secrets.touch()
     if tips and (
-        secrets_added(repository.start, known, tips, site.secrets)
-        or _hold_local_files(workspace, tips, known)
+        secrets_added(repository.start, known, tips, sought) or _hold_local_files(workspace, tips, known)
     ):
         tips = ()  # their files are in the tree, and only their history is given up
+        workspace.holds_secrets.touch()
 
     def commit_on(*parents: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
@@ -76,7 +80,7 @@ def keep(
 
     commit = commit_on(base)
     kept = commit_on(commit, *tips) if tips else commit
-    repository.hand_over(kept, known)
+    repository.hand_over(kept, known, withheld)
     git(site.root, "update-ref", ref, kept, env=site.identity)
     return Saved(ref, commit, secrets=secrets)
 

@@ -13,7 +13,7 @@ from hive.git import git, try_git
 from hive.locks import try_lock
 from hive.private import private_folder
 from hive.repo import Repo
-from hive.secrets import Secrets, project_secrets
+from hive.secrets import ProjectSecrets, Secrets, remember_env_files
 from swarm.sandbox import Sandbox, open_sandbox
 from swarm.state_folder import user_state
 from swarm.workspace.git_settings import GitSettings, read_settings
@@ -39,12 +39,17 @@ class Site:
     git: GitSettings
     identity: dict[str, str]  # a stand-in author, if git has none
     local_files: list[str]
-    secrets: Secrets
+    project_secrets: ProjectSecrets
     sandbox: Sandbox
     pool: Pool
     setup: str | None
     gate_seconds: float
     first_port: int
+
+    @property
+    def secrets(self) -> Secrets:
+        """As they are now, since a person may add a missing key while the run goes on."""
+        return self.project_secrets.current()
 
     @property
     def logs(self) -> Path:
@@ -90,14 +95,16 @@ def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = No
             git=read_settings(source.root, repo.common_dir),
             identity=stand_in_identity(repo),
             local_files=local_files,
-            secrets=project_secrets(source, local_files),
+            project_secrets=ProjectSecrets(source, local_files),
             sandbox=open_sandbox(config.sandbox, source.root, source.common_dir, user_state()),
             pool=pool,
             setup=config.worktree.setup,
             gate_seconds=config.gate_timeout,
             first_port=first_port,
         )
+        private_folder(site.logs.parent)
         private_folder(site.logs)
+        remember_env_files(repo, local_files)
         yield site
 
 

@@ -50,6 +50,7 @@ class Workspace:
             folder.mkdir(parents=True, exist_ok=True)
         self.sandbox = site.sandbox.allowing(self.path, self.scratch, self._outside)
         self.repository = PrivateRepository(site, self._private / "git", self.path, self.sandbox, self.owner)
+        self.holds_secrets = self._private / "holds-secrets"  # exists once a worker has copied one
         self._notes_file = self.folder / UNSAVED
         self.notes: dict[str, Any] = {}
         with suppress(FileNotFoundError):
@@ -142,6 +143,9 @@ class Workspace:
             if (path := self.path / name).parent.resolve() == path.parent:
                 with suppress(OSError):  # a worker has put something else there
                     path.unlink()
+        if self.holds_secrets.exists():
+            self._wipe()
+            self.holds_secrets.unlink()
         self.site.pool.release(self.site.run, self.number)
 
     def note(self, **notes: Any) -> None:

@@ -16,6 +16,8 @@ from swarm.runs.inspection import find_log
 from swarm.runs.steering import swarm_answer, swarm_submit
 from swarm.workspace.pool import Pool
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
+from tests.support.leaks import places_holding
+from tests.support.project import SWARM
 from tests.swarm.bench import states, step, until_file, wait_until
 
 
@@ -45,6 +47,18 @@ def test_an_attempt_times_out_and_gates_run_on_a_host(bench, cluster):
     assert "gate on a" in summary["subtasks"][1]["error"] or "gate on b" in summary["subtasks"][1]["error"]
     with open_session(bench.project.root) as session:
         assert "\ngate on " in find_log(session.store, "gates")[2].read_text()
+
+
+def test_a_host_masks_its_own_secrets_before_they_leave_it(bench, cluster, tmp_path):
+    bench.project.commit({".gitignore": ".env\n"})
+    own = bench.project.clone(tmp_path / "own")
+    own.write({".env": "DB_PASSWORD=quinceLantern\n"})
+    worker = f'cat .env; {SWARM} memory store "Saw $(cat .env)"; cp .env a'
+    cluster.config("a", f'{bench.script("bot", worker)}[cluster]\ncheckouts = ["{own.root}"]')
+    done = bench.run(step("Look"), pattern="ultrawork", cluster=cluster.address, attempts=1)
+    assert "DB_PASSWORD in .env" in done["subtasks"][0]["error"]
+    assert "Saw DB_PASSWORD=[redacted]" in bench.project.swarm("memory", "list").stdout
+    assert places_holding("quinceLantern", bench.project) == [] and not (own.root / ".git/hive").exists()
 
 
 def test_secrets_stay_where_they_are_and_a_host_supplies_its_own(bench, cluster, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hive.repo import Repo
-from hive.secrets import Secrets, project_secrets
+from hive.secrets import ProjectSecrets, Secrets, remember_env_files
 from hive.secrets_rules import secrets_in
 from tests.support.leaks import places_holding
 
@@ -59,7 +59,7 @@ def test_env_files_are_read_as_people_write_them(project, start, end):
     lines = ["A_TOKEN=firstValue # a note", "", "export A_TOKEN = 'second Value'", "# OLD_TOKEN=thirdValue"]
     lines += ['TLS="-----BEGIN PRIVATE KEY-----', RANDOM, '-----END PRIVATE KEY-----"', 'B_PASS="fourthValue']
     (project.root / ".env").write_bytes((start + end.join(lines)).encode())
-    values = project_secrets(Repo.find(project.root)).values
+    values = ProjectSecrets(Repo.find(project.root)).current().values
     assert set(values) == {"firstValue", "second Value", "thirdValue", "fourthValue", RANDOM}
     assert values["firstValue"] == "A_TOKEN in .env"
 
@@ -69,8 +69,8 @@ def test_secrets_come_from_the_environment_the_agents_and_remembered_files(proje
     monkeypatch.setenv("BUILDING", HEX)
     project.write({"swarm.toml": "[agents.a]\nenv = {API_KEY = 'pearTree'}\n", "a/.env": "PASS=limeTree"})
     repo = Repo.find(project.root)
-    assert project_secrets(repo, ["a/.env"]).values == project_secrets(repo).values
-    assert project_secrets(repo).values == {
+    remember_env_files(repo, ["a/.env"])
+    assert ProjectSecrets(repo).current().values == {
         "plumTree": "MY_TOKEN in the environment",
         "pearTree": "API_KEY in swarm.toml",
         "limeTree": "PASS in a/.env",
@@ -80,7 +80,7 @@ def test_secrets_come_from_the_environment_the_agents_and_remembered_files(proje
 def test_a_value_that_the_project_has_committed_is_no_secret(project):
     project.commit({"compose.yml": "password: shopLocal1\n", "shopfront/a.py": ""})
     project.write({".env": "A_PASS=shopLocal1\nB_PASS=shopfront\nC_PASS=quinceLantern\n"})
-    secrets = project_secrets(Repo.find(project.root))
+    secrets = ProjectSecrets(Repo.find(project.root)).current()
     assert secrets.mask("shopLocal1 shopfront quinceLantern") == "shopLocal1 shopfront [redacted]"
 
 

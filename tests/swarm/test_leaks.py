@@ -44,7 +44,10 @@ def test_a_masked_tree_keeps_everything_else(project):
 
     names = project.git("ls-tree", "-r", "--name-only", tree).split()
     assert names == ["README.md", "[redacted]/x", "a/b/one", "a/clean", "two"]
-    assert project.git("show", f"{tree}:two", f"{tree}:a/b/one") == "A=1\nB=[redacted]\nA=1\nB=[redacted]"
+    assert (
+        project.git("show", f"{tree}:two", f"{tree}:a/b/one")
+        == "A=1\nB=[secret removed]\nA=1\nB=[secret removed]"
+    )
     assert added(project, base, tree) == {}
 
 

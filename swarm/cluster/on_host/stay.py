@@ -139,6 +139,7 @@ class Stay:
             attempt = self._settle_in(attempt, folder, workspace)
             warning = self._probe(client) if isinstance(attempt.doer, AgentSpec) else ""
 
+            client = client._replace(secrets=list(self.site.secrets.values))
             with variables_of(client, self.site.logs) as variables:
                 result = run_attempt(self.site, replace(attempt, env=variables), task, task.on_action)
             folder.conversation = result.reply.conversation
