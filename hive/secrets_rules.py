@@ -32,7 +32,7 @@ _OTHER_KEYS = {"CACHE", "CONFIG", "FOREIGN", "PARTITION", "PROJECT", "ROUTING", 
 _COMMON_VALUES = {
     *("anything", "database", "development", "disabled", "optional", "localhost", "minioadmin", "password"),
     *("postgres", "postgresql", "production", "rabbitmq", "required", "undefined", "username", "whatever"),
-    *("api-key", "api_key", "not-needed", "not-set", "127.0.0.1", "0.0.0.0"),
+    *("api-key", "api_key", "lm-studio", "not-needed", "not-set", "127.0.0.1", "0.0.0.0"),
 }
 _PLACEHOLDER = (
     r"(?i)your[-_ ].*|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|\[?redacted]?|<.*>|[\w-]*?x{6,}"
