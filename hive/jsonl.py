@@ -1,7 +1,7 @@
 """Reading the JSON Lines files that people import."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ _ONE_A_LINE = "it is not a JSON object. Write one object a line (`jq -c '.[]'` s
 _TOO_DEEP = f"it is nested too deeply. The limit is {MOST_NESTING} levels."
 
 
-def read_lines(path: Path, most_bytes: int) -> Iterator[tuple[int, bytes, int]]:
+def read_lines(path: Path, most_bytes: int) -> Generator[tuple[int, bytes, int], None, None]:
     """Each line that is not blank, with its number and the percentage of the file read so far."""
     if not path.exists():
         raise Refusal("not_found", f"There is no file {path}. Look in .hive/ or .beads/.")
@@ -40,16 +40,16 @@ def parse_line(line: bytes) -> dict[str, Any]:
         raise Refusal("invalid", _why_not_json(line, error)) from None
     if not isinstance(row, dict):
         raise Refusal("invalid", _ONE_A_LINE)
-    if line.count(b"[") + line.count(b"{") > MOST_NESTING and _is_deeper(row, MOST_NESTING):
+    if line.count(b"[") + line.count(b"{") > MOST_NESTING and is_deeper(row, MOST_NESTING):
         raise Refusal("invalid", _TOO_DEEP)
     return row
 
 
-def _is_deeper(value: Any, levels: int) -> bool:
+def is_deeper(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
     parts = value.values() if isinstance(value, dict) else value
-    return not levels or any(_is_deeper(part, levels - 1) for part in parts)
+    return not levels or any(is_deeper(part, levels - 1) for part in parts)
 
 
 def _why_not_json(line: bytes, error: ValueError) -> str:

@@ -279,4 +279,4 @@ def hive_status(result: Result) -> str:
 def hive_import(result: Result) -> str:
     names = ("created", "updated", "unchanged", "deleted", "not_cells", "bad_lines")
     counts = ", ".join(f"{result[name]:,} {name.replace('_', ' ')}" for name in names if result.get(name))
-    return _page(result, f"{counts}." if counts else "The file has no rows.", *_conflicts(result))
+    return _page(result, f"Read as {result['format']}: {counts}.", *_conflicts(result))

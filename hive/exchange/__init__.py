@@ -1,1 +1,1 @@
-"""Import and export of `issues.jsonl`, the format of swarm-tools and beads."""
+"""Import from other trackers and task lists, and export as `issues.jsonl`."""

@@ -33,7 +33,8 @@ ROWS = [
 
 
 def test_every_live_row_is_imported_and_a_second_import_changes_nothing(hive):
-    assert hive.load(*ROWS) == {"created": 5, "updated": 0, "unchanged": 0, "deleted": 1, "not_cells": 1}
+    counts = {"created": 5, "updated": 0, "unchanged": 0, "deleted": 1, "not_cells": 1}
+    assert hive.load(*ROWS) == {"format": "issues.jsonl", **counts}
     assert hive.ready_ids() == ["app--x.1", "bd-4"]
     assert hive.show("app--x")["progress"]["total"] == 2
     assert [note["text"] for note in hive.show("app--x.1")["comments"]] == ["+1", "+1"]
