@@ -32,7 +32,7 @@ BRANCHES = {
     "mail": Branch("Send messages and reserve files.", "mail"),
     "learn": Branch("Record outcomes and see what worked.", "learning"),
     "memory": Branch("Store and find decisions, gotchas and root causes.", "learning"),
-    "models": Branch("Show or change which agent and model do which work.", "swarm"),
+    "models": Branch("Show or change which agent and model do which work.", module="models"),
     "skills": Branch("List the skills that a subtask can name.", "swarm"),
     "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
     "doctor": Branch("Check this project's state, and repair it.", module="doctor"),

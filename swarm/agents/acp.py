@@ -20,6 +20,7 @@ class Adapter(Turn):
         request = {
             "command": self.spec.command,
             "model": self.spec.model,
+            "effort": self.spec.effort,
             "prompt": self.prompt,
             "fresh_prompt": self.job.fresh_prompt or self.prompt,
             "writes": self.writes,

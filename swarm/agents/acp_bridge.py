@@ -119,23 +119,30 @@ class Bridge:
         tell("result", result=result)
 
     async def _configure(self, agent: Connection, session: Message, offered: Message) -> None:
-        options = {each.get("category") or each["id"]: each for each in offered.get("configOptions") or []}
+        options = _options_of(offered)
 
         async def choose(category: str, value: str) -> None:
             if category in options:
                 choice = {"configId": options[category]["id"], "value": value}
-                await agent.send_request("session/set_config_option", session | choice)
+                changed = await agent.send_request("session/set_config_option", session | choice)
+                options.update(_options_of(changed or {}))  # Each model has its own levels of effort.
             else:
                 await agent.send_request(f"session/set_{category}", session | {f"{category}Id": value})
 
         if self.request["model"]:
             await choose("model", self.request["model"])
+        if self.request["effort"] and "thought_level" in options:
+            await choose("thought_level", self.request["effort"])
         if not self.request["writes"]:
             listed = options.get("mode", {}).get("options", [])  # they may come in groups
             modes = [each["value"] for group in listed for each in group.get("options", [group])]
             modes += [each["id"] for each in (offered.get("modes") or {}).get("availableModes", [])]
             if mode := next((mode for mode in _READ_ONLY_MODES if mode in modes), None):
                 await choose("mode", mode)
+
+
+def _options_of(message: Message) -> dict[str, Message]:
+    return {each.get("category") or each["id"]: each for each in message.get("configOptions") or []}
 
 
 async def main() -> None:

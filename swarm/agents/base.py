@@ -47,6 +47,11 @@ class Price:
     output: float
     cached: float
 
+    @property
+    def blended(self) -> float:
+        """For a million tokens of the usual mix. An agent rereads its conversation, so most are cached."""
+        return 0.8 * self.cached + 0.15 * self.input + 0.05 * self.output
+
 
 @dataclass(frozen=True)
 class AgentSpec:
@@ -58,8 +63,9 @@ class AgentSpec:
     command: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     price: Price | None = None
-    subscription: bool = False
+    subscription: bool | None = None  # None: ask the client
     response_seconds: float = RESPONSE_SECONDS
+    effort: str | None = None  # how hard the model reasons, in the client's own word
 
     @property
     def label(self) -> str:
@@ -73,7 +79,7 @@ class AgentSpec:
     @property
     def account(self) -> str:
         """What a usage limit applies to: an agent's login or, if it has several providers, one of them."""
-        return self.agent if self.provider == self.agent else f"{self.agent}:{self.provider}"
+        return f"{self.agent}:{self.provider}" if "/" in (self.model or "") else self.agent
 
     def priced(self, usage: Usage) -> Usage:
         """Usage at its effective cost: what it adds to the bill."""

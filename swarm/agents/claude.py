@@ -1,6 +1,7 @@
 """Claude Code, through `claude -p`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class Adapter(Turn):
         argv = [*self.spec.command, "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]
         argv += ["--model", self.spec.model] if self.spec.model else []
+        argv += ["--effort", self.spec.effort] if self.spec.effort else []
         argv += ["--resume", self.earlier] if self.earlier else []
         if self.job.limits.cost_usd is not None and not self.spec.subscription:
             argv += ["--max-budget-usd", f"{max(self.job.limits.cost_usd, 1e-6):.6f}"]
@@ -56,7 +58,7 @@ class Adapter(Turn):
         match event["type"], event.get("subtype"):
             case "system", "init":
                 self.joined(event["session_id"])
-                self.phase = "thinking"
+                self.phase, self.model = "thinking", text_of(event.get("model", "")) or self.model
             case "system", "status" if event.get("status") == "requesting":
                 self.phase = "asking"
             case "system", "api_retry":
@@ -83,7 +85,9 @@ class Adapter(Turn):
 
     def _rate_limit(self, info: Event) -> None:
         kind = info.get("rateLimitType") or ""
-        if info["status"] == "rejected" and not info.get("isUsingOverage"):
+        if info.get("isUsingOverage"):  # Usage past the subscription costs dollars.
+            self.spec = replace(self.spec, subscription=False)
+        elif info["status"] == "rejected":
             # A weekly limit can be for one family of models, as `seven_day_opus` is.
             self.limited(info.get("resetsAt"), is_for_account=not kind.startswith("seven_day_"))
             if kind in _WINDOWS:

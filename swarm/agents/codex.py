@@ -21,6 +21,8 @@ from swarm.sandbox import Sandbox
 _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
 _WEBSOCKET = re.compile("websocket|wss?://", re.IGNORECASE)
+_RETRY_LOG = "codex_core::responses_retry"  # Only its log says how long it will wait before a retry.
+_RETRY_DELAY = re.compile(rf"{_RETRY_LOG}.* delay=(\d+(?:\.\d+)?)s .*http_status_code=(429|503)")
 
 # Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
 SERVER_SETTINGS = {
@@ -31,6 +33,8 @@ SERVER_SETTINGS = {
 
 
 class Adapter(Turn):
+    bills_by_default = True
+
     def launch(self, scratch: Path) -> Launch:
         self._tools: set[str] = set()
         self._rollout: Path | None = None
@@ -46,6 +50,8 @@ class Adapter(Turn):
             **SERVER_SETTINGS,
         }
         settings: dict[str, Any] = {"approval_policy": "never", "mcp_servers": {SERVER: server}}
+        if self.spec.effort:
+            settings["model_reasoning_effort"] = self.spec.effort
         if namesake := self._namesake():
             settings["mcp_servers"] = {SERVER: namesake | {"enabled": False}, "swarm": server}
         if self.writes:
@@ -57,7 +63,8 @@ class Adapter(Turn):
         argv += ["--json", "--skip-git-repo-check"]
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["resume", self.earlier] if self.earlier else []
-        return Launch([*argv, "-"], {}, self.prompt)
+        env = {"RUST_LOG": f"{self.inherited('RUST_LOG') or 'error'},{_RETRY_LOG}=warn"}
+        return Launch([*argv, "-"], env, self.prompt)
 
     @property
     def sandbox(self) -> Sandbox:
@@ -94,10 +101,12 @@ class Adapter(Turn):
 
     def on_error_line(self, line: str) -> None:
         self._on_websocket |= "failed to connect to Responses WebSocket" in line
+        if delay := _RETRY_DELAY.search(line):
+            self.retrying(1, float(delay[1]), "The provider asks for a long wait.", int(delay[2]))
         super().on_error_line(line)
 
     def _retry(self, attempt: int, message: str) -> None:
-        """Only now do we know that it waits for the model. It does not say for how long."""
+        """Only now do we know that it waits for the model."""
         self.phase = "asking"
         # Behind a proxy that bars WebSockets, it uses up its retries on them and then works over HTTPS.
         if not (self._on_websocket or _WEBSOCKET.search(message)):
@@ -132,6 +141,7 @@ class Adapter(Turn):
     def clean_up(self) -> None:
         self._profile.remove()
         self._read_rollout()
+        self.spent(self.usage)  # The session file may only now have named the model, which has the price.
 
     def _read_rollout(self) -> None:
         """It prints usage only after a good turn, which is too late for a budget. Its session file has it."""
@@ -148,6 +158,18 @@ class Adapter(Turn):
                     break
                 self._offset += len(line)
                 self.alive()
-                if b'"token_count"' in line:
+                if b'"token_count"' in line or b'"turn_context"' in line:
                     with suppress(*MISSHAPEN):
-                        self._count(json.loads(line)["payload"]["info"]["total_token_usage"])
+                        self._take_record(json.loads(line))
+
+    def _take_record(self, record: Event) -> None:
+        payload = record["payload"]
+        if record["type"] == "turn_context":
+            self.model = text_of(payload["model"])
+            return
+        if payload["info"]:
+            self._count(payload["info"]["total_token_usage"])
+        for window in filter(None, map(payload["rate_limits"].get, ("primary", "secondary"))):
+            hours = window["window_minutes"] / 60
+            name = f"{hours:g}-hour" if hours < 48 else f"{hours / 24:g}-day"
+            self.note_quota(name, window["used_percent"] / 100, window["resets_at"])

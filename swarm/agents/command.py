@@ -16,6 +16,8 @@ _ACTION_SECONDS = 0.1  # between two lines that are shown as its action
 
 
 class Adapter(Turn):
+    bills_by_default = True
+
     def launch(self, scratch: Path) -> Launch:
         self.phase, self.answered = "working", True  # we cannot see inside it
         self._output, self._acted = io.StringIO(), -_ACTION_SECONDS
@@ -27,12 +29,14 @@ class Adapter(Turn):
             "prompt_file": str(prompt_file),
             "mcp_config": str(mcp_config),
             "model": self.spec.model or "",
+            "effort": self.spec.effort or "",
             "role": self.job.role,
         }
         # One pass, so that a placeholder inside the prompt stays text.
         placeholder = re.compile(rf"(?<!\$)\{{({'|'.join(values)})\}}")
         argv = [placeholder.sub(lambda found: values[found[1]], part) for part in self.spec.command]
-        return Launch(argv, {"SWARM_ROLE": values["role"], "SWARM_MODEL": values["model"]}, self.prompt)
+        env = {f"SWARM_{name.upper()}": values[name] for name in ("role", "model", "effort")}
+        return Launch(argv, env, self.prompt)
 
     def on_line(self, line: str) -> None:
         if not self._is_event(line):

@@ -61,7 +61,8 @@ class Adapter(Turn):
         }
 
         argv = [*self.spec.command, "run", "--format", "json", "--dir", str(self.job.cwd), "--agent", AGENT]
-        argv += self._options()
+        argv += self._options(self.spec.model)
+        argv += ["--variant", self.spec.effort] if self.spec.effort else []
         env = {CONFIG: json.dumps(self._config(scratch))}
         if not self.inherited("npm_config_offline"):
             # Before it loads a plugin, it waits for an npm install in every config folder, for over a minute
@@ -69,11 +70,10 @@ class Adapter(Turn):
             env |= {"npm_config_offline": "true", "SWARM_RESTORE_ONLINE": "1"}
         return Launch(argv, env, self.prompt)
 
-    def _options(self) -> list[str]:
-        model = ["--model", self.spec.model] if self.spec.model else []
+    def _options(self, model: str | None) -> list[str]:
         # With a title, it spends no request on making one up.
         session = ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
-        return model + session
+        return ["--model", model, *session] if model else session
 
     def _their_config(self) -> dict[str, Any]:
         try:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hive.config import merge
+from hive.errors import Refusal
 from swarm.agents import opencode
 from swarm.agents.base import SERVER
 from swarm.agents.places import opencode_data_folder
@@ -22,7 +23,10 @@ class Adapter(opencode.Adapter):
         # The background service would run the job with another environment, outside the sandbox.
         # The watch plugin's events reach us only with --print-logs.
         argv = [*self.spec.command, "run", "--standalone", "--print-logs", "--format", "json"]
-        argv += ["--agent", "build", *self._options()]
+        model, effort = self.spec.model, self.spec.effort
+        if effort and not model:
+            raise Refusal("invalid", "OpenCode 2 takes an effort only with a model. Name one in the tier.")
+        argv += ["--agent", "build", *self._options(f"{model}#{effort}" if effort else model)]
         env = {opencode.CONFIG: json.dumps(self._config(scratch)), "OPENCODE_LOG_LEVEL": "ERROR"}
         return Launch(argv, env, self.prompt)
 

@@ -19,6 +19,7 @@ MAX_STARTS = 5
 
 def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAction) -> Reply:
     """Run the job within its limits. A client's failure is a reply, never an exception."""
+    from swarm.agents.login import Login
     from swarm.processes import run_process
 
     adapter, spent = _adapter(spec, job, stop), Usage()
@@ -28,6 +29,8 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
             spent,
             bool(spent.tokens),
         )  # A turn that starts again has still spent that.
+        if spec.subscription is None and Login(spec, job.cwd, dict(job.env), turn.sandbox).is_subscription():
+            turn.spec = replace(spec, subscription=True)
         # What we hand the client stays out of the worktree, since the runner commits all it finds there.
         with TemporaryDirectory(prefix="hiveswarm-") as scratch:
             try:

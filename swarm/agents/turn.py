@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
 from swarm.agents.faults import blames_provider, is_usage_error, is_usage_limit, is_usage_text
+from swarm.agents.prices import list_price
 from swarm.processes import Exit, own_command
 from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import Sandbox
@@ -54,11 +55,14 @@ class Turn(ABC):
 
     heartbeat: bytes | None = None  # the start of lines that would only clutter the log
     reports_on_interrupt = False
+    # Whether tokens with no cost are taken to be paid for. With most clients they may well be free.
+    bills_by_default = False
 
     def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
         self.spec = spec
         self.job = job
         self.phase: Phase = "starting"
+        self.model = spec.model  # the one that really works, once the client says
         self.text = ""
         self.usage = Usage()
         self.answered = False  # the model has sent something
@@ -163,8 +167,16 @@ class Turn(ABC):
     def spent(self, usage: Usage) -> None:
         """Note the usage of the turn so far."""
         earlier, self.usage = self.usage, _checked(usage)
+        self._find_price()
         if usage != earlier and (usage.tokens or usage.cost_usd):
             self.act("thinking")
+
+    def _find_price(self) -> None:
+        """Take the list's price if the client reports no cost and the config gives no price."""
+        spec = self.spec
+        is_billed = self.bills_by_default if spec.subscription is None else not spec.subscription
+        if is_billed and self.model and self.usage.tokens and self.usage.cost_usd is None and not spec.price:
+            self.spec = replace(spec, price=list_price(self.model))
 
     def conclude(self, ending: Ending, detail: str) -> None:
         """Note how the turn ends. The first cause stands, as later ones follow from it."""

@@ -9,11 +9,7 @@ from swarm.runs.state import Turn
 from swarm.runs.summary import cost_of
 
 if TYPE_CHECKING:
-    from swarm.agents.base import Price
     from swarm.routing import Router
-
-# A turn keeps only its total of tokens. An agent rereads its conversation, so most of them are cached.
-MIX = {"cached": 0.8, "input": 0.15, "output": 0.05}
 
 
 def last_moment(record: Record) -> float:
@@ -77,7 +73,7 @@ def saving(turns: list[Turn], router: "Router") -> Result:
     if top.subscription:
         return {"why_not": f"{top.label} is on a subscription, so it has no price to compare with."}
     if top.price:
-        rate, basis = _blended(top.price), "its configured price"
+        rate, basis = top.price.blended / 1e6, "its configured price"
     elif seen:
         rate = sum(turn.cost_usd or 0 for turn in seen) / sum(turn.tokens or 0 for turn in seen)
         basis = "what its own turns cost for each token"
@@ -90,8 +86,9 @@ def saving(turns: list[Turn], router: "Router") -> Result:
         own = router.spec(str(turn.agent))
         if turn.agent == top.label:
             return turn.cost_usd or 0
-        if top.price and own.price and turn.cost_usd and _blended(own.price):
-            return turn.cost_usd * rate / _blended(own.price)  # this keeps the turn's real mix of tokens
+        if top.price and own.price and turn.cost_usd and own.price.blended:
+            # This keeps the turn's real mix of tokens.
+            return turn.cost_usd * top.price.blended / own.price.blended
         return (turn.tokens or 0) * rate
 
     spent, would = sum(turn.cost_usd or 0 for turn in paid), sum(map(on_top, paid))
@@ -103,8 +100,3 @@ def saving(turns: list[Turn], router: "Router") -> Result:
         "top_usd": round(would, 4),
         "saved_usd": round(would - spent, 4),
     }
-
-
-def _blended(price: "Price") -> float:
-    """Dollars for one token."""
-    return float(sum(share * getattr(price, kind) for kind, share in MIX.items()) / 1e6)

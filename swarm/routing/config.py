@@ -30,6 +30,7 @@ Argv = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]],
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
+Effort = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z][\w-]*$")]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -54,7 +55,7 @@ class AgentConfig(_Table):
 class ModelConfig(_Table):
     """Prices are dollars for a million tokens."""
 
-    subscription: bool = False
+    subscription: bool | None = None  # by default the client is asked, unless there is a price
     input: Dollars | None = None
     output: Dollars | None = None
     cached: Dollars | None = None
@@ -70,13 +71,14 @@ class RoutingConfig(_Table):
     agent: Choice | None = None
     agents: dict[Name, AgentConfig] = {}
     tiers: dict[Name, Choices] = {}
+    effort: dict[Name, Effort] = {}  # by tier
     routes: dict[str, Choice] = {}  # role or category: a tier, or one agent and model
     models: dict[Choice, ModelConfig] = {}
     concurrency: dict[Choice, PositiveInt] = {}
     allow_top: bool = False
     response_seconds: Annotated[float, Field(gt=0)] = RESPONSE_SECONDS
 
-    @field_validator("agents", "tiers", "routes", "models", "concurrency")
+    @field_validator("agents", "tiers", "effort", "routes", "models", "concurrency")
     @classmethod
     def _in_any_case(cls, table: dict[str, Any]) -> dict[str, Any]:
         return {name.strip().lower(): value for name, value in table.items()}

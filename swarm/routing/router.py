@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 
 from hive.errors import Refusal, did_you_mean
 from swarm.agents.base import AgentSpec, Price, Role
@@ -31,6 +32,16 @@ class Router:
         for to in self.routes.values():
             if to.lower() not in (*LADDER, *given):
                 self._lists[to] = [self.spec(to)]
+        if config.effort and not agent:
+            self._set_efforts()
+
+    def _set_efforts(self) -> None:
+        """A tier with an effort and no choices of its own has its neighbour's, at that effort."""
+        self._lists |= {
+            tier: [replace(spec, effort=effort) for spec in self.listed(tier)]
+            for tier, effort in self.config.effort.items()
+            if tier in (*LADDER, *self._lists)
+        }
 
     def check(self) -> None:
         """Refuse a run that could not start its agents."""
@@ -43,6 +54,10 @@ class Router:
                 raise Refusal("unavailable", _how_to_install(specs[0], tier))
 
     def check_names(self) -> None:
+        tiers = [*LADDER, *self.config.tiers]
+        for name in self.config.effort.keys() - tiers:
+            step = f"The keys of [effort] are tiers: {', '.join(dict.fromkeys(tiers))}."
+            raise Refusal("not_found", f"There is no tier {name!r}.{did_you_mean(name, tiers)} {step}")
         known = list(dict.fromkeys([*self.config.agents, *CLIENTS]))
         for spec in (spec for specs in self._lists.values() for spec in specs):
             if spec.label and spec.agent not in known:
@@ -109,7 +124,7 @@ class Router:
             command=tuple(own.command) or (client.command if client else ()),
             env=tuple(own.env.items()),
             price=price,
-            subscription=terms.subscription,
+            subscription=False if price and terms.subscription is None else terms.subscription,
             response_seconds=self.config.response_seconds,
         )
 
@@ -143,7 +158,8 @@ class Router:
 
 def _scopes(spec: AgentSpec) -> list[str]:
     """The names under which a setting may apply to a choice, the most specific first."""
-    names = (spec.label if spec.model else "", spec.model or "", spec.provider, spec.agent)
+    account = spec.account if spec.account != spec.agent else ""
+    names = (spec.label if spec.model else "", spec.model or "", account, spec.provider, spec.agent)
     return [name.lower() for name in names]
 
 

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_a_worker_has_our_tools_and_hooks_and_continues_its_conversation(model, 
     assert project.call("swarmmail_inbox", agent_name="other")["messages"][0]["from"] == "w1"
     assert project.git("status", "--porcelain", "--ignored") == "?? mine.txt"
     assert any("mine.txt" in action for action in actions)
-    cost = None if client == "codex" else pytest.approx(model.cost())  # Codex reports none
+    cost = ANY if client == "codex" else pytest.approx(model.cost())  # Codex's is from the price list
     assert first.usage == Usage(model.tokens(), cost)
 
     model.served.clear()
@@ -47,7 +48,9 @@ def test_a_worker_has_our_tools_and_hooks_and_continues_its_conversation(model, 
     assert second.usage == Usage(model.tokens(), pytest.approx(model.cost()))
 
 
-@pytest.mark.parametrize("client", ["opencode:mock/unpriced", "claude", "codex", "acp:mock/unpriced"])
+@pytest.mark.parametrize(
+    "client", ["opencode:mock/unpriced", "claude", "codex:gpt-oss-20b", "acp:mock/unpriced"]
+)
 def test_a_planner_cannot_write_and_an_unknown_cost_is_not_zero(model, project, turn, client):
     shell = [] if "acp" in client else [Shell("echo x > b.txt")]  # there, the agent's own mode decides
     model.on("Plan", Write("a.txt", "x\n"), *shell, Say("A plan"))

@@ -7,7 +7,7 @@ import pytest
 import tomlkit
 
 from tests.support.clients import ACP, host, trust
-from tests.support.model_server import Call, Fail, Say, Shell, Silence, Write
+from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
 from tests.support.project import Project
 
 DONE = Say('All done. {"status": "done", "summary": "Wrote it"}')
@@ -31,7 +31,7 @@ def plan_of(*names, **more):
 def configure(project, agents=None, routes=None, **config):
     """Reviews are left to a script: each would cost another client's start."""
     config["agents"] = {"reviewer": QUICK_REVIEWER, **(agents or {})}
-    config["models"] = {"reviewer": {"subscription": True}}
+    config["models"] = {"reviewer": {"subscription": True}, "codex": PRICE}
     config["routes"] = {"reviewer": "reviewer", **(routes or {})}
     project.commit({"swarm.toml": tomlkit.dumps(config), ".gitignore": "__pycache__/\n"})
 
@@ -142,8 +142,7 @@ def test_one_run_mixes_four_agents(model, project, tmp_path):
     assert sum('"messages":[]' in ask.results[-1] for ask in model.asks if ask.results) == 4
     models = ["m1", "m2", "claude-sonnet-4-5", "gpt-5.5"]
     assert {ask.model for ask in model.asks if ask.tools} == set(models)
-    assert summary["unpriced_turns"] == 1  # Codex reports no cost
-    paid = [ask for ask in model.served if ask.tools and ask.model != "gpt-5.5"]
+    paid = [ask for ask in model.served if ask.tools]
     assert summary["cost_usd"] == pytest.approx(model.cost() * len(paid) / len(model.served))
 
 

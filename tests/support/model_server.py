@@ -13,7 +13,7 @@ import inspect
 import json
 import threading
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.wire import CACHED, FRESH, OUTPUT, WIRES, Call, Say, Shell, Write
@@ -28,6 +28,7 @@ class Fail:
     status: int
     retry_after: int | None = None
     message: str = "Scripted failure"
+    error: dict = field(default_factory=dict)  # more fields of the error, or others
 
 
 class Silence:
@@ -38,6 +39,8 @@ class ModelServer:
     def __init__(self):
         self.asks = []  # every request, as an `Ask`
         self.served = []  # those that got an answer
+        self.bodies = []  # every request, as it was sent
+        self.headers = {}  # added to every answer
         self.closed = threading.Event()
         self._rules = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -97,6 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         ask = wire.read(json.loads(body))
         model.asks.append(ask)
+        model.bodies.append(json.loads(body))
         try:
             step = model.step_for(ask)
         except Exception:  # a dropped connection would have the client retry for a minute
@@ -104,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(step, Silence):
             return model.closed.wait()
         if isinstance(step, Fail):
-            error = {"type": "error", "error": {"type": "api_error", "message": step.message}}
+            error = {"type": "error", "error": {"type": "api_error", "message": step.message, **step.error}}
             wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
             return self._send(step.status, json.dumps(error), {"Content-Type": "application/json", **wait})
         model.served.append(ask)
@@ -116,7 +120,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, text, headers):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(text.encode())}.items():
+        for name, value in {
+            **self.server.model.headers,
+            **headers,
+            "Content-Length": len(text.encode()),
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(text.encode())
