@@ -28,6 +28,21 @@ from benchmarks.judging.repositories import (
 )
 
 MAX_FALSE_ALARMS = 0.02
+# How many commits to take from each repository: fewer where the checks are slow.
+COMMITS = {
+    "btree": 25,
+    "go-humanize": 40,
+    "strsim-rs": 30,
+    "heck": 30,
+    "itsdangerous": 15,
+    "humanize": 20,
+    "python-dotenv": 20,
+    "cleo": 15,
+    "clsx": 30,
+    "memoirist": 25,
+    "tiny-invariant": 10,
+    "nanoid": 10,
+}
 RUST_TESTS = "#[cfg(test)]"
 SOURCE = re.compile(r"\.(py|go|rs|[cm]?[jt]sx?)$")
 
@@ -134,17 +149,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("clones", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--commits", type=int, default=20, help="from each repository")
-    parser.add_argument("--only", nargs="+", choices=[each.name for each in REPOSITORIES])
+    parser.add_argument("--commits", type=int, help="from each repository, instead of the usual number")
+    parser.add_argument("--only", nargs="+", choices=COMMITS)
     parser.add_argument("--label-only", action="store_true", help="start no run")
     options = parser.parse_args()
     clones, work = options.clones.resolve(), options.work.resolve()
     use_home(work / "home")
     labels, runs, lines = Log(work / "labels.jsonl"), Log(work / "runs.jsonl"), []
-    for repository in (each for each in REPOSITORIES if each.name in (options.only or [each.name])):
+    for repository in (each for each in REPOSITORIES if each.name in (options.only or COMMITS)):
         root = installed_copy(repository, clones, work)
         known: dict[str, tuple[bool, Counter[str]]] = {}
-        for line in latest_commits(repository, root, options.commits):
+        for line in latest_commits(repository, root, options.commits or COMMITS[repository.name]):
             commit = line["commit"]
             if commit not in labels.lines:
                 labels.add(line | {"label": label(repository, root, line, known)})

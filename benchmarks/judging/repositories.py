@@ -109,14 +109,15 @@ def run_tests(repository: Repository, root: Path) -> tuple[bool, Counter[str]]:
     done = subprocess.run(
         ["timeout", str(MAX_TEST_SECONDS), "sh", "-c", repository.test],
         cwd=root,
-        env=os.environ | {"CI": "true", "NO_COLOR": "1"},
+        env=os.environ | {"CI": "true"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
     )
-    return done.returncode == 0, Counter(re.findall(repository.passed, done.stdout, re.MULTILINE))
+    output = re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
+    return done.returncode == 0, Counter(re.findall(repository.passed, output, re.MULTILINE))
 
 
 def run_plan(root: Path, title: str, files: list[str], command: str, *options: str) -> dict[str, Any]:
