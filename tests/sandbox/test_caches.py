@@ -1,36 +1,22 @@
 """Package managers inside the sandbox, installing from files so that no test needs the network."""
 
 import json
-import os
-import subprocess
-import zipfile
 
 import pytest
 
+from tests.environments.bench import tarball, wheel
+from tests.environments.conftest import RUSTUP_HOME
 from tests.support.programs import need
 from tests.support.project import Project
 
-# Read before a test gets its empty home, since `cargo` may be rustup's stand-in for it.
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
-
 
 def node_project(work, tmp_path):
-    (tmp_path / "package").mkdir()
-    (tmp_path / "package/package.json").write_text('{"name": "dep", "version": "1.0.0"}')
-    subprocess.run(["tar", "czf", work / "dep.tgz", "package"], cwd=tmp_path, check=True)
-    (work / "package.json").write_text(json.dumps({"name": "app", "dependencies": {"dep": "file:./dep.tgz"}}))
+    needs = {"dep": f"file:{tarball(tmp_path, 'dep')}"}
+    (work / "package.json").write_text(json.dumps({"name": "app", "dependencies": needs}))
 
 
 def python_project(work, tmp_path):
-    files = {
-        "dep.py": "",
-        "dep-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n",
-        "dep-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "dep-1.dist-info/RECORD": "",
-    }
-    with zipfile.ZipFile(work / "dep-1-py3-none-any.whl", "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
+    wheel(work, "dep")
 
 
 def rust_project(work, tmp_path):
