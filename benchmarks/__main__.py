@@ -11,6 +11,7 @@ PARTS = {
     "learning": "learning.speed",
     "strategies": "learning.strategies",
     "runner": "runner",
+    "environments": "environments",
     "shell": "shell",
     "cluster": "cluster",
     "surfaces": "surfaces",

@@ -22,6 +22,8 @@ def link_neighbours(context: Context, manifests: list[str]) -> None:
             if parts[0] != ".." or len(parts) < 2 or parts[1] in ("..", context.tree.name):
                 continue
             theirs, link = context.checkout.parent / parts[1], context.tree.parent / parts[1]
+            if theirs == context.checkout:  # the path leaves the repository and comes back by its name
+                theirs = context.tree
             if theirs.exists() and os.path.realpath(link) != os.path.realpath(theirs):
                 files.make_room(link)
                 link.symlink_to(theirs)

@@ -1,0 +1,1 @@
+"""Whole runs on public repositories, with no config."""
