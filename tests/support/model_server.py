@@ -95,7 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        wire = WIRES.get(self.path.partition("?")[0])
+        wire = next((WIRES[end] for end in WIRES if self.path.partition("?")[0].endswith(end)), None)
         if wire is None:
             return self.send_error(404)
         ask = wire.read(json.loads(body))

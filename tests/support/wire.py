@@ -1,4 +1,4 @@
-"""The three model APIs, each with the tool names of the client that speaks it in our tests."""
+"""The model APIs, each with the tool names of the client that speaks it in our tests."""
 
 import json
 import secrets
@@ -58,6 +58,12 @@ def _id(kind):
     return f"{kind}_{secrets.token_hex(8)}"
 
 
+def _offered(tool, ask):
+    """A tool's name in this client. Each puts a prefix of its own before ours."""
+    ours = (name for name in ask.tools if "hiveswarm" in name and name.endswith(tool))
+    return tool if tool in ask.tools else next(ours, f"hiveswarm_{tool}")
+
+
 class Chat:
     """OpenAI chat completions, for OpenCode."""
 
@@ -74,8 +80,7 @@ class Chat:
         if isinstance(step, Say):
             delta, reason = {"content": step.text}, "stop"
         else:
-            name = step.tool if step.tool in ask.tools else f"hiveswarm_{step.tool}"
-            function = {"name": name, "arguments": json.dumps(step.arguments)}
+            function = {"name": _offered(step.tool, ask), "arguments": json.dumps(step.arguments)}
             call = {"index": 0, "id": _id("call"), "type": "function", "function": function}
             delta, reason = {"tool_calls": [call]}, "tool_calls"
         usage = {
@@ -162,4 +167,43 @@ class Responses:
         yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
-WIRES = {"/v1/chat/completions": Chat(), "/v1/messages": Messages(), "/v1/responses": Responses()}
+class Gemini:
+    """Google's generateContent, for Gemini CLI."""
+
+    def read(self, body):
+        history = [("system", _text(body.get("systemInstruction", {}).get("parts")))]
+        for message in body["contents"]:
+            for part in message["parts"]:
+                if "functionResponse" in part:
+                    history.append(("tool", "\n".join(map(str, part["functionResponse"]["response"].values()))))
+                else:
+                    history.append((message["role"], part.get("text", "")))
+        tools = [tool["name"] for group in body.get("tools", []) for tool in group["functionDeclarations"]]
+        return Ask("gemini", history, tools)
+
+    def answer(self, ask, step):
+        if isinstance(step, Write):
+            step = Call("write_file", file_path=step.path, content=step.content)
+        elif isinstance(step, Shell):
+            step = Call("run_shell_command", command=step.command)
+        if isinstance(step, Say):
+            part = {"text": step.text}
+        else:
+            part = {"functionCall": {"name": _offered(step.tool, ask), "args": step.arguments}}
+        usage = {
+            "promptTokenCount": FRESH + CACHED,
+            "cachedContentTokenCount": CACHED,
+            "candidatesTokenCount": OUTPUT,
+            "totalTokenCount": FRESH + CACHED + OUTPUT,
+        }
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        yield {"candidates": [candidate], "usageMetadata": usage}
+
+
+# By the end of the request's path.
+WIRES = {
+    "/v1/chat/completions": Chat(),
+    "/v1/messages": Messages(),
+    "/v1/responses": Responses(),
+    ":streamGenerateContent": Gemini(),
+}
