@@ -20,6 +20,7 @@ def run(caller: str) -> int:
 
 
 def _answer(client: str) -> int:
+    from mail.hooks import TRIAL
     from mail.hooks.events import Event
 
     if os.environ.get("SWARM_COORDINATOR"):  # a worker, whose runner has the hive
@@ -30,7 +31,12 @@ def _answer(client: str) -> int:
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MOST_EVENT_BYTES + 1)
     if len(data) > MOST_EVENT_BYTES:
         raise Refusal("too_large", f"The hook event is over {MOST_EVENT_BYTES:,} bytes. Write less at once.")
-    said = answer(Event(data), client)
+    event = Event(data)
+    if event.kind == "UserPromptSubmit" and (started := os.environ.get(TRIAL)):
+        open(started, "w").close()
+        said = {"decision": "block", "reason": "This is only a trial, by `swarm doctor`."}
+    else:
+        said = answer(event, client)
     if client == "claude" and "reason" in said:  # how a background hook starts a new turn
         _warn(said["reason"])
         return 2

@@ -1,6 +1,10 @@
-"""Proving that each installed client starts our server. No model is asked anything."""
+"""Proving that each installed agent starts as a worker, and that each client starts our server.
+
+No model is asked anything.
+"""
 
 import json
+import os
 import re
 import shutil
 import threading
@@ -12,14 +16,23 @@ from tempfile import TemporaryDirectory
 import tomlkit
 
 from cli.setup.install import is_set_up
+from cli.setup.launches import try_launch
+from cli.setup.opencode2_status import fault_of_our_server
 from hive.doctor import Finding
 from hive.errors import EXPECTED, Refusal, as_refusal
 from hive.repo import Repo
-from swarm.agents.base import SERVER
-from swarm.agents.places import COMMAND, HOOK_FILES
+from swarm.agents.base import SERVER, AgentSpec
+from swarm.agents.known import CLIENTS
+from swarm.agents.places import COMMAND, HOOK_FILES, has_our_hooks
+from swarm.agents.versions import is_opencode_2, version_in
+from swarm.config import load_config
 from swarm.processes import run_process
+from swarm.routing.router import Router, is_installed
+from swarm.sandbox import Sandbox, open_sandbox
+from swarm.state_folder import user_state
 
 SECONDS = 90
+MAX_AT_ONCE = 4  # A client can take over 500 MB.
 
 _AWAITS_TRUST = re.compile("Pending approval|not trusted|No MCP server named")
 _CODEX_ANSWER = '{"id":2'
@@ -31,33 +44,62 @@ _CODEX_REQUESTS = [
 
 
 def examine_clients(repo: Repo) -> Iterator[Finding]:
-    yield _check_routing(repo)
-    with ThreadPoolExecutor() as pool:
-        yield from pool.map(lambda client: _check(client, repo.root), filter(shutil.which, HOOK_FILES))
-
-
-def _check_routing(repo: Repo) -> Finding:
-    from swarm.config import load_config
-    from swarm.routing import Router
-
     try:
-        router = Router(load_config(repo))
+        config = load_config(repo)
+        router = Router(config)
+        router.check_names()
+    except Refusal as refusal:
+        yield Finding("agents", "failed", refusal.message)
+        return
+    yield _check_routing(router)
+    sandbox = open_sandbox(config.sandbox, repo.root, repo.common_dir, user_state())
+    specs = map(router.spec, dict.fromkeys([*CLIENTS, *config.agents]))
+    tiers = [*router.tiers(), *router.routes.values()]
+    in_use = {spec.agent for tier in tiers for spec in router.listed(tier)}
+
+    def check(spec: AgentSpec) -> Finding:
+        try:
+            return _check(spec, repo.root, sandbox, is_in_use=spec.agent in in_use)
+        except EXPECTED as error:
+            return Finding(spec.agent, "failed", as_refusal(error).message)
+
+    # We cannot tell what a plain command would do or spend.
+    agents = [spec for spec in specs if spec.protocol != "command" and is_installed(spec)]
+    with ThreadPoolExecutor(MAX_AT_ONCE) as pool:
+        yield from pool.map(check, agents)
+
+
+def _check_routing(router: Router) -> Finding:
+    try:
         router.check()
     except Refusal as refusal:  # a project can do without agents
-        return Finding("agents", "warning" if refusal.code == "unavailable" else "failed", refusal.message)
+        return Finding("agents", "warning", refusal.message)
     return Finding("agents", "ok", f"Workers start on {router.choice(router.first_tier('worker')).label}.")
 
 
-def _check(client: str, root: Path) -> Finding:
-    try:
-        is_ready = is_set_up(client, root) or is_set_up(client, None)
-    except EXPECTED as error:
-        return Finding(client, "failed", as_refusal(error).message)
-    if not is_ready:
-        return Finding(
-            client, "warning", f"It can be a worker. For /orchestrate, run `swarm setup {client}`."
-        )
+def _check(spec: AgentSpec, root: Path, sandbox: Sandbox, *, is_in_use: bool) -> Finding:
+    client = spec.agent
+    can_host = client in HOOK_FILES and bool(shutil.which(client))
+    is_host = can_host and (is_set_up(client, root) or is_set_up(client, None))
+    launch = try_launch(spec, root, sandbox)
+    if launch.status == "failed" and not (is_in_use or is_host):  # It may be another program of that name.
+        return launch._replace(status="warning")
+    if launch.status != "ok" or not can_host:
+        return launch
+    if not is_host:
+        return Finding(client, "warning", f"{launch.detail} For /orchestrate, run `swarm setup {client}`.")
+    hosting = _check_host(client, root)
+    return hosting._replace(detail=f"{launch.detail} {hosting.detail}")
+
+
+def _check_host(client: str, root: Path) -> Finding:
     fault = _PROBES[client](root)
+    if (
+        not fault
+        and client == "opencode"
+        and not has_our_hooks(client, root, lambda name: os.getenv(name, ""))
+    ):
+        return Finding(client, "warning", "Our plugin is missing or out of date. Run `swarm setup opencode`.")
     if not fault:
         return Finding(client, "ok", "It starts our server.")
     if _AWAITS_TRUST.search(fault):
@@ -101,6 +143,12 @@ def _listed(argv: list[str], word: str, root: Path) -> str:
     return "" if connected else status or " ".join(lines) or "no answer"
 
 
+def _opencode(root: Path) -> str:
+    if is_opencode_2(version_in(_lines(["opencode", "--version"], root))):
+        return fault_of_our_server(root, SECONDS)
+    return _listed(["opencode", "mcp", "list", "--pure"], f" {SERVER} ", root)
+
+
 def _codex(root: Path) -> str:
     """`codex mcp` reads the project's config but starts nothing. Its app server does the opposite."""
     said = "\n".join(_lines(["codex", "mcp", "get", SERVER, "--json"], root))
@@ -128,7 +176,7 @@ def _codex(root: Path) -> str:
 
 # Each returns what went wrong, or nothing.
 _PROBES: dict[str, Callable[[Path], str]] = {
-    "opencode": lambda root: _listed(["opencode", "mcp", "list", "--pure"], f" {SERVER} ", root),
+    "opencode": _opencode,
     "claude": lambda root: _listed(["claude", "mcp", "get", SERVER], "Status:", root),
     "codex": _codex,
 }

@@ -83,5 +83,5 @@ def _advice(targets: list[str], theirs: set[Path]) -> Iterator[str]:
         )
     for target in targets:
         if target in CLIENTS and not shutil.which(target):
-            yield f"{target} is not installed yet: `npm install -g {CLIENTS[target].package}`."
+            yield f"{target} is not installed yet: `{CLIENTS[target].install}`."
         yield _USE[target]

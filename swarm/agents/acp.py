@@ -4,9 +4,15 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from mail.hooks import TRIAL
+from swarm.agents.acp_notices import error_in, retry_in
 from swarm.agents.base import SERVER, Usage
+from swarm.agents.known import CLIENTS, client_name
+from swarm.agents.trust import trust_variables
 from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn, text_of
+from swarm.sandbox import Sandbox
 
 _PROVIDER_CODES = (-32000, -32003, -32004)  # no login, over its quota, overloaded
 
@@ -15,21 +21,42 @@ class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
         self._tools: set[str] = set()
         self._used_tools = False
-        self._name = self._message = ""
-        env = [{"name": name, "value": value} for name, value in self.identity.items()]
+        self._name = self._message = self._error = ""
+        self._client = name = client_name(self.spec)
+        command, model, env = list(self.spec.command), self.spec.model, {}
+        if client := CLIENTS.get(name):
+            env = dict(client.env)
+            env |= trust_variables(
+                name, self.job.checkout or self.job.cwd, self.job.cwd, scratch, self.inherited
+            )
+            if model and client.model_option:
+                command, model = [*command, client.model_option, model], None
         request = {
-            "command": self.spec.command,
-            "model": self.spec.model,
+            "command": command,
+            "model": model,
             "effort": self.spec.effort,
             "prompt": self.prompt,
             "fresh_prompt": self.job.fresh_prompt or self.prompt,
             "writes": self.writes,
-            "servers": [{**self.server, "name": SERVER, "env": env}] if self.writes else [],
+            "confined": bool(self.job.sandbox.backend),
+            "servers": [self._server_entry()] if self.writes else [],
             "session": self.earlier,
+            "trial": self.job.env.get(TRIAL),
         }
         bridge = Path(__file__).with_name("acp_bridge.py")
         # With -E, a worktree on PYTHONPATH cannot shadow what the bridge imports.
-        return Launch([sys.executable, "-E", "-P", str(bridge)], {}, json.dumps(request))
+        return Launch([sys.executable, "-E", "-P", str(bridge)], env, json.dumps(request))
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """An agent that does not ask before it writes still cannot, as a planner or a reviewer."""
+        return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
+
+    def _server_entry(self) -> dict[str, Any]:
+        server = self.http_server or self.server
+        key = "headers" if "url" in server else "env"
+        pairs = [{"name": name, "value": value} for name, value in server[key].items()]
+        return server | {"name": SERVER, key: pairs}
 
     def on_event(self, event: Event) -> None:
         match event["type"]:
@@ -50,11 +77,24 @@ class Adapter(Turn):
                 self._result(event["result"])
 
     def _update(self, update: Event) -> None:
+        is_chunk = update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
+        chunk = text_of(update["content"].get("text", "")) if is_chunk else ""
+        if retry := retry_in(self._client, chunk):
+            self.phase = "asking"
+            self.retrying(*retry)
+            return
         match update["sessionUpdate"]:
+            case "agent_message_chunk" if step := (update.get("_meta") or {}).get("usage"):  # Qwen Code's way
+                so_far, more = self.usage, _usage(step, None)
+                tokens = (so_far.tokens or 0) + (more.tokens or 0)
+                self.spent(
+                    Usage(tokens, so_far.cost_usd, so_far.output + more.output, so_far.cached + more.cached)
+                )
+                self.text += chunk
             case "agent_message_chunk":
                 message = update.get("messageId") or self._message
                 earlier, self._message = self.text if message == self._message else "", message
-                self.text = earlier[-MOST_TEXT:] + text_of(update["content"].get("text", ""))
+                self.text = earlier[-MOST_TEXT:] + chunk
             case "tool_call" | "tool_call_update":
                 if update["sessionUpdate"] == "tool_call":
                     self.text, self._used_tools = "", True
@@ -66,7 +106,9 @@ class Adapter(Turn):
                 pass
             case _:  # about the session, not from the model
                 return
-        self.answered, self.phase = True, "working" if self._tools else "thinking"
+        self._error = error_in(self._client, chunk)  # It counts only if nothing follows it.
+        self.answered |= not self._error
+        self.phase = "working" if self._tools else "thinking"
 
     def _count(self, update: Event) -> None:
         total = self.conversation.total
@@ -80,6 +122,9 @@ class Adapter(Turn):
     def _result(self, result: Event) -> None:
         if result["stopReason"] != "end_turn":
             self.conclude("failed", f"It stopped early: {result['stopReason']}.")
+        elif self._error:
+            self.text = ""
+            self.error(self._error)
         self.finished, self.phase = True, "thinking"
         # OpenCode counts only its last step, and a part must not pass for the whole.
         is_whole = not (self._name == "OpenCode" and self._used_tools)

@@ -20,7 +20,10 @@ Message = dict[str, Any]
 MOST_MESSAGE_BYTES = 50_000_000
 MOST_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
 _READING = ("read", "search", "think")
-_READ_ONLY_MODES = ("read-only", "plan")
+
+# The first of these that an agent offers is chosen. In the asking modes it leaves each decision to us.
+_ASKING_MODES = ("default", "approve")
+_READ_ONLY_MODES = ("read-only", "ask", "plan", *_ASKING_MODES)
 
 
 def tell(kind: str, **fields: object) -> None:
@@ -82,6 +85,8 @@ class Bridge:
         """A request for permission may hold only what changed since the call was announced."""
         known = self.calls.setdefault(call.get("toolCallId", ""), {})
         known.update({key: call[key] for key in ("kind", "locations") if call.get(key)})
+        if isinstance(call.get("rawInput"), dict) and "command" in call["rawInput"]:
+            known["has_command"] = True
         if diffs := [{"path": part["path"]} for part in call.get("content") or [] if "path" in part]:
             known["diffs"] = diffs
         return known
@@ -91,7 +96,11 @@ class Bridge:
         places = [*call.get("locations", []), *call.get("diffs", [])]
         inside = all((root / place["path"]).resolve().is_relative_to(root) for place in places)
         kind = call.get("kind")
-        return inside and (kind != "switch_mode" if self.request["writes"] else kind in _READING)
+        if self.request["writes"]:
+            return inside and kind != "switch_mode"
+        # Some agents read only through their shell, which can do no harm where the sandbox bars writing.
+        is_command = kind == "execute" or (kind in (None, "other") and "has_command" in call)
+        return inside and (kind in _READING or (is_command and self.request["confined"]))
 
     async def converse(self, agent: Connection) -> None:
         request = self.request
@@ -110,6 +119,9 @@ class Bridge:
             offered = await agent.send_request("session/new", where)
             session = {"sessionId": offered["sessionId"]}
         await self._configure(agent, session, offered)
+        if request["trial"]:
+            Path(request["trial"]).touch()
+            return
         name = (hello.get("agentInfo") or {}).get("name", "")
         tell("prompted", session=session["sessionId"] if can_load else "", name=name)
         self.prompted = True
@@ -133,12 +145,13 @@ class Bridge:
             await choose("model", self.request["model"])
         if self.request["effort"] and "thought_level" in options:
             await choose("thought_level", self.request["effort"])
-        if not self.request["writes"]:
-            listed = options.get("mode", {}).get("options", [])  # they may come in groups
-            modes = [each["value"] for group in listed for each in group.get("options", [group])]
-            modes += [each["id"] for each in (offered.get("modes") or {}).get("availableModes", [])]
-            if mode := next((mode for mode in _READ_ONLY_MODES if mode in modes), None):
-                await choose("mode", mode)
+        listed = options.get("mode", {}).get("options", [])  # they may come in groups
+        ids = [each["value"] for group in listed for each in group.get("options", [group])]
+        ids += [each["id"] for each in (offered.get("modes") or {}).get("availableModes", [])]
+        modes = {id.rpartition("#")[2]: id for id in ids}  # Copilot's are addresses that end in the name.
+        wanted = _ASKING_MODES if self.request["writes"] else _READ_ONLY_MODES
+        if mode := next((modes[name] for name in wanted if name in modes), None):
+            await choose("mode", mode)
 
 
 def _options_of(message: Message) -> dict[str, Message]:

@@ -10,7 +10,8 @@ from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import UNCONFINED, Sandbox
 
 Role = Literal["worker", "planner", "reviewer"]
-Protocol = Literal["opencode", "claude", "codex", "acp", "command"]
+Protocol = Literal["opencode", "claude", "codex", "acp", "aider", "command"]
+Transport = Literal["stdio", "http"]  # how an agent reaches our MCP server
 
 SERVER = "hiveswarm"  # our MCP server's name in every client
 RESPONSE_SECONDS = 120.0  # how long a model's server may take to begin an answer
@@ -66,10 +67,16 @@ class AgentSpec:
     subscription: bool | None = None  # None: ask the client
     response_seconds: float = RESPONSE_SECONDS
     effort: str | None = None  # how hard the model reasons, in the client's own word
+    mcp: Transport = "stdio"
 
     @property
     def label(self) -> str:
         return f"{self.agent}:{self.model}" if self.model else self.agent
+
+    @property
+    def names(self) -> list[str]:
+        """The words that may tell which client it runs."""
+        return [self.agent, self.protocol, *self.command[:3]]
 
     @property
     def provider(self) -> str:
@@ -116,6 +123,7 @@ class Job:
     fresh_prompt: str = ""  # replaces `prompt` if that conversation turns out to be lost
     sandbox: Sandbox = UNCONFINED
     secrets: Secrets = NO_SECRETS
+    checkout: Path | None = None  # the user's, which a client may trust; by default `cwd` itself
 
 
 @dataclass(frozen=True)

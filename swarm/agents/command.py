@@ -23,7 +23,9 @@ class Adapter(Turn):
         self._output, self._acted = io.StringIO(), -_ACTION_SECONDS
         prompt_file, mcp_config = scratch / "prompt.md", scratch / "mcp.json"
         prompt_file.write_text(self.prompt, encoding="utf-8", errors="replace")
-        mcp_config.write_text(json.dumps({"mcpServers": {SERVER: self.server} if self.writes else {}}))
+        mcp_config.write_text(
+            json.dumps({"mcpServers": {SERVER: self.http_server or self.server} if self.writes else {}})
+        )
         values = {
             "prompt": self.prompt,
             "prompt_file": str(prompt_file),

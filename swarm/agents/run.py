@@ -25,10 +25,8 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
     adapter, spent = _adapter(spec, job, stop), Usage()
     for _ in range(MAX_STARTS):
         turn = adapter(spec, job, on_action)
-        turn.usage, turn.answered = (
-            spent,
-            bool(spent.tokens),
-        )  # A turn that starts again has still spent that.
+        # A turn that starts again has still spent what it had.
+        turn.usage, turn.answered = spent, bool(spent.tokens)
         if spec.subscription is None and Login(spec, job.cwd, dict(job.env), turn.sandbox).is_subscription():
             turn.spec = replace(spec, subscription=True)
         # What we hand the client stays out of the worktree, since the runner commits all it finds there.
@@ -54,7 +52,7 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 secrets=job.secrets,
                 sandbox=turn.sandbox.allowing(Path(scratch)),
             )
-        turn.clean_up()
+            turn.clean_up()
         if said := turn.rejection(ended):
             return Reply("client_fault", detail=_rejected(spec, job, stop, said), usage=Usage(0, 0.0))
         if stop.is_set() or (again := turn.next_start(ended)) is None:

@@ -8,13 +8,17 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import astuple, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
 from swarm.agents.faults import blames_provider, is_usage_error, is_usage_limit, is_usage_text
 from swarm.agents.prices import list_price
+from swarm.gateway.client import VARIABLE as COORDINATOR
+from swarm.gateway.client import CoordinatorClient
 from swarm.processes import Exit, own_command
 from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import Sandbox
@@ -100,8 +104,7 @@ class Turn(ABC):
     @property
     def sandbox(self) -> Sandbox:
         """The job's, with the client's own folders. A client's own sandbox cannot start inside it."""
-        names = [self.spec.agent, self.spec.protocol, *self.spec.command[:3]]
-        return for_client(self.job.sandbox, names, self.inherited)
+        return for_client(self.job.sandbox, self.spec.names, self.inherited)
 
     @property
     def identity(self) -> dict[str, str]:
@@ -110,7 +113,12 @@ class Turn(ABC):
 
     @property
     def environment(self) -> dict[str, str]:
-        return {**dict(self.spec.env), **self.identity}
+        env = {**dict(self.spec.env), **self.identity}
+        if server := self.http_server:  # A proxy could not reach the runner, and must not see the token.
+            given = {**os.environ, **env}
+            direct = [given.get("no_proxy") or given.get("NO_PROXY"), urlsplit(server["url"]).hostname]
+            env |= dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, direct)))
+        return env
 
     def inherited(self, name: str) -> str:
         """A variable as the client will see it."""
@@ -120,6 +128,18 @@ class Turn(ABC):
     def server(self) -> dict[str, Any]:
         program, *arguments = own_command()
         return {"command": program, "args": [*arguments, "mcp", "--role", "worker"], "env": self.identity}
+
+    @cached_property
+    def http_server(self) -> dict[str, Any] | None:
+        """The runner's own server, for an agent that takes none on stdio. None if it cannot reach one."""
+        if self.spec.mcp != "http" or COORDINATOR not in self.job.env:
+            return None
+        runner = CoordinatorClient.from_file(self.job.env[COORDINATOR])
+        if runner.authority:  # No client would accept a cluster's own certificate.
+            return None
+        host = f"[{runner.host}]" if ":" in runner.host else runner.host
+        headers = {"Authorization": f"Bearer {runner.token}"}
+        return {"type": "http", "url": f"http://{host}:{runner.port}/mcp", "headers": headers}
 
     def on_line(self, line: str) -> None:
         if not self.take(line):

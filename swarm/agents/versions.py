@@ -8,12 +8,13 @@ from contextlib import suppress
 
 from swarm.agents.base import AgentSpec, Job
 from swarm.agents.known import CLIENTS
+from swarm.sandbox.clients import for_client
 
 VERSION_SECONDS = 60
 
 _NUMBER = re.compile(r"\d+\.\d+\.\d+[\w.+-]*\w|\d+\.\d+\.\d+")
 _known: dict[tuple[object, ...], str] = {}
-_asking = threading.Lock()  # Workers that start together share one answer.
+_asking: dict[tuple[object, ...], threading.Lock] = {}  # Workers that start together share one answer.
 
 
 def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
@@ -30,7 +31,7 @@ def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
     key: tuple[object, ...] = (program, *command[1:])
     with suppress(OSError):
         key += (os.stat(program).st_ctime_ns,)  # A client can be upgraded during a run.
-    with _asking:
+    with _asking.setdefault(key, threading.Lock()):
         if key not in _known:
             lines: list[str] = []
             ended = run_process(
@@ -44,13 +45,17 @@ def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
                 on_line=lines.append,
                 on_error_line=lambda _: None,
                 secrets=job.secrets,
-                sandbox=job.sandbox,
+                sandbox=for_client(job.sandbox, spec.names, lambda name: env.get(name, os.getenv(name, ""))),
             )
-            found = _NUMBER.search("\n".join(lines[:20]))
-            if ended.code != 0 or not found:
+            if ended.code != 0 or not (version := version_in(lines)):
                 return ""
-            _known[key] = found[0]
+            _known[key] = version
         return _known[key]
+
+
+def version_in(lines: list[str]) -> str:
+    found = _NUMBER.search("\n".join(lines[:20]))
+    return found[0] if found else ""
 
 
 def is_opencode_2(version: str) -> bool:

@@ -176,6 +176,7 @@ def _work(
         env=workspace.environment() | env,
         sandbox=workspace.sandbox,
         secrets=workspace.site.secrets,
+        checkout=workspace.site.checkout,
         conversation=attempt.conversation,
         fresh_prompt=attempt.whole_packet
         and commits.readable(attempt.whole_packet + packet.removeprefix(attempt.packet)),

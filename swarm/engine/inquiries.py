@@ -61,6 +61,7 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
             env=workspace.environment() | question.env,
             sandbox=workspace.sandbox,
             secrets=site.secrets,
+            checkout=site.checkout,
             conversation=question.conversation,
             fresh_prompt=f"{task}\n{faults}" if question.conversation else "",
         )

@@ -37,8 +37,12 @@ class CoordinatorClient(NamedTuple):
 
     @classmethod
     def from_environment(cls) -> "CoordinatorClient":
+        return cls.from_file(os.environ[VARIABLE])
+
+    @classmethod
+    def from_file(cls, path: str) -> "CoordinatorClient":
         try:
-            return cls(**json.loads(Path(os.environ[VARIABLE]).read_bytes()))
+            return cls(**json.loads(Path(path).read_bytes()))
         except FileNotFoundError:
             raise Refusal("forbidden", _OVER) from None
         except (ValueError, TypeError):

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from swarm.agents.base import RESPONSE_SECONDS, Protocol
+from swarm.agents.base import RESPONSE_SECONDS, Protocol, Transport
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.-]*$")]
 Choice = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]  # "agent" or "agent:model"
@@ -41,6 +41,7 @@ class _Table(BaseModel):
 class AgentConfig(_Table):
     command: Argv = []
     protocol: Protocol | None = None  # by default a known client's own, else "command"
+    mcp: Transport | None = None  # by default a known client's own, else "stdio"
     env: dict[str, Annotated[str, AfterValidator(os.path.expanduser)]] = {}  # as a shell would
 
     @field_validator("command")

@@ -123,6 +123,7 @@ class Router:
             protocol,
             command=tuple(own.command) or (client.command if client else ()),
             env=tuple(own.env.items()),
+            mcp=own.mcp or (client.mcp if client else "stdio"),
             price=price,
             subscription=False if price and terms.subscription is None else terms.subscription,
             response_seconds=self.config.response_seconds,
@@ -171,10 +172,10 @@ def _how_to_install(spec: AgentSpec, tier: str) -> str:
     if not spec.agent:
         return (
             f"No coding agent is installed (looked for {', '.join(CLIENTS)}). Install one, such as "
-            "`npm install -g opencode-ai`, or give each subtask a `run` command."
+            f"`{CLIENTS['opencode'].install}`, or give each subtask a `run` command."
         )
     if not spec.command:
         return f'[agents.{spec.agent}] has no command. Add one in swarm.toml, such as command = ["my-agent"].'
     client = CLIENTS.get(spec.agent)
-    step = f"Run `npm install -g {client.package}`" if client else "Install it or correct its command"
+    step = f"Run `{client.install}`" if client else "Install it or correct its command"
     return f"{spec.label} cannot serve the {tier} tier: {spec.command[0]} is not on PATH. {step}."

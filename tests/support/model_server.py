@@ -41,6 +41,7 @@ class ModelServer:
         self.served = []  # those that got an answer
         self.bodies = []  # every request, as it was sent
         self.headers = {}  # added to every answer
+        self.chat = Say("A title")  # the answer to a request with no tools, such as a side request
         self.closed = threading.Event()
         self._rules = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -65,7 +66,7 @@ class ModelServer:
 
     def step_for(self, ask):
         if not ask.tools:
-            return Say("A title")  # a client's side request
+            return self.chat
         rules = [(words, steps) for words, model, steps in self._rules if model in (None, ask.model)]
         if rules and not rules[0][0]:
             return _play(rules[0][1], ask, ask.results)

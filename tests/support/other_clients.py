@@ -1,6 +1,11 @@
-"""The other agents that we know by name, set up for the scripted model, with their updates and telemetry off."""
+"""The other agents that we know by name, set up for the scripted model, with no updates or telemetry."""
 
 import json
+import shutil
+
+import pytest
+
+from tests.support.programs import need
 
 MODEL = "scripted"
 
@@ -19,13 +24,18 @@ max_context_size = 128000
 """
 
 
-def configure_other(name, home, url):
-    """Write the agent's own config, and return the environment that goes with it."""
-    files, env = _SETTINGS[name](url)
+def use(name, model, home, monkeypatch):
+    """Point the agent at the model. Only Gemini CLI is pinned. The others are tried where installed."""
+    if name == "gemini":
+        need(name)
+    elif not shutil.which(name):
+        pytest.skip(f"{name} is not installed.")
+    files, env = _SETTINGS[name](model.url)
     for path, content in files.items():
         (home / path).parent.mkdir(parents=True, exist_ok=True)
         (home / path).write_text(content if isinstance(content, str) else json.dumps(content))
-    return env
+    for variable, value in env.items():
+        monkeypatch.setenv(variable, value)
 
 
 def _quiet(login):
@@ -43,7 +53,9 @@ def _gemini(url):
 
 def _qwen(url):
     env = {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": MODEL}
-    return {".qwen/settings.json": _quiet("openai")}, env
+    # After a turn it would ask the model what to remember, and report no usage for that.
+    memory = {"memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}}
+    return {".qwen/settings.json": _quiet("openai") | memory}, env
 
 
 def _copilot(url):
@@ -64,10 +76,24 @@ def _kimi(url):
 
 def _aider(url):
     prices = {"input_cost_per_token": 3e-6, "output_cost_per_token": 15e-6}
-    known = {f"openai/{MODEL}": {"litellm_provider": "openai", "mode": "chat", "max_input_tokens": 128000, **prices}}
+    known = {
+        f"openai/{MODEL}": {
+            "litellm_provider": "openai",
+            "mode": "chat",
+            "max_input_tokens": 128000,
+            **prices,
+        }
+    }
     files = {".aider.model.metadata.json": known, ".aider/caches/model_prices_and_context_window.json": known}
     env = {"OPENAI_API_BASE": f"{url}/v1", "OPENAI_API_KEY": "dummy", "AIDER_MODEL": f"openai/{MODEL}"}
     return files, env | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "AIDER_ANALYTICS": "false"}
 
 
-_SETTINGS = {"gemini": _gemini, "qwen": _qwen, "copilot": _copilot, "goose": _goose, "kimi": _kimi, "aider": _aider}
+_SETTINGS = {
+    "gemini": _gemini,
+    "qwen": _qwen,
+    "copilot": _copilot,
+    "goose": _goose,
+    "kimi": _kimi,
+    "aider": _aider,
+}

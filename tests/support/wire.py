@@ -3,6 +3,7 @@
 import json
 import secrets
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FRESH, CACHED, OUTPUT = 1000, 200, 50  # the tokens of every answer
 
@@ -58,6 +59,22 @@ def _id(kind):
     return f"{kind}_{secrets.token_hex(8)}"
 
 
+class _Tools(NamedTuple):
+    shell: str
+    write: str
+    path: str
+    content: str = "content"
+
+
+_CHAT_TOOLS = [
+    _Tools("bash", "write", "filePath"),  # OpenCode 1
+    _Tools("shell", "write", "path"),  # OpenCode 2 and Goose
+    _Tools("bash", "create", "path", "file_text"),  # Copilot
+    _Tools("run_shell_command", "write_file", "file_path"),  # Qwen Code
+    _Tools("Bash", "Write", "path"),  # Kimi Code
+]
+
+
 def _offered(tool, ask):
     """A tool's name in this client. Each puts a prefix of its own before ours."""
     ours = (name for name in ask.tools if "hiveswarm" in name and name.endswith(tool))
@@ -65,18 +82,25 @@ def _offered(tool, ask):
 
 
 class Chat:
-    """OpenAI chat completions, for OpenCode."""
+    """OpenAI chat completions, for OpenCode and most others."""
 
     def read(self, body):
         history = [(message["role"], _text(message.get("content"))) for message in body["messages"]]
         return Ask(body["model"], history, [tool["function"]["name"] for tool in body.get("tools", [])])
 
     def answer(self, ask, step):
-        is_second = "shell" in ask.tools  # of OpenCode's versions
+        # A client that may only read offers neither tool, and must refuse the call.
+        offered = (tools for tools in _CHAT_TOOLS if {tools.write, tools.shell} <= set(ask.tools))
+        tools = next(offered, _CHAT_TOOLS[0])
         if isinstance(step, Write):
-            step = Call("write", **{"path" if is_second else "filePath": step.path}, content=step.content)
+            step = Call(tools.write, **{tools.path: step.path, tools.content: step.content})
         elif isinstance(step, Shell):
-            step = Call("shell" if is_second else "bash", command=step.command, description="Run it")
+            described = {"description": "Run it"} if tools.shell == "bash" else {}
+            step = Call(tools.shell, command=step.command, **described)
+        if isinstance(step, Call) and "tool_call" in ask.tools and step.tool not in ask.tools:
+            step = Call(
+                "tool_call", name=f"mcp__hiveswarm__{step.tool}", arguments=step.arguments
+            )  # Qwen Code
         if isinstance(step, Say):
             delta, reason = {"content": step.text}, "stop"
         else:
@@ -175,7 +199,9 @@ class Gemini:
         for message in body["contents"]:
             for part in message["parts"]:
                 if "functionResponse" in part:
-                    history.append(("tool", "\n".join(map(str, part["functionResponse"]["response"].values()))))
+                    history.append(
+                        ("tool", "\n".join(map(str, part["functionResponse"]["response"].values())))
+                    )
                 else:
                     history.append((message["role"], part.get("text", "")))
         tools = [tool["name"] for group in body.get("tools", []) for tool in group["functionDeclarations"]]
