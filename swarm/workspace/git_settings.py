@@ -10,6 +10,7 @@ from hive.git import git, try_git
 from hive.journal.refs import BRANCH
 
 MAX_FILTER_STATE_BYTES = 1_000_000
+_TRUE = ("true", "yes", "on", "1")
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 # Running the tests leaves these behind, and a young project does not ignore them yet.
 _LITTER = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store", "*.egg-info/", "/.opencode/.gitignore")
@@ -47,6 +48,7 @@ class GitSettings:
     has_commit_hooks: bool  # in that folder, or in the config
     copied: dict[str, Path]  # parts of the user's git folder, by their place in it
     sign: bool
+    ignores_case: bool
     is_partial: bool  # a partial clone, which lacks the files that it has not needed yet
 
 
@@ -71,7 +73,8 @@ def read_settings(root: Path, common_dir: Path) -> GitSettings:
         hooks=hooks if has_hook_files else None,
         has_commit_hooks=has_hook_files or has_config_hooks,
         copied={str(path.relative_to(git_dir)): path for path in copied},
-        sign=values.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1"),
+        sign=values.get("commit.gpgsign", "").lower() in _TRUE,
+        ignores_case=values.get("core.ignorecase", "").lower() in _TRUE,
         is_partial=any(key.endswith((".promisor", ".partialclone")) for key in values),
     )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hive.errors import Refusal
+from swarm.workspace.letter_case import Spellings
 from swarm.workspace.repository import remove
 from swarm.workspace.submodules import has_own_commits
 from swarm.workspace.workspace import Workspace
@@ -44,6 +45,8 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
     repository, staged = workspace.repository, Staged()
     repository.unlock()
     status = _status_without_nested_repositories(workspace)
+    if workspace.site.git.ignores_case:
+        _correct_for_letter_case(workspace, status)
     paths = [*status.changed.keys() - _untouched(workspace, status.changed), *status.nested]
     for path, has_edits in status.submodules.items():
         if has_edits or has_own_commits(repository, workspace.path / path):
@@ -115,6 +118,15 @@ def _status(workspace: Workspace) -> _Status:
             elif state[1] != ".":
                 status.changed[path] = blob if mode == new_mode != "120000" else ""
     return status
+
+
+def _correct_for_letter_case(workspace: Workspace, status: _Status) -> None:
+    spellings = Spellings(workspace.repository)
+    renamed, overwritten = spellings.renamed(), spellings.overwritten()
+    status.deleted = [path for path in (*status.deleted, *renamed) if path not in overwritten]
+    for path in (*overwritten, *renamed):
+        status.changed.pop(path, None)
+    status.changed |= {path: "" for path in renamed.values() if os.path.lexists(workspace.path / path)}
 
 
 def _declared_submodules(workspace: Workspace) -> set[str]:

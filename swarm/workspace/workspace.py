@@ -17,6 +17,7 @@ from hive.git import git, try_git
 from hive.private import open_private
 from swarm.environments import Environment
 from swarm.processes import Exit, OnLine, run_process
+from swarm.workspace.letter_case import Spellings
 from swarm.workspace.local_files import copy_local_files
 from swarm.workspace.places import TREE
 from swarm.workspace.pool import UNSAVED, discard
@@ -232,6 +233,8 @@ class Workspace:
             self.show(commit, commit)
         if not was_empty:
             repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
+            if site.git.ignores_case:
+                Spellings(repository).restore()
         for leftover in self.scratch.iterdir():
             remove(leftover)
 

@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from hive.repo import Repo
-from swarm.state_folder import user_state
 from swarm.workspace.places import pools_folder
 from swarm.workspace.pool import Pool, trim
 from tests.support.programs import need
@@ -164,12 +163,13 @@ def test_the_cap_on_disk_takes_the_oldest_and_never_unsaved_work(bench, project)
     assert (pool.tree_of(asked["run"], 1) / "a").exists()
 
 
-def test_work_in_a_linked_worktree_of_the_first_release_is_taken_in(bench, project):
+@pytest.mark.parametrize("state", [".local/state", "Library/Application Support"], ids=["Linux", "macOS"])
+def test_work_in_a_linked_worktree_of_the_first_release_is_taken_in(bench, project, home, state):
     ask = json.dumps({"status": "blocked", "reason": "Which?"})
     asked = bench.run(step("a", f"echo '{ask}'"))
     run, cell = asked["run"], asked["subtasks"][0]["id"]
     shutil.rmtree(pools_folder())
-    old = user_state() / "worktrees" / run / f"{run}-1"
+    old = home / state / "hiveswarm/worktrees" / run / f"{run}-1"
     project.git("worktree", "add", "-q", "--detach", str(old))
     (old.parent / "1.json").write_text(json.dumps({"cell": cell, "base": project.git("rev-parse", "HEAD")}))
     (old / "by-hand").touch()
