@@ -29,6 +29,8 @@ def require_own_hive() -> None:
     """Refuse in a run's workspace, where opening the hive would make a new and empty one."""
     if is_remote() or os.environ.get("SWARM_WORKSPACE"):
         step = "A worker has the tools that `swarm call` lists, such as `swarm hive query` and `swarm mail`."
+        if not is_remote():  # a gate or a set-up command
+            step = "Run it in your checkout, or in a scratch repository."
         raise Refusal("forbidden", f"This command does not work in a run's workspace. {step}")
 
 

@@ -11,13 +11,16 @@ from hive.errors import Refusal
 from hive.store import Store
 from swarm.agents import FAULTS, Limits
 from swarm.config import load_config
-from swarm.engine.inquiries import Answer, Question, ask
+from swarm.engine.inquiries import Answer, Question
+from swarm.engine.machines import ThisMachine
 from swarm.engine.recovery import put_away
 from swarm.engine.stages import PLANNER_TRIES
+from swarm.gateway.server import open_gateway
 from swarm.processes import reap
 from swarm.routing import Router
 from swarm.runs.record import keep_lone_turn
 from swarm.runs.state import Inquiry, InquiryKind, Pattern, Run, Turn
+from swarm.runs.waiting import local_time
 from swarm.workspace.site import Site, open_site, require_usable_git
 
 
@@ -63,7 +66,8 @@ class Desk:
             agent, number = router.choice(tier, inquiry.faults), len(self.turns) + 1
             name = f"{run.id}.{inquiry.role}"
             question = Question(run, inquiry, agent, name, number, None, limits)
-            answer = ask(self.site, question, self.stop, lambda *_: None)
+            with open_gateway(self.site) as gateway:
+                answer = ThisMachine(self.site, gateway).ask(question, self.stop, lambda *_: None)
             reply, usage = answer.reply, agent.priced(answer.reply.usage)
             turn = Turn(number, kind, name, agent.label, tier, self.store.now(), ending=reply.ending)
             turn.cost_usd, turn.tokens = usage.cost_usd, usage.tokens
@@ -79,6 +83,8 @@ class Desk:
                 break
         why = inquiry.feedback or f"Its turn ended: {reply.ending}. {reply.detail[-500:]}"
         step = "Try again, or choose another model with `swarm models`."
+        if reply.limit and reply.limit.resets_at:
+            step = f"Its usage limit resets at {local_time(reply.limit.resets_at, self.store.now())}. {step}"
         raise Refusal("unavailable", f"{agent.label} gave no usable {kind}. {why[:1000]} {step}")
 
 

@@ -1,6 +1,7 @@
 """The keys of `swarm.toml` that choose agents and models."""
 
 import os
+import re
 import shlex
 from typing import Annotated, Any, Self
 
@@ -30,8 +31,16 @@ Argv = Annotated[
     list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]],
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
-Effort = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z][\w-]*$")]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+def _one_word(effort: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", effort := effort.strip().lower()):
+        raise ValueError("give one word that the client knows, such as low, medium or high")
+    return effort
+
+
+Effort = Annotated[str, AfterValidator(_one_word)]
 
 
 class _Table(BaseModel):

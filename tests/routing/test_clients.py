@@ -91,19 +91,6 @@ def test_codex_tells_its_quotas_and_which_of_them_is_used_up(model, turn):
     assert reply.quotas == (Quota("5-hour", 1, RESET), Quota("7-day", 0.4, RESET + 9000))
 
 
-@pytest.mark.parametrize("client", ["opencode", "opencode2", "codex"], indirect=True)
-def test_retry_after_pauses_that_model(model, turn, client):
-    model.on("Job", Fail(429, retry_after=3600))
-    before = time.time()
-    limit = turn(client, "Job", role="planner").limit
-    assert before + 3500 < limit.resets_at < time.time() + 3601 and not limit.is_for_account
-
-
-def test_claude_keeps_a_long_retry_after_to_itself(model, turn):
-    model.on("Job", Fail(429, retry_after=3600))
-    assert turn("claude", "Job", role="planner").limit == UsageLimit(None, is_for_account=False)
-
-
 def test_a_lack_of_credit_is_not_waited_for(model, turn):
     said = "You exceeded your current quota, please check your plan and billing details."
     model.on("Job", Fail(429, message=said, error={"type": "insufficient_quota"}))
@@ -174,13 +161,21 @@ def test_opencode_is_on_a_subscription_for_one_provider_at_a_time(model, home, t
     indirect=["client"],
     ids=["claude", "codex", "opencode", "opencode2", "acp"],
 )
-def test_a_tiers_effort_reaches_the_model(model, home, project, tmp_path, client, choice, sent):
+def test_an_effort_reaches_the_model_and_retry_after_pauses_it(
+    model, home, project, tmp_path, client, choice, sent
+):
     file = home / ".config/opencode/opencode.json"
     theirs = json.loads(file.read_text())
     theirs["provider"]["mock"]["models"]["m1"]["variants"] = {"xhigh": {"reasoningEffort": "xhigh"}}
     file.write_text(json.dumps(theirs))
-    model.on("Job", Say("Done"))
+    is_acp = choice.startswith("acp")  # which reports no retries
+    model.on("Job", Say("Done") if is_acp else Fail(429, retry_after=3600))
     spec = Router(RoutingConfig(tiers={"mid": choice}, effort={"mid": "XHigh"}, **ACP)).choice("mid")
     job = Job("Job", project.root, "planner", "w1", "test/1", tmp_path / "log", Limits(120, 120))
-    assert run_agent(spec, job, threading.Event(), lambda *_: None).text == "Done"
+    before = time.time()
+    limit = run_agent(spec, job, threading.Event(), lambda *_: None).limit
     assert sent(next(body for body in model.bodies if body.get("tools"))) == "xhigh"
+    if client == "claude":  # which keeps a long wait to itself
+        assert limit == UsageLimit(None, is_for_account=False)
+    elif not is_acp:
+        assert before + 3500 < limit.resets_at < time.time() + 3601 and not limit.is_for_account

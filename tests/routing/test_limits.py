@@ -3,15 +3,19 @@
 import json
 import os
 import signal
+import threading
 import time
 
 import pytest
 
+from hive.errors import Refusal
 from hive.times import iso_seconds
 from swarm.agents import AgentSpec
 from swarm.engine import dispatch
+from swarm.project.asking import open_desk
 from swarm.quota import Quota, UsageLimit
 from swarm.routing.limits import MAX_GUESS_SECONDS, Accounts
+from tests.support.project import SWARM
 from tests.swarm.bench import states, step, wait_until
 
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
@@ -148,3 +152,12 @@ def test_a_run_that_was_stored_before_limits_were_kept_resumes(bench, session):
     assert bench.run(step("a"), budget=0)["status"] == "over_budget"
     session.store.db.execute("UPDATE runs SET state = json_remove(state, '$.accounts', '$.waiting_until')")
     assert bench.command("resume", "--budget", 1)["status"] == "completed"
+
+
+def test_a_question_outside_a_run_reaches_the_hive_and_says_when_a_limit_resets(bench, project, session):
+    project.call("hive_create", title="Known work")
+    bench.agent("", planner=f'{SWARM} hive query > "$OUT/seen"; {limited(int(time.time()) + 3600)}')
+    head = project.git("rev-parse", "HEAD")
+    with open_desk(session.store, threading.Event()) as desk, pytest.raises(Refusal, match="limit resets at"):
+        desk.ask("plan", "Do it", head, head)
+    assert "Known work" in bench.read("seen")
