@@ -12,6 +12,7 @@ PARTS = {
     "strategies": "learning.strategies",
     "runner": "runner",
     "environments": "environments",
+    "sandbox": "sandbox",
     "shell": "shell",
     "cluster": "cluster",
     "surfaces": "surfaces",

@@ -40,14 +40,14 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
     faults = []
     for backend in BACKENDS:
         candidate = replace(sandbox, backend=backend)
-        if not (fault := _fault_of(candidate, state)):
+        if not (fault := fault_of(candidate, state)):
             return candidate
         faults.append(f"{backend}: {fault}")
     step = " Install bubblewrap, and allow it user namespaces." if "bubblewrap" in BACKENDS else ""
     return Sandbox(why_not=f"None works on this machine ({'; '.join(faults)}).{step}")
 
 
-def _fault_of(sandbox: Sandbox, state: Path) -> str:
+def fault_of(sandbox: Sandbox, state: Path) -> str:
     """Try one write that must work and one that must fail. Returns what went wrong, if anything did."""
     with TemporaryDirectory(prefix="check-", dir=state) as name:
         allowed, protected = Path(name, "allowed"), Path(name, "protected")

@@ -69,7 +69,8 @@ def test_an_orphan_that_hides_its_environment_is_ended(bench, tmp_path, monkeypa
 def test_a_rename_of_letter_case_alone_lands(bench, project):
     project.commit({"Button.js": "1\n", "Parts/a.js": "2\n", "Parts/b.js": "3\n"})
     project.git("config", "core.ignorecase", "true")
-    summary = bench.run(step("Rename", "mv Button.js button.js; mv Parts parts; rm parts/b.js"))
+    renames = "rm Parts/b.js; mv Button.js x; mv x button.js; mv Parts x; mv x parts"
+    summary = bench.run(step("Rename", renames))
     assert bench.files(summary) == ["README.md", "button.js", "parts/a.js"]
     again = bench.run(step("Add", "touch new"))  # in the same workspace, from the old spellings
     assert bench.files(again) == ["Button.js", "Parts/a.js", "Parts/b.js", "README.md", "new"]
