@@ -26,6 +26,26 @@ _INJECTED = (
     "<local-command",
 )
 
+# For each version of OpenCode: its table of sessions, the table that holds their text, and how to read one.
+_OPENCODE_LAYOUTS = (
+    (
+        "session",
+        "part",
+        "SELECT json_extract(message.data, '$.role'), part.time_created, json_extract(part.data, '$.text')"
+        " FROM part JOIN message ON message.id = message_id WHERE part.session_id = ?"
+        " AND json_extract(part.data, '$.type') = 'text' AND json_extract(part.data, '$.synthetic') IS NOT 1"
+        " ORDER BY part.time_created",
+    ),
+    (
+        "session_v2",
+        "session_message",
+        "SELECT message.type, time_created, json_extract(coalesce(part.value, data), '$.text')"
+        " FROM session_message AS message LEFT JOIN json_each(data, '$.content') AS part"
+        " WHERE session_id = ? AND coalesce(json_extract(part.value, '$.type'), 'text') = 'text'"
+        " AND message.type IN ('user', 'assistant') ORDER BY seq, part.key",
+    ),
+)
+
 
 class Message(NamedTuple):
     role: str
@@ -61,9 +81,16 @@ def opencode() -> Iterator[Transcript]:
     if not path.is_file():
         return
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-        latest = "SELECT count(*) || ' ' || total(time_updated) FROM part WHERE session_id = session.id"
-        for name, folder, version in db.execute(f"SELECT id, directory, ({latest}) FROM session").fetchall():
-            yield Transcript(name, name, folder, version, partial(_from_database, db, name))
+        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        found: dict[str, Transcript] = {}  # Version 2 takes over the conversations of version 1.
+        for sessions, texts, query in _OPENCODE_LAYOUTS:
+            latest = f"SELECT count(*) || ' ' || total(time_updated) FROM {texts} WHERE session_id = s.id"
+            listing = f"SELECT id, directory, ({latest}) FROM {sessions} AS s"
+            for name, folder, version in db.execute(listing).fetchall() if sessions in tables else ():
+                found[name] = Transcript(
+                    name, name, folder, version, partial(_from_database, db, query, name)
+                )
+        yield from found.values()
 
 
 CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode}
@@ -98,14 +125,8 @@ def _from_file(path: Path, key: str) -> Iterator[Message]:
                     yield from _said(message.get("role"), fields.text(row.get("timestamp")), part.get("text"))
 
 
-def _from_database(db: sqlite3.Connection, session: str) -> Iterator[Message]:
-    for role, milliseconds, text in db.execute(
-        "SELECT json_extract(message.data, '$.role'), part.time_created, json_extract(part.data, '$.text')"
-        " FROM part JOIN message ON message.id = message_id WHERE part.session_id = ?"
-        " AND json_extract(part.data, '$.type') = 'text' AND json_extract(part.data, '$.synthetic') IS NOT 1"
-        " ORDER BY part.time_created",
-        (session,),
-    ):
+def _from_database(db: sqlite3.Connection, query: str, session: str) -> Iterator[Message]:
+    for role, milliseconds, text in db.execute(query, (session,)):
         yield from _said(role, iso_seconds((fields.number(milliseconds, LATEST * 1000) or 0) / 1000), text)
 
 

@@ -14,6 +14,7 @@ from hive.config import read_toml
 from hive.errors import Refusal
 from swarm.agents.base import AgentSpec
 from swarm.agents.places import opencode_data_folder, user_folder
+from swarm.agents.versions import is_opencode_2, version_in
 from swarm.sandbox import UNCONFINED, Sandbox
 
 ANSWER_SECONDS = 60
@@ -106,6 +107,12 @@ class Login:
         provider = self.spec.provider
         if provider not in _OPENCODE_PLANS or self.variable(f"{provider.upper()}_API_KEY"):
             return False
-        logins = json.loads((opencode_data_folder(self.variable) / "auth.json").read_bytes())
         # Version 2 keeps its logins elsewhere, and ignores a file that version 1 left behind.
-        return bool(logins[provider]["type"] == "oauth") and self.output("--version").startswith("1.")
+        if is_opencode_2(version_in([self.output("--version")])):
+            listed = json.loads(self.output("auth", "list", "--standalone", "--format", "json"))
+            connections = [
+                each for login in listed if login["id"] == provider for each in login["connections"]
+            ]
+            return {each.get("method") for each in connections} == {"oauth"}
+        logins = json.loads((opencode_data_folder(self.variable) / "auth.json").read_bytes())
+        return bool(logins[provider]["type"] == "oauth")

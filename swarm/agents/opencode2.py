@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from swarm.agents.turn import START_SECONDS, Event, Launch
 _HEADLESS = ("question", "opencode_session_move", "opencode_worktree_*", "external_directory")
 # The watch plugin also takes away whatever else the user has installed.
 _NOT_READING = ("edit", "shell", "subagent", "execute", "webfetch", "websearch")
+_USAGE_LIMITS = ("provider.chatgpt-limit", "provider.go-limit", "provider.free-limit")
 
 
 class Adapter(opencode.Adapter):
@@ -93,6 +95,9 @@ class Adapter(opencode.Adapter):
             self.phase = "asking"  # The client did start, so starting afresh would not help.
             self.conclude("provider_fault", f"{message}. Check that `opencode models` lists the model.")
         elif name.startswith("provider."):
+            if name in _USAGE_LIMITS:  # It does not retry these.
+                wait = data.get("retryAfterMs")
+                self.limited(time.time() + wait / 1000 if wait else None)
             self.error(message, data.get("status"))
         elif self.phase == "starting":
             self.conclude("client_fault", self.last_words(f"{self.spec.label} could not start: {message}"))

@@ -189,7 +189,7 @@ def test_opencode_goes_on_after_another_instance_has_locked_its_database(request
     starts.touch()
     wrapper = f'[ "$1" = --version ] || printf x >> {starts}; exec opencode "$@"'
     config = {"agents": {"opencode": {"command": ["sh", "-c", wrapper, "opencode"]}}}
-    model.on("Job", Call("glob", pattern="*"), lock_once)
+    model.on("Job", Call("read", path="README.md", filePath="README.md"), lock_once)
     model.on("You were interrupted", Say("Done"))
     with ThreadPoolExecutor() as pool:
         pool.submit(free_it)

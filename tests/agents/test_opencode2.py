@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -89,6 +90,16 @@ def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, fau
     reply = turn("opencode", "Job", role="planner", config=config)
     assert (reply.ending, len(model.asks)) == ("provider_fault", requests), reply.detail
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
+
+
+@pytest.mark.parametrize("message", ["Slow down", "subscription_sharing_usage_limit_exceeded"])
+def test_a_usage_limit_is_reported_at_once(model, turn, message):
+    model.on("", Fail(429, retry_after=3600, message=message))
+    before = time.time()
+    reply = turn("opencode", "Job", role="planner")
+    assert (reply.ending, len(model.asks)) == ("provider_fault", 1), reply.detail
+    assert before + 3600 <= reply.limit.resets_at <= time.time() + 3600
+    assert reply.limit.is_for_account == ("subscription" in message)
 
 
 def test_an_unknown_model_is_named(turn):

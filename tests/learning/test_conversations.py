@@ -11,10 +11,14 @@ TOKEN = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2lL4"
 COMMANDS = {"claude": ("claude", "-p"), "codex": ("codex", "exec"), "opencode": ("opencode", "run")}
 
 
-@pytest.mark.parametrize("client", COMMANDS)
-def test_a_real_clients_conversation_is_found(project, session, model, client):
+@pytest.mark.parametrize("client", [*COMMANDS, "opencode2"])
+def test_a_real_clients_conversation_is_found(project, session, model, client, request):
+    options = []
+    if client == "opencode2":
+        request.getfixturevalue(client)
+        client, options = "opencode", ["--standalone"]
     model.on("walrus", Say("We dropped the cache because it leaked."))
-    host(project, *COMMANDS[client], "Remember the walrus")
+    host(project, *COMMANDS[client], *options, "Remember the walrus")
     [indexed] = conversations_index(session, [client])["clients"]
     assert indexed == {"client": client, "conversations": 1, "updated": 1, "problem": ""}
     [answer] = conversations_find(session, "leaking caches")["results"]

@@ -1,6 +1,7 @@
 """Limits, quotas, billing and effort, as the real clients report and take them."""
 
 import json
+import subprocess
 import threading
 import time
 from base64 import urlsafe_b64encode
@@ -147,6 +148,13 @@ def test_opencode_is_on_a_subscription_for_one_provider_at_a_time(model, home, t
     assert [is_subscription(choice, tmp_path) for choice in choices] == [True, False, False]
     request.getfixturevalue("opencode2")  # which does not read that file
     assert not is_subscription("opencode:openai/a", tmp_path)
+
+
+def test_opencode_2_is_on_a_subscription_where_it_is_logged_in(opencode2, tmp_path):
+    login = {"type": "oauth", "methodID": "chatgpt-browser", "access": "x", "refresh": "x", "expires": 2**42}
+    stored = json.dumps({"integrationID": "openai", "value": login})
+    subprocess.run(["opencode", "api", "--standalone", "credential.create", "-d", stored], check=True)
+    assert is_subscription("opencode:openai/a", tmp_path)
 
 
 @pytest.mark.parametrize(
