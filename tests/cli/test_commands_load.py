@@ -8,16 +8,14 @@ from click.testing import CliRunner
 from cli.tree import BRANCHES, root
 from tests.cli.test_install import PACKAGES
 
-EXTRAS = ("distributed", "dask", "huggingface_hub", "numpy", "onnxruntime", "tokenizers")
+NEED_AN_EXTRA = ("swarm.cluster.", "learning.memory.meaning")
 
 
 def test_every_module_imports_and_every_branch_has_help():
     for package in PACKAGES:
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-            try:
+            if not module.name.startswith(NEED_AN_EXTRA):
                 import_module(module.name)
-            except ModuleNotFoundError as error:
-                assert error.name in EXTRAS, module.name
     for name in BRANCHES:
         done = CliRunner().invoke(root, [name, "--help"], obj={}, catch_exceptions=False)
         assert done.exit_code == 0 and "Usage:" in done.output, name
