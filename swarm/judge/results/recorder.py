@@ -1,0 +1,136 @@
+"""Recording one run of a gate, test by test."""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from swarm.judge.results.cargo import CargoOutput
+from swarm.judge.results.injection import inject
+from swarm.judge.results.junit import read_cases
+from swarm.judge.results.table import STATUSES, Table, TestResult
+from swarm.judge.results.text import plain
+
+MAX_RECORD_BYTES = 1_000_000
+MAX_SCRIPT_BYTES = 200_000
+MAX_SCRIPTS = 500
+
+_NOT_SEARCHED = {
+    ".git",
+    "node_modules",
+    "__pycache__",
+    "site-packages",
+    ".venv",
+    "incremental",
+    ".fingerprint",
+}
+_SCRIPT = re.compile(r"(?i)makefile|\.?justfile|package\.json|taskfile\.ya?ml|.*\.(sh|mk)|test|check")
+
+
+class Recorder:
+    """Run `command` with `sh -c` in the tree, with `variables` added, and pass its output to `on_line`.
+
+    Args:
+        scratch: an empty folder outside the tree, which the command can write to.
+        inherited: the variables that the command would get without the recorder.
+    """
+
+    def __init__(self, command: str, tree: Path, scratch: Path, inherited: Mapping[str, str]) -> None:
+        self._tree, self._scratch = tree, scratch.resolve()
+        self._temporary = inherited.get("TMPDIR")
+        self._cargo = CargoOutput()
+        self._old_reports, scripts = _survey(tree)
+        self.command = command
+        self.variables = inject(self._scratch, inherited, [command, *map(_start_of, scripts[:MAX_SCRIPTS])])
+        if (tree / "pnpm-workspace.yaml").exists():
+            # `pnpm -r` then goes on to the other packages after one has failed, and still fails.
+            self.variables |= {"npm_config_bail": "false", "pnpm_config_bail": "false"}
+
+    def on_line(self, line: str) -> None:
+        self._cargo.read(plain(line))
+
+    def results(self) -> dict[str, TestResult]:
+        """Each test's result by its id, once the command has ended. Empty if no runner was recognised."""
+        table = Table(self._tree, self._temporary)
+        runs = [_add_run(table, path) for path in sorted((self._scratch / "records").glob("*.jsonl"))]
+        for case in self._cargo.cases():
+            table.add(*case)
+        for report, written in sorted(_survey(self._tree)[0].items()):
+            if self._old_reports.get(report) == written:
+                continue
+            # A report written while a hooked runner ran repeats its results, or comes from one of its tests.
+            # Maven and Gradle, which may be running beside it, are known by their reports' names.
+            if report.name.startswith("TEST-") or not any(written in run for run in runs):
+                for case in read_cases(report):
+                    file = table.inside(str(self._tree / case.file)) if case.file else None
+                    table.add(*case._replace(file=file or ""))
+        return table.results()
+
+
+def _survey(tree: Path) -> tuple[dict[Path, int], list[str]]:
+    """The tree's XML files with the time each was written, and its scripts, nearest the top first."""
+    reports, scripts, folders = {}, [], [str(tree)]
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in _NOT_SEARCHED:
+                        folders.append(entry.path)
+                elif entry.is_file(follow_symlinks=False):
+                    if entry.name.lower().endswith(".xml"):
+                        reports[Path(entry.path)] = entry.stat().st_mtime_ns
+                    elif _SCRIPT.fullmatch(entry.name):
+                        scripts.append(entry.path)
+    return reports, scripts
+
+
+def _start_of(path: str) -> str:
+    with suppress(OSError), open(path, errors="replace") as script:
+        return script.read(MAX_SCRIPT_BYTES)
+    return ""
+
+
+def _add_run(table: Table, path: Path) -> range:
+    """Add what one hooked runner wrote (see hooks/records.py). Returns when it ran, in nanoseconds."""
+    about = path.lstat()
+    records = _records(path) if stat.S_ISREG(about.st_mode) else iter(())
+    head = next(records, {})
+    if not isinstance(head.get("started"), int):
+        return range(0)
+    folder = table.inside(str(head.get("folder")))
+    unfinished: set[tuple[str, str, str]] = set()
+
+    def add(file: str, group: str, name: str, status: Any, message: str) -> None:
+        inside = table.inside(file)
+        if folder is None and inside is None:
+            return  # a test of the project started this runner on a project of its own making
+        installed = file.partition("/site-packages/")[2]
+        group = group or installed or inside or os.path.basename(file) or folder or ""
+        table.add(group, name, status, message, "" if installed else inside or "")
+
+    for record in records:
+        test = str(record.get("file", "")), str(record.get("group", "")), str(record.get("name", ""))
+        if record.get("status") == "started":
+            unfinished.add(test)
+        elif record.get("status") in STATUSES:
+            unfinished.discard(test)
+            add(*test, record["status"], str(record.get("message", "")))
+    for test in unfinished:
+        add(*test, "failed", "The test did not finish: its process crashed, exited or was stopped.")
+    if (report := path.with_suffix(".xml")).is_file():
+        for case in read_cases(report):
+            name = case.name if case.group == case.file else f"{case.group} > {case.name}"
+            add(os.path.join(str(head.get("folder")), case.file), "", name, case.status, case.message)
+    return range(head["started"], about.st_mtime_ns + 1)
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    with suppress(OSError), path.open("rb") as lines:
+        while line := lines.readline(MAX_RECORD_BYTES):
+            with suppress(ValueError, RecursionError):  # a killed process leaves half a line
+                if isinstance(record := json.loads(line), dict):
+                    yield record

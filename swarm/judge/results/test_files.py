@@ -1,0 +1,146 @@
+"""Telling tests and their set-up from code, to run the old tests against the new code."""
+
+import os
+import posixpath
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hive.git import environment, git
+from swarm.judge.results import recipes, settings
+from swarm.judge.results.inline_tests import with_old_doctests, with_old_rust_tests
+
+MAX_RUNNERS = 500  # manifests, makefiles and scripts that are read to see what the gates run
+
+_TEST_FILE = re.compile(
+    r"(^|/)(?i:tests?|specs?|e2e|testdata|test[-_](data|utils?|helpers?|fixtures)|(unit|integration)[-_]?tests?)/"
+    r"|(^|/)(__(tests?|snapshots|mocks|fixtures)__|[^/]+\.Tests?)/|^(testing|fixtures|cypress)/|(^|/)src/\w+Test/"
+    r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](tests?|spec|test-d)\.(?!ya?ml$|json$|md$|txt$|toml$)\w+$|\.(snap|ambr|golden|bats)$"
+    r"|[a-z0-9](Tests?|IT)\.(java|kt|scala|cs|php|swift)$"
+)
+_NOT_TESTS = re.compile(
+    r"^\.git(hub|lab)/|(^|/)(requirements[^/]*\.(txt|in)|go\.(mod|sum)|[^/]*[.-]lock(\.\w+)?)$"
+)
+_SETUP = re.compile(
+    r"(^|/)((conftest|sitecustomize|usercustomize|noxfile)\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|\.coveragerc"
+    r"|\.?mypy\.ini|\.?ruff\.toml|\.flake8|\.?pylintrc|pyrightconfig\.json|\.pre-commit-config\.yaml"
+    r"|(jest|vitest|ava|eslint|playwright)\.([\w-]+\.)?(config|workspace|projects)\.[\w.]+|biome\.jsonc?"
+    r"|\.(mocharc|eslintrc|nycrc|c8rc|taprc)[\w.]*|\.eslintignore|mocha\.opts|bunfig\.toml|\.npmrc"
+    r"|(?i:(jest|vitest|mocha|tests?)[._-]?setup|setup[._-]?(tests?|jest|vitest))\.[cm]?[jt]sx?|__mocks__/.*"
+    r"|\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?clippy\.toml|\.golangci\.\w+|\.rspec"
+    r"|phpunit\.xml(\.dist)?|junit-platform\.properties)$"
+    r"|^(pytest|unittest)(\.py|/__(init|main)__\.py)$"  # `python -m` would run these in the runner's place
+)
+_GO_SETUP = re.compile(r"^func (TestMain|init)\(", re.MULTILINE)
+_REGULAR = ("100644", "100755")
+
+
+def is_test_file(path: str) -> bool:
+    """Whether the file is a test, or a helper, fixture or snapshot that belongs to tests."""
+    return bool(_TEST_FILE.search(path)) and not _NOT_TESTS.search(path)
+
+
+def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict[str, bytes | None]:
+    """The edits that turn commit `new` into its code with the tests and test set-up of commit `old`.
+
+    Maps each path to its content, or to None to delete it. Empty if the change only adds tests.
+    """
+    words = git(root, "diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")
+    blobs: dict[str, tuple[str, str]] = {}
+    for line, path in zip(words[::2], words[1::2], strict=False):
+        old_mode, new_mode, old_id, new_id, _ = line.removeprefix(":").split()
+        if old_id != new_id and old_mode in (*_REGULAR, "000000") and new_mode != "160000":
+            blobs[path] = old_id if int(old_mode) else "", new_id if int(new_mode) else ""
+    if not blobs:
+        return {}
+    commands, old_paths = _commands(root, old, gates)
+    scripts = commands.scripts(blobs)
+    whole = {
+        path
+        for path in blobs
+        if _SETUP.search(path) or path in scripts or (is_test_file(path) and not settings.is_mixed(path))
+    }
+    read = [path for path in blobs if path in whole or _is_partly_tests(path)]
+    texts = _texts(root, (blob for path in read for blob in blobs[path]))
+
+    restored: dict[str, str | None] = {}
+    added: dict[str, str | None] = {}
+    for path in read:
+        before, after = (texts.get(blob) for blob in blobs[path])
+        if path in whole:
+            is_new_test = before is None and not _is_setup(path, after or "", old_paths)
+            (added if is_new_test else restored)[path] = before
+        elif path.endswith(".rs"):
+            if after is not None and (mixed := with_old_rust_tests(before or "", after)).text != after:
+                (restored if mixed.had_tests else added)[path] = mixed.text
+        elif (text := _with_old_part(path, before, after, commands)) != after:
+            restored[path] = text
+    # New tests may need the new helpers, so they go too.
+    edits = added | restored if restored else {}
+    return {path: None if text is None else os.fsencode(text) for path, text in edits.items()}
+
+
+def _is_partly_tests(path: str) -> bool:
+    return path.endswith((".rs", ".py")) or settings.is_mixed(path) or recipes.has_recipes(path)
+
+
+def _with_old_part(
+    path: str, before: str | None, after: str | None, commands: recipes.Commands
+) -> str | None:
+    if path.endswith(".py"):
+        return with_old_doctests(before, after) if before and after and commands.run_doctests else after
+    if recipes.has_recipes(path):
+        if not commands.use(path):
+            return after
+        if before is None and posixpath.basename(path) in ("GNUmakefile", "makefile"):
+            return None  # make prefers these to a Makefile
+        return recipes.with_old_recipes(before, after, commands) if before and after else before or after
+    text = settings.with_old_settings(path, before or "", after or "", commands)
+    if text == (after or ""):
+        return after
+    return before if after is None else text
+
+
+def _is_setup(path: str, text: str, old_paths: Sequence[str]) -> bool:
+    """Whether a new file runs before or around tests that were there already."""
+    if _SETUP.search(path) or not is_test_file(path):
+        return True
+    folder, name = posixpath.split(path)
+    runs_first = (
+        _GO_SETUP.search(text) if name.endswith("_test.go") else name == "__init__.py" and text.strip()
+    )
+    return bool(runs_first) and any(
+        posixpath.dirname(other) == folder and is_test_file(other) for other in old_paths
+    )
+
+
+def _commands(root: Path, commit: str, gates: Sequence[str]) -> tuple[recipes.Commands, list[str]]:
+    """What the gates run in the commit, and the paths of its files."""
+    blobs = {}
+    for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0"):
+        about, _, path = entry.partition("\t")
+        if about.startswith(_REGULAR):
+            blobs[path] = about.split()[2]
+    runners = sorted(filter(recipes.may_hold_commands, blobs), key=lambda path: path.count("/"))[:MAX_RUNNERS]
+    texts = _texts(root, (blobs[path] for path in runners))
+    return recipes.Commands(gates, {path: texts.get(blobs[path], "") for path in runners}), list(blobs)
+
+
+def _texts(root: Path, blobs: Iterable[str]) -> dict[str, str]:
+    """The blobs by id, decoded so that `os.fsencode` gives their bytes back."""
+    wanted = "".join(f"{blob}\n" for blob in set(blobs) if blob)
+    if not wanted:
+        return {}
+    batch = ["git", "-C", str(root), "cat-file", "--batch"]
+    output = subprocess.run(
+        batch, input=wanted.encode(), capture_output=True, env=environment(), check=True
+    ).stdout
+    texts, at = {}, 0
+    while at < len(output):
+        start = output.index(b"\n", at) + 1
+        blob, _, size = output[at:start].decode().split()
+        texts[blob] = os.fsdecode(output[start : start + int(size)])
+        at = start + int(size) + 1
+    return texts
