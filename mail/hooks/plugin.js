@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 const COMMAND = __COMMAND__
 const WATCHED = new RegExp(__WATCHED__, "i")
 const SERVER = "hiveswarm"
+const CALL_MS = 3_600_000
 
 const hooksIn = (directory, logError) => {
   const listening = new Map() // session id -> how to stop waiting for its mail
@@ -125,6 +126,11 @@ const server = async ({ client, directory }) => {
 const setup = async (ctx) => {
   const hooks = hooksIn(ctx.location.directory, (message) => console.error(`${SERVER}: ${message}`))
   const ours = new Set() // Its service tells every project's plugin of every session.
+
+  // Version 1's one time-out also limits each call here, and progress does not extend it. A call may run the tests.
+  await ctx.mcp.transform((servers) => {
+    if (servers.get(SERVER)) servers.update(SERVER, (ours) => (ours.timeout = { ...ours.timeout, execution: CALL_MS }))
+  })
 
   // It asks the model without waiting for MCP servers, so a first turn would lack our tools.
   const serverIsReady = async () => {

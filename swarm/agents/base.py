@@ -1,5 +1,6 @@
 """What every agent is given and what it gives back."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,9 @@ Protocol = Literal["opencode", "claude", "codex", "acp", "aider", "command"]
 Transport = Literal["stdio", "http"]  # how an agent reaches our MCP server
 
 SERVER = "hiveswarm"  # our MCP server's name in every client
+PLACEHOLDER = re.compile(
+    r"(?<!\$)\{(prompt|prompt_file|mcp_config|model|effort|role)\}"
+)  # in a plain command
 RESPONSE_SECONDS = 120.0  # how long a model's server may take to begin an answer
 
 Ending = Literal[

@@ -7,7 +7,7 @@ import re
 import time
 from pathlib import Path
 
-from swarm.agents.base import SERVER, Usage
+from swarm.agents.base import PLACEHOLDER, SERVER, Usage
 from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
 from swarm.quota import UsageLimit
 
@@ -35,8 +35,7 @@ class Adapter(Turn):
             "role": self.job.role,
         }
         # One pass, so that a placeholder inside the prompt stays text.
-        placeholder = re.compile(rf"(?<!\$)\{{({'|'.join(values)})\}}")
-        argv = [placeholder.sub(lambda found: values[found[1]], part) for part in self.spec.command]
+        argv = [PLACEHOLDER.sub(lambda found: values[found[1]], part) for part in self.spec.command]
         env = {f"SWARM_{name.upper()}": values[name] for name in ("role", "model", "effort")}
         return Launch(argv, env, self.prompt)
 

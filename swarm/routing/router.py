@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hive.errors import Refusal, did_you_mean
-from swarm.agents.base import AgentSpec, Price, Role
+from swarm.agents.base import PLACEHOLDER, AgentSpec, Price, Role
 from swarm.agents.known import CLIENTS, inside_agent
 from swarm.routing.config import AgentConfig, ModelConfig, RoutingConfig
 
@@ -110,7 +110,11 @@ class Router:
         name, _, model = (part.strip() for part in choice.partition(":"))
         name = name.lower()
         own = self.config.agents.get(name, AgentConfig())
-        protocol = own.protocol or (CLIENTS[name].protocol if name in CLIENTS else "command")
+        # Only a plain command takes placeholders, even if it has a known client's name.
+        is_template = any(map(PLACEHOLDER.search, own.command))
+        protocol = own.protocol or (
+            CLIENTS[name].protocol if name in CLIENTS and not is_template else "command"
+        )
         client = CLIENTS.get(name) or CLIENTS.get(protocol)
         names = _scopes(AgentSpec(name, model or None))
         terms = next((self.config.models[n] for n in names if n in self.config.models), ModelConfig())

@@ -68,3 +68,8 @@ def test_an_agent_clients_environment_is_recognised(monkeypatch):
     assert inside_agent() is None
     monkeypatch.setenv("CLAUDECODE", "1")
     assert inside_agent() == "claude"
+
+
+def test_a_template_under_a_known_clients_name_stays_a_plain_command(turn):
+    reply = turn("aider", "Job", config={"agents": {"aider": {"command": ["cat", "{prompt_file}"]}}})
+    assert (reply.ending, reply.text) == ("finished", "Job")

@@ -60,6 +60,17 @@ TURNS = {
         {"type": "step_finish", "sessionID": "s 1"}
         | {"part": {"id": "p", "reason": "stop", "cost": 0.5, "tokens": STEP}},
     ],
+    "opencode2": [
+        {"type": "phase", "phase": "asking"},
+        {"type": "retry", "attempt": 1, "wait": 5, "error": {"message": "No", "status": 503}},
+        {"type": "error", "error": {"type": "provider.go-limit", "message": "No", "retryAfterMs": 5}},
+        {"type": "step_start", "sessionID": "s 1"},
+        {"type": "tool_start", "tool": "shell", "input": {"command": "ls"}},
+        {"type": "spent", "id": "m", "finish": "stop", "cost": 0.5, "tokens": STEP},
+        {"type": "text", "part": {"messageID": "m", "text": "Done"}},
+        {"type": "step_finish", "sessionID": "s 1"}
+        | {"part": {"messageID": "m", "reason": "stop", "cost": 0.5, "tokens": STEP}},
+    ],
     "acp": [
         {"type": "prompted", "session": "s 1", "name": "Agent"},
         update("tool_call", toolCallId="t", title="ls", status="completed"),

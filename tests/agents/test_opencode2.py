@@ -115,6 +115,10 @@ def test_a_model_that_never_stops_is_stopped_at_the_cap(model, turn):
 
 def test_two_subagents_are_two_agents_and_mail_wakes_their_parent(project, session, model):
     project.swarm("setup", "opencode")
+    # This is version 2's own form of config, with a limit that every call would pass if our plugin kept it.
+    server = json.loads((project.root / "opencode.json").read_text())["mcp"]["hiveswarm"]
+    servers = {"hiveswarm": server | {"timeout": {"startup": server["timeout"], "execution": 1}}}
+    project.write({"opencode.json": json.dumps({"mcp": {"servers": servers}})})
     queen = Call("swarmmail_init", agent_name="queen")
     model.on("Lead the work", queen, delegate("Be first"), delegate("Be second"), Say("Waiting."))
     model.on("Be first", Call("swarmmail_reserve", paths=["*.py"]), Write("a.py", "first\n"), Say("Done."))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,27 @@ def test_gemini_trusts_a_workspace_no_more_than_the_checkout(
 def test_the_rule_for_the_deepest_folder_decides_trust(home, rules, level):
     trust(home, rules)
     assert trust_in("gemini", Path("/code/app"), lambda name: os.getenv(name, "")) == level
+
+
+HTTP_AGENT = """
+import json, os, sys, urllib.request
+server = json.load(open(sys.argv[1]))["mcpServers"]["hiveswarm"]
+params = {"name": "swarmmail_send", "arguments": {"to": ["user"], "subject": "Hello", "body": "Hi"}}
+call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+request = urllib.request.Request(server["url"], json.dumps(call).encode(), headers | server["headers"])
+urllib.request.urlopen(request).read()
+open("one.txt", "w").write("1")
+"""
+
+
+def test_an_agent_can_have_our_tools_over_http_past_a_proxy(model, project, tmp_path):
+    command = [sys.executable, "-c", HTTP_AGENT, "{mcp_config}"]
+    mine = {"command": command, "mcp": "http", "env": {"http_proxy": model.url}}  # It would answer 404.
+    configure(project, {"mine": mine}, agent="mine", gates=["true"])
+    summary = run(project, tmp_path, plan_of("one"))
+    [message] = project.call("swarmmail_inbox")["messages"]
+    assert message["subject"] == "Hello" and message["from"].startswith(summary["run"])
 
 
 def test_aider_edits_without_committing_or_leaving_files(model, project, home, tmp_path, monkeypatch):

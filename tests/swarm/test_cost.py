@@ -1,5 +1,6 @@
 """Budgets, tiers and failover, as the runner applies them."""
 
+import json
 from pathlib import Path
 
 from swarm.engine import dispatch
@@ -52,6 +53,15 @@ def test_a_provider_fault_fails_over_and_uses_no_attempt(bench):
     bench.config(f'tiers.mid = ["down", "up"]\n{agents}')
     done = bench.run(step("a"), attempts=1)
     assert (done["status"], states(done), workers(bench)) == ("completed", [("merged", 1)], ["down", "up"])
+
+
+def test_a_client_that_rejects_our_command_line_is_not_called_a_silent_model(bench):
+    script = '[ "$1" = --version ] && echo 9.1.0 || { echo "error: unknown option $1" >&2; exit 2; }'
+    newer = f'[agents.newer]\nprotocol = "claude"\ncommand = {json.dumps(["sh", "-c", script, "newer"])}\n'
+    bench.config(f'tiers.mid = ["newer", "up"]\n{newer}{bench.script("up", OWN_FILE)}')
+    assert states(bench.run(step("a"), attempts=1)) == [("merged", 1)]
+    assert "newer 9.1.0 rejects our command line. error: unknown option -p" in bench.story()
+    assert "not answering" not in bench.story()
 
 
 def test_a_task_failure_does_not_switch_provider(bench):
