@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hive.errors import Refusal
-from hive.locks import locked
 from hive.words import spaced
 
 BUSY_SECONDS = 60
@@ -60,6 +59,8 @@ def set_aside(path: Path) -> Path:
 
 
 def _replace_unopenable(path: Path) -> sqlite3.Connection:
+    from hive.locks import locked
+
     with locked(path.with_name("recovery.lock")):
         try:
             return connect(path)  # another process may have replaced it meanwhile

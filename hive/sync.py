@@ -9,7 +9,7 @@ from hive.cells.conflicts import new_conflicts
 from hive.errors import Refusal, did_you_mean
 from hive.git import git, try_git
 from hive.journal import log, refs, segments
-from hive.journal.remotes import UPSTREAM_SETTING, SyncRemotes, sync_remotes
+from hive.journal.remotes import PUSH_SETTING, UPSTREAM_SETTING, SyncRemotes, sync_remotes
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
@@ -62,6 +62,9 @@ def _choose_remotes(session: Session, wanted: str | None) -> SyncRemotes:
     names = remotes.configured
     choose = f"`git config {UPSTREAM_SETTING} NAME`"
     if not wanted:
+        if remotes.fetch and not remotes.push:
+            said = f"remote.pushDefault or {PUSH_SETTING} names no remote of this clone ({', '.join(names)})."
+            raise Refusal("not_found", f"{said} Choose the hive's with `git config {PUSH_SETTING} NAME`.")
         if names and not remotes.push:
             said = f"There are several remotes ({', '.join(names)}), and none is origin."
             raise Refusal("ambiguous", f"{said} Choose the hive's with {choose}.")

@@ -5,7 +5,6 @@ a word, and a query looks for its characters as a phrase.
 """
 
 import re
-from unicodedata import normalize
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # kana, ideographs and hangul
 
@@ -14,4 +13,6 @@ def spaced(text: str) -> str:
     """The text with spaces around each such character. Half-width and full-width forms become plain ones."""
     if text.isascii():
         return text
+    from unicodedata import normalize
+
     return re.sub(f"[{UNSPACED}\u3005\U00020000-\U0003ffff]", r" \g<0> ", normalize("NFKC", text))

@@ -41,6 +41,8 @@ def _verb(operation: Operation) -> str:
     if "deleted" in fields:
         return "delete" if fields["deleted"] else "restore"
     if "status" in fields:
-        return _MOVES[fields["status"]]
+        seen = operation.data.get("seen")
+        was_claimed = isinstance(seen, dict) and seen.get("status") == "in_progress"
+        return "release" if was_claimed and fields["status"] == "open" else _MOVES[fields["status"]]
     fields |= valid_fields(operation.data.get("add")) | valid_fields(operation.data.get("remove"))
     return f"change the {' and '.join(_NAMES.get(name, name) for name in fields) or 'fields'} of"

@@ -25,7 +25,7 @@ def micros_of(moment: datetime | None) -> int | None:
     return micros if moment and (micros := from_datetime(moment)) > 0 else None
 
 
-def _word(text: str) -> str:
+def plain_word(text: str) -> str:
     return normalize("NFKC", text).strip().rstrip(".").lower()
 
 
@@ -89,9 +89,9 @@ class Row(Part):
     id: Id
     title: Annotated[str, StringConstraints(strip_whitespace=True, max_length=5_000)]
     description: str = ""
-    status: Annotated[str, AfterValidator(_word)] = "open"
+    status: Annotated[str, AfterValidator(plain_word)] = "open"
     priority: Annotated[int, BeforeValidator(_priority), Field(ge=0, le=4)] = 2
-    issue_type: Annotated[str, AfterValidator(_word)] = "task"
+    issue_type: Annotated[str, AfterValidator(plain_word)] = "task"
     assignee: str | None = None
     parent_id: Id | None = None
     close_reason: str | None = None

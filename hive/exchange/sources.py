@@ -50,8 +50,9 @@ def open_source(store: Store, path: Path, prefix: str | None) -> Source:
         return Source(ISSUES_JSONL, _lines(path), [])
     if path.suffix.lower() in (".md", ".markdown"):
         return _of_lists(store, _checklist(path), prefix)
-    text = read_text(path, MAX_FILE_BYTES).lstrip()
-    if not text.startswith(("{", "[")):
+    text = read_text(path, MAX_FILE_BYTES)
+    is_json = text.lstrip().startswith(("{", "[")) or (path.suffix.lower() == ".json" and text.strip())
+    if not is_json:
         return _of_lists(store, _checklist(path), prefix)
     documents = _json_documents(path, text)
     if ralph.is_prd(documents[0]):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from hive.errors import Refusal
+from hive.exchange.rows import plain_word
 from hive.validation import faults
 
 MAX_FILE_BYTES = 100_000_000
@@ -96,11 +97,11 @@ def validated(model: type[Model], given: Any) -> Model:
 
 def status_from(word: str) -> str:
     """Our status for a task list's word. One that we do not know is passed on, and makes a blocked cell."""
-    return _STATUSES.get(" ".join(re.split(r"[\s_-]+", word.strip().lower())), word)
+    return _STATUSES.get(" ".join(re.split(r"[\s_-]+", plain_word(word))), word)
 
 
 def priority_from(word: str) -> int | None:
-    return _PRIORITIES.get(word.strip().lower())
+    return _PRIORITIES.get(plain_word(word))
 
 
 def slug(text: str) -> str:

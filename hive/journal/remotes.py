@@ -7,6 +7,7 @@ from hive.journal.refs import BRANCH
 from hive.repo import Repo
 
 UPSTREAM_SETTING = f"branch.{BRANCH}.remote"
+PUSH_SETTING = f"branch.{BRANCH}.pushRemote"
 
 
 class SyncRemotes(NamedTuple):
@@ -28,13 +29,8 @@ def sync_remotes(repo: Repo) -> SyncRemotes:
         for key in settings
         if key.startswith("remote.") and key.endswith(".url")
     ]
-
-    def first_configured(*names: str | None) -> str:
-        return next((name for name in names if name and name in configured), "")
-
-    only = configured[0] if len(configured) == 1 else None
-    fetch = first_configured(settings.get(UPSTREAM_SETTING), "origin", only)
-    push = first_configured(
-        settings.get(f"branch.{BRANCH}.pushremote"), settings.get("remote.pushdefault"), fetch
-    )
-    return SyncRemotes(configured, fetch, push)
+    only = configured[0] if len(configured) == 1 else ""
+    fetch = next((name for name in (settings.get(UPSTREAM_SETTING), "origin") if name in configured), only)
+    # If a setting sends pushes to a remote that is missing, the one to fetch from must not get them instead.
+    push = settings.get(PUSH_SETTING.lower()) or settings.get("remote.pushdefault") or fetch
+    return SyncRemotes(configured, fetch, push if push in configured else "")

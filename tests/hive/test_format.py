@@ -63,6 +63,19 @@ def test_the_branch_alone_gives_all_shared_state(stored):
         check_shared_state(session)
 
 
+def test_an_index_from_the_first_release_learns_of_parents_and_unspaced_words(session):
+    child = hive.hive_create(session, "修复登录", parent_id=hive.hive_create(session, "Parent")["id"])["id"]
+    hive.hive_query(session, text="parent")
+    session.store.db.executescript(
+        """UPDATE cells SET ready_at = 0; UPDATE cell_text SET title = replace(title, ' ', '');
+        DELETE FROM _sqlite_migrations WHERE name = 'hold_parents_and_index_text_again'"""
+    )
+    session.store.db.close()
+    session.store.connect()
+    assert [cell["id"] for cell in hive.hive_ready(session)["cells"]] == [child]
+    assert hive.hive_stats(session)["ready"] == hive.hive_query(session, text="登录")["total"] == 1
+
+
 def test_the_database_opens_with_its_mail_holds_and_run(stored):
     (stored.root / ".git/hive").mkdir()
     with closing(sqlite3.connect(stored.root / ".git/hive/hive.db")) as db:

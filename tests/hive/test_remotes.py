@@ -51,9 +51,10 @@ def test_sync_fetches_from_origin_and_pushes_where_git_would(clone, remote, fork
     mine, team = clone(), clone()
     team.new("The team's")
     team.sync()
-    mine.git("remote", "add", "mine", str(fork.root))
     mine.git("config", setting, "mine")
     mine.new("A note to myself")
+    assert setting in refused("not_found", mine.sync)
+    mine.git("remote", "add", "mine", str(fork.root))
     assert mine.sync() == {"pulled": 1, "pushed": 2, "remote": "mine"}
     assert has_state(fork) and clone().titles() == ["The team's"]
     team.new("Later")

@@ -165,6 +165,9 @@ def test_a_checklist_however_it_was_saved(hive):
     assert load(hive, "TODO.md", CHECKLIST)["created"] == 5
     assert ready_titles(hive) == ["Have it read", "Answer questions on the forum"]
     assert load(hive, "TODO.md", "\ufeff" + CHECKLIST.replace("\n", "\r\n"))["unchanged"] == 5
+    assert load(hive, "TODO.md", CHECKLIST.replace("* ", "*\xa0"))["unchanged"] == 5
+    (warning,) = load(hive, "TODO.md", CHECKLIST + "\n-[ ] No space\n")["warnings"]
+    assert "-[ ] No space" in warning
 
 
 def backlog_task(id, title, *lines, body=""):

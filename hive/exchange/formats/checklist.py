@@ -6,6 +6,7 @@ from collections import defaultdict
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from hive.cells.changes import require_count
 from hive.exchange.exporting import digest
 from hive.exchange.formats.markdown import Checkbox, Document, Heading
 from hive.exchange.tasks import Task, TaskList
@@ -33,6 +34,10 @@ _STORY = re.compile(r"User Stor|\bUS\d", re.IGNORECASE)
 def read(path: Path, document: Document) -> list[TaskList]:
     format = _format_of(path, document.checkboxes)
     found = TaskList(format, path, _name_of(path))
+    found.warnings += [
+        f"{line[:80]!r} in {path} is no list item, so it is no task. Check its dash and its indent."
+        for line in document.unread
+    ]
     tasks: dict[Checkbox, Task] = {}
     parallel: set[Task] = set()
     for box in document.checkboxes:
@@ -107,6 +112,7 @@ def _link_phases(tasks: dict[Checkbox, Task], parallel: set[Task]) -> None:
         # A task with no [P] is a step by itself. A new heading, such as the one after the tests, ends a step.
         for _, step in groupby(boxes, lambda box: box.headings if tasks[box] in parallel else box):
             together = [tasks[box] for box in step]
+            require_count(f"The list of tasks that {together[0].key} waits for", len(last))
             for task in together:
                 task.after += last
             last = together

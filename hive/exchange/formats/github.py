@@ -100,7 +100,7 @@ def row_for(issue: Issue, given: dict[str, Any], prefix: str, earlier: dict[str,
             else f"external:{address}"
         )
 
-    row = earlier | {"id": f"{prefix}-{issue.number}", "title": issue.title}
+    row: dict[str, Any] = earlier | {"id": f"{prefix}-{issue.number}", "title": issue.title}
     facts = {
         "number": issue.number,
         "url": issue.url,

@@ -13,7 +13,8 @@ from hive.files import read_text
 MAX_BYTES = 2_000_000
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?=\s*[\w-]+:)(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_CHECKBOX = re.compile(r"\[ *([xX✓✔/~>!?-]?) *\](?![(\[:])\s*(\S.*)", re.DOTALL)
+_LIKE_CHECKBOX = re.compile(r"\s*+(?:[-*+]|\d+[.)])?\s*+\[[ xX]\]\s+\S")
+_CHECKBOX = re.compile(r"\[ *+([xX✓✔/~>!?-]?) *\](?![(\[:])\s*(\S.*)", re.DOTALL)
 
 
 class Heading(NamedTuple):
@@ -41,14 +42,15 @@ class Document(NamedTuple):
     lines: list[str]  # those after it
     headings: list[Heading]
     checkboxes: list[Checkbox]
+    unread: list[str]  # lines that look like a checkbox, but to Markdown are none
 
 
 def read_document(path: Path) -> Document:
     """What stands in a code block or a comment is neither a heading nor a checkbox."""
-    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
+    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES)).replace("\xa0", " ")
     front = _FRONT_MATTER.match(text)
     body = text[front.end() :] if front else text
-    document = Document(front[1] if front else "", body.split("\n"), [], [])
+    document = Document(front[1] if front else "", body.split("\n"), [], [], [])
     tokens = MarkdownIt("commonmark", {"maxNesting": 100}).disable("inline").parse(body)
     above: tuple[Heading, ...] = ()
     items: list[Checkbox | None] = []  # for each open list item, the nearest checkbox
@@ -57,6 +59,10 @@ def read_document(path: Path) -> Document:
             heading = Heading(int(token.tag[1]), tokens[place + 1].content, *token.map)
             above = (*(outer for outer in above if outer.level < heading.level), heading)
             document.headings.append(heading)
+        elif token.type in ("inline", "code_block"):
+            starts_item = place > 1 and tokens[place - 2].type == "list_item_open"
+            lines = token.content.split("\n")[1 if starts_item else 0 :]
+            document.unread.extend(line.strip() for line in lines if _LIKE_CHECKBOX.match(line))
         elif token.type == "list_item_close":
             items.pop()
         elif token.type == "list_item_open" and token.map:
