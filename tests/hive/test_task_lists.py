@@ -159,6 +159,8 @@ def test_openspec_also_once_the_change_is_archived(hive):
     done = OPENSPEC.replace("[ ]", "[x]")
     assert load(hive, "openspec/changes/archive/2025-02-01-add-notes/tasks.md", done)["created"] == 0
     assert hive.list()["total"] == 0
+    load(hive, "openspec/changes/unnumbered/tasks.md", "- [ ] First\n- [ ] Second\n")
+    assert ready_titles(hive) == ["First"]
 
 
 def test_a_checklist_however_it_was_saved(hive):

@@ -65,7 +65,8 @@ def _format_of(path: Path, boxes: list[Checkbox]) -> str:
         is_in_place = format == SPEC_KIT or path.stem.lower() == "tasks"
         if is_in_place and 2 * sum(map(bool, map(numbered.fullmatch, outer))) > len(outer):
             return format
-    return PLAIN
+    # Some of OpenSpec's lists have no numbers.
+    return OPENSPEC if path.name == "tasks.md" and "openspec/changes/" in os.path.abspath(path) else PLAIN
 
 
 def _name_of(path: Path) -> str:
