@@ -104,6 +104,11 @@ SHAPES = {
         ["make test", "npm test"],
         [],
     ),
+    "an unknown runner beside a second language": (
+        PYTHON | {"package.json": package(test="our-runner")},
+        ["npm test", PYTEST],
+        [],
+    ),
     "make that would sync the environment and stop early": (
         PYTHON
         | {"Makefile": "RUN ?= uv run --group dev\nexport TZ := UTC\ntest:\n\t@$(RUN) pytest -xq tests\n"},

@@ -18,6 +18,8 @@ def covered_by(test: Step, projects: Projects) -> Iterator[Project]:
     # A script in one language may well test a project in another.
     here = {each.ecosystem for each in projects.by_folder.get(test.folder, [])}
     ecosystem = test.ecosystem if test.tool or test.ecosystem in here else ""
+    if not ecosystem and len(here) > 1:
+        return  # It is not known which of them it tests, so each gets its usual command too.
 
     def fitting(folder: str) -> list[Project]:
         return [each for each in projects.by_folder.get(folder, []) if ecosystem in ("", each.ecosystem)]

@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import subprocess
 import tomllib
 from bisect import bisect_left
@@ -68,7 +69,7 @@ class Tree:
             return ""
         if (path, None) not in self._parsed:
             text = self._blob(path).decode("utf-8-sig", "replace")
-            self._parsed[path, None] = text.replace("\r\n", "\n").replace("\0", "")
+            self._parsed[path, None] = re.sub(r"\r\n?", "\n", text).replace("\0", "")
         return str(self._parsed[path, None])
 
     def parsed(self, path: str, parse: Callable[[str], Any]) -> Any:
