@@ -6,9 +6,14 @@ from pathlib import Path
 NESTED_STATE = "SWARM_NESTED_STATE"  # the part of it that a run inside the sandbox can write
 
 
+def xdg_folder(variable: str, default: str) -> Path:
+    """`default` is from the home folder. By the XDG specification, a relative value does not count."""
+    value = os.environ.get(variable, "")
+    return Path(value) if os.path.isabs(value) else Path.home() / default
+
+
 def user_state() -> Path:
     """The same on macOS, since many build scripts fail on the space in its `Application Support`."""
-    named = os.environ.get("XDG_STATE_HOME", "")
-    folder = Path(named if os.path.isabs(named) else Path.home() / ".local" / "state", "hiveswarm")
+    folder = xdg_folder("XDG_STATE_HOME", ".local/state") / "hiveswarm"
     nested = Path(os.environ.get(NESTED_STATE, folder))
     return nested if nested.is_relative_to(folder) else folder

@@ -110,8 +110,9 @@ def variables(manager: Manager, theirs: Path) -> dict[str, str]:
     settings = {
         "package_import_method": "clone-or-copy",
         "enable_global_virtual_store": "false",
-        "store_dir": _pnpm_store(theirs),
     }
+    if os.path.isdir(store := _pnpm_store(theirs)):  # Otherwise the sandbox gives pnpm a folder of ours.
+        settings["store_dir"] = store
     return {
         f"{prefix}_config_{name}": value for prefix in ("npm", "pnpm") for name, value in settings.items()
     }

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from swarm.sandbox.places import lies_in, make_folder
+from swarm.state_folder import xdg_folder
 
 
 class Cache(NamedTuple):
@@ -65,16 +66,12 @@ def poetry_environments() -> Path:
 
 
 def _general_cache() -> Path:
-    return _xdg_folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")
-
-
-def _xdg_folder(variable: str, default: str) -> Path:
-    value = os.environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else Path.home() / default
+    return xdg_folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")
 
 
 def _known(general: Path) -> list[Cache]:
-    data = _xdg_folder("XDG_DATA_HOME", ".local/share")
+    data = xdg_folder("XDG_DATA_HOME", ".local/share")
+    xdg_cache = xdg_folder("XDG_CACHE_HOME", ".cache")  # Some tools use it on macOS too.
     pnpm = "Library/pnpm" if sys.platform == "darwin" else data / "pnpm"
     gradle = ("caches", "daemon", "jdks", "native", "notifications", "workers", "wrapper", ".tmp")
     go_settings = ".config/go/env"
@@ -82,15 +79,15 @@ def _known(general: Path) -> list[Cache]:
         Cache("npm_config_cache", ".npm", setting=(".npmrc", "cache")),
         Cache("PNPM_HOME", pnpm, ("store", ".tools")),
         Cache("npm_config_store_dir", None, setting=(".npmrc", "store-dir")),
-        Cache("pnpm_config_store_dir", None),
+        Cache("pnpm_config_store_dir", None, setting=(".config/pnpm/rc", "store-dir")),
         Cache("YARN_GLOBAL_FOLDER", ".yarn/berry"),
         Cache("YARN_CACHE_FOLDER", None),
         Cache("BUN_INSTALL_CACHE_DIR", Path(os.environ.get("BUN_INSTALL") or ".bun", "install/cache")),
-        Cache("UV_CACHE_DIR", _xdg_folder("XDG_CACHE_HOME", ".cache") / "uv"),
+        Cache("UV_CACHE_DIR", xdg_cache / "uv", setting=(".config/uv/uv.toml", "cache-dir")),
         Cache("UV_PYTHON_INSTALL_DIR", data / "uv/python", parts=()),
         Cache("PIP_CACHE_DIR", general / "pip"),
         Cache("POETRY_CACHE_DIR", general / "pypoetry", ("artifacts", "cache")),
-        Cache("PRE_COMMIT_HOME", _xdg_folder("XDG_CACHE_HOME", ".cache") / "pre-commit"),
+        Cache("PRE_COMMIT_HOME", xdg_cache / "pre-commit"),
         Cache("CARGO_HOME", ".cargo", ("git", "registry"), (".package-cache", ".package-cache-mutate")),
         Cache("GOPATH", "go", ("pkg/mod", "pkg/sumdb"), setting=(go_settings, "GOPATH")),
         Cache("GOMODCACHE", None, setting=(go_settings, "GOMODCACHE")),
@@ -123,7 +120,7 @@ def _others(repository: Collection[Path]) -> Iterator[Path]:
         # micromamba fails if this list is missing, though not if it is read-only.
         _make_file(make_folder(home / ".conda") / "environments.txt")
     yield from _conda_caches()
-    yield from (_xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
+    yield from (xdg_folder("XDG_CACHE_HOME", ".cache"), home / ".ivy2/cache", home / ".ccache")
     if os.getuid() == 0:
         yield Path("/usr/local/share/.cache/yarn")
     if os.path.isdir(home / ".m2") or project_has("pom.xml"):
@@ -137,7 +134,9 @@ def _named(cache: Cache) -> Path | None:
         file, key = cache.setting
         with suppress(OSError):
             text = (Path.home() / file).read_text("utf-8-sig", "replace")
-            value = "".join(re.findall(rf"^\s*{key}\s*=(.*)", text, re.MULTILINE)[-1:]).strip().strip("\"'")
+            value = (
+                "".join(re.findall(rf"^\s*{key}\s*=([^#;\n]*)", text, re.MULTILINE)[-1:]).strip().strip("\"'")
+            )
     path = os.path.expanduser(os.path.expandvars(re.split("[:,]", value)[0]))
     return Path(path) if os.path.isabs(path) else None
 

@@ -51,10 +51,12 @@ def personal_folders() -> list[Path]:
 def repository_folders(checkout: Path, common_dir: Path) -> Iterator[Path]:
     """The checkout, the git folder, the other worktrees, and the remotes that are on this machine."""
     yield from (checkout, common_dir)
-    for line in try_git(common_dir, "worktree", "list", "--porcelain", "-z").stdout.split("\0"):
+    for line in try_git(common_dir, "--git-dir=.", "worktree", "list", "--porcelain", "-z").stdout.split(
+        "\0"
+    ):
         if line.startswith("worktree "):
             yield Path(line.removeprefix("worktree "))
-    for line in try_git(common_dir, "remote", "--verbose").stdout.splitlines():
+    for line in try_git(common_dir, "--git-dir=.", "remote", "--verbose").stdout.splitlines():
         url = line.partition("\t")[2].rpartition(" (")[0]
         path = checkout / os.path.expanduser(unquote(urlsplit(url).path) if url.startswith("file:") else url)
         for remote in filter(os.path.exists, (path, Path(f"{path}.git"))):  # git tries both

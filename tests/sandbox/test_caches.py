@@ -55,7 +55,7 @@ def test_an_install_shares_the_persons_cache_or_leaves_no_litter(
 def test_a_cache_is_found_where_the_person_moved_it(backend, shell, home, monkeypatch):
     monkeypatch.setenv("GOPATH", f"{home}/first:{home}/second")
     monkeypatch.setenv("PIP_CACHE_DIR", "~/pip cache")
-    (home / ".npmrc").write_bytes(b'\xef\xbb\xbfcache = "${HOME}/npm" \r\n\r\n; store-dir=~/old\r\n')
+    (home / ".npmrc").write_bytes(b'\xef\xbb\xbfcache = "${HOME}/npm" # moved\r\n\r\n; store-dir=~/old\r\n')
     folders = ("first/pkg/mod", "pip cache", "npm", "first/bin", "second", "old")
     done = shell("".join(f'mkdir -p ~/"{folder}/a" 2>/dev/null; echo $?;' for folder in folders))
     assert done.tail.split() == ["0", "0", "0", "1", "1", "1"]
