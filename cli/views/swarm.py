@@ -6,7 +6,8 @@ import re
 from cli.output import hanging, one_line, table
 from hive.tool import Result
 
-_GATE_STATES = {True: "green", False: "red", None: "not tried"}
+_GATE_STATES = {True: "green", False: "red", None: "not run"}
+MAX_NAMED_TESTS = 5
 
 
 def cost(summary: Result) -> str:
@@ -18,6 +19,32 @@ def cost(summary: Result) -> str:
 
 def quota_left(quota: Result) -> str:
     return f"{quota['account']} has {quota['percent_left']}% of its {quota['window']} quota left."
+
+
+def evidence_lines(summary: Result) -> list[str]:
+    evidence = summary["evidence"]
+    ran = {each["command"]: each for each in evidence["ran"]}
+    lines = []
+    for gate in summary["gates"]:
+        run = ran.get(gate["command"], {})
+        counts = [f"{run[key]:,} {key}" for key in ("passed", "failed", "skipped") if run.get(key)]
+        lines.append(f"Gate `{gate['command']}`: {', '.join([_GATE_STATES[gate['green']], *counts])}")
+    changed = [
+        f"{each['test']} (allowed by {each['allowed_by']})"
+        for each in evidence.get("changed_expectations", ())
+    ]
+    listed = {
+        f"New tests ({evidence.get('new_test_count', 0):,})": evidence.get("new_tests"),
+        "Failing before the change too": evidence.get("old_failures"),
+        "Flaky": evidence.get("flaky_tests"),
+        "Edited tests and set-up": evidence.get("edited_tests"),
+        f"Changed expectations ({evidence.get('changed_expectation_count', 0):,})": changed,
+    }
+    for title, names in listed.items():
+        if names:
+            more = ", ..." if len(names) > MAX_NAMED_TESTS else ""
+            lines.append(f"{title}: {one_line(', '.join(names[:MAX_NAMED_TESTS]))}{more}")
+    return lines + [f"Not checked: {one_line(said)}" for said in evidence.get("not_checked", ())]
 
 
 def swarm_status(summary: Result) -> str:
@@ -32,7 +59,7 @@ def swarm_status(summary: Result) -> str:
             if key in subtask:
                 lines.append(f"{subtask['id']} {key}: {hanging(subtask[key])}")
     lines += [f"Warning: {hanging(warning)}" for warning in summary.get("warnings", ())]
-    lines += [f"Gate `{gate['command']}`: {_GATE_STATES[gate['green']]}" for gate in summary["gates"]]
+    lines += evidence_lines(summary)
     lines += [quota_left(quota) for quota in summary.get("quota", ())]
     if approval := summary.get("approval"):
         lines += [f"Command to approve: {hanging(command)}" for command in approval["commands"]]

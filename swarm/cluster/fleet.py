@@ -17,7 +17,7 @@ from swarm.cluster.notices import RunNotices
 from swarm.cluster.on_host import entry
 from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
-from swarm.gates.check import Stopped
+from swarm.judge.running import Stopped
 from swarm.workspace.commits import work_refs
 from swarm.workspace.site import Site
 

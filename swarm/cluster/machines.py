@@ -1,7 +1,7 @@
 """Attempts and gates on a Dask cluster, behind the same two calls as on this machine."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -13,15 +13,15 @@ from hive.private import open_private
 from swarm.agents import FAULTS, AgentSpec, OnAction, Reply, Usage
 from swarm.cluster.fleet import Fleet, NoSuchHost
 from swarm.cluster.host import Host, Lost
-from swarm.cluster.messages import Gates, Invitation, Order, Outcome
+from swarm.cluster.messages import Invitation, Order, Outcome
 from swarm.cluster.notices import RunNotices
 from swarm.cluster.ticket import Ticket
 from swarm.config import Config
 from swarm.engine.attempt import Attempt, Result, keep_prompt
 from swarm.engine.machines import ThisMachine
-from swarm.gates.check import Check, Stopped
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import Gateway, open_gateway
+from swarm.judge.running import GateRequest, GateRun, Stopped
 from swarm.runs.record import Record
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import save
@@ -97,20 +97,17 @@ class Cluster(ThisMachine):
             result.problem += f" That is on host {host.name}."
         return result
 
-    def check(
-        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
-    ) -> list[Check]:
-        if not commands:
+    def check(self, stop: threading.Event, request: GateRequest) -> list[GateRun]:
+        if not request.gates:
             return []
         for _ in range(GATE_TRIES):
             ticket = Ticket(self.site.run, self.site.logs / "gates.log", stop, lambda *_: None)
             with self.fleet.place(
                 ticket, bool, lambda host: host is self._homes.get(""), takes_slot=False
             ) as host:
-                self._homes[""] = host  # where builds are now incremental
+                self._homes[""] = host  # which now has their packages
                 try:
-                    gates = Gates(commit, list(commands), list(may_fail))
-                    if (checks := self._order(host, ticket, gates, [commit]).checks) is not None:
+                    if (checks := self._order(host, ticket, request, [request.commit]).checks) is not None:
                         return checks
                 except Lost:
                     self.notices.tell(f"The gates were running on {host.name}, and start again.")
@@ -123,7 +120,7 @@ class Cluster(ThisMachine):
         self,
         host: Host,
         ticket: Ticket,
-        work: Attempt | Gates,
+        work: Attempt | GateRequest,
         commits: list[str],
         client: CoordinatorClient | None = None,
     ) -> Outcome:

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from hive.errors import Refusal
     from swarm.agents import Usage
     from swarm.engine.attempt import Attempt, Result
-    from swarm.gates.check import Check
     from swarm.gateway.client import CoordinatorClient
+    from swarm.judge.running import GateRequest, GateRun
 
 
 class Restarted(Exception):
@@ -40,24 +40,17 @@ class Welcome:
     has_hooks: bool
 
 
-@dataclass(frozen=True)
-class Gates:
-    commit: str
-    commands: list[str]
-    may_fail: list[str]
-
-
 class Order:
     """Sealed, since the scheduler unpickles every task: it need not import the engine, or see a token."""
 
     def __init__(
-        self, stay: str, ticket: str, work: "Attempt | Gates", client: "CoordinatorClient | None"
+        self, stay: str, ticket: str, work: "Attempt | GateRequest", client: "CoordinatorClient | None"
     ) -> None:
         self.stay = stay
         self.ticket = ticket
         self._sealed = pickle.dumps((work, client))
 
-    def open(self) -> "tuple[Attempt | Gates, CoordinatorClient | None]":
+    def open(self) -> "tuple[Attempt | GateRequest, CoordinatorClient | None]":
         work, client = pickle.loads(self._sealed)
         return work, client
 
@@ -88,7 +81,7 @@ class Outcome:
     """With no result, checks or refusal, the work was stopped before it had any."""
 
     result: "Result | None" = None
-    checks: "list[Check] | None" = None
+    checks: "list[GateRun] | None" = None
     refusal: "Refusal | None" = None
     saved: Part | None = None  # the first of a bundle of its work
     news: News = News(0, b"")

@@ -14,12 +14,11 @@ from hive.private import open_private
 from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, Usage, run_agent
 from swarm.engine.reports import Report, agent_report, command_report
 from swarm.environments import SetupFailed
-from swarm.gates.tamper import Weakening, weakenings
 from swarm.sandbox.refusals import refused_writes
 from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
 from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
-from swarm.workspace.leaks import FILE_MASK, credentials_added
+from swarm.workspace.leaks import FILE_MASK
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import Saved, save
 from swarm.workspace.site import Site
@@ -47,7 +46,6 @@ class Attempt:
     feedback: str
     conversation: str | None
     limits: Limits
-    gates: list[str]
     env: dict[str, str] = field(default_factory=dict)  # for its worker
 
 
@@ -62,7 +60,8 @@ class Result:
     message: str = ""
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
-    weakenings: list[Weakening] = field(default_factory=list)
+    resurrected: list[str] = field(default_factory=list)  # kept, though merged work deleted or moved them
+    given_up: list[str] = field(default_factory=list)  # where it dropped its own side of a conflict
     warnings: list[str] = field(default_factory=list)
 
 
@@ -244,15 +243,9 @@ def _inspect(
         result.problem = (
             f"{FILE_MASK} stands for a secret in {', '.join(masked[:10])}. {_INSTEAD_OF_A_SECRET}"
         )
-    brief = f"{attempt.title}\n{attempt.description}"
-    result.weakenings = weakenings(root, base, result.commit, changes, attempt.gates, attempt.files, brief)
-    result.weakenings += [Weakening(said, False) for said in credentials_added(root, base, result.commit)]
     # A conflict with a deletion, or in a binary file, has no markers. Ignoring it drops one side.
-    for path in result.conflicts:
-        if changes.get(path) == "A":
-            result.weakenings.append(Weakening(f"keeps {path}, which merged work deleted or moved", False))
-        elif path not in changes and path != ".":
-            result.weakenings.append(Weakening(f"gives up its own change to {path} in a conflict", True))
+    result.resurrected = [path for path in result.conflicts if changes.get(path) == "A"]
+    result.given_up = [path for path in result.conflicts if path not in changes and path != "."]
 
 
 def _run_hooks(

@@ -30,6 +30,7 @@ class Dispatcher:
         self.scheduler = Scheduler(paths.overlap)
         self.agents: dict[int, AgentSpec] = {}  # by turn, while it runs
         self.waiting = False  # something could start, but for a passing reason
+        self.gates_are_ready = not record.run.gates  # their environment is made, and has their programs
         self._told: set[str] = set()
 
     def start_work(self) -> list[Attempt | Question]:
@@ -37,14 +38,18 @@ class Dispatcher:
         record, run = self.record, self.record.run
         self.waiting, run.waiting_until = False, None
         started: list[Attempt | Question] = []
-        gates_tried = all(gate.green is not None for gate in run.gates)
 
         for inquiry in run.inquiries:
-            if gates_tried and not inquiry.running and inquiry.findings is None:
+            if self.gates_are_ready and not inquiry.running and inquiry.findings is None:
                 inquiry.tier = inquiry.tier or self._consented(self.router_here.first_tier(inquiry.role))
                 if agent := self._agent_for(inquiry, inquiry.kind):
                     inquiry.running = True
-                    turn = self._new_turn(inquiry, inquiry.kind, f"{run.id}.{inquiry.kind.split()[0]}", agent)
+                    turn = self._new_turn(
+                        inquiry,
+                        inquiry.kind,
+                        f"{run.id}.{inquiry.kind.split()[0]}{inquiry.subtask or ''}",
+                        agent,
+                    )
                     record.tell(f"Started the {inquiry.kind} with {agent.label}")
                     snapshot = deepcopy(run), deepcopy(inquiry)
                     started.append(
@@ -56,8 +61,8 @@ class Dispatcher:
         busy = {subtask.worker for subtask in record.with_status("running")}
         free = [name for n in range(run.pattern.workers, 0, -1) if (name := f"{run.id}.w{n}") not in busy]
         for subtask in self.scheduler.startable(record.subtasks, run.batch) if free else ():
-            # No money is spent until the gates have been tried on the base.
-            if (gates_tried or subtask.run) and (attempt := self._start(subtask, free[-1])):
+            # No money is spent until the gates are known to be able to run.
+            if (self.gates_are_ready or subtask.run) and (attempt := self._start(subtask, free[-1])):
                 started.append(attempt)
                 free.pop()
                 if not free:
@@ -128,7 +133,6 @@ class Dispatcher:
             feedback=subtask.feedback,
             conversation=subtask.conversation,
             limits=self._limits(),
-            gates=[gate.command for gate in record.run.gates] + ([subtask.verify] if subtask.verify else []),
         )
 
     def _first_tier(self, subtask: Subtask) -> str:

@@ -1,7 +1,7 @@
 """Asking a read-only agent for a plan, a review or a verdict. This runs in a thread of its own."""
 
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from hive.repo import Repo
@@ -9,7 +9,7 @@ from hive.store import Store
 from swarm.agents import AgentSpec, Job, Limits, OnAction, Reply, run_agent
 from swarm.engine import prompts
 from swarm.engine.attempt import keep_prompt
-from swarm.engine.reports import Findings, read_as
+from swarm.engine.reports import Criteria, Findings, read_as
 from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import Checked, check_answer
 from swarm.runs.state import Inquiry, Run
@@ -38,13 +38,15 @@ class Answer:
     checked: Checked | None = None
     strategy: str | None = None
     findings: list[dict[str, str]] | None = None
+    agrees: bool = False
+    reason: str = ""
 
 
 def ask(site: Site, question: Question, stop: threading.Event, on_action: OnAction) -> Answer:
     run, inquiry = question.run, question.inquiry
     assert inquiry.worktree
     workspace, log = Workspace(site, inquiry.worktree), turn_log(site.logs, question.turn)
-    workspace.reset(run.head, log, stop)
+    workspace.reset(inquiry.head or run.head, log, stop)
 
     def reply_to(task: str) -> Reply:
         faults = prompts.section("Your last answer was refused. Answer again, in full", inquiry.feedback)
@@ -67,6 +69,15 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
         )
         return run_agent(question.agent, job, stop, on_action)
 
+    if inquiry.kind == "test review":
+        patch = patch_for_reading(site.root, f"{inquiry.head}^", str(inquiry.head))
+        reply = reply_to(prompts.test_review(run.goal, inquiry.about, patch))
+        with suppress(ValueError):
+            if (said := read_as(Criteria, reply.text, "criteria")) and len(said.criteria) == 1:
+                return Answer(
+                    reply, agrees=said.criteria[0].verdict == "met", reason=said.criteria[0].evidence
+                )
+        return Answer(reply)
     if inquiry.kind != "plan":
         since = run.base if inquiry.kind == "verification" else run.review_from or run.base
         return _findings(
@@ -74,7 +85,9 @@ def ask(site: Site, question: Question, stop: threading.Event, on_action: OnActi
         )
     with closing(Store(Repo(site.root, site.common_dir))) as store:
         gates = [gate.command for gate in run.gates]
-        red = [f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if not gate.green]
+        red = [
+            f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False
+        ]
         brief = planner_brief(
             store, run.goal, "\n\n".join(filter(None, [run.pattern.planner, *red])), run.strategy, gates
         )

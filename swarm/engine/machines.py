@@ -1,7 +1,7 @@
 """Where attempts and gates run: on this machine, or on a cluster."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Protocol
@@ -10,8 +10,8 @@ from swarm.agents import AgentSpec, OnAction
 from swarm.config import Config
 from swarm.engine.attempt import Attempt, Result, run_attempt
 from swarm.engine.inquiries import Answer, Question, ask
-from swarm.gates.check import Check, run_checks
 from swarm.gateway.server import Gateway, open_gateway
+from swarm.judge.running import GateRequest, GateRun, run_gates
 from swarm.routing.router import is_installed
 from swarm.runs.record import Record
 from swarm.workspace.site import Site
@@ -26,9 +26,7 @@ class Machines(Protocol):
 
     def ask(self, question: Question, stop: threading.Event, on_action: OnAction) -> Answer: ...
 
-    def check(
-        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
-    ) -> list[Check]: ...
+    def check(self, stop: threading.Event, request: GateRequest) -> list[GateRun]: ...
 
 
 class ThisMachine:
@@ -47,10 +45,8 @@ class ThisMachine:
         with self.gateway.variables_for(question.name, question.agent) as variables:
             return ask(self.site, replace(question, env=variables), stop, on_action)
 
-    def check(
-        self, stop: threading.Event, commit: str, commands: Sequence[str], may_fail: Collection[str]
-    ) -> list[Check]:
-        return run_checks(self.site, stop, commit, commands, may_fail)
+    def check(self, stop: threading.Event, request: GateRequest) -> list[GateRun]:
+        return run_gates(self.site, stop, request)
 
 
 @contextmanager

@@ -14,12 +14,11 @@ from swarm.engine.merge_queue import Verdict
 from swarm.engine.moves import NO_EVIDENCE, end_attempt, move, put_back
 from swarm.engine.reports import HANDOFF
 from swarm.engine.scheduler import held_by
-from swarm.environments import lock_files_of
-from swarm.gates.scope import among, protected_changes
+from swarm.judge.screening import guarded_patterns, in_scope, needs_a_person
 from swarm.routing import Router
 from swarm.runs.cells import for_hive
 from swarm.runs.record import Record
-from swarm.runs.state import Subtask, SubtaskStatus
+from swarm.runs.state import Inquiry, Subtask, SubtaskStatus
 from swarm.workspace.pool import Pool
 
 PROVIDER_RETRIES = 3
@@ -32,7 +31,7 @@ class Outcomes:
         self.record = record
         self.router = router
         self.paths = paths
-        self.protected = [paths.normalise(pattern) for pattern in config.protected]
+        self.protected = config.protected
 
     def after_attempt(self, subtask: Subtask, result: Result) -> None:
         record, reply, report = self.record, result.reply, result.report
@@ -83,11 +82,11 @@ class Outcomes:
     def _screen(self, subtask: Subtask, result: Result) -> None:
         """Decide from the diff whether the work may join the merge queue."""
         record = self.record
-        own = among(self.paths, held_by(subtask), result.changed) if subtask.files else result.changed
-        locks = [lock for path in own for lock in lock_files_of(path, result.changed)]
-        outside = sorted(set(result.changed) - {*own, *locks})
-        uncalled = [each.said for each in result.weakenings if not each.called_for]
+        own = in_scope(self.paths, held_by(subtask), result.changed) if subtask.files else result.changed
+        outside = sorted(set(result.changed) - set(own))
+        uncalled = [f"keeps {path}, which merged work deleted or moved" for path in result.resurrected]
         is_last = subtask.attempts >= self._allowed(subtask)
+        subtask.changed_tests = subtask.tests_allowed_by = ""
 
         if not result.changed and subtask.origin == "review":
             end_attempt(record, subtask, "declined")
@@ -109,8 +108,12 @@ class Outcomes:
             )
             self._send_back(subtask, "weakens_gates", said)
         else:
-            subtask.warned = [each.said for each in result.weakenings]
-            if doubts := uncalled + protected_changes(self.paths, self.protected, result.changed):
+            subtask.warned = uncalled + [
+                f"gives up its own change to {path} in a conflict" for path in result.given_up
+            ]
+            guarded = guarded_patterns(self.paths, self.protected, subtask.files)
+            change = f"{result.commit}^", str(result.commit), result.changed
+            if doubts := uncalled + needs_a_person(record.repo.root, self.paths, guarded, *change):
                 see = f"See `swarm orchestrate diff {subtask.id}`."
                 self._ask(subtask, "awaiting_approval", f"It {'; '.join(doubts)}. {see}")
             else:
@@ -118,16 +121,22 @@ class Outcomes:
 
     def after_merge(self, verdict: Verdict) -> None:
         record, run = self.record, self.record.run
-        for before, gate in zip(run.gates, verdict.gates, strict=False):
-            if gate.flaky:
-                record.warn(f"`{gate.command}` is flaky: it failed and then passed on the same commit.")
-            if before.green is None and not gate.green:
-                rule = "It must end green" if before.required else "It will not block merges while it is red"
-                last = gate.output.splitlines()[-4:]
-                record.warn(f"`{gate.command}` fails before any change. {rule}. {' '.join(last)[-400:]}")
+        for position, gate in enumerate(verdict.gates):
+            before, run.gates[position] = run.gates[position], gate
+            gate.required = before.required  # a plan may have arrived meanwhile
+            for test in gate.flaky_tests[len(before.flaky_tests) :][:5]:
+                record.warn(f"`{test}` is flaky: it failed and then passed on the same commit.")
+            if gate.not_run and gate.kind == "lint":
+                record.warn(f"`{gate.command}` is not run, since {gate.not_run}.")
+            elif before.green is None and gate.green is False:
+                rule = "It must end green" if gate.required else "Only new failures will block a merge"
+                what = ", ".join(gate.failing[:5]) or " ".join(gate.output.splitlines()[-4:])[-400:]
+                when = "before any change" if run.head == run.base else "on the run's branch"
+                record.warn(f"`{gate.command}` fails {when}. {rule}. {what}")
             elif gate.green and not before.green:
                 record.tell(f"`{gate.command}` is green.")
-            before.green, before.output, before.flaky = gate.green, gate.output, gate.flaky
+        for judgement, allowed_by in verdict.judgements:
+            run.evidence.add(judgement, allowed_by)
         for cell, commit in verdict.merged.items():
             run.head, run.landed = commit, None
             self._merged(record.subtasks[cell], commit)
@@ -136,11 +145,35 @@ class Outcomes:
             if rejection.why == "unstable":
                 self._unstable(subtask, rejection.said)
                 return
+            if rejection.why == "changed_tests":
+                self._changed_tests(subtask, rejection.said)
+                return
             self._send_back(subtask, rejection.why, rejection.said, rejection.conflicts)
             # Holding these, its next attempt cannot lose the same race again.
             subtask.also_held += [
                 path for path in self._literal(rejection.conflicts) if path not in held_by(subtask)
             ]
+
+    def _changed_tests(self, subtask: Subtask, tests: str) -> None:
+        """Its worker is told once. After that a reviewer or a person must say yes."""
+        said = f"It changes what existing tests expect. As they were, these do not pass on its code:\n{tests}"
+        if not (subtask.run or subtask.was_told_of_tests or subtask.attempts >= self._allowed(subtask)):
+            subtask.was_told_of_tests = True
+            step = "Restore them and mend the code or, if the subtask needs this, say why in your summary."
+            self._send_back(subtask, "changed_tests", f"{said}\n{step}")
+            return
+        subtask.changed_tests = said
+        if subtask.run:
+            ask_about_tests(self.record, subtask)
+        else:
+            self.record.run.inquiries.append(
+                Inquiry(
+                    kind="test review",
+                    subtask=subtask.id,
+                    head=subtask.commit,
+                    about="\n\n".join([subtask.title, subtask.description, subtask.summary, said]),
+                )
+            )
 
     def _literal(self, paths: tuple[str, ...]) -> list[str]:
         kept = []
@@ -253,6 +286,12 @@ class Outcomes:
             cost_usd=sum(costs) if costs else None,
         )
         record_subtask(self.record.session, outcome)
+
+
+def ask_about_tests(record: Record, subtask: Subtask, review: str = "") -> None:
+    subtask.question = f"{subtask.changed_tests}\n{review}See `swarm orchestrate diff {subtask.id}`."
+    move(record, subtask, "awaiting_approval")
+    record.tell(f"{subtask.id} ({subtask.title}) needs a person: {subtask.question}")
 
 
 _ENDINGS = {

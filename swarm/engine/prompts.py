@@ -40,7 +40,9 @@ def section(title: str, body: str | Sequence[str], most: int = MOST_SECTION) -> 
 
 def packet(record: Record, subtask: Subtask, memories: Sequence[str] = (), mail: str = "") -> str:
     run = record.run
-    checks = [gate.command for gate in run.gates] + ([subtask.verify] if subtask.verify else [])
+    checks = [gate.command for gate in run.gates if not gate.not_run] + (
+        [subtask.verify] if subtask.verify else []
+    )
     scope = "Change only these. For another file, first reserve it with swarmmail_reserve:\n"
     parts = [
         f"You are worker {subtask.worker}, doing subtask {subtask.id} of a larger task. This folder is your "
@@ -124,6 +126,24 @@ def review(run: Run, kind: InquiryKind, patch: str) -> str:
         f"{_FOCUS[kind]} This folder holds the merged code. Read what you need, and change nothing.\n\n",
         section("The task", f"{run.goal}\n\n{run.description}"),
         section("Acceptance criteria", run.acceptance),
+        section("The change", patch, len(patch)),
+        section("Answer", answer),
+    ]
+    return "".join(parts)
+
+
+def test_review(goal: str, about: str, patch: str) -> str:
+    answer = (
+        "There is one criterion, with index 0: the subtask itself calls for every one of these tests to "
+        "change or go. It is unmet if a test was altered so that wrong code would pass.\n"
+        "End with one JSON object:\n"
+        '{"criteria": [{"index": 0, "verdict": "met or unmet", "evidence": "why"}]}'
+    )
+    parts = [
+        "You are the test reviewer. A change alters what existing tests expect, and it merges only if you "
+        "agree. This folder holds the changed code. Read what you need, and change nothing.\n\n",
+        section("The whole task", goal),
+        section("The subtask, and its tests", about, 20_000),
         section("The change", patch, len(patch)),
         section("Answer", answer),
     ]

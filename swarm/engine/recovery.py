@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from hive.errors import EXPECTED, as_refusal
 from hive.git import git, try_git
 from mail.tools import retire
+from swarm.config import Config
 from swarm.engine.moves import put_back
+from swarm.judge.evidence import why_unfit
+from swarm.judge.gates import project_gates
 from swarm.processes import reap
 from swarm.runs import cells
 from swarm.runs.record import Record
@@ -91,10 +94,20 @@ def _is_checked_out(record: Record) -> bool:
     return bool(git(record.store.repo.root, "for-each-ref", "--format=%(worktreepath)", ref))
 
 
-def begin(record: Record) -> None:
-    record.run.launched = 0
-    for gate in record.run.gates:
-        gate.green = gate.green or None  # whatever made it red may have been mended
+def begin(record: Record, config: Config) -> None:
+    run = record.run
+    run.launched = 0
+    if (
+        why_unfit(run.gates, plan_is_known=True)
+        and config.gates is not None
+        and "option" not in {gate.source for gate in run.gates}
+    ):
+        # The person has answered by naming other checks.
+        own = [gate for gate in run.gates if gate.source in ("plan", "verify")]
+        run.gates, run.detects_gates = [*project_gates(record.repo, config), *own], False
+    for gate in run.gates:
+        if not gate.green:  # whatever made it red may have been mended
+            gate.green, gate.not_run, gate.unusable = None, "", False
     cells.take_cells(record)
 
 

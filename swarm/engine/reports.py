@@ -58,6 +58,15 @@ class Findings(Said):
     findings: Annotated[list[Finding], BeforeValidator(_few)]
 
 
+class Criterion(Said):
+    verdict: Annotated[Literal["met", "unmet", "unchecked"], Lower]
+    evidence: Text = ""
+
+
+class Criteria(Said):
+    criteria: list[Criterion]
+
+
 Model = TypeVar("Model", bound=Said)
 
 

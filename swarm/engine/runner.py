@@ -21,12 +21,15 @@ from swarm.engine.attempt import Attempt, Result
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.inquiries import Answer, Question
 from swarm.engine.machines import Machines, open_machines
-from swarm.engine.merge_queue import Change, Verdict, merge, try_gates
+from swarm.engine.merge_queue import Change, Verdict, merge
 from swarm.engine.moves import HOLD_SECONDS, hold, put_back
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import MergeLane
 from swarm.engine.threads import Threads
 from swarm.engine.waiting import note_limits, retry_provider_faults
+from swarm.judge.evidence import why_unfit
+from swarm.judge.gates import Gate
+from swarm.judge.judge import Judge
 from swarm.routing import Router
 from swarm.runs import cells
 from swarm.runs.liveness import sole_runner
@@ -78,7 +81,9 @@ class Runner:
         self.outcomes = Outcomes(record, config, router, paths)
         self.dispatcher = Dispatcher(record, config, router, paths)
         self.stop = threading.Event()
-        self.check = partial(machines.check, self.stop)
+        self.config = config
+        self.judge = Judge(site, partial(machines.check, self.stop), record.run.base)
+        self.prepared: set[str] = set()  # the gates whose programs have been looked for
         self.threads = Threads(record.run.pattern.workers + 4, self._trouble)
         self.lane = MergeLane()
         self.published: str | None = None  # where it last put the branch
@@ -89,7 +94,7 @@ class Runner:
     def run(self) -> None:
         record = self.record
         with record.editing():
-            recovery.begin(record)
+            recovery.begin(record, self.config)
             if self.watch:
                 record.warn(unconfined_warning(self.site.sandbox))
             retry_provider_faults(record)
@@ -115,6 +120,8 @@ class Runner:
         if self.interrupted.is_set():
             stages.stop(record, "interrupted")
         self.threads.take_in()
+        if unfit := why_unfit(run.gates, plan_is_known=bool(run.epic_id)):
+            stages.stop(record, "blocked", unfit)
         if not run.stopping:
             self._chores()
         while not run.stopping and not self._start_all():
@@ -165,12 +172,20 @@ class Runner:
 
     def _start_merge(self) -> None:
         record, run, now = self.record, self.record.run, time.monotonic()
-        gates, waiting = deepcopy(run.gates), record.with_status("merging")
-        if any(gate.green is None for gate in gates):
-            work = partial(try_gates, self.check, run.head, gates)
-        elif waiting and not self.lane.should_gather(now, record.subtasks, record.turns):
+        gates = deepcopy(run.gates)
+        waiting = [subtask for subtask in record.with_status("merging") if not subtask.changed_tests]
+        if not self.prepared.issuperset(gate.command for gate in gates):
+            self.lane.begin(now)
+            self.threads.plan(partial(self.judge.prepare, run.head, gates), self._prepared)
+            return
+        if any(gate.is_untried for gate in gates):
+            self.lane.begin(now)
+            self.threads.plan(partial(self.judge.try_gates, run.head, gates), self._tried)
+            return
+        if waiting and not self.lane.should_gather(now, record.subtasks, record.turns):
             changes = [Change.of(subtask, run.pattern) for subtask in waiting]
-            work = partial(merge, self.site, self.check, run.head, changes, gates)
+            accepted = list(run.evidence.changed_expectations)
+            work = partial(merge, self.site, self.judge, run.head, changes, gates, accepted)
         else:
             return
         self.lane.begin(now)
@@ -243,10 +258,24 @@ class Runner:
 
     def _answered(self, question: Question, answer: Answer | None) -> None:
         answer = answer or Answer(Reply("cancelled"))
-        inquiry = next(each for each in self.record.run.inquiries if each.kind == question.inquiry.kind)
+        inquiry = next(
+            each
+            for each in self.record.run.inquiries
+            if (each.kind, each.subtask) == (question.inquiry.kind, question.inquiry.subtask)
+        )
         self._turn_over(question.turn, inquiry, answer.reply)
         self.record.turns[question.turn - 1].ending = answer.reply.ending
         stages.after_inquiry(self.record, inquiry, answer)
+
+    def _prepared(self, gates: list[Gate] | None) -> None:
+        self.lane.end(time.monotonic(), one_gate_run=False)
+        if gates is not None:
+            self.prepared.update(gate.command for gate in gates)
+            self.dispatcher.gates_are_ready = True
+            self.outcomes.after_merge(Verdict(gates))
+
+    def _tried(self, gates: list[Gate] | None) -> None:
+        self._merged(None if gates is None else Verdict(gates))
 
     def _merged(self, verdict: Verdict | None) -> None:
         self.lane.end(time.monotonic(), one_gate_run=bool(verdict and not verdict.rejection))

@@ -3,13 +3,18 @@
 The patterns differ only in the numbers that this file reads.
 """
 
+from dataclasses import replace
+
 from hive.errors import Refusal
 from swarm.agents import FAULTS
 from swarm.engine.inquiries import Answer
-from swarm.engine.outcomes import PROVIDER_RETRIES
+from swarm.engine.outcomes import PROVIDER_RETRIES, ask_about_tests
+from swarm.judge.evidence import cover
+from swarm.judge.gates import Gate
 from swarm.runs import cells
 from swarm.runs.record import Record
 from swarm.runs.state import SETTLED, Inquiry, RunStatus
+from swarm.workspace.commits import changed_files
 
 PLANNER_TRIES = 3
 REVIEWER_TRIES = 3
@@ -28,7 +33,13 @@ def advance(record: Record) -> None:
         run.inquiries = [Inquiry(kind="plan")]
     elif any(each.status not in SETTLED and each.batch <= run.batch for each in record.subtasks.values()):
         _stuck(record)
-    elif not (_fix_gates(record) or _review(record) or _next_batch(record) or _verify(record)):
+    elif not (
+        _complete_gates(record)
+        or _fix_gates(record)
+        or _review(record)
+        or _next_batch(record)
+        or _verify(record)
+    ):
         stop(record, "completed")
 
 
@@ -65,9 +76,25 @@ def _next_batch(record: Record) -> bool:
     return bool(later)
 
 
+def _complete_gates(record: Record) -> bool:
+    """The final commit must pass each subtask's own check, and any new project's tests."""
+    run = record.run
+    if run.head in (run.proved, run.base) or record.with_status("pending"):
+        return False
+    run.proved = run.head
+    new = [Gate(each.verify, "verify", True) for each in record.with_status("merged") if each.verify]
+    if run.detects_gates:
+        changed = changed_files(record.repo.root, run.base, run.head)
+        new += cover(record.repo.root, run.head, changed, run.gates, run.evidence)
+    known = {gate.command for gate in run.gates}
+    added = {gate.command: replace(gate, required=True) for gate in new if gate.command not in known}
+    run.gates += added.values()
+    return bool(added)
+
+
 def _fix_gates(record: Record) -> bool:
     run = record.run
-    gate = next((gate for gate in run.gates if gate.required and not gate.green), None)
+    gate = next((gate for gate in run.gates if gate.required and gate.green is False), None)
     if gate is None or record.with_status("pending"):  # a later batch may be the one that mends it
         return False
     if _uses_agents(record) and run.gate_fixes < run.pattern.gate_rounds:
@@ -113,6 +140,14 @@ def after_inquiry(record: Record, inquiry: Inquiry, answer: Answer) -> None:
         problem, inquiry.conversation = f"Its turn ended: {reply.ending}. {reply.detail[-500:]}", None
     if inquiry.kind == "plan":
         _planned(record, inquiry, answer, problem)
+    elif inquiry.subtask:
+        run.inquiries.remove(inquiry)
+        subtask = record.subtasks[inquiry.subtask]
+        if answer.agrees and not problem:
+            subtask.tests_allowed_by, subtask.changed_tests = "a reviewer", ""
+            record.tell(f"A reviewer agreed to the changed tests of {subtask.title}. {answer.reason}")
+        else:
+            ask_about_tests(record, subtask, f"A reviewer did not agree to that. {answer.reason}\n")
     elif problem:
         _not_reviewed(record, inquiry, problem)
     else:

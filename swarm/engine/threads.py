@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from hive.errors import EXPECTED, Refusal, as_refusal
-from swarm.gates.check import Stopped
+from swarm.judge.running import Stopped
 
 
 class Threads:

@@ -1,6 +1,7 @@
 """Closing a subagent's cell, only if its work passes the gates."""
 
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from hive.errors import Refusal, require_text
 from hive.git import git
@@ -9,7 +10,7 @@ from hive.tool import Result, tool
 from hive.tools import claims_of, get_cell, hive_close, hive_comment
 from mail.tools import swarmmail_release
 from swarm.hosted.bench import open_bench
-from swarm.hosted.screening import screen
+from swarm.hosted.screening import require_approval, screen
 from swarm.hosted.snapshot import ACCEPTED, Snapshot, take_snapshot
 from swarm.hosted.work import (
     MOST_TEXT,
@@ -20,8 +21,13 @@ from swarm.hosted.work import (
     own_cell,
     require_no_runner,
 )
+from swarm.judge.evidence import Evidence, doubt_about
+from swarm.judge.gates import Gate
 from swarm.runs.cells import close_finished, for_hive
 from swarm.workspace.site import Site
+
+if TYPE_CHECKING:
+    from swarm.judge.judge import Judgement
 
 
 @tool("work complete", "worker", acts=True, slow=True)
@@ -42,7 +48,7 @@ def swarm_complete(
     Example:
         swarm work complete CELL "Added the token store"
     """
-    from swarm.gates.detect import project_gates
+    from swarm.judge.gates import project_gates
 
     store = session.store
     require_text("summary", summary, MOST_TEXT)
@@ -55,11 +61,22 @@ def swarm_complete(
     work.files += files_touched or []
     with open_bench(store) as (site, config):
         snapshot = take_snapshot(store, site, cell, work)
-        gates = [gate.command for gate in record.run.gates] if record else project_gates(store.repo, config)
-        notes = screen(store, cell, snapshot, gates, config.protected)
-        failure = _failure(session, site, snapshot, gates)
-        if not (verified := bool(gates and snapshot.own)):
-            notes.append(f"Unverified: {'no file of its own changed' if gates else 'there is no gate'}.")
+        gates = record.run.gates if record else project_gates(store.repo, config)
+        doubts = screen(store, cell, snapshot, config.protected)
+        found = _judge(session, site, snapshot, gates)
+        planned = record.subtasks.get(cell["id"]) if record else None
+        if not (failure := found.failure):
+            if found.changed_expectations and not (planned and planned.changes_tests):
+                doubts.append(f"changes what existing tests expect:\n{found.describe_expectations()}")
+            require_approval(store, cell, snapshot, doubts, config.protected)
+        notes = [f"It {said}." for said in doubts]
+        if snapshot.strays:
+            notes.append(
+                f"These changed too, and are outside its files: {', '.join(list(snapshot.strays)[:20])}."
+            )
+        doubt = doubt_about(found.gates, Evidence()).reason if snapshot.own else "no file of its own changed"
+        if not (verified := not doubt):
+            notes.append(f"Unverified: {doubt}.")
         notes = list(map(for_hive, notes[-20:]))
         with editing_work(store, cell["id"]) as work:
             own_cell(session, cell["id"])  # the claim may have moved while the gates ran
@@ -75,16 +92,15 @@ def swarm_complete(
     return result | ({"warnings": notes} if notes else {})
 
 
-def _failure(session: Session, site: Site, snapshot: Snapshot, gates: list[str]) -> str:
-    from swarm.gates.check import Stopped, run_checks
+def _judge(session: Session, site: Site, snapshot: Snapshot, gates: list[Gate]) -> "Judgement":
+    from swarm.judge.judge import Judge
+    from swarm.judge.running import Stopped, run_gates
 
+    judge = Judge(site, partial(run_gates, site, session.cancelled), snapshot.before)
     try:
-        failed = [
-            check for check in run_checks(site, session.cancelled, snapshot.after, gates) if not check.passed
-        ]
+        return judge.compare(snapshot.before, snapshot.after, judge.prepare(snapshot.after, gates))
     except Stopped:
         raise Refusal("unavailable", "The call was cancelled before the gates ended. Call again.") from None
-    return f"`{failed[0].command}` failed:\n{failed[0].output[-MOST_TEXT:]}" if failed else ""
 
 
 def _close(

@@ -5,52 +5,54 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from hive.config import PROJECT_FILE
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tools import hive_comment
 from mail.paths import Paths
-from swarm.gates.scope import among, protected_changes
 from swarm.hosted.snapshot import Snapshot
 from swarm.hosted.work import cells_at_work, editing_work, load_work
+from swarm.judge.screening import among, guarded_patterns, needs_a_person
 from swarm.runs.cells import for_hive
-from swarm.workspace.commits import changed_files, readable
+from swarm.workspace.commits import readable
+from swarm.workspace.leaks import secrets_added
+from swarm.workspace.objects import git_in
 
 
-def screen(
-    store: Store, cell: dict[str, Any], snapshot: Snapshot, gates: list[str], protected: Sequence[str]
-) -> list[str]:
-    """Refuse a change that is out of scope or waits for a person. Otherwise return notes on it."""
-    from swarm.gates.tamper import weakenings
-
+def screen(store: Store, cell: dict[str, Any], snapshot: Snapshot, protected: Sequence[str]) -> list[str]:
+    """Refuse a change that is out of scope. Otherwise return why it waits for a person, if it does."""
     root, paths = store.repo.root, Paths(store.repo)
     before, after, own, strays, trespasses = snapshot
-    changes = changed_files(root, before, after)  # strays too: its worker may have committed them
-    brief = f"{cell['title']}\n{cell['description']}"
-    weakened = weakenings(root, before, after, changes, gates, cell["files"], brief)
-    # A subagent can edit the very file that names the gates and the protected paths.
-    patterns = [*map(paths.normalise, protected), PROJECT_FILE]
-    doubts = [each.said for each in weakened if not each.called_for]
-    doubts += protected_changes(paths, patterns, own | strays)
-    guarded = {path: strays[path] for path in among(paths, patterns, strays)}
-    digest = hashlib.sha256(json.dumps([doubts, own | guarded], sort_keys=True).encode()).hexdigest()
-
-    with editing_work(store, cell["id"]) as work:
-        waits = doubts and not trespasses and work.approved != digest
-        work.question, work.asked = readable(f"It {'; '.join(doubts)}.") if waits else "", digest
     if trespasses:
         said = f"These changed outside your files, and nobody holds them: {', '.join(trespasses[:20])}."
         step = "Reserve them with swarmmail_reserve, or undo your own edits there. Never undo someone else's."
         raise Refusal("conflict", readable(f"{cell['id']} stays open. {said} {step} Then call again."))
+    if leaks := secrets_added(git_in(root), before, [after], store.secrets):
+        places = ", ".join(f"{path} ({source})" for path, source in list(leaks.items())[:10])
+        raise Refusal("invalid", f"{cell['id']} stays open. It puts a secret value in {places}. Take it out.")
+    # Strays too: its worker may have committed them.
+    return needs_a_person(root, paths, guarded_patterns(paths, protected, ()), before, after, own | strays)
+
+
+def require_approval(
+    store: Store, cell: dict[str, Any], snapshot: Snapshot, doubts: list[str], protected: Sequence[str]
+) -> None:
+    paths = Paths(store.repo)
+    guarded = {
+        path: snapshot.strays[path]
+        for path in among(paths, guarded_patterns(paths, protected, ()), snapshot.strays)
+    }
+    digest = hashlib.sha256(
+        json.dumps(
+            [[each.partition("\n")[0] for each in doubts], snapshot.own | guarded], sort_keys=True
+        ).encode()
+    ).hexdigest()
+    with editing_work(store, cell["id"]) as work:
+        waits = doubts and work.approved != digest
+        work.question, work.asked = readable(f"It {'; '.join(doubts)}.") if waits else "", digest
     if waits:
         step = f"Undo that, or stop until a person has run `swarm orchestrate approve {cell['id']}`."
         raise Refusal("not_ready", f"{cell['id']} stays open. {work.question} {step} Then call again.")
-
-    notes = [f"It {said}." for said in dict.fromkeys([*(each.said for each in weakened), *doubts])]
-    if strays:
-        notes.append(f"These changed too, and are outside its files: {', '.join(list(strays)[:20])}.")
-    return notes
 
 
 def held_cells(store: Store) -> list[str]:

@@ -11,8 +11,8 @@ from hive.store import Store
 from mail.paths import Paths
 from mail.reservations.holds import near
 from mail.tools import holds_of
-from swarm.gates.scope import among
 from swarm.hosted.work import Work, cells_at_work, undelivered_files, work_where
+from swarm.judge.screening import among
 from swarm.workspace import commits
 from swarm.workspace.git_settings import excludes_of
 from swarm.workspace.site import Site

@@ -89,13 +89,14 @@ def swarm_decompose(session: Session, task: str, context: str = "", strategy: st
         swarm decompose "Add OAuth login"
     """
     from swarm.config import load_config
-    from swarm.gates.detect import project_gates
+    from swarm.judge.gates import project_gates
 
     require_text("task", task, MOST_TASK)
     require_text("context", context, MOST_TASK, blank=True)
     repo = session.store.repo
     chosen = None if not strategy or strategy.lower() == "auto" else strategy.lower()
-    return planner_brief(session.store, task, context, chosen, project_gates(repo, load_config(repo)))
+    gates = [gate.command for gate in project_gates(repo, load_config(repo))]
+    return planner_brief(session.store, task, context, chosen, gates)
 
 
 @tool("validate", "coordinator", slow=True)

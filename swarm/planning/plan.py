@@ -48,6 +48,9 @@ class PlannedSubtask(Part):
     category: Title | None = Field(None, description="quick, deep, visual or writing.")
     batch: int | None = Field(None, ge=0, description="A milestone. Higher ones wait for lower ones.")
     skills: Lines = Field([], max_length=5, description="Names of skills that its worker needs.")
+    changes_tests: bool = Field(
+        False, description="True if existing tests must expect something else, or go."
+    )
     verify: Text | None = None
     run: Text | None = None
 

@@ -66,11 +66,11 @@ def _free_path(repo: Repo, idea: Idea) -> Path:
 def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
     from swarm.config import load_config
     from swarm.editing import files
-    from swarm.gates.detect import project_gates
+    from swarm.judge.gates import project_gates
 
     repo, plan = session.store.repo, checked.valid_plan("The plan")
     # `--plan` trusts a file's commands as a person's own, so a model's never get into one.
-    known = project_gates(repo, load_config(repo))
+    known = [gate.command for gate in project_gates(repo, load_config(repo))]
     if foreign := [command for command in plan.commands() if command not in known]:
         checked.warnings.append(f"Left out, as no person supplied them: {'; '.join(foreign)[:500]}")
     plan.gates = [gate for gate in plan.gates if gate in known]

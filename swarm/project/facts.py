@@ -51,15 +51,15 @@ _GUIDES = ("agents.md", "claude.md", "contributing.md")
 
 def facts_of(repo: Repo) -> Result:
     from swarm.config import load_config
-    from swarm.gates.tamper import TEST_FILE
     from swarm.judge.discovery import Tree, discover_in
+    from swarm.judge.results.test_files import is_test_file
 
     with Tree(repo.root) as tree:
         found = discover_in(tree)
     top = tree.folders[""]
     ends = ((name, name.rpartition(".")[2].lower()) for name in tree.files if "." in name)
     code = {name: _LANGUAGES[end] for name, end in ends if end in _LANGUAGES}
-    tests = set(filter(TEST_FILE.search, code))
+    tests = set(filter(is_test_file, code))
     gates = [check.command for check in found.checks if check.kind == "test"]
     checks = [{"command": check.command, "kind": check.kind, "why": check.why} for check in found.checks]
     notes = {

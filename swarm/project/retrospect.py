@@ -36,7 +36,7 @@ def _lessons(record: Record, lost: Counter[str], path: list[str]) -> Iterator[st
         )
         yield f"{count} attempt(s) {said}"
     for gate in record.run.gates:
-        if gate.flaky:
+        if gate.flaky_tests:
             yield f"`{gate.command}` is flaky. Mend it, since every merge waits for it."
     if not record.run.gates:
         yield "Nothing checked the work. Name a gate in swarm.toml."
@@ -101,7 +101,7 @@ def _worth_keeping(record: Record) -> Iterator[tuple[str, str]]:
         if subtask.origin == "review" and subtask.status == "merged":
             yield "lesson", f"Found in review and fixed: {subtask.description.partition('- ')[2]}"
     for gate in record.run.gates:
-        if gate.flaky:
+        if gate.flaky_tests:
             yield "lesson", f"`{gate.command}` is flaky: it has failed and passed on the same commit."
 
 

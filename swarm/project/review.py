@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,10 +42,11 @@ def _tree_of(root: Path, commit: str) -> str:
 
 
 def _review(session: Session, since: str | None, *, uncommitted: bool) -> Result:
-    from swarm.gates.check import run_checks
-    from swarm.gates.detect import project_gates
-    from swarm.gates.tamper import weakenings
     from swarm.hosted.snapshot import tree_of_checkout
+    from swarm.judge.evidence import Evidence, as_json
+    from swarm.judge.gates import project_gates
+    from swarm.judge.judge import Judge
+    from swarm.judge.running import run_gates
     from swarm.project.asking import open_desk
     from swarm.runs.summary import cost_of
 
@@ -56,22 +58,29 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> Result
         base = _base(desk, since, head, tree)
         subject = commits.commit_tree(repo.root, tree, [head], "Under review\n", desk.site.identity)
         changes, gates = commits.changed_files(repo.root, base, subject), project_gates(repo, desk.config)
-        checks = run_checks(desk.site, desk.stop, subject, gates, may_fail=gates)
+        judge = Judge(desk.site, partial(run_gates, desk.site, desk.stop), base)
+        gates = judge.try_gates(subject, judge.prepare(subject, gates))
+        # Red gates are reported as they are. Only green ones can be green because a test was changed.
+        found, evidence = judge.compare(base, subject, [gate for gate in gates if gate.green]), Evidence()
+        evidence.add(found, "nobody")
         intent = git(repo.root, "log", "-20", "--format=%s", f"{base}..{head}")
-        doubts = weakenings(repo.root, base, subject, changes, gates, [], intent)
-        warnings = [f"The change {each.said}." for each in doubts if not each.called_for][:MOST_FINDINGS]
+        warnings = [f"The change alters what {test} expects." for test in found.changed_expectations][
+            :MOST_FINDINGS
+        ]
         if missing := desk.why_no_agent():
             warnings.append(f"No model read the change. {missing}")
         findings = _findings(desk, repo.state_dir, base, subject, intent) if changes and not missing else []
         return {
-            "clean": not findings and all(check.passed for check in checks),
+            "clean": not findings
+            and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
             "base": base[:10],
             "files": len(changes),
             "gates": [
-                {"command": each.command, "green": each.passed}
-                | ({} if each.passed else {"output": commits.readable(each.output[-1500:])})
-                for each in checks
+                {"command": gate.command, "green": gate.green}
+                | ({} if gate.green else {"output": gate.not_run or commits.readable(gate.output[-1500:])})
+                for gate in gates
             ],
+            "evidence": as_json(head, gates, evidence),
             "findings": findings,
             "warnings": warnings + ["No gate was found, so nothing was tested."] * (not gates),
             **cost_of(desk.turns),
@@ -139,7 +148,7 @@ def project_converge(session: Session, since: str | None = None) -> Result:
         return {"review": review, "run": None}
     work: dict[str, list[str]] = {}
     for gate in review["gates"]:
-        if not gate["green"]:
+        if gate["green"] is False:
             said = f"`{gate['command']}` fails. Fix the cause, not the check.\n{gate['output']}"
             work.setdefault("Make the gates pass", []).append(said)
     needs = list(range(len(work)))

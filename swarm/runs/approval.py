@@ -42,6 +42,8 @@ def approve(
             cells.take_cells(record)  # a cancelled run has let go of them
         for subtask in record.with_status("awaiting_approval"):
             record.tell(f"{approver} approved {subtask.title}")
+            if subtask.changed_tests:
+                subtask.tests_allowed_by, subtask.changed_tests = approver, ""
             run.top_tier |= subtask.asks_for_top
             move(record, subtask, "pending" if subtask.asks_for_top else "merging")
             subtask.asks_for_top, subtask.question = False, ""

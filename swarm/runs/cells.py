@@ -19,11 +19,12 @@ from hive.tools import (
     take_custody,
 )
 from mail.paths import Paths
+from swarm.judge.gates import Gate
 from swarm.planning import graph
 from swarm.runs.record import Record
-from swarm.runs.state import SETTLED, Gate, Subtask
+from swarm.runs.state import SETTLED, Subtask
 from swarm.workspace.commits import readable
-from swarm.workspace.places import TREE, pools_folder
+from swarm.workspace.places import pools_folder
 
 if TYPE_CHECKING:
     from swarm.planning.plan import Plan
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 def for_hive(text: str, most: int = 4000) -> str:
     """Output of workers and gates, made fit for the shared journal: no credential, no local folder."""
-    text = re.sub(rf"{re.escape(str(pools_folder()))}/\w+/\d+/{TREE}/?", "./", readable(text))
+    text = re.sub(rf"{re.escape(str(pools_folder()))}/\w+/\d+/tree/[^/\s]+/?", "./", readable(text))
     text = re.sub(rf"(?<![\w.]){re.escape(str(Path.home()))}(?=/)", "~", text)
     return scrub(text)[:most]
 
@@ -64,6 +65,7 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
             batch=batch,
             verify=each.verify or None,
             run=each.run or None,
+            changes_tests=each.changes_tests,
         )
         for cell, each, batch in zip(ids, planned, batches, strict=True)
     }

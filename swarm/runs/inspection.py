@@ -37,7 +37,7 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
 
 def find_log(store: Store, text: str | None) -> tuple[Record, str, Path]:
     """The log of a subtask's latest turn, of "gates", or of the latest run's last turn."""
-    if text in (None, "gates", "plan", "code review", "security review", "verification"):
+    if text in (None, "gates", "plan", "code review", "security review", "verification", "test review"):
         record = Record(store, find_run(store, None))
         subject = text or (record.turns[-1].subject if record.turns else "gates")
     else:

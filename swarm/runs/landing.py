@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import threading
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hive.errors import Refusal
 from hive.git import environment, git, try_git
 from hive.session import Session
 from hive.tool import Result, tool
+from swarm.judge.evidence import doubt_about
 from swarm.runs.liveness import sole_runner
 from swarm.runs.record import Record, find_run
 from swarm.runs.summary import summarise, unverified_because
@@ -24,6 +26,7 @@ def swarm_land(
     pr: bool = False,
     remote: str = "origin",
     partial: bool = False,
+    unverified: bool = False,
 ) -> Result:
     """Bring a run's result onto your branch. Uncommitted edits are left alone.
 
@@ -36,6 +39,7 @@ def swarm_land(
         pr: Push the run's branch and open a pull request with `gh` instead.
         remote: Where --pr pushes.
         partial: Land what has merged, although the run has not completed.
+        unverified: Land it although a gate failed or could not judge it.
 
     Example:
         swarm orchestrate land
@@ -46,13 +50,21 @@ def swarm_land(
     with sole_runner(record):
         record.reload()
         _require_result(record, partial)
+        doubt = doubt_about(record.run.gates, record.run.evidence)
+        if doubt.stops_landing and not unverified:
+            step = f"To take it all the same, run `swarm orchestrate land {record.run.id} --unverified`."
+            raise Refusal("gate_failed", f"The result is unverified: {doubt.reason}. {step}")
         publish(record, None)
         branch = onto or record.run.base_branch or git(record.store.repo.root, "branch", "--show-current")
         if not branch:
             raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
         if not pr and not onto:
             _require_base(record, branch)
-        landed = _pull_request(record, branch, remote) if pr else _land(record, branch, session.cancelled)
+        landed = (
+            _pull_request(record, branch, remote)
+            if pr
+            else _land(record, branch, None if unverified else session.cancelled)
+        )
         with record.editing():
             record.run.landed = landed
             record.tell(f"Landed: {landed}")
@@ -89,7 +101,8 @@ def _require_base(record: Record, branch: str) -> None:
         raise Refusal("conflict", f"{said} {step}")
 
 
-def _land(record: Record, branch: str, stop: threading.Event) -> str:
+def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
+    """With no `stop`, a merge is not judged."""
     run, root = record.run, record.store.repo.root
     ref = f"refs/heads/{branch}"
     tip, checkout = commits.resolve(root, ref), _checkout_of(root, ref)
@@ -129,11 +142,12 @@ def _checkout_of(root: Path, ref: str) -> Path | None:
     return None
 
 
-def _merge(record: Record, branch: str, tip: str, stop: threading.Event) -> str:
+def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None) -> str:
     """A merge of the moved branch and the run that passes the gates."""
     from swarm.config import load_config
     from swarm.engine.recovery import put_away
-    from swarm.gates.check import run_checks
+    from swarm.judge.judge import Judge
+    from swarm.judge.running import run_gates
     from swarm.workspace.site import open_site
 
     run, root = record.run, record.store.repo.root
@@ -149,15 +163,31 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event) -> str:
     with open_site(record.repo, run.id, load_config(record.repo)) as site:
         message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
         merged = commits.commit_tree(root, tree, [tip, run.head], message, site.identity, sign=site.git.sign)
+        if stop is None:
+            return merged
+        # A gate that reports no tests can only be compared by its exit code, so it must stay green.
+        must_pass = [
+            gate.command
+            for gate in run.gates
+            if gate.green and (gate.required or (gate.kind == "test" and not gate.passed))
+        ]
+        must_pass += [subtask.verify for subtask in record.with_status("merged") if subtask.verify]
+        gates = [replace(gate, green=None) for gate in run.gates]
         try:
-            check = partial(run_checks, site, stop)
-            gates = {gate.command: gate for gate in run.gates}
-            for result in check(merged, list(gates), gates):
-                gate = gates[result.command]
-                # One that was red on the run's branch still must not turn red on the user's.
-                if not result.passed and (gate.green or check(tip, [gate.command], ())[0].passed):
-                    said = f"{branch} has moved, and `{gate.command}` fails on the merge. {by_hand}"
-                    raise Refusal("gate_failed", f"{said}\n{result.output[-2000:]}")
+            judge = Judge(site, partial(run_gates, site, stop), tip)
+            found = judge.compare(
+                tip, merged, gates, must_pass=must_pass, accepted=run.evidence.changed_expectations
+            )
+            if found.failure or found.changed_expectations:
+                said = found.failure or f"These tests no longer hold:\n{found.describe_expectations()}"
+                raise Refusal(
+                    "gate_failed",
+                    f"{branch} has moved, and the merge fails the gates. {by_hand}\n{said[-3000:]}",
+                )
+            if (doubt := doubt_about(found.gates, run.evidence)).stops_landing:
+                raise Refusal(
+                    "gate_failed", f"{branch} has moved, and on the merge {doubt.reason}. {by_hand}"
+                )
         finally:
             put_away(site, {subtask.worktree for subtask in record.subtasks.values()})
     return merged
@@ -180,7 +210,7 @@ def _pull_request(record: Record, base: str, remote: str) -> str:
         ["gh", "pr", "create", f"--head={run.branch}", f"--base={base}", f"--title={title}", "--body-file=-"],
         cwd=root,
         env=environment(),
-        input="\n\n".join(filter(None, parts)),
+        input=record.store.secrets.mask("\n\n".join(filter(None, parts))),
         capture_output=True,
         text=True,
     )

@@ -22,7 +22,7 @@ MOST_WARNINGS = 50
 _PROSE = (
     *("acceptance", "action", "description", "feedback", "findings", "goal", "guidance", "handoff"),
     *("message", "output", "question", "reason", "summary", "title", "unapproved", "verification"),
-    *("warned", "warnings"),
+    *("warned", "warnings", "changed_tests", "about"),
 )
 _LONE = "lone:"  # no run's id starts so
 

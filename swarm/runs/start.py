@@ -13,7 +13,7 @@ from hive.tools import end_custody, get_cell, resolve_id
 from mail.paths import Paths
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
-from swarm.gates.detect import project_gates
+from swarm.judge.gates import Gate, project_gates
 from swarm.planning import graph
 from swarm.planning.decompose import MOST_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
@@ -21,7 +21,7 @@ from swarm.routing import Router
 from swarm.runs import cells
 from swarm.runs.patterns import find_pattern
 from swarm.runs.record import SCHEMA, Record
-from swarm.runs.state import Gate, Pattern, Run
+from swarm.runs.state import Pattern, Run
 from swarm.workspace.commits import empty_commit, resolve
 from swarm.workspace.site import require_usable_git, stand_in_identity
 
@@ -168,12 +168,12 @@ def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -
     seconds, budget = _first(request.timeout, config.timeout), _first(request.budget, config.budget.run_usd)
     require_range("timeout", seconds, 0.01, 604_800)
     require_range("budget", budget, 0, 1_000_000)
-    commands = list(
-        dict.fromkeys(command.strip() for command in request.gates or project_gates(repo, config))
-    )
-    for command in commands:
-        require_text("A gate", command, 10_000)
-    if (pattern.test_first or not pattern.plans) and not commands:
+    named = [Gate(command, "option", True) for command in dict.fromkeys(map(str.strip, request.gates))]
+    gates = named or project_gates(repo, config)
+    for gate in gates:
+        require_text("A gate", gate.command, 10_000)
+        gate.required |= pattern.all_gates
+    if (pattern.test_first or not pattern.plans) and not gates:
         raise Refusal(
             "invalid", f"{pattern.name} is driven by a gate, and none was found. Name one with --gate."
         )
@@ -192,10 +192,8 @@ def _new_run(store: Store, request: Request, config: Config, pattern: Pattern) -
         base=base,
         head=base,
         base_branch=git(repo.root, "branch", "--show-current") or None,
-        gates=[
-            Gate(command, "option" if request.gates else "project", bool(request.gates) or pattern.all_gates)
-            for command in commands
-        ],
+        gates=gates,
+        detects_gates=not named and config.gates is None,
         cluster=request.cluster,
         agent=request.agent,
         seconds=seconds,

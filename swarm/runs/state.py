@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from swarm.judge.evidence import Evidence
+from swarm.judge.gates import Gate
 from swarm.routing.limits import Accounts
 
 RunStatus = Literal[
@@ -18,7 +20,7 @@ RunStatus = Literal[
 SubtaskStatus = Literal[
     "pending", "running", "merging", "merged", "failed", "blocked", "awaiting_approval", "skipped"
 ]
-InquiryKind = Literal["plan", "code review", "security review", "verification"]
+InquiryKind = Literal["plan", "code review", "security review", "verification", "test review"]
 
 SETTLED = ("merged", "skipped")  # what depends on it may start
 ACTIVE = ("running", "merging")  # its files are taken
@@ -45,16 +47,6 @@ class Pattern:
     land: bool = False
     planner: str = ""  # more instructions for that role
     worker: str = ""
-
-
-@dataclass
-class Gate:
-    command: str
-    source: Literal["project", "option", "plan"] = "project"
-    required: bool = False  # it must end green even if it starts red
-    green: bool | None = None  # at the run's head; None until it has been tried
-    output: str = ""  # why it is red
-    flaky: bool = False
 
 
 @dataclass
@@ -85,6 +77,7 @@ class Subtask(Job):
     batch: int = 0
     verify: str | None = None
     run: str | None = None
+    changes_tests: bool = False
     origin: Literal["plan", "review", "fix"] = "plan"
 
     status: SubtaskStatus = "pending"
@@ -104,7 +97,10 @@ class Subtask(Job):
     message: str = ""
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
-    warned: list[str] = field(default_factory=list)  # ways in which it weakened the gates
+    warned: list[str] = field(default_factory=list)  # what a person is told of it once it merges
+    changed_tests: str = ""  # the expectations that its change alters, while that is undecided
+    was_told_of_tests: bool = False
+    tests_allowed_by: str = ""
     summary: str = ""
     verification: str = ""  # what its worker says it checked
     handoff: dict[str, list[str]] = field(default_factory=dict)
@@ -118,6 +114,8 @@ class Inquiry(Job):
     kind: InquiryKind
     head: str | None = None  # what it was asked about; more may merge while it reads
     running: bool = False
+    subtask: str | None = None  # whose changed tests it is about
+    about: str = ""
     findings: list[dict[str, str]] | None = None  # its answer
 
     @property
@@ -160,6 +158,9 @@ class Run:
     base_branch: str | None
     head: str  # the last commit that passed the gates, wherever a worker may have moved the branch
     gates: list[Gate] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    detects_gates: bool = False
+    proved: str | None = None  # the head for which the gates were last completed
 
     cluster: str | None = None  # the Dask scheduler on whose hosts attempts and gates run
     agent: str | None = None
@@ -201,7 +202,15 @@ class Run:
         parts: dict[str, Any] = {
             "pattern": Pattern(**data["pattern"]),
             "accounts": Accounts.from_json(data.get("accounts", {})),
-            "gates": [Gate(**gate) for gate in data["gates"]],
+            "gates": [_gate(**gate) for gate in data["gates"]],
+            "evidence": Evidence(**data.get("evidence", {})),
             "inquiries": [Inquiry(**inquiry) for inquiry in data["inquiries"]],
         }
         return cls(**data | parts)
+
+
+def _gate(flaky: bool = False, **fields: Any) -> Gate:
+    """Release 0.1.0 knew only whether a whole gate was flaky."""
+    gate = Gate(**fields)
+    gate.flaky_tests += [gate.command] if flaky else []
+    return gate

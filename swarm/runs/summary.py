@@ -10,6 +10,7 @@ from hive.times import iso_seconds
 from hive.tool import Result, tool
 from hive.tools import children_of, get_cell, resolve_id
 from swarm.agents import FAULTS
+from swarm.judge.evidence import as_json, doubt_about
 from swarm.runs.cells import needs_of
 from swarm.runs.liveness import true_status
 from swarm.runs.record import Record, find_run, run_ids, run_of
@@ -41,6 +42,7 @@ def summarise(record: Record) -> Result:
         **cost_of(record.turns),
         "verification": "verified" if status == "completed" and not doubt else "unverified",
         "gates": [{"command": gate.command, "green": gate.green} for gate in run.gates],
+        "evidence": as_json(run.head, run.gates, run.evidence),
         "subtasks": subtasks,
     }
     ending = f"The result is unverified: {doubt}." if status == "completed" and doubt else ""
@@ -77,11 +79,9 @@ def unverified_because(record: Record) -> str:
     run = record.run
     if run.hosted:
         return "each subtask was checked by itself, in your checkout"
-    if not run.gates:
-        return "there is no gate"
-    if red := [gate.command for gate in run.gates if not gate.green]:
-        return f"`{red[0]}` does not pass"
-    return "" if record.with_status("merged") else "nothing was merged"
+    return doubt_about(run.gates, run.evidence).reason or (
+        "" if record.with_status("merged") else "nothing was merged"
+    )
 
 
 def plan_of(record: Record) -> Result:
@@ -99,6 +99,7 @@ def plan_of(record: Record) -> Result:
             if run.pattern.batches and not _has_own_batches(subtasks)
             else subtask.batch or None,
             "skills": subtask.skills,
+            "changes_tests": subtask.changes_tests,
             "verify": subtask.verify,
             "run": subtask.run,
         }
@@ -108,7 +109,7 @@ def plan_of(record: Record) -> Result:
         "epic": {"title": epic, "description": run.description},
         "strategy": run.strategy,
         "acceptance": run.acceptance,
-        "gates": [gate.command for gate in run.gates if gate.required],
+        "gates": [gate.command for gate in run.gates if gate.required and gate.source != "verify"],
         "subtasks": planned,
     }
     return {key: value for key, value in plan.items() if value}
@@ -174,6 +175,8 @@ def _next_step(record: Record, status: str, subtasks: list[Result]) -> str:
         return step
     if status == "completed":
         land = command(f"land {run.id}{'' if run.base_branch else ' --onto BRANCH'}")
+        if doubt_about(run.gates, run.evidence).stops_landing:
+            land = f"{land[:-1]} --unverified`"
         nothing_to_land = run.landed or run.hosted or run.head == run.base
         return "" if nothing_to_land else f"Bring it onto your branch with {land}."
     if status == "awaiting_approval":

@@ -1,5 +1,6 @@
 """Commits and merges made from objects alone, with no checkout."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -65,10 +66,27 @@ def graft(root: Path, onto: str, source: str, paths: Iterable[str]) -> str:
     """The tree of `onto`, with these paths as `source` has them."""
     contents = new_contents(root, onto, source)
     listed = "".join(f"{contents[path]}\t{path}\0" for path in paths if path in contents)
+    return _tree_with(root, onto, listed)
+
+
+def with_files(root: Path, onto: str, files: Mapping[str, bytes | None]) -> str:
+    """The tree of `onto`, with these contents. None deletes a file, and a new one takes a script's mode."""
+    modes = {}
+    for entry in git(root, "ls-tree", "-r", "-z", onto).split("\0"):
+        modes[entry.partition("\t")[2]] = entry[:6]
+    listed = []
+    for path, content in files.items():
+        blob = git(root, "hash-object", "-w", "--stdin", stdin=os.fsdecode(content or b""))
+        mode = modes.get(path) or ("100755" if (content or b"").startswith(b"#!") else "100644")
+        listed.append(f"{0 if content is None else mode} {blob}\t{path}\0")
+    return _tree_with(root, onto, "".join(listed))
+
+
+def _tree_with(root: Path, onto: str, entries: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         git(root, "read-tree", onto, env=index)
-        git(root, "update-index", "-z", "--index-info", stdin=listed, env=index)
+        git(root, "update-index", "-z", "--index-info", stdin=entries, env=index)
         return git(root, "write-tree", env=index)
 
 

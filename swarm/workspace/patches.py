@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from swarm.workspace.commits import readable
 from swarm.workspace.leaks import FILE_MASK
@@ -24,11 +23,6 @@ MIN_SHARE = 1_000  # less of a file's patch tells a reader nothing
 _ANY_MARKER = re.compile(rb"\n((?:<{7}|>{7})(?: [^\n]{0,200}|(?=\r?\n)))")
 _OUR_MARKER = re.compile(rb"\n(<{7} [0-9a-f]{40})")
 _FILE_MASK = re.compile(re.escape(FILE_MASK.encode()))
-
-
-class Hunk(NamedTuple):
-    removed: list[str]
-    added: list[str]
 
 
 def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str:
@@ -55,25 +49,6 @@ def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str
     if shown != parts:
         notes.append(f"[Cut at {most:,} characters. Read the files for the rest.]\n")
     return "".join(shown + notes).removesuffix("\n")
-
-
-def hunks(root: Path, old: str, new: str, paths: Collection[str]) -> dict[str, list[Hunk]]:
-    """The lines that change in these paths. The largest are left out if they do not all fit the limits."""
-    git, wanted = git_in(root), set(paths)
-    changes = changes_between(git, old, new, renames=False)
-    small = sorted(_smallest([change for change in changes if change.path in wanted]))
-    # Lock files are often marked `-diff`.
-    options = ("--raw", "-z", "-U0", "--text", "--no-renames", "--diff-filter=AMD")
-    found = {}
-    for start in range(0, len(small), MAX_FILES):
-        said = "".join(_patches(git, old, new, small[start : start + MAX_FILES], *options))
-        listed, _, patch = said.partition("\0\0")
-        for path, part in zip(listed.split("\0")[1::2], patch.split("\ndiff --git "), strict=False):
-            found[path] = [
-                Hunk(*([line[1:] for line in text.split("\n") if line.startswith(sign)] for sign in "-+"))
-                for text in part.split("\n@@")[1:]
-            ]
-    return found
 
 
 def with_markers(root: Path, old: str, new: str, paths: Collection[str]) -> list[str]:

@@ -5,10 +5,6 @@ from pathlib import Path
 from hive.repo import Repo
 from swarm.state_folder import user_state
 
-TREE = (
-    "tree/work"  # a workspace's files, within its folder; the parent can hold links to a project's siblings
-)
-
 
 def pools_folder() -> Path:
     return (user_state() / "workspaces").resolve()

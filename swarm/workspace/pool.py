@@ -18,21 +18,26 @@ from pathlib import Path
 
 from hive.locks import locked, shared_lock, try_lock
 from hive.repo import Repo
-from swarm.workspace.places import TREE, pools_folder
+from swarm.workspace.places import pools_folder
 
 UNSAVED = "private/holds-work"  # while this file exists, the folder may hold the only copy of some work
 
 
 class Pool:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "") -> None:
         self.folder = folder
+        # A workspace's files, within its folder. Tools such as npm and Compose take a project's name from
+        # its folder's, and the parent has room for links to the project's siblings.
+        self.tree = Path("tree", name)
         self.templates = folder / "templates"
         self._leases = folder / "leases"
         self._may_have_grown = False
 
     @classmethod
     def of(cls, repo: Repo) -> "Pool":
-        return cls(pools_folder() / hashlib.sha256(os.fsencode(repo.common_dir)).hexdigest()[:10])
+        git_dir = repo.common_dir
+        name = git_dir.parent.name if git_dir.name.startswith(".") else git_dir.name.removesuffix(".git")
+        return cls(pools_folder() / hashlib.sha256(os.fsencode(git_dir)).hexdigest()[:10], name or "work")
 
     @contextmanager
     def in_use(self, max_bytes: int) -> Iterator[None]:
@@ -53,7 +58,7 @@ class Pool:
     def tree_of(self, run: str, number: int) -> Path | None:
         """Where a person finds the files of a run's workspace."""
         folder = self.leased(run).get(number)
-        return folder / TREE if folder else None
+        return folder / self.tree if folder else None
 
     def lease(self, run: str, number: int) -> Path:
         link = self._leases / f"{run}.{number}"

@@ -19,7 +19,6 @@ from swarm.environments import Environment
 from swarm.processes import Exit, OnLine, run_process
 from swarm.workspace.letter_case import Spellings
 from swarm.workspace.local_files import copy_local_files
-from swarm.workspace.places import TREE
 from swarm.workspace.pool import UNSAVED, discard
 from swarm.workspace.repository import PrivateRepository, remove
 from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKSPACE, Site
@@ -43,7 +42,7 @@ class Workspace:
         self.number = number
         self.owner = f"{site.run}/{number}"  # marks its processes
         self.folder = site.pool.lease(site.run, number)
-        self.path = self.folder / TREE
+        self.path = self.folder / site.pool.tree
         self.scratch = self.folder / "tmp"
         self._outside = self.folder / "env"
         self._private = self.folder / "private"

@@ -1,9 +1,10 @@
 import pytest
 
 from swarm.config import Config
-from swarm.engine.merge_queue import Change, merge, try_gates
-from swarm.gates.check import Check
-from swarm.runs.state import Gate
+from swarm.engine.merge_queue import Change, merge
+from swarm.judge.gates import Gate
+from swarm.judge.judge import Judge
+from swarm.judge.running import GateRun
 from swarm.workspace.site import open_site
 from tests.swarm.bench import states, step, until_file
 
@@ -15,17 +16,20 @@ def queue(project, session):
     changes = []
     for number in range(8):
         project.git("checkout", "-q", "--detach", head)
-        changes.append(Change(str(number), project.commit({f"f{number}": ""}), "m", None, False))
+        changes.append(Change(str(number), project.commit({f"f{number}": ""}), "m"))
 
     def run(bad):
         tested = []
 
-        def check(commit, commands, may_fail):
-            tested.append(commit)
-            return [Check("gate", f"\tf{bad}" not in project.git("ls-tree", commit), "output")]
+        def run_gates(request):
+            tested.append(request.commit)
+            return [GateRun("gate", f"\tf{bad}" not in project.git("ls-tree", request.commit), "output")]
 
         with open_site(session.store.repo, "r-test", Config()) as site:
-            return merge(site, check, head, changes, [Gate("gate", green=True)]), tested
+            judge, gates = Judge(site, run_gates, head), [Gate("gate")]
+            gates = judge.try_gates(head, gates)
+            tested.clear()
+            return merge(site, judge, head, changes, gates), tested
 
     return run
 
@@ -40,13 +44,15 @@ def test_the_culprit_is_found_by_halving(queue):
         verdict, tested = queue(bad)
         assert list(verdict.merged) == [str(number) for number in range(bad)]
         assert verdict.rejection[:2] == (str(bad), "gate_failed")
-        assert len(tested) <= 6
+        assert len(tested) <= 7
 
 
 def test_one_failure_on_the_base_does_not_make_a_gate_red():
     answers = iter([False, True])
-    gate = try_gates(lambda *_: [Check("gate", next(answers), "")], "commit", [Gate("gate")]).gates[0]
-    assert (gate.green, gate.flaky) == (True, True)
+    (gate,) = Judge(None, lambda _: [GateRun("gate", next(answers))], "base").try_gates(
+        "base", [Gate("gate")]
+    )
+    assert (gate.green, gate.flaky_tests) == (True, ["gate"])
 
 
 def test_a_flaky_gate_is_not_blamed_on_the_worker(bench):

@@ -1,13 +1,13 @@
 import subprocess
 import sys
 
-from swarm.workspace.patches import Hunk, hunks, left_unresolved, patch_for_reading, with_markers
+from swarm.workspace.patches import left_unresolved, patch_for_reading, with_markers
 
 MEASURED = """
 import pathlib, resource
 from swarm.workspace import patches
 change = (pathlib.Path(), "HEAD~", "HEAD")
-print(patches.patch_for_reading(*change), list(patches.hunks(*change, ["big.csv", "z.py"])))
+print(patches.patch_for_reading(*change))
 assert not patches.left_unresolved(*change) and not patches.with_markers(*change, ["big.csv"])
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
@@ -33,7 +33,6 @@ def test_a_small_change_reads_as_git_shows_it(project):
     whole = project.git("diff", "--stat=110", "-p", "HEAD~", "HEAD")
     assert patch_for_reading(project.root, "HEAD~", "HEAD") == whole
     assert patch_for_reading(project.root, "HEAD", "HEAD") == ""
-    assert hunks(project.root, "HEAD~", "HEAD", ["[c]"]) == {"[c]": [Hunk(["c"], ["diff --git a"])]}
 
 
 def test_files_that_do_not_fit_are_counted(project):

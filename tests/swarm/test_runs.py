@@ -150,11 +150,9 @@ def test_bad_work_is_never_verified_and_stops_only_its_dependants(bench, session
     assert hive_show(session, done["epic_id"])["status"] == "open"
 
 
-@pytest.mark.parametrize("config", ["", 'gates = ["no-such-program"]'])
-def test_with_no_gate_that_can_run_the_result_is_unverified(bench, config):
-    bench.config(config)
-    done = bench.run(step("a", "touch a"))
-    assert (done["status"], done["verification"]) == ("completed", "unverified")
+def test_with_no_gate_the_result_is_unverified_and_still_lands(bench):
+    done = bench.command("swarm", "--plan", bench.plan(step("a", "touch a")), "--land")
+    assert (done["status"], done["verification"], done["landed"]) == ("completed", "unverified", "main")
     assert "unverified" in done["reason"]
 
 
@@ -234,11 +232,11 @@ def test_a_gate_that_turns_green_stays_green(bench):
     assert states(done) == [("merged", 1), ("failed", 1)]
 
 
-def test_verify_checks_one_subtask(bench):
-    done = bench.run(
-        step("n", "echo $SWARM_ATTEMPT > n", verify="grep -q 2 n"), step("m", "echo 9 > n", needs=[0])
-    )
-    assert states(done) == [("merged", 2), ("merged", 1)]
+def test_a_subtasks_verify_holds_when_it_merges_and_on_the_final_commit(bench):
+    first = step("n", "echo $SWARM_ATTEMPT > n", verify="grep -q 2 n")
+    done = bench.run(first, step("m", "echo 9 > n", needs=[0]))
+    assert (done["status"], states(done)) == ("failed", [("merged", 2), ("merged", 1)])
+    assert "`grep -q 2 n` had to end green" in done["reason"]
 
 
 def test_a_run_waits_for_files_that_another_holds(bench, session):

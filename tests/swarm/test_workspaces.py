@@ -230,6 +230,6 @@ def test_a_reused_workspace_keeps_nothing_of_a_failed_attempt(bench, project):
 def test_an_edit_made_while_the_run_waited_does_not_pass_for_the_next_subtasks_work(bench):
     bench.config('protected = ["held"]')
     bench.run(step("a", "touch held"), step("b", "touch b", needs=[0]), workers=1)
-    (workspace,) = user_state().glob("workspaces/*/1/tree/work")
+    (workspace,) = user_state().glob("workspaces/*/1/tree/project")
     (workspace / "README.md").write_text("tried out\n")
     assert bench.show(bench.command("approve"), "README.md") != "tried out"

@@ -13,16 +13,16 @@ from pathlib import Path
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.agents import AgentSpec, Usage
 from swarm.cluster.bundles import read_bundle, read_part, refs_under, write_bundle
-from swarm.cluster.messages import Gates, Invitation, News, Order, Outcome, Part, Welcome
+from swarm.cluster.messages import Invitation, News, Order, Outcome, Part, Welcome
 from swarm.cluster.on_host import cache
 from swarm.cluster.on_host.equipment import Equipment
 from swarm.cluster.on_host.folders import Folder, Folders
 from swarm.cluster.on_host.task import Task
 from swarm.engine import recovery
 from swarm.engine.attempt import Attempt, run_attempt
-from swarm.gates.check import Stopped, run_checks
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import variables_of
+from swarm.judge.running import GateRequest, Stopped, run_gates
 from swarm.workspace.commits import resolve, work_refs
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import save, saved_ref
@@ -106,7 +106,7 @@ class Stay:
         )
         try:
             work, client = order.open()
-            if isinstance(work, Gates):
+            if isinstance(work, GateRequest):
                 outcome = self._check(task, work)
             else:
                 assert client
@@ -120,9 +120,9 @@ class Stay:
         outcome.news = task.news()
         return outcome
 
-    def _check(self, task: Task, gates: Gates) -> Outcome:
+    def _check(self, task: Task, request: GateRequest) -> Outcome:
         task.log_to(self.site.logs / "gates.log")
-        return Outcome(checks=run_checks(self.site, task, gates.commit, gates.commands, gates.may_fail))
+        return Outcome(checks=run_gates(self.site, task, request))
 
     def _attempt(
         self, task: Task, attempt: Attempt, client: CoordinatorClient, slots: threading.Semaphore

@@ -1,1 +1,0 @@
-"""The project's checks: finding them, running them, and noticing changes that weaken them."""

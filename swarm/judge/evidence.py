@@ -1,0 +1,154 @@
+"""What was proved about a result and what was not, and so whether it is verified."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from swarm.judge.gates import Gate
+
+if TYPE_CHECKING:
+    from swarm.judge.judge import Judgement
+
+MAX_SHOWN = 20
+
+
+@dataclass
+class Evidence:
+    """What the judgements of a run's changes add up to. The gates hold the rest."""
+
+    new_tests: list[str] = field(default_factory=list)  # the first few
+    new_test_count: int = 0
+    renamed_test_count: int = 0
+    edited_tests: list[str] = field(default_factory=list)
+    changed_expectations: dict[str, str] = field(default_factory=dict)  # test -> who allowed it
+    untested: list[str] = field(default_factory=list)  # projects that changed, and that no gate tests
+    unowned: list[str] = field(default_factory=list)  # changed files that lie in no project
+
+    def add(self, judgement: "Judgement", allowed_by: str = "") -> None:
+        self.new_tests = [*self.new_tests, *judgement.new_tests][:MAX_SHOWN]
+        self.new_test_count += max(len(judgement.new_tests) - len(judgement.renamed_tests), 0)
+        self.renamed_test_count += len(judgement.renamed_tests)
+        self.edited_tests = sorted({*self.edited_tests, *judgement.edited_tests})
+        self.changed_expectations |= dict.fromkeys(judgement.changed_expectations, allowed_by)
+
+
+class Doubt(NamedTuple):
+    reason: str  # why the result is not verified, or ""
+    stops_landing: bool = False
+
+
+def cover(
+    root: Path, commit: str, changed: Iterable[str], gates: Sequence[Gate], evidence: Evidence
+) -> list[Gate]:
+    """Note which of the changed projects have no tests. Returns gates for those that have gained some.
+
+    This is for detected gates. Whoever names their own has said what covers the project.
+    """
+    from swarm.judge.discovery import discover
+
+    found = discover(root, commit)
+    deepest_first = sorted(found.projects, key=len, reverse=True)
+    owners = {path: next((each for each in deepest_first if _holds(each, path)), None) for path in changed}
+    tested = {gate.folder for gate in gates if gate.kind == "test"}
+    evidence.untested = sorted(set(found.untested).intersection(owners.values()))
+    evidence.unowned = [] if "" in tested else [path for path in owners if owners[path] is None][:MAX_SHOWN]
+    return [
+        Gate.detected(check)
+        for check in found.checks
+        if check.kind == "test"
+        and check.folder not in tested
+        and any(_holds(check.folder, path) for path in owners)
+    ]
+
+
+def _holds(folder: str, path: str) -> bool:
+    return not folder or path.startswith(f"{folder}/")
+
+
+def doubt_about(gates: Sequence[Gate], evidence: Evidence) -> Doubt:
+    for gate in gates:
+        if gate.not_run and gate.kind == "test":
+            return Doubt(f"`{gate.command}` cannot run, since {gate.not_run}", stops_landing=True)
+        if gate.is_untried:
+            return Doubt(f"`{gate.command}` has not run", stops_landing=True)
+        if gate.required and gate.green is False:
+            return Doubt(f"`{gate.command}` does not pass", stops_landing=True)
+        if gate.unusable:
+            return Doubt(
+                f"`{gate.command}` fails with no test passing, so it could not judge", stops_landing=True
+            )
+    if not gates:
+        return Doubt("there is no gate")
+    # A runner that skipped every test has tested nothing.
+    if not any(gate.kind == "test" and (gate.passed or not gate.skipped) for gate in gates):
+        return Doubt("no gate runs a test")
+    if evidence.untested:
+        return Doubt(f"no test covers {_projects(evidence.untested)}")
+    return Doubt("")
+
+
+def why_unfit(gates: Sequence[Gate], *, plan_is_known: bool) -> str:
+    """The cause and the cure, if a gate cannot judge any change. A plan may make it the task to mend one."""
+    for gate in gates:
+        if gate.not_run and gate.kind == "test":
+            cure = "Install it, or name the checks that can run here as `gates` in swarm.toml. Then resume."
+            return f"The gate `{gate.command}` cannot run: {gate.not_run}. {cure}"
+        # A person's own command may be a linter, or may be meant to turn green, so that goes on.
+        is_the_tests = gate.source == "detected" or gate.failed
+        if plan_is_known and gate.unusable and is_the_tests and not gate.required:
+            cure = (
+                "Mend what they need, or name other checks as `gates` in swarm.toml, and resume. If making "
+                "them pass is the task, start the run with --gate and this command."
+            )
+            said = f"`{gate.command}` fails before any change, with no test passing, so it can judge nothing."
+            return f"{said} {cure}\n{gate.output[-1500:]}"
+    return ""
+
+
+def as_json(commit: str, gates: Sequence[Gate], evidence: Evidence) -> dict[str, Any]:
+    ran = [gate for gate in gates if gate.green is not None]
+    expectations = list(evidence.changed_expectations.items())
+    shown = {
+        "commit": commit,
+        "ran": [{"command": gate.command, "green": gate.green} | _counts(gate) for gate in ran],
+        "new_tests": evidence.new_tests,
+        "new_test_count": evidence.new_test_count,
+        "renamed_test_count": evidence.renamed_test_count,
+        "old_failures": [name for gate in ran if not gate.required for name in _failures(gate)][:MAX_SHOWN],
+        "flaky_tests": [test for gate in gates for test in gate.flaky_tests][:MAX_SHOWN],
+        "edited_tests": evidence.edited_tests[:MAX_SHOWN],
+        "changed_expectations": [{"test": test, "allowed_by": who} for test, who in expectations[:MAX_SHOWN]],
+        "changed_expectation_count": len(expectations),
+        "not_checked": _not_checked(gates, evidence),
+    }
+    return {key: value for key, value in shown.items() if value or key == "ran"}
+
+
+def _counts(gate: Gate) -> dict[str, int]:
+    counts = {"passed": gate.passed, "failed": gate.failed, "skipped": gate.skipped}
+    return counts if any(counts.values()) else {}
+
+
+def _failures(gate: Gate) -> list[str]:
+    return gate.failing or ([] if gate.green else [gate.command])
+
+
+def _not_checked(gates: Sequence[Gate], evidence: Evidence) -> list[str]:
+    said = [f"`{gate.command}` did not run, since {gate.not_run}." for gate in gates if gate.not_run]
+    for gate in gates:
+        if gate.unusable:
+            said.append(f"`{gate.command}` fails as a whole, so it showed nothing about the change.")
+        elif gate.green is False and gate.kind == "test":
+            said.append(f"`{gate.command}` has old failures, so any step after its tests was not reached.")
+        elif gate.green and gate.source == "detected" and gate.kind == "test" and not _counts(gate):
+            said.append(f"`{gate.command}` does not report each test, so only its exit code was compared.")
+    if evidence.untested:
+        said.append(f"No test covers {_projects(evidence.untested)}.")
+    if evidence.unowned:
+        said.append(f"These belong to no project that has tests: {', '.join(evidence.unowned)}.")
+    return said
+
+
+def _projects(folders: list[str]) -> str:
+    return ", ".join(f"{folder}/" if folder else "the top folder" for folder in folders[:MAX_SHOWN])

@@ -1,0 +1,131 @@
+"""Running gates on a clean checkout of a commit."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from swarm.environments import SetupFailed
+from swarm.judge.discovery import Check, missing_programs
+from swarm.judge.gates import Gate
+from swarm.judge.results import Recorder, TestResult, plain
+from swarm.workspace.site import Site
+from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
+
+MAX_DIAGNOSED_FILES = 10_000
+# `src/a.py:3`, `src/a.ts(3,5)`, or a path on a line of its own with `  3:5  error` under it.
+_LOCATION = re.compile(r"(?:^|[\s>])([\w@.+/-]{1,300}\.\w{1,8})(?:[:(]\d+|$)")
+_UNDER_A_PATH = re.compile(r"\s+\d+:\d+\s+error")
+
+
+@dataclass(frozen=True)
+class GateRequest:
+    commit: str
+    gates: list[Gate]
+    may_fail: frozenset[str] = frozenset()  # the commands after whose failure the rest still run
+    only_prepare: bool = False  # make the environment and look for the programs, but run nothing
+
+
+@dataclass
+class GateRun:
+    command: str
+    passed: bool
+    output: str = ""  # its last lines
+    tests: dict[str, TestResult] = field(default_factory=dict)
+    diagnostics: dict[str, int] = field(default_factory=dict)  # how often its output points at each file
+    missing: list[str] = field(default_factory=list)  # programs that are not installed
+    finished: bool = True  # False if it ran out of time
+    no_environment: bool = False  # the commit's packages could not be installed
+
+
+class Stopped(Exception):
+    """The run is stopping, so the gates gave no answer."""
+
+
+GateRunner = Callable[[GateRequest], list[GateRun]]
+
+
+def run_gates(site: Site, stop: threading.Event, request: GateRequest) -> list[GateRun]:
+    """Run them in order, up to the first failure that counts."""
+    if not request.gates:
+        return []
+    workspace = Workspace(site, GATE_WORKSPACE)
+    log = site.logs / "gates.log"
+    try:
+        workspace.reset(request.commit, log, stop)
+    except SetupFailed as failure:  # the change under test may have broken it
+        if stop.is_set():
+            raise Stopped from None
+        return [GateRun(gate.command, False, failure.message, no_environment=True) for gate in request.gates]
+    runs = []
+    for gate in request.gates:
+        if request.only_prepare:
+            runs.append(GateRun(gate.command, True, missing=_missing(workspace, gate, log, stop)))
+            continue
+        runs.append(_run(workspace, gate, log, stop))
+        if stop.is_set():
+            raise Stopped
+        if not runs[-1].passed and gate.command not in request.may_fail:
+            break
+    return runs
+
+
+def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> GateRun:
+    seconds, diagnostics = workspace.site.gate_seconds, _Diagnostics(workspace.path)
+    scratch = Path(tempfile.mkdtemp(dir=workspace.scratch))
+    recorder = Recorder(gate.command, workspace.path, scratch, {**os.environ, **workspace.environment()})
+
+    def on_line(line: str) -> None:
+        recorder.on_line(line)
+        diagnostics.read(line)
+
+    # With CI set, test runners neither watch for changes nor write new snapshots.
+    ended = workspace.shell(
+        recorder.command, log, seconds, stop, recorder.variables | {"CI": "true"}, on_line
+    )
+    finished = ended.ending == "exited"
+    how = f"exit code {ended.code}" if finished else f"over {seconds:g} s"
+    mask = workspace.site.secrets.mask
+    tests = {
+        mask(id): TestResult(test.status, mask(test.message), test.file)
+        for id, test in recorder.results().items()
+    }
+    output = f"{plain(ended.tail).strip()}\n({how})".strip()
+    return GateRun(
+        gate.command, finished and ended.code == 0, output, tests, diagnostics.counts, [], finished
+    )
+
+
+def _missing(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> list[str]:
+    path = workspace.environment().get("PATH", os.environ.get("PATH", os.defpath))
+    if gate.programs:
+        check = Check(gate.command, gate.folder, gate.kind, "", tuple(gate.programs))
+        return missing_programs(check, workspace.path, path)
+    # A script of the project's may be a subtask's to write, so only a bare name must be there already.
+    first = re.match(r"([\w.+-]+)(\s|$)", gate.command)
+    if not first or shutil.which(first[1], path=path):
+        return []
+    is_builtin = workspace.run(["sh", "-c", f"command -v {shlex.quote(first[1])}"], log, 60, stop).code == 0
+    return [] if is_builtin else [first[1]]
+
+
+class _Diagnostics:
+    """Counts a linter's complaints for each file, so that one that was red already can still be compared."""
+
+    def __init__(self, tree: Path) -> None:
+        self.counts: Counter[str] = Counter()
+        self._top = f"{tree}/"
+        self._last = ""
+
+    def read(self, line: str) -> None:
+        line = plain(line[:1000]).replace(self._top, "")
+        if found := _LOCATION.search(line):
+            self._last = found[1].removeprefix("./")
+        if (found or _UNDER_A_PATH.match(line)) and len(self.counts) < MAX_DIAGNOSED_FILES:
+            self.counts[self._last] += 1

@@ -1,0 +1,3 @@
+from tests.swarm.conftest import bench
+
+__all__ = ["bench"]
