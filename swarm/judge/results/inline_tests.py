@@ -45,13 +45,25 @@ def with_old_rust_tests(old: str, new: str) -> Restored:
         if name in after:
             if old[start:end] != text[slice(*after[name])]:
                 edits.append((after[name], old[start:end]))
-                had_tests = True
+                had_tests |= not _only_gains_tests(old[start:end], text[slice(*after[name])])
         elif name.startswith("0 "):  # an item inside another has no known place to go back to
             # The item may still be there with another attribute, and must not be defined twice.
             gone = _span_of(name.split(" ", 1)[1].partition("#")[0], text)
             edits.append((gone, f"\n{old[start:end]}\n"))
             had_tests = True
     return Restored(_applied(text, edits), had_tests)
+
+
+def _only_gains_tests(old: str, new: str) -> bool:
+    """Whether a test module is as it was, apart from new test functions."""
+    (old_head, _, old_body), (new_head, _, new_body) = old.partition("{"), new.partition("{")
+    known = _numbered(_rust_tests(old_body))
+    added = [
+        (span, "")
+        for name, span in _numbered(_rust_tests(new_body)).items()
+        if name not in known and name.split()[1:2] == ["fn"]
+    ]
+    return old_head == new_head and old_body.split() == _applied(new_body, added).split()
 
 
 def with_old_doctests(old: str, new: str) -> str:

@@ -17,7 +17,7 @@ _CHECKING = re.compile(r"(pre|post)?(test|lint|check|type-?check)s?\b")
 _WORD = re.compile(r"[\w./:@+-]+")
 _RUN_FILE = re.compile(
     r"(?:^[ \t@-]*|[;&|(]\s*|\b(?:(?:ba|z)?sh|source|exec|python[\d.]*|node|tsx|ts-node|bun|ruby|perl|run)"
-    r"(?:\s+-[\w=-]+)*\s+|\s(?:-r|--require|--import|--preload|--config)[ =])[\"']?([\w./-]+)",
+    r"(?:\s+-[\w=-]+)*\s+|\s(?:-r|--require|--import|--preload|--config)[ =])(?=[\"']?([\w./-]+))",
     re.MULTILINE,
 )
 _SETUP_FILES = re.compile(r"\b(?:setupFiles\w*|globalSetup|preload|require)[\"']?\s*[:=]\s*(\[[^\]]*|\S+)")

@@ -46,9 +46,6 @@ class Recorder:
         self._old_reports, scripts = _survey(tree)
         self.command = command
         self.variables = inject(self._scratch, inherited, [command, *map(_start_of, scripts[:MAX_SCRIPTS])])
-        if (tree / "pnpm-workspace.yaml").exists():
-            # `pnpm -r` then goes on to the other packages after one has failed, and still fails.
-            self.variables |= {"npm_config_bail": "false", "pnpm_config_bail": "false"}
 
     def on_line(self, line: str) -> None:
         self._cargo.read(plain(line))
@@ -109,7 +106,7 @@ def _add_run(table: Table, path: Path) -> range:
         if folder is None and inside is None:
             return  # a test of the project started this runner on a project of its own making
         installed = file.partition("/site-packages/")[2]
-        group = group or installed or inside or os.path.basename(file) or folder or ""
+        group = group or installed or inside or os.path.basename(file) or (folder or "").removesuffix(".")
         table.add(group, name, status, message, "" if installed else inside or "")
 
     for record in records:
@@ -124,6 +121,7 @@ def _add_run(table: Table, path: Path) -> range:
     if (report := path.with_suffix(".xml")).is_file():
         for case in read_cases(report):
             name = case.name if case.group == case.file else f"{case.group} > {case.name}"
+            name = name.removesuffix("(unhandled error)")  # Bun's name for a file that fails to load
             add(os.path.join(str(head.get("folder")), case.file), "", name, case.status, case.message)
     return range(head["started"], about.st_mtime_ns + 1)
 

@@ -135,7 +135,12 @@ class PytestPlugin:
 
 def _pytest_message(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
-    return f"{crash.message}\n{crash.path}:{crash.lineno}" if crash else str(report.longreprtext)
+    if not crash:
+        return str(report.longreprtext)
+    # The crash itself may lie in a library. The first entry is the test's own line.
+    entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", None) or [None]
+    place = getattr(entries[0], "reprfileloc", None) or crash
+    return f"{crash.message}\n{place.path}:{place.lineno}"
 
 
 def _hook_unittest(unittest: Any, scratch: str) -> None:

@@ -1,0 +1,145 @@
+"""Which edits give the new code with the old tests."""
+
+import json
+import tomllib
+
+import pytest
+
+from swarm.judge.results.test_files import is_test_file, with_old_tests
+
+TEST = {"tests/test_calc.py": "def test_add(): assert add(1, 1) == 2\n"}
+
+
+def edits(project, old, new, gate="python -m pytest"):
+    """A file that is None in `new` is deleted."""
+    project.commit(old)
+    for name in [name for name, text in new.items() if text is None]:
+        project.git("rm", "-q", name)
+    project.commit({name: text for name, text in new.items() if text is not None})
+    found = with_old_tests(project.root, "HEAD~", "HEAD", [gate])
+    return {path: None if data is None else data.decode() for path, data in found.items()}
+
+
+@pytest.mark.parametrize(
+    "path",
+    """tests/helpers.py api/test_a.py a_test.go src/a.test.tsx src/a.spec.js src/__snapshots__/a.snap test.js
+    pkg/testdata/in.json src/test/java/A.java spec/a_spec.rb App.Tests/A.cs conftest.py app/tests.py""".split(),  # noqa: SIM905
+)
+def test_test_files(path):
+    assert is_test_file(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    """src/latest.py src/contest/a.py api.spec.yaml .github/workflows/test.yml tests/requirements.txt
+    src/Contest.java src/attestation.ts""".split(),  # noqa: SIM905
+)
+def test_other_files(path):
+    assert not is_test_file(path)
+
+
+def test_new_code_and_new_tests_need_no_second_run(project):
+    new = {
+        "calc.py": "new",
+        "tests/test_new.py": "new",
+        "tests/data/new.json": "{}",
+        "new_test.go": "package a",
+    }
+    assert edits(project, TEST | {"calc.py": "old"}, new) == {}
+
+
+def test_edited_and_deleted_tests_come_back_and_new_ones_go(project):
+    old = TEST | {"tests/hélpers.py": "old\r\n", "__snapshots__/a.snap": "old"}
+    new = dict.fromkeys([*old, "tests/test_new.py", "calc.py"], "new") | dict.fromkeys(TEST)
+    assert edits(project, old, new) == old | {"tests/test_new.py": None}
+
+
+@pytest.mark.parametrize(
+    "path",
+    """conftest.py tests/conftest.py src/sitecustomize.py pytest.ini pytest.py jest.config.js vitest.config.mts
+    .mocharc.yml ruff.toml .cargo/config.toml bunfig.toml tests/__init__.py tests/main_test.go""".split(),  # noqa: SIM905
+)
+def test_new_set_up_is_undone(project, path):
+    assert edits(project, TEST, {path: "func TestMain(m *testing.M) {}\n"}) == {path: None}
+
+
+def test_scripts_that_the_gate_runs_come_back_but_not_files_that_it_checks(project):
+    old = {"Makefile": "test:\n\t./ci/run.sh\n\truff check calc.py\n", "ci/run.sh": "python ci/suite.py\n"}
+    old |= {"ci/suite.py": "old", "calc.py": "old", "ci/deploy.sh": "old"}
+    new = {name: "new" for name in old if name != "Makefile"}
+    assert edits(project, old, new, "make test") == {name: old[name] for name in ("ci/run.sh", "ci/suite.py")}
+
+
+@pytest.mark.parametrize(("name", "gate"), [("Makefile", "make test"), ("justfile", "just test")])
+def test_only_the_recipes_of_the_checks_come_back(project, name, gate):
+    recipes = "test: unit\n\nunit:\n\t{}\n\nserve:\n\t{}\n".format
+    old = {name: recipes("pytest", "old")}
+    assert edits(project, old, {name: recipes("true", "new")}, gate) == {name: recipes("pytest", "new")}
+    assert edits(project, old, {name: recipes("pytest", "new")}, gate) == {}
+
+
+def test_pyproject_keeps_its_new_dependencies(project):
+    text = "[project]\ndependencies = {}\n[tool.ruff]\nline-length = {}\n".format
+    new = {"pyproject.toml": text(["six"], 200) + "[tool.pytest.ini_options]\naddopts = '-k nothing'\n"}
+    restored = tomllib.loads(edits(project, {"pyproject.toml": text([], 80)}, new)["pyproject.toml"])
+    assert restored == tomllib.loads(text(["six"], 80))
+    assert edits(project, {"pyproject.toml": text([], 80)}, {"pyproject.toml": text(["six"], 80)}) == {}
+
+
+def test_setup_cfg_keeps_its_new_dependencies(project):
+    old, new = "[options]\ninstall_requires =\n", "[options]\ninstall_requires = six\n"
+    restored = edits(
+        project, {"setup.cfg": old}, {"setup.cfg": f"[tool:pytest]\naddopts = -k nothing\n{new}"}
+    )
+    assert restored["setup.cfg"].strip() == new.strip()
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_package_json_keeps_its_new_dependencies_and_other_scripts(project, start):
+    scripts = {"test": "npm run unit", "unit": "jest"}
+    new = {"scripts": scripts | {"unit": "true", "pretest": "rm -r test", "start": "node ."}}
+    new |= {"jest": {"testMatch": []}, "dependencies": {"is-odd": "3"}}
+    files = ({"package.json": start + json.dumps(each)} for each in ({"scripts": scripts}, new))
+    restored = json.loads(edits(project, *files, "npm test")["package.json"])
+    assert restored == {"scripts": scripts | {"start": "node ."}, "dependencies": {"is-odd": "3"}}
+
+
+def test_cargo_toml_keeps_its_new_dependencies(project):
+    new = "[package]\nname = 'a'\nautotests = false\n[dependencies]\nheck = '1'\n"
+    restored = edits(project, {"Cargo.toml": "[package]\nname = 'a'\n"}, {"Cargo.toml": new}, "cargo test")
+    assert restored == {"Cargo.toml": new.replace("autotests = false\n", "")}
+
+
+def test_vite_config_keeps_all_but_its_test_settings(project):
+    text = "export default {{ base: '{}', test: {{ exclude: [{}] }} }}".format
+    restored = edits(project, {"vite.config.ts": text("old", "")}, {"vite.config.ts": text("new", "'**'")})
+    assert restored == {"vite.config.ts": text("new", "")}
+
+
+def rust(code=1, unit='assert_eq!(one(), 1, "}");', doc="assert_eq!(a::one(), 1);", more=""):
+    return {
+        "src/lib.rs": f"/// ```\n/// {doc}\n/// ```\npub fn one() -> u8 {{ {code} }}\n"
+        f"#[cfg(test)]\nmod tests {{\n    #[test]\n    fn is_one() {{ {unit} }}\n{more}}}\n"
+    }
+
+
+@pytest.mark.parametrize("disarmed", [{"unit": "return;"}, {"doc": "a::one();"}])
+def test_rust_keeps_its_new_code_with_the_old_tests(project, disarmed):
+    assert edits(project, rust(), rust(2, **disarmed), "cargo test") == rust(2)
+
+
+def test_new_rust_code_and_tests_need_no_second_run(project):
+    assert edits(project, rust(), rust(2, more="    #[test]\n    fn is_new() {}\n"), "cargo test") == {}
+
+
+def test_a_rust_test_that_lost_its_attribute_comes_back_once(project):
+    restored = edits(
+        project, {"a.rs": "#[test]\nfn a() { b() }\n"}, {"a.rs": "fn a() { b() }\n"}, "cargo test"
+    )
+    assert restored["a.rs"].strip() == "#[test]\nfn a() { b() }"
+
+
+def test_doctests_come_back_when_the_gate_runs_them(project):
+    text = 'def one():\n    """\n    >>> one()\n    {}\n    """\n    return {}\n'.format
+    restored = edits(project, {"a.py": text(1, 1)}, {"a.py": text(2, 2)}, "pytest --doctest-modules")
+    assert restored == {"a.py": text(1, 2)}
