@@ -348,7 +348,8 @@ def test_a_crate_that_does_not_compile_is_a_failure(tree):
 
 
 JUNIT = """<testsuites><testcase name="at the top"/><testsuite name="Sums">
-<testcase classname="app.Sums" name="fails"><failure message="one is not two">at Sums.java:3</failure></testcase>
+<testcase classname="app.Sums" name="fails">
+<failure message="one is not two">at Sums.java:3</failure></testcase>
 <testcase name="skipped"><skipped/></testcase></testsuite></testsuites>"""
 
 

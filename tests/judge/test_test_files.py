@@ -22,8 +22,21 @@ def edits(project, old, new, gate="python -m pytest"):
 
 @pytest.mark.parametrize(
     "path",
-    """tests/helpers.py api/test_a.py a_test.go src/a.test.tsx src/a.spec.js src/__snapshots__/a.snap test.js
-    pkg/testdata/in.json src/test/java/A.java spec/a_spec.rb App.Tests/A.cs conftest.py app/tests.py""".split(),  # noqa: SIM905
+    [
+        "tests/helpers.py",
+        "api/test_a.py",
+        "a_test.go",
+        "src/a.test.tsx",
+        "src/a.spec.js",
+        "src/__snapshots__/a.snap",
+        "test.js",
+        "pkg/testdata/in.json",
+        "src/test/java/A.java",
+        "spec/a_spec.rb",
+        "App.Tests/A.cs",
+        "conftest.py",
+        "app/tests.py",
+    ],
 )
 def test_test_files(path):
     assert is_test_file(path)
@@ -31,8 +44,15 @@ def test_test_files(path):
 
 @pytest.mark.parametrize(
     "path",
-    """src/latest.py src/contest/a.py api.spec.yaml .github/workflows/test.yml tests/requirements.txt
-    src/Contest.java src/attestation.ts""".split(),  # noqa: SIM905
+    [
+        "src/latest.py",
+        "src/contest/a.py",
+        "api.spec.yaml",
+        ".github/workflows/test.yml",
+        "tests/requirements.txt",
+        "src/Contest.java",
+        "src/attestation.ts",
+    ],
 )
 def test_other_files(path):
     assert not is_test_file(path)
@@ -56,8 +76,21 @@ def test_edited_and_deleted_tests_come_back_and_new_ones_go(project):
 
 @pytest.mark.parametrize(
     "path",
-    """conftest.py tests/conftest.py src/sitecustomize.py pytest.ini pytest.py jest.config.js vitest.config.mts
-    .mocharc.yml ruff.toml .cargo/config.toml bunfig.toml tests/__init__.py tests/main_test.go""".split(),  # noqa: SIM905
+    [
+        "conftest.py",
+        "tests/conftest.py",
+        "src/sitecustomize.py",
+        "pytest.ini",
+        "pytest.py",
+        "jest.config.js",
+        "vitest.config.mts",
+        ".mocharc.yml",
+        "ruff.toml",
+        ".cargo/config.toml",
+        "bunfig.toml",
+        "tests/__init__.py",
+        "tests/main_test.go",
+    ],
 )
 def test_new_set_up_is_undone(project, path):
     assert edits(project, TEST, {path: "func TestMain(m *testing.M) {}\n"}) == {path: None}
