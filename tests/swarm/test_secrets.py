@@ -1,9 +1,12 @@
 """Careless workers in real runs. Every secret here is made up."""
 
 import os
+import sys
 
 import pytest
 
+from hive.errors import Refusal
+from swarm import tools
 from swarm.workspace.places import log_folder, user_state
 from tests.support.leaks import places_holding
 from tests.support.programs import need
@@ -122,6 +125,31 @@ def test_what_looks_like_a_credential_waits_for_a_person(bench):
     done = bench.run(step("Add a client", "printf 'AKIA%s' Q3EGRZ7XWN5TB2LM > a.py", ["a.py"]))
     assert done["status"] == "awaiting_approval"
     assert "adds what looks like an AWS key to a.py" in done["subtasks"][0]["question"]
+
+
+def test_a_subagent_cannot_complete_with_a_secret(bench, project, session):
+    bench.config("gates = ['cat api/.env']")
+    plan = {"epic": {"title": "t"}, "subtasks": [step("a", files=["a"])]}
+    cell = tools.swarm_run(session, plan, hosted=True)["subtasks"][0]["id"]
+    worker = session.acting_as(tools.swarm_spawn_subtask(session, cell)["agent_name"])
+    project.write({"a": VALUE})
+    with pytest.raises(Refusal, match=r"DB_PASSWORD in api/\.env"):
+        tools.swarm_complete(worker, cell, "Wrote a")
+    project.write({"a": "fine"})
+    tools.swarm_complete(worker, cell, f"Logged in with {VALUE}")
+    session.store.flush()
+    project.git("prune")  # to read the checkout, git made an object of the refused file, under no ref
+    assert places_holding(VALUE, project) == []
+
+
+def test_the_name_and_message_of_a_failed_test_are_masked(bench, project):
+    test = "import pytest\n@pytest.mark.parametrize('line', open('api/.env').read().split())\n"
+    project.commit(
+        {"test_a.py": f"{test}def test_a(line):\n    assert not open('a').read(), line\n", "a": ""}
+    )
+    done = bench.run(step("Break", "echo a > a", ["a"]), attempts=1, gates=[f"{sys.executable} -m pytest -q"])
+    assert "DB_PASSWORD=[redacted]" in done["subtasks"][0]["error"]
+    assert places_holding(VALUE, project) == []
 
 
 def test_logs_are_private(bench, session):
