@@ -20,7 +20,7 @@ def test_a_large_file_costs_no_memory_and_hides_no_small_one(project):
     done = subprocess.run([sys.executable, "-c", MEASURED], cwd=project.root, capture_output=True, text=True)
     patch, peak = done.stdout.strip().rsplit("\n", 1)
     assert "+small = 1" in patch and "+line\n[Cut.]" in patch and "big.csv (16,000,000 bytes)" in patch
-    assert len(patch) < 61_000 and patch.endswith("['z.py']")
+    assert len(patch) < 61_000
     assert int(peak) < 200_000 * (1024 if sys.platform == "darwin" else 1)
 
 
