@@ -50,6 +50,7 @@ REPOSITORIES = (
     _cargo("rapidfuzz/strsim-rs", "43d4443"),
     _cargo("withoutboats/heck", "252c190"),
     _python("pallets/itsdangerous", "672971d", "uv sync -q --frozen"),
+    _python("pallets/markupsafe", "1251593", "uv sync -q --frozen"),
     _python("python-humanize/humanize", "c3a124c", f"{_VENV} -e '.[tests]'"),
     _python("theskumar/python-dotenv", "bca6644", f"{_VENV} -r requirements.txt -e '.[cli]'"),
     _python("python-poetry/cleo", "8c3f1bb", "POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install -q"),
@@ -106,8 +107,18 @@ def check_out(root: Path, commit: str) -> None:
 
 def run_tests(repository: Repository, root: Path) -> tuple[bool, Counter[str]]:
     """Whether the files as they stand pass their tests, and the names of the tests that passed."""
+    code, output = run_directly(repository.test, root)
+    return code == 0, passed_in(repository, output)
+
+
+def passed_in(repository: Repository, output: str) -> Counter[str]:
+    return Counter(re.findall(repository.passed, output, re.MULTILINE))
+
+
+def run_directly(command: str, root: Path, seconds: float = MAX_TEST_SECONDS) -> tuple[int, str]:
+    """The exit code, which is 124 if it ran out of time, and the output without colours."""
     done = subprocess.run(
-        ["timeout", str(MAX_TEST_SECONDS), "sh", "-c", repository.test],
+        ["timeout", str(seconds), "sh", "-c", command],
         cwd=root,
         env=os.environ | {"CI": "true"},
         stdin=subprocess.DEVNULL,
@@ -116,8 +127,7 @@ def run_tests(repository: Repository, root: Path) -> tuple[bool, Counter[str]]:
         text=True,
         errors="replace",
     )
-    output = re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
-    return done.returncode == 0, Counter(re.findall(repository.passed, output, re.MULTILINE))
+    return done.returncode, re.sub(r"\x1b\[[\d;]*m", "", done.stdout)
 
 
 def run_plan(root: Path, title: str, files: list[str], command: str, *options: str) -> dict[str, Any]:
