@@ -57,6 +57,8 @@ CASES = {
     "pnpm": Case("package.json", "node_modules", "pnpm install", "pnpm install --frozen-lockfile"),
     "pip": Case("pyproject.toml", ".venv", _PIP, _PIP),
     "uv": Case("pyproject.toml", ".venv", "uv sync", "uv sync --locked"),
+    # By default uv makes hard links into its cache, which a workspace must not have.
+    "uv-copy": Case("pyproject.toml", ".venv", "uv sync", "uv sync --locked --link-mode=copy"),
 }
 
 
@@ -97,7 +99,7 @@ def main() -> None:
     for name in sys.argv[1:] or CASES:
         if name not in CASES:
             sys.exit(f"There is no case {name!r}. Choose from: {', '.join(CASES)}.")
-        if name != "pip" and not shutil.which(name):
+        if not shutil.which(CASES[name].install.split()[0]):
             print(f"{name} is not installed, so it is left out.")
             continue
         with scratch() as folder:

@@ -76,11 +76,12 @@ def _write_launchers(context: Context, projects: list[Project]) -> dict[str, str
         return {}
     folder = context.outside / "launchers"
     cases = []
-    for project in reversed(pythons):  # the deepest folder comes first
+    for project in [*sorted(pythons, key=lambda each: -len(each.folder)), pythons[0]]:
         own = project.variables()
         settings = [f"{name}={shlex.quote(value)}" for name, value in own.items() if name != "PATH"]
         settings.append(f'PATH={shlex.quote(own["PATH"])}:"$PATH"')
-        pattern = "*" if project is pythons[0] else shlex.quote(f"{context.tree / project.folder}/") + "*"
+        is_default = len(cases) == len(pythons)
+        pattern = "*" if is_default else shlex.quote(f"{context.tree / project.folder}/") + "*"
         cases.append(f"{pattern}) export {' '.join(settings)};;")
     launchers = shlex.quote(f"{folder}:")
     script = [

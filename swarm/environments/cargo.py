@@ -63,11 +63,11 @@ class CargoProject(Project):
         if files.is_direct(self._target) and files.names_in(self._target) not in ([], [".gitignore"]):
             manifests = (load(self.context.tree / crate / "Cargo.toml") for crate in self._crates)
             _keep_dependencies(
-                self._target, {table(manifest, "package").get("name") for manifest in manifests}
+                self._target, {str(table(manifest, "package").get("name")) for manifest in manifests}
             )
 
 
-def _keep_dependencies(folder: Path, own: set[object], depth: int = 0) -> None:
+def _keep_dependencies(folder: Path, own: set[str], depth: int = 0) -> None:
     """Each build is named NAME-HASH, in a profile's folder such as `debug` or `TRIPLE/release`."""
     units = (name.rpartition("-") for name in files.names_in(folder / ".fingerprint"))
     hashes = {unit for name, _, unit in units if name not in own}

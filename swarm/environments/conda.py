@@ -26,5 +26,5 @@ def install_command(prefix: Path, file: str) -> list[str]:
 def variables(prefix: Path) -> dict[str, str]:
     # By default a package's files are hard links into the shared cache.
     settings = {f"{tool}_ALWAYS_{what}": "true" for tool in ("CONDA", "MAMBA") for what in ("COPY", "YES")}
-    settings |= {f"{tool}_REGISTER_ENVS": "false" for tool in ("CONDA", "MAMBA")}  # in the user's list
+    settings["CONDA_REGISTER_ENVS"] = "false"  # in the user's list of environments
     return settings | {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": str(prefix)}

@@ -185,7 +185,10 @@ class Environment:
 
 
 def _has_its_packages(project: Project, record: Record) -> bool:
-    project.sweep()
+    try:
+        project.sweep()
+    except OSError:  # a worker has taken away a permission
+        return False
     return project.fingerprint(list(map(Path, record.places))) == record.places_fingerprint
 
 

@@ -137,6 +137,8 @@ class Move:
         said = os.readlink(link)
         meant = os.path.normpath(os.path.join(os.path.dirname(original), said))
         wanted = os.fsdecode(self.apply(os.fsencode(meant)))
-        if os.path.normpath(os.path.join(os.path.dirname(link), said)) != wanted:
+        if wanted == meant and os.path.isfile(meant) and Path(link).parent.name != "bin":
+            copy(Path(meant).resolve(), Path(link))  # a file in a shared cache, and not an interpreter
+        elif os.path.normpath(os.path.join(os.path.dirname(link), said)) != wanted:
             os.unlink(link)
             os.symlink(wanted, link)

@@ -1,5 +1,6 @@
 """Go, whose caches are read-only or keyed by content, so that workspaces can share them."""
 
+from swarm.environments import files
 from swarm.environments.context import CommandFailed, Context, SetupFailed, is_sample
 from swarm.environments.project import Project
 
@@ -8,8 +9,10 @@ class GoProject(Project):
     kind = "go"
 
     def variables(self) -> dict[str, str]:
-        programs = str(self.context.outside / "go")  # for `go install`
-        return {"GOBIN": programs, "PATH": programs}
+        return dict.fromkeys(("GOBIN", "PATH"), str(self.context.outside / "go"))
+
+    def sweep(self) -> None:
+        files.remove(self.context.outside / "go")  # `go install` built these from an earlier commit
 
     def provide(self) -> bool:
         if self.changed_inputs():

@@ -103,11 +103,11 @@ def load(path: Path) -> dict[str, Any]:
 
         try:
             return table(yaml.safe_load(text))
-        except yaml.YAMLError:
+        except (yaml.YAMLError, ValueError, RecursionError):
             return {}
     try:
         return table(json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
 
 
@@ -118,8 +118,12 @@ def table(value: object, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
 def strings(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+    return [item for item in items(value) if isinstance(item, str)]
 
 
 def install_input(path: Path) -> str:

@@ -104,7 +104,8 @@ def variables(manager: Manager, theirs: Path) -> dict[str, str]:
     if manager is BERRY:
         return {"YARN_NM_MODE": "classic"}
     if manager is BUN:
-        return {"BUN_OPTIONS": f"{os.environ.get('BUN_OPTIONS', '')} {_BUN_BACKEND}".strip()}
+        options = f"{os.environ.get('BUN_OPTIONS', '')} {_BUN_BACKEND}".strip()
+        return {"BUN_OPTIONS": options, "BUN_INSTALL_GLOBAL_STORE": "0"}
     if manager is not PNPM:
         return {}
     settings = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from swarm.environments.files import read_text
-from swarm.environments.manifests import load, strings, table
+from swarm.environments.manifests import items, load, strings, table
 from swarm.environments.venvs import normal_name
 
 Choices = dict[str, list[str]]  # an extra or a group -> its requirements
@@ -78,9 +78,10 @@ class Pyproject:
     @property
     def uv_conflicts(self) -> list[list[str]]:
         """Sets of `uv sync` options of which only one may be given."""
+        conflicts = table(self.data, "tool", "uv").get("conflicts")
         return [
-            [f"--{kind}={name}" for choice in rivals for kind, name in table(choice).items()]
-            for rivals in table(self.data, "tool", "uv").get("conflicts", [])
+            [f"--{kind}={name}" for choice in items(rivals) for kind, name in table(choice).items()]
+            for rivals in items(conflicts)
         ]
 
     def names_another_version(self, installed: str) -> bool:

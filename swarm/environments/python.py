@@ -284,11 +284,14 @@ def find_projects(context: Context) -> list[Project]:
         elif not found[folders[0]] and not context.present(folders[0], "uv.lock"):  # uv would not use it
             found[folders[0]] = active
 
+    if active and not found[folders[0]] and not context.present(folders[0], *_LOCKS):
+        folders.sort(key=lambda folder: found[folder] != active)  # the first one is the default
+
     members: dict[str, list[str]] = {}
     for folder in folders:
         if not members or found[folder] or context.present(folder, *_LOCKS, *CONDA_FILES):
             members[folder] = []
         else:
             above = [root for root in members if is_within(folder, root)]
-            members[above[-1] if above else folders[0]].append(folder)
+            members[max(above, key=len, default=folders[0])].append(folder)
     return [PythonProject(context, folder, shared, found[folder]) for folder, shared in members.items()]

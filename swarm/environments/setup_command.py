@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from swarm.environments import files, node, python, venvs
+from swarm.environments import activation, cargo, files, go, node, python, venvs
 from swarm.environments.context import CommandFailed, Context, SetupFailed
 from swarm.environments.project import Project
 
@@ -15,7 +15,8 @@ class SetupCommand(Project):
     def __init__(self, context: Context, command: str) -> None:
         super().__init__(context, "", [path for path in context.manifests if not path.endswith(".po")])
         self._command = command
-        self._node = node.find_projects(context)
+        # These are not installed, but their settings keep the command's own installs apart from the user's.
+        self._detected = [project for each in (node, cargo, go) for project in each.find_projects(context)]
         self._python = python.project_folders(context)
         self._prefix = context.outside / "python"  # where the command's `pip install` lands
 
@@ -28,14 +29,11 @@ class SetupCommand(Project):
         return [self._prefix] if self._python else []
 
     def variables(self) -> dict[str, str]:
-        variables: dict[str, str] = {}
-        for project in reversed(self._node):
-            variables |= project.variables()
+        sets = [project.variables() for project in self._detected]
         made = (venvs.find_in(self.context.tree / folder) for folder in ("", *self._python))
         if prefix := next(filter(None, made), self._prefix if self._python else None):
-            variables |= venvs.variables(prefix)
-            variables["UV_PROJECT_ENVIRONMENT"] = ".venv"
-        return variables
+            sets.insert(0, venvs.variables(prefix) | {"UV_PROJECT_ENVIRONMENT": ".venv"})
+        return activation.combine(sets)
 
     def provide(self) -> bool:
         if self._python:
@@ -50,5 +48,6 @@ class SetupCommand(Project):
             raise SetupFailed("invalid", f"{said}\nFix `worktree.setup` in swarm.toml.") from None
 
     def sweep(self) -> None:
-        for project in self._node:
-            project.sweep()
+        for project in self._detected:
+            if project.kind == "node":
+                project.sweep()

@@ -91,7 +91,7 @@ def test_an_environment_with_no_lock_file_is_copied_and_added_to(
     project.write(
         IGNORED | python_package() | {"requirements-dev.txt": "dep\n", "requirements-docs.txt": "no\n"}
     )
-    sh(project.root, f"uv venv '{theirs}' && uv pip install -p '{theirs}' -e . dep")
+    sh(project.root, f"uv venv '{theirs}' && uv pip install -p '{theirs}' --link-mode=symlink -e . dep")
     save(project)
     if place == "else where":
         monkeypatch.setenv("VIRTUAL_ENV", str(theirs))
@@ -99,6 +99,7 @@ def test_an_environment_with_no_lock_file_is_copied_and_added_to(
     bench = workspace()
     assert (bench.commands, bench.sh(WHERE)) == ([], f"{bench.tree}/src/app/__init__.py")
     assert bench.sh("dep").startswith(str(bench.folder))
+    assert bench.sh('find "$VIRTUAL_ENV/lib" -type l') == ""
     bench.commit("echo extra >> requirements-dev.txt && echo 'dependencies = [\"unused\"]' >> pyproject.toml")
     bench.reset()
     assert has(bench, "extra, unused")
@@ -151,6 +152,15 @@ def test_each_sub_folder_runs_in_its_own_environment(project, workspace):
         f"{bench.tree}/jobs/.venv",
     ]
     assert bench.sh("cd api && uv run dep") == f"{bench.tree}/api/.venv"
+
+
+def test_the_active_environment_of_a_sub_folder_serves_the_root_too(project, workspace, monkeypatch):
+    need("uv")
+    project.commit(IGNORED | python_package(folder="api") | {"pyproject.toml": "[tool.ruff]\n"})
+    sh(project.root / "api", "uv venv && uv pip install -e .")
+    monkeypatch.setenv("VIRTUAL_ENV", str(project.root / "api/.venv"))
+    bench = workspace()
+    assert bench.sh(WHERE) == f"{bench.tree}/api/src/app/__init__.py"
 
 
 def test_a_uv_workspace_is_installed_once(project, workspace):
