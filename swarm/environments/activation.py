@@ -75,7 +75,7 @@ def _write_launchers(context: Context, projects: list[Project]) -> dict[str, str
     if len(pythons) < 2:
         return {}
     folder = context.outside / "launchers"
-    cases = []
+    cases: list[str] = []
     for project in [*sorted(pythons, key=lambda each: -len(each.folder)), pythons[0]]:
         own = project.variables()
         settings = [f"{name}={shlex.quote(value)}" for name, value in own.items() if name != "PATH"]

@@ -82,7 +82,8 @@ class NodeProject(Project):
         self._run(*self.manager.locked)
 
     def install_unlocked(self) -> None:
-        if any(map(node_builds.dependencies, self.packages.values())) or len(self.packages) > 1:
+        manifest = self.packages[self.folder]  # one that cannot be read is empty, and the manager says why
+        if not manifest or node_builds.dependencies(manifest) or len(self.packages) > 1:
             self._run(*self.manager.unlocked)
 
     def lacks_packages(self) -> bool:
