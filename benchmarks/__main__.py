@@ -13,6 +13,7 @@ PARTS = {
     "runner": "runner",
     "environments": "environments",
     "sandbox": "sandbox",
+    "judging": "judging.speed",
     "shell": "shell",
     "cluster": "cluster",
     "surfaces": "surfaces",
