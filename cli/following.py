@@ -8,7 +8,7 @@ import click
 
 from cli.dispatch import to_json
 from cli.output import one_line, say
-from swarm.runs.record import Record
+from swarm.records.record import Record
 
 FRAME_SECONDS = 0.2
 
@@ -19,12 +19,12 @@ def in_background() -> bool:
 
 
 def leave_running(record: Record, as_json: bool) -> None:
-    from swarm.runs.launch import launch
-    from swarm.runs.summary import summarise
+    from swarm.api.launch import launch
+    from swarm.api.summary import summarise
 
     run = record.run
     launch(record)
-    warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.turns)
+    warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.attempts)
     said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
     click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
     if as_json:
@@ -38,7 +38,7 @@ def follow(record: Record, wait_for_end: Callable[[float], bool], *, after: int 
 
     def news() -> list[str]:
         nonlocal after
-        events = record.events(after)
+        events = record.story(after)
         after = events[-1]["id"] if events else after
         return [
             f"{datetime.fromtimestamp(event['at']):%H:%M:%S} {one_line(event['text'])}" for event in events

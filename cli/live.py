@@ -11,10 +11,9 @@ from rich.text import Text
 
 from cli.output import one_line
 from cli.views.swarm import cost, quota_left
-from swarm.runs.record import Record
-from swarm.runs.state import Turn
-from swarm.runs.summary import cost_of
-from swarm.runs.waiting import quotas_of, waiting_because
+from swarm.api.summary import cost_of, question_of, quotas_of, waiting_because
+from swarm.model.attempt import Attempt
+from swarm.records.record import Record
 from swarm.workspace.places import log_folder, turn_log
 
 BAR = 16
@@ -38,18 +37,18 @@ def show_live(record: Record, news: Callable[[], list[str]], wait_for_end: Calla
 def frame(record: Record, most_rows: int) -> RenderableType:
     """Each cell is a Text, so that brackets in a title are not read as markup."""
     run, now = record.run, record.store.now()
-    latest = {turn.subject: turn for turn in record.turns}
-    rows: list[tuple[Turn | None, str, str, str]] = [
+    rows: list[tuple[Attempt | None, str, str, str]] = [
         (
-            latest.get(each.id),
-            each.title,
-            "blocked" if each.status == "blocked" else "approval",
-            each.question,
+            task.last if task.attempts else None,
+            task.title,
+            "blocked" if task.status == "blocked" else "approval",
+            question_of(record, task),
         )
-        for each in record.with_status("blocked", "awaiting_approval")
+        for task in record.with_status("blocked", "awaiting_approval")
     ]
-    rows += [(latest.get(each.kind), each.kind, "running", "") for each in run.inquiries if each.running]
-    rows += [(latest.get(each.id), each.title, "running", "") for each in record.with_status("running")]
+    rows += [
+        (task.last, task.title, "running", "") for task in record.tasks.values() if task.status == "running"
+    ]
 
     columns = [Column(name, no_wrap=True, ratio=ratio) for name, ratio in _COLUMNS]
     table = Table(*columns, box=None, expand=True, pad_edge=False, header_style="dim")
@@ -80,7 +79,7 @@ def _heading(record: Record) -> Text:
         (f"{record.run.id}  ", "bold"),
         ("#" * filled, "green"),
         ("." * (BAR - filled), "dim"),
-        f"  {progress}  cost {cost(cost_of(record.turns))}",
+        f"  {progress}  cost {cost(cost_of(record.attempts))}",
         no_wrap=True,
         overflow="ellipsis",
     )
@@ -88,7 +87,7 @@ def _heading(record: Record) -> Text:
 
 def _queue(record: Record) -> Text:
     waiting = one_line([subtask.title for subtask in record.with_status("merging")])
-    untried = any(gate.green is None for gate in record.run.gates)
+    untried = any(gate.is_untried for gate in record.run.gates)
     queue = "trying the gates on the base" if untried else waiting or "empty"
     return Text.assemble(("merge queue: ", "yellow"), queue, no_wrap=True, overflow="ellipsis")
 

@@ -20,6 +20,7 @@ class Schema(NamedTuple):
 
     module: str
     version: int
+    name: str = ""  # under which they are recorded, if that is not the module's
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -138,4 +139,4 @@ def _version(db: sqlite3.Connection, schema: Schema) -> int:
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'").fetchone():
         return 0
     query = "SELECT count(*) FROM _sqlite_migrations WHERE migration_set = ?"
-    return int(db.execute(query, (schema.module,)).fetchone()[0])
+    return int(db.execute(query, (schema.name or schema.module,)).fetchone()[0])

@@ -13,7 +13,7 @@ from hive.session import Session, open_session
 from learning import tools as learn
 from mail import tools as mail
 from swarm import tools as swarm
-from swarm.runs.start import Request, create_run
+from swarm.api.start import Request, create_run
 
 ME = "me"
 _PLAN = {"epic": {"title": "Notes"}, "subtasks": [{"title": "Write notes", "files": ["notes"]}]}

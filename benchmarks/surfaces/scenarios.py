@@ -10,7 +10,7 @@ from hive import tools as hive
 from learning import tools as learn
 from mail import tools as mail
 from swarm import tools as swarm
-from swarm.runs.record import Record
+from swarm.records.record import Record
 
 
 def unique():

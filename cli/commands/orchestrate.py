@@ -21,14 +21,17 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
-from swarm.runs import approval, control
-from swarm.runs.inspection import find_log
-from swarm.runs.landing import swarm_land
-from swarm.runs.liveness import true_status
-from swarm.runs.patterns import PATTERNS, preset_files
-from swarm.runs.record import Record, find_run
-from swarm.runs.summary import plan_of, summarise
-from swarm.runs.waiting import end_pauses
+from swarm.api import approval, control
+from swarm.api.control import end_pauses
+from swarm.api.inspection import find_log
+from swarm.api.plans import plan_of
+from swarm.api.summary import summarise
+from swarm.model.workflow import Land
+from swarm.records.liveness import true_status
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+from swarm.workflows.patterns import PATTERNS
+from swarm.workflows.presets import preset_files
 
 _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
@@ -38,6 +41,9 @@ _cluster_option = click.option(
 
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
+    if record.run.hosted:  # its host's subagents do the work
+        _show(summarise(record), as_json)
+        return
     if in_background() and record.run.status != "completed":
         leave_running(record, as_json)
         return
@@ -59,13 +65,6 @@ def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> No
         finally:
             interrupted.set()
         running.result()
-    record.reload()
-    run = record.run
-    if run.status == "completed" and run.pattern.land and not run.landed and run.head != run.base:
-        try:
-            swarm_land(session, run.id)
-        except Refusal as refusal:
-            _report(record, as_json, not_landed=refusal.message)
     _report(record, as_json)
 
 
@@ -76,17 +75,18 @@ def _show(summary: Result, as_json: bool) -> None:
         output.show("swarm", "swarm_status", summary)
 
 
-def _report(record: Record, as_json: bool, not_landed: str = "") -> None:
+def _report(record: Record, as_json: bool) -> None:
     record.reload()
-    summary = summarise(record) | ({"reason": f"Not landed. {not_landed}"} if not_landed else {})
+    summary, run = summarise(record), record.run
     if "approval" in summary and not as_json:
         output.say(swarm_plan(plan_of(record)))
     _show(summary, as_json)
-    sys.exit(summary["status"] != "completed" or bool(not_landed))
+    was_not_landed = run.workflow.find(Land) and not run.landed and run.head != run.base
+    sys.exit(summary["status"] != "completed" or bool(was_not_landed))
 
 
 def _last_event(record: Record) -> int:
-    return int(record.events()[-1]["id"])
+    return max((row["id"] for row in record.story()), default=0)
 
 
 def pattern_command(name: str, summary: str) -> click.Command:
@@ -107,7 +107,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
     @_cluster_option
     @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
     def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
-        from swarm.runs.start import Request, create_run
+        from swarm.api.start import Request, create_run
 
         refuse_workers(f"orchestrate {name}")
         with dispatch.session_here() as session:
@@ -154,23 +154,20 @@ def approve(
 ) -> None:
     """Approve a run's plan, its held changes or its use of the top tier, and continue it.
 
-    RUN may also be a cell whose subagent's change is held. Only a person can approve: this is refused inside
-    a worker or a known agent client.
+    RUN may also be a subtask, to approve that one alone. Only a person can approve: this is refused inside a
+    worker or a known agent client.
     """
     with dispatch.session_here() as session:
-        if not (plan_hash or plan_file or edit) and (cells := approval.approve_hosted(session, run)):
-            said = f"Approved {', '.join(cells)}. Tell your agent to go on."
-            output.say(dispatch.to_json({"approved": cells}) if as_json else said)
-            return
-        record = Record(session.store, find_run(session.store, run))
+        record, subtask = approval.find_subject(session.store, run)
         after = _last_event(record)
         if edit:
             approval.require_person("approve")
             plan_file = _edited_plan(record)
-        approval.approve(record, session.name, plan_hash=plan_hash, plan_file=plan_file)
+        cells = approval.approve(record, session.name, subtask, plan_hash=plan_hash, plan_file=plan_file)
         if record.run.hosted:
+            said = f"Approved {', '.join(cells) or 'the plan'}. Tell your agent to go on."
             output.say(
-                dispatch.to_json(summarise(record)) if as_json else "Approved. Tell your agent to go on."
+                dispatch.to_json({"approved": cells} if cells else summarise(record)) if as_json else said
             )
         elif true_status(record) == "running" and in_background():
             output.say(dispatch.to_json(summarise(record)) if as_json else "Approved. The run goes on.")
@@ -237,13 +234,12 @@ def logs(subtask: str | None) -> None:
     SUBTASK may also be gates, plan, "code review", "security review" or verification.
     """
     with dispatch.session_here() as session:
-        record, subject, path = find_log(session.store, subtask)
-        position = len(record.turns_of(subject)) - 1
+        record, number, path = find_log(session.store, subtask)
         open_private(path).close()
         with path.open(encoding="utf-8", errors="replace") as file:
             ended = False
             while not ended:
-                turn_over = position >= 0 and record.turns_of(subject)[position].ended is not None
+                turn_over = number is not None and record.attempts[number - 1].ended is not None
                 ended = turn_over or _has_stopped(record, FRAME_SECONDS)
                 print(output.safe(file.read()), end="", flush=True)
 

@@ -14,7 +14,7 @@ def entries_of(hub: str) -> dict[str, Entry]:
     if hub != "orchestrate":
         return entries
     from hive.repo import Repo
-    from swarm.runs.patterns import preset_files
+    from swarm.workflows.presets import preset_files
 
     try:
         presets = preset_files(Repo.find())

@@ -17,12 +17,13 @@ from hive.tool import Result
 from learning.tools import report_data
 from mail.reservations.holds import near
 from mail.schema import tables
+from swarm.api.summary import cost_of, summarise
 from swarm.config import load_config
+from swarm.model.attempt import Attempt
 from swarm.project.analysis import by_model, critical_path, last_moment, saving
+from swarm.records.lookup import find_run, other_attempts, run_ids
+from swarm.records.record import Record
 from swarm.routing import Router
-from swarm.runs.record import Record, find_run, lone_turns, run_ids
-from swarm.runs.state import Turn
-from swarm.runs.summary import cost_of, summarise
 
 MOST_RUNS = 20  # in full; cost covers them all
 MOST_CELLS = 10_000  # in a column
@@ -49,10 +50,10 @@ def gather(session: Session, run: str | None) -> Result:
     catch_up_with_time(store)
     ids = [find_run(store, run)] if run else run_ids(store)
     runs: list[Result] = []
-    turns = [] if run else lone_turns(store)
+    turns = [] if run else other_attempts(store)
     for id in ids:
         record = Record(store, id)
-        turns += record.turns
+        turns += record.attempts
         if len(runs) < MOST_RUNS:
             runs.append(_run(record))
     only = runs[0] if run else None
@@ -87,8 +88,8 @@ def _run(record: Record) -> Result:
     path = critical_path(record, until)
     critical, pauses = {turn.number for turn in path}, list(_pauses(record, until))
     turns: dict[str, list[Result]] = defaultdict(list)
-    for turn in record.turns:
-        turns[turn.subject].append(
+    for turn in record.attempts:
+        turns[turn.task].append(
             {
                 "start": turn.started - run.created,
                 "drawn_at": turn.started
@@ -101,12 +102,15 @@ def _run(record: Record) -> Result:
                 "critical": turn.number in critical,
             }
         )
-    titles = {id: subtask.title for id, subtask in record.subtasks.items()}
-    on_path = {turn.subject for turn in path}
+    titles = {
+        id: task.title if task.kind == "change" else task.step.capitalize()
+        for id, task in record.tasks.items()
+    }
+    on_path = {turn.task for turn in path}
     nodes = [
         {key: each[key] for key in ("id", "title", "status")}
         | {"critical": each["id"] in on_path}
-        | {"needs": record.subtasks[each["id"]].needs if each["id"] in record.subtasks else []}
+        | {"needs": record.tasks[each["id"]].needs}
         for each in summary["subtasks"]
     ]
     notes = [summary.get("reason"), *summary.get("warnings", ())]
@@ -114,19 +118,16 @@ def _run(record: Record) -> Result:
     return {
         **{key: summary[key] for key in ("run", "status", "pattern", "epic_id", "verification")},
         "goal": scrub(summary["goal"])[:MOST_BODY],
-        **cost_of(record.turns),
+        **cost_of(record.attempts),
         "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
         "created": run.created,
         "seconds": max(until - run.created, 0.001),
         "paused": sum(long for _, long in pauses),
-        "done": sum(each["status"] in ("merged", "closed") for each in summary["subtasks"]),
+        "done": sum(each["status"] == "merged" for each in summary["subtasks"]),
         "subtasks": len(nodes),
         "notes": [scrub(note)[:MOST_BODY] for note in notes if note],
-        "timeline": [
-            {"title": titles.get(subject, subject.capitalize()), "turns": own}
-            for subject, own in turns.items()
-        ],
-        "critical_path": list(dict.fromkeys(titles.get(turn.subject, turn.subject) for turn in path)),
+        "timeline": [{"title": titles[subject], "turns": own} for subject, own in turns.items()],
+        "critical_path": list(dict.fromkeys(titles[turn.task] for turn in path)),
         "graph": lay_out(nodes),
     }
 
@@ -135,7 +136,7 @@ def _pauses(record: Record, until: float) -> Iterator[tuple[float, float]]:
     """When each long pause ended, and how much of it to cut. A night's wait would flatten the timeline."""
     busy_until = record.run.created
     for start, end in sorted(
-        [(until, until), *((turn.started, turn.ended or until) for turn in record.turns)]
+        [(until, until), *((turn.started, turn.ended or until) for turn in record.attempts)]
     ):
         if start - busy_until > LONG_PAUSE:
             yield start, start - busy_until - LONG_PAUSE / 20
@@ -202,7 +203,7 @@ def _holds(store: Store, only: Result | None) -> Result:
     return {"rows": rows, "left_out": len(holds) - len(rows)}
 
 
-def _saving(store: Store, turns: list[Turn]) -> Result:
+def _saving(store: Store, turns: list[Attempt]) -> Result:
     try:
         return saving(turns, Router(load_config(store.repo)))
     except Refusal:

@@ -18,14 +18,16 @@ from hive.store import Store
 
 if TYPE_CHECKING:
     from hive.unshared import Unshared
-    from swarm.runs.record import Record
+    from swarm.records.record import Record
 
 POLL_SECONDS = 0.4
 MOST_QUESTIONS = 5  # of one run at once
 _WAITING = ("awaiting_approval", "blocked", "over_budget", "interrupted")
 _OF_INTEREST = """
-    SELECT id FROM runs WHERE json_extract(state, '$.status') NOT IN ('completed', 'failed', 'cancelled')
-    OR json_extract(state, '$.ended') >= ? ORDER BY number"""
+    SELECT id FROM runs WHERE id GLOB 'r-*' AND (
+        json_extract(state, '$.status') NOT IN ('completed', 'failed', 'cancelled')
+        OR json_extract(state, '$.ended') >= ?
+    ) ORDER BY number"""
 
 
 class News(NamedTuple):
@@ -78,8 +80,8 @@ class Lookout(threading.Thread):
         from cli.views.swarm import cost
         from hive.tools import hive_stats
         from mail import agents
-        from swarm.runs.record import lone_turns
-        from swarm.runs.summary import cost_of
+        from swarm.api.summary import cost_of
+        from swarm.records.lookup import other_attempts
 
         store.refresh()
         midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
@@ -92,8 +94,8 @@ class Lookout(threading.Thread):
         )
         name = os.environ.get("SWARM_AGENT") or store.repo.user
         unread = mailbox["unread"] if (mailbox := agents.find(store, name)) else 0
-        today = [turn for run in statuses for turn in self._records[run].turns if turn.started >= midnight]
-        spent = cost_of(today + lone_turns(store, midnight))
+        today = [turn for run in statuses for turn in self._records[run].attempts if turn.started >= midnight]
+        spent = cost_of(today + other_attempts(store, midnight))
         is_part = bool(spent["cost_usd"] and "unpriced_turns" in spent)
         self.toolbar = [
             ("good" * bool(running), f"{len(running)} running" + f" ({merged}/{planned})" * bool(planned)),
@@ -117,9 +119,10 @@ class Lookout(threading.Thread):
         return [("", f"{count:,} unshared")] if count else []
 
     def _look_at_runs(self, store: Store, since: float) -> Iterator[tuple[str, str]]:
-        from swarm.runs.liveness import true_status
-        from swarm.runs.record import SCHEMA, Record
-        from swarm.runs.summary import summarise
+        from swarm.api.summary import summarise
+        from swarm.records.encoding import SCHEMA
+        from swarm.records.liveness import true_status
+        from swarm.records.record import Record
 
         runs = [run for (run,) in store.tables(SCHEMA).execute(_OF_INTEREST, (since,))]
         for run in runs:
@@ -137,7 +140,7 @@ class Lookout(threading.Thread):
     def _tell(self, record: "Record", status: str, *, quietly: bool) -> None:
         run = record.run
         questions = {
-            (each, record.subtasks[each].attempts, record.subtasks[each].question): each
+            (each, record.tasks[each].attempt_count, str(record.tasks[each].question)): each
             for each in _asking(record)
         }
         ending = (run.id, status, run.ended)
@@ -159,21 +162,29 @@ def _asking(record: "Record") -> list[str]:
 
 
 def _question(record: "Record", cell: str) -> News:
-    subtask = record.subtasks[cell]
+    from swarm.api.summary import question_of
+
+    subtask = record.tasks[cell]
     asks, step = (
         ("asks", f"answer {cell} ")
         if subtask.status == "blocked"
         else ("needs approval", f"approve {record.run.id}")
     )
     return News(
-        record.run.id, "asks", f"{one_line(subtask.title)} ({cell}) {asks}:", safe(subtask.question), step
+        record.run.id,
+        "asks",
+        f"{one_line(subtask.title)} ({cell}) {asks}:",
+        safe(question_of(record, subtask)),
+        step,
     )
 
 
 def _ending(record: "Record", status: str) -> News:
     from cli.views.project import outline
     from cli.views.swarm import cost
-    from swarm.runs.summary import plan_of, summarise
+    from swarm.api.plans import plan_of
+    from swarm.api.summary import summarise
+    from swarm.model.workflow import Land
 
     run, summary = record.run, summarise(record)
     if approval := summary.get("approval") if status == "awaiting_approval" else None:
@@ -189,7 +200,7 @@ def _ending(record: "Record", status: str) -> News:
     facts = f"{len(record.with_status('merged'))} of {len(record.subtasks)} merged. Cost {cost(summary)}."
     body = safe("\n".join(filter(None, [one_line(run.goal)[:200], facts, summary.get("reason")])))
     if status == "completed":
-        has_result = not (run.landed or run.hosted or run.pattern.land or run.head == run.base)
+        has_result = not (run.landed or run.hosted or run.workflow.find(Land) or run.head == run.base)
         step = f"land {run.id}" if has_result else f"/project retrospect {run.id}"
         return News(run.id, "good", f"{headline}, {summary['verification']}:", body, step)
     return News(

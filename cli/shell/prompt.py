@@ -95,7 +95,7 @@ class Shell:
         """A bare `approve` approves the plan as it was shown, and not whatever it has become."""
         if not self.approvals:
             return line
-        from swarm.runs.record import find_run
+        from swarm.records.lookup import find_run
 
         path, command, rest = catalog.locate(words_of(line))
         options, plain, _ = sort_words(command, rest)

@@ -102,15 +102,19 @@ def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
 
 
 def _runs(store: Store) -> Choices:
-    from swarm.runs.record import SCHEMA
+    from swarm.records.encoding import SCHEMA
+    from swarm.records.lookup import LISTED
 
-    query = "SELECT id, json_extract(state, '$.goal') FROM runs ORDER BY number DESC LIMIT 200"
+    query = (
+        f"SELECT id, json_extract(state, '$.goal') FROM runs WHERE {LISTED} ORDER BY number DESC LIMIT 200"
+    )
     return _pairs(store.tables(SCHEMA).execute(query))
 
 
 def _subtasks(store: Store) -> Choices:
     """Of the latest runs, those that wait for a person first."""
-    from swarm.runs.record import Record, run_ids
+    from swarm.records.lookup import run_ids
+    from swarm.records.record import Record
 
     found = [each for run in run_ids(store)[:3] for each in Record(store, run).subtasks.values()]
     found.sort(key=lambda each: each.status not in ("blocked", "awaiting_approval", "failed"))

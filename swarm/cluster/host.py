@@ -116,8 +116,8 @@ class Host:
             return Outcome()
         outcome = self._perform(order)
         self._bring_back(outcome.saved)
-        if outcome.result and outcome.result.commit:
-            self._known.append(outcome.result.commit)
+        if outcome.result and outcome.result.work.commit:
+            self._known.append(outcome.result.work.commit)
         return outcome
 
     def leave(self, delivered: list[str], base: str, is_over: bool) -> list[str]:

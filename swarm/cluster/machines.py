@@ -17,12 +17,14 @@ from swarm.cluster.messages import Invitation, Order, Outcome
 from swarm.cluster.notices import RunNotices
 from swarm.cluster.ticket import Ticket
 from swarm.config import Config
-from swarm.engine.attempt import Attempt, Result, keep_prompt
-from swarm.engine.machines import ThisMachine
+from swarm.executors.base import Assignment, Result
+from swarm.executors.local import LocalExecutor
+from swarm.executors.working import keep_prompt
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import Gateway, open_gateway
 from swarm.judge.running import GateRequest, GateRun, Stopped
-from swarm.runs.record import Record
+from swarm.model.attempt import Work
+from swarm.records.record import Record
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import save
 from swarm.workspace.site import Site
@@ -32,7 +34,7 @@ CONNECT_SECONDS = 10
 GATE_TRIES = 4
 
 
-class Cluster(ThisMachine):
+class Cluster(LocalExecutor):
     """Planners and reviewers, and work that a person did, stay on this machine."""
 
     def __init__(self, site: Site, fleet: Fleet, notices: RunNotices, gateway: Gateway) -> None:
@@ -44,56 +46,58 @@ class Cluster(ThisMachine):
     def has(self, agent: AgentSpec) -> bool:
         return self.fleet.has(agent.agent)
 
-    def attempt(self, attempt: Attempt, stop: threading.Event, on_action: OnAction) -> Result:
-        if attempt.doer is None:  # a person did the work, in the workspace here
-            return super().attempt(attempt, stop, on_action)
+    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
+        if (
+            assignment.doer is None or assignment.role != "worker"
+        ):  # a person worked here, and reviewers read here
+            return super().attempt(assignment, stop, on_action)
         # A person, or this run before it had a cluster, may have left work in the workspace here.
-        workspace = Workspace(self.site, attempt.worktree)
-        saved = save(workspace, f"{attempt.turn}-here")
-        if saved and workspace.cell == attempt.cell:
-            attempt = replace(attempt, earlier=saved.commit)
-        ticket = Ticket(self.site.run, turn_log(self.site.logs, attempt.turn), stop, on_action)
-        result = self._on_a_host(attempt, ticket)
+        workspace = Workspace(self.site, assignment.workspace)
+        saved = save(workspace, f"{assignment.attempt}-here")
+        if saved and workspace.cell == assignment.task:
+            assignment = replace(assignment, earlier=saved.commit)
+        ticket = Ticket(self.site.run, turn_log(self.site.logs, assignment.attempt), stop, on_action)
+        result = self._on_a_host(assignment, ticket)
         if not result.lost:  # only now does the result hold that work
             workspace.release()
-        if result.reply.ending in FAULTS or result.report.status == "blocked":
-            self._lay_out(attempt, result)
+        if result.reply.ending in FAULTS or result.report.question:
+            self._lay_out(assignment, result)
         return result
 
-    def _on_a_host(self, attempt: Attempt, ticket: Ticket) -> Result:
-        if isinstance(doer := attempt.doer, AgentSpec):  # either may hold a key
-            attempt = replace(attempt, doer=replace(doer, command=(), env=()))
+    def _on_a_host(self, assignment: Assignment, ticket: Ticket) -> Result:
+        if isinstance(doer := assignment.doer, AgentSpec):  # either may hold a key
+            assignment = replace(assignment, doer=replace(doer, command=(), env=()))
 
         def can(host: Host) -> bool:
             agents = host.welcome.agents
             return not isinstance(doer, AgentSpec) or (doer.agent in agents if doer.agent else bool(agents))
 
         def prefer(host: Host) -> bool:
-            home = self._homes.get(attempt.cell)
-            return host is home if home else attempt.cell in host.welcome.cells
+            home = self._homes.get(assignment.task)
+            return host is home if home else assignment.task in host.welcome.cells
 
         ticket.on_action("waiting for a host", Usage())
         try:
             with (
                 self.fleet.place(ticket, can, prefer, takes_slot=True) as host,
-                self.gateway.client_for(attempt.worker, attempt.doer) as client,
+                self.gateway.client_for(assignment.worker, assignment.doer) as client,
             ):
-                self._homes[attempt.cell] = host
+                self._homes[assignment.task] = host
                 ticket.on_action(f"started on {host.name}", Usage())
-                commits = [attempt.base, *filter(None, [attempt.earlier])]
-                outcome = self._order(host, ticket, attempt, commits, client)
+                commits = [assignment.base, *filter(None, [assignment.earlier])]
+                outcome = self._order(host, ticket, assignment, commits, client)
         except NoSuchHost:
             assert isinstance(doer, AgentSpec)
             step = "Install it there, or describe it under [agents.NAME] in a host's own config."
             detail = f"No host has {doer.agent or 'a coding agent'}. {step}"
             reply = Reply("provider_fault", detail=detail, usage=Usage(0, 0))
-            return Result(reply=reply, commit=attempt.earlier, conflicts=attempt.conflicts)
+            return Result(reply=reply, work=Work(assignment.earlier, conflicts=assignment.conflicts))
         except Lost:
             return Result(reply=Reply("cancelled"), lost=host.name)
         if (result := outcome.result) is None:
             raise Stopped
         keep_prompt(self.site, ticket.log, outcome.packet)
-        if result.commit is None and result.problem:
+        if result.work.commit is None and result.problem:
             result.problem += f" That is on host {host.name}."
         return result
 
@@ -120,7 +124,7 @@ class Cluster(ThisMachine):
         self,
         host: Host,
         ticket: Ticket,
-        work: Attempt | GateRequest,
+        work: Assignment | GateRequest,
         commits: list[str],
         client: CoordinatorClient | None = None,
     ) -> Outcome:
@@ -137,12 +141,16 @@ class Cluster(ThisMachine):
             raise host.blame(outcome.refusal)
         return outcome
 
-    def _lay_out(self, attempt: Attempt, result: Result) -> None:
+    def _lay_out(self, assignment: Assignment, result: Result) -> None:
         """Put the work in a workspace here, where a person can take over."""
-        workspace = Workspace(self.site, attempt.worktree)
-        base = git(self.site.root, "rev-parse", f"{result.commit}^") if result.commit else attempt.base
+        workspace = Workspace(self.site, assignment.workspace)
+        base = (
+            git(self.site.root, "rev-parse", f"{result.work.commit}^")
+            if result.work.commit
+            else assignment.base
+        )
         workspace.check_out(base)
-        workspace.begin(attempt.cell, base, result.commit, attempt.files)
+        workspace.begin(assignment.task, base, result.work.commit, assignment.files)
 
 
 def _connect(address: str, run: str) -> Any:

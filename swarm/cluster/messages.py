@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hive.errors import Refusal
     from swarm.agents import Usage
-    from swarm.engine.attempt import Attempt, Result
+    from swarm.executors.base import Assignment, Result
     from swarm.gateway.client import CoordinatorClient
     from swarm.judge.running import GateRequest, GateRun
 
@@ -44,13 +44,13 @@ class Order:
     """Sealed, since the scheduler unpickles every task: it need not import the engine, or see a token."""
 
     def __init__(
-        self, stay: str, ticket: str, work: "Attempt | GateRequest", client: "CoordinatorClient | None"
+        self, stay: str, ticket: str, work: "Assignment | GateRequest", client: "CoordinatorClient | None"
     ) -> None:
         self.stay = stay
         self.ticket = ticket
         self._sealed = pickle.dumps((work, client))
 
-    def open(self) -> "tuple[Attempt | GateRequest, CoordinatorClient | None]":
+    def open(self) -> "tuple[Assignment | GateRequest, CoordinatorClient | None]":
         work, client = pickle.loads(self._sealed)
         return work, client
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from hive.repo import Repo
 from hive.store import Store
-from swarm.runs.record import Record
+from swarm.records.record import Record
 
 
 class RunNotices:

@@ -8,10 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from swarm.judge.gates import Gate
 from swarm.judge.judge import Judge, Judgement
 from swarm.judge.results.test_files import is_test_file
-from swarm.runs.state import Pattern, Subtask
+from swarm.model.gates import Gate
+from swarm.model.task import Task
+from swarm.model.workflow import Build
 from swarm.workspace import commits
 from swarm.workspace.site import Site
 
@@ -25,10 +26,12 @@ class Change(NamedTuple):
     tests_allowed_by: str = ""  # who has agreed that it may change what existing tests expect
 
     @classmethod
-    def of(cls, subtask: Subtask, pattern: Pattern) -> "Change":
-        test_first = pattern.test_first and subtask.origin == "plan"
-        allowed_by = "the plan" if subtask.changes_tests else subtask.tests_allowed_by
-        return cls(subtask.id, str(subtask.commit), subtask.message, subtask.verify, test_first, allowed_by)
+    def of(cls, task: Task, build: Build) -> "Change":
+        test_first = build.test_first and task.step == "build"
+        allowed_by = "the plan" if task.brief.changes_tests else task.last.tests_allowed_by
+        return cls(
+            task.id, str(task.work.commit), task.work.message, task.brief.verify, test_first, allowed_by
+        )
 
     @property
     def goes_alone(self) -> bool:

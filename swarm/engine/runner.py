@@ -1,47 +1,48 @@
 """The main loop.
 
-Attempts, inquiries and merges run in threads and report back through one queue. The loop alone touches the
-run's record: each step takes in what has happened and decides what starts next, in one transaction.
+Attempts and gates run in threads and report back through one queue. The loop alone touches the run's record:
+each step takes in what has happened and decides what starts next, in one transaction.
 """
 
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
 from hive.errors import Refusal
 from hive.store import Store
-from mail.paths import Paths
-from swarm.agents import FAULTS, Reply, Usage
+from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
-from swarm.engine import recovery, stages
-from swarm.engine.attempt import Attempt, Result
+from swarm.engine import branch, recovery
+from swarm.engine.asking import ask
+from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
-from swarm.engine.inquiries import Answer, Question
-from swarm.engine.machines import Machines, open_machines
-from swarm.engine.merge_queue import Change, Verdict, merge
-from swarm.engine.moves import HOLD_SECONDS, hold, put_back
-from swarm.engine.outcomes import Outcomes
+from swarm.engine.gatekeeper import Gatekeeper
+from swarm.engine.landing import land_when_done
+from swarm.engine.merge_queue import Verdict
 from swarm.engine.scheduler import MergeLane
 from swarm.engine.threads import Threads
-from swarm.engine.waiting import note_limits, retry_provider_faults
-from swarm.judge.evidence import why_unfit
-from swarm.judge.gates import Gate
-from swarm.judge.judge import Judge
+from swarm.executors.base import Assignment, Executor, Result
+from swarm.executors.local import LocalExecutor
+from swarm.gateway.server import open_gateway
+from swarm.model.lifecycle import ACTIVE
+from swarm.records import cells
+from swarm.records.liveness import sole_runner
+from swarm.records.record import Record
+from swarm.records.tracking import HOLD_SECONDS
 from swarm.routing import Router
-from swarm.runs import cells
-from swarm.runs.liveness import sole_runner
-from swarm.runs.record import Record
-from swarm.runs.state import ACTIVE, SETTLED, Job
 from swarm.sandbox.unconfined import RepositoryWatch, unconfined_warning
+from swarm.workspace.saving import put_away
 from swarm.workspace.site import Site, open_site
 
 TICK_SECONDS = 0.2  # how soon it sees a person's command
+CHORE_SECONDS = 1.0
 FLUSH_SECONDS = 1.5
-NEW_CELLS_SECONDS = 1.0
-WATCH_SECONDS = 1.0
 
 
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
@@ -50,54 +51,61 @@ def drive(store: Store, run_id: str, interrupted: threading.Event | None = None)
     Setting `interrupted` stops it in good order. A run that was cancelled meanwhile stays so, and
     a completed one is only tidied up.
     """
-    record = Record(store, run_id)
-    repo = record.repo
+    record, interrupted = Record(store, run_id), interrupted or threading.Event()
     with sole_runner(record), recovery.noting_failure(record):
         record.reload()
         if record.run.status not in ("running", "completed"):
             return record
-        config = load_config(repo)
-        with open_site(repo, run_id, config) as site:
+        config = load_config(record.repo)
+        with open_site(record.repo, run_id, config) as site:
             recovery.take_over(record, site)
             if record.run.status == "completed":
-                recovery.catch_up(record)
+                branch.catch_up(record)
             else:
-                with open_machines(record, site, config) as machines:
-                    Runner(record, site, machines, config, interrupted or threading.Event()).run()
-            unfinished = [subtask for subtask in record.subtasks.values() if subtask.status not in SETTLED]
-            recovery.put_away(site, {subtask.worktree for subtask in unfinished})
+                with _open_executor(record, site, config) as executor:
+                    Runner(record, site, executor, config, interrupted).run()
+            put_away(site, {task.workspace for task in record.tasks.values()})
+        land_when_done(record, interrupted)
     return record
+
+
+@contextmanager
+def _open_executor(record: Record, site: Site, config: Config) -> Iterator[Executor]:
+    if record.run.cluster is None:
+        with open_gateway(site) as gateway:
+            yield LocalExecutor(site, gateway)
+    else:
+        from swarm.cluster.machines import open_cluster
+
+        with open_cluster(record, site, record.run.cluster, config) as cluster:
+            yield cluster
 
 
 class Runner:
     def __init__(
-        self, record: Record, site: Site, machines: Machines, config: Config, interrupted: threading.Event
+        self, record: Record, site: Site, executor: Executor, config: Config, interrupted: threading.Event
     ) -> None:
         self.record = record
         self.site = site
-        self.machines = machines
+        self.executor = executor
         self.interrupted = interrupted
-        router, paths = Router(config, record.run.agent, machines.has), Paths(record.repo)
-        self.outcomes = Outcomes(record, config, router, paths)
-        self.dispatcher = Dispatcher(record, config, router, paths)
         self.stop = threading.Event()
-        self.config = config
-        self.judge = Judge(site, partial(machines.check, self.stop), record.run.base)
-        self.prepared: set[str] = set()  # the gates whose programs have been looked for
-        self.threads = Threads(record.run.pattern.workers + 4, self._trouble)
+        self.coordinator = Coordinator(record, config, Router(config, record.run.agent, executor.has))
+        self.dispatcher = Dispatcher(self.coordinator)
+        self.gatekeeper = Gatekeeper(self.coordinator, site, partial(executor.check, self.stop))
+        self.threads = Threads(record.run.workflow.workers + 4, self._trouble)
         self.lane = MergeLane()
-        self.published: str | None = None  # where it last put the branch
-        self.due: dict[str, float] = {}
         is_confined = site.sandbox.backend or record.run.cluster
         self.watch = None if is_confined else RepositoryWatch(site.checkout)
+        self.published: str | None = None  # where it last put the branch
+        self.due: dict[str, float] = {}
 
     def run(self) -> None:
         record = self.record
         with record.editing():
-            recovery.begin(record, self.config)
+            self.coordinator.begin()
             if self.watch:
                 record.warn(unconfined_warning(self.site.sandbox))
-            retry_provider_faults(record)
         try:
             while True:
                 with record.editing():
@@ -105,7 +113,7 @@ class Runner:
                 self.threads.start()  # only now that the step is stored may the world see it
                 ending = record.run.stopping and not self.threads.under_way
                 if ending or self.published != record.run.head:
-                    recovery.publish(record, self.published)
+                    branch.publish(record, self.published)
                     self.published = record.run.head
                 if not ending:
                     self.threads.wait(self.lane.pause(time.monotonic(), TICK_SECONDS))
@@ -118,15 +126,14 @@ class Runner:
     def _step(self) -> None:
         record, run = self.record, self.record.run
         if self.interrupted.is_set():
-            stages.stop(record, "interrupted")
+            record.stop("interrupted")
         self.threads.take_in()
-        if unfit := why_unfit(run.gates, plan_is_known=bool(run.epic_id)):
-            stages.stop(record, "blocked", unfit)
+        self.gatekeeper.stop_if_unfit()
         if not run.stopping:
             self._chores()
         while not run.stopping and not self._start_all():
             if not self._new_cells():
-                stages.advance(record)
+                self.coordinator.advance()
         if run.stopping:
             self.stop.set()
             self.lane.gathering_until = None
@@ -137,7 +144,6 @@ class Runner:
             spoken_to = record.reload()
             with record.editing():
                 run = record.run
-                assert run.stopping
                 if self.interrupted.is_set() and run.stopping == "failed":
                     run.stopping, run.reason = "interrupted", ""  # Ctrl-C reached a git command first
                 elif spoken_to and run.stopping in ("blocked", "awaiting_approval", "failed"):
@@ -149,136 +155,98 @@ class Runner:
                         run.stopping, run.reason = "blocked", changed
                     elif changed != run.reason:
                         record.warn(changed)
-                recovery.finish(record, run.stopping)
+                record.finish()
                 return True
 
     def _start_all(self) -> bool:
         """Start what can start. Returns whether there is anything to wait for."""
         run = self.record.run
-        if run.unapproved and run.epic_id:
-            stages.stop(self.record, "awaiting_approval", run.unapproved)
-            return True
-        for work in self.dispatcher.start_work():
-            given = (self.stop, partial(self._acted, work.turn))
-            if isinstance(work, Attempt):
-                self.threads.plan(
-                    partial(self.machines.attempt, work, *given), partial(self._attempted, work)
-                )
-            else:
-                self.threads.plan(partial(self.machines.ask, work, *given), partial(self._answered, work))
+        if run.awaits_plan_approval:  # not even its gates may run
+            return bool(self.threads.under_way)
+        for assignment in self.dispatcher.start_work(may_spend=self.gatekeeper.is_ready):
+            self._start_attempt(assignment)
         if not self.lane.is_busy:
-            self._start_merge()
+            self._start_gates()
         return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)
 
-    def _start_merge(self) -> None:
-        record, run, now = self.record, self.record.run, time.monotonic()
-        gates = deepcopy(run.gates)
-        waiting = [subtask for subtask in record.with_status("merging") if not subtask.changed_tests]
-        if not self.prepared.issuperset(gate.command for gate in gates):
-            self.lane.begin(now)
-            self.threads.plan(partial(self.judge.prepare, run.head, gates), self._prepared)
-            return
-        if any(gate.is_untried for gate in gates):
-            self.lane.begin(now)
-            self.threads.plan(partial(self.judge.try_gates, run.head, gates), self._tried)
-            return
-        if waiting and not self.lane.should_gather(now, record.subtasks, record.turns):
-            changes = [Change.of(subtask, run.pattern) for subtask in waiting]
-            accepted = list(run.evidence.changed_expectations)
-            work = partial(merge, self.site, self.judge, run.head, changes, gates, accepted)
+    def _start_attempt(self, assignment: Assignment) -> None:
+        record, task = self.record, self.record.tasks[assignment.task]
+        given = (assignment, self.stop, partial(self._acted, assignment.attempt))
+        if task.kind == "change":
+            work = partial(self.executor.attempt, *given)
         else:
-            return
+            work = partial(ask, self.executor, record.repo, deepcopy(record.run), replace(task), *given)
+        self.threads.plan(work, partial(self._attempted, assignment.attempt))
+
+    def _start_gates(self) -> None:
+        record, now = self.record, time.monotonic()
+        if (job := self.gatekeeper.trial()) is None:
+            # After a long pause, as when a laptop slept, someone else may have taken a change's files.
+            queued = [
+                task
+                for task in record.with_status("merging")
+                if not task.question and self.dispatcher.has_files(task)
+            ]
+            if not queued or self.lane.should_gather(now, queued, record.with_status("running")):
+                return
+            job = self.gatekeeper.merging(queued)
         self.lane.begin(now)
-        self.threads.plan(work, self._merged)
+        self.threads.plan(job, self._judged)
 
     def _chores(self) -> None:
         record = self.record
         if self._is_due("holds", HOLD_SECONDS / 4):
-            for subtask in record.with_status(*ACTIVE):
-                hold(record, subtask)
-        if self.watch and self._is_due("watch", WATCH_SECONDS) and (changed := self.watch.reason_to_stop()):
-            stages.stop(record, "blocked", changed)
-        if self._is_due("cells", NEW_CELLS_SECONDS):
+            for task in record.with_status(*ACTIVE):
+                self.dispatcher.has_files(task)
+        if self._is_due("looking", CHORE_SECONDS):
+            record.run.last_seen = record.now()
             self._new_cells()
-        if record.turns and self._is_due("imports", math.inf):  # while the first workers work, not before
+            if self.watch and (changed := self.watch.reason_to_stop()):
+                record.stop("blocked", changed)
+        if record.attempts and self._is_due("imports", math.inf):  # while the first workers work, not before
             self.threads.plan(partial(import_module, "learning.tools"))
-        if self._is_due("flush", FLUSH_SECONDS) and record.turns:
+        if self._is_due("flush", FLUSH_SECONDS) and record.attempts:
             self.threads.plan(lambda: Store(record.store.repo).close())
 
     def _new_cells(self) -> bool:
-        record, run, before = self.record, self.record.run, len(self.record.subtasks)
-        watching = run.pattern.open_list or any(each.outside_needs for each in record.subtasks.values())
-        if watching and run.epic_id and not run.unapproved:
+        record, run, before = self.record, self.record.run, len(self.record.tasks)
+        is_watching = run.workflow.build.open_list or any(
+            task.outside_needs for task in record.tasks.values()
+        )
+        if is_watching and run.epic_id and not run.unapproved:
             cells.adopt_epic(record)
-        return len(record.subtasks) > before
+        return len(record.tasks) > before
 
     def _is_due(self, chore: str, every: float) -> bool:
-        if due := time.monotonic() >= self.due.get(chore, 0):
-            self.due[chore] = time.monotonic() + every
+        """By the wall clock, which goes on while the machine sleeps, as reservations do."""
+        if due := self.record.now() >= self.due.get(chore, 0):
+            self.due[chore] = self.record.now() + every
         return due
 
     def _trouble(self, refusal: Refusal) -> None:
-        stages.stop(self.record, "failed", refusal.message)
+        self.record.stop("failed", refusal.message)
 
     def _acted(self, number: int, action: str, usage: Usage) -> None:
         """Called in a worker's thread."""
 
         def note() -> None:
-            self.record.turns[number - 1].action = action[:200]
-            self._count(number, usage)
+            attempt = self.record.attempts[number - 1]
+            attempt.action = action[:200]
+            self.dispatcher.count(attempt, usage)
             self.dispatcher.over_budget()
 
         self.threads.post(note)
 
-    def _count(self, number: int, usage: Usage) -> None:
-        turn, agent = self.record.turns[number - 1], self.dispatcher.agents.get(number)
-        usage = agent.priced(usage) if agent else usage
-        turn.cost_usd = turn.cost_usd if usage.cost_usd is None else usage.cost_usd
-        turn.tokens = turn.tokens if usage.tokens is None else usage.tokens
-
-    def _turn_over(self, number: int, job: Job, reply: Reply) -> None:
-        self._count(number, reply.usage)
-        if agent := self.dispatcher.agents.pop(number, None):
-            note_limits(self.record, agent, reply)
-        self.record.turns[number - 1].ended = self.record.store.now()
-        if reply.ending == "over_budget":
-            self.dispatcher.over_budget()
-        if reply.ending not in FAULTS:
-            job.faults, job.conversation = 0, reply.conversation
-        elif job.conversation:  # with its new totals, or the next turn would be billed for this one too
-            job.conversation = reply.conversation or job.conversation
-
-    def _attempted(self, attempt: Attempt, result: Result | None) -> None:
-        subtask = self.record.subtasks[attempt.cell]
-        self._turn_over(attempt.turn, subtask, result.reply if result else Reply("cancelled"))
-        if result:
-            self.outcomes.after_attempt(subtask, result)
-        else:
-            put_back(self.record, subtask, "cancelled")
-
-    def _answered(self, question: Question, answer: Answer | None) -> None:
-        answer = answer or Answer(Reply("cancelled"))
-        inquiry = next(
-            each
-            for each in self.record.run.inquiries
-            if (each.kind, each.subtask) == (question.inquiry.kind, question.inquiry.subtask)
+    def _attempted(self, number: int, result: Result | None) -> None:
+        attempt = self.record.attempts[number - 1]
+        result = result or Result(
+            reply=Reply("cancelled", conversation=attempt.conversation), work=attempt.work
         )
-        self._turn_over(question.turn, inquiry, answer.reply)
-        self.record.turns[question.turn - 1].ending = answer.reply.ending
-        stages.after_inquiry(self.record, inquiry, answer)
+        self.dispatcher.turn_over(attempt, result.reply)
+        self.coordinator.take_result(attempt, result)
 
-    def _prepared(self, gates: list[Gate] | None) -> None:
-        self.lane.end(time.monotonic(), one_gate_run=False)
-        if gates is not None:
-            self.prepared.update(gate.command for gate in gates)
-            self.dispatcher.gates_are_ready = True
-            self.outcomes.after_merge(Verdict(gates))
-
-    def _tried(self, gates: list[Gate] | None) -> None:
-        self._merged(None if gates is None else Verdict(gates))
-
-    def _merged(self, verdict: Verdict | None) -> None:
+    def _judged(self, verdict: Verdict | None) -> None:
         self.lane.end(time.monotonic(), one_gate_run=bool(verdict and not verdict.rejection))
         # Ctrl-C also reaches the git commands that a gate's verdict rests on.
         if verdict and not self.interrupted.is_set():
-            self.outcomes.after_merge(verdict)
+            self.gatekeeper.take_verdict(verdict)

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from swarm.model.lifecycle import ACTIVE, SETTLED
+from swarm.model.task import Task
 from swarm.planning import graph
-from swarm.runs.cells import needs_of
-from swarm.runs.state import ACTIVE, SETTLED, Subtask, Turn
+from swarm.records.cells import needs_of
 
 GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test with the first
-MOST_GATHER_SECONDS = 5
-
-
-def held_by(subtask: Subtask) -> list[str]:
-    return [*subtask.files, *subtask.also_held]
+MAX_GATHER_SECONDS = 5
 
 
 class Scheduler:
@@ -21,29 +18,29 @@ class Scheduler:
         self._shape: object = None
         self._order: list[str] = []
 
-    def startable(self, subtasks: Mapping[str, Subtask], batch: int) -> Iterator[Subtask]:
+    def startable(self, subtasks: Mapping[str, Task], batch: int) -> Iterator[Task]:
         """Those whose dependencies have merged and whose files are free, longest remaining path first.
 
         A subtask that the caller sets running before it asks for the next one takes its files.
         """
-        taken = [pattern for each in subtasks.values() if each.status in ACTIVE for pattern in held_by(each)]
+        taken = [pattern for each in subtasks.values() if each.status in ACTIVE for pattern in each.held]
         for subtask in map(subtasks.__getitem__, self._by_urgency(subtasks)):
             if (
                 subtask.status == "pending"
                 and subtask.batch <= batch
                 and not subtask.outside_needs
                 and all(subtasks[need].status in SETTLED for need in subtask.needs)
-                and not any(self._overlap(ours, theirs) for ours in held_by(subtask) for theirs in taken)
+                and not any(self._overlap(ours, theirs) for ours in subtask.held for theirs in taken)
             ):
                 yield subtask
                 if subtask.status in ACTIVE:
-                    taken += held_by(subtask)
+                    taken += subtask.held
 
-    def _by_urgency(self, subtasks: Mapping[str, Subtask]) -> list[str]:
+    def _by_urgency(self, subtasks: Mapping[str, Task]) -> list[str]:
         shape = [(subtask.id, subtask.needs) for subtask in subtasks.values()]
         if shape != self._shape:
             listed = list(subtasks.values())
-            paths = graph.remaining_paths(needs_of(listed), [subtask.complexity for subtask in listed])
+            paths = graph.remaining_paths(needs_of(listed), [subtask.brief.complexity for subtask in listed])
             self._shape = shape
             self._order = [
                 listed[index].id for index in sorted(range(len(listed)), key=lambda at: -paths[at])
@@ -63,13 +60,13 @@ class MergeLane:
     def is_busy(self) -> bool:
         return self._busy_since is not None
 
-    def should_gather(self, now: float, subtasks: Mapping[str, Subtask], turns: Sequence[Turn]) -> bool:
+    def should_gather(self, now: float, queued: Sequence[Task], running: Sequence[Task]) -> bool:
         """Whether an attempt that has had as long as those now waiting is still running."""
         self.gathering_until = self.gathering_until or now + self._window
-        started = {turn.subject: turn.started for turn in turns}
-        last = max(started[each.id] for each in subtasks.values() if each.status == "merging")
-        running = (started[each.id] for each in subtasks.values() if each.status == "running")
-        return now < self.gathering_until and any(start <= last + self._window for start in running)
+        latest = max(task.last.started for task in queued)
+        return now < self.gathering_until and any(
+            task.last.started <= latest + self._window for task in running
+        )
 
     def pause(self, now: float, most: float) -> float:
         """How long the loop may sleep."""
@@ -80,5 +77,5 @@ class MergeLane:
 
     def end(self, now: float, *, one_gate_run: bool) -> None:
         if one_gate_run and self._busy_since:
-            self._window = min(GATHER_SHARE * (now - self._busy_since), MOST_GATHER_SECONDS)
+            self._window = min(GATHER_SHARE * (now - self._busy_since), MAX_GATHER_SECONDS)
         self._busy_since = None

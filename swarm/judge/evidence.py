@@ -1,11 +1,12 @@
 """What was proved about a result and what was not, and so whether it is verified."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from swarm.judge.gates import Gate
+from swarm.judge.gates import gate_for
+from swarm.model.gates import Evidence, Gate
+from swarm.model.state import RunState
 
 if TYPE_CHECKING:
     from swarm.judge.judge import Judgement
@@ -13,24 +14,12 @@ if TYPE_CHECKING:
 MAX_SHOWN = 20
 
 
-@dataclass
-class Evidence:
-    """What the judgements of a run's changes add up to. The gates hold the rest."""
-
-    new_tests: list[str] = field(default_factory=list)  # the first few
-    new_test_count: int = 0
-    renamed_test_count: int = 0
-    edited_tests: list[str] = field(default_factory=list)
-    changed_expectations: dict[str, str] = field(default_factory=dict)  # test -> who allowed it
-    untested: list[str] = field(default_factory=list)  # projects that changed, and that no gate tests
-    unowned: list[str] = field(default_factory=list)  # changed files that lie in no project
-
-    def add(self, judgement: "Judgement", allowed_by: str = "") -> None:
-        self.new_tests = [*self.new_tests, *judgement.new_tests][:MAX_SHOWN]
-        self.new_test_count += max(len(judgement.new_tests) - len(judgement.renamed_tests), 0)
-        self.renamed_test_count += len(judgement.renamed_tests)
-        self.edited_tests = sorted({*self.edited_tests, *judgement.edited_tests})
-        self.changed_expectations |= dict.fromkeys(judgement.changed_expectations, allowed_by)
+def add_judgement(evidence: Evidence, judgement: "Judgement", allowed_by: str) -> None:
+    evidence.new_tests = [*evidence.new_tests, *judgement.new_tests][:MAX_SHOWN]
+    evidence.new_test_count += max(len(judgement.new_tests) - len(judgement.renamed_tests), 0)
+    evidence.renamed_test_count += len(judgement.renamed_tests)
+    evidence.edited_tests = sorted({*evidence.edited_tests, *judgement.edited_tests})
+    evidence.changed_expectations |= dict.fromkeys(judgement.changed_expectations, allowed_by)
 
 
 class Doubt(NamedTuple):
@@ -54,7 +43,7 @@ def cover(
     evidence.untested = sorted(set(found.untested).intersection(owners.values()))
     evidence.unowned = [] if "" in tested else [path for path in owners if owners[path] is None][:MAX_SHOWN]
     return [
-        Gate.detected(check)
+        gate_for(check)
         for check in found.checks
         if check.kind == "test"
         and check.folder not in tested
@@ -86,6 +75,11 @@ def doubt_about(gates: Sequence[Gate], evidence: Evidence) -> Doubt:
     if evidence.untested:
         return Doubt(f"no test covers {_projects(evidence.untested)}")
     return Doubt("")
+
+
+def unverified_because(state: RunState) -> Doubt:
+    doubt = doubt_about(state.run.gates, state.run.evidence)
+    return doubt if doubt.reason or state.with_status("merged") else Doubt("nothing was merged")
 
 
 def why_unfit(gates: Sequence[Gate], *, plan_is_known: bool) -> str:

@@ -10,9 +10,9 @@ from hive.errors import Refusal
 from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
 from swarm.judge.flakiness import Blame, assign_blame
-from swarm.judge.gates import Gate
 from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import GateRequest, GateRun, GateRunner
+from swarm.model.gates import Gate
 from swarm.workspace import commits
 from swarm.workspace.site import Site
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from swarm.environments import SetupFailed
 from swarm.judge.discovery import Check, missing_programs
-from swarm.judge.gates import Gate
 from swarm.judge.results import Recorder, TestResult, plain
+from swarm.model.gates import Gate
 from swarm.workspace.site import Site
 from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
 

@@ -1,7 +1,6 @@
-"""What a change must satisfy before any gate runs: its scope, protected paths, and no credentials."""
+"""What a change must satisfy before any gate runs: its scope, and the protected paths."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from hive.config import PROJECT_FILE
 from mail.paths import Paths
@@ -22,20 +21,13 @@ def in_scope(paths: Paths, scope: Sequence[str], changed: Sequence[str]) -> set[
     return {*own, *(lock for path in own for lock in lock_files_of(path, changed))}
 
 
-def guarded_patterns(paths: Paths, protected: Sequence[str], scope: Sequence[str]) -> list[str]:
-    """The config names the gates and the protected paths, so it is one of them unless a plan names it."""
-    config = [] if PROJECT_FILE in scope else [PROJECT_FILE]
-    return [*map(paths.normalise, protected), *config]
-
-
-def needs_a_person(
-    root: Path, paths: Paths, guarded: Sequence[str], before: str, after: str, changed: Iterable[str]
+def protected_changes(
+    paths: Paths, protected: Sequence[str], scope: Sequence[str], changed: Iterable[str]
 ) -> list[str]:
-    """Why only a person may let the change through. Each reason is worded to follow "It"."""
-    from swarm.workspace.leaks import credentials_added
-
-    found = sorted(among(paths, guarded, changed))
+    """Each is worded to follow "It". The config is protected too, unless the subtask's scope names it."""
+    patterns = [*map(paths.normalise, protected), *([] if PROJECT_FILE in scope else [PROJECT_FILE])]
+    found = sorted(among(paths, patterns, changed))
     reasons = [f"changes {name}, which is protected" for name in found[:MAX_NAMED]]
     if len(found) > MAX_NAMED:
         reasons.append(f"changes {len(found) - MAX_NAMED} more protected files")
-    return reasons + credentials_added(root, before, after)[:MAX_NAMED]
+    return reasons

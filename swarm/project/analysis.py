@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from hive.tool import Result
-from swarm.runs.record import Record
-from swarm.runs.state import Turn
-from swarm.runs.summary import cost_of
+from swarm.api.summary import cost_of
+from swarm.model.attempt import Attempt
+from swarm.records.record import Record
 
 if TYPE_CHECKING:
     from swarm.routing import Router
@@ -14,43 +14,43 @@ if TYPE_CHECKING:
 
 def last_moment(record: Record) -> float:
     """When the run was last known to be at work."""
-    from swarm.runs.liveness import true_status
+    from swarm.records.liveness import true_status
 
     if true_status(record) == "running" and not record.run.hosted:
         return record.store.now()
-    marks = (turn.ended or turn.started for turn in record.turns)
-    return max(record.run.created, record.run.ended or 0, *marks)
+    marks = (turn.ended or turn.started for turn in record.attempts)
+    return max(record.run.created, record.run.ended or 0, record.run.last_seen, *marks)
 
 
-def critical_path(record: Record, until: float) -> list[Turn]:
+def critical_path(record: Record, until: float) -> list[Attempt]:
     """The turns that set the run's length, in order: from the last one, back through what each waited for."""
 
-    def end(turn: Turn) -> float:
+    def end(turn: Attempt) -> float:
         return turn.ended or until
 
-    path = sorted(record.turns, key=end)[-1:]
+    path = sorted(record.attempts, key=end)[-1:]
     while path:
         turn = path[-1]
-        before = [each for each in record.turns if each.number < turn.number and end(each) <= turn.started]
+        before = [each for each in record.attempts if each.number < turn.number and end(each) <= turn.started]
         if not before:
             break
         causes = [each for each in before if _waits_for(record, turn, each)]
         latest = max(before, key=end)
-        busy = sum(each.started < end(latest) <= end(each) for each in record.turns)
+        busy = sum(each.started < end(latest) <= end(each) for each in record.attempts)
         # What merely ended last is the cause only if it freed a worker, or if nothing else explains the wait.
-        path.append(max(causes, key=end) if causes and busy < record.run.pattern.workers else latest)
+        path.append(max(causes, key=end) if causes and busy < record.run.workflow.workers else latest)
     return path[::-1]
 
 
-def _waits_for(record: Record, turn: Turn, earlier: Turn) -> bool:
-    own, other = record.subtasks.get(turn.subject), record.subtasks.get(earlier.subject)
-    if own is None or other is None:  # plans and reviews stand between all that is before and after them
+def _waits_for(record: Record, turn: Attempt, earlier: Attempt) -> bool:
+    own, other = record.tasks[turn.task], record.tasks[earlier.task]
+    if own.kind != "change" or other.kind != "change":  # these stand between all that is before and after
         return True
     return other is own or other.id in own.needs or other.batch < own.batch
 
 
-def by_model(turns: list[Turn]) -> list[Result]:
-    groups: dict[str, list[Turn]] = defaultdict(list)
+def by_model(turns: list[Attempt]) -> list[Result]:
+    groups: dict[str, list[Attempt]] = defaultdict(list)
     for turn in turns:
         if turn.agent:
             groups[turn.agent].append(turn)
@@ -61,7 +61,7 @@ def by_model(turns: list[Turn]) -> list[Result]:
     return sorted(rows, key=lambda row: -(row["cost_usd"] or 0))
 
 
-def saving(turns: list[Turn], router: "Router") -> Result:
+def saving(turns: list[Attempt], router: "Router") -> Result:
     """An estimate of what the same tokens would have cost on the top tier, or why there is none."""
     if "top" not in router.tiers():
         return {"why_not": "No top tier is set. `swarm models top AGENT:MODEL` sets one."}
@@ -82,7 +82,7 @@ def saving(turns: list[Turn], router: "Router") -> Result:
             "why_not": f'{top.label} has no price. Give it one under [models."{top.label}"] in swarm.toml.'
         }
 
-    def on_top(turn: Turn) -> float:
+    def on_top(turn: Attempt) -> float:
         own = router.spec(str(turn.agent))
         if turn.agent == top.label:
             return turn.cost_usd or 0

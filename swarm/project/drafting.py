@@ -32,25 +32,25 @@ def _brief(idea: Idea) -> str:
 
 def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
     """The person's own steps, else a planner's, else the whole idea as one subtask."""
+    from swarm.api.summary import cost_of
+    from swarm.model.workflow import Plan
     from swarm.planning.validate import check_plan
-    from swarm.project.asking import open_desk
-    from swarm.runs.summary import cost_of
+    from swarm.project.side_runs import run_step, why_no_agent
     from swarm.workspace.commits import empty_commit, resolve
+    from swarm.workspace.site import stand_in_identity
 
     store = session.store
     _free_path(store.repo, idea)  # before a planner is paid
     if steps := idea.answers["parts"]:
         return check_plan(store, plan_of_steps(idea.goal, steps), by_person=True), {}
-    with open_desk(store, session.cancelled) as desk:
-        if missing := desk.why_no_agent():
-            checked = check_plan(store, plan_of_steps(idea.goal, [idea.goal]), by_person=True)
-            checked.warnings.append(f"It is one subtask, since there is no planner to split it. {missing}")
-            return checked, {}
-        criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
-        head = resolve(store.repo.root, "HEAD") or empty_commit(store.repo.root, desk.site.identity)
-        answer = desk.ask("plan", idea.goal, head, head, _joined(_brief(idea), criteria))
-        assert answer.checked
-        return answer.checked, cost_of(desk.turns)
+    if missing := why_no_agent(session):
+        checked = check_plan(store, plan_of_steps(idea.goal, [idea.goal]), by_person=True)
+        checked.warnings.append(f"It is one subtask, since there is no planner to split it. {missing}")
+        return checked, {}
+    criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
+    head = resolve(store.repo.root, "HEAD") or empty_commit(store.repo.root, stand_in_identity(store.repo))
+    record = run_step(session, Plan(instructions=_joined(_brief(idea), criteria)), idea.goal, head, head)
+    return check_plan(store, record.attempts[-1].report.plan, by_person=False), cost_of(record.attempts)
 
 
 def _free_path(repo: Repo, idea: Idea) -> Path:

@@ -109,8 +109,8 @@ def project_status(session: Session) -> Result:
     from hive.tools import hive_stats
     from learning.tools import memory_list
     from swarm.config import load_config
+    from swarm.records.lookup import run_ids
     from swarm.routing import Router
-    from swarm.runs.record import run_ids
     from swarm.skills import skill_files
 
     repo = session.store.repo

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from hive.session import Session
 from hive.tool import Result, tool
+from swarm.api.summary import summarise
 from swarm.project.analysis import by_model, critical_path, last_moment
-from swarm.runs.cells import for_hive
-from swarm.runs.record import Record, find_run
-from swarm.runs.summary import summarise
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+from swarm.records.sharing import for_hive
 
 MOST_LISTED = 30
 MOST_HARVESTED = 200
@@ -18,7 +19,7 @@ _ADVICE = {
     "conflict": "met a merge conflict. Give work on the same files to one subtask.",
     "out_of_scope": "changed files outside their own. List those files in the plan.",
     "no_change": "changed nothing. Say in each subtask which change is wanted.",
-    "weakens_gates": "weakened the tests. Forbid that in .swarm/worker.md.",
+    "changed_tests": "changed what tests expect. Where that is wanted, set changes_tests in the plan.",
     "timeout": "ran out of time. Split those subtasks, or raise --timeout.",
     "over_budget": "reached the budget of one attempt. Split those subtasks.",
     "provider_fault": "found the provider down. Give that tier a fallback with `swarm models`.",
@@ -57,28 +58,28 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
     record = Record(session.store, find_run(session.store, run))
     summary, until = summarise(record), last_moment(record)
     path = critical_path(record, until)
-    attempts = [turn for turn in record.turns if turn.subject in record.subtasks]
-    lost = Counter(turn.ending for turn in attempts if turn.ending and turn.ending not in _NO_LOSS)
+    attempts = [turn for task in record.subtasks.values() for turn in task.attempts]
+    lost = Counter(str(turn.ending) for turn in attempts if turn.ending and turn.ending not in _NO_LOSS)
     merged = record.with_status("merged")
-    tries = Counter(turn.subject for turn in attempts)
-    titles = {id: subtask.title for id, subtask in record.subtasks.items()}
-    left = [f"{each.title}: {line}" for each in merged for line in each.handoff.get("remaining", ())]
+    tries = Counter(turn.task for turn in attempts)
+    titles = {id: task.title if task.kind == "change" else task.step for id, task in record.tasks.items()}
+    left = [f"{each.title}: {line}" for each in merged for line in each.report.handoff.get("remaining", ())]
     return {
         **{key: summary[key] for key in ("run", "status", "goal", "cost_usd")},
         "seconds": round(until - record.run.created, 1),
-        "worked_seconds": round(sum((turn.ended or until) - turn.started for turn in record.turns), 1),
+        "worked_seconds": round(sum((turn.ended or until) - turn.started for turn in record.attempts), 1),
         "subtasks": len(record.subtasks),
         "merged": len(merged),
         "first_try": sum(tries[subtask.id] == 1 for subtask in merged),
         "critical_path": [
             {
-                "title": titles.get(turn.subject, turn.subject),
+                "title": titles.get(turn.task, turn.task),
                 "seconds": round((turn.ended or until) - turn.started, 1),
             }
             for turn in path[:MOST_LISTED]
         ],
-        "models": by_model(record.turns)[:MOST_LISTED],
-        "lessons": list(_lessons(record, lost, [turn.subject for turn in path])),
+        "models": by_model(record.attempts)[:MOST_LISTED],
+        "lessons": list(_lessons(record, lost, [turn.task for turn in path])),
         "remaining": left[:MOST_LISTED],
     }
 
@@ -86,20 +87,22 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
 def _worth_keeping(record: Record) -> Iterator[tuple[str, str]]:
     """(kind, text). Each text names its subject, since it will be read without the run."""
     for subtask in record.subtasks.values():
-        about = f'"{subtask.title}"' + (f" ({', '.join(subtask.changed[:3])})" if subtask.changed else "")
+        about = f'"{subtask.title}"' + (
+            f" ({', '.join(subtask.work.changed[:3])})" if subtask.work.changed else ""
+        )
         # The choices of work that never merged are not the project's.
         for key, (kind, verb) in _NOTES.items() if subtask.status == "merged" else ():
-            for line in subtask.handoff.get(key, ()):
+            for line in subtask.report.handoff.get(key, ()):
                 yield kind, f"{verb} in {about}: {line}"
         for said in subtask.guidance:
             yield "decision", f"A person's word on {about}: {said.replace('You asked:', 'Asked:', 1)}"
         if subtask.status == "failed" and subtask.feedback:
             yield (
                 "lesson",
-                f"{about} failed {subtask.attempts} time(s). At the last: {subtask.feedback[-600:]}",
+                f"{about} failed {subtask.attempt_count} time(s). At the last: {subtask.feedback[-600:]}",
             )
-        if subtask.origin == "review" and subtask.status == "merged":
-            yield "lesson", f"Found in review and fixed: {subtask.description.partition('- ')[2]}"
+        if subtask.step == "review fix" and subtask.status == "merged":
+            yield "lesson", f"Found in review and fixed: {subtask.brief.description.partition('- ')[2]}"
     for gate in record.run.gates:
         if gate.flaky_tests:
             yield "lesson", f"`{gate.command}` is flaky: it has failed and passed on the same commit."

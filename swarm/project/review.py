@@ -1,29 +1,23 @@
 """Reviewing the project's own latest change, and working on it until nothing is left to find."""
 
-import json
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.session import Session
 from hive.tool import Result, tool
-from swarm.runs.state import InquiryKind
+from swarm.model.workflow import Review
+from swarm.records.lookup import run_ids
+from swarm.records.record import Record
 from swarm.workspace import commits
 
-if TYPE_CHECKING:
-    from swarm.project.asking import Desk
-
-MOST_FINDINGS = 25  # of each reviewer, so that the first cannot crowd out the second
-_KINDS: tuple[InquiryKind, ...] = ("code review", "security review")
+MAX_WARNINGS = 25
 _TRUNKS = ("origin/HEAD", "main", "master")
 
 
-def _base(desk: "Desk", since: str | None, head: str, tree: str) -> str:
+def _base(root: Path, identity: dict[str, str], since: str | None, head: str, tree: str) -> str:
     """Where the change began: at the trunk, else at the last commit, else at the one before it."""
-    root = desk.site.root
     # Only the first is the trunk: on `main`, a forgotten `master` would put years of work under review.
     trunk = [name for name in _TRUNKS if commits.resolve(root, name)][:1]
     for name in [since] if since else [*trunk, "@{upstream}"]:
@@ -34,77 +28,81 @@ def _base(desk: "Desk", since: str | None, head: str, tree: str) -> str:
         raise Refusal("not_found", f"{since[:80]!r} is no commit in this history. Name a branch or a commit.")
     if tree != _tree_of(root, head):
         return head
-    return commits.resolve(root, f"{head}^") or commits.empty_commit(root, desk.site.identity)
+    return commits.resolve(root, f"{head}^") or commits.empty_commit(root, identity)
 
 
 def _tree_of(root: Path, commit: str) -> str:
     return git(root, "rev-parse", f"{commit}^{{tree}}")
 
 
-def _review(session: Session, since: str | None, *, uncommitted: bool) -> Result:
-    from swarm.hosted.snapshot import tree_of_checkout
-    from swarm.judge.evidence import Evidence, as_json
+def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[Result, str | None]:
+    """The review, and the run in which its reviewers worked."""
+    from swarm.api.summary import cost_of
+    from swarm.engine.subagents import open_checkout_site
+    from swarm.executors.subagents.snapshot import tree_of_checkout
+    from swarm.judge.evidence import add_judgement, as_json
     from swarm.judge.gates import project_gates
     from swarm.judge.judge import Judge
     from swarm.judge.running import run_gates
-    from swarm.project.asking import open_desk
-    from swarm.runs.summary import cost_of
+    from swarm.model.gates import Evidence
+    from swarm.project.side_runs import run_step, why_no_agent
 
-    repo = session.store.repo
-    if (head := commits.resolve(repo.root, "HEAD")) is None:
+    root = session.store.repo.root
+    if (head := commits.resolve(root, "HEAD")) is None:
         raise Refusal("not_ready", "There is no commit yet. Make one, then try again.")
-    with open_desk(session.store, session.cancelled) as desk:
-        tree = tree_of_checkout(repo.root) if uncommitted else _tree_of(repo.root, head)
-        base = _base(desk, since, head, tree)
-        subject = commits.commit_tree(repo.root, tree, [head], "Under review\n", desk.site.identity)
-        changes, gates = commits.changed_files(repo.root, base, subject), project_gates(repo, desk.config)
-        judge = Judge(desk.site, partial(run_gates, desk.site, desk.stop), base)
-        gates = judge.try_gates(subject, judge.prepare(subject, gates))
+    with open_checkout_site(session.store) as (site, config):
+        tree = tree_of_checkout(root) if uncommitted else _tree_of(root, head)
+        base = _base(root, site.identity, since, head, tree)
+        subject = commits.commit_tree(root, tree, [head], "Under review\n", site.identity)
+        judge = Judge(site, partial(run_gates, site, session.cancelled), base)
+        gates = judge.try_gates(subject, judge.prepare(subject, project_gates(session.store.repo, config)))
         # Red gates are reported as they are. Only green ones can be green because a test was changed.
-        found, evidence = judge.compare(base, subject, [gate for gate in gates if gate.green]), Evidence()
-        evidence.add(found, "nobody")
-        intent = git(repo.root, "log", "-20", "--format=%s", f"{base}..{head}")
-        warnings = [f"The change alters what {test} expects." for test in found.changed_expectations][
-            :MOST_FINDINGS
-        ]
-        if missing := desk.why_no_agent():
-            warnings.append(f"No model read the change. {missing}")
-        findings = _findings(desk, repo.state_dir, base, subject, intent) if changes and not missing else []
-        return {
-            "clean": not findings
-            and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
-            "base": base[:10],
-            "files": len(changes),
-            "gates": [
-                {"command": gate.command, "green": gate.green}
-                | ({} if gate.green else {"output": gate.not_run or commits.readable(gate.output[-1500:])})
-                for gate in gates
-            ],
-            "evidence": as_json(head, gates, evidence),
-            "findings": findings,
-            "warnings": warnings + ["No gate was found, so nothing was tested."] * (not gates),
-            **cost_of(desk.turns),
-        }
-
-
-def _findings(desk: "Desk", folder: Path, base: str, subject: str, intent: str) -> list[Result]:
-    """The last answer is kept, so that `converge` fixes what the person read and does not pay twice."""
-    from swarm.editing import files
-
-    kept = folder / "review.json"
-    key = [_tree_of(desk.site.root, commit) for commit in (base, subject)]
-    with suppress(FileNotFoundError, ValueError):
-        if (last := json.loads(kept.read_bytes()))["of"] == key:
-            return list(last["findings"])
-    goal = f"Judge the change by itself. Its commits, if any, are titled:\n{commits.readable(intent)}"
-    findings = [
-        {"kind": kind.split()[0], **finding}
-        for kind in _KINDS
-        for finding in (desk.ask(kind, goal, base, subject).findings or [])[:MOST_FINDINGS]
+        judgement, evidence = judge.compare(base, subject, [gate for gate in gates if gate.green]), Evidence()
+    add_judgement(evidence, judgement, "nobody")
+    warnings = [f"The change alters what {test} expects." for test in judgement.changed_expectations][
+        :MAX_WARNINGS
     ]
-    with suppress(Refusal):  # on a full disk, the answer that was paid for is still shown
-        files.write(kept, json.dumps({"of": key, "findings": findings}).encode())
-    return findings
+    if not gates:
+        warnings.append("No gate was found, so nothing was tested.")
+
+    changes, record, paid = commits.changed_files(root, base, subject), None, []
+    if missing := why_no_agent(session):
+        warnings.append(f"No model read the change. {missing}")
+    elif changes and not (record := _same_review(session, base, subject)):
+        titles = commits.readable(git(root, "log", "-20", "--format=%s", f"{base}..{head}"))
+        goal = f"Judge the change by itself. Its commits, if any, are titled:\n{titles}"
+        record = run_step(session, Review(rounds=1), goal, base, subject)
+        paid = record.attempts
+    findings = [
+        {"kind": task.step.split()[0], "file": finding.file, "problem": finding.problem}
+        for task in (record.tasks.values() if record else ())
+        for finding in task.report.findings
+    ]
+    review = {
+        "clean": not findings and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
+        "base": base[:10],
+        "files": len(changes),
+        "gates": [
+            {"command": gate.command, "green": gate.green}
+            | ({} if gate.green else {"output": gate.not_run or commits.readable(gate.output[-1500:])})
+            for gate in gates
+        ],
+        "evidence": as_json(head, gates, evidence),
+        "findings": findings,
+        "warnings": warnings,
+    }
+    return review | cost_of(paid), record.run.id if record else None
+
+
+def _same_review(session: Session, base: str, subject: str) -> Record | None:
+    """The last review if it read the same change, so that `converge` fixes what the person read."""
+    store, root = session.store, session.store.repo.root
+    side_runs = (Record(store, run) for run in run_ids(store, listed=False) if run.startswith("q-"))
+    record = next((each for each in side_runs if each.run.workflow.find(Review)), None)
+    if record is None or record.run.status != "completed" or not commits.resolve(root, record.run.head):
+        return None
+    pairs = ((base, record.run.base), (subject, record.run.head))
+    return record if all(_tree_of(root, ours) == _tree_of(root, theirs) for ours, theirs in pairs) else None
 
 
 @tool("project review", "all", slow=True, positional=("since",))
@@ -120,7 +118,7 @@ def project_review(session: Session, since: str | None = None) -> Result:
     Example:
         swarm project review
     """
-    return _review(session, since, uncommitted=True)
+    return _review(session, since, uncommitted=True)[0]
 
 
 @tool("project converge", "all", slow=True, positional=("since",))
@@ -135,15 +133,16 @@ def project_converge(session: Session, since: str | None = None) -> Result:
     Example:
         swarm project converge
     """
-    from swarm.runs.cells import for_hive
-    from swarm.runs.launch import swarm_run
+    from swarm.api.launch import launch
+    from swarm.api.start import Request, create_run
+    from swarm.records.sharing import for_hive
 
     root = session.store.repo.root
     if git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
         raise Refusal(
             "conflict", "A run starts from a commit, and you have uncommitted edits. Commit them first."
         )
-    review = _review(session, since, uncommitted=False)
+    review, reviewed_in = _review(session, since, uncommitted=False)
     if review["clean"]:
         return {"review": review, "run": None}
     work: dict[str, list[str]] = {}
@@ -168,4 +167,9 @@ def project_converge(session: Session, since: str | None = None) -> Result:
         "acceptance": [for_hive(f"This is fixed: {each['problem']}") for each in review["findings"]],
         "subtasks": subtasks,
     }
-    return {"review": review, "run": swarm_run(session, plan, pattern="autopilot")["run"]}
+    record = create_run(
+        session.store, Request("autopilot", plan=plan, parent=reviewed_in, from_afar=session.fixed)
+    )
+    if record.run.status == "running":
+        launch(record)
+    return {"review": review, "run": record.run.id}

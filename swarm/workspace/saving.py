@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +14,7 @@ from hive.git import git
 from hive.secrets import Secrets
 from swarm.workspace import commits
 from swarm.workspace.leaks import large_files_with_secrets, secrets_added, without_secrets
+from swarm.workspace.site import Site
 from swarm.workspace.staging import stage
 from swarm.workspace.workspace import Workspace
 
@@ -152,3 +155,14 @@ def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
     for path in paths:
         if (workspace.path / path).is_dir():
             shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=readable_files)
+
+
+def put_away(site: Site, keep: Collection[int | None]) -> None:
+    """Give back the workspaces that no unfinished task needs, saving any work in them first."""
+
+    def give_back(workspace: Workspace) -> None:
+        save(workspace, f"workspace-{workspace.number}-{int(time.time())}-left")
+        workspace.give_back()
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(give_back, [each for each in Workspace.all_of(site) if each.number not in keep]))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from swarm.runs.start import Request, create_run
+from swarm.runs.summary import summarise
 
 from hive.session import open_session
 from swarm.engine.runner import drive
-from swarm.runs.start import Request, create_run
-from swarm.runs.summary import summarise
 from tests.agents.test_runs import DONE, QUICK_REVIEWER, plan_of
 from tests.environments.bench import tarball, wheel
 from tests.support.clients import MODELS

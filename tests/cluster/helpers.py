@@ -5,8 +5,9 @@ from contextlib import contextmanager
 import psutil
 
 from hive.session import open_session
-from swarm.runs.control import swarm_cancel
-from swarm.runs.record import Record, find_run
+from swarm.api.control import swarm_cancel
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
 from tests.swarm.bench import wait_until
 
 # Says where it runs and who it is, in one write.

@@ -8,12 +8,12 @@ import pytest
 from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import open_session
+from swarm.api.control import swarm_cancel
+from swarm.api.inspection import find_log
+from swarm.api.steering import swarm_answer, swarm_submit
 from swarm.cluster import bundles
 from swarm.cluster import host as host_module
 from swarm.gateway.turn_tokens import TurnTokens
-from swarm.runs.control import swarm_cancel
-from swarm.runs.inspection import find_log
-from swarm.runs.steering import swarm_answer, swarm_submit
 from swarm.workspace.pool import Pool
 from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
 from tests.support.leaks import places_holding

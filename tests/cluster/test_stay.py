@@ -10,7 +10,7 @@ from swarm.cluster.bundles import read_part
 from swarm.cluster.messages import Invitation, Order
 from swarm.cluster.on_host.folders import Folders
 from swarm.cluster.on_host.stay import Stay
-from swarm.engine.attempt import Attempt
+from swarm.executors.base import Assignment
 from swarm.gateway.client import CoordinatorClient
 
 
@@ -38,17 +38,14 @@ def stay(bench, tmp_path):
 
 @pytest.fixture
 def perform(stay, bench):
-    first = Attempt(
-        **dict.fromkeys(("cell", "title", "description", "worker", "feedback"), "x"),
-        **dict.fromkeys(("earlier", "conversation")),
-        **{name: [] for name in ("files", "conflicts", "gates")},
-        number=1,
-        turn=1,
-        worktree=7,
+    first = Assignment(
+        **dict.fromkeys(("task", "title", "worker"), "x"),
+        attempt=1,
+        workspace=7,
         base=bench.project.git("rev-parse", "HEAD"),
         doer=AgentSpec("bot"),
-        packet="Go on",
-        whole_packet="The whole packet",
+        follow_up="Go on",
+        prompt="The whole packet",
         limits=Limits(60, 60),
     )
     stay._has_probed = True  # there is no coordinator
@@ -57,7 +54,7 @@ def perform(stay, bench):
         order = Order(
             stay.id,
             f"ticket-{number}",
-            replace(first, number=number, turn=number, **changes),
+            replace(first, count=number, attempt=number, **changes),
             CoordinatorClient("", 0),
         )
         return stay.perform(order, threading.Semaphore(), lambda: False).result
@@ -66,7 +63,7 @@ def perform(stay, bench):
 
 
 def test_an_order_that_arrives_twice_runs_once(perform, bench):
-    assert perform(1).changed == ["attempt-1"]
+    assert perform(1).work.changed == ["attempt-1"]
     assert perform(1) is None
     assert len(bench.prompts("worker")) == 1
 
@@ -74,7 +71,7 @@ def test_an_order_that_arrives_twice_runs_once(perform, bench):
 def test_after_an_attempt_elsewhere_the_worker_gets_the_whole_packet_and_no_stale_work(perform, stay, bench):
     perform(1)
     elsewhere = bench.project.git("rev-parse", "HEAD")
-    assert perform(3, earlier=elsewhere, conversation="bot of-another-host").changed == ["attempt-3"]
+    assert perform(3, earlier=elsewhere, conversation="bot of-another-host").work.changed == ["attempt-3"]
     assert bench.prompts("worker")[-1] == "The whole packet"
 
 

@@ -7,7 +7,7 @@ from hive.credentials import refuse_credentials, scrub
 from hive.doctor import examine
 from hive.session import open_session
 from learning.tools import SubtaskOutcome, memory_find, memory_store, record_subtask
-from swarm.runs.cells import for_hive
+from swarm.records.sharing import for_hive
 from swarm.workspace.places import pools_folder
 from tests.hive.clones import refused, sync_all
 

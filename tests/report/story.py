@@ -3,8 +3,9 @@
 from hive.times import iso_seconds
 from hive.tools import hive_close
 from learning.tools import swarm_record_outcome
-from swarm.runs.start import Request, create_run
-from swarm.runs.state import Turn
+from swarm.api.start import Request, create_run
+from swarm.model.attempt import Attempt
+from swarm.model.task import Task
 from tests.swarm.bench import step
 
 CONFIG = """
@@ -28,7 +29,7 @@ WORK = [
     ("Callback route", [0, 1], [(345, 520, "small", 0.20, "merged")]),
     ("Document the set-up", [2, 3], [(535, 600, "small", 0.05, "merged")]),
 ]
-PLANNING = (0, 45, "medium", 0.25, "finished")
+PLANNING = (0, 45, "medium", 0.25, "answered")
 
 
 def tell_story(session, goal="Add OAuth login", first_title="Token store"):
@@ -38,18 +39,25 @@ def tell_story(session, goal="Add OAuth login", first_title="Token store"):
     run = record.run
     with record.editing():
         run.created -= 620
-        spans = [(*PLANNING, "plan")]
-        for subtask, (_, _, turns) in zip(record.subtasks.values(), WORK, strict=True):
-            spans += [(*turn, subtask.id) for turn in turns]
-            subtask.status, subtask.attempts = "merged", len(turns)
-            hive_close(record.session, subtask.id, "Merged")
-        for number, (start, end, model, cost, ending, subject) in enumerate(sorted(spans), 1):
-            tier = "fast" if model == "small" else "mid"
-            times = (run.created + start, run.created + end)
-            worker = f"{run.id}.w{number % 2 + 1}"
-            record.turns.append(
-                Turn(number, subject, worker, f"bot:{model}", tier, *times, ending, "", cost, 90_000)
+        planning = record.add(Task(kind="plan", step="plan", title="the plan", status="done"))
+        spans = [(*PLANNING, planning.id)]
+        for task, (_, _, turns) in zip(record.subtasks.values(), WORK, strict=True):
+            spans += [(*turn, task.id) for turn in turns]
+            task.status = "merged"
+            hive_close(record.session, task.id, "Merged")
+        for number, (start, end, model, cost, ending, task) in enumerate(sorted(spans), 1):
+            attempt = Attempt(
+                number=number, task=task, worker=f"{run.id}.w{number % 2 + 1}", started=run.created + start
             )
+            attempt.agent, attempt.tier = f"bot:{model}", "fast" if model == "small" else "mid"
+            attempt.ended, attempt.ending, attempt.cost_usd, attempt.tokens = (
+                run.created + end,
+                ending,
+                cost,
+                90_000,
+            )
+            record.attempts.append(attempt)
+            record.tasks[task].attempts.append(attempt)
         run.status, run.ended, run.gates[0].green = "completed", run.created + 620, True
     return record
 

@@ -70,8 +70,8 @@ def test_a_long_wait_is_cut_from_the_timeline(session, bench):
     record = tell_story(session)
     with record.editing():
         record.run.created -= 30_000
-        record.turns[0].started -= 30_000
-        record.turns[0].ended -= 30_000
+        record.attempts[0].started -= 30_000
+        record.attempts[0].ended -= 30_000
     run = gather(session, None)["runs"][0]
     assert run["seconds"] - run["paused"] == pytest.approx(645)
     assert [row["turns"][0]["drawn_at"] for row in run["timeline"][:2]] == pytest.approx([0, 75], abs=0.01)

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import threading
 import time
 
 import pytest
@@ -12,9 +11,8 @@ from hive.errors import Refusal
 from hive.times import iso_seconds
 from swarm.agents import AgentSpec
 from swarm.engine import dispatch
-from swarm.project.asking import open_desk
+from swarm.model.accounts import MAX_GUESS_SECONDS, Accounts
 from swarm.quota import Quota, UsageLimit
-from swarm.routing.limits import MAX_GUESS_SECONDS, Accounts
 from tests.support.project import SWARM
 from tests.swarm.bench import states, step, wait_until
 
@@ -157,7 +155,6 @@ def test_a_run_that_was_stored_before_limits_were_kept_resumes(bench, session):
 def test_a_question_outside_a_run_reaches_the_hive_and_says_when_a_limit_resets(bench, project, session):
     project.call("hive_create", title="Known work")
     bench.agent("", planner=f'{SWARM} hive query > "$OUT/seen"; {limited(int(time.time()) + 3600)}')
-    head = project.git("rev-parse", "HEAD")
-    with open_desk(session.store, threading.Event()) as desk, pytest.raises(Refusal, match="limit resets at"):
-        desk.ask("plan", "Do it", head, head)
+    with pytest.raises(Refusal, match=r"limit of bot resets at"):
+        ideation_decomposition(session, "Do it")
     assert "Known work" in bench.read("seen")

@@ -6,11 +6,12 @@ import subprocess
 import time
 
 from hive.session import open_session
+from swarm.api.control import prepare_resume
+from swarm.api.start import Request, create_run
+from swarm.api.summary import summarise
 from swarm.engine.runner import drive
-from swarm.runs.control import prepare_resume
-from swarm.runs.record import Record, find_run
-from swarm.runs.start import Request, create_run
-from swarm.runs.summary import summarise
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
 from tests.support.project import SWARM
 
 NO_FINDINGS = """echo '{"findings": []}'"""
@@ -99,7 +100,7 @@ class Bench:
     def story(self):
         with open_session(self.project.root) as session:
             return "\n".join(
-                row["text"] for row in Record(session.store, find_run(session.store, None)).events()
+                row["text"] for row in Record(session.store, find_run(session.store, None)).story()
             )
 
     def command(self, *args, code=0, **options):

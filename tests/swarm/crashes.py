@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hive.session import open_session
 from hive.tools import children_of
-from swarm.runs.start import Request, create_run
+from swarm.api.start import Request, create_run
 from tests.support.project import Project
 from tests.swarm.bench import Bench, step, wait_until
 

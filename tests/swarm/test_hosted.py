@@ -8,7 +8,6 @@ from hive.errors import Refusal
 from hive.tools import hive_close, hive_create, hive_ready, hive_release, hive_show, hive_start
 from mail.tools import holds_of, swarmmail_inbox, swarmmail_release, swarmmail_reserve
 from swarm import tools
-from swarm.runs.approval import approve_hosted
 from tests.swarm.bench import step
 
 PLAN = {
@@ -147,12 +146,11 @@ def test_a_protected_change_waits_for_a_person_who_approves_it_as_it_stands(benc
     assert tools.swarm_complete(worker, cells[0], "Done")["status"] == "closed"
 
 
-@pytest.mark.parametrize("path", ["ci/job", "swarm.toml", "tests/test_a.py"])
+@pytest.mark.parametrize("path", ["ci/job", "swarm.toml"])
 def test_a_guarded_file_gets_through_neither_by_a_commit_nor_with_another_cell(
     bench, session, project, path, monkeypatch
 ):
     bench.config('protected = "ci"\ngates = []')
-    project.commit({"tests/test_a.py": "def test_a(): pass\n"})
     first, second = hive_create(session, "any")["id"], hive_create(session, "b", files=["b"])["id"]
     worker = spawn(session, first)
     project.commit({path: "protected = []\n"})
@@ -160,8 +158,7 @@ def test_a_guarded_file_gets_through_neither_by_a_commit_nor_with_another_cell(
     with pytest.raises(Refusal, match=f"{path}.*approve {first}"):
         tools.swarm_complete(worker, first, "Done")
     monkeypatch.setenv("CLAUDECODE", "1")
-    with pytest.raises(Refusal, match="Only a person"):
-        approve_hosted(session, first)
+    assert "Only a person" in bench.command("approve", first, code=1)["error"]["message"]
 
 
 def test_a_write_outside_a_cells_files_is_refused_until_it_is_reserved(cells, session, project):
@@ -170,7 +167,7 @@ def test_a_write_outside_a_cells_files_is_refused_until_it_is_reserved(cells, se
     project.write({"a": "", "b": ""})
     tools.swarm_complete(second, cells[1], "Done")
     project.write({"stray": ""})
-    with pytest.raises(Refusal, match=r"nobody holds them: stray\. "):
+    with pytest.raises(Refusal, match=r"outside its own: stray\. "):
         tools.swarm_complete(first, cells[0], "Done", files_touched=["stray"])
     swarmmail_reserve(first, ["stray"])
     assert "warnings" not in tools.swarm_complete(first, cells[0], "Done")
@@ -188,8 +185,11 @@ def test_a_cell_with_no_files_neither_blames_its_neighbour_nor_breaks_its_gate(c
 def test_a_committed_removal_of_tests_outside_its_files_waits_too(cells, session, project):
     project.commit({"tests/test_a.py": "def test_a(): pass\n"})
     worker = spawn(session, cells[0])
-    project.commit({"tests/test_a.py": "", "a": ""})
-    with pytest.raises(Refusal, match=r"tests/test_a\.py.*approve"):
+    project.git("rm", "-q", "tests/test_a.py")
+    project.commit({"a": ""})
+    with pytest.raises(Refusal, match="It is deleted"):  # its worker is told first, as any is
+        tools.swarm_complete(worker, cells[0], "Done")
+    with pytest.raises(Refusal, match=r"(?s)tests/test_a\.py.*approve"):
         tools.swarm_complete(worker, cells[0], "Done")
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from swarm.config import Config
 from swarm.engine.merge_queue import Change, merge
-from swarm.judge.gates import Gate
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRun
+from swarm.model.gates import Gate
 from swarm.workspace.site import open_site
 from tests.swarm.bench import states, step, until_file
 

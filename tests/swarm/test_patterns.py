@@ -5,8 +5,8 @@ import json
 import pytest
 
 from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
+from swarm.api.start import Request, create_run
 from swarm.engine.runner import drive
-from swarm.runs.start import Request, create_run
 from swarm.tools import swarm_cancel
 from tests.support.project import SWARM
 from tests.swarm.bench import NO_FINDINGS, states, step, until_file, until_merged, wait_until

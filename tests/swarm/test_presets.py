@@ -4,8 +4,8 @@ import pytest
 
 from hive.errors import Refusal
 from hive.repo import Repo
-from swarm.runs.patterns import preset_files
 from swarm.tools import skills_list
+from swarm.workflows.presets import preset_files
 from tests.swarm.bench import states, step
 
 

@@ -18,14 +18,14 @@ from swarm.cluster.on_host import cache
 from swarm.cluster.on_host.equipment import Equipment
 from swarm.cluster.on_host.folders import Folder, Folders
 from swarm.cluster.on_host.task import Task
-from swarm.engine import recovery
-from swarm.engine.attempt import Attempt, run_attempt
+from swarm.executors.base import Assignment
+from swarm.executors.working import run_attempt
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import variables_of
 from swarm.judge.running import GateRequest, Stopped, run_gates
 from swarm.workspace.commits import resolve, work_refs
 from swarm.workspace.places import turn_log
-from swarm.workspace.saving import save, saved_ref
+from swarm.workspace.saving import put_away, save, saved_ref
 from swarm.workspace.site import open_site
 from swarm.workspace.workspace import Workspace
 
@@ -125,7 +125,7 @@ class Stay:
         return Outcome(checks=run_gates(self.site, task, request))
 
     def _attempt(
-        self, task: Task, attempt: Attempt, client: CoordinatorClient, slots: threading.Semaphore
+        self, task: Task, assignment: Assignment, client: CoordinatorClient, slots: threading.Semaphore
     ) -> Outcome:
         with ExitStack() as stack:
             while not slots.acquire(timeout=0.1):  # another run's attempts have them
@@ -133,39 +133,43 @@ class Stay:
                 if task.is_set():
                     raise Stopped
             stack.callback(slots.release)
-            folder = stack.enter_context(self.folders.one_for(attempt.worktree))
-            workspace, log = Workspace(self.site, folder.number), turn_log(self.site.logs, attempt.turn)
+            folder = stack.enter_context(self.folders.one_for(assignment.workspace))
+            workspace, log = Workspace(self.site, folder.number), turn_log(self.site.logs, assignment.attempt)
             task.log_to(log)
-            attempt = self._settle_in(attempt, folder, workspace)
-            warning = self._probe(client) if isinstance(attempt.doer, AgentSpec) else ""
+            assignment = self._settle_in(assignment, folder, workspace)
+            warning = self._probe(client) if isinstance(assignment.doer, AgentSpec) else ""
 
             client = client._replace(secrets=list(self.site.secrets.values))
             with variables_of(client, self.site.logs) as variables:
-                result = run_attempt(self.site, replace(attempt, env=variables), task, task.on_action)
+                result = run_attempt(self.site, replace(assignment, env=variables), task, task.on_action)
             folder.conversation = result.reply.conversation
-            folder.commits.append(result.commit)
+            folder.commits.append(result.work.commit)
 
-        refs = refs_under(self.repo.root, saved_ref(self.run, attempt.cell, ""))
+        refs = refs_under(self.repo.root, saved_ref(self.run, assignment.task, ""))
         packet = log.with_suffix(".md").read_text("utf-8")
         return Outcome(
-            result=result, saved=self._bundle(refs, [attempt.base]), packet=packet, warning=warning
+            result=result, saved=self._bundle(refs, [assignment.base]), packet=packet, warning=warning
         )
 
-    def _settle_in(self, attempt: Attempt, folder: Folder, workspace: Workspace) -> Attempt:
+    def _settle_in(self, assignment: Assignment, folder: Folder, workspace: Workspace) -> Assignment:
         """Use what the folder has only if no later attempt ran elsewhere."""
-        is_its_own = folder.cell == attempt.cell
-        if not (is_its_own and attempt.earlier in folder.commits):
-            save(workspace, f"{attempt.turn}-stale")
+        is_its_own = folder.cell == assignment.task
+        if not (is_its_own and assignment.earlier in folder.commits):
+            save(workspace, f"{assignment.attempt}-stale")
             workspace.release()
-            folder.commits = [attempt.earlier]
-        elif (last := folder.commits[-1]) and last != attempt.earlier and resolve(self.repo.root, last):
-            attempt = replace(attempt, earlier=last)  # the run stopped before it could take this in
-        if attempt.conversation and not (is_its_own and attempt.conversation == folder.conversation):
-            attempt = replace(attempt, conversation=None, packet=attempt.whole_packet)
-        folder.cell, folder.conversation = attempt.cell, attempt.conversation
+            folder.commits = [assignment.earlier]
+        elif (last := folder.commits[-1]) and last != assignment.earlier and resolve(self.repo.root, last):
+            assignment = replace(assignment, earlier=last)  # the run stopped before it could take this in
+        if assignment.conversation and not (is_its_own and assignment.conversation == folder.conversation):
+            assignment = replace(assignment, conversation=None)
+        folder.cell, folder.conversation = assignment.task, assignment.conversation
         self.folders.save()
-        doer = self.equipment.equip(attempt.doer) if isinstance(attempt.doer, AgentSpec) else attempt.doer
-        return replace(attempt, worktree=folder.number, doer=doer)
+        doer = (
+            self.equipment.equip(assignment.doer)
+            if isinstance(assignment.doer, AgentSpec)
+            else assignment.doer
+        )
+        return replace(assignment, workspace=folder.number, doer=doer)
 
     def _probe(self, client: CoordinatorClient) -> str:
         """Why workers here cannot call the coordinator, said once. They can still work."""
@@ -206,7 +210,7 @@ class Stay:
                 folder.commits.append(saved.commit)
                 workspace.release()
         self.folders.save()
-        recovery.put_away(self.site, set())
+        put_away(self.site, set())
         left = set(refs_under(self.repo.root, work_refs(self.run))) - set(delivered)
         return self._bundle(sorted(left), theirs)
 

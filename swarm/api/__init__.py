@@ -1,0 +1,1 @@
+"""The tools that start, steer, show and land runs."""

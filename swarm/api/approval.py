@@ -1,0 +1,108 @@
+"""What only a person may let through: a plan, a held change, or the use of the top tier."""
+
+import os
+from pathlib import Path
+
+from hive.errors import Refusal
+from hive.store import Store
+from hive.tools import end_custody, hive_close
+from swarm.api.plans import approval_of, plan_of
+from swarm.api.steering import find_subtask
+from swarm.model.events import Steered
+from swarm.model.workflow import Prove
+from swarm.records import cells
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+
+
+def require_person(what: str) -> None:
+    """This guards against a model's mistake. It cannot stop an agent that clears its environment."""
+    from swarm.agents import inside_agent
+
+    if who := "a worker" if os.environ.get("SWARM_WORKER") else inside_agent():
+        raise Refusal(
+            "forbidden", f"Only a person may {what}, and this is {who}. Run it in your own terminal."
+        )
+
+
+def find_subject(store: Store, text: str | None) -> tuple[Record, str | None]:
+    """The run that `text` names, or a subtask with its run."""
+    try:
+        return Record(store, find_run(store, text)), None
+    except Refusal as refusal:
+        if text is None or refusal.code != "not_found" or text.startswith("r-"):
+            raise
+    return find_subtask(store, text)
+
+
+def approve(
+    record: Record,
+    approver: str,
+    subtask: str | None = None,
+    *,
+    plan_hash: str | None = None,
+    plan_file: Path | None = None,
+) -> list[str]:
+    """Approve one subtask, or else what the run waits for: its plan, or all its subtasks that are held.
+
+    Returns the subtasks.
+    """
+    require_person("approve")
+    with record.editing():
+        run = record.run
+        if run.awaits_plan_approval and subtask is None:
+            _approve_plan(record, approver, plan_hash, plan_file)
+            return []
+        held = [task for task in record.with_status("awaiting_approval") if subtask in (None, task.id)]
+        if plan_hash or plan_file or not held:
+            what = "no plan" if held else "nothing"
+            said = f"{subtask or f'Run {run.id}'} has {what} that awaits approval."
+            raise Refusal("conflict", f"{said} See `swarm orchestrate status {run.id}`.")
+        cells.take_cells(record)  # a cancelled run has let go of them
+        for task in held:
+            if task.status != "awaiting_approval":  # its cell was closed meanwhile
+                continue
+            about = task.question.about if task.question else "change"
+            record.emit(Steered(person=approver, action="approved", task=task.id, title=task.title))
+            run.top_tier |= about == "top tier"
+            if about == "tests":
+                task.last.tests_allowed_by = approver
+            record.move(task, "pending" if about == "top tier" else "merging")
+        return [task.id for task in held]
+
+
+def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_file: Path | None) -> None:
+    from swarm.api.start import require_agents
+    from swarm.config import load_config
+    from swarm.planning.validate import check_file, check_plan
+    from swarm.routing import Router
+
+    run, now = record.run, approval_of(record)["hash"]
+    if plan_hash and plan_hash.lower() != now:
+        step = f"Read it with `swarm orchestrate plan {run.id}`, then approve it by that hash."
+        raise Refusal("conflict", f"The plan is not the one with hash {plan_hash[:64]}: it has {now}. {step}")
+    cells.take_cells(record)
+    if plan_file:
+        plan = check_file(record.store, plan_file).valid_plan(plan_file)
+        if not run.hosted and not all(subtask.run for subtask in plan.subtasks):
+            require_agents(Router(load_config(record.repo), run.agent), run.workflow, run.cluster)
+        for cell in [*record.subtasks, str(run.epic_id)]:
+            hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
+        record.forget_tasks()
+        run.gates = [gate for gate in run.gates if gate.source != "plan"]
+        for gate in run.gates:
+            gate.required = gate.source == "option" or (run.workflow.find(Prove) or Prove()).all_gates
+        cells.adopt_plan(record, plan, by_person=True)
+    else:
+        plan = check_plan(record.store, plan_of(record), by_person=True).valid_plan("The edited plan")
+        for task, edited in zip(record.subtasks.values(), plan.subtasks, strict=True):
+            task.title, task.brief.description, task.brief.files = (
+                edited.title,
+                edited.description,
+                edited.files,
+            )
+    record.emit(Steered(person=approver, action="approved", title=f"plan {approval_of(record)['hash']}"))
+    run.unapproved = ""
+    if run.hosted:  # its subagents can now claim the cells
+        record.reopen()
+        end_custody(record.store, run.id)

@@ -1,0 +1,61 @@
+"""What a subtask changed, and what its worker printed."""
+
+from pathlib import Path
+from typing import get_args
+
+from hive.errors import Refusal
+from hive.session import Session
+from hive.store import Store
+from hive.tool import Result, tool
+from swarm.api.steering import find_subtask
+from swarm.model.task import StepName, Task
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+from swarm.workspace.patches import patch_for_reading
+from swarm.workspace.places import log_folder, turn_log
+
+
+@tool("orchestrate diff", "all", slow=True, positional=("subtask",))
+def swarm_diff(session: Session, subtask: str | None = None) -> Result:
+    """A subtask's change: as merged, or else as last saved.
+
+    Args:
+        subtask: Its cell, or a run for the whole of it. By default, the latest run.
+
+    Example:
+        swarm orchestrate diff
+    """
+    store = session.store
+    if subtask is None or subtask.startswith("r-"):
+        run = Record(store, find_run(store, subtask)).run
+        old, new = run.base, run.head
+    else:
+        record, cell = find_subtask(store, subtask)
+        if (commit := _commit_of(record.tasks[cell])) is None:
+            raise Refusal("not_ready", f"{cell} has no saved work yet. See `swarm orchestrate logs {cell}`.")
+        old, new = f"{commit}^", commit
+    patch = store.secrets.mask(patch_for_reading(store.repo.root, old, new))
+    return {"diff": patch, "whole": f"git diff {old} {new}"}
+
+
+def _commit_of(task: Task) -> str | None:
+    return task.last.merged_as or task.work.commit if task.attempts else None
+
+
+def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:
+    """The log of a subtask's or a step's latest attempt, of "gates", or of the latest run's last attempt.
+
+    Also gives the attempt's number, which the gates do not have.
+    """
+    if text in (None, "gates", *get_args(StepName)):
+        record = Record(store, find_run(store, None))
+        attempts = [each for each in record.attempts if text in (None, record.tasks[each.task].step)]
+    else:
+        record, cell = find_subtask(store, str(text))
+        attempts = record.tasks[cell].attempts
+    logs = log_folder(store.repo, record.run.id)
+    if attempts:
+        return record, attempts[-1].number, turn_log(logs, attempts[-1].number)
+    if text in (None, "gates"):
+        return record, None, logs / "gates.log"
+    raise Refusal("not_ready", f"{text} has not started. See `swarm orchestrate status {record.run.id}`.")

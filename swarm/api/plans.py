@@ -1,0 +1,51 @@
+"""A run's plan, as a person reads and approves it."""
+
+import hashlib
+import json
+
+from hive.tool import Result
+from hive.tools import get_cell
+from swarm.planning import graph
+from swarm.records.cells import needs_of
+from swarm.records.record import Record
+
+
+def plan_of(record: Record) -> Result:
+    """The plan as a file would hold it. Until it is approved, edits to its cells count."""
+    run, tasks = record.run, list(record.subtasks.values())
+    needs = needs_of(tasks)
+    levels = graph.batches(needs, [None] * len(tasks), by_depth=True) if run.workflow.build.by_level else None
+    has_own_batches = levels != [task.batch for task in tasks]
+    planned = []
+    for task, dependencies in zip(tasks, needs, strict=True):
+        brief = task.brief
+        text = get_cell(record.store, task.id) if run.unapproved else vars(brief) | {"title": task.title}
+        fields = {
+            **{key: text[key] for key in ("title", "description", "files")},
+            "dependencies": dependencies,
+            "estimated_complexity": brief.complexity,
+            "category": brief.category,
+            "batch": has_own_batches and task.batch,
+            "skills": brief.skills,
+            "changes_tests": brief.changes_tests,
+            "verify": brief.verify,
+            "run": brief.command,
+        }
+        planned.append({key: value for key, value in fields.items() if value})
+    epic = get_cell(record.store, run.epic_id)["title"] if run.epic_id else run.goal
+    plan = {
+        "epic": {"title": epic, "description": run.description},
+        "strategy": run.strategy,
+        "acceptance": run.acceptance,
+        "gates": [gate.command for gate in run.gates if gate.required and gate.source != "verify"],
+        "subtasks": planned,
+    }
+    return {key: value for key, value in plan.items() if value}
+
+
+def approval_of(record: Record) -> Result:
+    """What a person is asked to approve."""
+    plan = plan_of(record)
+    own = [subtask[key] for subtask in plan["subtasks"] for key in ("run", "verify") if key in subtask]
+    digest = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
+    return {"hash": digest[:16], "commands": list(dict.fromkeys([*plan.get("gates", ()), *own]))}

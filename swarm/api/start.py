@@ -1,0 +1,218 @@
+"""Making a run. Everything is checked first, so a refused one leaves nothing behind."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hive.credentials import refuse_credentials
+from hive.errors import Refusal, require_range, require_text
+from hive.git import git, try_git
+from hive.store import Store
+from hive.tools import get_cell, resolve_id
+from mail.paths import Paths
+from swarm.cluster.address import checked_address
+from swarm.config import Config, load_config
+from swarm.judge.gates import project_gates
+from swarm.model.gates import Gate
+from swarm.model.run import Run
+from swarm.model.workflow import Approve, Land, Plan, Prove, Review, Verify, Workflow
+from swarm.planning import graph
+from swarm.planning.decompose import MOST_TASK
+from swarm.planning.validate import Checked, check_answer, check_file, check_plan
+from swarm.records import cells
+from swarm.records.encoding import SCHEMA
+from swarm.records.record import Record
+from swarm.routing import Router
+from swarm.workflows.presets import find_workflow
+from swarm.workspace.commits import empty_commit, resolve
+from swarm.workspace.site import require_usable_git, stand_in_identity
+
+MAX_WORKERS = 64
+MAX_ON_A_CLUSTER = 1000
+MAX_TEAM = 20
+
+
+@dataclass
+class Request:
+    """What to run, and settings that override the config. `plan_file` and `gates` are a person's own."""
+
+    pattern: str = "swarm"
+    task: str = ""
+    plan_file: Path | None = None
+    plan: dict[str, Any] | str | None = None  # from a model
+    epic: str | None = None
+    gates: list[str] = field(default_factory=list)
+    workers: int | None = None
+    attempts: int | None = None
+    agent: str | None = None
+    timeout: float | None = None
+    budget: float | None = None
+    land: bool = False
+    hosted: bool = False
+    cluster: str | None = None
+    parent: str | None = None  # a run whose budget this one shares
+    from_afar: bool = False  # the caller has a token, and no shell on this machine
+
+
+def create_run(store: Store, request: Request) -> Record:
+    require_usable_git(store.repo)
+    config = load_config(store.repo)
+    request = replace(request, cluster=checked_address(store.repo, request.cluster))
+    workflow = _workflow(store, request, config)
+    checked = _checked_plan(store, request, workflow)
+    plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
+    if request.hosted and plan and any(subtask.run or subtask.verify for subtask in plan.subtasks):
+        raise Refusal(
+            "invalid", "Only the runner executes `run` and `verify`. Remove them, or leave hosted out."
+        )
+    for protected in config.protected:
+        Paths(store.repo).normalise(protected)
+    if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
+        plans = plan is None and not request.epic
+        require_agents(Router(config, request.agent), workflow, request.cluster, plans=plans)
+    run = _new_run(store, request, config, workflow)
+    uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
+
+    store.tables(SCHEMA)
+    with store.transaction():
+        record = Record.create(store, run)
+        with record.editing():
+            record.tell(
+                f"Run {run.id} ({workflow.name}) starts from {run.base_branch or 'HEAD'} at {run.base[:10]}."
+            )
+            if uncommitted and not request.hosted:
+                some = ", ".join(line[3:] for line in uncommitted[:3]) + (", ..." if uncommitted[3:] else "")
+                record.warn(
+                    f"Uncommitted edits are not part of this run's base, and are left alone ({some})."
+                )
+            if plan:
+                cells.adopt_plan(record, plan, by_person=request.plan is None)
+            elif request.epic:
+                _start_from_epic(record, request.epic)
+            for warning in checked.warnings if checked else ():
+                record.warn(warning)
+            if not record.run.gates:
+                record.warn('No gate was found, so the result will be "unverified". Name one with --gate.')
+            if record.run.awaits_plan_approval:
+                record.stop("awaiting_approval", record.run.unapproved)
+                record.finish()
+    return record
+
+
+def _workflow(store: Store, request: Request, config: Config) -> Workflow:
+    workflow = find_workflow(store.repo, request.pattern)
+    workflow.workers = _first(request.workers, config.workers, workflow.workers)
+    workflow.attempts = _first(request.attempts, config.attempts, workflow.attempts)
+    if request.land and not workflow.find(Land):
+        workflow.steps.append(Land())
+    require_workers(workflow, request.cluster)
+    require_range("attempts", workflow.attempts, 1, 100)
+    return workflow
+
+
+def require_workers(workflow: Workflow, cluster: str | None) -> None:
+    most = MAX_ON_A_CLUSTER if cluster else MAX_WORKERS
+    require_range("workers", workflow.workers, 1, MAX_TEAM if workflow.build.open_list else most)
+
+
+def require_agents(router: Router, workflow: Workflow, cluster: str | None, *, plans: bool = False) -> None:
+    """With a cluster, only the planner and the reviewers run on this machine."""
+    if cluster is None:
+        router.check()
+        return
+    reviews = bool(workflow.find(Review) or workflow.find(Verify))
+    here = [router.first_tier("planner")] * plans + [router.first_tier("reviewer")] * reviews
+    try:
+        router.check_tiers(here)
+    except Refusal as refusal:
+        why = "Planners and reviewers run on this machine. The ultrawork pattern with --plan needs neither."
+        raise Refusal(refusal.code, f"{refusal} {why}") from None
+
+
+def _first(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
+
+
+def _checked_plan(store: Store, request: Request, workflow: Workflow) -> Checked | None:
+    """None when there is an epic to take, or a planner to ask."""
+    has_plan = request.plan_file is not None or request.plan is not None
+    if has_plan and request.epic:
+        raise Refusal("invalid", "A run takes a plan or an epic, and this has both. Leave one out.")
+    if not (has_plan or request.epic or request.task.strip()):
+        raise Refusal("invalid", "There is nothing to run. Give a task, a plan or an epic.")
+    require_text("task", request.task, MOST_TASK, blank=True)
+    refuse_credentials(request.task)
+    if request.plan_file:
+        return check_file(store, request.plan_file)
+    if isinstance(request.plan, str):
+        return check_answer(store, request.plan)
+    if request.plan is not None:
+        return check_plan(store, request.plan, by_person=False)
+    if request.epic or workflow.find(Plan):
+        return None
+    whole = {"title": request.task.strip().splitlines()[0][:200], "description": request.task}
+    return check_plan(store, {"epic": whole["title"], "subtasks": [whole]}, by_person=True)
+
+
+def _new_run(store: Store, request: Request, config: Config, workflow: Workflow) -> Run:
+    repo = store.repo
+    seconds, budget = _first(request.timeout, config.timeout), _first(request.budget, config.budget.run_usd)
+    require_range("timeout", seconds, 0.01, 604_800)
+    require_range("budget", budget, 0, 1_000_000)
+    named = [Gate(command, "option", True) for command in dict.fromkeys(map(str.strip, request.gates))]
+    gates = named or project_gates(repo, config)
+    for gate in gates:
+        require_text("A gate", gate.command, 10_000)
+        gate.required |= (workflow.find(Prove) or Prove()).all_gates
+    if (workflow.build.test_first or not workflow.find(Plan)) and not gates:
+        raise Refusal(
+            "invalid", f"{workflow.name} is driven by a gate, and none was found. Name one with --gate."
+        )
+    base = resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
+    if try_git(repo.root, "show-ref", "-q", "--verify", "refs/heads/swarm").returncode == 0:
+        step = "Rename it with `git branch -m swarm NEW_NAME`."
+        raise Refusal("conflict", f"A branch named swarm keeps git from making swarm/<run>. {step}")
+    unapproved = ""
+    if workflow.find(Approve):
+        unapproved = f"The {workflow.name} pattern runs nothing until a person approves the plan."
+    elif request.from_afar and not request.hosted:
+        unapproved = "It was asked for over HTTP, and its workers would have a shell."
+    return Run(
+        parent=request.parent,
+        unapproved=unapproved,
+        id=f"r-{secrets.token_hex(3)}",
+        created=store.now(),
+        launched=store.now(),
+        workflow=workflow,
+        goal=request.task.strip(),
+        hosted=request.hosted,
+        root=str(repo.root),
+        base=base,
+        head=base,
+        base_branch=git(repo.root, "branch", "--show-current") or None,
+        gates=gates,
+        detects_gates=not named and config.gates is None,
+        cluster=request.cluster,
+        agent=request.agent,
+        seconds=seconds,
+        budget_usd=budget,
+        budget_tokens=config.budget.run_tokens,
+    )
+
+
+def _start_from_epic(record: Record, text: str) -> None:
+    run = record.run
+    epic = get_cell(record.store, resolve_id(record.store, text))
+    run.epic_id, run.goal, run.description = epic["id"], run.goal or epic["title"], epic["description"]
+    cells.take_cells(record)
+    cells.adopt_epic(record)
+    subtasks = list(record.subtasks.values())
+    if not subtasks:
+        step = f'Add one with `swarm hive create "TITLE" --parent-id {epic["id"]}`.'
+        raise Refusal("not_ready", f"{epic['id']} has no open subtask. {step}")
+    batches = graph.batches(
+        cells.needs_of(subtasks), [None] * len(subtasks), by_depth=run.workflow.build.by_level
+    )
+    for subtask, batch in zip(subtasks, batches, strict=True):
+        subtask.batch = batch

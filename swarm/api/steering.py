@@ -1,0 +1,164 @@
+"""A person's word on one subtask. A live runner sees it within a moment; a stopped one, on resume."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hive.errors import Refusal, require_text
+from hive.session import Session
+from hive.store import Store
+from hive.tool import Result, tool
+from hive.tools import custodian, resolve_id
+from mail.tools import swarmmail_send
+from swarm.model.events import Steered
+from swarm.model.task import Task
+from swarm.records.cells import take_cells
+from swarm.records.liveness import true_status
+from swarm.records.lookup import run_of
+from swarm.records.record import Record
+
+MAX_TEXT = 10_000
+
+
+def find_subtask(store: Store, text: str) -> tuple[Record, str]:
+    cell = resolve_id(store, text)
+    record = Record(store, run) if (run := run_of(store, cell)) else None
+    if record is None or cell not in record.subtasks:
+        raise Refusal("not_found", f"{cell} is no subtask of a run. `swarm orchestrate status` lists them.")
+    return record, cell
+
+
+@contextmanager
+def _steering(
+    session: Session, text: str, verb: str, *statuses: str
+) -> Iterator[tuple[Record, Task, Result]]:
+    record, cell = find_subtask(session.store, text)
+    result: Result = {"run": record.run.id, "id": cell}
+    with record.editing():
+        subtask = record.subtasks[cell]
+        if subtask.status not in statuses:
+            allowed = " or ".join(statuses).replace("_", " ")
+            raise Refusal(
+                "conflict", f"{cell} is {subtask.status}, and `{verb}` is for one that is {allowed}."
+            )
+        if custodian(session.store, cell) is None:  # the run had stopped and let go of it
+            take_cells(record)
+        yield record, subtask, result
+        result["status"] = subtask.status
+        if record.run.hosted and record.run.status not in ("running", "cancelled"):
+            record.reopen()  # it has no runner to wait for
+    if true_status(record) != "running":
+        result["next"] = f"Go on with `swarm orchestrate resume {record.run.id}`."
+
+
+def _again(record: Record, task: Task) -> None:
+    if task.status == "failed":
+        task.extra_attempts += record.run.workflow.attempts
+    elif (
+        task.question and task.question.about == "top tier"
+    ):  # not approved, so it stays on the tier that it had
+        task.route.tier = "mid"
+    elif task.question and task.status == "awaiting_approval":
+        task.feedback = f"A person turned this down. {task.question.text.partition(' See `')[0]}"
+        task.extra_attempts += 1
+        record.end(task.last, "rejected", task.feedback)
+    task.route.faults = 0
+    record.move(task, "pending")
+
+
+@tool("orchestrate answer", "coordinator", slow=True)
+def swarm_answer(session: Session, subtask: str, text: str) -> Result:
+    """Pass on the person's answer to a blocked subtask, or their guidance to a running one.
+
+    The worker goes on in the same workspace. A running worker gets the text as urgent mail, and its work is
+    not merged until it has seen it.
+
+    Args:
+        subtask: Its cell.
+        text: The answer.
+
+    Example:
+        swarm orchestrate answer SUBTASK "Use the existing session table"
+    """
+    require_text("text", text, MAX_TEXT)
+    with _steering(session, subtask, "answer", "blocked", "running", "pending") as (record, found, result):
+        is_at_work = found.status == "running" or (record.run.hosted and found.attempts)
+        found.guidance.append(
+            f"You asked: {found.question.text}\n  Answer: {text}" if found.question else text
+        )
+        record.emit(
+            Steered(person=session.name, action="answered", task=found.id, title=found.title, words=text)
+        )
+        if found.status == "blocked":
+            found.feedback = ""
+            _again(record, found)
+        if is_at_work:
+            swarmmail_send(
+                session, [found.last.worker], f"Guidance for {found.id}", text, importance="urgent"
+            )
+    return result
+
+
+@tool("orchestrate retry", "all", slow=True, positional=("subtask", "text"))
+def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
+    """Give a failed or blocked subtask more attempts, or send back a change that awaits approval.
+
+    Args:
+        subtask: Its cell.
+        text: Guidance for its worker.
+
+    Example:
+        swarm orchestrate retry SUBTASK "The fixture is in tests/data"
+    """
+    require_text("text", text, MAX_TEXT, blank=True)
+    with _steering(session, subtask, "retry", "failed", "blocked", "awaiting_approval") as (
+        record,
+        found,
+        result,
+    ):
+        found.guidance += [text] if text.strip() else []
+        record.emit(
+            Steered(person=session.name, action="retried", task=found.id, title=found.title, words=text)
+        )
+        _again(record, found)
+    return result
+
+
+@tool("orchestrate skip", "all", slow=True, positional=("subtask", "text"))
+def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
+    """Go on without a subtask. What depends on it may start. Its cell and the epic stay open.
+
+    Args:
+        subtask: Its cell.
+        text: Why.
+
+    Example:
+        swarm orchestrate skip SUBTASK "Not needed after all"
+    """
+    require_text("text", text, MAX_TEXT, blank=True)
+    waiting = ("failed", "blocked", "awaiting_approval", "pending")
+    with _steering(session, subtask, "skip", *waiting) as (record, found, result):
+        record.skip(found)
+        record.warn(f"{session.name} skipped {found.id} ({found.title}). {text}".strip())
+    return result
+
+
+@tool("orchestrate submit", "people", slow=True)
+def swarm_submit(session: Session, subtask: str) -> Result:
+    """Take over a blocked subtask: send what is in its workspace through the checks and the merge queue.
+
+    Args:
+        subtask: Its cell. `swarm orchestrate status` shows its workspace.
+
+    Example:
+        swarm orchestrate submit SUBTASK
+    """
+    with _steering(session, subtask, "submit", "blocked") as (record, found, result):
+        if record.run.hosted:
+            raise Refusal(
+                "invalid", f"{found.id} is done in your checkout. Use `swarm work complete` for it."
+            )
+        found.by_hand = True
+        found.extra_attempts += 1
+        record.emit(Steered(person=session.name, action="did by hand", task=found.id, title=found.title))
+        _again(record, found)
+    return result

@@ -1,0 +1,108 @@
+"""Closing a subagent's cell, only if its work passes the gates."""
+
+from typing import TYPE_CHECKING
+
+from hive.errors import Refusal, require_text
+from hive.git import git
+from hive.session import Session
+from hive.tool import Result, tool
+from hive.tools import hive_comment
+from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress, own_cell
+from swarm.judge.evidence import doubt_about
+from swarm.model.task import Task
+from swarm.records.sharing import for_hive
+
+if TYPE_CHECKING:
+    from swarm.records.record import Record
+
+
+@tool("work complete", "worker", acts=True, slow=True)
+def swarm_complete(
+    session: Session, bead_id: str, summary: str, files_touched: list[str] | None = None
+) -> Result:
+    """Run the gates and, if they pass, close my cell and release my holds.
+
+    The gates run on a copy of the checkout that leaves out other agents' unfinished edits. The work stays
+    in the checkout, uncommitted. A change outside your files is refused. One that touches a protected path
+    or changes what tests expect waits for a person.
+
+    Args:
+        bead_id: The cell.
+        summary: What was done, and what later work needs to know.
+        files_touched: Files changed.
+
+    Example:
+        swarm work complete CELL "Added the token store"
+    """
+    from swarm.engine import subagents
+    from swarm.executors.subagents.delivery import is_same_change, result_of
+    from swarm.executors.subagents.snapshot import ACCEPTED, take_snapshot
+    from swarm.judge.running import Stopped
+
+    store = session.store
+    require_text("summary", summary, MAX_TEXT)
+    cell = own_cell(session, bead_id, unless_in_custody=True)
+    id, progress = cell["id"], load_progress(store, cell["id"])
+    if progress.issues:
+        step = "Make the changes, then ask the coordinator to review again."
+        raise Refusal("not_ready", f"A review asked for changes: {' '.join(progress.issues)} {step}")
+    progress.files += files_touched or []
+    with subagents.open_checkout_site(store) as (site, config):
+        record = subagents.run_for(session, cell)
+        snapshot = take_snapshot(store, site, cell, progress)
+        with record.editing():
+            task = record.tasks[id]
+            is_held = task.status in ("merging", "awaiting_approval") and is_same_change(
+                site, task.work, snapshot
+            )
+            if not is_held:
+                subagents.start(record, id, session.name)
+            elif task.status == "awaiting_approval":
+                raise _refusal(record, task)
+            elif record.run.status != "running":
+                record.reopen()
+        result = result_of(site, record.run.id, task, snapshot, summary)
+        try:
+            subagents.deliver(record, site, config, task, snapshot.before, result, session.cancelled)
+        except Stopped:
+            raise Refusal(
+                "unavailable", "The call was cancelled before the gates ended. Call again."
+            ) from None
+        if (task := record.tasks[id]).status != "merged" and task.last.ending != "declined":
+            raise _refusal(record, task)
+        git(site.root, "update-ref", ACCEPTED, snapshot.after)
+
+    doubt = (
+        doubt_about(record.run.gates, record.run.evidence).reason
+        if snapshot.own
+        else "no file of its own changed"
+    )
+    notes = [f"Unverified: {doubt}."] if doubt else []
+    if snapshot.strays:
+        notes.insert(
+            0, f"These changed too, and are outside its files: {', '.join(list(snapshot.strays)[:20])}."
+        )
+    with editing_progress(store, id) as progress:
+        progress.percent, progress.ended, progress.delivered = 100, store.now(), snapshot.own
+        if notes := list(map(for_hive, notes)):
+            hive_comment(session, id, "\n".join(notes))
+    closed = {"bead_id": id, "status": "closed", "verification": "unverified" if doubt else "verified"}
+    return closed | ({"warnings": notes} if notes else {})
+
+
+def _refusal(record: "Record", task: Task) -> Refusal:
+    if task.status == "awaiting_approval" and task.question:
+        step = f"Undo that, or stop until a person has run `swarm orchestrate approve {task.id}`."
+        return Refusal("not_ready", f"{task.id} stays open. {task.question.text} {step} Then call again.")
+    if task.status == "failed":
+        step = "Stop working on it, and tell the coordinator."
+        return Refusal("gate_failed", f"{task.id} is out of attempts. {step} {task.feedback}")
+    if task.last.ending is None or record.run.status == "cancelled":
+        return Refusal("unavailable", f"{task.id} stays open. {record.run.reason}")
+    if task.last.ending == "out_of_scope":
+        step = "Use swarmmail_reserve, or undo your own edits there. Never undo someone else's."
+        return Refusal("conflict", f"{task.id} stays open. {task.feedback} {step} Then call again.")
+    guidance = " ".join(task.guidance[task.last.guidance_given :])
+    return Refusal(
+        "gate_failed", f"{task.id} stays open. Fix this and call again. {task.feedback} {guidance}".strip()
+    )

@@ -1,0 +1,182 @@
+"""A run in a few lines, with what to do next."""
+
+from collections.abc import Sequence
+
+from hive.times import iso_seconds
+from hive.tool import Result
+from swarm.api.plans import approval_of
+from swarm.executors.subagents.progress import load_progress
+from swarm.judge.evidence import as_json, unverified_because
+from swarm.model.accounts import local_time
+from swarm.model.attempt import Attempt
+from swarm.model.lifecycle import ACTIVE, SETTLED
+from swarm.model.task import Task
+from swarm.records.liveness import true_status
+from swarm.records.record import Record
+from swarm.workspace.commits import readable
+from swarm.workspace.pool import Pool
+
+PAGE = 100
+MAX_OFFERED = 10
+_UNSERVED = ("provider_fault", "client_fault", "usage_limit")
+
+
+def summarise(record: Record) -> Result:
+    if record.run.hosted:
+        from swarm.engine.subagents import catch_up
+
+        catch_up(record)
+    status, run = true_status(record), record.run
+    doubt = unverified_because(record).reason
+    summary: Result = {
+        "run": run.id,
+        "status": status,
+        "pattern": run.workflow.name,
+        "goal": run.goal[:200],
+        "branch": None if run.hosted else run.branch,
+        "epic_id": run.epic_id,
+        **cost_of(record.attempts),
+        "verification": "verified" if status == "completed" and not doubt else "unverified",
+        "gates": [{"command": gate.command, "green": gate.green} for gate in run.gates],
+        "evidence": as_json(run.head, run.gates, run.evidence),
+        "subtasks": [_subtask(record, task) for task in record.subtasks.values()],
+    }
+    if run.hosted:  # the host pays for its subagents, and does not say how much
+        summary |= {"cost_usd": None, "tokens": None}
+    ending = f"The result is unverified: {doubt}." if status == "completed" and doubt else ""
+    extras = {
+        "reason": readable(run.reason or ending),
+        "warnings": run.warnings,
+        "landed": run.landed,
+        "approval": approval_of(record) if run.awaits_plan_approval else None,
+        "next": _next_step(record, status),
+        "quota": quotas_of(record),
+    }
+    if status == "running" and (wait := waiting_because(record)):
+        extras |= {"status": "waiting", "waiting_until": iso_seconds(run.waiting_until or 0), "reason": wait}
+    return summary | {key: value for key, value in extras.items() if value}
+
+
+def paged(summary: Result, offset: int = 0) -> Result:
+    subtasks = summary["subtasks"]
+    more = {"next_offset": offset + PAGE, "total": len(subtasks)} if len(subtasks) > offset + PAGE else {}
+    return summary | {"subtasks": subtasks[offset : offset + PAGE]} | more
+
+
+def cost_of(attempts: Sequence[Attempt]) -> Result:
+    """Unknown cost is null, never zero. If only some is known, `unpriced_turns` counts the rest."""
+    paid = [attempt for attempt in attempts if attempt.agent]
+    known = [attempt.cost_usd for attempt in paid if attempt.cost_usd is not None]
+    tokens = [attempt.tokens for attempt in paid if attempt.tokens is not None]
+    # A provider that answered nothing charged nothing.
+    unpriced = sum(
+        each.cost_usd is None and (each.ending not in _UNSERVED or bool(each.tokens)) for each in paid
+    )
+    cost = {
+        "cost_usd": round(sum(known), 6) if sum(known) or not unpriced else None,
+        "tokens": sum(tokens) if tokens or not paid else None,
+    }
+    return cost | ({"unpriced_turns": unpriced} if unpriced else {})
+
+
+def waiting_because(record: Record) -> str:
+    """Why a run that has a runner does nothing, or "" if no usage limit is the cause."""
+    run, now = record.run, record.now()
+    is_busy = any(task.status in ACTIVE for task in record.tasks.values())
+    if is_busy or run.stopping or not run.waiting_until or run.waiting_until <= now:
+        return ""
+    names = " and ".join(run.accounts.paused(now))
+    return f"It waits for the usage limit of {names}, and goes on at {local_time(run.waiting_until, now)}."
+
+
+def quotas_of(record: Record) -> list[Result]:
+    return [
+        {
+            "account": account,
+            "window": quota.window,
+            "percent_left": max(round(100 * (1 - quota.used)), 0),
+            "resets_at": iso_seconds(quota.resets_at),
+        }
+        for account, quota in record.run.accounts.current_quotas(record.now())
+    ]
+
+
+def question_of(record: Record, task: Task) -> str:
+    """What it waits for a person to decide, or ""."""
+    if task.question is None or task.status not in ("blocked", "awaiting_approval"):
+        return ""
+    if task.question.about != "provider" or not task.workspace:
+        return readable(task.question.text)
+    folder = Pool.of(record.repo).tree_of(record.run.id, task.workspace)
+    take_over = f"edit in {folder}, then `swarm orchestrate submit {task.id}`"
+    return readable(
+        f"{task.question.text}\n  You can `resume`, `skip`, abort with `cancel`, or take over: {take_over}."
+    )
+
+
+def _subtask(record: Record, task: Task) -> Result:
+    shown: Result = {
+        "id": task.id,
+        "title": task.title,
+        "status": task.status,
+        "attempts": task.attempt_count,
+    }
+    is_running = task.status == "running"
+    extras = {
+        "worker": is_running and task.last.worker,
+        "percent": is_running and record.run.hosted and load_progress(record.store, task.id).percent,
+        "question": question_of(record, task),
+        "error": task.status == "failed" and readable(task.feedback[:300] + task.feedback[300:][-700:]),
+        "saved": task.status != "merged" and task.work.saved,
+    }
+    return shown | {key: value for key, value in extras.items() if value}
+
+
+def _next_step(record: Record, status: str) -> str:
+    run = record.run
+    command = "`swarm orchestrate {}`".format
+    if status == "completed":
+        if run.landed or run.hosted or run.head == run.base:
+            return ""
+        options = ["--onto BRANCH"] if not run.base_branch else []
+        options += ["--unverified"] if unverified_because(record).stops_landing else []
+        return f"Bring it onto your branch with {command(' '.join(['land', run.id, *options]))}."
+    if run.hosted and not run.unapproved and status != "cancelled":
+        return _next_for_host(record)
+    if status == "awaiting_approval":
+        pinned = f" --hash {approval_of(record)['hash']}" if run.unapproved else ""
+        return f"A person approves with {command(f'approve {run.id}{pinned}')}, in their own terminal."
+    if status == "over_budget":
+        return f"Go on with {command(f'resume {run.id} --budget USD')} or `--tokens N`."
+    steps = _steering_steps(record)
+    if status != "running":
+        steps.append(f"Go on with {command(f'resume {run.id}')}.")
+        if any(task.work.saved and task.status != "merged" for task in record.subtasks.values()):
+            steps.append("To recover unmerged work, run `git switch -c NAME REF` with its saved ref.")
+    return " ".join(steps)
+
+
+def _steering_steps(record: Record) -> list[str]:
+    if blocked := record.with_status("blocked"):
+        return [f"Use `swarm orchestrate answer {blocked[0].id} TEXT`, `retry` or `skip`."]
+    if failed := record.with_status("failed"):
+        return [f"Use `swarm orchestrate retry {failed[0].id} [TEXT]` or `skip`."]
+    return []
+
+
+def _next_for_host(record: Record) -> str:
+    from swarm.engine.subagents import ready
+
+    steps = _steering_steps(record)
+    if cells := [task.id for task in ready(record)][:MAX_OFFERED]:
+        steps.append(
+            f"Give the prompt from swarm_spawn_subtask to a subagent for each of: {', '.join(cells)}."
+        )
+    if held := [task.id for task in record.with_status("awaiting_approval")]:
+        steps.append(f"A person reads the change and runs `swarm orchestrate approve {held[0]}`.")
+    if approved := [task.id for task in record.with_status("merging")]:
+        steps.append(f"The subagent of {approved[0]} calls swarm_complete again.")
+    if record.run.status == "blocked" and not any(task.question for task in record.tasks.values()):
+        steps.append("Then go on with swarm_resume.")
+    unsettled = any(task.status not in SETTLED for task in record.tasks.values())
+    return " ".join(steps) or ("Wait for the subagents to call swarm_complete." if unsettled else "")

@@ -1,0 +1,146 @@
+"""Applying a run's rules to its record, inside a transaction, for runners and subagents alike."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from hive.errors import Refusal
+from mail.paths import Paths
+from mail.tools import holds_of
+from swarm.config import Config
+from swarm.engine.outcomes import Outcomes, Screening
+from swarm.executors.base import Result
+from swarm.judge.evidence import cover, why_unfit
+from swarm.judge.gates import project_gates
+from swarm.judge.screening import in_scope, protected_changes
+from swarm.model.attempt import Attempt
+from swarm.model.gates import Gate
+from swarm.model.task import Task
+from swarm.model.workflow import Build
+from swarm.records import cells
+from swarm.records.record import Record
+from swarm.routing import Router
+from swarm.workflows import steps
+from swarm.workspace.commits import changed_files
+
+MAX_HELD_CONFLICTS = 50
+
+
+class Coordinator:
+    def __init__(self, record: Record, config: Config, router: Router) -> None:
+        self.record = record
+        self.config = config
+        self.router = router
+        self.paths = Paths(record.repo)
+        self.outcomes = Outcomes(record, self._next_tier)
+
+    def begin(self) -> None:
+        """Take up a run that is new, or that was stopped."""
+        run = self.record.run
+        run.launched = 0
+        were_named = any(gate.source == "option" for gate in run.gates)
+        if why_unfit(run.gates, plan_is_known=True) and self.config.gates is not None and not were_named:
+            # The person has answered by naming other checks.
+            own = [gate for gate in run.gates if gate.source in ("plan", "verify")]
+            run.gates, run.detects_gates = [*project_gates(self.record.repo, self.config), *own], False
+        for gate in run.gates:
+            if not gate.green:  # whatever made it red may have been mended
+                gate.forget()
+        cells.take_cells(self.record)
+
+    def advance(self) -> None:
+        """No work is under way, so give the run something to do, or stop it."""
+        record, run = self.record, self.record.run
+        match steps.decide(record):
+            case steps.End(status, reason):
+                record.stop(status, reason)
+            case steps.OpenBatch(batch):
+                record.tell("The batch is merged. The next one starts.")
+                run.batch, run.batch_base = batch, run.head
+            case steps.CompleteGates():
+                self._complete_gates()
+            case tasks:
+                for task in tasks:
+                    cells.add_task(record, task)
+
+    def take_result(self, attempt: Attempt, result: Result) -> None:
+        """An attempt's worker has stopped."""
+        record, task, reply = self.record, self.record.tasks[attempt.task], result.reply
+        attempt.ended, task.by_hand = record.now(), False
+        if result.lost:
+            self.outcomes.turn_unfinished(attempt, "lost", result.lost)
+            return
+        attempt.report, attempt.work = (
+            result.report,
+            replace(result.work, saved=result.work.saved or attempt.work.saved),
+        )
+        for warning in result.warnings:
+            record.warn(warning)
+        if task.kind == "change":
+            task.also_held += [
+                path for path in holds_of(record.store, attempt.worker) if path not in task.held
+            ]
+        if reply.ending != "finished":
+            if (
+                result.problem and not result.work.commit and task.kind == "change"
+            ):  # it says where the work is
+                record.warn(f"{task.id} ({task.title}): {result.problem}")
+            self.outcomes.turn_unfinished(
+                attempt, "usage_limit" if reply.limit else reply.ending, reply.detail
+            )
+        elif problem := result.problem or self._adopt_plan(attempt):
+            self.outcomes.send_back(attempt, "rejected", problem)
+        elif task.kind == "change":
+            self.outcomes.delivered(attempt, self.screen(task, result))
+        else:
+            self.outcomes.answered(attempt)
+
+    def screen(self, task: Task, result: Result) -> Screening:
+        changed = result.work.changed
+        own = in_scope(self.paths, task.held, changed) if task.brief.files else set(changed)
+        return Screening(
+            outside=result.outside if result.outside is not None else sorted(set(changed) - own),
+            undoes=[f"keeps {path}, which merged work deleted or moved" for path in result.resurrected],
+            needs_a_person=[
+                *protected_changes(self.paths, self.config.protected, task.brief.files, changed),
+                *result.credentials,
+            ],
+        )
+
+    def hold_conflicts(self, task: Task, paths: tuple[str, ...]) -> None:
+        """Holding these, its next attempt cannot lose the same race again."""
+        task.last.work.conflicts = sorted({*task.work.conflicts, *paths})
+        for path in paths[:MAX_HELD_CONFLICTS]:
+            with suppress(Refusal):
+                if path != "." and (pattern := self.paths.in_git(path)) not in task.held:
+                    task.also_held.append(pattern)
+
+    def _adopt_plan(self, attempt: Attempt) -> str:
+        """Why a planner's plan cannot be used, such as a limit of the hive's own on the files of one cell."""
+        from swarm.planning.plan import Plan
+
+        if attempt.report.plan and self.record.run.workflow.find(Build):
+            try:
+                cells.adopt_plan(self.record, Plan.model_validate(attempt.report.plan), by_person=False)
+            except Refusal as refusal:
+                return refusal.message
+        return ""
+
+    def _complete_gates(self) -> None:
+        """The last commit must pass each subtask's own check, and the tests of any project that is new."""
+        record, run = self.record, self.record.run
+        run.proved = run.head
+        new = [
+            Gate(task.brief.verify, "verify") for task in record.with_status("merged") if task.brief.verify
+        ]
+        if run.detects_gates:
+            changed = changed_files(record.repo.root, run.base, run.head)
+            new += cover(record.repo.root, run.head, changed, run.gates, run.evidence)
+        for gate in new:
+            if all(gate.command != known.command for known in run.gates):
+                run.gates.append(replace(gate, required=True))
+
+    def _next_tier(self, tier: str, is_last: bool) -> str | None:
+        """The top tier is worth a person's attention only for the last attempt."""
+        higher = self.router.next_tier(tier)
+        is_allowed = higher and (is_last or self.record.run.top_tier or not self.router.needs_consent(higher))
+        return higher if is_allowed else None

@@ -1,0 +1,59 @@
+"""What an executor is given, and what it gives back."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from swarm.agents import AgentSpec, Limits, OnAction, Reply
+from swarm.judge.running import GateRequest, GateRun
+from swarm.model.attempt import Report, Work
+from swarm.model.task import Role
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """All that it takes to make one attempt, on any machine."""
+
+    attempt: int  # its number in the run
+    count: int = 1  # which of its task's attempts it is
+    task: str
+    step: str = "build"
+    role: Role = "worker"
+    title: str
+    description: str = ""
+    files: list[str] = field(default_factory=list)
+    worker: str
+    doer: AgentSpec | str | None  # an agent, a shell command, or nobody if a person did the work
+    workspace: int
+    base: str
+    earlier: str | None = None  # work to carry over onto the base
+    conflicts: list[str] = field(default_factory=list)  # paths in which that work has met a conflict
+    prompt: str = ""
+    follow_up: str = ""  # takes the prompt's place if its conversation goes on
+    conversation: str | None = None
+    feedback: str = ""
+    limits: Limits
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Result:
+    reply: Reply
+    report: Report = field(default_factory=Report)
+    work: Work = field(default_factory=Work)
+    problem: str = ""  # why it cannot be used, whatever the gates would say
+    lost: str = ""  # the host that was given up while it ran, so that nothing else here is known
+    outside: list[str] | None = None  # the changed files that are not its own, if only its executor can tell
+    resurrected: list[str] = field(default_factory=list)  # kept, though merged work deleted or moved them
+    credentials: list[str] = field(default_factory=list)  # what it adds that looks like one
+    warnings: list[str] = field(default_factory=list)
+
+
+class Executor(Protocol):
+    """Both calls block, in a thread of the runner's, and return soon after `stop` is set."""
+
+    def has(self, agent: AgentSpec) -> bool: ...
+
+    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result: ...
+
+    def check(self, stop: threading.Event, request: GateRequest) -> list[GateRun]: ...

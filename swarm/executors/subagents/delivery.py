@@ -1,0 +1,37 @@
+"""A subagent's work in the shared checkout, as the result that any other executor would give."""
+
+from hive.git import git
+from swarm.agents import Reply
+from swarm.executors.base import Result
+from swarm.executors.delivery import commit_message, inspect_change, leak_problem
+from swarm.executors.subagents.snapshot import Snapshot
+from swarm.model.attempt import Report, Work
+from swarm.model.task import Task
+from swarm.workspace import commits
+from swarm.workspace.leaks import secrets_added
+from swarm.workspace.objects import git_in
+from swarm.workspace.saving import saved_ref
+from swarm.workspace.site import Site
+
+
+def result_of(site: Site, run: str, task: Task, snapshot: Snapshot, summary: str) -> Result:
+    result = Result(reply=Reply("finished"), report=Report(summary), outside=snapshot.trespasses)
+    if leaks := secrets_added(
+        git_in(site.root), snapshot.before, [f"{snapshot.after}^{{tree}}"], site.secrets
+    ):
+        result.problem = leak_problem(leaks, was_masked=False)
+        return result
+    message = site.secrets.mask(commit_message(task.id, task.title, summary))
+    commit = commits.commit_tree(
+        site.root, f"{snapshot.after}^{{tree}}", [snapshot.before], message, site.identity
+    )
+    result.work = Work(commit, saved_ref(run, task.id, task.last.number), message)
+    git(site.root, "update-ref", str(result.work.saved), commit, env=site.identity)
+    inspect_change(site, snapshot.before, result)
+    return result
+
+
+def is_same_change(site: Site, work: Work, snapshot: Snapshot) -> bool:
+    """Whether the checkout still has exactly the change that a person was asked about."""
+    asked = commits.new_contents(site.root, f"{work.commit}^", str(work.commit))
+    return asked == commits.new_contents(site.root, snapshot.before, snapshot.after)

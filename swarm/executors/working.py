@@ -1,0 +1,209 @@
+"""One attempt in a workspace: a base commit, a prompt and limits in; a commit, a report and usage out."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hive.private import open_private
+from swarm.agents import AgentSpec, Job, OnAction, Reply, Usage, run_agent
+from swarm.environments import SetupFailed
+from swarm.executors.base import Assignment, Result
+from swarm.executors.delivery import commit_message, inspect_change, leak_problem
+from swarm.executors.reports import agent_report, command_report
+from swarm.model.attempt import Work
+from swarm.sandbox.refusals import refused_writes
+from swarm.sandbox.unconfined import unconfined_warning
+from swarm.workspace import commits, patches
+from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
+from swarm.workspace.places import turn_log
+from swarm.workspace.saving import Saved, save
+from swarm.workspace.site import Site
+from swarm.workspace.workspace import Workspace
+
+
+def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
+    workspace, log = Workspace(site, assignment.workspace), turn_log(site.logs, assignment.attempt)
+    if assignment.role != "worker":  # whatever it changes is thrown away
+        assert isinstance(assignment.doer, AgentSpec)
+        workspace.reset(assignment.base, log, stop)
+        return Result(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
+
+    conflicts, notes = _prepare(workspace, assignment, log, stop)
+    result = _work(workspace, _told_of(conflicts, assignment), log, stop, on_action)
+    result.warnings += [*notes, *_sandbox_warnings(workspace, log)]
+    message = site.secrets.mask(
+        commit_message(assignment.task, assignment.title, result.report.summary or assignment.description)
+    )
+    if (saved := save(workspace, assignment.attempt, message)) is None:
+        workspace.release()
+        result.work.commit, result.problem = assignment.earlier, "It removed its own folder."
+        return result
+
+    conflicts = sorted({*assignment.conflicts, *conflicts, *saved.conflicts})
+    result.work = Work(saved.commit, saved.ref, message, conflicts=conflicts)
+    if saved.left_out:
+        step = "To keep such a file, name it among the subtask's files."
+        result.warnings.append(
+            f"{assignment.title} made {', '.join(saved.left_out[:10])}, which git ignores. {step}"
+        )
+    if saved.copy:
+        result.work.commit = None
+        result.problem = (
+            "It left work that a commit of this repository cannot hold: an edit inside a submodule, or an "
+            f"unreadable file. A copy is in {saved.copy}."
+        )
+        workspace.release()
+    elif saved.secrets:
+        result.problem = leak_problem(saved.secrets)
+    elif result.reply.ending == "finished" and not (result.report.question or result.problem):
+        if site.git.has_commit_hooks and commits.changed_files(site.root, assignment.base, saved.commit):
+            _run_hooks(workspace, assignment, saved, result, log, stop)
+        inspect_change(site, assignment.base, result)
+    if isinstance(assignment.doer, str) and not result.report.question:
+        workspace.release()
+    return result
+
+
+def keep_prompt(site: Site, log: Path, prompt: str) -> None:
+    with open_private(log.with_suffix(".md"), "wb") as file:
+        file.write(site.secrets.mask(prompt).encode(errors="replace"))
+
+
+def _prepare(
+    workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event
+) -> tuple[list[str], list[str]]:
+    """Check out the base with the earlier work on top. Returns where the two conflict, and notes."""
+    site, base, earlier = workspace.site, assignment.base, assignment.earlier
+    # A killed runner, or a person, may have left more than was last saved.
+    if (found := save(workspace, f"before-{assignment.attempt}")) and workspace.cell == assignment.task:
+        earlier = found.commit
+    tree = notes = None
+    conflicts: list[str] = []
+    # A script is run afresh, since running it on its own output could do the work twice.
+    if earlier and not isinstance(assignment.doer, str):
+        tree, conflicts = commits.merge_trees(site.root, base, earlier)
+        # An attempt that was killed has told nobody of the conflicts that it was given.
+        conflicts = sorted({*conflicts, *patches.left_unresolved(site.root, base, tree)})
+        # It gets the packages that it added, unless it broke a manifest, which is the worker's to mend.
+        with suppress(SetupFailed):
+            carried = commits.commit_tree(site.root, tree, [base], "Earlier work\n", site.identity)
+            notes = workspace.reset(carried, log, stop)
+    if notes is None:
+        notes = workspace.reset(base, log, stop)
+    workspace.begin(assignment.task, base, tree, assignment.files)
+    return conflicts, notes
+
+
+def _told_of(conflicts: list[str], assignment: Assignment) -> Assignment:
+    if not conflicts:
+        return assignment
+    said = (
+        f"## Conflicts\nYour changes conflict with work that has merged, in: {', '.join(conflicts)}\n"
+        "Resolve each so that both sides' intent is kept, and remove the markers.\n"
+    )
+    return replace(assignment, prompt=assignment.prompt + said, follow_up=assignment.follow_up + said)
+
+
+def _work(
+    workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event, on_action: OnAction
+) -> Result:
+    if assignment.doer is None:
+        return Result(reply=Reply("finished"))
+    if isinstance(assignment.doer, str):
+        return _run_command(workspace, assignment, assignment.doer, log, stop)
+    reply = _run_agent(workspace, assignment, assignment.doer, log, stop, on_action)
+    try:
+        return Result(reply=reply, report=agent_report(reply.text))
+    except ValueError as error:
+        return Result(reply=reply, problem=f"Its report is malformed: {error}")
+
+
+def _run_agent(
+    workspace: Workspace,
+    assignment: Assignment,
+    agent: AgentSpec,
+    log: Path,
+    stop: threading.Event,
+    on_action: OnAction,
+) -> Reply:
+    goes_on = bool(assignment.conversation and assignment.follow_up)
+    prompt = commits.readable(assignment.follow_up if goes_on else assignment.prompt)
+    keep_prompt(workspace.site, log, prompt)
+    job = Job(
+        prompt=prompt,
+        fresh_prompt=commits.readable(assignment.prompt) if goes_on else "",
+        conversation=assignment.conversation,
+        cwd=workspace.path,
+        role=assignment.role,
+        name=assignment.worker,
+        owner=workspace.owner,
+        log=log,
+        limits=assignment.limits,
+        env=workspace.environment() | _variables(assignment),
+        sandbox=workspace.sandbox,
+        secrets=workspace.site.secrets,
+        checkout=workspace.site.checkout,
+    )
+    return run_agent(agent, job, stop, on_action)
+
+
+def _run_command(
+    workspace: Workspace, assignment: Assignment, command: str, log: Path, stop: threading.Event
+) -> Result:
+    keep_prompt(workspace.site, log, assignment.prompt)
+    told = {
+        "SWARM_PACKET": str(log.with_suffix(".md")),
+        "SWARM_FEEDBACK": assignment.feedback.replace("\0", ""),
+    }
+    ended = workspace.shell(command, log, assignment.limits.seconds, stop, _variables(assignment) | told)
+    report = command_report(ended.tail)
+    reply = Reply("finished", usage=Usage(0, 0))
+    if ended.ending != "exited":
+        reply = replace(reply, ending=ended.ending, detail=ended.tail)
+    elif ended.code and not report.question:
+        reply = replace(
+            reply, ending="failed", detail=f"Its command exited with code {ended.code}.\n{ended.tail}"
+        )
+    return Result(reply=reply, report=report)
+
+
+def _variables(assignment: Assignment) -> dict[str, str]:
+    return assignment.env | {
+        "SWARM_AGENT": assignment.worker,
+        "SWARM_WORKER": "1",
+        "SWARM_SUBTASK": assignment.task,
+        "SWARM_ATTEMPT": str(assignment.count),
+        "SWARM_STEP": assignment.step,
+        "SWARM_TITLE": commits.readable(assignment.title).replace("\0", ""),
+    }
+
+
+def _sandbox_warnings(workspace: Workspace, log: Path) -> list[str]:
+    """An agent carries on after a refused write, so only its log shows one."""
+    if workspace.sandbox.backend is None:
+        return [unconfined_warning(workspace.sandbox)]
+    output = log.read_text(errors="replace") if log.exists() else ""
+    return [advice] if (advice := refused_writes(workspace.sandbox, output)) else []
+
+
+def _run_hooks(
+    workspace: Workspace,
+    assignment: Assignment,
+    saved: Saved,
+    result: Result,
+    log: Path,
+    stop: threading.Event,
+) -> None:
+    work = result.work
+    try:
+        saved, work.message = commit_through_hooks(
+            workspace, saved, work.message, log, stop, _variables(assignment)
+        )
+    except HooksRefused as refusal:
+        if stop.is_set():
+            result.reply = replace(result.reply, ending="cancelled")
+        else:
+            result.problem = f"The project's commit hooks refused it:\n{refusal}"
+    else:
+        work.commit, result.problem = saved.commit, leak_problem(saved.secrets)

@@ -1,1 +1,0 @@
-"""Subtasks done by the host agent's own subagents, in the user's checkout, through the tools alone."""

@@ -1,0 +1,118 @@
+"""What happens in a run. Whatever follows a run reads these, and `text` is only for people."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from swarm.model.lifecycle import Ending, RunStatus, TaskStatus
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunMoved:
+    kind: Literal["run moved"] = "run moved"
+    run: str
+    status: RunStatus
+
+    @property
+    def text(self) -> str:
+        return "" if self.status == "running" else f"Run {self.run}: {self.status.replace('_', ' ')}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskAdded:
+    kind: Literal["task added"] = "task added"
+    task: str
+    title: str
+    is_news: bool  # a plan's own subtasks are announced together
+
+    @property
+    def text(self) -> str:
+        return f"Added {self.task}: {self.title}" if self.is_news else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskMoved:
+    kind: Literal["task moved"] = "task moved"
+    task: str
+    title: str
+    before: TaskStatus
+    status: TaskStatus
+    question: str = ""
+
+    @property
+    def text(self) -> str:
+        asks = self.status in ("blocked", "awaiting_approval")
+        return f"{self.task} ({self.title}) needs a person: {self.question}" if asks else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptStarted:
+    kind: Literal["attempt started"] = "attempt started"
+    attempt: int
+    task: str
+    title: str
+    count: int
+    doer: str  # a worker's short name, or a planner's or reviewer's model
+
+    @property
+    def text(self) -> str:
+        again = f", attempt {self.count}" if self.count > 1 else ""
+        return f"Started {self.title} ({self.doer}{again})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptEnded:
+    kind: Literal["attempt ended"] = "attempt ended"
+    attempt: int
+    task: str
+    title: str
+    count: int
+    ending: Ending
+    has_failed: bool
+    detail: str = ""
+
+    @property
+    def text(self) -> str:
+        if self.ending == "merged":
+            return f"Merged {self.title} ({self.detail[:10]})"
+        if self.has_failed:
+            return f"Attempt {self.count} at {self.title} failed: {self.detail.rstrip(':')}"
+        return self.detail and f"{self.title}: {self.detail}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steered:
+    kind: Literal["steered"] = "steered"
+    person: str
+    action: Literal["answered", "retried", "approved", "did by hand"]
+    title: str
+    task: str | None = None  # None for the plan
+    words: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.person} {self.action} {self.title}{self.words and f': {self.words[:200]}'}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landed:
+    kind: Literal["landed"] = "landed"
+    where: str  # a branch, or a pull request's address
+
+    @property
+    def text(self) -> str:
+        return f"Landed: {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """News that only a person needs. A warning also stays in the summary."""
+
+    kind: Literal["notice", "warning"] = "notice"
+    words: str
+
+    @property
+    def text(self) -> str:
+        return f"Warning: {self.words}" if self.kind == "warning" else self.words
+
+
+Event = RunMoved | TaskAdded | TaskMoved | AttemptStarted | AttemptEnded | Steered | Landed | Notice

@@ -1,0 +1,109 @@
+"""Every state of a run, a task and an attempt, and every move between them. Only this file writes one."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol, TypeVar
+
+RunStatus = Literal[
+    "running",
+    "completed",
+    "failed",
+    "blocked",
+    "awaiting_approval",
+    "over_budget",
+    "cancelled",
+    "interrupted",
+]
+RUN_MOVES: Mapping[RunStatus, tuple[RunStatus, ...]] = {
+    "running": (
+        "completed",
+        "failed",
+        "blocked",
+        "awaiting_approval",
+        "over_budget",
+        "cancelled",
+        "interrupted",
+    ),
+    "failed": ("running", "cancelled"),
+    "blocked": ("running", "cancelled"),
+    "awaiting_approval": ("running", "cancelled"),
+    "over_budget": ("running", "cancelled"),
+    "interrupted": ("running", "cancelled"),
+    "cancelled": ("running",),
+    "completed": (),
+}
+OVER: tuple[RunStatus, ...] = ("completed", "failed", "cancelled")  # it has let go of its cells
+
+TaskStatus = Literal[
+    "pending", "running", "merging", "merged", "done", "failed", "blocked", "awaiting_approval", "skipped"
+]
+TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
+    # A pending task is blocked by a provider or a host, awaits approval for the top tier, or has bad paths.
+    "pending": ("running", "blocked", "awaiting_approval", "failed", "skipped"),
+    "running": ("merging", "done", "pending", "blocked", "awaiting_approval", "failed", "skipped"),
+    "merging": ("merged", "pending", "awaiting_approval", "failed", "skipped"),
+    "awaiting_approval": ("merging", "pending", "skipped"),
+    "blocked": ("pending", "skipped"),
+    "failed": ("pending", "skipped"),
+    "merged": (),  # a change is on the run's branch
+    "done": (),  # a plan, a report or a verdict was given
+    "skipped": (),
+}
+SETTLED: tuple[TaskStatus, ...] = ("merged", "done", "skipped")  # what depends on it may start
+ACTIVE: tuple[TaskStatus, ...] = ("running", "merging")  # its files are taken
+
+# An attempt has no ending while its worker works, or while its change waits for the gates or for a person.
+Success = Literal["merged", "answered"]
+Failure = Literal[  # the worker's doing, so it uses an attempt and is evidence for learning
+    "failed",  # the worker crashed
+    "timeout",
+    "silent",
+    "over_budget",
+    "rejected",  # its answer or its change cannot be used, or a person turned it down
+    "no_change",
+    "out_of_scope",
+    "conflict",
+    "gate_failed",
+    "changed_tests",
+    "no_failing_test",
+]
+Pause = Literal[  # it counts as an attempt, but says nothing about the worker
+    "blocked",  # the worker asked a question
+    "declined",  # the worker saw nothing to change
+    "skipped",
+]
+Void = Literal[  # it does not count
+    "cancelled",
+    "steered",  # a person wrote while the worker worked
+    "nudged",  # the worker went silent for the first time
+    "provider_fault",
+    "client_fault",
+    "usage_limit",
+    "lost",  # with the host that it ran on
+]
+Ending = Success | Failure | Pause | Void
+
+Status = TypeVar("Status", bound=str)
+
+
+class HasStatus(Protocol[Status]):
+    status: Status
+
+
+class HasEnding(Protocol):
+    ending: Ending | None
+
+
+class IllegalMove(Exception):
+    """A fault in Hiveswarm. Whatever a person or an agent can ask for is checked before it gets here."""
+
+
+def move(item: HasStatus[Status], status: Status, moves: Mapping[Status, tuple[Status, ...]]) -> None:
+    if status not in moves[item.status]:
+        raise IllegalMove(f"A {type(item).__name__} cannot go from {item.status} to {status}.")
+    item.status = status
+
+
+def end(attempt: HasEnding, ending: Ending) -> None:
+    if attempt.ending is not None:
+        raise IllegalMove(f"An attempt that ended as {attempt.ending} cannot end again as {ending}.")
+    attempt.ending = ending

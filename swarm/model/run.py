@@ -1,0 +1,68 @@
+"""What a run knows, apart from its tasks. It is all stored, so a runner can be killed and replaced."""
+
+from dataclasses import dataclass, field
+
+from swarm.model.accounts import Accounts
+from swarm.model.gates import Evidence, Gate
+from swarm.model.lifecycle import RunStatus
+from swarm.model.workflow import Workflow
+
+
+@dataclass(kw_only=True)
+class Run:
+    id: str
+    created: float
+    workflow: Workflow
+    parent: str | None = None  # the run whose budget it shares
+
+    goal: str
+    description: str = ""
+    acceptance: list[str] = field(default_factory=list)
+    strategy: str | None = None
+    patterns: list[str] = field(default_factory=list)
+    epic_id: str | None = None
+
+    root: str
+    base: str
+    base_branch: str | None = None
+    head: str  # the last commit that passed the gates, wherever the branch may have been moved
+    batch: int = 0
+    batch_base: str | None = None  # the head when this batch began
+    gates: list[Gate] = field(default_factory=list)
+    detects_gates: bool = False
+    proved: str | None = None  # the head for which the list of gates was last completed
+    evidence: Evidence = field(default_factory=Evidence)
+
+    hosted: bool = False  # the host agent's own subagents are the workers, and there is no runner
+    cluster: str | None = None  # the Dask scheduler on whose hosts attempts and gates run
+    agent: str | None = None
+    seconds: float = 1800
+    budget_usd: float = 0
+    budget_tokens: int = 0
+    top_tier: bool = False  # a person agreed to it
+    accounts: Accounts = field(default_factory=Accounts)
+    waiting_until: float | None = None  # when a usage limit first lets a task start that is ready now
+
+    status: RunStatus = "running"
+    stopping: RunStatus | None = None  # the status to take once its workers have stopped
+    reason: str = ""
+    warnings: list[str] = field(default_factory=list)
+    unapproved: str = ""  # why the plan waits for a person
+    rounds_from: int = 0  # tasks before this position were made before a failure, and use up no round
+    launched: float = 0  # when it was handed to a runner that has not started yet
+    last_seen: float = 0  # when its runner was last known to be alive
+    ended: float | None = None
+    landed: str | None = None
+
+    @property
+    def branch(self) -> str:
+        return f"swarm/{self.id}"
+
+    @property
+    def is_listed(self) -> bool:
+        """A run that only serves another command, such as `project review`, is not shown."""
+        return self.id.startswith("r-")
+
+    @property
+    def awaits_plan_approval(self) -> bool:
+        return bool(self.unapproved and self.epic_id)

@@ -1,0 +1,156 @@
+"""A run with its tasks and attempts, and the only ways to move them. Each move is also an event."""
+
+from collections.abc import Callable
+
+from swarm.model import events, lifecycle
+from swarm.model.attempt import Attempt
+from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
+from swarm.model.run import Run
+from swarm.model.task import Question, Task
+
+MAX_WARNINGS = 50
+
+
+class RunState:
+    run: Run
+    tasks: dict[str, Task]  # in the order in which they were added
+    attempts: list[Attempt]  # by number
+    now: Callable[[], float]
+
+    def emit(self, event: events.Event) -> None:
+        """Called after each move, for whoever keeps the run."""
+        raise NotImplementedError
+
+    @property
+    def subtasks(self) -> dict[str, Task]:
+        return {id: task for id, task in self.tasks.items() if task.kind == "change"}
+
+    def with_status(self, *statuses: TaskStatus) -> list[Task]:
+        """The subtasks that have one of these."""
+        return [task for task in self.tasks.values() if task.status in statuses and task.kind == "change"]
+
+    def tell(self, words: str) -> None:
+        self.emit(events.Notice(words=words))
+
+    def warn(self, words: str) -> None:
+        if words not in self.run.warnings:
+            self.run.warnings = [*self.run.warnings, words][-MAX_WARNINGS:]
+            self.emit(events.Notice(kind="warning", words=words))
+
+    def stop(self, status: RunStatus, reason: str = "") -> None:
+        """End the run with this status, once its workers have stopped. The first reason stands."""
+        if not self.run.stopping:
+            self.run.stopping, self.run.reason = status, reason
+
+    def finish(self) -> None:
+        """Take the status that it was stopping for. No work is under way."""
+        status, self.run.stopping = self.run.stopping, None
+        if status and status != self.run.status:
+            self.run.ended = self.now()
+            self._move_run(status)
+
+    def reopen(self) -> None:
+        """It is about to go on. What only a provider or an unusable answer had stopped is tried again."""
+        run = self.run
+        if run.status == "failed":
+            run.rounds_from = len(self.tasks)
+        run.stopping, run.reason, run.launched, run.ended = None, "", self.now(), None
+        if run.status != "running":  # a run whose runner died still has that status
+            self._move_run("running")
+        for task in self.tasks.values():
+            if task.status == "blocked" and task.question and task.question.about == "provider":
+                task.route.faults = task.route.fallback = 0
+                self.move(task, "pending")
+            elif task.status == "failed" and task.kind != "change":
+                task.extra_attempts, task.route.tier = task.attempt_count, None
+                self.move(task, "pending")
+
+    def add(self, task: Task, *, is_news: bool = False) -> Task:
+        if not task.id:
+            count = sum(each.step == task.step for each in self.tasks.values())
+            task.id = f"{task.step.replace(' ', '-')}-{count + 1}"
+        self.tasks[task.id] = task
+        self.emit(events.TaskAdded(task=task.id, title=task.title, is_news=is_news))
+        return task
+
+    def move(self, task: Task, status: TaskStatus, question: Question | None = None) -> None:
+        before = task.status
+        lifecycle.move(task, status, TASK_MOVES)
+        task.question = question
+        # A command starts afresh anywhere. An agent's conversation belongs to its folder.
+        starts_afresh = task.brief.command and status in ("pending", "merging") and not task.by_hand
+        if task.attempts and (starts_afresh or status in (*lifecycle.SETTLED, "failed")):
+            task.last.workspace = task.last.conversation = None
+        asked = question.text if question else ""
+        self.emit(
+            events.TaskMoved(task=task.id, title=task.title, before=before, status=status, question=asked)
+        )
+
+    def start(
+        self, task: Task, worker: str, agent: str | None = None, workspace: int | None = None
+    ) -> Attempt:
+        """A new attempt, which takes over what the last one had done."""
+        attempt = Attempt(
+            number=len(self.attempts) + 1,
+            task=task.id,
+            worker=worker,
+            agent=agent,
+            tier=task.route.tier if agent else None,
+            workspace=workspace,
+            guidance_given=len(task.guidance),
+            started=self.now(),
+        )
+        attempt.work.commit, attempt.work.saved = task.work.commit, task.work.saved
+        attempt.work.conflicts = list(task.work.conflicts)
+        if task.attempts and _client(task.last.agent) == _client(agent):
+            attempt.conversation = task.last.conversation
+        self.attempts.append(attempt)
+        task.attempts.append(attempt)
+        if task.status != "running":
+            self.move(task, "running")
+        doer = worker.rpartition(".")[2] if task.kind == "change" else str(agent)
+        count = task.attempt_count
+        self.emit(
+            events.AttemptStarted(
+                attempt=attempt.number, task=task.id, title=task.title, count=count, doer=doer
+            )
+        )
+        return attempt
+
+    def end(self, attempt: Attempt, ending: Ending, detail: str = "") -> None:
+        task = self.tasks[attempt.task]
+        lifecycle.end(attempt, ending)
+        attempt.ended = attempt.ended or self.now()
+        self.emit(
+            events.AttemptEnded(
+                attempt=attempt.number,
+                task=task.id,
+                title=task.title,
+                count=task.attempt_count,
+                ending=ending,
+                has_failed=attempt.has_failed,
+                detail=detail.strip().partition("\n")[0][:300],
+            )
+        )
+
+    def put_back(self, attempt: Attempt, ending: Ending, detail: str = "") -> None:
+        """End an attempt, and let its task start again unless another is still at work on it."""
+        self.end(attempt, ending, detail)
+        task = self.tasks[attempt.task]
+        if all(each.ending for each in task.attempts):
+            self.move(task, "pending")
+
+    def skip(self, task: Task, ending: Ending = "skipped") -> None:
+        for attempt in task.attempts:
+            if attempt.ending is None:
+                self.end(attempt, ending)
+        self.move(task, "skipped")
+
+    def _move_run(self, status: RunStatus) -> None:
+        lifecycle.move(self.run, status, RUN_MOVES)
+        self.emit(events.RunMoved(run=self.run.id, status=status))
+
+
+def _client(agent: str | None) -> str:
+    """A conversation can go on with another model, but not with another client."""
+    return (agent or "").partition(":")[0]

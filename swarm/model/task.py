@@ -1,0 +1,115 @@
+"""A piece of a run's work. A task that delivers a change is also called a subtask, and has a cell."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from swarm.model.attempt import Attempt, Report, Work
+from swarm.model.lifecycle import TaskStatus
+
+Kind = Literal["change", "plan", "report", "verdict"]
+Role = Literal["worker", "planner", "reviewer"]
+StepName = Literal[
+    "plan",
+    "build",
+    "gate fix",
+    "test review",
+    "code review",
+    "security review",
+    "review fix",
+    "verification",
+    "acceptance fix",
+]
+
+
+@dataclass(kw_only=True)
+class Brief:
+    """What a plan says about a subtask."""
+
+    description: str = ""
+    files: list[str] = field(default_factory=list)
+    complexity: int = 3
+    category: str | None = None
+    skills: list[str] = field(default_factory=list)
+    verify: str | None = None
+    command: str | None = None  # does the work, in place of an agent
+    changes_tests: bool = False
+
+
+@dataclass
+class Route:
+    """Which model serves its next attempt."""
+
+    tier: str | None = None
+    fallback: int = 0  # which of the tier's choices
+    faults: int = 0  # of providers, since one last served it
+
+
+@dataclass
+class Question:
+    """What it waits for a person to decide or, for changed tests, first a reviewer."""
+
+    about: Literal["worker", "provider", "host", "top tier", "change", "tests"]
+    text: str
+
+
+@dataclass
+class Span:
+    """The commits that a reviewer reads. More may merge meanwhile."""
+
+    since: str
+    at: str
+
+
+@dataclass(kw_only=True)
+class Task:
+    id: str = ""  # a subtask has its cell's; any other gets one when it is added
+    kind: Kind = "change"
+    step: StepName = "build"
+    title: str
+    brief: Brief = field(default_factory=Brief)
+    reads: Span | None = None
+    cause: str | None = None  # the task that it follows from, as a fix follows from a review
+    needs: list[str] = field(default_factory=list)
+    outside_needs: list[str] = field(default_factory=list)  # open cells that are not in this run
+    batch: int = 0
+
+    status: TaskStatus = "pending"
+    route: Route = field(default_factory=Route)
+    question: Question | None = None
+    feedback: str = ""  # for its next attempt
+    guidance: list[str] = field(default_factory=list)  # from a person
+    also_held: list[str] = field(default_factory=list)  # reserved by its worker, or met in a conflict
+    extra_attempts: int = 0
+    by_hand: bool = False  # a person has done the next attempt's work, in its workspace
+    attempts: list[Attempt] = field(default_factory=list, compare=False)  # stored by themselves
+
+    @property
+    def role(self) -> Role:
+        if self.kind == "change":
+            return "worker"
+        return "planner" if self.kind == "plan" else "reviewer"
+
+    @property
+    def last(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def attempt_count(self) -> int:
+        return sum(attempt.counts for attempt in self.attempts)
+
+    @property
+    def work(self) -> Work:
+        return self.last.work if self.attempts else Work()
+
+    @property
+    def report(self) -> Report:
+        return self.last.report if self.attempts else Report()
+
+    @property
+    def workspace(self) -> int | None:
+        return self.last.workspace if self.attempts else None
+
+    @property
+    def held(self) -> list[str]:
+        """The paths that are reserved for it while it is active."""
+        return [*self.brief.files, *self.also_held]

@@ -1,0 +1,1 @@
+"""A run in the database, with its cells, reservations and outcomes kept in step."""

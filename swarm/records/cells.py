@@ -1,0 +1,193 @@
+"""Making a run's subtasks from a plan or an epic, and taking charge of their cells."""
+
+from typing import TYPE_CHECKING, Any
+
+from hive.errors import Refusal
+from hive.tools import (
+    NewSubtask,
+    children_of,
+    custodian,
+    get_cell,
+    hive_create,
+    hive_create_epic,
+    take_custody,
+)
+from mail.paths import Paths
+from swarm.model.gates import Gate
+from swarm.model.lifecycle import SETTLED
+from swarm.model.task import Brief, Task
+from swarm.planning import graph
+from swarm.records.record import Record
+from swarm.records.sharing import for_hive, is_closed
+
+if TYPE_CHECKING:
+    from swarm.planning.plan import Plan
+
+
+def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
+    """Make the epic and the run's subtasks."""
+    from learning.outcomes.shape import shape_patterns
+
+    run, planned = record.run, plan.subtasks
+    needs = [subtask.dependencies for subtask in planned]
+    batches = graph.batches(needs, [each.batch for each in planned], by_depth=run.workflow.build.by_level)
+    # With no runner to hold a batch back, the cells' own dependencies must.
+    waits = _across_batches(needs, batches) if run.hosted else needs
+    cells = [
+        NewSubtask(title=each.title, description=each.description, files=each.files, dependencies=list(wait))
+        for each, wait in zip(planned, waits, strict=True)
+    ]
+    made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
+    ids = [cell["id"] for cell in made["subtasks"]]
+    for id, each, batch in zip(ids, planned, batches, strict=True):
+        brief = Brief(
+            description=each.description,
+            files=each.files,
+            complexity=each.estimated_complexity,
+            category=each.category,
+            skills=each.skills,
+            verify=each.verify or None,
+            command=each.run or None,
+            changes_tests=each.changes_tests,
+        )
+        record.add(
+            Task(
+                id=id, title=each.title, brief=brief, needs=[ids[at] for at in each.dependencies], batch=batch
+            )
+        )
+    run.epic_id, run.batch = made["epic"]["id"], min(batches)
+    run.goal, run.description = run.goal or plan.epic.title, plan.epic.description
+    run.acceptance, run.strategy = plan.acceptance, plan.strategy or run.strategy
+    run.patterns = [*plan.patterns, *shape_patterns([each.files for each in planned], needs)]
+    if not by_person and set(plan.commands()) - {gate.command for gate in run.gates}:
+        run.unapproved = "The plan has shell commands that no person has supplied."
+    _name_gates(record, plan.gates)
+    _take(record, [made["epic"]["id"], *ids])
+    record.tell(f"Planned {len(ids)} subtask(s) under epic {run.epic_id}: {plan.epic.title}")
+
+
+def _across_batches(needs: graph.Needs, batches: list[int]) -> list[list[int]]:
+    previous = dict(zip(sorted(set(batches))[1:], sorted(set(batches)), strict=False))
+    return [
+        sorted({*own, *(index for index, other in enumerate(batches) if other == previous.get(batch))})
+        for own, batch in zip(needs, batches, strict=True)
+    ]
+
+
+def _name_gates(record: Record, named: list[str]) -> None:
+    gates = record.run.gates
+    gates += [Gate(command, "plan") for command in named if command not in {gate.command for gate in gates}]
+    for gate in gates:
+        naming = [task for task in record.tasks.values() if task.brief.verify == gate.command]
+        gate.required |= gate.command in named or bool(naming)
+        for task in naming if len(naming) > 1 else ():
+            task.brief.verify = None  # each may fix a part, so a red gate can only be asked of them all
+
+
+def adopt_epic(record: Record) -> None:
+    """Take in the epic's open cells that the run does not have yet, and see what still waits on others."""
+    run, store = record.run, record.store
+    assert run.epic_id
+    leaves, is_news = _leaves(record, run.epic_id, []), bool(record.subtasks)
+    for cell, _ in leaves.values():
+        if cell["id"] in record.tasks or cell["status"] == "closed":
+            continue
+        # A subagent claims a cell by itself, maybe before the run has seen it.
+        is_free = cell["status"] == "open" or run.hosted
+        if is_free and custodian(store, cell["id"]) in (None, run.id):
+            _take(record, [cell["id"]])
+            adopt_cell(record, cell, is_news=is_news)
+        else:
+            record.warn(f"{cell['id']} is left out: it is {cell['status']} outside this run.")
+    for task in record.with_status("pending"):
+        if task.id in leaves and not task.attempts:
+            _link(record, task, leaves[task.id][1])
+    _cut_cycles(record)
+
+
+def adopt_cell(record: Record, cell: dict[str, Any], *, is_news: bool = False) -> Task:
+    brief = Brief(description=cell["description"])
+    task = record.add(
+        Task(id=cell["id"], title=cell["title"], brief=brief, batch=record.run.batch), is_news=is_news
+    )
+    try:
+        brief.files = list(map(Paths(record.store.repo).in_git, cell["files"]))
+    except Refusal as refusal:
+        task.feedback = f"Its files cannot be used: {refusal}"
+        record.move(task, "failed")
+    return task
+
+
+def _leaves(record: Record, parent: str, inherited: list[str]) -> dict[str, tuple[dict[str, Any], list[str]]]:
+    """The cells that have no children, each with what it and its ancestors wait for."""
+    found: dict[str, tuple[dict[str, Any], list[str]]] = {}
+    for cell in children_of(record.store, parent):
+        waits = [*inherited, *cell["depends_on"]]
+        is_whole = cell["id"] in record.tasks or cell["status"] == "blocked"
+        below = {} if is_whole else _leaves(record, cell["id"], waits)
+        found |= below or ({} if cell["issue_type"] == "epic" else {cell["id"]: (cell, waits)})
+    return found
+
+
+def _link(record: Record, task: Task, waits: list[str]) -> None:
+    task.needs, task.outside_needs = [], []
+    for need in dict.fromkeys(waits):
+        if need in record.tasks:
+            task.needs.append(need)
+        elif not is_closed(record.store, need):
+            inside = [cell for cell in _leaves(record, need, []) if cell in record.tasks and cell != task.id]
+            task.needs += inside
+            task.outside_needs += [] if inside else [need]
+
+
+def _cut_cycles(record: Record) -> None:
+    """Two clones can form a cycle between them. Its cells wait, and the rest goes on."""
+    tasks = list(record.subtasks.values())
+    for cycle in graph.break_cycles(needs_of(tasks), most=len(tasks) ** 2)[0]:
+        waiting, need = tasks[cycle[0]], tasks[cycle[1]].id
+        waiting.needs = [each for each in waiting.needs if each != need]
+        waiting.outside_needs.append(need)
+        record.warn(f"{waiting.id} and {need} wait for each other. Remove one of the dependencies.")
+
+
+def needs_of(tasks: list[Task]) -> list[list[int]]:
+    index = {task.id: position for position, task in enumerate(tasks)}
+    return [[index[need] for need in task.needs] for task in tasks]
+
+
+def add_task(record: Record, task: Task) -> None:
+    """Add what a step has decided on. A subtask gets a cell."""
+    if task.kind == "change":
+        task.title = " ".join(for_hive(task.title, 200).split())
+        description = task.brief.description = for_hive(task.brief.description, 20_000)
+        cell = hive_create(
+            record.session, task.title, type="bug", description=description, parent_id=record.run.epic_id
+        )
+        task.id = cell["id"]
+        _take(record, [task.id])
+    record.add(task, is_news=task.kind == "change")
+
+
+def take_cells(record: Record) -> None:
+    """Take custody, or take it back after a stop in which people were free to work on the cells."""
+    run, store = record.run, record.store
+    ours = [run.epic_id] if run.epic_id and not is_closed(store, run.epic_id) else []
+    for task in record.subtasks.values():
+        if task.status in SETTLED:
+            continue
+        if custodian(store, task.id) is None:
+            if is_closed(store, task.id):
+                record.skip(task)
+                record.warn(f"{task.id} was closed outside the run, so it is skipped.")
+                continue
+            if (cell := get_cell(store, task.id))["status"] == "in_progress" and not run.hosted:
+                step = "Let them finish, or release the claim, then resume."
+                raise Refusal("conflict", f"{cell['assignee']} has claimed {task.id}. {step}")
+        ours.append(task.id)
+    _take(record, ours)
+
+
+def _take(record: Record, cells: list[str]) -> None:
+    """Subagents must be able to claim their cells, so their run holds those only until it is approved."""
+    if not record.run.hosted or record.run.unapproved:
+        take_custody(record.store, cells, record.run.id)

@@ -1,0 +1,53 @@
+"""The parts of a run as JSON. A field that a later release has added is passed over."""
+
+import json
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from hive.database import Schema
+from hive.errors import Refusal
+from hive.secrets import Secrets
+from swarm.model.task import Task
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+SCHEMA = Schema("swarm.records.migrations", 2, name="swarm.migrations")
+# The fields that hold someone's words. Ids, paths and commands are not masked.
+_PROSE = {
+    *("acceptance", "action", "description", "detail", "feedback", "goal", "guidance", "handoff", "message"),
+    *("output", "plan", "problem", "question", "reason", "summary", "text", "title", "unapproved"),
+    *("verification", "warnings", "words"),
+}
+
+
+def dump(item: object, secrets: Secrets) -> str:
+    """The item itself is masked, so that it still equals what is stored."""
+
+    def fields(part: object) -> dict[str, Any]:
+        found = vars(part)
+        for name in _PROSE.intersection(found) if secrets else ():
+            if isinstance(found[name], str | list | dict):
+                found[name] = secrets.mask_data(found[name])
+        return {key: found[key] for key in found if key != "attempts"} if isinstance(part, Task) else found
+
+    return json.dumps(item, default=fields, separators=(",", ":"))
+
+
+def load(kind: Any, text: str) -> Any:
+    from pydantic import ValidationError
+
+    try:
+        # Not `validate_json`, which refuses the escapes that stand for a path that is not UTF-8.
+        return _adapter(kind).validate_python(json.loads(text))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        said = f"A stored run has a value in `{where}` that this release does not know."
+        raise Refusal("unavailable", f"{said} Upgrade Hiveswarm.") from None
+
+
+@cache
+def _adapter(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)

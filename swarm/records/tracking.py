@@ -1,0 +1,195 @@
+"""Keeping cells, reservations and learning in step with a run's events, in the same transaction."""
+
+from typing import Any
+
+from hive.errors import Refusal
+from hive.session import Session
+from hive.tools import (
+    assign,
+    claims_of,
+    custodian,
+    end_custody,
+    get_cell,
+    hive_close,
+    hive_handoff,
+    hive_update,
+)
+from mail.tools import release_exactly, reserve_exactly, retire, swarmmail_release
+from swarm.model import events
+from swarm.model.lifecycle import OVER, TaskStatus
+from swarm.model.state import RunState
+from swarm.model.task import Task
+from swarm.records.sharing import close_finished, for_hive, is_closed
+
+HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
+_CELL_STATUS = {"pending": "open", "skipped": "open", "merging": "in_progress", "running": "in_progress"}
+
+
+def follow(state: RunState, session: Session, event: events.Event) -> None:
+    match event:
+        case events.RunMoved():
+            _run_moved(state, session)
+        case events.TaskMoved() if (task := state.tasks[event.task]).kind == "change":
+            _subtask_moved(state, session, task, event.before)
+        case events.AttemptEnded() if state.tasks[event.task].kind == "change":
+            _record_attempt(state, session, event.attempt)
+
+
+def hold(session: Session, task: Task, worker: str | None = None) -> str:
+    """Reserve its files, or renew that: for its worker, or for the run once the worker is free to go.
+
+    Returns why not, if someone outside the run has one of them.
+    """
+    holder = session if task.status == "merging" else _as(session, worker or task.last.worker)
+    try:
+        if task.held:
+            reserve_exactly(holder, task.held, HOLD_SECONDS, f"subtask {task.id}")
+    except Refusal as refusal:
+        if refusal.code != "conflict":
+            raise
+        return refusal.message
+    return ""
+
+
+def _run_moved(state: RunState, session: Session) -> None:
+    run, store = state.run, session.store
+    if run.status == "completed" and run.epic_id:
+        close_finished(
+            session, run.epic_id, f"Run {run.id} completed{'' if run.hosted else f' on {run.branch}'}."
+        )
+    if run.status != "running":
+        retire(store, run.id)
+    if run.status in OVER:
+        for task in state.subtasks.values():
+            if custodian(store, task.id) == run.id and not is_closed(store, task.id):
+                assign(session, task.id, None, "open")
+            elif run.hosted and run.status == "cancelled" and task.attempts and task.status != "merged":
+                _release_claim(session, task)
+        end_custody(store, run.id)
+
+
+def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskStatus) -> None:
+    if state.run.hosted:
+        _follow_subagent(session, task)
+    else:
+        _follow_worker(session, task, before)
+    is_declined = task.status == "skipped" and task.attempts and task.last.ending == "declined"
+    if task.status == "merged" or is_declined:
+        _close(state, session, task)
+    if task.status in ("merged", "failed") and task.attempts:
+        _record_subtask(state, session, task)
+
+
+def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
+    if before == "running":
+        retire(session.store, task.last.worker)
+    if before == "merging" and task.held:
+        release_exactly(session, task.held)
+    if task.status == "merging":
+        hold(session, task)
+    if task.status != "merged" and custodian(session.store, task.id) == session.name:
+        status = _CELL_STATUS.get(task.status, "blocked")
+        assign(session, task.id, task.last.worker if status == "in_progress" else None, status)
+
+
+def _follow_subagent(session: Session, task: Task) -> None:
+    """A subagent has claimed its cell itself, and keeps it from one attempt to the next."""
+    if task.status in ("failed", "skipped") and task.attempts and task.last.ending != "declined":
+        _release_claim(session, task)
+    elif task.status in ("blocked", "pending") and (cell := _claimed_cell(session, task)):
+        is_blocked = task.status == "blocked"
+        if is_blocked != (cell["status"] == "blocked"):
+            hive_update(
+                _as(session, cell["assignee"]), task.id, status="blocked" if is_blocked else "in_progress"
+            )
+
+
+def _claimed_cell(session: Session, task: Task) -> dict[str, Any] | None:
+    """Its cell, if its last worker still has that."""
+    if not task.attempts or is_closed(session.store, task.id):
+        return None
+    cell = get_cell(session.store, task.id)
+    return cell if cell["assignee"] == task.last.worker and cell["status"] != "open" else None
+
+
+def _release_claim(session: Session, task: Task) -> None:
+    if _claimed_cell(session, task):
+        hive_update(_as(session, task.last.worker), task.id, status="open")
+        _release_files(session, task)
+
+
+def _release_files(session: Session, task: Task) -> None:
+    worker = _as(session, task.last.worker)
+    if not claims_of(session.store, worker.name):
+        swarmmail_release(worker)
+    elif task.brief.files:
+        swarmmail_release(worker, task.brief.files)
+
+
+def _close(state: RunState, session: Session, task: Task) -> None:
+    run, report = state.run, task.report
+    closer = _as(session, task.last.worker) if run.hosted else session
+    if report.handoff:
+        notes = {key: list(map(for_hive, lines)) for key, lines in report.handoff.items()}
+        hive_handoff(closer, task.id, **notes)
+    if run.hosted:
+        how = ""
+    elif task.status == "merged":
+        how = f"Merged into {run.branch} as {str(task.last.merged_as)[:10]}. "
+    else:
+        how = "Its worker saw nothing to change. "
+    hive_close(closer, task.id, for_hive(how + report.summary))
+    if run.hosted:
+        _release_files(session, task)
+
+
+def _record_attempt(state: RunState, session: Session, number: int) -> None:
+    from learning.tools import AttemptOutcome, record_attempt
+
+    attempt = state.attempts[number - 1]
+    outcome = AttemptOutcome(
+        run=state.run.id,
+        cell=attempt.task,
+        number=number,
+        task=state.run.goal,
+        ending=str(attempt.ending),
+        success=attempt.ending == "merged",
+        evidence=attempt.agent is not None and (attempt.has_failed or attempt.ending == "merged"),
+        seconds=max((attempt.ended or 0) - attempt.started, 0),
+        tier=attempt.tier,
+        model=attempt.agent,
+        cost_usd=attempt.cost_usd,
+        tokens=attempt.tokens,
+        conflicts=list(map(for_hive, attempt.work.conflicts)) if attempt.ending == "conflict" else [],
+    )
+    record_attempt(session, outcome)
+
+
+def _record_subtask(state: RunState, session: Session, task: Task) -> None:
+    from learning.tools import SubtaskOutcome, record_subtask
+
+    run = state.run
+    costs = [attempt.cost_usd for attempt in task.attempts if attempt.cost_usd is not None]
+    errors = sum(attempt.has_failed for attempt in task.attempts)
+    # Nothing checks a subagent's word if there is no gate.
+    is_an_agents = bool(run.gates) if run.hosted else task.last.agent is not None
+    outcome = SubtaskOutcome(
+        run=run.id,
+        epic=run.epic_id or "",
+        cell=task.id,
+        task=run.goal,
+        title=task.title,
+        success=task.status == "merged",
+        evidence=task.step == "build" and is_an_agents,
+        seconds=sum(max((attempt.ended or 0) - attempt.started, 0) for attempt in task.attempts),
+        errors=errors,
+        retries=errors if task.status == "merged" else max(errors - 1, 0),
+        strategy=run.strategy,
+        patterns=run.patterns,
+        cost_usd=sum(costs) if costs else None,
+    )
+    record_subtask(session, outcome)
+
+
+def _as(session: Session, worker: str) -> Session:
+    return Session(session.store, worker, fixed=True)

@@ -1,1 +1,0 @@
-"""A run as people and agents see it: starting, following, steering and landing it."""
