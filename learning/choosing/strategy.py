@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hive.store import Store
 from learning.choosing.sampling import Record
 from learning.kinds import STRATEGIES, Kind, kind_of
-from learning.outcomes.ledger import find_workflow
+from learning.outcomes.ledger import find_pattern
 from learning.outcomes.patterns import TOLERANCE, Pattern, amount
 from learning.settings import Settings
 
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern], task: str) -> Choice:
     """The same task and evidence give the same choice, in any clone."""
     kind, now = kind_of(task), store.now()
-    ids = {name: find_workflow(store.db, name) for name in STRATEGIES}
+    ids = {name: find_pattern(store.db, name) for name in STRATEGIES}
     overall = {name: patterns[found] for name, found in ids.items() if found in patterns}
     query = "SELECT pattern, forgotten FROM learning_patterns WHERE pattern IN (?, ?, ?, ?)"
     forgotten = dict(store.db.execute(query, (*ids.values(),)).fetchall())

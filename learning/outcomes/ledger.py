@@ -38,7 +38,7 @@ def digest(data: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(timeless, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def find_workflow(db: sqlite3.Connection, name: str) -> str | None:
+def find_pattern(db: sqlite3.Connection, name: str) -> str | None:
     key = key_of(name)
     found = db.execute("SELECT pattern FROM learning_names WHERE key = ?", (key,)).fetchone()
     return found[0] if found else min(_lookalikes(db, key), default=None)

@@ -5,7 +5,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 from learning.kinds import STRATEGIES
-from learning.outcomes.ledger import MOST_NAME, VERDICT, find_workflow, ledger
+from learning.outcomes.ledger import MOST_NAME, VERDICT, find_pattern, ledger
 from learning.outcomes.patterns import read_patterns
 from learning.outcomes.record import strategy_name
 from learning.settings import read_settings
@@ -16,7 +16,7 @@ def known_pattern(store: Store, name: str, more: str = "") -> tuple[str, str]:
     require_text("pattern", name, MOST_NAME)
     db, name = ledger(store), strategy_name(name)
     names = dict(db.execute("SELECT pattern, name FROM learning_patterns").fetchall())
-    found = find_workflow(db, name)
+    found = find_pattern(db, name)
     if found is None and name not in STRATEGIES:
         hint = f"{did_you_mean(name, names.values())} `swarm learn report` lists them.{more}"
         raise Refusal("not_found", f"There is no pattern {name!r}.{hint}")
