@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # Prompts written for swarm-tools pass these. We find the project from the working folder.
 IGNORED = ("project_key", "project_path")
-MOST_VALUES = 100_000  # to find a fault in each of more would stall a server
+MAX_VALUES = 100_000  # to find a fault in each of more would stall a server
 
 
 @cache
@@ -54,8 +54,8 @@ def _require_few(arguments: dict[str, Any]) -> None:
     for value in values:
         if isinstance(value, dict | list):
             values += value.values() if isinstance(value, dict) else value
-        if len(values) > MOST_VALUES:
-            raise Refusal("too_large", f"The arguments hold over {MOST_VALUES:,} values. Send fewer at once.")
+        if len(values) > MAX_VALUES:
+            raise Refusal("too_large", f"The arguments hold over {MAX_VALUES:,} values. Send fewer at once.")
 
 
 def _is_exact(value: Any, wanted: Any) -> bool:

@@ -10,8 +10,8 @@ from hive.errors import Refusal
 from hive.session import Session, open_session
 from hive.tool import Result, Tool
 
-MOST_REQUEST_BYTES = 4_000_000
-MOST_MCP_WAIT = 50  # seconds; clients drop a call after a minute
+MAX_REQUEST_BYTES = 4_000_000
+MAX_MCP_WAIT = 50  # seconds; clients drop a call after a minute
 _WAITS = {"swarmmail_wait": "timeout_seconds", "swarmmail_reserve": "wait_seconds"}
 
 
@@ -52,7 +52,7 @@ def call_here(tool: Tool, arguments: dict[str, Any]) -> Result:
 def with_short_wait(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with no wait longer than an MCP client's patience."""
     wait = _WAITS.get(tool.name, "")
-    return arguments | {wait: min(arguments[wait], MOST_MCP_WAIT)} if wait in arguments else arguments
+    return arguments | {wait: min(arguments[wait], MAX_MCP_WAIT)} if wait in arguments else arguments
 
 
 def may_wait(tool: Tool, arguments: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ import sys
 from hive.errors import EXPECTED, Refusal, as_refusal
 
 CALLERS = ("opencode", "claude", "codex", "pre-commit")
-MOST_EVENT_BYTES = 20_000_000  # an event holds the whole file that a tool writes or has read
+MAX_EVENT_BYTES = 20_000_000  # an event holds the whole file that a tool writes or has read
 
 
 def run(caller: str) -> int:
@@ -28,9 +28,9 @@ def _answer(client: str) -> int:
     else:
         from mail.hooks.answer import answer
 
-    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MOST_EVENT_BYTES + 1)
-    if len(data) > MOST_EVENT_BYTES:
-        raise Refusal("too_large", f"The hook event is over {MOST_EVENT_BYTES:,} bytes. Write less at once.")
+    data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    if len(data) > MAX_EVENT_BYTES:
+        raise Refusal("too_large", f"The hook event is over {MAX_EVENT_BYTES:,} bytes. Write less at once.")
     event = Event(data)
     if event.kind == "UserPromptSubmit" and (started := os.environ.get(TRIAL)):
         open(started, "w").close()

@@ -26,7 +26,7 @@ from hive.store import Store
 from hive.tool import Result, Tool
 from swarm.gateway.client import CoordinatorClient
 
-MOST_THREADS = 128
+MAX_THREADS = 128
 FLUSH_SECONDS = 1.0
 PROGRESS_SECONDS = 5  # clients give up on a call that stays silent for a minute
 
@@ -152,7 +152,7 @@ def serve(role: str) -> None:
 
     async def run() -> None:
         # Each waiting subagent takes a thread, and the default pool has only a few.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
         async with stdio_server(requests, replies) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 

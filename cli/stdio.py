@@ -17,7 +17,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from hive.errors import Refusal
 
 # Far above what any tool takes, so that a long request gets that tool's own refusal.
-MOST_LINE_BYTES = 64_000_000
+MAX_LINE_BYTES = 64_000_000
 
 
 class _Input(ByteReceiveStream):
@@ -41,7 +41,7 @@ class Requests(anyio.AsyncFile[str]):
         stream = BufferedByteReceiveStream(_Input(self.wrapped.fileno()))
         try:
             while True:
-                yield (await stream.receive_until(b"\n", MOST_LINE_BYTES)).decode(errors="replace")
+                yield (await stream.receive_until(b"\n", MAX_LINE_BYTES)).decode(errors="replace")
         except anyio.IncompleteRead:
             if stream.buffer:
                 yield stream.buffer.decode(errors="replace")
@@ -71,7 +71,7 @@ def wire() -> Iterator[tuple[Requests, Replies]]:
         yield requests, Replies(outgoing)
     if requests.is_overrun:
         step = "Send less, and start the server again."
-        raise Refusal("too_large", f"A request was longer than {MOST_LINE_BYTES:,} bytes. {step}")
+        raise Refusal("too_large", f"A request was longer than {MAX_LINE_BYTES:,} bytes. {step}")
 
 
 def new_loop() -> asyncio.AbstractEventLoop:

@@ -9,7 +9,7 @@ from hive.files import read_text
 from hive.repo import Repo
 
 PROJECT_FILE = "swarm.toml"
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 
 
 def user_file() -> Path:
@@ -33,7 +33,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(read_text(path, MOST_BYTES))
+        return tomllib.loads(read_text(path, MAX_BYTES))
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid", f"{path} is not valid TOML: {error}. Fix the file and try again.") from None
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from hive.errors import Refusal
 
-MOST_LINE = 20_000_000
-MOST_NESTING = 100  # other clones skip a journal line that is nested about twice as deep
+MAX_LINE = 20_000_000
+MAX_NESTING = 100  # other clones skip a journal line that is nested about twice as deep
 _ONE_A_LINE = "it is not a JSON object. Write one object a line (`jq -c '.[]'` splits a list)."
-_TOO_DEEP = f"it is nested too deeply. The limit is {MOST_NESTING} levels."
+_TOO_DEEP = f"it is nested too deeply. The limit is {MAX_NESTING} levels."
 
 
 def read_lines(path: Path, most_bytes: int) -> Generator[tuple[int, bytes, int], None, None]:
@@ -19,10 +19,10 @@ def read_lines(path: Path, most_bytes: int) -> Generator[tuple[int, bytes, int],
         raise Refusal("not_found", f"There is no file {path}. Look in .hive/ or .beads/.")
     size, done = path.stat().st_size, 0
     with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MOST_LINE), b""), 1):
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
             done += len(line)
-            if len(line) == MOST_LINE or max(size, done) > most_bytes:
-                limits = f"{most_bytes:,} bytes, and {MOST_LINE:,} a line"
+            if len(line) == MAX_LINE or max(size, done) > most_bytes:
+                limits = f"{most_bytes:,} bytes, and {MAX_LINE:,} a line"
                 raise Refusal("too_large", f"{path} is too large. The limit is {limits}. Check the file.")
             if line.removeprefix(b"\xef\xbb\xbf").strip():
                 yield number, line, 100 * done // max(size, done)
@@ -40,7 +40,7 @@ def parse_line(line: bytes) -> dict[str, Any]:
         raise Refusal("invalid", _why_not_json(line, error)) from None
     if not isinstance(row, dict):
         raise Refusal("invalid", _ONE_A_LINE)
-    if line.count(b"[") + line.count(b"{") > MOST_NESTING and is_deeper(row, MOST_NESTING):
+    if line.count(b"[") + line.count(b"{") > MAX_NESTING and is_deeper(row, MAX_NESTING):
         raise Refusal("invalid", _TOO_DEEP)
     return row
 

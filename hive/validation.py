@@ -6,13 +6,13 @@ from pydantic import ValidationError
 
 from hive.errors import did_you_mean
 
-MOST_FAULTS = 1_000
+MAX_FAULTS = 1_000
 
 
 def faults(error: ValidationError, known: Iterable[str] = ()) -> list[str]:
     """One sentence per fault, up to a limit. `known` are the keys to offer in place of an unknown one."""
     found = []
-    for fault in error.errors(include_url=False, include_context=False, include_input=False)[:MOST_FAULTS]:
+    for fault in error.errors(include_url=False, include_context=False, include_input=False)[:MAX_FAULTS]:
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(
             "."
         )

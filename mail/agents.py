@@ -11,7 +11,7 @@ from mail.schema import tables
 HEARTBEAT_SECONDS = 20  # between two writes, so that reads stay reads
 ACTIVE_SECONDS = 5 * 60
 IDLE_SECONDS = 30 * 60
-MOST_NAME = 64
+MAX_NAME = 64
 
 EVERYONE = ("all", "@all", "*")
 EPIC = "epic:"
@@ -19,7 +19,7 @@ USER = "user"
 
 
 def valid_name(name: str) -> str:
-    require_text("The agent name", name, MOST_NAME)
+    require_text("The agent name", name, MAX_NAME)
     name = normalize("NFC", name.strip())
     if not all(character.isalnum() or character in " ._-/@+#'()" for character in name):
         raise Refusal("invalid", f"{name!r} is no agent name. Use letters, digits, spaces and . _ - / @.")

@@ -9,7 +9,7 @@ from mail import agents
 from mail.reservations import holds
 from mail.schema import tables
 
-MOST_TASK = 2_000
+MAX_TASK = 2_000
 PAGE = 20
 SHOWN = 5  # holds and cells of each agent
 
@@ -26,7 +26,7 @@ def swarmmail_init(session: Session, agent_name: str | None = None, task_descrip
     Example:
         swarm mail init reviewer --task-description "Review the login form"
     """
-    require_text("task_description", task_description, MOST_TASK, blank=True)
+    require_text("task_description", task_description, MAX_TASK, blank=True)
     db = tables(session.store)
     with session.store.transaction():
         name = agents.check_in(session.acting_as(agent_name))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hive.session import Session
 
-MOST_SECONDS = 24 * 3600
+MAX_SECONDS = 24 * 3600
 POLL_SECONDS = 0.025
 RECHECK_SECONDS = 0.5  # holds expire without any write
 

@@ -22,8 +22,8 @@ from swarm.descendants import end_all, marked, noting_folder
 from swarm.sandbox import UNCONFINED, Sandbox
 from swarm.sandbox.refusals import refused_writes
 
-MOST_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
-MOST_LINE_BYTES = 4_000_000
+MAX_LOG_BYTES = 8_000_000  # for each process; its tail is kept as well
+MAX_LINE_BYTES = 4_000_000
 TAIL_BYTES = 6_000
 TICK_SECONDS = 0.04
 GRACE_SECONDS = 1.0  # between SIGTERM and SIGKILL, in which git removes its lock files
@@ -193,8 +193,8 @@ class _Output(selectors.DefaultSelector):
         return bool(ready)
 
     def record(self, data: bytes) -> None:
-        if self._size < MOST_LOG_BYTES:
-            self._log.write(data[: MOST_LOG_BYTES - self._size])
+        if self._size < MAX_LOG_BYTES:
+            self._log.write(data[: MAX_LOG_BYTES - self._size])
         self._size += len(data)
         self._tail = (self._tail + data)[-TAIL_BYTES:]
 
@@ -207,7 +207,7 @@ class _Output(selectors.DefaultSelector):
         for listener, partial in self._listeners.values():
             if partial:
                 self._tell(listener, bytes(partial))
-        if (over := self._size - MOST_LOG_BYTES) > 0:
+        if (over := self._size - MAX_LOG_BYTES) > 0:
             self._log.write(b"\n[%d more bytes, which end:]\n%s" % (over, self._tail[-over:]))
 
     def close(self) -> None:
@@ -229,7 +229,7 @@ class _Output(selectors.DefaultSelector):
         for end in ends:
             self._tell(listener, bytes(partial + end))
             partial.clear()
-        if len(partial) < MOST_LINE_BYTES:
+        if len(partial) < MAX_LINE_BYTES:
             partial += rest
 
     def _tell(self, listener: OnLine, line: bytes) -> None:

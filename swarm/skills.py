@@ -12,9 +12,9 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 
-MOST_BYTES = 200_000
+MAX_BYTES = 200_000
 PAGE = 50
-MOST_DEPTH = 3  # of folders within skills/
+MAX_DEPTH = 3  # of folders within skills/
 _HEADER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
 _DESCRIPTION = re.compile(r"^description[ \t]*:[ \t]*(?:[>|][+-]?)?(.*(?:\n(?:[ \t].*)?$)*)", re.M | re.I)
 
@@ -34,7 +34,7 @@ def skill_files(repo: Repo) -> dict[str, Path]:
     homes += [Path.home() / ".agents", *map(user_folder, HOOK_FILES)]
     found: dict[str, Path] = {}
     for folder in (home / name for home in homes for name in ("skills", "skill")):
-        for path in _below(folder, MOST_DEPTH):
+        for path in _below(folder, MAX_DEPTH):
             if not _is_hub(path):
                 found.setdefault(path.parent.name.lower(), path)
     return found
@@ -74,7 +74,7 @@ def read_skill(files: dict[str, Path], name: str) -> Skill:
         hint = did_you_mean(name, files)
         raise Refusal("not_found", f"There is no skill {name[:80]!r}.{hint} `swarm skills` lists them.")
     try:
-        text = re.sub(r"\r\n?", "\n", read_text(path, MOST_BYTES))
+        text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
     except OSError as error:
         raise as_refusal(error) from None
     header = _HEADER.match(text)

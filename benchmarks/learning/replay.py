@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hive.git import git
 from hive.session import open_session
 
-MOST_FILES = 10  # ten suggestions cannot cover a larger commit
+MAX_FILES = 10  # ten suggestions cannot cover a larger commit
 
 
 class Case(NamedTuple):
@@ -33,7 +33,7 @@ def cases(root, count):
         heading, *lines = filter(None, entry.split("\n"))
         sha, _, subject = heading.partition(" ")
         changed = {line[2:] for line in lines if not line.startswith("A")}
-        if changed and len(lines) <= MOST_FILES:
+        if changed and len(lines) <= MAX_FILES:
             found.append((sha, Case(subject, changed, len(lines) - len(changed))))
     for sha, case in reversed(found[:count]):
         git(root, "checkout", "--quiet", "--force", "--detach", f"{sha}^")

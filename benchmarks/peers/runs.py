@@ -14,7 +14,7 @@ from benchmarks.peers.place import Place, Unavailable, free_port, program
 from benchmarks.runner import Step, timed_run
 
 # bernstein starts at most two agents in ten seconds, so a wider or quicker plan would time only that limit.
-WORKERS, SECONDS, MOST_SECONDS = 4, 10, 240
+WORKERS, SECONDS, MAX_SECONDS = 4, 10, 240
 # How many subtasks each stage has. A stage waits for the one before.
 PLANS = {f"8 x {SECONDS} s": [8], f"chain of 5 x {SECONDS} s": [1] * 5}
 
@@ -70,8 +70,8 @@ def bernstein(home: Path, stages: list[int]) -> float:
         started = {psutil.Process(runner.pid)}
         place.callback(_end, started)
         while (merged := place.run("git", "ls-tree", "--name-only", "work").count("out-")) < sum(stages):
-            if time.perf_counter() - start > MOST_SECONDS:
-                raise Unavailable(f"it had merged {merged} of {sum(stages)} after {MOST_SECONDS} s")
+            if time.perf_counter() - start > MAX_SECONDS:
+                raise Unavailable(f"it had merged {merged} of {sum(stages)} after {MAX_SECONDS} s")
             started |= _with_descendants({process for process in started if process.is_running()})
             time.sleep(0.5)
         return time.perf_counter() - start

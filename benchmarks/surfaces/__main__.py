@@ -24,7 +24,7 @@ from cli.registry import PACKAGES, tools_in
 from cli.subcommands import subcommand
 from hive.session import Session, open_session
 
-MOST_ROUNDS = 25
+MAX_ROUNDS = 25
 ENOUGH_SECONDS = 0.15  # for one tool on one surface, after three rounds
 TOO_MANY_SECONDS = 1.5  # after two rounds
 BASELINES = {"MCP": "no-op", "command": "python"}
@@ -78,7 +78,7 @@ def once(scenario, surface, project):
 def sample(scenario, surface, projects):
     """Median seconds in each project. They take turns, so that a busy machine slows them alike."""
     rounds, start = [], time.perf_counter()
-    while len(rounds) < MOST_ROUNDS:
+    while len(rounds) < MAX_ROUNDS:
         rounds.append([once(scenario, surface, project) for project in projects])
         spent = time.perf_counter() - start
         if len(rounds) > 1 and spent > (TOO_MANY_SECONDS if len(rounds) == 2 else ENOUGH_SECONDS):
@@ -140,7 +140,7 @@ def main():
         no_op = stack.enter_context(no_op_client(folder))
         sheet = Sheet(
             {
-                "MCP": lambda: medians({"": lambda: no_op.call("nothing")}, MOST_ROUNDS)[""],
+                "MCP": lambda: medians({"": lambda: no_op.call("nothing")}, MAX_ROUNDS)[""],
                 "command": lambda: medians({"": lambda: run(folder, *BARE_PYTHON)}, 3, warm_up=0)[""],
             }
         )

@@ -33,11 +33,9 @@ def command(wants: dict[str, bool], name: str | None, text: str) -> None:
 
 
 def _parse(text: str) -> dict[str, Any]:
-    data = sys.stdin.buffer.read(dispatch.MOST_REQUEST_BYTES + 1) if text == "-" else text
-    if len(data) > dispatch.MOST_REQUEST_BYTES:
-        raise Refusal(
-            "too_large", f"The arguments are over {dispatch.MOST_REQUEST_BYTES:,} bytes. Send less."
-        )
+    data = sys.stdin.buffer.read(dispatch.MAX_REQUEST_BYTES + 1) if text == "-" else text
+    if len(data) > dispatch.MAX_REQUEST_BYTES:
+        raise Refusal("too_large", f"The arguments are over {dispatch.MAX_REQUEST_BYTES:,} bytes. Send less.")
     try:
         arguments = json.loads(data)
     except (ValueError, RecursionError) as error:

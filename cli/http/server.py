@@ -118,9 +118,9 @@ def serve(
     callers = Callers(role, TurnTokens(turn_tokens) if turn_tokens else None)
     address, port, *_ = listener.getsockname()
     manager = StreamableHTTPSessionManager(
-        callers.server(), stateless=True, max_request_body_size=dispatch.MOST_REQUEST_BYTES
+        callers.server(), stateless=True, max_request_body_size=dispatch.MAX_REQUEST_BYTES
     )
-    hook = RequestBodyLimitMiddleware(callers.hook, dispatch.MOST_REQUEST_BYTES)
+    hook = RequestBodyLimitMiddleware(callers.hook, dispatch.MAX_REQUEST_BYTES)
     config = uvicorn.Config(
         AuthMiddleware(
             {"/mcp": manager.handle_request, "/hook": hook}, [*_own_names(address), *hosts], callers.bearer_of

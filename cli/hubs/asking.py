@@ -5,7 +5,7 @@ import sys
 from cli.output import one_line
 from hive.errors import Refusal
 
-MOST_CHARACTERS = 200_000
+MAX_CHARACTERS = 200_000
 
 
 def on_terminal() -> bool:
@@ -18,7 +18,7 @@ def ask_line(label: str) -> str:
         from prompt_toolkit import prompt
 
         return prompt([("bold", label)]).strip()
-    if not (line := sys.stdin.readline(MOST_CHARACTERS + 1)):
+    if not (line := sys.stdin.readline(MAX_CHARACTERS + 1)):
         raise EOFError
     if "\0" in line:
         raise Refusal("invalid", "The input is not UTF-8 text. Save it as UTF-8.")
@@ -27,8 +27,8 @@ def ask_line(label: str) -> str:
 
 
 def require_short(line: str) -> None:
-    if len(line) > MOST_CHARACTERS:
-        raise Refusal("too_large", f"A line is over {MOST_CHARACTERS:,} characters. Put the text in a file.")
+    if len(line) > MAX_CHARACTERS:
+        raise Refusal("too_large", f"A line is over {MAX_CHARACTERS:,} characters. Put the text in a file.")
 
 
 def choose(title: str, options: dict[str, str]) -> str | None:

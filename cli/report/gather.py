@@ -25,12 +25,12 @@ from swarm.records.lookup import find_run, other_attempts, run_ids
 from swarm.records.record import Record
 from swarm.routing import Router
 
-MOST_RUNS = 20  # in full; cost covers them all
-MOST_CELLS = 10_000  # in a column
-MOST_MESSAGES = 500
-MOST_BODY = 2_000
-MOST_HOLDS = 200
-MOST_PATTERNS = 24
+MAX_RUNS = 20  # in full; cost covers them all
+MAX_CELLS = 10_000  # in a column
+MAX_MESSAGES = 500
+MAX_BODY = 2_000
+MAX_HOLDS = 200
+MAX_PATTERNS = 24
 LONG_PAUSE = 600  # seconds
 
 _COLUMNS = {
@@ -54,7 +54,7 @@ def gather(session: Session, run: str | None) -> Result:
     for id in ids:
         record = Record(store, id)
         turns += record.attempts
-        if len(runs) < MOST_RUNS:
+        if len(runs) < MAX_RUNS:
             runs.append(_run(record))
     only = runs[0] if run else None
     report = {
@@ -68,7 +68,7 @@ def gather(session: Session, run: str | None) -> Result:
         "mail": _mail(store, only),
         "holds": _holds(store, only),
         "cost": {**cost_of(turns), "models": by_model(turns), "saving": _saving(store, turns)},
-        "learning": report_data(store, limit=MOST_PATTERNS, curves=True),
+        "learning": report_data(store, limit=MAX_PATTERNS, curves=True),
     }
     return dict(_shown(store.secrets.mask_data(report)))
 
@@ -117,7 +117,7 @@ def _run(record: Record) -> Result:
     notes += [f"{each['title']}: {each['question']}" for each in summary["subtasks"] if "question" in each]
     return {
         **{key: summary[key] for key in ("run", "status", "pattern", "epic_id", "verification")},
-        "goal": scrub(summary["goal"])[:MOST_BODY],
+        "goal": scrub(summary["goal"])[:MAX_BODY],
         **cost_of(record.attempts),
         "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
         "created": run.created,
@@ -125,7 +125,7 @@ def _run(record: Record) -> Result:
         "paused": sum(long for _, long in pauses),
         "done": sum(each["status"] == "merged" for each in summary["subtasks"]),
         "subtasks": len(nodes),
-        "notes": [scrub(note)[:MOST_BODY] for note in notes if note],
+        "notes": [scrub(note)[:MAX_BODY] for note in notes if note],
         "timeline": [{"title": titles[subject], "turns": own} for subject, own in turns.items()],
         "critical_path": list(dict.fromkeys(titles[turn.task] for turn in path)),
         "graph": lay_out(nodes),
@@ -151,7 +151,7 @@ def _board(store: Store, only: Result | None) -> list[Result]:
         source = f"FROM cells WHERE {test} AND {_FAMILY if only else 1}"
         order = "born DESC" if name == "Closed" else "issue_type = 'epic', priority, born"
         card = "id, substr(json_extract(state, '$.title'), 1, 200), priority, issue_type, assignee"
-        cards = db.execute(f"SELECT {card} {source} ORDER BY {order} LIMIT {MOST_CELLS}", values)
+        cards = db.execute(f"SELECT {card} {source} ORDER BY {order} LIMIT {MAX_CELLS}", values)
         total = db.execute(f"SELECT count(*) {source}", values).fetchone()[0]
         columns.append({"name": name, "total": total, "cards": list(map(tuple, cards))})
     return columns
@@ -183,23 +183,23 @@ def _mail(store: Store, only: Result | None) -> Result:
     to = "SELECT group_concat(recipient, ', ') FROM mail_deliveries WHERE message_id = id"
     query = f"SELECT *, ({to}) AS recipients FROM mail_messages WHERE {where} ORDER BY id DESC"
     threads: dict[str, list[Result]] = defaultdict(list)
-    for row in db.execute(f"{query} LIMIT {MOST_MESSAGES}", values):
+    for row in db.execute(f"{query} LIMIT {MAX_MESSAGES}", values):
         body = scrub(row["body"])
         message = {
             "from": row["sender"],
             "to": (row["recipients"] or "nobody")[:200],
             "at": row["sent_at"],
             "subject": scrub(row["subject"]),
-            "body": body[:MOST_BODY] + f"\n[The rest: swarm mail read {row['id']}]" * (len(body) > MOST_BODY),
+            "body": body[:MAX_BODY] + f"\n[The rest: swarm mail read {row['id']}]" * (len(body) > MAX_BODY),
         }
         threads[row["thread_id"]].insert(0, message)
     total = db.execute(f"SELECT count(*) FROM mail_messages WHERE {where}", values).fetchone()[0]
-    return {"threads": list(threads.values()), "total": total, "left_out": max(total - MOST_MESSAGES, 0)}
+    return {"threads": list(threads.values()), "total": total, "left_out": max(total - MAX_MESSAGES, 0)}
 
 
 def _holds(store: Store, only: Result | None) -> Result:
     holds = sorted(hold for hold in near(store, "") if not only or hold.agent.startswith(only["run"]))
-    rows = [hold._asdict() | {"reason": scrub(hold.reason)} for hold in holds[:MOST_HOLDS]]
+    rows = [hold._asdict() | {"reason": scrub(hold.reason)} for hold in holds[:MAX_HOLDS]]
     return {"rows": rows, "left_out": len(holds) - len(rows)}
 
 

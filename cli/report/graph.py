@@ -7,7 +7,7 @@ from statistics import fmean
 from hive.tool import Result
 from swarm.planning import graph
 
-MOST_NODES = 200
+MAX_NODES = 200
 WIDTH, HEIGHT = 190, 44
 GAP_X, GAP_Y = 46, 12
 SHELF = 4  # columns, in which unconnected parts stand side by side
@@ -17,8 +17,8 @@ def lay_out(nodes: list[Result]) -> Result:
     """Each node has an `id` and `needs`, and gains `x` and `y`. Past the limit, linked ones are kept."""
     needed = {need for node in nodes for need in node["needs"]}
     shown = nodes
-    if len(nodes) > MOST_NODES:
-        shown = sorted(nodes, key=lambda node: not (node["needs"] or node["id"] in needed))[:MOST_NODES]
+    if len(nodes) > MAX_NODES:
+        shown = sorted(nodes, key=lambda node: not (node["needs"] or node["id"] in needed))[:MAX_NODES]
     place = {node["id"]: index for index, node in enumerate(shown)}
     links = [[place[need] for need in node["needs"] if need in place] for node in shown]
     needs = graph.break_cycles(links, most=sum(map(len, links)))[1] or []  # two clones can form a cycle

@@ -11,7 +11,7 @@ from cli.shell.lines import Word, option_named, positionals, quoted, sort_words,
 from cli.shell.values import Choices, matching, values_for
 from hive.store import Store
 
-MOST_CHARACTERS = 2_000  # a longer line is pasted prose
+MAX_CHARACTERS = 2_000  # a longer line is pasted prose
 
 
 class ShellCompleter(Completer):
@@ -20,7 +20,7 @@ class ShellCompleter(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         line = document.text_before_cursor
-        if len(line) > MOST_CHARACTERS or line.lstrip().startswith(("!", "#")):
+        if len(line) > MAX_CHARACTERS or line.lstrip().startswith(("!", "#")):
             return
         words = words_of(line)
         last = words.pop() if words and not line[-1].isspace() else Word("", "", len(line))

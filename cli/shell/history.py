@@ -11,7 +11,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 
-MOST_REMEMBERED = 2_000
+MAX_REMEMBERED = 2_000
 
 
 class ProjectHistory(FileHistory):
@@ -19,7 +19,7 @@ class ProjectHistory(FileHistory):
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(OSError):
-            return list(islice(super().load_history_strings(), MOST_REMEMBERED))
+            return list(islice(super().load_history_strings(), MAX_REMEMBERED))
         return []
 
     def store_string(self, string: str) -> None:

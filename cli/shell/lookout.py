@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from swarm.records.record import Record
 
 POLL_SECONDS = 0.4
-MOST_QUESTIONS = 5  # of one run at once
+MAX_QUESTIONS = 5  # of one run at once
 _WAITING = ("awaiting_approval", "blocked", "over_budget", "interrupted")
 _OF_INTEREST = """
     SELECT id FROM runs WHERE id GLOB 'r-*' AND (
@@ -148,8 +148,8 @@ class Lookout(threading.Thread):
             if status != "running" and ending not in self._told and (run.unapproved or not questions):
                 self.news.append(_ending(record, status))
             fresh = [cell for key, cell in questions.items() if key not in self._told]
-            self.news.extend(_question(record, cell) for cell in fresh[:MOST_QUESTIONS])
-            if more := len(fresh[MOST_QUESTIONS:]):
+            self.news.extend(_question(record, cell) for cell in fresh[:MAX_QUESTIONS])
+            if more := len(fresh[MAX_QUESTIONS:]):
                 self.news.append(
                     News(run.id, "asks", f"{run.id} has {more} more questions.", next=f"status {run.id}")
                 )

@@ -17,10 +17,10 @@ from hive.cells.lookup import PREFIX
 from hive.errors import EXPECTED
 from hive.store import Store
 
-MOST = 40
+MAX_OFFERED = 40
 RECENT = 300  # cells, of the most pressing and of the newest, whose titles are matched loosely
-MOST_READ = 1_000  # by one query
-MOST_FILES = 20_000
+MAX_READ = 1_000  # by one query
+MAX_FILES = 20_000
 
 Choices = dict[str, str]  # a value, and a few words about it
 
@@ -54,7 +54,7 @@ def values_for(store: Callable[[], Store], branch: str, param: click.Parameter, 
     with suppress(ValueError, *EXPECTED):  # the first, for a NUL in a path
         found = _values(store, branch, param, typed[:200])
         fit = (value for value in found if value.isprintable())
-        return {value: one_line(found[value])[:70] for value in islice(fit, MOST)}
+        return {value: one_line(found[value])[:70] for value in islice(fit, MAX_OFFERED)}
     return {}
 
 
@@ -73,7 +73,7 @@ def _values(store: Callable[[], Store], branch: str, param: click.Parameter, typ
 def _paths(typed: str) -> Choices:
     folder, slash, name = typed.rpartition("/")
     with os.scandir(os.path.expanduser(folder + slash) or ".") as found:
-        entries = [each for each in islice(found, MOST_FILES) if name[:1] == "." or each.name[0] != "."]
+        entries = [each for each in islice(found, MAX_FILES) if name[:1] == "." or each.name[0] != "."]
     names = sorted(each.name + "/" * each.is_dir() for each in entries)
     return {folder + slash + each: "" for each in matching(name, dict.fromkeys(names, ""))}
 
@@ -84,7 +84,7 @@ def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
     fits = f"stage < {CLOSED} AND issue_type = 'epic'" if epics else f"stage < {DELETED}"
 
     def select(most: int, clauses: str, *values: str) -> Choices:
-        among = f"(SELECT number FROM cells {clauses} LIMIT {MOST_READ}) CROSS JOIN cells USING (number)"
+        among = f"(SELECT number FROM cells {clauses} LIMIT {MAX_READ}) CROSS JOIN cells USING (number)"
         query = f"SELECT id, stage, json_extract(state, '$.title') FROM {among} WHERE {fits} LIMIT {most}"
         return {id: f"{title} ({_STATUS[stage]})" for id, stage, title in db.execute(query, values)}
 
@@ -93,11 +93,13 @@ def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
 
     found = {}
     if PREFIX.startswith(text):  # so far it could be any cell
-        found = {id: about for id, about in likeliest(MOST).items() if id.startswith(text)}
+        found = {id: about for id, about in likeliest(MAX_OFFERED).items() if id.startswith(text)}
     for start in dict.fromkeys((typed, text, PREFIX + text)) if not found else ():
-        found |= select(MOST, "WHERE id >= ? AND id < ?", start, f"{start}\U0010ffff")
-    if len(found) < MOST and text and not text.startswith(PREFIX):
-        found |= select(MOST, "INDEXED BY cells_by_words WHERE words IS NOT NULL AND instr(words, ?)", text)
+        found |= select(MAX_OFFERED, "WHERE id >= ? AND id < ?", start, f"{start}\U0010ffff")
+    if len(found) < MAX_OFFERED and text and not text.startswith(PREFIX):
+        found |= select(
+            MAX_OFFERED, "INDEXED BY cells_by_words WHERE words IS NOT NULL AND instr(words, ?)", text
+        )
     return found or matching(text, likeliest(RECENT), described=True)
 
 

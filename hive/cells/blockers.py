@@ -9,7 +9,7 @@ from hive.cells.lookup import select
 from hive.store import Store
 from hive.times import iso, micros
 
-MOST_NAMED = 10
+MAX_NAMED = 10
 
 
 def blockers_of(store: Store, cell: State) -> list[str]:
@@ -26,14 +26,14 @@ def blockers_of(store: Store, cell: State) -> list[str]:
         waited = (
             f"WHERE id IN (SELECT target FROM cell_links WHERE cell = ? AND blocks) AND +stage < {CLOSED}"
         )
-        for other in select(store, f"{waited} ORDER BY born LIMIT {MOST_NAMED}", holder["id"]):
+        for other in select(store, f"{waited} ORDER BY born LIMIT {MAX_NAMED}", holder["id"]):
             reasons.append(f"{who} waits for {other['id']} ({status_of(other)}): {other['title']}.")
-    return reasons[:MOST_NAMED]
+    return reasons[:MAX_NAMED]
 
 
 def awaited_children(store: Store, cell: State) -> list[str]:
     """One sentence for each unclosed child."""
-    unclosed = f"WHERE parent_id = ? AND stage < {CLOSED} ORDER BY born LIMIT {MOST_NAMED}"
+    unclosed = f"WHERE parent_id = ? AND stage < {CLOSED} ORDER BY born LIMIT {MAX_NAMED}"
     return [
         f"It waits for its child {child['id']} ({status_of(child)}): {child['title']}."
         for child in select(store, unclosed, cell["id"])

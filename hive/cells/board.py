@@ -3,7 +3,7 @@
 from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, OPEN, brief
 from hive.cells.changes import catch_up_with_time, with_warnings
 from hive.cells.custody import READY
-from hive.cells.listing import MOST_LISTED, field_filters
+from hive.cells.listing import MAX_LISTED, field_filters
 from hive.cells.lookup import select
 from hive.errors import require_range
 from hive.session import Session
@@ -40,7 +40,7 @@ def hive_board(
         swarm hive board
     """
     store = session.store
-    require_range("limit", limit, 1, MOST_LISTED)
+    require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
     tests, values = field_filters(store, parent_id, label, assignee)
     columns = {}

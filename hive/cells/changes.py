@@ -13,10 +13,10 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
 
-MOST_TITLE = 500
-MOST_TEXT = 100_000
-MOST_ITEMS = 1_000
-MOST_WARNINGS = 5
+MAX_TITLE = 500
+MAX_TEXT = 100_000
+MAX_ITEMS = 1_000
+MAX_WARNINGS = 5
 
 
 def catch_up_with_time(store: Store) -> None:
@@ -26,11 +26,11 @@ def catch_up_with_time(store: Store) -> None:
 
 
 def clean_title(title: str, name: str = "title") -> str:
-    require_text(name, title, MOST_TITLE)
+    require_text(name, title, MAX_TITLE)
     return " ".join(title.split())
 
 
-def clean_list(name: str, items: Iterable[str] | None, most_each: int = MOST_TITLE) -> list[str]:
+def clean_list(name: str, items: Iterable[str] | None, most_each: int = MAX_TITLE) -> list[str]:
     """Trimmed, without blanks and repeats."""
     if isinstance(items, str):
         raise Refusal("invalid", f"{name} is one text. Give a list.")
@@ -56,8 +56,8 @@ def clean_files(store: Store, name: str, files: Iterable[str] | None) -> list[st
 
 
 def require_count(name: str, count: int) -> None:
-    if count > MOST_ITEMS:
-        raise Refusal("too_large", f"{name} has {count:,} items. Give {MOST_ITEMS:,} or fewer.")
+    if count > MAX_ITEMS:
+        raise Refusal("too_large", f"{name} has {count:,} items. Give {MAX_ITEMS:,} or fewer.")
 
 
 def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -120,7 +120,7 @@ def with_warnings(session: Session, result: Result, *warnings: str) -> Result:
         untold = "loser = ? AND NOT told"
         lost = db.execute(
             f"SELECT cell, text, stage FROM cell_conflicts JOIN cells ON id = cell WHERE {untold} LIMIT ?",
-            (session.name, MOST_WARNINGS),
+            (session.name, MAX_WARNINGS),
         ).fetchall()
         for id, text, stage in lost:
             step = f" See `swarm hive show {id}` before you go on with it." if stage < CLOSED else ""

@@ -11,9 +11,9 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 
-MOST_SHOWN = 20
-MOST_LISTED = 1_000
-_MOST_SEARCHED_SINGLY = 100
+MAX_SHOWN = 20
+MAX_LISTED = 1_000
+_MAX_SEARCHED_SINGLY = 100
 
 
 @tool("hive conflicts", "all")
@@ -28,7 +28,7 @@ def hive_conflicts(session: Session, limit: int = 20) -> Result:
     Example:
         swarm hive conflicts
     """
-    require_range("limit", limit, 1, MOST_LISTED)
+    require_range("limit", limit, 1, MAX_LISTED)
     cycles = _cycles(session.store)
     return {"conflicts": _settled(session.store, f"stage < {CLOSED}", limit), "cycles": cycles[:limit]}
 
@@ -42,14 +42,14 @@ def _cycles(store: Store) -> list[list[str]]:
     suspects = db.execute(
         f"SELECT DISTINCT id FROM (SELECT value FROM json_each(?) UNION ALL {changed}) "
         f"CROSS JOIN cells ON id = value WHERE stage < {CLOSED} LIMIT ?",
-        (json.dumps(members), seq, _MOST_SEARCHED_SINGLY + 1),
+        (json.dumps(members), seq, _MAX_SEARCHED_SINGLY + 1),
     ).fetchall()
-    if len(suspects) > _MOST_SEARCHED_SINGLY:
-        rings = all_cycles(db, MOST_LISTED)
+    if len(suspects) > _MAX_SEARCHED_SINGLY:
+        rings = all_cycles(db, MAX_LISTED)
     else:
         found = (cycle_through(db, id, CLOSED) for id in sorted(id for (id,) in suspects))
         rings = list({frozenset(ring): ring for ring in found if ring}.values())
-    if latest != seq and len(rings) < MOST_LISTED:
+    if latest != seq and len(rings) < MAX_LISTED:
         with store.transaction():
             if log.latest_seq(db) == latest:  # else the search may have seen half of a change
                 log.set_facts(db, cycles=json.dumps([latest, sorted({id for ring in rings for id in ring})]))
@@ -62,7 +62,7 @@ def new_conflicts(store: Store) -> Result:
     latest = log.latest_seq(db)
     cycles = cycles_since(db, int(log.fact(db, "reported") or 0))
     with store.transaction():
-        settled = _settled(store, "NOT reported", MOST_SHOWN)
+        settled = _settled(store, "NOT reported", MAX_SHOWN)
         db.execute("UPDATE cell_conflicts SET reported = 1 WHERE NOT reported")
         log.set_facts(db, reported=latest)
     return {name: found for name, found in (("conflicts", settled), ("cycles", cycles)) if found}

@@ -7,7 +7,7 @@ from typing import Any
 
 from hive.cells.cell import TYPES, CellType, whole
 from hive.cells.changes import (
-    MOST_TEXT,
+    MAX_TEXT,
     clean_files,
     clean_list,
     clean_title,
@@ -127,7 +127,7 @@ def _noting(session: Session, result: Result, similar: list[str]) -> Result:
 def _fields(
     store: Store, where: str, title: str, description: str, priority: int, files: list[str] | None
 ) -> dict[str, Any]:
-    require_text(f"{where}description", description, MOST_TEXT, blank=True)
+    require_text(f"{where}description", description, MAX_TEXT, blank=True)
     require_range(f"{where}priority", priority, 0, 4)
     return {
         "title": clean_title(title, f"{where}title"),

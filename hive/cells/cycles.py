@@ -16,7 +16,7 @@ from hive.cells.replay import IMPORT
 from hive.errors import Refusal
 
 Event = tuple[str, bool]  # a cell, and whether this is its finish
-_MOST_SEARCHED_SINGLY = 50
+_MAX_SEARCHED_SINGLY = 50
 
 
 def refuse_cycle(db: sqlite3.Connection, id: str) -> None:
@@ -71,10 +71,10 @@ def cycles_since(db: sqlite3.Connection, seq: int) -> list[list[str]]:
     relinked = f"""instr(line, '"links":') OR instr(line, '"parent_id":') OR +kind = '{IMPORT}'"""
     linked = db.execute(
         f"SELECT DISTINCT +target FROM operations WHERE seq > ? AND +{IS_CELL} AND ({relinked}) LIMIT ?",
-        (seq, _MOST_SEARCHED_SINGLY + 1),
+        (seq, _MAX_SEARCHED_SINGLY + 1),
     )
     ids = sorted(id for (id,) in linked)
-    if len(ids) > _MOST_SEARCHED_SINGLY:
+    if len(ids) > _MAX_SEARCHED_SINGLY:
         return all_cycles(db)
     rings = (cycle_through(db, id, CLOSED) for id in ids)
     return list({frozenset(ring): ring for ring in rings if ring}.values())

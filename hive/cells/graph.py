@@ -14,9 +14,9 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 
-MOST_NODES = 2_000
-MOST_EDGES = 500  # Mermaid's own limit
-_MOST_DEPTH = 30
+MAX_NODES = 2_000
+MAX_EDGES = 500  # Mermaid's own limit
+_MAX_DEPTH = 30
 _STYLES = {
     "in_progress": "fill:#fff3bf,color:#000",
     "blocked": "fill:#ffc9c9,color:#000",
@@ -35,7 +35,7 @@ def hive_tree(session: Session, id: str | None = None, limit: int = 100) -> Resu
     Example:
         swarm hive tree
     """
-    require_range("limit", limit, 1, MOST_NODES)
+    require_range("limit", limit, 1, MAX_NODES)
     store = session.store
     catch_up_with_time(store)
     stack = [(root, 0, "root") for root in reversed(_roots(store, id, limit))]
@@ -65,8 +65,8 @@ def hive_tree(session: Session, id: str | None = None, limit: int = 100) -> Resu
         rows[-1] |= {"after": beside} if beside else {}
         below = [(one, "dependency") for one in waits if one["id"] not in beside]
         below += [(one, "child") for one in _children(store, cell, limit)]
-        is_cut |= bool(below) and depth == _MOST_DEPTH
-        stack += [(one, depth + 1, how) for one, how in reversed(below) if depth < _MOST_DEPTH]
+        is_cut |= bool(below) and depth == _MAX_DEPTH
+        stack += [(one, depth + 1, how) for one, how in reversed(below) if depth < _MAX_DEPTH]
     return {"cells": rows} | _more(is_cut or bool(stack))
 
 
@@ -83,7 +83,7 @@ def hive_graph(session: Session, id: str | None = None, limit: int = 100) -> Res
     Example:
         swarm hive graph
     """
-    require_range("limit", limit, 1, MOST_NODES)
+    require_range("limit", limit, 1, MAX_NODES)
     store = session.store
     catch_up_with_time(store)
     cells: dict[str, State] = {}
@@ -105,10 +105,8 @@ def hive_graph(session: Session, id: str | None = None, limit: int = 100) -> Res
                 noted = f'{node[id]} -. "{for_mermaid(kind)}" .-> {node[target]}'
                 edges.append(f"{node[target]} --> {node[id]}" if kind in BLOCKING else noted)
     styles = [f"classDef {status} {style}" for status, style in _STYLES.items()]
-    text = "\n  ".join(["flowchart LR", *nodes, *edges[:MOST_EDGES], *styles])
-    return {"mermaid": text} | _more(
-        len(edges) > MOST_EDGES or any(cell["id"] not in cells for cell in queue)
-    )
+    text = "\n  ".join(["flowchart LR", *nodes, *edges[:MAX_EDGES], *styles])
+    return {"mermaid": text} | _more(len(edges) > MAX_EDGES or any(cell["id"] not in cells for cell in queue))
 
 
 def _roots(store: Store, id: str | None, limit: int) -> list[State]:

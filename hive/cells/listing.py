@@ -14,7 +14,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 
-MOST_LISTED = 1_000
+MAX_LISTED = 1_000
 _ORDER = "stage, priority, born"
 
 
@@ -100,7 +100,7 @@ def _find(
     one_stage: bool = False,
 ) -> Result:
     store = session.store
-    require_range("limit", limit, 1, MOST_LISTED)
+    require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
     tests, values = field_filters(store, parent_id, label, assignee)
     # With another filter to narrow by, `+` keeps SQLite from walking the whole order instead.
@@ -225,7 +225,7 @@ def hive_blocked(session: Session, limit: int = 20) -> Result:
         swarm hive blocked
     """
     store = session.store
-    require_range("limit", limit, 1, MOST_LISTED)
+    require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
     held = f"(stage = {BLOCKED} OR issue_type != 'epic') AND stage IN ({OPEN}, {BLOCKED})"
     cells = select(store, f"WHERE {held} AND ready_at IS NOT 0 ORDER BY {_ORDER} LIMIT ?", limit)

@@ -9,7 +9,7 @@ from hive.journal.operation import from_json
 from hive.store import Store
 
 PREFIX = "hv-"
-MOST_CANDIDATES = 8
+MAX_CANDIDATES = 8
 _LAST = "\U0010ffff"
 
 
@@ -40,7 +40,7 @@ def _complete(store: Store, text: str) -> str:
             raise _ambiguous(text, found)
     # Imported ids share a long start, so people quote their ends.
     query = f"SELECT id FROM cells WHERE substr(id, -?) = ? COLLATE NOCASE AND +stage < {DELETED} LIMIT ?"
-    found = [id for (id,) in store.db.execute(query, (len(text) + 1, f"-{text}", MOST_CANDIDATES))]
+    found = [id for (id,) in store.db.execute(query, (len(text) + 1, f"-{text}", MAX_CANDIDATES))]
     if len(found) == 1:
         return found[0]
     if found:
@@ -52,7 +52,7 @@ def _complete(store: Store, text: str) -> str:
 
 def _between(store: Store, low: str, high: str) -> list[str]:
     query = f"SELECT id FROM cells WHERE id >= ? AND id < ? AND +stage < {DELETED} ORDER BY id LIMIT ?"
-    return [id for (id,) in store.db.execute(query, (low, high, MOST_CANDIDATES))]
+    return [id for (id,) in store.db.execute(query, (low, high, MAX_CANDIDATES))]
 
 
 def _has_rival(store: Store, prefix: str, first: str) -> bool:
@@ -60,7 +60,7 @@ def _has_rival(store: Store, prefix: str, first: str) -> bool:
 
 
 def _ambiguous(text: str, found: list[str]) -> Refusal:
-    more = " and perhaps others" if len(found) == MOST_CANDIDATES else ""
+    more = " and perhaps others" if len(found) == MAX_CANDIDATES else ""
     message = f"{text!r} could be {', '.join(found)}{more}. Give more of the id."
     return Refusal("ambiguous", message, candidates=found)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hive.cells.changes import MOST_TEXT, clean_list, record, with_warnings
+from hive.cells.changes import MAX_TEXT, clean_list, record, with_warnings
 from hive.cells.lookup import resolve_id
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.errors import Refusal, require_text
@@ -12,7 +12,7 @@ from hive.times import iso, micros
 from hive.tool import Result, tool
 
 HANDOFF_PARTS = ("decided", "rejected", "risks", "remaining")
-MOST_NOTE = 2_000
+MAX_NOTE = 2_000
 
 
 @tool("hive comment", "all", acts=True, several=True)
@@ -26,7 +26,7 @@ def hive_comment(session: Session, id: str, text: str) -> Result:
     Example:
         swarm hive comment hv-4k2 "It fails only with an expired token"
     """
-    require_text("text", text, MOST_TEXT)
+    require_text("text", text, MAX_TEXT)
     return _add(session, id, COMMENT, {"text": text})
 
 
@@ -53,12 +53,12 @@ def hive_handoff(
     """
     given = zip(HANDOFF_PARTS, (decided, rejected, risks, remaining), strict=True)
     parts = {
-        name: clean_list(name, [notes] if isinstance(notes, str) else notes, MOST_NOTE)
+        name: clean_list(name, [notes] if isinstance(notes, str) else notes, MAX_NOTE)
         for name, notes in given
     }
     if not any(parts.values()):
         raise Refusal("invalid", f"The handoff is empty. Give at least one of: {', '.join(HANDOFF_PARTS)}.")
-    require_text("The handoff", "".join(note for notes in parts.values() for note in notes), MOST_TEXT)
+    require_text("The handoff", "".join(note for notes in parts.values() for note in notes), MAX_TEXT)
     return _add(session, id, HANDOFF, {name: notes for name, notes in parts.items() if notes})
 
 

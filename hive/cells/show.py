@@ -20,8 +20,8 @@ from hive.tool import Result, tool
 SHOWN = 20
 SHOWN_HANDOFFS = 3
 EXCERPT = 200
-MOST_NOTE_SHOWN = 4_000
-MOST_PAGE_CHARACTERS = 200_000
+MAX_NOTE_SHOWN = 4_000
+MAX_PAGE_CHARACTERS = 200_000
 
 
 @tool("hive show", "worker")
@@ -49,7 +49,7 @@ def hive_show(session: Session, id: str) -> Result:
             if is_all
             else _latest(store, id, f"+kind = '{kind}'", most)
         )
-        return [_clipped(note_of(one), MOST_NOTE_SHOWN) for one in reversed(found[:most])]
+        return [_clipped(note_of(one), MAX_NOTE_SHOWN) for one in reversed(found[:most])]
 
     shown = whole(cell) | {
         "comments": notes(COMMENT, SHOWN),
@@ -103,7 +103,7 @@ def hive_history(session: Session, id: str, limit: int = 20, cursor: str | None 
     for operation in found[:limit]:
         page.append(_entry(operation) | (note_of(operation) if operation.kind in (COMMENT, HANDOFF) else {}))
         size += len(str(page[-1]))
-        if size > MOST_PAGE_CHARACTERS:
+        if size > MAX_PAGE_CHARACTERS:
             break
     return {"id": id, "history": page, "next": found[len(page) - 1].id if len(found) > len(page) else None}
 

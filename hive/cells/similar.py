@@ -6,7 +6,7 @@ from hive.cells.index import title_words
 
 NEIGHBOURS = 4
 LEAST_SCORE = 88
-MOST_SHOWN = 3
+MAX_SHOWN = 3
 
 # Titles that differ in one place share their start or their end, so they sit close in one of two indexes.
 _CANDIDATES = " UNION ".join(
@@ -34,7 +34,7 @@ def similar_to(db: sqlite3.Connection, title: str) -> list[str]:
         id: max(fuzz.ratio(words, theirs), fuzz.token_set_ratio(words, theirs) - 10)
         for id, theirs in candidates.items()
     }
-    return sorted((id for id in scores if scores[id] >= LEAST_SCORE), key=lambda id: -scores[id])[:MOST_SHOWN]
+    return sorted((id for id in scores if scores[id] >= LEAST_SCORE), key=lambda id: -scores[id])[:MAX_SHOWN]
 
 
 def _could_match(mine: set[str], theirs: set[str]) -> bool:

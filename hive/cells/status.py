@@ -4,7 +4,7 @@ from typing import Any
 
 from hive.cells.blockers import awaited_children, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
-from hive.cells.changes import MOST_TEXT, catch_up_with_time, edit, record, reply
+from hive.cells.changes import MAX_TEXT, catch_up_with_time, edit, record, reply
 from hive.cells.custody import READY, custodian, refuse_if_in_custody
 from hive.cells.leases import renew_claims, start_lease
 from hive.cells.lookup import find, select
@@ -93,7 +93,7 @@ def hive_close(session: Session, id: str, reason: str, force: bool = False) -> R
         swarm hive close hv-4k2 "Fixed by checking the token's expiry"
     """
     store = session.store
-    require_text("reason", reason, MOST_TEXT, blank=True)
+    require_text("reason", reason, MAX_TEXT, blank=True)
     db = store.tables()
     with store.transaction():
         catch_up_with_time(store)

@@ -4,8 +4,8 @@ from typing import Any, Literal, get_args
 
 from hive.cells.cell import BLOCKING, STATUSES, TYPES, CellType, State, Status, links_of
 from hive.cells.changes import (
-    MOST_TEXT,
-    MOST_TITLE,
+    MAX_TEXT,
+    MAX_TITLE,
     catch_up_with_time,
     clean_files,
     clean_list,
@@ -79,7 +79,7 @@ def hive_update(
     if status is not None:
         require_choice("status", status, STATUSES)
     if comment:
-        require_text("comment", comment, MOST_TEXT)
+        require_text("comment", comment, MAX_TEXT)
     with store.transaction():
         catch_up_with_time(store)
         cell = find(store, id)
@@ -121,7 +121,7 @@ def _checked(
     if title is not None:
         fields["title"] = clean_title(title)
     if description is not None:
-        require_text("description", description, MOST_TEXT, blank=True)
+        require_text("description", description, MAX_TEXT, blank=True)
         fields["description"] = description
     if priority is not None:
         require_range("priority", priority, 0, 4)
@@ -130,7 +130,7 @@ def _checked(
         require_choice("type", type, TYPES)
         fields["issue_type"] = type
     if assignee is not None:
-        require_text("assignee", assignee, MOST_TITLE, blank=True)
+        require_text("assignee", assignee, MAX_TITLE, blank=True)
         fields["assignee"] = assignee.strip() or None
     return fields
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hive.exchange.sources import Source
     from hive.secrets import Secrets
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 MAX_WARNINGS = 100
 _EFFECTS = ("created", "updated", "unchanged", "deleted")
 _UNMASKED = STRUCTURAL | {"id", "issue_id", "depends_on_id", "type"}
@@ -110,11 +110,11 @@ def _import(store: Store, source: "Source", name: str, skip_bad: bool, report: R
                 counts[_import_row(store, row, secrets)] += 1
             except Refusal as refusal:
                 faults.append(f"{where}: {refusal}")
-                if not skip_bad and len(faults) > MOST_NAMED:
+                if not skip_bad and len(faults) > MAX_NAMED:
                     break
             if number % 200 == 0:
                 report("Importing", percent, 100)
-        named = " ".join(faults[:MOST_NAMED])
+        named = " ".join(faults[:MAX_NAMED])
         if not any(counts[effect] for effect in _EFFECTS):
             if faults and source.format == ISSUES_JSONL and not has_rows:
                 raise unknown_format(name, named)

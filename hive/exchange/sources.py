@@ -15,7 +15,7 @@ from hive.exchange.formats import github, ralph, taskmaster
 from hive.exchange.placing import Placer, issue_entries
 from hive.exchange.tasks import MAX_FILE_BYTES, Entry, TaskList
 from hive.files import read_text
-from hive.jsonl import MOST_NESTING, is_deeper, parse_line, read_lines
+from hive.jsonl import MAX_NESTING, is_deeper, parse_line, read_lines
 from hive.store import Store
 from hive.times import micros
 
@@ -95,8 +95,8 @@ def _json_documents(path: Path, text: str) -> list[Any]:
             documents.append(document)
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid", f"{path} is not valid JSON: {error}. Mend it and try again.") from None
-    if is_deeper(documents, MOST_NESTING):
-        raise Refusal("invalid", f"{path} is nested too deeply. The limit is {MOST_NESTING} levels.")
+    if is_deeper(documents, MAX_NESTING):
+        raise Refusal("invalid", f"{path} is nested too deeply. The limit is {MAX_NESTING} levels.")
     return documents
 
 

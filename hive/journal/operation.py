@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal
 
-MOST_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 1_000_000
 LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date can be printed
 _STAMP_DIGITS = 14
 # Values that steer replay. They are ids and fixed words, never typed text.
@@ -48,8 +48,8 @@ def to_line(operation: Operation) -> str:
     id, at, kind, target, actor, data = operation
     line = to_json({"id": id, "at": at, "kind": kind, "target": target, "actor": actor, "data": data})
     line.encode()  # bad Unicode must fail here, before any operation of a batch is stored
-    if len(line) > MOST_CHARACTERS:
-        raise Refusal("too_large", f"One change may hold {MOST_CHARACTERS:,} characters. Send less.")
+    if len(line) > MAX_CHARACTERS:
+        raise Refusal("too_large", f"One change may hold {MAX_CHARACTERS:,} characters. Send less.")
     refuse_credentials(line.replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t"))
     return line
 

@@ -9,7 +9,7 @@ from hive.git import environment, git, try_git
 from hive.repo import Repo
 
 SUFFIX = ".jsonl"
-MOST_BYTES = 20_000_000  # ours stay under 8 MB
+MAX_BYTES = 20_000_000  # ours stay under 8 MB
 
 
 class Difference(NamedTuple):
@@ -57,9 +57,9 @@ def read(repo: Repo, blobs: list[str]) -> Iterator[bytes]:
             for blob in batch:
                 header = cat.stdout.readline().split()
                 size = int(header[2]) + 1 if len(header) == 3 else 0
-                if size > MOST_BYTES:  # every clone skips it as one bad line, which `swarm doctor` names
-                    for left in range(size, 0, -MOST_BYTES):
-                        cat.stdout.read(min(left, MOST_BYTES))
+                if size > MAX_BYTES:  # every clone skips it as one bad line, which `swarm doctor` names
+                    for left in range(size, 0, -MAX_BYTES):
+                        cat.stdout.read(min(left, MAX_BYTES))
                     yield b"too large"
                     continue
                 content = cat.stdout.read(size)

@@ -16,14 +16,14 @@ from learning.repository.ranking import suggest_files
 from learning.settings import Settings, read_settings
 from learning.words import clip
 
-MOST_BYTES = 4000
+MAX_BYTES = 4000
 
 
 class Advice(NamedTuple):
     strategy: str
     suggested_files: list[str]
     avoid: list[str]
-    text: str  # for the planner's prompt: at most MOST_BYTES of UTF-8
+    text: str  # for the planner's prompt: at most MAX_BYTES of UTF-8
 
 
 def choose_strategy(store: Store, task: str) -> Choice:
@@ -90,7 +90,7 @@ def _fit(sections: dict[str, list[str]]) -> str:
     while True:
         blocks = {title: "\n- ".join([f"{title}:", *lines]) for title, lines in kept.items() if lines}
         text = "\n\n".join(blocks.values())
-        if len(text.encode(errors="replace")) <= MOST_BYTES:
+        if len(text.encode(errors="replace")) <= MAX_BYTES:
             return text
         kept[max(blocks, key=lambda title: len(blocks[title]))].pop()
 

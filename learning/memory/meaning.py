@@ -22,13 +22,13 @@ except ImportError as error:
     ) from None
 
 LEAST_SIMILARITY = 0.2  # unrelated sentences score below this
-MOST_TOKENS = 256
+MAX_TOKENS = 256
 
 
 class Encoder:
     def __init__(self, model: str) -> None:
         tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
-        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MOST_TOKENS), None
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MAX_TOKENS), None
         self.tokenizer = tokenizer.compile()
         self.network = onnxruntime.InferenceSession(
             _file(model, "onnx/model.onnx"), providers=["CPUExecutionProvider"]

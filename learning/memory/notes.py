@@ -19,9 +19,9 @@ from learning.words import any_of, clip, keywords, searchable
 
 STORE, VALIDATE, REMOVE = "memory.store", "memory.validate", "memory.remove"
 ALIVE = "stored > removed"
-MOST_CHARACTERS = 20_000
-MOST_TAGS = 30
-MOST_TAG = 100
+MAX_CHARACTERS = 20_000
+MAX_TAGS = 30
+MAX_TAG = 100
 _TABLES = ("learning_memories", "learning_memory_words", "learning_memory_vectors")
 
 
@@ -40,7 +40,7 @@ def memories(store: Store) -> sqlite3.Connection:
 def _apply(db: sqlite3.Connection, operation: Operation) -> None:
     """Each field keeps a maximum or a minimum, so the order of arrival does not matter."""
     data = operation.data if isinstance(operation.data, dict) else {}
-    content, at = fields.text(data.get("information"), MOST_CHARACTERS), fields.number(data.get("at"))
+    content, at = fields.text(data.get("information"), MAX_CHARACTERS), fields.number(data.get("at"))
     if at is None or (operation.kind == STORE and not content.strip()):
         return
     db.execute("INSERT OR IGNORE INTO learning_memories (id) VALUES (?)", (operation.target,))
@@ -54,7 +54,7 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
         # An import sorts before every clock, so it undoes no removal, even one that its clone had not seen.
         clock = f"-{operation.id}" if data.get("imported") else operation.id
         if clock > row["stored"]:
-            tags = json.dumps(fields.texts(data.get("tags"), MOST_TAGS, MOST_TAG))
+            tags = json.dumps(fields.texts(data.get("tags"), MAX_TAGS, MAX_TAG))
             extra = json.dumps(data["extra"] if isinstance(data.get("extra"), dict) else {})
             row |= {"content": content, "tags": tags, "extra": extra, "stored": clock}
     db.execute(f"REPLACE INTO learning_memories VALUES ({', '.join('?' * len(row))})", (*row.values(),))
@@ -72,13 +72,13 @@ def id_of(information: str) -> str:
 
 def checked_tags(information: str, tags: list[str]) -> list[str]:
     """Check a memory, and return its tags split at commas, in lower case."""
-    require_text("information", information, MOST_CHARACTERS)
+    require_text("information", information, MAX_CHARACTERS)
     refuse_credentials("\n".join([information, *tags]))  # in lower case, a key would no longer look like one
     parts = (part.strip().lower() for tag in tags for part in tag.split(","))
     found = list(dict.fromkeys(filter(None, parts)))
-    require_range("The number of tags", len(found), 0, MOST_TAGS)
+    require_range("The number of tags", len(found), 0, MAX_TAGS)
     for tag in found:
-        require_text("A tag", tag, MOST_TAG)
+        require_text("A tag", tag, MAX_TAG)
     return found
 
 
@@ -118,7 +118,7 @@ def memory_store(session: Session, information: str, tags: list[str] | str | Non
     similar = None if old else _near_duplicate(db, information)
     data = {"information": information.strip(), "tags": labels, "at": store.now()}
     if old:
-        data["tags"] = list(dict.fromkeys([*json.loads(old["tags"]), *labels]))[-MOST_TAGS:]
+        data["tags"] = list(dict.fromkeys([*json.loads(old["tags"]), *labels]))[-MAX_TAGS:]
         data["extra"] = json.loads(old["extra"])
     store.record(STORE, name, data, session.name)
     return {"id": name} | ({"similar": similar} if similar else {})

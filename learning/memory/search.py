@@ -17,7 +17,7 @@ CANDIDATES = 200
 COMMON = 500
 FADED = 0.1  # below this weight a memory is still found, but no longer offered unasked
 PREVIEW = 240
-MOST_REPLY = 24_000
+MAX_REPLY = 24_000
 
 
 def _by_words(db: sqlite3.Connection, terms: list[str]) -> dict[int, float]:
@@ -119,7 +119,7 @@ def memory_find(session: Session, query: str, limit: int = 5, expand: bool = Fal
     for row in rows[:limit]:
         size += len(row["content"])
         results.append(
-            _shown(store, settings, row, len(row["content"]) <= PREVIEW or (expand and size <= MOST_REPLY))
+            _shown(store, settings, row, len(row["content"]) <= PREVIEW or (expand and size <= MAX_REPLY))
         )
     more = []
     if any(shown["content"] != row["content"] for shown, row in zip(results, rows, strict=False)):

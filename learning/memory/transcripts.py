@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hive.jsonl import MOST_LINE
+from hive.jsonl import MAX_LINE
 from hive.times import iso_seconds
 from learning import fields
 from learning.times import LATEST
 
-MOST_CHARACTERS = 50_000
+MAX_CHARACTERS = 50_000
 _TURNS = ("user", "assistant", "response_item")  # other rows repeat these, or are bookkeeping
 # What clients put in the user's mouth.
 _INJECTED = (
@@ -106,7 +106,7 @@ def _in_file(path: Path, name: Any, folder: Any, key: str) -> Transcript:
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for line in iter(partial(lines.readline, MOST_LINE), ""):  # the pieces of a longer one are not JSON
+        for line in iter(partial(lines.readline, MAX_LINE), ""):  # the pieces of a longer one are not JSON
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError):  # a live client may be halfway through the line
@@ -131,6 +131,6 @@ def _from_database(db: sqlite3.Connection, query: str, session: str) -> Iterator
 
 
 def _said(role: Any, at: str, value: Any) -> Iterator[Message]:
-    text = fields.text(value, MOST_CHARACTERS).strip()
+    text = fields.text(value, MAX_CHARACTERS).strip()
     if role in ("user", "assistant") and text and not text.startswith(_INJECTED):
         yield Message(role, at, text)

@@ -14,8 +14,8 @@ from hive.tool import Result, tool
 from learning.memory.notes import ALIVE, STORE, checked_tags, id_of, memories
 from learning.times import parse_time
 
-MOST_BYTES = 100_000_000
-MOST_ROW_BYTES = 500_000
+MAX_BYTES = 100_000_000
+MAX_ROW_BYTES = 500_000
 _OURS = ("id", "information", "tags", "created_at", "validated_at")  # other keys are kept for export
 
 
@@ -33,7 +33,7 @@ def memory_import(session: Session, file: Path) -> Result:
         swarm memory import .hive/memories.jsonl
     """
     store, rows, faults = session.store, [], []
-    for number, line, _ in read_lines(Path(file), MOST_BYTES):
+    for number, line, _ in read_lines(Path(file), MAX_BYTES):
         try:
             rows.append(_memory(parse_line(line), store.now()))
         except Refusal as refusal:
@@ -54,8 +54,8 @@ def _memory(row: dict[str, Any], now: float) -> dict[str, Any]:
         stored = to_json(row).encode()
     except ValueError as error:
         raise Refusal("invalid", f"it holds a value that cannot be stored ({error}).") from None
-    if len(stored) > MOST_ROW_BYTES:
-        raise Refusal("too_large", f"it is over {MOST_ROW_BYTES:,} bytes. Shorten it, or delete the line.")
+    if len(stored) > MAX_ROW_BYTES:
+        raise Refusal("too_large", f"it is over {MAX_ROW_BYTES:,} bytes. Shorten it, or delete the line.")
     information = row.get("information")
     if not isinstance(information, str):
         raise Refusal("invalid", 'it has no text under "information". Add that, or delete the line.')

@@ -17,9 +17,9 @@ from learning.words import keywords
 
 OUTCOME, ATTEMPT, VERDICT = "learning.outcome", "learning.attempt", "learning.verdict"
 VERDICTS = ("promote", "deprecate", "reset", "forget")
-MOST_PATTERNS = 30
-MOST_NAME = 120
-MOST_CONFLICTS = 50
+MAX_PATTERNS = 30
+MAX_NAME = 120
+MAX_CONFLICTS = 50
 
 _DERIVED = "outcomes epics attempts conflicts names patterns verdicts observations tallies"
 _TABLES = tuple(f"learning_{name}" for name in _DERIVED.split())
@@ -67,7 +67,7 @@ class _Replay:
             return
         strategy, epic, task = (fields.text(data.get(name)) for name in ("strategy", "epic", "task"))
         evidence = data.get("evidence") is True
-        names = [strategy, *fields.texts(data.get("patterns"), MOST_PATTERNS, MOST_NAME)] if evidence else []
+        names = [strategy, *fields.texts(data.get("patterns"), MAX_PATTERNS, MAX_NAME)] if evidence else []
         # Even an outcome that is already replaced registers its names, as it would have had it come first.
         keys = [self._register(name, clock) for name in names if name.strip()]
         old = self.db.execute("SELECT * FROM learning_outcomes WHERE id = ?", (target,)).fetchone()
@@ -120,13 +120,13 @@ class _Replay:
             and (data.get("success") is True or not data.get("conflicts")),
         )
         self.db.execute("DELETE FROM learning_conflicts WHERE attempt = ?", (target,))
-        for path in set(fields.texts(data.get("conflicts"), MOST_CONFLICTS)):
+        for path in set(fields.texts(data.get("conflicts"), MAX_CONFLICTS)):
             row = (target, path, at, fields.text(data.get("cell")))
             self.db.execute("INSERT INTO learning_conflicts VALUES (?, ?, ?, ?)", row)
 
     def _verdict(self, operation: Operation, at: float) -> None:
         data = operation.data
-        name = fields.text(data.get("pattern"), MOST_NAME)
+        name = fields.text(data.get("pattern"), MAX_NAME)
         if data.get("verdict") not in VERDICTS or not name.strip():
             return
         [(pattern, _)] = self._patterns([self._register(name, operation.id)])

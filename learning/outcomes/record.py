@@ -13,9 +13,9 @@ from learning import fields
 from learning.kinds import STRATEGIES
 from learning.outcomes.ledger import (
     ATTEMPT,
-    MOST_CONFLICTS,
-    MOST_NAME,
-    MOST_PATTERNS,
+    MAX_CONFLICTS,
+    MAX_NAME,
+    MAX_PATTERNS,
     OUTCOME,
     digest,
     ledger,
@@ -65,12 +65,12 @@ class SubtaskOutcome:
 
 def strategy_name(text: str) -> str:
     """A built-in strategy's own spelling; any other name as it is."""
-    return _BY_KEY.get(key_of(text), clip(text, MOST_NAME))
+    return _BY_KEY.get(key_of(text), clip(text, MAX_NAME))
 
 
 def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
     """Record one attempt. Repeating the call changes nothing."""
-    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MOST_CONFLICTS]})
+    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MAX_CONFLICTS]})
     # A provider fault uses up no attempt, so one number can have several endings.
     names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
     # Nor does the number tell whether the task has already beaten a worker, which makes it a harder one.
@@ -84,7 +84,7 @@ def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None =
     settings = read_settings(session.store.repo)
     score, feedback = judge(settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries)
     result = {"score": score, "feedback": feedback}
-    data = _storable(session, asdict(subtask) | result | {"patterns": subtask.patterns[:MOST_PATTERNS]})
+    data = _storable(session, asdict(subtask) | result | {"patterns": subtask.patterns[:MAX_PATTERNS]})
     if "strategy" in data:
         data["strategy"] = strategy_name(data["strategy"])
     _record(session, OUTCOME, "outcomes", data.get("cell") or f"outcome-{os.urandom(8).hex()}", data, at)
@@ -151,11 +151,11 @@ def swarm_record_outcome(
     require_range("duration_ms", duration_ms, 0, 365 * DAY * 1000)
     require_range("error_count", error_count, 0, 1_000_000)
     require_range("retry_count", retry_count, 0, 1_000_000)
-    require_range("The number of patterns", len(patterns or ()), 0, MOST_PATTERNS)
+    require_range("The number of patterns", len(patterns or ()), 0, MAX_PATTERNS)
     for name in patterns or ():
-        require_text("A pattern name", name, MOST_NAME)
+        require_text("A pattern name", name, MAX_NAME)
     require_text("bead_id", bead_id or "", 200, blank=True)
-    require_text("strategy", strategy or "", MOST_NAME, blank=True)
+    require_text("strategy", strategy or "", MAX_NAME, blank=True)
     require_text("task", task or "", 100_000, blank=True)
     refuse_credentials("\n".join([task or "", strategy or "", bead_id or "", *(patterns or ())]))
     ended = parse_time("at", at) if at else None

@@ -5,7 +5,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 from learning.kinds import STRATEGIES
-from learning.outcomes.ledger import MOST_NAME, VERDICT, find_pattern, ledger
+from learning.outcomes.ledger import MAX_NAME, VERDICT, find_pattern, ledger
 from learning.outcomes.patterns import read_patterns
 from learning.outcomes.record import strategy_name
 from learning.settings import read_settings
@@ -13,7 +13,7 @@ from learning.settings import read_settings
 
 def known_pattern(store: Store, name: str, more: str = "") -> tuple[str, str]:
     """The id and the name of the pattern that a person means."""
-    require_text("pattern", name, MOST_NAME)
+    require_text("pattern", name, MAX_NAME)
     db, name = ledger(store), strategy_name(name)
     names = dict(db.execute("SELECT pattern, name FROM learning_patterns").fetchall())
     found = find_pattern(db, name)
@@ -27,7 +27,7 @@ def _rule(session: Session, verdict: str, pattern: str, reason: str, new: bool =
     store, settings = session.store, read_settings(session.store.repo)
     require_text("reason", reason, 1000)
     if new:
-        require_text("pattern", pattern, MOST_NAME)
+        require_text("pattern", pattern, MAX_NAME)
         name = strategy_name(pattern)
     else:
         _, name = known_pattern(store, pattern, " --new adds one." * (verdict in ("promote", "deprecate")))

@@ -21,7 +21,7 @@ SOON_DAYS = 30
 TREND_DAYS = 30
 TREND_STEP = 0.15  # the change in the share of helpful outcomes that counts as a trend
 CURVE_DAYS = range(-180, 91, 5)
-MOST_ROWS = 20
+MAX_ROWS = 20
 
 
 class _Day(NamedTuple):
@@ -55,8 +55,8 @@ def report_data(store: Store, as_of: float | None = None, limit: int = 50, *, cu
         "evidence": int(evidence),
         "total": len(patterns),
         "patterns": shown,
-        "warnings": warnings_about(store, patterns, as_of, MOST_ROWS),
-        "decaying": sorted(soon, key=lambda lapse: lapse["in_days"])[:MOST_ROWS],
+        "warnings": warnings_about(store, patterns, as_of, MAX_ROWS),
+        "decaying": sorted(soon, key=lambda lapse: lapse["in_days"])[:MAX_ROWS],
         "strategies": _results(db, "outcomes", "strategy", as_of),
         "models": _results(db, "attempts", "model", as_of),
         "tiers": _results(db, "attempts", "tier", as_of),
@@ -127,7 +127,7 @@ def _fading(store: Store, settings: Settings, as_of: float) -> list[Result]:
     rows = memories(store).execute(
         f"SELECT * FROM learning_memories WHERE {ALIVE} AND validated BETWEEN ? AND ?"
         " ORDER BY validated LIMIT ?",
-        (oldest, min(oldest + SOON_DAYS * DAY, as_of), MOST_ROWS),
+        (oldest, min(oldest + SOON_DAYS * DAY, as_of), MAX_ROWS),
     )
     return [
         {
@@ -146,7 +146,7 @@ def _results(db: sqlite3.Connection, table: str, column: str, as_of: float) -> l
         " sum(evidence AND success AND cost_usd IS NOT NULL), sum(evidence AND cost_usd IS NULL)"
         f" FROM learning_{table} WHERE {column} != '' AND at <= ? GROUP BY 1 HAVING sum(evidence)"
         " ORDER BY 2 DESC, 1 LIMIT ?",
-        (as_of, MOST_ROWS),
+        (as_of, MAX_ROWS),
     )
     return [
         {

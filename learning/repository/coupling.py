@@ -15,7 +15,7 @@ from learning.words import clip
 LEAST_TOGETHER = 4
 LEAST_SHARE = 0.5  # of the commits that changed either file, so that a changelog is coupled to nothing
 LEAST_CONFLICT = 0.25  # a single conflict counts for two half-lives
-MOST_WARNINGS = 5
+MAX_WARNINGS = 5
 
 
 class Tie(NamedTuple):
@@ -44,10 +44,10 @@ def plan_warnings(
     warnings = [
         f"subtasks[{first}] and subtasks[{second}] may run together, but {tie.reason}. "
         "Join them, or make one depend on the other."
-        for (first, second), tie in list(ties.items())[:MOST_WARNINGS]
+        for (first, second), tie in list(ties.items())[:MAX_WARNINGS]
     ]
-    if len(ties) > MOST_WARNINGS:
-        warnings.append(f"{len(ties) - MOST_WARNINGS} more pairs of subtasks are tied in the same way.")
+    if len(ties) > MAX_WARNINGS:
+        warnings.append(f"{len(ties) - MAX_WARNINGS} more pairs of subtasks are tied in the same way.")
     if 2 * len(ties) > len(pairs):
         warnings.append(
             f"This task is better left whole: {len(ties)} of the {len(pairs)} pairs of subtasks that may run "

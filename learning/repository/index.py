@@ -19,9 +19,9 @@ from learning.words import searchable
 
 Answer = TypeVar("Answer")
 
-MOST_COMMITS = 10_000
-MOST_FILES_IN_COMMIT = 30  # a larger one is a reformat or a move, which says nothing about what goes together
-MOST_FILE_BYTES = 200_000
+MAX_COMMITS = 10_000
+MAX_FILES_IN_COMMIT = 30  # a larger one is a reformat or a move, which says nothing about what goes together
+MAX_FILE_BYTES = 200_000
 SECONDS = 2.0  # for each of history, paths and contents; what is left over is read by the next call
 
 # In a partial clone, git would otherwise download whatever we ask about.
@@ -65,7 +65,7 @@ class Index:
         version = [head, shallow.exists() and shallow.stat().st_mtime_ns]
         if version == self._get("head"):
             return
-        wanted = self._git("rev-list", "--no-merges", f"-{MOST_COMMITS}", head, "--").split() if head else []
+        wanted = self._git("rev-list", "--no-merges", f"-{MAX_COMMITS}", head, "--").split() if head else []
         known = dict(self.db.execute("SELECT sha, id FROM commits"))
         for sha in known.keys() - set(wanted):
             self.db.execute("DELETE FROM commits WHERE id = ?", (known[sha],))
@@ -90,7 +90,7 @@ class Index:
         added = {}
         for sha in shas:
             subject, paths = read.get(sha, ("", []))
-            paths = paths if len(paths) <= MOST_FILES_IN_COMMIT else []
+            paths = paths if len(paths) <= MAX_FILES_IN_COMMIT else []
             cursor = self.db.execute(
                 "INSERT INTO commits (sha, paths) VALUES (?, ?)", (sha, "\0".join(paths))
             )
@@ -211,7 +211,7 @@ def _opening(path: Path) -> str:
         if path.is_symlink() or not path.is_file():
             return ""
         with path.open("rb") as file:
-            data = file.read(MOST_FILE_BYTES)
+            data = file.read(MAX_FILE_BYTES)
     except OSError:
         return ""
     return "" if b"\0" in data else data.decode(errors="replace")

@@ -9,7 +9,7 @@ from hive.errors import Refusal
 
 EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "patch", "apply_patch")
 OUR_TOOL = r"(?:.*(?=swarmmail_)|(?:mcp__)?(?:hive)?swarm__?)((?:swarmmail|swarm|hive|memory|learning)_\w+)"
-MOST_PATH = 4096  # no system can write a longer one
+MAX_PATH = 4096  # no system can write a longer one
 _PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$"
 
 
@@ -46,5 +46,5 @@ class Event:
         patch = self.argument("patchText", "patch", "command", "input")
         patches = not file and (is_edit or "apply_patch" in patch)  # Codex also patches through its shell
         named = [path.strip() for path in re.findall(_PATCHED, patch)] if patches else [file]
-        possible = (path for path in named if 0 < len(path) <= MOST_PATH and "\0" not in path)
+        possible = (path for path in named if 0 < len(path) <= MAX_PATH and "\0" not in path)
         return [os.path.join(self.cwd, os.path.expanduser(path)) for path in possible]

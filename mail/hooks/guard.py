@@ -6,7 +6,7 @@ from hive.git import Folder, git
 from hive.store import Store
 from mail.hooks.conversations import names_in_shell
 from mail.reservations import holds
-from mail.reservations.holds import MOST_NAMED
+from mail.reservations.holds import MAX_NAMED
 
 
 def objection_to_edit(store: Store, mine: list[str], files: list[str]) -> str:
@@ -47,5 +47,5 @@ def _held(store: Store, mine: list[str], files: list[str]) -> str:
         for hold in holds.near(store, file + "/")
         if hold.exclusive and hold.agent.lower() not in own and paths.covers(hold.pattern, file)
     ]
-    more = [f"So are {len(found) - MOST_NAMED:,} more."] if len(found) > MOST_NAMED else []
-    return " ".join(found[:MOST_NAMED] + more)
+    more = [f"So are {len(found) - MAX_NAMED:,} more."] if len(found) > MAX_NAMED else []
+    return " ".join(found[:MAX_NAMED] + more)

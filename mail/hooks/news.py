@@ -15,7 +15,7 @@ PREFIX = "[Hiveswarm] "
 REMIND_SECONDS = 5 * 60
 LISTEN_SECONDS = 8 * 3600
 REST_SECONDS = 120  # how long a killed listener still shows its agent as reachable
-MOST_WAKES = 20  # without a prompt from the user: agents that answer each other for ever cost money
+MAX_WAKES = 20  # without a prompt from the user: agents that answer each other for ever cost money
 
 
 def news(conversation: Conversation, name: str, *, again: bool) -> str:
@@ -35,7 +35,7 @@ def wake_up(conversation: Conversation, name: str, *, wait: bool) -> str:
     """For an agent that has ended its turn: what to start it again with, or "" to let it be."""
     store = conversation.store
     agents.rest(store, name, REST_SECONDS)
-    if conversation.number("wakes") >= MOST_WAKES or not _wakes(store):
+    if conversation.number("wakes") >= MAX_WAKES or not _wakes(store):
         return ""
     turn, rested_at = conversation.number("turn") + 1, store.now()
     conversation.set(turn=turn)

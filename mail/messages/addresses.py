@@ -5,15 +5,15 @@ from hive.store import Store
 from mail import agents
 from mail.schema import tables
 
-MOST_ADDRESSES = 200
+MAX_ADDRESSES = 200
 BROADCAST_SECONDS = 24 * 3600  # `all` leaves out whoever has been silent for longer
 
 
 def resolve(store: Store, sender: str, to: list[str]) -> list[str]:
     if not to:
         raise Refusal("invalid", "`to` is empty. Name an agent, `user`, `all` or `epic:ID`.")
-    if len(to) > MOST_ADDRESSES:
-        raise Refusal("too_large", f"`to` has over {MOST_ADDRESSES} names. Send to `all` or `epic:ID`.")
+    if len(to) > MAX_ADDRESSES:
+        raise Refusal("too_large", f"`to` has over {MAX_ADDRESSES} names. Send to `all` or `epic:ID`.")
     names = [name for address in to for name in _mailboxes(store, sender, address.strip())]
     if not names:
         raise Refusal(

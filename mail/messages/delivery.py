@@ -6,8 +6,8 @@ from mail.messages import records
 from mail.schema import tables
 from mail.wording import FRAME, count, quoted
 
-MOST_TAKEN = 10
-MOST_BODY_TAKEN = 1_500
+MAX_TAKEN = 10
+MAX_BODY_TAKEN = 1_500
 
 
 def notice_for(store: Store, name: str) -> str:
@@ -30,15 +30,15 @@ def take_unread(store: Store, name: str) -> str:
     parts = []
     with store.transaction():
         mailbox = agents.find(store, name)
-        for row in sorted(records.unread(store, name, MOST_TAKEN), key=lambda row: row["id"]):
+        for row in sorted(records.unread(store, name, MAX_TAKEN), key=lambda row: row["id"]):
             body = db.execute("SELECT body FROM mail_messages WHERE id = ?", (row["id"],)).fetchone()[0]
             asks = ", asks for swarmmail_ack" if row["ack_required"] else ""
             parts.append(
                 f"Message {row['id']} from {row['sender']} ({records.IMPORTANCE[row['importance']]}{asks}): "
-                + "\n> ".join([quoted(row["subject"], 300), *body[:MOST_BODY_TAKEN].splitlines()])
-                + ("\nThe rest: swarmmail_read_message." if len(body) > MOST_BODY_TAKEN else "")
+                + "\n> ".join([quoted(row["subject"], 300), *body[:MAX_BODY_TAKEN].splitlines()])
+                + ("\nThe rest: swarmmail_read_message." if len(body) > MAX_BODY_TAKEN else "")
             )
-            if len(body) <= MOST_BODY_TAKEN:
+            if len(body) <= MAX_BODY_TAKEN:
                 records.mark_read(store, name, row["id"])
     if not mailbox or not parts:
         return ""

@@ -6,13 +6,13 @@ from hive.tool import Result, tool
 from hive.words import spaced
 from mail import agents
 from mail.messages import records
-from mail.messages.records import HEADER, LAST_ID, MOST_LISTED, VISIBLE
+from mail.messages.records import HEADER, LAST_ID, MAX_LISTED, VISIBLE
 from mail.schema import tables
 from mail.wording import frame_for
 
 PAGE = 20
-MOST_PAGE = 100
-MOST_QUERY = 1_000
+MAX_PAGE = 100
+MAX_QUERY = 1_000
 THREAD_PAGE = 10
 EXCERPT = 1_000
 
@@ -39,8 +39,8 @@ def swarmmail_search(
     Example:
         swarm mail search "schema"
     """
-    require_text("query", query, MOST_QUERY, blank=True)
-    require_range("limit", limit, 1, MOST_PAGE)
+    require_text("query", query, MAX_QUERY, blank=True)
+    require_range("limit", limit, 1, MAX_PAGE)
     # In quotes, a word is text to the index and never an operator.
     phrases = (spaced(word).replace('"', '""') for word in query.replace("\0", " ").split())
     words = " ".join(f'"{phrase}"' for phrase in phrases)
@@ -101,5 +101,5 @@ def swarmmail_pending(session: Session, cursor: str | None = None) -> Result:
     found = records.page(tables(session.store).execute(query, given).fetchall(), PAGE)
     for shown in found["messages"]:
         received = records.deliveries(session.store, shown["id"])
-        shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MOST_LISTED]
+        shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MAX_LISTED]
     return found | frame_for(session)

@@ -5,7 +5,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.messages import records
-from mail.messages.records import MOST_LISTED
+from mail.messages.records import MAX_LISTED
 from mail.schema import tables
 from mail.wording import frame_for
 
@@ -48,7 +48,7 @@ def swarmmail_wait(session: Session, timeout_seconds: float = 45) -> Result:
     Example:
         swarm mail wait --timeout-seconds 1
     """
-    require_range("timeout_seconds", timeout_seconds, 0, waiting.MOST_SECONDS)
+    require_range("timeout_seconds", timeout_seconds, 0, waiting.MAX_SECONDS)
     for _ in waiting.changes(session, timeout_seconds):
         if (inbox := swarmmail_inbox(session))["messages"]:
             return inbox
@@ -71,11 +71,11 @@ def swarmmail_read_message(session: Session, message_id: int) -> Result:
     received = records.deliveries(store, message_id)
     if any(row["recipient"] == name and row["read_at"] is None for row in received):
         records.mark_read(store, name, message_id)
-    shown = records.header(message) | {"to": [row["recipient"] for row in received[:MOST_LISTED]]}
-    if len(received) > MOST_LISTED:
+    shown = records.header(message) | {"to": [row["recipient"] for row in received[:MAX_LISTED]]}
+    if len(received) > MAX_LISTED:
         shown["recipients"] = len(received)
     if message["ack_required"]:
-        shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MOST_LISTED]
+        shown["awaiting_ack"] = [row["recipient"] for row in received if row["owes_ack"]][:MAX_LISTED]
     return shown | frame_for(session) | {"body": message["body"]}
 
 

@@ -16,7 +16,7 @@ IMPORTANCE: tuple[str, ...] = get_args(Importance)  # stored as the index
 LOW, NORMAL, URGENT = map(IMPORTANCE.index, ("low", "normal", "urgent"))
 
 INDEX_EVERY = 50  # indexing one message at a time would be most of the cost of a send
-MOST_LISTED = 20  # names in one reply
+MAX_LISTED = 20  # names in one reply
 LAST_ID = 2**63 - 1
 HEADER = "m.id, m.sender, m.subject, m.thread_id, m.importance, m.ack_required, m.sent_at"
 

@@ -7,12 +7,12 @@ from hive.session import Session
 from hive.tool import Result, tool
 from mail import agents
 from mail.messages import addresses, records
-from mail.messages.records import IMPORTANCE, MOST_LISTED, Importance
+from mail.messages.records import IMPORTANCE, MAX_LISTED, Importance
 from mail.schema import tables
 
-MOST_SUBJECT = 300
-MOST_BODY = 100_000
-MOST_LABEL = 200  # a thread id or a key
+MAX_SUBJECT = 300
+MAX_BODY = 100_000
+MAX_LABEL = 200  # a thread id or a key
 
 
 @tool("mail send", "worker", acts=True)
@@ -39,10 +39,10 @@ def swarmmail_send(
     Example:
         swarm mail send user "Schema is ready" "The users table now has an email column."
     """
-    require_text("subject", subject, MOST_SUBJECT)
-    require_text("body", body, MOST_BODY, blank=True)
-    require_text("thread_id", thread_id or "", MOST_LABEL, blank=True)
-    require_text("key", key or "", MOST_LABEL, blank=True)
+    require_text("subject", subject, MAX_SUBJECT)
+    require_text("body", body, MAX_BODY, blank=True)
+    require_text("thread_id", thread_id or "", MAX_LABEL, blank=True)
+    require_text("key", key or "", MAX_LABEL, blank=True)
     if importance not in IMPORTANCE:
         raise Refusal("invalid", f"importance is {importance!r}. Give one of {', '.join(IMPORTANCE)}.")
     store, db = session.store, tables(session.store)
@@ -68,7 +68,7 @@ def swarmmail_send(
         rows = filter(None, (agents.find(store, name) for name in recipients))
         gone = [r["name"] for r in rows if not r["person"] and agents.status_of(r, store.now()) == "offline"]
     result = {"message_id": number, "thread_id": thread, "recipients": len(recipients)}
-    return result | ({"offline": gone[:MOST_LISTED]} if gone else {})
+    return result | ({"offline": gone[:MAX_LISTED]} if gone else {})
 
 
 @tool("mail reply", "all", acts=True)
@@ -93,5 +93,5 @@ def swarmmail_reply(
         wanted = [original["sender"], *(received if everyone or original["sender"] == name else [])]
         to = [other for other in dict.fromkeys(wanted) if other != name] or [name]
         records.acknowledge(session.store, name, message_id)
-        subject = f"Re: {original['subject'].removeprefix('Re: ')}"[:MOST_SUBJECT]
+        subject = f"Re: {original['subject'].removeprefix('Re: ')}"[:MAX_SUBJECT]
         return swarmmail_send(session, to, subject, body, original["thread_id"], key=key)

@@ -15,8 +15,8 @@ from mail.paths.patterns import BELOW, Pattern, Shape, common_path, is_named
 from mail.paths.segments import Glob, unescape
 from mail.paths.spelling import Worktrees, is_wild, looks_like_file
 
-MOST_CHARACTERS = 1_000
-_MOST_REMEMBERED = 50_000
+MAX_CHARACTERS = 1_000
+_MAX_REMEMBERED = 50_000
 
 
 class Paths:
@@ -46,7 +46,7 @@ class Paths:
 
     def in_git(self, pattern: str) -> str:
         """The same without what lies behind the symlinks below it, which a diff shows under its own name."""
-        require_text("A path", pattern, MOST_CHARACTERS)
+        require_text("A path", pattern, MAX_CHARACTERS)
         text = pattern.strip()
         if re.search(r"[\x00-\x1f\ud800-\udfff]", text):
             raise Refusal("invalid", f"{pattern!r} has a control character. Give one plain path per entry.")
@@ -73,7 +73,7 @@ class Paths:
         for wider in widened(new):
             joined = braces.join(list(dict.fromkeys([*choices, *wider])))
             with suppress(Refusal):
-                if len(joined) <= MOST_CHARACTERS and joined.isprintable():
+                if len(joined) <= MAX_CHARACTERS and joined.isprintable():
                     self._parse(joined)
                     return joined
         return "**"
@@ -119,7 +119,7 @@ class Paths:
         return (self._parsed.get(pattern) or self._parse(pattern)).prefix
 
     def _parse(self, pattern: str) -> Pattern:
-        if len(self._parsed) > _MOST_REMEMBERED:
+        if len(self._parsed) > _MAX_REMEMBERED:
             self._parsed.clear()
         parsed = self._parsed[pattern] = Pattern(self.key(pattern), self.ignores_case)
         return parsed

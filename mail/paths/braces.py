@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from hive.errors import Refusal
 
-MOST_CHOICES = 100
+MAX_CHOICES = 100
 
 
 def expand(pattern: str) -> list[str]:
@@ -21,10 +21,10 @@ def expand(pattern: str) -> list[str]:
         before, after = text[: marks[0]], text[marks[-1] + 1 :]
         choices = [text[start + 1 : end] for start, end in pairwise(marks)]
         pending += [before + choice + after for choice in reversed(choices)]
-        if len(done) + len(pending) > MOST_CHOICES:
+        if len(done) + len(pending) > MAX_CHOICES:
             raise Refusal(
                 "too_large",
-                f"The braces in {pattern[:80]!r} give over {MOST_CHOICES} paths. Name a folder or use `*`.",
+                f"The braces in {pattern[:80]!r} give over {MAX_CHOICES} paths. Name a folder or use `*`.",
             )
     return done
 

@@ -9,8 +9,8 @@ from mail.paths import braces
 from mail.paths.segments import Glob, Segment, common_name, parse
 
 # Comparing two patterns costs the product of their sizes.
-MOST_SEGMENTS = 600
-MOST_WILD_CHARACTERS = 300
+MAX_SEGMENTS = 600
+MAX_WILD_CHARACTERS = 300
 
 Shape = tuple[Segment | None, ...]  # a pattern without braces; None is `**`
 
@@ -23,7 +23,7 @@ class Pattern:
         self.shapes = [_shape(one, fold) for one in braces.expand(text)]
         globs = {part for shape in self.shapes for part in shape if isinstance(part, Glob)}
         wild = sum(len(glob.text) for glob in globs)
-        if wild > MOST_WILD_CHARACTERS or sum(map(len, self.shapes)) > MOST_SEGMENTS:
+        if wild > MAX_WILD_CHARACTERS or sum(map(len, self.shapes)) > MAX_SEGMENTS:
             raise Refusal(
                 "too_large",
                 f"The pattern {text[:80]!r} is too intricate. Name a folder or use a simpler glob.",

@@ -12,7 +12,7 @@ from mail.paths import Paths
 from mail.schema import tables
 from mail.wording import quoted
 
-MOST_NAMED = 5  # holders in one refusal
+MAX_NAMED = 5  # holders in one refusal
 SELECT = "SELECT agent, pattern, exclusive, reason, expires_at FROM mail_holds"
 
 _paths: "WeakKeyDictionary[Store, Paths]" = WeakKeyDictionary()

@@ -9,7 +9,7 @@ from mail.messages import records
 from mail.reservations import holds
 from mail.reservations.holds import Hold
 from mail.reservations.queue import Line
-from mail.reservations.reserving import MOST_REASON, normalised
+from mail.reservations.reserving import MAX_REASON, normalised
 
 PAGE = 50
 
@@ -57,7 +57,7 @@ def swarmmail_force_release(session: Session, paths: list[str], holder: str = ""
     """
     if session.agent:
         raise Refusal("forbidden", "Only a person can force a release. Write to the holder, or ask the user.")
-    require_text("reason", reason, MOST_REASON, blank=True)
+    require_text("reason", reason, MAX_REASON, blank=True)
     store, person = session.store, agents.check_in(session)
     patterns = normalised(store, paths)
     with store.transaction():

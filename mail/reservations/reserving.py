@@ -9,13 +9,13 @@ from hive.times import iso_seconds
 from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.reservations import holds, queue
-from mail.reservations.holds import MOST_NAMED, Hold
+from mail.reservations.holds import MAX_NAMED, Hold
 from mail.reservations.queue import Line, Obstacle, Request
 from mail.schema import tables
 
-MOST_PATHS = 2_000
-MOST_TTL = 30 * 24 * 3600
-MOST_REASON = 1_000
+MAX_PATHS = 2_000
+MAX_TTL = 30 * 24 * 3600
+MAX_REASON = 1_000
 
 
 @tool("mail reserve", "worker", acts=True)
@@ -40,9 +40,9 @@ def swarmmail_reserve(
     Example:
         swarm mail reserve "src/auth/**" README.md --reason "Add OAuth"
     """
-    require_range("ttl_seconds", ttl_seconds, 0.001, MOST_TTL)
-    require_range("wait_seconds", wait_seconds, 0, waiting.MOST_SECONDS)
-    require_text("reason", reason, MOST_REASON, blank=True)
+    require_range("ttl_seconds", ttl_seconds, 0.001, MAX_TTL)
+    require_range("wait_seconds", wait_seconds, 0, waiting.MAX_SECONDS)
+    require_text("reason", reason, MAX_REASON, blank=True)
     store = session.store
     request = Request(agents.check_in(session), normalised(store, paths), exclusive)
     if wait_seconds:
@@ -67,8 +67,8 @@ def _reserve(store: Store, request: Request, ttl: float, reason: str) -> Result:
 def normalised(store: Store, paths: list[str]) -> list[str]:
     if not paths:
         raise Refusal("invalid", "paths is empty. Name at least one file, folder or glob.")
-    if len(paths) > MOST_PATHS:
-        raise Refusal("too_large", f"There are over {MOST_PATHS:,} paths. Name their folders or use globs.")
+    if len(paths) > MAX_PATHS:
+        raise Refusal("too_large", f"There are over {MAX_PATHS:,} paths. Name their folders or use globs.")
     return list(dict.fromkeys(map(holds.paths_of(store).normalise, paths)))
 
 
@@ -111,13 +111,13 @@ def _grant(store: Store, request: Request, ttl: float, reason: str) -> Result:
 
 def _conflict(obstacles: list[Obstacle], advice: str) -> Refusal:
     said, conflicts = ["Nothing was reserved."], []
-    for agent, example, hold in obstacles[:MOST_NAMED]:
+    for agent, example, hold in obstacles[:MAX_NAMED]:
         said.append(
             f"{hold.describe()}, which covers {example}."
             if hold
             else f"{agent} is first in line for {example}."
         )
         conflicts.append((hold.as_json() if hold else {"waiter": agent}) | {"example": example})
-    if len(obstacles) > MOST_NAMED:
-        said.append(f"`swarm mail holds` lists the other {len(obstacles) - MOST_NAMED:,}.")
+    if len(obstacles) > MAX_NAMED:
+        said.append(f"`swarm mail holds` lists the other {len(obstacles) - MAX_NAMED:,}.")
     return Refusal("conflict", " ".join([*said, advice]), conflicts=conflicts)

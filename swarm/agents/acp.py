@@ -11,7 +11,7 @@ from swarm.agents.acp_notices import error_in, retry_in
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.known import CLIENTS, client_name
 from swarm.agents.trust import trust_variables
-from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn, text_of
 from swarm.sandbox import Sandbox
 
 _PROVIDER_CODES = (-32000, -32003, -32004)  # no login, over its quota, overloaded
@@ -94,7 +94,7 @@ class Adapter(Turn):
             case "agent_message_chunk":
                 message = update.get("messageId") or self._message
                 earlier, self._message = self.text if message == self._message else "", message
-                self.text = earlier[-MOST_TEXT:] + chunk
+                self.text = earlier[-MAX_TEXT:] + chunk
             case "tool_call" | "tool_call_update":
                 if update["sessionUpdate"] == "tool_call":
                     self.text, self._used_tools = "", True

@@ -17,8 +17,8 @@ from acp.transports import spawn_stdio_transport
 
 Message = dict[str, Any]
 
-MOST_MESSAGE_BYTES = 50_000_000
-MOST_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
+MAX_MESSAGE_BYTES = 50_000_000
+MAX_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
 _READING = ("read", "search", "think")
 
 # The first of these that an agent offers is chosen. In the asking modes it leaves each decision to us.
@@ -49,7 +49,7 @@ class Pipes:
                 # It may say what is wrong.
                 print(line[:1000].decode(errors="replace").strip(), file=sys.stderr)
         except ValueError:
-            tell("error", code=0, message=f"It sent a message of over {MOST_MESSAGE_BYTES:,} bytes.")
+            tell("error", code=0, message=f"It sent a message of over {MAX_MESSAGE_BYTES:,} bytes.")
             os._exit(1)  # an orderly end would wait for its output to stop. The runner ends the agent.
         return None
 
@@ -68,7 +68,7 @@ class Bridge:
             update = params["update"]
             if "toolCallId" in update:
                 self._remember(update)
-                if len(json.dumps(update)) > MOST_TOLD_BYTES:
+                if len(json.dumps(update)) > MAX_TOLD_BYTES:
                     update = {key: update.get(key) for key in ("sessionUpdate", "toolCallId", "status")}
             tell("update", update=update)
         elif method == "session/request_permission":
@@ -161,7 +161,7 @@ def _options_of(message: Message) -> dict[str, Message]:
 async def main() -> None:
     bridge = Bridge(json.load(sys.stdin))
     transport = spawn_stdio_transport(
-        *bridge.request["command"], env=os.environ, limit=MOST_MESSAGE_BYTES, shutdown_timeout=0.5
+        *bridge.request["command"], env=os.environ, limit=MAX_MESSAGE_BYTES, shutdown_timeout=0.5
     )
     try:
         async with (

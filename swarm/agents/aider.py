@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mail.hooks import TRIAL
 from swarm.agents.base import Usage
-from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
+from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn
 
 # The runner commits, and nobody is there to read a notice or to be asked about a link.
 _SWITCHED_OFF = (
@@ -72,7 +72,7 @@ class Adapter(Turn):
     def clean_up(self) -> None:
         history = self._history.read_text("utf-8", "replace") if self._history.is_file() else ""
         last = ["", *_RESPONSE.findall(history)][-1]
-        self.text = re.sub("(?m)^ASSISTANT ", "", last)[-MOST_TEXT:]
+        self.text = re.sub("(?m)^ASSISTANT ", "", last)[-MAX_TEXT:]
         for folder in set(self.job.cwd.glob(_REPOSITORY_MAP)) - self._maps:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -9,7 +9,7 @@ from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.faults import is_usage_limit
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import MOST_RETRIES, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_RETRIES, Event, Launch, Turn, text_of
 from swarm.processes import own_command
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -43,7 +43,7 @@ class Adapter(Turn):
         else:
             argv += ["--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep", "--strict-mcp-config"]
         # It gives up by itself, since only then does it say what it spent.
-        env = {"CLAUDE_CODE_MAX_RETRIES": str(MOST_RETRIES), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
+        env = {"CLAUDE_CODE_MAX_RETRIES": str(MAX_RETRIES), "CLAUDECODE": "", "DISABLE_AUTOUPDATER": "1"}
         return Launch(argv, env, self.prompt)
 
     @property

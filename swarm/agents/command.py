@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from swarm.agents.base import PLACEHOLDER, SERVER, Usage
-from swarm.agents.turn import MOST_TEXT, Event, Launch, Turn
+from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn
 from swarm.quota import UsageLimit
 
 _EVENT_LINE = re.compile(r'\{\s*"swarm_(usage|retry_at)"')
@@ -42,8 +42,8 @@ class Adapter(Turn):
     def on_line(self, line: str) -> None:
         if not self._is_event(line):
             self._output.write(line + "\n")
-            if self._output.tell() > 2 * MOST_TEXT:
-                self._output = io.StringIO(self._output.getvalue()[-MOST_TEXT:])
+            if self._output.tell() > 2 * MAX_TEXT:
+                self._output = io.StringIO(self._output.getvalue()[-MAX_TEXT:])
                 self._output.seek(0, os.SEEK_END)
 
     def on_error_line(self, line: str) -> None:

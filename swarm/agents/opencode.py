@@ -16,7 +16,7 @@ from hive.errors import Refusal
 from mail.hooks.install import opencode_plugin
 from swarm.agents.base import SERVER, AgentSpec, Job, OnAction, Usage
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import MOST_TEXT, START_SECONDS, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_TEXT, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.editing import jsonc
 from swarm.processes import Exit, own_command
 
@@ -130,7 +130,7 @@ class Adapter(Turn):
                 self.phase = "thinking" if self.phase == "starting" else self.phase
             case "text":
                 part = event["part"]
-                earlier = f"{self.text[-MOST_TEXT:]}\n" if part["messageID"] == self._message else ""
+                earlier = f"{self.text[-MAX_TEXT:]}\n" if part["messageID"] == self._message else ""
                 self.text = earlier + text_of(part["text"])
                 self._message = part["messageID"]
             case "step_finish":

@@ -30,10 +30,10 @@ Event = dict[str, Any]
 # thinking: the answer has begun, or the client does not say. working: a tool runs.
 Phase = Literal["starting", "asking", "thinking", "working"]
 
-MOST_TEXT = 1_000_000
-MOST_DETAIL = 1_000
-MOST_RETRIES = 1  # of the client's own: one rides out a blip, and more would delay the fallback
-MOST_RETRY_WAIT_SECONDS = 10
+MAX_TEXT = 1_000_000
+MAX_DETAIL = 1_000
+MAX_RETRIES = 1  # of the client's own: one rides out a blip, and more would delay the fallback
+MAX_RETRY_WAIT_SECONDS = 10
 MAX_RESET_SECONDS = 32 * 86_400  # a later reset is a mistake, such as a time in milliseconds
 START_SECONDS = 120  # several clients that start at once are slow, however low the limit on silence
 
@@ -147,7 +147,7 @@ class Turn(ABC):
 
     def on_error_line(self, line: str) -> None:
         if line.strip():
-            self._said.append(line := line[:MOST_DETAIL])
+            self._said.append(line := line[:MAX_DETAIL])
             if self.phase == "starting":
                 self._printed_usage |= is_usage_text(line)
                 self._usage_error = self._usage_error or (line.strip() if is_usage_error(line) else "")
@@ -200,7 +200,7 @@ class Turn(ABC):
 
     def conclude(self, ending: Ending, detail: str) -> None:
         """Note how the turn ends. The first cause stands, as later ones follow from it."""
-        self._verdict = self._verdict or (ending, text_of(detail[: 2 * MOST_DETAIL]))
+        self._verdict = self._verdict or (ending, text_of(detail[: 2 * MAX_DETAIL]))
 
     def halt(self, ending: Ending, detail: str) -> None:
         self.conclude(ending, detail)
@@ -213,13 +213,13 @@ class Turn(ABC):
             self._verdict = self._limit = None
 
     def error(self, message: str, status: int | None = None) -> None:
-        blamed = blames_provider(message[:MOST_DETAIL], status, answered=self.answered)
+        blamed = blames_provider(message[:MAX_DETAIL], status, answered=self.answered)
         self.conclude("provider_fault" if blamed else "failed", _with_status(message, status))
 
     def retrying(self, attempt: int, wait_seconds: float, message: str, status: int | None = None) -> None:
-        if wait_seconds > MOST_RETRY_WAIT_SECONDS:  # from Retry-After, which providers give for each model
+        if wait_seconds > MAX_RETRY_WAIT_SECONDS:  # from Retry-After, which providers give for each model
             self.limited(time.time() + wait_seconds, is_for_account=is_usage_limit(message))
-        if attempt > MOST_RETRIES or wait_seconds > MOST_RETRY_WAIT_SECONDS:
+        if attempt > MAX_RETRIES or wait_seconds > MAX_RETRY_WAIT_SECONDS:
             self.halt("provider_fault", _with_status(message, status))
 
     def limited(self, resets_at: float | None, *, is_for_account: bool = True) -> None:
@@ -279,7 +279,7 @@ class Turn(ABC):
         self.conclude(ending, self.last_words(f"It exited with code {code} before it finished."))
 
     def last_words(self, sentence: str) -> str:
-        return "\n".join([sentence, "\n".join(self._said)[-MOST_DETAIL:]]).strip()
+        return "\n".join([sentence, "\n".join(self._said)[-MAX_DETAIL:]]).strip()
 
     def reply(self, ended: Exit) -> Reply:
         if ended.code in (126, 127) and ended.tail.startswith("Could not start"):
@@ -295,7 +295,7 @@ class Turn(ABC):
             self.usage = Usage(0, 0.0)  # nothing was served
             if not self.earlier:
                 self.joined("")  # so there is nothing to continue
-        text, usage = self.text.strip()[-MOST_TEXT:], self.spec.priced(self.usage)
+        text, usage = self.text.strip()[-MAX_TEXT:], self.spec.priced(self.usage)
         limit = self.usage_limit(detail) if ending == "provider_fault" else None
         conversation = self.conversation.handed_on()
         return Reply(ending, text, detail, conversation, usage, limit, tuple(self._quotas.values()))

@@ -18,7 +18,7 @@ from swarm.model.gates import Gate
 from swarm.model.run import Run
 from swarm.model.workflow import Approve, Land, Plan, Prove, Review, Verify, Workflow
 from swarm.planning import graph
-from swarm.planning.decompose import MOST_TASK
+from swarm.planning.decompose import MAX_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
 from swarm.records import cells
 from swarm.records.encoding import SCHEMA
@@ -141,7 +141,7 @@ def _checked_plan(store: Store, request: Request, workflow: Workflow) -> Checked
         raise Refusal("invalid", "A run takes a plan or an epic, and this has both. Leave one out.")
     if not (has_plan or request.epic or request.task.strip()):
         raise Refusal("invalid", "There is nothing to run. Give a task, a plan or an epic.")
-    require_text("task", request.task, MOST_TASK, blank=True)
+    require_text("task", request.task, MAX_TASK, blank=True)
     refuse_credentials(request.task)
     if request.plan_file:
         return check_file(store, request.plan_file)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 Key = str | int
 
 # Both are limits on what is read here, not by Python's decoder.
-MOST_NESTING = 100
-MOST_MEMBERS = 50_000
+MAX_NESTING = 100
+MAX_MEMBERS = 50_000
 
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _GAP = re.compile(rf"(?:\s+|{_COMMENT.pattern})*+", re.DOTALL)
@@ -151,8 +151,8 @@ class _Reader:
 
     def container(self, start: int, path: Sequence[Key] | None, depth: int) -> Node:
         text = self.text
-        if depth > MOST_NESTING:
-            raise json.JSONDecodeError(f"Nested over {MOST_NESTING} levels deep", text, start)
+        if depth > MAX_NESTING:
+            raise json.JSONDecodeError(f"Nested over {MAX_NESTING} levels deep", text, start)
         closer = "}" if text[start] == "{" else "]"
         members: list[Member] = []
         at = _skip(text, start + 1)
@@ -160,8 +160,8 @@ class _Reader:
             if members and members[-1].comma is None:
                 raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
             self.members += 1
-            if self.members > MOST_MEMBERS:
-                raise json.JSONDecodeError(f"Over {MOST_MEMBERS:,} entries", text, at)
+            if self.members > MAX_MEMBERS:
+                raise json.JSONDecodeError(f"Over {MAX_MEMBERS:,} entries", text, at)
             begin = at
             key: Key = len(members)
             if closer == "}":

@@ -10,7 +10,7 @@ from swarm.executors.reports import HANDOFF
 from swarm.model.run import Run
 from swarm.model.task import Task
 from swarm.records.record import Record
-from swarm.skills import MOST_BYTES, read_skill, skill_files
+from swarm.skills import MAX_BYTES, read_skill, skill_files
 from swarm.workspace.commits import readable
 
 MAX_SECTION = 6000
@@ -119,7 +119,7 @@ def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
     files = skill_files(repo) if skills else {}
     try:
         named = [read_skill(files, name) for name in skills]
-        own = read_text(path, MOST_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
+        own = read_text(path, MAX_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
     except Refusal as refusal:  # it changed after the plan was checked; the work can go on without it
         return [section("Instructions that could not be read", refusal.message)]
     parts = (

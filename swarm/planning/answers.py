@@ -5,20 +5,20 @@ import re
 from contextlib import suppress
 from typing import Any
 
-MOST_FALSE_STARTS = 200
-MOST_WRAPPERS = 3
+MAX_FALSE_STARTS = 200
+MAX_WRAPPERS = 3
 
 _START = re.compile(r'\{\s*"|"\{\s*(?:\\[nrt]|\s)*\\"')
 _DECODER = json.JSONDecoder(strict=False)  # models put real line breaks in strings
 
 
-def find_object(text: str, key: str, wrappers: int = MOST_WRAPPERS) -> dict[str, Any] | None:
+def find_object(text: str, key: str, wrappers: int = MAX_WRAPPERS) -> dict[str, Any] | None:
     """The last object that has `key`. Raises ValueError if the last try at one is broken JSON."""
     found: dict[str, Any] | None = None
     broken: ValueError | None = None
     false_starts = position = 0
     mention = re.compile(rf'"{key}\\*"\s*:', re.IGNORECASE)
-    while false_starts < MOST_FALSE_STARTS and (start := _START.search(text, position)):
+    while false_starts < MAX_FALSE_STARTS and (start := _START.search(text, position)):
         try:
             value, position = _DECODER.raw_decode(text, start.start())
         except RecursionError:

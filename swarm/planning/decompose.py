@@ -9,7 +9,7 @@ from hive.store import Store
 from hive.tool import Result, tool
 from swarm.skills import skill_files
 
-MOST_TASK = 50_000
+MAX_TASK = 50_000
 
 _PROMPT = """\
 You are the architect. Plan this task for workers who each see only their own subtask, in their own copy \
@@ -91,8 +91,8 @@ def swarm_decompose(session: Session, task: str, context: str = "", strategy: st
     from swarm.config import load_config
     from swarm.judge.gates import project_gates
 
-    require_text("task", task, MOST_TASK)
-    require_text("context", context, MOST_TASK, blank=True)
+    require_text("task", task, MAX_TASK)
+    require_text("context", context, MAX_TASK, blank=True)
     repo = session.store.repo
     chosen = None if not strategy or strategy.lower() == "auto" else strategy.lower()
     gates = [gate.command for gate in project_gates(repo, load_config(repo))]

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-MOST_SUBTASKS = 1000
-MOST_BYTES = 4_000_000
+MAX_SUBTASKS = 1000
+MAX_BYTES = 4_000_000
 
 
 def _as_list(value: Any) -> Any:
@@ -63,7 +63,7 @@ class Plan(Part):
     patterns: Lines = Field([], description="Short names for how you split it, such as 'interface first'.")
     acceptance: Lines = Field([], description="What must be true when the whole task is done.")
     gates: Commands = Field([], description="Those of the project's gates that are red and must end green.")
-    subtasks: list[PlannedSubtask] = Field(min_length=1, max_length=MOST_SUBTASKS)
+    subtasks: list[PlannedSubtask] = Field(min_length=1, max_length=MAX_SUBTASKS)
 
     def commands(self) -> list[str]:
         """Every shell command in it."""

@@ -19,11 +19,11 @@ from hive.validation import faults
 from mail.paths import Paths
 from swarm.planning import graph
 from swarm.planning.answers import find_object, tidy
-from swarm.planning.plan import KEYS, MOST_BYTES, Plan
+from swarm.planning.plan import KEYS, MAX_BYTES, Plan
 from swarm.skills import read_skill, skill_files
 
-MOST_LISTED = 40
-MOST_PAIRS_ADVISED = 20_000
+MAX_LISTED = 40
+MAX_PAIRS_ADVISED = 20_000
 # Dropping one of these silently would change what runs, and when.
 _LOOK_ALIKES = re.compile(r"dep|after|need|requir|block|path|file|command|cmd")
 
@@ -45,8 +45,8 @@ class Checked:
 
 def check_answer(store: Store, text: str) -> Checked:
     """Check what a model answered."""
-    if len(text) > MOST_BYTES:
-        raise Refusal("too_large", f"The answer is over {MOST_BYTES:,} characters. Send the plan alone.")
+    if len(text) > MAX_BYTES:
+        raise Refusal("too_large", f"The answer is over {MAX_BYTES:,} characters. Send the plan alone.")
     try:
         data = find_object(text, "subtasks")
     except ValueError as error:
@@ -61,7 +61,7 @@ def check_file(store: Store, path: Path) -> Checked:
     if path.suffix.lower() == ".toml":
         return check_plan(store, read_toml(path), by_person=True)
     try:
-        data = json.loads(read_text(path, MOST_BYTES))
+        data = json.loads(read_text(path, MAX_BYTES))
     except (ValueError, RecursionError) as error:
         step = "Fix it, or name the file *.toml if it is TOML."
         raise Refusal("invalid", f"{path} is not valid JSON: {error}. {step}") from None
@@ -81,7 +81,7 @@ def check_plan(store: Store, data: Any, *, by_person: bool) -> Checked:
             together = _together(plan, needs)
             ending = "They will run in turn." if by_person else "Make one depend on the other, or merge them."
             overlaps = (f"{said} {ending}" for said in _overlaps(plan, paths, together))
-            (checked.warnings if by_person else checked.errors).extend(islice(overlaps, MOST_LISTED))
+            (checked.warnings if by_person else checked.errors).extend(islice(overlaps, MAX_LISTED))
             if not checked.errors and not all(subtask.run for subtask in plan.subtasks):
                 checked.warnings += _advice(store, plan, paths, together)
     checked.plan = None if checked.errors else plan
@@ -90,8 +90,8 @@ def check_plan(store: Store, data: Any, *, by_person: bool) -> Checked:
 
 
 def _bounded(said: list[str]) -> list[str]:
-    more = len(said) - MOST_LISTED
-    return [line[:500] for line in said[:MOST_LISTED]] + [f"And {more} more."] * (more > 0)
+    more = len(said) - MAX_LISTED
+    return [line[:500] for line in said[:MAX_LISTED]] + [f"And {more} more."] * (more > 0)
 
 
 def _shaped(data: dict[str, Any], checked: Checked, by_person: bool) -> Plan | None:
@@ -203,7 +203,7 @@ def _advice(store: Store, plan: Plan, paths: Paths, together: Callable[[int, int
     files = [subtask.files for subtask in plan.subtasks]
     pairs = (pair for pair in combinations(range(len(files)), 2) if together(*pair))
     unscoped = [f"subtasks[{index}]" for index, listed in enumerate(files) if not listed]
-    said = plan_warnings(store, files, list(islice(pairs, MOST_PAIRS_ADVISED)), paths.covers)
+    said = plan_warnings(store, files, list(islice(pairs, MAX_PAIRS_ADVISED)), paths.covers)
     if unscoped and len(files) > 1:
         said.append(
             f"No files are listed for {', '.join(unscoped[:10])}, so conflicts show only at the merge."

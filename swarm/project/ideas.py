@@ -14,9 +14,9 @@ from hive.session import Session
 from hive.tool import Result, tool
 
 PLANS = Path(".swarm", "plans")
-MOST_TEXT = 5_000
-MOST_ITEMS = 50
-MOST_LISTED = 50
+MAX_TEXT = 5_000
+MAX_ITEMS = 50
+MAX_LISTED = 50
 
 QUESTIONS = {
     "purpose": "Who is it for, and what problem does it solve for them?",
@@ -86,7 +86,7 @@ def find_idea(repo: Repo, name: str | None, *stages: str) -> Idea:
 
 
 def new_idea(repo: Repo, goal: str) -> Idea:
-    require_text("The idea", goal, MOST_TEXT)
+    require_text("The idea", goal, MAX_TEXT)
     refuse_credentials(goal)
     goal.encode()  # a bad byte must fail now, and not after the interview
     stem = "-".join(re.findall(r"[^\W_]+", goal.lower().replace("'", ""))[:5])[:40].strip("-") or "idea"
@@ -159,9 +159,9 @@ def ideation_answer(session: Session, name: str, items: list[str] | None = None)
         raise Refusal(
             "invalid", "A plan needs at least one acceptance criterion. Say how you would check it."
         )
-    if len(said) > MOST_ITEMS:
-        raise Refusal("too_large", f"That is {len(said)} points. Give {MOST_ITEMS} or fewer.")
-    require_text("The answer", "".join(said), MOST_TEXT, blank=True)
+    if len(said) > MAX_ITEMS:
+        raise Refusal("too_large", f"That is {len(said)} points. Give {MAX_ITEMS} or fewer.")
+    require_text("The answer", "".join(said), MAX_TEXT, blank=True)
     refuse_credentials("\n".join(said).encode().decode())  # a bad byte would fail every draft
     if topic == "parts" and said:
         from swarm.planning.validate import check_plan
@@ -199,7 +199,7 @@ def ideation_status(session: Session) -> Result:
     """
     repo, rows = session.store.repo, []
     ideas = ideas_of(repo)
-    for idea in ideas[:MOST_LISTED]:
+    for idea in ideas[:MAX_LISTED]:
         stage = idea.stage(repo)
         file = shlex.quote(os.path.relpath(repo.root / idea.plan_file))
         steps = {

@@ -28,9 +28,9 @@ _LINES = {
 
 def _text(repo: Repo) -> str:
     from swarm.engine.prompts import WORKER_FILE
-    from swarm.skills import MOST_BYTES
+    from swarm.skills import MAX_BYTES
 
-    return read_text(path, MOST_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
+    return read_text(path, MAX_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
 
 
 def instructions(facts: Result) -> str:
@@ -66,7 +66,7 @@ def _with_block(text: str, wanted: str) -> str:
 def _provide(repo: Repo, *, may_add: bool) -> Result:
     from swarm.editing import files
     from swarm.engine.prompts import WORKER_FILE
-    from swarm.skills import MOST_BYTES
+    from swarm.skills import MAX_BYTES
 
     path, wanted = inside(repo, WORKER_FILE), instructions(facts_of(repo))
     state = standing(_text(repo), wanted)
@@ -75,9 +75,9 @@ def _provide(repo: Repo, *, may_add: bool) -> Result:
     action = {"missing": "written" if may_add else "absent", "outdated": "updated", "edited": "kept"}
     result = {"file": WORKER_FILE, "action": action.get(state, "unchanged")}
     if result["action"] in ("written", "updated"):
-        data = files.edited(files.read(path, MOST_BYTES), lambda text: _with_block(text or "", wanted)) or b""
-        if len(data) > MOST_BYTES:
-            raise Refusal("too_large", f"{path} would be over {MOST_BYTES:,} bytes. Shorten it first.")
+        data = files.edited(files.read(path, MAX_BYTES), lambda text: _with_block(text or "", wanted)) or b""
+        if len(data) > MAX_BYTES:
+            raise Refusal("too_large", f"{path} would be over {MAX_BYTES:,} bytes. Shorten it first.")
         files.write(path, data)
     return result | {"instructions": wanted}
 

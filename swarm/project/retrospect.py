@@ -11,8 +11,8 @@ from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive
 
-MOST_LISTED = 30
-MOST_HARVESTED = 200
+MAX_LISTED = 30
+MAX_HARVESTED = 200
 
 # The ways of losing an attempt that a better plan or set-up would have avoided.
 _ADVICE = {
@@ -76,11 +76,11 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
                 "title": titles.get(turn.task, turn.task),
                 "seconds": round((turn.ended or until) - turn.started, 1),
             }
-            for turn in path[:MOST_LISTED]
+            for turn in path[:MAX_LISTED]
         ],
-        "models": by_model(record.attempts)[:MOST_LISTED],
+        "models": by_model(record.attempts)[:MAX_LISTED],
         "lessons": list(_lessons(record, lost, [turn.task for turn in path])),
-        "remaining": left[:MOST_LISTED],
+        "remaining": left[:MAX_LISTED],
     }
 
 
@@ -129,7 +129,7 @@ def harvest_session(session: Session, run: str | None = None, dry_run: bool = Fa
     found = {for_hive(text, 2_000): kind for kind, text in _worth_keeping(record)}
     known = "SELECT 1 FROM learning_memories WHERE id = ?"
     new = [text for text in found if not db.execute(known, (id_of(text),)).fetchone()]
-    taken = new[:MOST_HARVESTED]
+    taken = new[:MAX_HARVESTED]
     for text in () if dry_run else taken:
         memory_store(session, text, [found[text], record.run.id])
     return {

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hive.config import MOST_BYTES, PROJECT_FILE, config_files, merge, read_toml, user_file
+from hive.config import MAX_BYTES, PROJECT_FILE, config_files, merge, read_toml, user_file
 from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import Session
@@ -161,7 +161,7 @@ def _edit_config(repo: Repo, path: Path, edit: Callable[[Any], None]) -> None:
         edit(document := tomlkit.parse(text or ""))
         return tomlkit.dumps(document)
 
-    changed = files.edited(files.read(path, MOST_BYTES), edit_text) or b""
+    changed = files.edited(files.read(path, MAX_BYTES), edit_text) or b""
     merged: dict[str, Any] = {}
     for file in (user_file(), repo.root / PROJECT_FILE):
         if file == path or file in config_files(repo):

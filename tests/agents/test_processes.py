@@ -90,7 +90,7 @@ def test_death_by_a_signal_is_a_failure(run):
 
 
 def test_a_flood_is_bounded_and_its_end_is_kept(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(processes, "MOST_LOG_BYTES", 10_000)
+    monkeypatch.setattr(processes, "MAX_LOG_BYTES", 10_000)
     done = run("yes | head -c 1000000; echo the end")
     log = (tmp_path / "log").read_text()
     assert len(log) < 20_000 and log.endswith("the end\n")

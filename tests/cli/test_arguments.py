@@ -31,5 +31,5 @@ def test_plain_arguments_give_the_same_result_as_validated_ones(monkeypatch):
 def test_a_flood_of_values_is_refused_before_any_is_checked():
     with pytest.raises(Refusal, match="over 100,000 values"):
         arguments.checked(
-            find_tool("hive_create_epic", "all"), {"subtasks": [{"files": [{}] * arguments.MOST_VALUES}]}
+            find_tool("hive_create_epic", "all"), {"subtasks": [{"files": [{}] * arguments.MAX_VALUES}]}
         )

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from mcp import Client, StdioServerParameters
 
-from cli.stdio import MOST_LINE_BYTES
+from cli.stdio import MAX_LINE_BYTES
 from tests.support.project import SWARM, Project
 
 
@@ -61,7 +61,7 @@ def test_the_server_reads_a_file_with_a_stray_line_and_crlf_and_refuses_an_endle
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "é", "version": "1"}}
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
     saved = tmp_path / "requests"
-    saved.write_bytes(b"\xff\r\n\r\n" + request.encode() + b"\r\n" + b"x" * MOST_LINE_BYTES)
+    saved.write_bytes(b"\xff\r\n\r\n" + request.encode() + b"\r\n" + b"x" * MAX_LINE_BYTES)
     with saved.open("rb") as requests:
         done = subprocess.run(
             [SWARM, "mcp"], cwd=project.root, stdin=requests, capture_output=True, text=True

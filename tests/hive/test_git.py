@@ -251,7 +251,7 @@ def test_bad_lines_and_values_on_the_branch_are_passed_over(hive):
         good | {"id": 7},
         [],
     ]
-    huge = json.dumps(good | {"id": "4" * 24, "data": {"set": {"title": "x" * segments.MOST_BYTES}}})
+    huge = json.dumps(good | {"id": "4" * 24, "data": {"set": {"title": "x" * segments.MAX_BYTES}}})
     lines = "".join(f"{json.dumps(row)}\r\n" for row in rows)
     commit_to_branch(hive, {"huge.jsonl": huge, "x.jsonl": lines + "{\n"})
     hive.store.refresh()

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cli.dispatch import MOST_REQUEST_BYTES
+from cli.dispatch import MAX_REQUEST_BYTES
 from cli.http import hooks
 from cli.http.auth import MAX_OPEN_CALLS
 from hive.errors import Refusal
@@ -135,7 +135,7 @@ def test_host_and_origin_are_checked(served, headers, status):
 def test_bodies_are_capped_with_or_without_a_stated_length(served):
     headers = ACCEPT | {"Authorization": f"Bearer {served.token('ida')}", "Content-Type": "application/json"}
     deep = b'{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"a": %s}}' % (b"[" * 210 + b"]" * 210)
-    large = b" " * (MOST_REQUEST_BYTES + 1)
+    large = b" " * (MAX_REQUEST_BYTES + 1)
     for body, status in ((large, 413), (iter([large]), 413), (b"{", 400), (deep, 400)):
         assert served.http.post(served.url, content=body, headers=headers).status_code == status
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.learning.strategies import compare
 from hive.errors import Refusal
-from learning.choosing.advice import MOST_BYTES
+from learning.choosing.advice import MAX_BYTES
 from learning.kinds import kind_of
 from learning.tools import (
     advise,
@@ -103,7 +103,7 @@ def test_advice_cites_epics_patterns_and_memories_within_its_size(session, store
     for number in range(5):
         memory_store(session, f"OAuth token {number} {'長' * 5000}")
     text = advise(store, "Add OAuth token revocation").text
-    assert len(text.encode()) <= MOST_BYTES
+    assert len(text.encode()) <= MAX_BYTES
     assert text.startswith("Why")
     assert "AVOID" in text
 

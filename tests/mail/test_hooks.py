@@ -8,7 +8,7 @@ from hive.tools import hive_create, hive_start
 from mail.hooks.answer import answer
 from mail.hooks.events import Event
 from mail.hooks.install import pre_commit_line
-from mail.hooks.news import MOST_WAKES
+from mail.hooks.news import MAX_WAKES
 from mail.tools import swarmmail_agents, swarmmail_inbox, swarmmail_reserve, swarmmail_send
 from tests.mail.helpers import eventually, refusal
 from tests.support.project import SWARM, Project
@@ -165,7 +165,7 @@ def test_wake_ups_do_not_repeat_or_go_on_for_ever(project, alice, bob):
 
     joins(project, "bob")
     assert woken() and hook(project, "Stop", client="codex") == {}
-    assert sum(woken() for _ in range(MOST_WAKES + 5)) == MOST_WAKES - 1
+    assert sum(woken() for _ in range(MAX_WAKES + 5)) == MAX_WAKES - 1
     hook(project, "UserPromptSubmit")
     assert woken()
 
