@@ -125,7 +125,7 @@ class Root(click.Group):
 
 def _completing(context: click.Context, branch: str | None, command: click.Command) -> click.Command:
     if context.resilient_parsing:
-        from cli.shell.values import offer_values
+        from cli.value_choices import offer_values
 
         offer_values(str(branch), command)
     return command

@@ -23,7 +23,7 @@ def replace_damaged(store: Store) -> Path:
 
 
 def _carry_local_tables(old: sqlite3.Connection, store: Store) -> None:
-    """Other packages' tables, and our leases and custody. Learning's all come from the journal."""
+    """Other packages' tables, and our leases and ownership. Learning's all come from the journal."""
     db = store.tables()
     ours = {name for (name,) in db.execute("SELECT name FROM sqlite_master")} - {"leases", "custody"}
     for module, count in old.execute(

@@ -3,12 +3,12 @@
 from hive.cells.board import hive_board
 from hive.cells.conflicts import hive_conflicts
 from hive.cells.create import NewSubtask, hive_create, hive_create_epic
-from hive.cells.custody import assign, custodian, end_custody, take_custody
 from hive.cells.graph import hive_graph, hive_tree
 from hive.cells.leases import claims_of, renew_claims
 from hive.cells.listing import hive_blocked, hive_list, hive_query, hive_ready, hive_stats
 from hive.cells.lookup import children_of, get_cell, resolve_id, workers_of
 from hive.cells.notes import hive_comment, hive_handoff
+from hive.cells.ownership import assign, end_ownership, owner_of, take_ownership
 from hive.cells.show import hive_history, hive_show, hive_why
 from hive.cells.status import hive_close, hive_delete, hive_release, hive_reopen, hive_start
 from hive.cells.update import hive_defer, hive_link, hive_unlink, hive_update
@@ -23,8 +23,7 @@ __all__ = [
     "assign",
     "children_of",
     "claims_of",
-    "custodian",
-    "end_custody",
+    "end_ownership",
     "export_lines",
     "get_cell",
     "hive_blocked",
@@ -56,8 +55,9 @@ __all__ = [
     "hive_unlink",
     "hive_update",
     "hive_why",
+    "owner_of",
     "renew_claims",
     "resolve_id",
-    "take_custody",
+    "take_ownership",
     "workers_of",
 ]

@@ -1,5 +1,6 @@
 """The keys of `swarm.toml`."""
 
+import re
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -9,7 +10,6 @@ from hive.config import config_files, read_config
 from hive.errors import Refusal
 from hive.repo import Repo
 from hive.validation import faults
-from swarm.cluster.settings import ClusterConfig
 from swarm.routing.config import KEYS, RoutingConfig
 from swarm.sandbox.config import SandboxConfig
 
@@ -43,6 +43,25 @@ class WorktreeConfig(Table):
     setup: str | None = None
     copied: Annotated[Strings, AfterValidator(_inside_the_project)] | None = Field(default=None, alias="copy")
     max_gb: float = Field(default=20, ge=0)
+
+
+def _one_address(text: str) -> str:
+    """Hosts call it, with their tokens. To them, 0.0.0.0 would mean themselves."""
+    name = text.strip(" []")
+    is_one = re.fullmatch(r"[\w.-]+|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,}", name, re.ASCII)
+    if not is_one or not name.strip("0.:"):
+        raise ValueError("give the one name or IP address, with no port, at which hosts reach this machine")
+    return name
+
+
+class ClusterConfig(Table):
+    lost_after: float = Field(default=60, ge=1, le=86_400)  # seconds of silence, on either side
+    wait_for_hosts: float = Field(default=600, ge=0, le=604_800)
+    # Where workers reach the coordinator's tools. By default, the address that faces the scheduler.
+    tools_host: Annotated[str, AfterValidator(_one_address)] | None = None
+    tools_port: int = Field(default=0, ge=0, le=65_535)
+    # On a host: its own checkouts, which lend .env, packages and hooks.
+    checkouts: Strings = Field(default=[])
 
 
 class Config(RoutingConfig):

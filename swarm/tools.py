@@ -1,23 +1,23 @@
 """The swarm package's tools, which are also its library interface."""
 
 from swarm.api.control import swarm_cancel, swarm_purge, swarm_resume
+from swarm.api.decomposition import swarm_decompose, swarm_validate_decomposition
 from swarm.api.inspection import swarm_diff
 from swarm.api.landing import swarm_land
 from swarm.api.launch import swarm_run
+from swarm.api.models import swarm_models
 from swarm.api.status import swarm_plan, swarm_runs, swarm_status
 from swarm.api.steering import swarm_answer, swarm_retry, swarm_skip, swarm_submit
 from swarm.api.subagent_completion import swarm_complete
 from swarm.api.subagent_review import swarm_review, swarm_review_feedback
 from swarm.api.subagent_work import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.gateway.tokens import token_create, token_list, token_revoke
-from swarm.planning.decompose import swarm_decompose, swarm_validate_decomposition
 from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
 from swarm.project.facts import project_detect
 from swarm.project.ideas import ideation_answer, ideation_begin, ideation_question, ideation_status
 from swarm.project.provision import project_provision, project_status
 from swarm.project.retrospect import harvest_session, project_retrospect
 from swarm.project.review import project_converge, project_review
-from swarm.routing.models import swarm_models
 from swarm.skills import skills_list
 
 __all__ = [

@@ -40,9 +40,9 @@ command.callback = _run
 
 
 def _set_up(yes: bool, as_json: bool) -> None:
+    from swarm.api.models import cost_in_words, save_setup
     from swarm.config import load_config
     from swarm.routing.catalog import find_accounts
-    from swarm.routing.models import cost_in_words, save_setup
     from swarm.routing.proposal import likely_billing, propose
     from swarm.routing.router import Router
 

@@ -35,7 +35,7 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
         chosen = choose(f"/{hub}", {name: entry.help for name, entry in entries.items()})
         args = [chosen] if chosen else context.exit()
     if (entry := entries.get(args[0])) and entry.asks:
-        from cli.shell.lines import arguments_for
+        from cli.typed_lines import arguments_for
 
         command = group.get_command(context, args[0])
         assert command

@@ -8,7 +8,7 @@ from cli.output import safe
 from cli.report.graph import lay_out
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.changes import catch_up_with_time
-from hive.cells.custody import READY
+from hive.cells.ownership import READY
 from hive.credentials import scrub
 from hive.errors import Refusal
 from hive.session import Session

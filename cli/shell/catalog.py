@@ -5,8 +5,8 @@ from typing import NamedTuple
 import click
 
 from cli.hubs.table import HUBS
-from cli.shell.lines import Word
 from cli.tree import BRANCHES, root
+from cli.typed_lines import Word
 
 Path = tuple[str, ...]
 

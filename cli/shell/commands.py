@@ -14,8 +14,8 @@ from cli import dispatch
 from cli.hubs.asking import require_short
 from cli.output import say
 from cli.shell import catalog
-from cli.shell.lines import arguments_for, words_of
 from cli.tree import BRANCHES, root
+from cli.typed_lines import arguments_for, words_of
 from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

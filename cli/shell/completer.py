@@ -7,8 +7,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from cli.shell import catalog
-from cli.shell.lines import Word, option_named, positionals, quoted, sort_words, words_of
-from cli.shell.values import Choices, matching, values_for
+from cli.typed_lines import Word, option_named, positionals, quoted, sort_words, words_of
+from cli.value_choices import Choices, matching, values_for
 from hive.store import Store
 
 MAX_CHARACTERS = 2_000  # a longer line is pasted prose

@@ -18,8 +18,8 @@ from cli.shell import catalog
 from cli.shell.commands import Leave, commands_in, run_line
 from cli.shell.completer import ShellCompleter
 from cli.shell.history import ProjectHistory, Suggestions
-from cli.shell.lines import sort_words, words_of
-from cli.shell.lookout import Lookout
+from cli.shell.run_watcher import RunWatcher
+from cli.typed_lines import sort_words, words_of
 from hive.errors import EXPECTED
 from hive.repo import Repo
 from hive.store import Store
@@ -54,7 +54,7 @@ class Shell:
             repo = Repo.find()
             repo.state_dir.mkdir(exist_ok=True)
             history, self.name = ProjectHistory(repo.state_dir / "history"), one_line(repo.root.name)
-        self.lookout = Lookout()
+        self.watcher = RunWatcher()
         self.suggestions = Suggestions()
         self.approvals: dict[str, str] = {}  # by run, the command that approves what was shown of it
         self.store = cache(lambda: Store(Repo.find()))
@@ -80,9 +80,9 @@ class Shell:
                     self._turn()
 
     def _turn(self) -> None:
-        self.lookout.look_now()
+        self.watcher.look_now()
         text = self.session.prompt(pre_run=lambda: self.session.app.create_background_task(self._relay()))  # type: ignore[arg-type]
-        self.lookout.prompting.clear()
+        self.watcher.prompting.clear()
         for line in map(self._pinned, commands_in(text)):
             done = run_line(line, background=True)
             if done.ok:
@@ -108,22 +108,22 @@ class Shell:
 
     def _start_looking(self, _: Application[str]) -> None:
         """Not before the prompt is up: its imports would delay that."""
-        if self.lookout.ident is None:
-            self.lookout.start()
+        if self.watcher.ident is None:
+            self.watcher.start()
 
     async def _relay(self) -> None:
         app, buffer, shown = self.session.app, self.session.default_buffer, None
         while True:
-            if self.lookout.news:
+            if self.watcher.news:
                 await run_in_terminal(self._print_news)
-            if shown != (shown := (self.lookout.toolbar, self.suggestions.step)):
+            if shown != (shown := (self.watcher.toolbar, self.suggestions.step)):
                 buffer.suggestion = self.suggestions.get_suggestion(buffer, buffer.document)
                 app.invalidate()
             await asyncio.sleep(TICK_SECONDS)
 
     def _print_news(self) -> None:
-        while self.lookout.news:
-            news = self.lookout.news.popleft()
+        while self.watcher.news:
+            news = self.watcher.news.popleft()
             body = news.body and "\n" + indent(news.body, "  ", lambda _: True)
             self._print(
                 [(f"class:{news.style}", f"* {news.headline}"), ("", f"{body}\n  "), *self._next(news.next)]
@@ -142,6 +142,6 @@ class Shell:
 
     def _toolbar(self) -> StyleAndTextTuples:
         parts: StyleAndTextTuples = [("bold", f" {self.name}")]
-        for style, text in self.lookout.toolbar:
+        for style, text in self.watcher.toolbar:
             parts += [("", " | "), (style and f"class:{style}", text)]
         return parts

@@ -2,9 +2,9 @@
 
 from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, OPEN, brief
 from hive.cells.changes import catch_up_with_time, with_warnings
-from hive.cells.custody import READY
 from hive.cells.listing import MAX_LISTED, field_filters
 from hive.cells.lookup import select
+from hive.cells.ownership import READY
 from hive.errors import require_range
 from hive.session import Session
 from hive.tool import Result, tool

@@ -5,8 +5,8 @@ from typing import Any
 from hive.cells.blockers import why_not_ready
 from hive.cells.cell import BLOCKED, CLOSED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
 from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
-from hive.cells.custody import READY, ready_in_custody
 from hive.cells.lookup import resolve_id, select
+from hive.cells.ownership import READY, count_ready_but_owned
 from hive.cells.search import match_expression, update_text_index
 from hive.errors import Refusal, did_you_mean, require_range
 from hive.journal.operation import from_json
@@ -115,7 +115,7 @@ def _find(
         total = store.db.execute(f"SELECT count(*) FROM {source} WHERE {where}", values).fetchone()[0]
     else:
         total = _count(store, " AND ".join(counted + ["ready"] * ready))
-        total -= ready_in_custody(store, " AND ".join(counted)) if ready else 0
+        total -= count_ready_but_owned(store, " AND ".join(counted)) if ready else 0
     if text:
         rows, following = _best_matches(store, f"{source} WHERE {where}", values, limit, cursor)
     else:
@@ -247,7 +247,7 @@ def hive_stats(session: Session) -> Result:
     live = f"stage < {DELETED}"
     return {
         "total": _count(store, live),
-        "ready": _count(store, "ready") - ready_in_custody(store),
+        "ready": _count(store, "ready") - count_ready_but_owned(store),
         "by_status": {status: _count(store, f"stage = {STAGES[status]}") for status in STATUSES},
         "by_type": {kind: _count(store, f"{live} AND issue_type = '{kind}'") for kind in TYPES},
     }

@@ -5,10 +5,10 @@ from typing import Any
 from hive.cells.blockers import blockers_of, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, STAGES, STATUSES, whole
 from hive.cells.changes import catch_up_with_time, with_warnings
-from hive.cells.custody import custodian
 from hive.cells.index import IS_CELL
 from hive.cells.lookup import find
 from hive.cells.notes import note_of
+from hive.cells.ownership import owner_of
 from hive.cells.replay import COMMENT, EDIT, HANDOFF, valid_fields
 from hive.errors import require_range
 from hive.journal.operation import Operation, from_line
@@ -66,7 +66,7 @@ def hive_show(session: Session, id: str) -> Result:
         "linked_from": [dict(row) for row in incoming],
         "progress": progress_of(store, id),
         "conflicts": [text for *_, text in cell.get("conflicts", ())],
-        "run": custodian(store, id),
+        "run": owner_of(store, id),
         "extra": {name: value for name, value in cell.get("extra", {}).items() if value and value != "{}"},
         "more": not is_all and f"Earlier comments and changes: `swarm hive history {id}`.",
     }
@@ -121,7 +121,7 @@ def hive_why(session: Session, id: str) -> Result:
     catch_up_with_time(session.store)
     cell = find(session.store, id)
     reasons = why_not_ready(session.store, cell)
-    if cell["status"] == "open" and (run := custodian(session.store, cell["id"])):
+    if cell["status"] == "open" and (run := owner_of(session.store, cell["id"])):
         reasons.append(f"It belongs to the run {run}, which alone starts it.")
     return {"id": cell["id"], "ready": not reasons, "reasons": reasons}
 

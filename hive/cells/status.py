@@ -5,9 +5,9 @@ from typing import Any
 from hive.cells.blockers import awaited_children, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
 from hive.cells.changes import MAX_TEXT, catch_up_with_time, edit, record, reply
-from hive.cells.custody import READY, custodian, refuse_if_in_custody
 from hive.cells.leases import renew_claims, start_lease
 from hive.cells.lookup import find, select
+from hive.cells.ownership import READY, owner_of, refuse_if_owned
 from hive.cells.replay import CLAIM
 from hive.errors import Refusal, require_text
 from hive.session import Session
@@ -41,7 +41,7 @@ def hive_start(session: Session, id: str | None = None) -> Result:
 
 def claim(session: Session, cell: State) -> State:
     store, id = session.store, cell["id"]
-    refuse_if_in_custody(store, id, session.name)
+    refuse_if_owned(store, id, session.name)
     if cell["status"] == "in_progress" and (holder := cell.get("assignee")):
         if holder == session.name:
             return cell
@@ -61,9 +61,9 @@ def claim(session: Session, cell: State) -> State:
 def require_control(session: Session, cell: State, *, force: bool = False) -> None:
     """Refuse to move a cell that a run holds, or, for an agent, one that someone else has claimed."""
     store = session.store
-    refuse_if_in_custody(store, cell["id"], session.name)
+    refuse_if_owned(store, cell["id"], session.name)
     is_anothers = cell["status"] == "in_progress" and cell.get("assignee") not in (None, session.name)
-    if is_anothers and session.agent and not force and not custodian(store, cell["id"]):
+    if is_anothers and session.agent and not force and not owner_of(store, cell["id"]):
         raise _held(cell, "Ask them, or if they are gone, use force with hive_close or hive_release.")
 
 
@@ -97,7 +97,7 @@ def hive_close(session: Session, id: str, reason: str, force: bool = False) -> R
     db = store.tables()
     with store.transaction():
         catch_up_with_time(store)
-        cell = find(store, id, deleted=custodian(store, id) is not None)
+        cell = find(store, id, deleted=owner_of(store, id) is not None)
         require_control(session, cell, force=force)
         if cell["status"] != "closed":
             cell = edit(session, cell, {"status": "closed", "close_reason": reason})

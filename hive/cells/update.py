@@ -16,9 +16,9 @@ from hive.cells.changes import (
     require_choice,
     require_count,
 )
-from hive.cells.custody import refuse_if_in_custody
 from hive.cells.cycles import refuse_cycle
 from hive.cells.lookup import find, resolve_id
+from hive.cells.ownership import refuse_if_owned
 from hive.cells.replay import COMMENT
 from hive.cells.status import claim, require_control, status_fields
 from hive.errors import Refusal, require_range, require_text
@@ -138,7 +138,7 @@ def _checked(
 def _resume(session: Session, cell: State) -> State:
     """Claim the cell. Setting a blocked one in progress says that the block is over."""
     if cell["status"] == "blocked":
-        refuse_if_in_custody(session.store, cell["id"], session.name)
+        refuse_if_owned(session.store, cell["id"], session.name)
         cell = edit(session, cell, {"status": "open"})
     return claim(session, cell)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from hive.secrets import NO_SECRETS, Secrets
-from swarm.quota import Quota, UsageLimit
+from swarm.model.quota import Quota, UsageLimit
 from swarm.sandbox import UNCONFINED, Sandbox
 
 Role = Literal["worker", "planner", "reviewer"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from swarm.agents.base import PLACEHOLDER, SERVER, Usage
 from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn
-from swarm.quota import UsageLimit
+from swarm.model.quota import UsageLimit
 
 _EVENT_LINE = re.compile(r'\{\s*"swarm_(usage|retry_at)"')
 _ACTION_SECONDS = 0.1  # between two lines that are shown as its action

@@ -19,8 +19,8 @@ from swarm.agents.faults import blames_provider, is_usage_error, is_usage_limit,
 from swarm.agents.prices import list_price
 from swarm.gateway.client import VARIABLE as COORDINATOR
 from swarm.gateway.client import CoordinatorClient
+from swarm.model.quota import Quota, UsageLimit
 from swarm.processes import Exit, own_command
-from swarm.quota import Quota, UsageLimit
 from swarm.sandbox import Sandbox
 from swarm.sandbox.clients import for_client
 

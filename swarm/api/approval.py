@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.store import Store
-from hive.tools import end_custody, hive_close
+from hive.tools import end_ownership, hive_close
 from swarm.api.plans import approval_of, plan_of
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
@@ -105,4 +105,4 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
     run.unapproved = ""
     if run.hosted:  # its subagents can now claim the cells
         record.reopen()
-        end_custody(record.store, run.id)
+        end_ownership(record.store, run.id)

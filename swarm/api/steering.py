@@ -7,7 +7,7 @@ from hive.errors import Refusal, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from hive.tools import custodian, resolve_id
+from hive.tools import owner_of, resolve_id
 from mail.tools import swarmmail_send
 from swarm.model.events import Steered
 from swarm.model.task import Task
@@ -40,7 +40,7 @@ def _steering(
             raise Refusal(
                 "conflict", f"{cell} is {subtask.status}, and `{verb}` is for one that is {allowed}."
             )
-        if custodian(session.store, cell) is None:  # the run had stopped and let go of it
+        if owner_of(session.store, cell) is None:  # the run had stopped and let go of it
             take_cells(record)
         yield record, subtask, result
         result["status"] = subtask.status

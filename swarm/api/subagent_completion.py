@@ -41,7 +41,7 @@ def swarm_complete(
 
     store = session.store
     require_text("summary", summary, MAX_TEXT)
-    cell = own_cell(session, bead_id, unless_in_custody=True)
+    cell = own_cell(session, bead_id, unless_owned=True)
     id, progress = cell["id"], load_progress(store, cell["id"])
     if progress.issues:
         step = "Make the changes, then ask the coordinator to review again."

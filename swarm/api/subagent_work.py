@@ -5,7 +5,7 @@ from typing import Any, Literal
 from hive.errors import require_range, require_text
 from hive.session import Session
 from hive.tool import Result, tool
-from hive.tools import custodian, get_cell, hive_start, hive_update
+from hive.tools import get_cell, hive_start, hive_update, owner_of
 from mail.paths import Paths
 from mail.tools import holds_of, swarmmail_reserve
 from swarm.engine.outcomes import Outcomes
@@ -108,7 +108,7 @@ def swarm_progress(
         if passed := any(before < mark <= progress.percent for mark in MILESTONES):
             _checkpoint(session, progress)
         is_stuck = status in ("blocked", "failed")
-        if not custodian(session.store, cell["id"]) and is_stuck != (cell["status"] == "blocked"):
+        if not owner_of(session.store, cell["id"]) and is_stuck != (cell["status"] == "blocked"):
             _block_or_go_on(session, cell, is_stuck, message)
     return {"bead_id": cell["id"], "percent": progress.percent, "checkpoint": passed}
 

@@ -15,8 +15,8 @@ from swarm.cluster.host import Host, call_on, in_background, with_step
 from swarm.cluster.messages import Invitation
 from swarm.cluster.notices import RunNotices
 from swarm.cluster.on_host import entry
-from swarm.cluster.settings import ClusterConfig
 from swarm.cluster.ticket import Ticket
+from swarm.config import ClusterConfig
 from swarm.judge.running import Stopped
 from swarm.workspace.commits import work_refs
 from swarm.workspace.site import Site

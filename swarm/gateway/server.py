@@ -9,15 +9,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hive.private import open_private
-from swarm.agents import AgentSpec
 from swarm.gateway.client import VARIABLE, CoordinatorClient
 from swarm.gateway.listening import listen_on
 from swarm.gateway.turn_tokens import TurnTokens, private_file
 from swarm.processes import own_command
 from swarm.workspace.site import Site
+
+if TYPE_CHECKING:
+    from swarm.agents import AgentSpec
 
 LOOPBACK = "127.0.0.1"
 RESTART_SECONDS = 1.0
@@ -32,16 +34,16 @@ class Gateway:
         self._server = server
 
     @contextmanager
-    def client_for(self, name: str, doer: AgentSpec | str | None) -> Iterator[CoordinatorClient]:
+    def client_for(self, name: str, doer: "AgentSpec | str | None") -> Iterator[CoordinatorClient]:
         """A client that acts as `name` until the block ends."""
         # An agent client runs our hooks around every tool call. A plain command may never call at all.
-        if isinstance(doer, AgentSpec) and doer.protocol != "command":
+        if doer is not None and not isinstance(doer, str) and doer.protocol != "command":
             self._server.start()
         with TurnTokens(self._folder).issue(name) as token:
             yield self._address._replace(token=token)
 
     @contextmanager
-    def variables_for(self, name: str, doer: AgentSpec | str | None) -> Iterator[dict[str, str]]:
+    def variables_for(self, name: str, doer: "AgentSpec | str | None") -> Iterator[dict[str, str]]:
         """The same for a process on this machine, as what to add to its environment."""
         with self.client_for(name, doer) as client, variables_of(client, self._folder) as variables:
             yield variables

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from swarm.quota import Quota, UsageLimit
+from swarm.model.quota import Quota, UsageLimit
 
 if TYPE_CHECKING:
     from swarm.agents import AgentSpec

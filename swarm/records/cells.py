@@ -6,11 +6,11 @@ from hive.errors import Refusal
 from hive.tools import (
     NewSubtask,
     children_of,
-    custodian,
     get_cell,
     hive_create,
     hive_create_epic,
-    take_custody,
+    owner_of,
+    take_ownership,
 )
 from mail.paths import Paths
 from swarm.model.gates import Gate
@@ -94,7 +94,7 @@ def adopt_epic(record: Record) -> None:
             continue
         # A subagent claims a cell by itself, maybe before the run has seen it.
         is_free = cell["status"] == "open" or run.hosted
-        if is_free and custodian(store, cell["id"]) in (None, run.id):
+        if is_free and owner_of(store, cell["id"]) in (None, run.id):
             _take(record, [cell["id"]])
             adopt_cell(record, cell, is_news=is_news)
         else:
@@ -169,13 +169,13 @@ def add_task(record: Record, task: Task) -> None:
 
 
 def take_cells(record: Record) -> None:
-    """Take custody, or take it back after a stop in which people were free to work on the cells."""
+    """Take ownership, or take it back after a stop in which people were free to work on the cells."""
     run, store = record.run, record.store
     ours = [run.epic_id] if run.epic_id and not is_closed(store, run.epic_id) else []
     for task in record.subtasks.values():
         if task.status in SETTLED:
             continue
-        if custodian(store, task.id) is None:
+        if owner_of(store, task.id) is None:
             if is_closed(store, task.id):
                 record.skip(task)
                 record.warn(f"{task.id} was closed outside the run, so it is skipped.")
@@ -190,4 +190,4 @@ def take_cells(record: Record) -> None:
 def _take(record: Record, cells: list[str]) -> None:
     """Subagents must be able to claim their cells, so their run holds those only until it is approved."""
     if not record.run.hosted or record.run.unapproved:
-        take_custody(record.store, cells, record.run.id)
+        take_ownership(record.store, cells, record.run.id)

@@ -7,12 +7,12 @@ from hive.session import Session
 from hive.tools import (
     assign,
     claims_of,
-    custodian,
-    end_custody,
+    end_ownership,
     get_cell,
     hive_close,
     hive_handoff,
     hive_update,
+    owner_of,
 )
 from mail.tools import release_exactly, reserve_exactly, retire, swarmmail_release
 from swarm.model import events
@@ -61,11 +61,11 @@ def _run_moved(state: RunState, session: Session) -> None:
         retire(store, run.id)
     if run.status in OVER:
         for task in state.subtasks.values():
-            if custodian(store, task.id) == run.id and not is_closed(store, task.id):
+            if owner_of(store, task.id) == run.id and not is_closed(store, task.id):
                 assign(session, task.id, None, "open")
             elif run.hosted and run.status == "cancelled" and task.attempts and task.status != "merged":
                 _release_claim(session, task)
-        end_custody(store, run.id)
+        end_ownership(store, run.id)
 
 
 def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskStatus) -> None:
@@ -87,7 +87,7 @@ def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
         release_exactly(session, task.held)
     if task.status == "merging":
         hold(session, task)
-    if task.status != "merged" and custodian(session.store, task.id) == session.name:
+    if task.status != "merged" and owner_of(session.store, task.id) == session.name:
         status = _CELL_STATUS.get(task.status, "blocked")
         assign(session, task.id, task.last.worker if status == "in_progress" else None, status)
 

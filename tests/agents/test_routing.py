@@ -6,8 +6,8 @@ import pytest
 
 from hive.errors import Refusal
 from swarm.agents import Usage
+from swarm.api.models import swarm_models
 from swarm.routing import Router, RoutingConfig
-from swarm.routing.models import swarm_models
 from tests.support.disk import full_disk
 from tests.support.project import Project
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from hive.errors import Refusal
 from swarm.cluster.bundles import read_bundle, refs_under, write_bundle
 from swarm.cluster.messages import Gates, Order
-from swarm.cluster.settings import ClusterConfig
+from swarm.config import ClusterConfig
 from swarm.gateway.client import CoordinatorClient
 from tests.support.project import Project
 

@@ -60,13 +60,13 @@ def test_another_clone_waits_much_longer_before_it_ends_a_claim(clone):
     assert there.ready_ids() == [id]
 
 
-def test_only_the_custodian_moves_a_cell_in_custody(hive):
+def test_only_its_owner_moves_an_owned_cell(hive):
     made = hive.create_epic("Epic", [NewSubtask("A"), NewSubtask("B", dependencies=[0])])
     a, b = (cell["id"] for cell in made["subtasks"])
     runner, person = hive.acting_as("run-1"), hive.acting_as(None)
-    tools.take_custody(hive.store, [a, b], "run-1")
-    refused("conflict", tools.take_custody, hive.store, [made["epic"]["id"], b], "run-2")
-    assert tools.custodian(hive.store, made["epic"]["id"]) is None
+    tools.take_ownership(hive.store, [a, b], "run-1")
+    refused("conflict", tools.take_ownership, hive.store, [made["epic"]["id"], b], "run-2")
+    assert tools.owner_of(hive.store, made["epic"]["id"]) is None
     refused("not_ready", hive.start)
     tools.assign(runner.session, b, "agent-0", "in_progress")
     for action in (
@@ -85,6 +85,6 @@ def test_only_the_custodian_moves_a_cell_in_custody(hive):
     assert hive.query(ready=True, parent_id=made["epic"]["id"])["total"] == 0
     assert tools.workers_of(hive.store, made["epic"]["id"]) == ["agent-0"]
     assert runner.close(b, "Merged") == runner.close(b, "Merged")
-    tools.end_custody(hive.store, "run-1")
+    tools.end_ownership(hive.store, "run-1")
     assert hive.ready_ids() == [a]
     assert hive.start()["id"] == a

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from rich.cells import cell_len
 
-from cli.shell.lookout import Lookout
+from cli.shell.run_watcher import RunWatcher
 from cli.tree import root
 from hive.tool import TOOLS
 from tests.hive.clones import refused
@@ -111,17 +111,17 @@ def test_the_board_fits_the_terminal_and_keeps_titles_as_text(hive, run, monkeyp
 
 
 def test_a_runs_status_and_the_toolbar_say_what_is_unshared(clone, tmp_path):
-    one, lookout = clone(), Lookout()
+    one, watcher = clone(), RunWatcher()
     (tmp_path / "plan.json").write_text('{"epic": "E", "subtasks": [{"title": "A", "run": "echo a > a"}]}')
     one.project.swarm("orchestrate", "swarm", "--plan", tmp_path / "plan.json", "--gate", "true", code=None)
     one.store.refresh()
     count = one.status()["unshared"]
     assert f"{count} changes to the hive are not shared" in one.project.swarm("orchestrate", "status").stdout
-    lookout.look(one.store)
-    assert ("", f"{count} unshared") in lookout.toolbar
+    watcher.look(one.store)
+    assert ("", f"{count} unshared") in watcher.toolbar
     one.sync()
-    lookout.look(one.store)
-    assert "unshared" not in str(lookout.toolbar)
+    watcher.look(one.store)
+    assert "unshared" not in str(watcher.toolbar)
 
 
 def test_a_read_loads_no_heavy_library(hive):

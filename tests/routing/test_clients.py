@@ -11,7 +11,7 @@ import pytest
 from swarm.agents import Job, Limits, run_agent
 from swarm.agents.login import Login
 from swarm.agents.prices import list_price
-from swarm.quota import Quota, UsageLimit
+from swarm.model.quota import Quota, UsageLimit
 from swarm.routing import Router, RoutingConfig
 from tests.support.clients import ACP
 from tests.support.model_server import Call, Fail, Say, Write

@@ -12,7 +12,7 @@ from hive.times import iso_seconds
 from swarm.agents import AgentSpec
 from swarm.engine import dispatch
 from swarm.model.accounts import MAX_GUESS_SECONDS, Accounts
-from swarm.quota import Quota, UsageLimit
+from swarm.model.quota import Quota, UsageLimit
 from tests.support.project import SWARM
 from tests.swarm.bench import states, step, wait_until
 

@@ -17,8 +17,8 @@ from cli.hubs.table import HUBS
 from cli.shell import catalog
 from cli.shell.commands import commands_in, run_line
 from cli.shell.completer import ShellCompleter
-from cli.shell.lines import arguments_for, quoted, words_of
 from cli.tree import root
+from cli.typed_lines import arguments_for, quoted, words_of
 from hive.errors import Refusal
 from hive.tools import hive_close, hive_create, hive_query
 from learning.tools import memory_store

@@ -10,7 +10,7 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.times import iso_seconds
-from hive.tools import children_of, custodian, get_cell
+from hive.tools import children_of, get_cell, owner_of
 from swarm.records.encoding import SCHEMA, load
 
 MAX_TEXT = 4000
@@ -44,7 +44,7 @@ def progress_where(store: Store, key: str, test: str, *values: object) -> dict[s
 
 def cells_at_work(store: Store) -> list[dict[str, Any]]:
     """The claimed cells that subagents are doing in the checkout."""
-    return [cell for cell in _handed_out(store) if _is_claimed(cell) and not custodian(store, cell["id"])]
+    return [cell for cell in _handed_out(store) if _is_claimed(cell) and not owner_of(store, cell["id"])]
 
 
 def undelivered_files(store: Store, cell: dict[str, Any], since: float) -> list[str]:
@@ -76,10 +76,10 @@ def editing_progress(store: Store, cell: str) -> Iterator[Progress]:
         db.execute("REPLACE INTO cell_work VALUES (?, ?)", (cell, json.dumps(vars(progress))))
 
 
-def own_cell(session: Session, bead_id: str, *, unless_in_custody: bool = False) -> dict[str, Any]:
+def own_cell(session: Session, bead_id: str, *, unless_owned: bool = False) -> dict[str, Any]:
     """The cell, if the caller holds its claim. This is what refuses a worker that was given up on."""
     cell = get_cell(session.store, bead_id)
-    if unless_in_custody:
+    if unless_owned:
         require_no_runner(session.store, cell["id"])
     if cell["status"] == "closed":
         raise Refusal("conflict", f"{cell['id']} is closed already. Stop working on it; hive_ready has more.")
@@ -94,6 +94,6 @@ def own_cell(session: Session, bead_id: str, *, unless_in_custody: bool = False)
 
 
 def require_no_runner(store: Store, cell: str) -> None:
-    if run := custodian(store, cell):
+    if run := owner_of(store, cell):
         step = "If you are its worker, just end your turn with your report. Otherwise see swarm_status."
         raise Refusal("conflict", f"Run {run} has charge of {cell}: it checks, merges and closes it. {step}")

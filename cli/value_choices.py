@@ -11,7 +11,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from cli.output import one_line
-from cli.shell.lines import PATHS
+from cli.typed_lines import PATHS
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.lookup import PREFIX
 from hive.errors import EXPECTED

@@ -38,7 +38,7 @@ class News(NamedTuple):
     next: str = ""
 
 
-class Lookout(threading.Thread):
+class RunWatcher(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.toolbar: list[tuple[str, str]] = []  # a style and a few words
