@@ -105,7 +105,11 @@ function recordNodeRunner(stream, run) {
   on("test:fail", finish(true));
 }
 
-// Newer versions of `node --test` load this script only in the process of each test file.
+// By its version, `node --test` loads this script in its own process, in each test file's, or in both.
+function parentIsRecording() {
+  return readdirSync(folder).some((name) => name.endsWith(`-${process.ppid}.jsonl`));
+}
+
 function recordNodeTestFile(main) {
   const run = beginRun();
   let crash = "";
@@ -248,6 +252,7 @@ function watchForVitest(main) {
 
 safely(() => {
   if (!require("worker_threads").isMainThread) return;
+  if (process.env.NODE_TEST_CONTEXT && parentIsRecording()) return;
   const main = safely(realpathSync)(process.argv[1]) || "";
   if (/\/vitest\/vitest\.mjs$/.test(main)) return watchForVitest(main);
   if (/\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(main)) recordMochaLoadFailure();
