@@ -13,6 +13,7 @@ from swarm.agents import AgentSpec
 from swarm.engine import dispatch
 from swarm.model.accounts import MAX_GUESS_SECONDS, Accounts
 from swarm.model.quota import Quota, UsageLimit
+from swarm.tools import ideation_decomposition
 from tests.support.project import SWARM
 from tests.swarm.bench import states, step, wait_until
 
