@@ -42,7 +42,7 @@ _cluster_option = click.option(
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
     if record.run.hosted:  # its host's subagents do the work
-        _show(summarise(record), as_json)
+        _show(control.swarm_resume(session, record.run.id), as_json)
         return
     if in_background() and record.run.status != "completed":
         leave_running(record, as_json)

@@ -68,6 +68,7 @@ def approve(
             if about == "tests":
                 task.last.tests_allowed_by = approver
             record.move(task, "pending" if about == "top tier" else "merging")
+        record.wake()
         return [task.id for task in held]
 
 

@@ -49,9 +49,6 @@ def prepare_resume(
             run.cluster = checked_address(record.repo, cluster)
         require_workers(run.workflow, run.cluster)
         record.reopen()
-        if run.hosted:  # it has no runner to do this
-            for gate in run.gates:
-                gate.forget()
 
 
 def end_pauses(record: Record) -> None:
@@ -71,12 +68,15 @@ def swarm_resume(session: Session, run: str | None = None) -> Result:
         swarm work resume
     """
     from swarm.api.launch import launch
+    from swarm.engine import subagents
 
     record = Record(session.store, find_run(session.store, run))
     if true_status(record) not in ("running", "completed"):
         prepare_resume(record)
         if not record.run.hosted:
             launch(record)
+    if record.run.hosted:
+        subagents.resume(record, session.cancelled)
     return paged(summarise(record))
 
 
@@ -163,7 +163,7 @@ def _unfinished(record: Record) -> str:
     run, root = record.run, record.store.repo.root
     if (status := summarise(record)["status"]) != "completed":
         return f"it is {status}"
-    if any(task.work.saved and task.last.ending != "declined" for task in record.with_status("skipped")):
+    if any(task.work.saved and not task.was_declined for task in record.with_status("skipped")):
         return "a skipped subtask has saved work"
     if run.hosted:  # its work is in the checkout
         return ""

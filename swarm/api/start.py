@@ -157,7 +157,11 @@ def _checked_plan(store: Store, request: Request, workflow: Workflow) -> Checked
 
 def _new_run(store: Store, request: Request, config: Config, workflow: Workflow) -> Run:
     repo = store.repo
-    seconds, budget = _first(request.timeout, config.timeout), _first(request.budget, config.budget.run_usd)
+    seconds = _first(request.timeout, config.timeout)
+    budget, tokens = _first(request.budget, config.budget.run_usd), config.budget.run_tokens
+    if request.parent:
+        parent = Record(store, request.parent).run
+        budget, tokens = parent.budget_usd, parent.budget_tokens
     require_range("timeout", seconds, 0.01, 604_800)
     require_range("budget", budget, 0, 1_000_000)
     named = [Gate(command, "option", True) for command in dict.fromkeys(map(str.strip, request.gates))]
@@ -197,7 +201,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
         agent=request.agent,
         seconds=seconds,
         budget_usd=budget,
-        budget_tokens=config.budget.run_tokens,
+        budget_tokens=tokens,
     )
 
 

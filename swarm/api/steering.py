@@ -44,25 +44,19 @@ def _steering(
             take_cells(record)
         yield record, subtask, result
         result["status"] = subtask.status
-        if record.run.hosted and record.run.status not in ("running", "cancelled"):
-            record.reopen()  # it has no runner to wait for
+        record.wake()
     if true_status(record) != "running":
         result["next"] = f"Go on with `swarm orchestrate resume {record.run.id}`."
 
 
 def _again(record: Record, task: Task) -> None:
-    if task.status == "failed":
-        task.extra_attempts += record.run.workflow.attempts
-    elif (
-        task.question and task.question.about == "top tier"
-    ):  # not approved, so it stays on the tier that it had
+    if task.question and task.question.about == "top tier":  # not approved, so it keeps the tier that it had
         task.route.tier = "mid"
     elif task.question and task.status == "awaiting_approval":
         task.feedback = f"A person turned this down. {task.question.text.partition(' See `')[0]}"
         task.extra_attempts += 1
         record.end(task.last, "rejected", task.feedback)
-    task.route.faults = 0
-    record.move(task, "pending")
+    record.retry(task)
 
 
 @tool("orchestrate answer", "coordinator", slow=True)

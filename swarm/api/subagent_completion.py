@@ -37,7 +37,6 @@ def swarm_complete(
     from swarm.engine import subagents
     from swarm.executors.subagents.delivery import is_same_change, result_of
     from swarm.executors.subagents.snapshot import ACCEPTED, take_snapshot
-    from swarm.judge.running import Stopped
 
     store = session.store
     require_text("summary", summary, MAX_TEXT)
@@ -47,29 +46,23 @@ def swarm_complete(
         step = "Make the changes, then ask the coordinator to review again."
         raise Refusal("not_ready", f"A review asked for changes: {' '.join(progress.issues)} {step}")
     progress.files += files_touched or []
-    with subagents.open_checkout_site(store) as (site, config):
+    with subagents.open_checkout_site(store) as site:
         record = subagents.run_for(session, cell)
         snapshot = take_snapshot(store, site, cell, progress)
         with record.editing():
             task = record.tasks[id]
-            is_held = task.status in ("merging", "awaiting_approval") and is_same_change(
-                site, task.work, snapshot
-            )
-            if not is_held:
+            was_screened = task.status in ("merging", "awaiting_approval")
+            if not (was_screened and is_same_change(site, task.work, snapshot)):
                 subagents.start(record, id, session.name)
-            elif task.status == "awaiting_approval":
-                raise _refusal(record, task)
-            elif record.run.status != "running":
-                record.reopen()
-        result = result_of(site, record.run.id, task, snapshot, summary)
-        try:
-            subagents.deliver(record, site, config, task, snapshot.before, result, session.cancelled)
-        except Stopped:
-            raise Refusal(
-                "unavailable", "The call was cancelled before the gates ended. Call again."
-            ) from None
-        if (task := record.tasks[id]).status != "merged" and task.last.ending != "declined":
-            raise _refusal(record, task)
+        if task.status != "awaiting_approval":
+            result = result_of(site, record.run.id, task, snapshot, summary)
+            subagents.deliver(record, site, id, snapshot.before, result, session.cancelled)
+        if (task := record.tasks[id]).status != "merged" and not task.was_declined:
+            refusal = _refusal(record, task)
+            with record.editing():
+                if record.tasks[id].status == "pending" and record.run.status == "running":
+                    subagents.start(record, id, session.name)  # the refusal is its next prompt
+            raise refusal
         git(site.root, "update-ref", ACCEPTED, snapshot.after)
 
     doubt = (
@@ -91,12 +84,13 @@ def swarm_complete(
 
 
 def _refusal(record: "Record", task: Task) -> Refusal:
+    from swarm.engine.subagents import out_of_attempts
+
     if task.status == "awaiting_approval" and task.question:
         step = f"Undo that, or stop until a person has run `swarm orchestrate approve {task.id}`."
         return Refusal("not_ready", f"{task.id} stays open. {task.question.text} {step} Then call again.")
     if task.status == "failed":
-        step = "Stop working on it, and tell the coordinator."
-        return Refusal("gate_failed", f"{task.id} is out of attempts. {step} {task.feedback}")
+        return out_of_attempts(task)
     if task.last.ending is None or record.run.status == "cancelled":
         return Refusal("unavailable", f"{task.id} stays open. {record.run.reason}")
     if task.last.ending == "out_of_scope":

@@ -38,7 +38,7 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     if task and task.status == "merged" and task.work.commit:
         before, after = f"{task.work.commit}^", task.work.commit
     else:
-        with open_checkout_site(store) as (site, _):
+        with open_checkout_site(store) as site:
             before, after, *_ = take_snapshot(store, site, cell, progress)
     patch = patch_for_reading(store.repo.root, before, after, 30_000)
     verdict = f"Call swarm_review_feedback for {cell['id']}: approved, or needs_changes with the issues."

@@ -37,23 +37,24 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
         swarm work spawn CELL
     """
     from swarm.engine import prompts, subagents
-    from swarm.executors.subagents.snapshot import tree_of_checkout
+    from swarm.executors.subagents.checkout import read_checkout
 
     store = session.store
     cell = get_cell(store, bead_id)
     acting, base = Session(store, worker or f"worker-{cell['id']}"), resolve(store.repo.root, "HEAD")
-    now, found = store.now(), tree_of_checkout(store.repo.root)
+    now, found = store.now(), read_checkout(store.repo).tree
     with editing_progress(store, cell["id"]) as progress:
         record = subagents.run_for(session, cell)
         hive_start(acting, cell["id"])
         if cell["files"]:
             swarmmail_reserve(acting, cell["files"], reason=f"subtask {cell['id']}")
-        if (
-            not progress.started or progress.ended
-        ):  # else a second worker takes over what the first has changed
+        # A second worker takes over what the first has changed.
+        if not progress.started or progress.ended:
             progress.base, progress.found, progress.started, progress.ended = base, found, now, None
         with record.editing():
-            task = subagents.start(record, cell["id"], acting.name)
+            if (task := record.tasks[cell["id"]]).status == "failed":  # the host has decided to try again
+                record.retry(task)
+            subagents.start(record, task.id, acting.name)
     earlier = [each["message"] for each in progress.checkpoints] + progress.issues
     prompt = prompts.packet(record, task) + prompts.section("Earlier work on it", earlier)
     return {"bead_id": cell["id"], "agent_name": acting.name, "prompt": prompt.strip()}
@@ -121,7 +122,7 @@ def _block_or_go_on(session: Session, cell: dict[str, Any], is_stuck: bool, mess
     with record.editing():
         task = subagents.start(record, cell["id"], session.name)
         if is_stuck:
-            Outcomes(record).asked(task.last, message or "The worker gave no reason.")
+            Outcomes(record).asked(task.last, message or subagents.NO_REASON)
     hive_update(session, cell["id"], status="blocked" if is_stuck else "in_progress", comment=message or None)
     subagents.catch_up(record)
 

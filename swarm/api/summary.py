@@ -9,7 +9,7 @@ from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt
-from swarm.model.lifecycle import ACTIVE, SETTLED
+from swarm.model.lifecycle import ACTIVE
 from swarm.model.task import Task
 from swarm.records.liveness import true_status
 from swarm.records.record import Record
@@ -177,6 +177,7 @@ def _next_for_host(record: Record) -> str:
     if approved := [task.id for task in record.with_status("merging")]:
         steps.append(f"The subagent of {approved[0]} calls swarm_complete again.")
     if record.run.status == "blocked" and not any(task.question for task in record.tasks.values()):
-        steps.append("Then go on with swarm_resume.")
-    unsettled = any(task.status not in SETTLED for task in record.tasks.values())
-    return " ".join(steps) or ("Wait for the subagents to call swarm_complete." if unsettled else "")
+        return "Mend that, then go on with swarm_resume."
+    if not steps and record.with_status("running"):
+        return "Wait for the subagents to call swarm_complete."
+    return " ".join(steps) or "Go on with swarm_resume."

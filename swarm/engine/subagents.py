@@ -17,15 +17,17 @@ from hive.locks import locked
 from hive.session import Session
 from hive.store import Store
 from hive.tools import get_cell
-from swarm.config import Config, load_config
+from mail.paths import Paths
+from swarm.config import load_config
 from swarm.engine import branch
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.gatekeeper import Gatekeeper
+from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Result
-from swarm.executors.subagents.progress import require_no_runner
+from swarm.executors.subagents.progress import load_progress, open_run_of, require_no_runner
 from swarm.judge.gates import project_gates
-from swarm.judge.running import run_gates
+from swarm.judge.running import Stopped, run_gates
 from swarm.model.lifecycle import SETTLED
 from swarm.model.run import Run
 from swarm.model.task import Task
@@ -40,13 +42,7 @@ from swarm.workspace.linked_worktrees import move_into_workspaces
 from swarm.workspace.saving import put_away
 from swarm.workspace.site import Site, open_site, require_usable_git, stand_in_identity
 
-
-def open_run_of(store: Store, cell: str) -> Record | None:
-    """The run of subagents that has this cell still to do. One that was never approved has no say."""
-    record = Record(store, run) if (run := run_of(store, cell)) else None
-    if record is None or not record.run.hosted or record.run.unapproved or record.run.status == "completed":
-        return None
-    return record if cell in record.tasks and record.tasks[cell].status not in SETTLED else None
+NO_REASON = "The worker gave no reason."
 
 
 def run_for(session: Session, cell: dict[str, Any]) -> Record:
@@ -56,10 +52,6 @@ def run_for(session: Session, cell: dict[str, Any]) -> Record:
     if cell["parent_id"] and (run := run_of(store, cell["parent_id"])):
         catch_up(Record(store, run))  # the cell may have been added to the run's epic since
     if record := open_run_of(store, cell["id"]):
-        if record.run.status == "cancelled":
-            raise Refusal(
-                "conflict", f"Run {record.run.id} was cancelled. Stop working on it, or use swarm_resume."
-            )
         return record
     config = load_config(repo)
     epic = get_cell(store, cell["parent_id"]) if cell["parent_id"] else cell
@@ -87,12 +79,11 @@ def run_for(session: Session, cell: dict[str, Any]) -> Record:
 def start(record: Record, cell: str, worker: str) -> Task:
     """Make sure that this worker has an attempt under way at the cell. Inside a transaction."""
     task = record.tasks[cell]
-    if record.run.status != "running":
-        record.reopen()
+    if task.status == "failed":
+        raise out_of_attempts(task)
+    record.wake()
     if task.status == "running" and task.last.worker == worker:
         return task
-    if task.status == "failed":  # the host has decided to try again
-        task.extra_attempts += record.run.workflow.attempts
     if task.attempts and task.last.ending is None:
         record.end(task.last, "cancelled")
     if task.status != "pending":
@@ -101,23 +92,63 @@ def start(record: Record, cell: str, worker: str) -> Task:
     return task
 
 
-def catch_up(record: Record, coordinator: Coordinator | None = None) -> None:
+def out_of_attempts(task: Task) -> Refusal:
+    step = f"Stop working on it, and say so. `swarm orchestrate retry {task.id}` allows more."
+    return Refusal("gate_failed", f"{task.id} is out of attempts. {step} {task.feedback}")
+
+
+def deliver(
+    record: Record, site: Site, cell: str, before: str, result: Result, stop: threading.Event
+) -> None:
+    """Screen and judge a subagent's change, which is `result.work.commit` on `before`."""
+    coordinator = _coordinator(record)
+    with record.editing():
+        run, task = record.run, record.tasks[cell]
+        record.wake()
+        coordinator.begin()
+        if commits.changed_files(site.root, before, run.head):  # the person has worked there meanwhile
+            for gate in run.gates:
+                gate.forget()
+        if not record.with_status("merged"):
+            run.base = before
+        run.head = before
+        if task.status == "merging":  # it was screened, and approved if need be, in an earlier call
+            task.last.work.commit = result.work.commit
+        else:
+            coordinator.take_result(task.last, result)
+    _run_gates(coordinator, site, stop, cell)
+    branch.keep_head(record)
+
+
+def resume(record: Record, stop: threading.Event) -> None:
+    """Do what a reopened run can do without a subagent, which is to try its gates."""
+    if record.run.status != "running":
+        return
+    coordinator = _coordinator(record)
+    with record.editing():
+        coordinator.begin()
+        if record.run.unapproved:
+            coordinator.advance()
+            record.finish()
+            return
+    with open_checkout_site(record.store) as site:
+        _run_gates(coordinator, site, stop)
+
+
+def catch_up(record: Record) -> None:
     """Take in what was done to the cells behind the run's back, and end the run if nothing is left to do."""
     if not record.run.hosted or record.run.unapproved or record.run.status in ("completed", "cancelled"):
         return
-    coordinator = coordinator or _coordinator(record, load_config(record.repo))
+    coordinator = _coordinator(record)
     with record.editing():
         run, before = record.run, [task.status for task in record.tasks.values()]
         if run.epic_id:
             cells.adopt_epic(record)
         for task in record.subtasks.values():
-            if task.status not in SETTLED and is_closed(record.store, task.id):
-                record.skip(task)
-                record.warn(f"{task.id} was closed without swarm_complete, so nothing has checked it.")
-            elif task.status == "running" and get_cell(record.store, task.id)["status"] == "open":
-                record.put_back(task.last, "cancelled")  # its claim was released, or has lapsed
-        if run.status != "running" and before != [task.status for task in record.tasks.values()]:
-            record.reopen()
+            if task.status not in SETTLED:
+                _follow_cell(record, task)
+        if before != [task.status for task in record.tasks.values()]:
+            record.wake()
         while run.status == "running" and not run.stopping and _is_idle(record):
             coordinator.advance()
         record.finish()
@@ -125,66 +156,73 @@ def catch_up(record: Record, coordinator: Coordinator | None = None) -> None:
 
 def ready(record: Record) -> list[Task]:
     """The subtasks that a subagent could start on now."""
-    return list(Scheduler(lambda *_: False).startable(record.subtasks, record.run.batch))
-
-
-def deliver(
-    record: Record, site: Site, config: Config, task: Task, before: str, result: Result, stop: threading.Event
-) -> None:
-    """Screen and judge a subagent's change, which is `result.work.commit` on `before`."""
-    coordinator, cell = _coordinator(record, config), task.id
-    with record.editing():
-        run, task = record.run, record.tasks[cell]
-        if not _is_same_tree(site, before, run.head):  # the person has worked in the checkout meanwhile
-            for gate in run.gates:
-                gate.forget()
-        run.base, run.head = run.base if record.with_status("merged") else before, before
-        if task.status == "merging":  # a person has approved exactly this
-            task.last.work.commit = result.work.commit
-        else:
-            coordinator.take_result(task.last, result)
-    gatekeeper = Gatekeeper(coordinator, site, partial(run_gates, site, stop))
-    while record.run.status == "running":
-        task = record.tasks[cell]
-        job = gatekeeper.trial() or (gatekeeper.merging([task]) if task.status == "merging" else None)
-        if job is not None:
-            verdict = job()
-            with record.editing():
-                if record.run.status == "running" and record.tasks[cell].status == task.status:
-                    gatekeeper.take_verdict(verdict)
-                    gatekeeper.stop_if_unfit()
-                    record.finish()
-        else:
-            catch_up(record, coordinator)
-            if not gatekeeper.trial():
-                break
-    branch.keep_head(record)
+    scheduler = Scheduler(Paths(record.repo).overlap)
+    return list(scheduler.startable(record.subtasks, record.run.batch))
 
 
 @contextmanager
-def open_checkout_site(store: Store) -> Iterator[tuple[Site, Config]]:
+def open_checkout_site(store: Store) -> Iterator[Site]:
     """This checkout's place to run gates, for one caller at a time."""
     repo = store.repo
     require_usable_git(repo)
-    config, name = load_config(repo), f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
-    with locked(repo.state_dir / f"{name}.lock"), open_site(repo, name, config) as site:
+    name = f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
+    with locked(repo.state_dir / f"{name}.lock"), open_site(repo, name, load_config(repo)) as site:
         move_into_workspaces(site)
         try:
-            yield site, config
+            yield site
         finally:
             put_away(site, set())
 
 
-def _coordinator(record: Record, config: Config) -> Coordinator:
+def _run_gates(coordinator: Coordinator, site: Site, stop: threading.Event, cell: str | None = None) -> None:
+    """Try the gates, merge the cell's change if it waits for that, and try those that the end adds."""
+    record = coordinator.record
+    gatekeeper = Gatekeeper(coordinator, site, partial(run_gates, site, stop))
+
+    def queued() -> list[Task]:
+        return [task for task in record.with_status("merging") if task.id == cell]
+
+    while record.run.status == "running":
+        if not queued():
+            catch_up(record)
+        waiting = len(queued())
+        job = gatekeeper.trial() or (gatekeeper.merging(queued()) if waiting else None)
+        if job is None or record.run.status != "running":
+            return
+        try:
+            verdict = job()
+        except Stopped:
+            said = "The call was cancelled before the gates ended. Call again."
+            raise Refusal("unavailable", said) from None
+        with record.editing():
+            if record.run.status == "running" and len(queued()) == waiting:  # a person may have stepped in
+                gatekeeper.take_verdict(verdict)
+                gatekeeper.stop_if_unfit()
+                record.finish()
+
+
+def _follow_cell(record: Record, task: Task) -> None:
+    """Anyone may claim, release or close a cell with the hive's own tools."""
+    if is_closed(record.store, task.id):
+        record.skip(task)
+        record.warn(f"{task.id} was closed without swarm_complete, so nothing has checked it.")
+        return
+    cell = get_cell(record.store, task.id)
+    had_no_worker = task.status == "pending" and (not task.attempts or task.last.ending == "cancelled")
+    if task.status == "running" and cell["status"] == "open":
+        record.put_back(task.last, "cancelled")
+    elif had_no_worker and cell["status"] != "open" and cell["assignee"]:
+        attempt = record.start(task, cell["assignee"])
+        if cell["status"] == "blocked":
+            Outcomes(record).asked(attempt, load_progress(record.store, task.id).message or NO_REASON)
+
+
+def _coordinator(record: Record) -> Coordinator:
+    config = load_config(record.repo)
     return Coordinator(record, config, Router(config))
 
 
 def _is_idle(record: Record) -> bool:
-    has_untried_gates = record.run.proved == record.run.head and any(
-        gate.is_untried for gate in record.run.gates
-    )
-    return not (record.with_status("running", "merging") or ready(record) or has_untried_gates)
-
-
-def _is_same_tree(site: Site, one: str, other: str) -> bool:
-    return not commits.changed_files(site.root, one, other)
+    run = record.run
+    awaits_last_gates = run.proved == run.head and any(gate.is_untried for gate in run.gates)
+    return not (record.with_status("running", "merging") or ready(record) or awaits_last_gates)

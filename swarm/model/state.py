@@ -65,6 +65,11 @@ class RunState:
                 task.extra_attempts, task.route.tier = task.attempt_count, None
                 self.move(task, "pending")
 
+    def wake(self) -> None:
+        """A stopped run of subagents has no runner to wait for, so it goes on once there is work again."""
+        if self.run.hosted and self.run.status not in ("running", "cancelled"):
+            self.reopen()
+
     def add(self, task: Task, *, is_news: bool = False) -> Task:
         if not task.id:
             count = sum(each.step == task.step for each in self.tasks.values())
@@ -139,6 +144,13 @@ class RunState:
         task = self.tasks[attempt.task]
         if all(each.ending for each in task.attempts):
             self.move(task, "pending")
+
+    def retry(self, task: Task) -> None:
+        """Let a task that waits for a person start again. One that failed gets as many attempts again."""
+        if task.status == "failed":
+            task.extra_attempts += self.run.workflow.attempts
+        task.route.faults = 0
+        self.move(task, "pending")
 
     def skip(self, task: Task, ending: Ending = "skipped") -> None:
         for attempt in task.attempts:

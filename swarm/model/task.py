@@ -110,6 +110,11 @@ class Task:
         return self.last.workspace if self.attempts else None
 
     @property
+    def was_declined(self) -> bool:
+        """It is skipped because its worker saw nothing to change, so nothing is missing."""
+        return bool(self.attempts) and self.last.ending == "declined"
+
+    @property
     def held(self) -> list[str]:
         """The paths that are reserved for it while it is active."""
         return [*self.brief.files, *self.also_held]

@@ -130,8 +130,10 @@ def _leaves(record: Record, parent: str, inherited: list[str]) -> dict[str, tupl
 
 
 def _link(record: Record, task: Task, waits: list[str]) -> None:
+    # In a run of subagents a skipped subtask is no longer among the waits, but a worker must hear of it.
+    skipped = [need for need in task.needs if record.tasks[need].status == "skipped"]
     task.needs, task.outside_needs = [], []
-    for need in dict.fromkeys(waits):
+    for need in dict.fromkeys([*skipped, *waits]):
         if need in record.tasks:
             task.needs.append(need)
         elif not is_closed(record.store, need):

@@ -20,6 +20,8 @@ from swarm.records import tracking
 from swarm.records.encoding import SCHEMA, dump, load
 from swarm.workspace.commits import readable
 
+_SPENDING = ("number", "task", "worker", "agent", "tier", "started", "ended", "ending", "cost_usd", "tokens")
+
 
 class Record(RunState):
     def __init__(self, store: Store, run_id: str) -> None:
@@ -103,11 +105,14 @@ class Record(RunState):
     def spent(self) -> tuple[float, int]:
         """Dollars and tokens as far as they are known, with those of the runs that share its budget."""
         query = """
+            WITH RECURSIVE family(id) AS (
+                SELECT :own
+                UNION SELECT parent FROM runs JOIN family USING (id) WHERE parent NOT NULL
+                UNION SELECT runs.id FROM runs JOIN family ON parent = family.id
+            )
             SELECT total(json_extract(state, '$.cost_usd')), total(json_extract(state, '$.tokens'))
-            FROM run_attempts WHERE run != :own
-            AND run IN (SELECT :parent UNION SELECT id FROM runs WHERE parent = :parent)"""
-        names = {"own": self._id, "parent": self.run.parent or self._id}
-        dollars, tokens = self._db.execute(query, names).fetchone()
+            FROM run_attempts WHERE run != :own AND run IN family"""
+        dollars, tokens = self._db.execute(query, {"own": self._id}).fetchone()
         dollars += sum(attempt.cost_usd or 0 for attempt in self.attempts)
         return dollars, int(tokens) + sum(attempt.tokens or 0 for attempt in self.attempts)
 
@@ -119,24 +124,12 @@ class Record(RunState):
 
     def delete(self) -> None:
         """All goes but what each attempt cost, which was spent all the same."""
-        spending = (
-            "number",
-            "task",
-            "worker",
-            "agent",
-            "tier",
-            "started",
-            "ended",
-            "ending",
-            "cost_usd",
-            "tokens",
-        )
         with self.store.transaction():
             self._db.execute("DELETE FROM runs WHERE id = ?", (self._id,))
             for table in ("run_tasks", "run_attempts", "run_events"):
                 self._db.execute(f"DELETE FROM {table} WHERE run = ?", (self._id,))
             for position, attempt in enumerate(each for each in self.attempts if each.agent):
-                text = json.dumps({key: getattr(attempt, key) for key in spending})
+                text = json.dumps({key: getattr(attempt, key) for key in _SPENDING})
                 self._db.execute("INSERT INTO run_attempts VALUES (?, ?, ?)", (self._id, position, text))
 
     def _rows(self, table: str, kind: type[Any]) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from hive.tools import (
     get_cell,
     hive_close,
     hive_handoff,
+    hive_unlink,
     hive_update,
     owner_of,
 )
@@ -71,10 +72,11 @@ def _run_moved(state: RunState, session: Session) -> None:
 def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskStatus) -> None:
     if state.run.hosted:
         _follow_subagent(session, task)
+        if task.status == "skipped" and not task.was_declined:
+            _stop_waiting_for(state, session, task.id)
     else:
         _follow_worker(session, task, before)
-    is_declined = task.status == "skipped" and task.attempts and task.last.ending == "declined"
-    if task.status == "merged" or is_declined:
+    if task.status == "merged" or task.was_declined:
         _close(state, session, task)
     if task.status in ("merged", "failed") and task.attempts:
         _record_subtask(state, session, task)
@@ -94,7 +96,7 @@ def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
 
 def _follow_subagent(session: Session, task: Task) -> None:
     """A subagent has claimed its cell itself, and keeps it from one attempt to the next."""
-    if task.status in ("failed", "skipped") and task.attempts and task.last.ending != "declined":
+    if task.status in ("failed", "skipped") and not task.was_declined:
         _release_claim(session, task)
     elif task.status in ("blocked", "pending") and (cell := _claimed_cell(session, task)):
         is_blocked = task.status == "blocked"
@@ -102,6 +104,17 @@ def _follow_subagent(session: Session, task: Task) -> None:
             hive_update(
                 _as(session, cell["assignee"]), task.id, status="blocked" if is_blocked else "in_progress"
             )
+
+
+def _stop_waiting_for(state: RunState, session: Session, skipped: str) -> None:
+    """Its cell stays open, and a subagent cannot claim a cell that waits for an open one."""
+    if not is_closed(session.store, skipped):
+        for task in state.with_status("pending"):
+            if (
+                not is_closed(session.store, task.id)
+                and skipped in get_cell(session.store, task.id)["depends_on"]
+            ):
+                hive_unlink(session, task.id, skipped, "blocks")
 
 
 def _claimed_cell(session: Session, task: Task) -> dict[str, Any] | None:

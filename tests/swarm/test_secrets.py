@@ -138,7 +138,6 @@ def test_a_subagent_cannot_complete_with_a_secret(bench, project, session):
     project.write({"a": "fine"})
     tools.swarm_complete(worker, cell, f"Logged in with {VALUE}")
     session.store.flush()
-    project.git("prune")  # to read the checkout, git made an object of the refused file, under no ref
     assert places_holding(VALUE, project) == []
 
 

@@ -8,18 +8,14 @@ from swarm.executors.subagents.snapshot import Snapshot
 from swarm.model.attempt import Report, Work
 from swarm.model.task import Task
 from swarm.workspace import commits
-from swarm.workspace.leaks import secrets_added
-from swarm.workspace.objects import git_in
 from swarm.workspace.saving import saved_ref
 from swarm.workspace.site import Site
 
 
 def result_of(site: Site, run: str, task: Task, snapshot: Snapshot, summary: str) -> Result:
     result = Result(reply=Reply("finished"), report=Report(summary), outside=snapshot.trespasses)
-    if leaks := secrets_added(
-        git_in(site.root), snapshot.before, [f"{snapshot.after}^{{tree}}"], site.secrets
-    ):
-        result.problem = leak_problem(leaks, was_masked=False)
+    if snapshot.leaks:
+        result.problem = leak_problem(snapshot.leaks, was_masked=False)
         return result
     message = site.secrets.mask(commit_message(task.id, task.title, summary))
     commit = commits.commit_tree(
@@ -34,4 +30,4 @@ def result_of(site: Site, run: str, task: Task, snapshot: Snapshot, summary: str
 def is_same_change(site: Site, work: Work, snapshot: Snapshot) -> bool:
     """Whether the checkout still has exactly the change that a person was asked about."""
     asked = commits.new_contents(site.root, f"{work.commit}^", str(work.commit))
-    return asked == commits.new_contents(site.root, snapshot.before, snapshot.after)
+    return not snapshot.leaks and asked == commits.new_contents(site.root, snapshot.before, snapshot.after)

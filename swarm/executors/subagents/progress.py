@@ -11,7 +11,10 @@ from hive.session import Session
 from hive.store import Store
 from hive.times import iso_seconds
 from hive.tools import children_of, get_cell, owner_of
+from swarm.model.lifecycle import SETTLED
 from swarm.records.encoding import SCHEMA, load
+from swarm.records.lookup import run_of
+from swarm.records.record import Record
 
 MAX_TEXT = 4000
 
@@ -47,6 +50,11 @@ def cells_at_work(store: Store) -> list[dict[str, Any]]:
     return [cell for cell in _handed_out(store) if _is_claimed(cell) and not owner_of(store, cell["id"])]
 
 
+def abandoned_files(store: Store) -> list[str]:
+    """Those of cells that were handed out and then given up, and which are still to do."""
+    return [name for cell in _handed_out(store) if cell["status"] == "open" for name in cell["files"]]
+
+
 def undelivered_files(store: Store, cell: dict[str, Any], since: float) -> list[str]:
     """Where neighbours may have left edits: they were given up, or bypassed the tools for subagents."""
     siblings = children_of(store, cell["parent_id"]) if cell["parent_id"] else []
@@ -76,6 +84,18 @@ def editing_progress(store: Store, cell: str) -> Iterator[Progress]:
         db.execute("REPLACE INTO cell_work VALUES (?, ?)", (cell, json.dumps(vars(progress))))
 
 
+def open_run_of(store: Store, cell: str) -> Record | None:
+    """The run of subagents that has this cell still to do. One that was never approved has no say."""
+    record = Record(store, run) if (run := run_of(store, cell)) else None
+    if record is None or not record.run.hosted or record.run.unapproved:
+        return None
+    if cell not in record.tasks or record.tasks[cell].status in SETTLED:
+        return None
+    if record.run.status == "cancelled":
+        raise Refusal("conflict", f"Run {run} was cancelled. Stop working on {cell}, or use swarm_resume.")
+    return record
+
+
 def own_cell(session: Session, bead_id: str, *, unless_owned: bool = False) -> dict[str, Any]:
     """The cell, if the caller holds its claim. This is what refuses a worker that was given up on."""
     cell = get_cell(session.store, bead_id)
@@ -84,6 +104,7 @@ def own_cell(session: Session, bead_id: str, *, unless_owned: bool = False) -> d
     if cell["status"] == "closed":
         raise Refusal("conflict", f"{cell['id']} is closed already. Stop working on it; hive_ready has more.")
     if cell["status"] == "open" or not cell["assignee"]:
+        open_run_of(session.store, cell["id"])  # which refuses, if cancelling is what ended the claim
         raise Refusal(
             "not_ready", f"You have not claimed {cell['id']}, or the claim lapsed. Call hive_start."
         )

@@ -1,23 +1,27 @@
 """One cell's work, picked out of a checkout that several subagents share. The checkout is only read."""
 
-import shutil
-import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hive.git import git, try_git
+from hive.git import try_git
 from hive.store import Store
 from mail.paths import Paths
 from mail.reservations.holds import near
 from mail.tools import holds_of
-from swarm.executors.subagents.progress import Progress, cells_at_work, progress_where, undelivered_files
+from swarm.executors.subagents.checkout import read_checkout
+from swarm.executors.subagents.progress import (
+    Progress,
+    abandoned_files,
+    cells_at_work,
+    progress_where,
+    undelivered_files,
+)
 from swarm.judge.screening import among
 from swarm.workspace import commits
-from swarm.workspace.git_settings import excludes_of
 from swarm.workspace.site import Site
 
-ACCEPTED = "refs/workspace/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
+ACCEPTED = "refs/worktree/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
 
 
 class Snapshot(NamedTuple):
@@ -26,6 +30,7 @@ class Snapshot(NamedTuple):
     own: dict[str, str]  # path -> content, as `commits.new_contents` gives it
     strays: dict[str, str]  # changed since it began, but neither the cell's nor anyone else's
     trespasses: list[str]  # the strays that its worker must answer for
+    leaks: dict[str, str]  # its own files that hold a secret, with where that is from
 
 
 def take_snapshot(store: Store, site: Site, cell: dict[str, Any], progress: Progress) -> Snapshot:
@@ -43,7 +48,7 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], progress: Prog
         else None
     )
 
-    checkout = tree_of_checkout(root)
+    checkout, withheld = read_checkout(store.repo)
     edits, changed, recent, uncommitted = (
         commits.new_contents(root, old, checkout) for old in (settled, start, found or start, committed)
     )
@@ -68,13 +73,17 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], progress: Prog
         suspect -= set(among(paths, list(map(paths.normalise, neighbours)), strays))
     trespasses = sorted(path for path in strays if path in admitted or path in suspect)
     left_out = theirs | (strays.keys() & uncommitted.keys() if has_free_rival else set())
+    # Or the next worker on such a file would be judged only on what it adds to unchecked work.
+    left_out |= set(among(paths, list(map(paths.normalise, abandoned_files(store))), edits)) - mine
 
     def commit(tree: str) -> str:
         return commits.commit_tree(root, tree, filter(None, [head]), f"Work on {cell['id']}\n", site.identity)
 
-    after = commit(commits.graft(root, settled, checkout, edits.keys() - left_out))
-    before = commit(commits.graft(root, after, start, [*own, *strays]))
-    return Snapshot(before, after, own, strays, trespasses)
+    tree = commits.graft(root, settled, checkout, edits.keys() - left_out)
+    after = commit(commits.graft(root, tree, committed, withheld) if withheld else tree)
+    before = commit(commits.graft(root, after, start, {*own, *strays} - withheld.keys()))
+    leaks = {path: source for path, source in withheld.items() if path in own}
+    return Snapshot(before, after, own, strays, trespasses, leaks)
 
 
 def _divide(
@@ -112,15 +121,3 @@ def _head_at_claim(root: Path, cell: dict[str, Any], progress: Progress) -> str 
         return commits.resolve(root, progress.base)
     before = f"--before=@{int(_claimed_at(cell))}"
     return try_git(root, "rev-list", "-1", before, "HEAD").stdout.strip() or None
-
-
-def tree_of_checkout(root: Path) -> str:
-    """What `git add -A` would commit there."""
-    index = Path(git(root, "rev-parse", "--path-format=absolute", "--git-path", "index"))
-    with tempfile.TemporaryDirectory() as folder:
-        copy, excludes = {"GIT_INDEX_FILE": f"{folder}/index"}, Path(folder, "excludes")
-        excludes.write_bytes(excludes_of(root, index.parent))
-        if index.exists():  # its timestamps save reading every file
-            shutil.copy2(index, copy["GIT_INDEX_FILE"])
-        git(root, "-c", f"core.excludesFile={excludes}", "add", "-A", env=copy)
-        return git(root, "write-tree", env=copy)
