@@ -12,7 +12,6 @@ from hive.tool import Result, Tool
 
 MAX_REQUEST_BYTES = 4_000_000
 MAX_MCP_WAIT = 50  # seconds; clients drop a call after a minute
-_WAITS = {"swarmmail_wait": "timeout_seconds", "swarmmail_reserve": "wait_seconds"}
 
 
 def is_worker() -> bool:
@@ -51,12 +50,13 @@ def call_here(tool: Tool, arguments: dict[str, Any]) -> Result:
 
 def with_short_wait(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with no wait longer than an MCP client's patience."""
-    wait = _WAITS.get(tool.name, "")
-    return arguments | {wait: min(arguments[wait], MAX_MCP_WAIT)} if wait in arguments else arguments
+    if tool.wait not in arguments:
+        return arguments
+    return arguments | {tool.wait: min(arguments[tool.wait], MAX_MCP_WAIT)}
 
 
 def may_wait(tool: Tool, arguments: dict[str, Any]) -> bool:
-    return tool.slow or bool(arguments.get("wait_seconds"))
+    return tool.slow or bool(arguments.get(tool.wait))
 
 
 def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
@@ -76,15 +76,15 @@ def to_json(result: Result) -> str:
     return json.dumps(result, separators=(",", ":"), ensure_ascii=False)
 
 
-class Client:
+class SharedConnection:
     """One MCP connection, which a client's subagents share: who is calling when a call gives no name."""
 
     def __init__(self) -> None:
-        self.joined: dict[str, None] = {}  # the names from `swarmmail_init`, in order
+        self.joined: dict[str, None] = {}  # the agents' names, in the order in which they joined
 
     def before(self, session: Session, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments to call with."""
-        if tool.name == "swarmmail_init" and self.joined and not arguments.get(AGENT_NAME):
+        if tool.joins and self.joined and not arguments.get(AGENT_NAME):
             return arguments | {AGENT_NAME: _new_name()}  # it may be a subagent, which must not be its parent
         if tool.acts and not arguments.get(AGENT_NAME):
             if len(self.joined) > 1:  # a guess could give two agents the same file
@@ -95,7 +95,7 @@ class Client:
         return arguments
 
     def after(self, session: Session, tool: Tool, result: Result) -> None:
-        if tool.name == "swarmmail_init" and not os.environ.get("SWARM_AGENT"):
+        if tool.joins and not os.environ.get("SWARM_AGENT"):
             self.joined[result[AGENT_NAME]] = None
             session.agent = next(iter(self.joined))
 

@@ -36,7 +36,7 @@ class Connection:
 
     def __init__(self, role: str) -> None:
         self.role = role
-        self.client = dispatch.Client()
+        self.shared = dispatch.SharedConnection()
         self.resources = ExitStack()
         self._session: Session | None = None
         self._flush: asyncio.Task[None] | None = None
@@ -51,14 +51,12 @@ class Connection:
         return self.role
 
     def server(self) -> Server[Any]:
-        server: Server[Any] = Server(
+        return Server(
             "hiveswarm",
             version=version("hiveswarm"),
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
         )
-        server.middleware.clear()  # it holds tracing, which exports nothing here and slows every call
-        return server
 
     async def list_tools(self, context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in tools_for(self.role_of(context))])
@@ -83,11 +81,11 @@ class Connection:
             return await _relay(tool, arguments)
         session = self.session
         session.store.refresh()
-        arguments = self.client.before(session, tool, arguments)
+        arguments = self.shared.before(session, tool, arguments)
         if dispatch.may_wait(tool, arguments):
             return await in_thread(context, session, tool, arguments)
         result = dispatch.call(session, tool, arguments)
-        self.client.after(session, tool, result)
+        self.shared.after(session, tool, result)
         return result
 
     async def _flush_soon(self, repo: Repo) -> None:

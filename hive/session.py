@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hive.errors import Refusal
 from hive.git import Folder
 from hive.repo import Repo
 from hive.store import Store
@@ -19,6 +20,12 @@ class Session:
     @property
     def name(self) -> str:
         return self.agent or self.store.repo.user
+
+    def require_own_claim(self, claimant: str | None, step: str) -> None:
+        """For a caller with a token, which may claim a cell only for itself."""
+        if claimant and claimant.strip().casefold() != self.name.casefold():
+            said = f"Your token is {self.name}'s, and cannot claim a cell for another."
+            raise Refusal("forbidden", f"{said} {step}")
 
     def acting_as(self, agent: str | None) -> "Session":
         if not agent or self.fixed:

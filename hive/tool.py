@@ -6,8 +6,12 @@ what a model reads; later ones, an `Args:` list and an `Example:` line are for p
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
+if TYPE_CHECKING:
+    from hive.session import Session
+
+Arguments = dict[str, Any]
 Result = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Result])
 
@@ -24,6 +28,10 @@ class Tool(NamedTuple):
     slow: bool
     positional: tuple[str, ...] | None
     several: bool
+    wait: str
+    joins: bool
+    closes: Callable[[Arguments], bool] | None
+    with_token: "Callable[[Session, Arguments], Arguments] | None"
 
     @property
     def name(self) -> str:
@@ -41,6 +49,10 @@ def tool(
     slow: bool = False,
     positional: tuple[str, ...] | None = None,
     several: bool = False,
+    wait: str = "",
+    joins: bool = False,
+    closes: Callable[[Arguments], bool] | None = None,
+    with_token: "Callable[[Session, Arguments], Arguments] | None" = None,
 ) -> Callable[[Function], Function]:
     """Register a tool.
 
@@ -51,10 +63,16 @@ def tool(
         slow: it may wait or run other programs, so a server gives it a thread and a store of its own.
         positional: what the subcommand takes without an option name. By default, the required arguments.
         several: the subcommand takes several cells as `id`, and changes all of them or none.
+        wait: the argument that gives the seconds to wait, which a server cuts to what its client allows.
+        joins: it registers its caller as an agent, and replies with `agent_name`.
+        closes: whether a call closes a cell. Closing an agent's last claim ends its reservations.
+        with_token: checks that a caller with a token acts only for itself, and gives the arguments to use.
     """
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, command, audience, acts, slow, positional, several)
+        TOOLS[function.__name__] = Tool(
+            function, command, audience, acts, slow, positional, several, wait, joins, closes, with_token
+        )
         return function
 
     return register

@@ -13,7 +13,7 @@ def call_as_agent(session: Session, tool: Tool, arguments: dict[str, Any]) -> Re
     """The call is a heartbeat, its reply mentions unread mail, and closing a last claim ends the holds."""
     store, name = session.store, check_in(session)
     agent = session.acting_as(name)
-    closes = tool.name == "hive_close" or (tool.name == "hive_update" and arguments.get("status") == "closed")
+    closes = tool.closes and tool.closes(arguments)
     try:
         result = _closing(agent, tool, arguments) if closes else tool.function(agent, **arguments)
     except Refusal as refusal:

@@ -14,7 +14,7 @@ PAGE = 20
 SHOWN = 5  # holds and cells of each agent
 
 
-@tool("mail init", "worker", acts=True, positional=("agent_name",))
+@tool("mail init", "worker", acts=True, positional=("agent_name",), joins=True)
 def swarmmail_init(session: Session, agent_name: str | None = None, task_description: str = "") -> Result:
     """Join under a name.
 

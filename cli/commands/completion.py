@@ -1,9 +1,12 @@
 """`swarm completion`."""
 
+import os
+
 import click
-from click.shell_completion import get_completion_class
 
 from cli.subcommands import example
+
+VARIABLE = "_SWARM_COMPLETE"  # while it is set, click prints a script or completions and runs no command
 
 _EXAMPLES = """\
 eval "$(swarm completion bash)"    # in ~/.bashrc
@@ -16,6 +19,8 @@ swarm completion fish | source     # in ~/.config/fish/config.fish"""
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
     """Print the script with which bash, zsh or fish completes commands, options, cells and runs."""
-    script = get_completion_class(shell)
-    assert script
-    print(script(context.find_root().command, {}, "swarm", "_SWARM_COMPLETE").source())
+    os.environ[VARIABLE] = f"{shell}_source"
+    try:
+        context.find_root().command.main([], "swarm", complete_var=VARIABLE)
+    finally:
+        del os.environ[VARIABLE]  # our own shell goes on to other commands

@@ -20,7 +20,7 @@ import psutil
 import uvicorn
 from mcp.server import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import RequestBodyLimitMiddleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -63,7 +63,7 @@ class Callers(Connection):
     async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
         scope = _scope(context)
         session = Session(self.session.store, scope["bearer"].name, fixed=True)
-        arguments = self.client.before(session, tool, as_itself(session, tool, arguments))
+        arguments = self.shared.before(session, tool, as_itself(session, tool, arguments))
         if FULL_WAIT_HEADER not in Request(scope).headers:
             arguments = dispatch.with_short_wait(tool, arguments)
         if not dispatch.may_wait(tool, arguments):

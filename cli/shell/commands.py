@@ -14,7 +14,7 @@ from cli import dispatch
 from cli.hubs.asking import require_short
 from cli.output import say
 from cli.shell import catalog
-from cli.tree import BRANCHES, root
+from cli.tree import BRANCHES, HubGroup, root
 from cli.typed_lines import arguments_for, words_of
 from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
 
@@ -53,9 +53,6 @@ def run_line(line: str, *, background: bool) -> Done:
         if not background:
             raise KeyboardInterrupt from None
         say("Stopped. Runs in the background go on.", err=True)
-    except click.exceptions.NoArgsIsHelpError as error:
-        say(error.format_message())
-        return Done(True)
     except click.ClickException as error:
         say(f"Error: {error.format_message()}\n{_advice(error, line)}", err=True)
     except EXPECTED as error:
@@ -98,8 +95,10 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
         raise Refusal(
             "invalid", f"`swarm {path[0]}` does not work inside the shell. Leave with `exit` first."
         )
-    else:
-        arguments = arguments_for(command, line[rest[0].start :]) if rest else []
+    elif rest:
+        arguments = arguments_for(command, line[rest[0].start :])
+    else:  # a hub shows its menu, and any other group its help
+        arguments = ["--help"] if command.no_args_is_help and not isinstance(command, HubGroup) else []
     code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=wants)
     if wants["background"] and path[-1:] and path[-1] in _STEERING and "--help" not in arguments:
         _go_on(wants)

@@ -78,7 +78,7 @@ def status_fields(cell: State, status: str) -> dict[str, Any]:
     return {"status": status, "assignee": None} if status == "open" != cell["status"] else {"status": status}
 
 
-@tool("hive close", "coordinator", acts=True, several=True)
+@tool("hive close", "coordinator", acts=True, several=True, closes=lambda arguments: True)
 def hive_close(session: Session, id: str, reason: str, force: bool = False) -> Result:
     """Close a cell.
 

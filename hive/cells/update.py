@@ -26,12 +26,31 @@ from hive.journal.operation import LAST_SECOND
 from hive.session import Session
 from hive.store import Store
 from hive.times import iso, micros, parse_when
-from hive.tool import Result, tool
+from hive.tool import Arguments, Result, tool
 
 LinkType = Literal["blocks", "related", "discovered-from", "duplicates", "supersedes"]
 
 
-@tool("hive update", "coordinator", acts=True, several=True)
+def _closes(arguments: Arguments) -> bool:
+    return arguments.get("status") == "closed"
+
+
+def _claiming_only_for_itself(session: Session, arguments: Arguments) -> Arguments:
+    if assignee := arguments.get("assignee"):
+        status = arguments.get("status") or find(session.store, arguments["id"])["status"]
+        if status == "in_progress":  # whoever such a cell is assigned to holds its claim
+            session.require_own_claim(assignee, "Give status open, and let the assignee claim it.")
+    return arguments
+
+
+@tool(
+    "hive update",
+    "coordinator",
+    acts=True,
+    several=True,
+    closes=_closes,
+    with_token=_claiming_only_for_itself,
+)
 def hive_update(
     session: Session,
     id: str,

@@ -37,7 +37,7 @@ def swarmmail_inbox(
     return records.page(rows, limit) | {"total": total} | (frame_for(session) if rows else {})
 
 
-@tool("mail wait", "worker", acts=True, slow=True)
+@tool("mail wait", "worker", acts=True, slow=True, wait="timeout_seconds")
 def swarmmail_wait(session: Session, timeout_seconds: float = 45) -> Result:
     """Wait for mail.
 

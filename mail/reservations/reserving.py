@@ -18,7 +18,7 @@ MAX_TTL = 30 * 24 * 3600
 MAX_REASON = 1_000
 
 
-@tool("mail reserve", "worker", acts=True)
+@tool("mail reserve", "worker", acts=True, wait="wait_seconds")
 def swarmmail_reserve(
     session: Session,
     paths: list[str],

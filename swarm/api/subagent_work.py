@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from hive.errors import require_range, require_text
 from hive.session import Session
-from hive.tool import Result, tool
+from hive.tool import Arguments, Result, tool
 from hive.tools import get_cell, hive_start, hive_update, owner_of
 from mail.paths import Paths
 from mail.tools import holds_of, swarmmail_reserve
@@ -25,7 +25,14 @@ MAX_CHECKPOINTS = 5
 MAX_FILES = 200
 
 
-@tool("work spawn", "coordinator", slow=True)
+def _spawning_itself(session: Session, arguments: Arguments) -> Arguments:
+    session.require_own_claim(
+        arguments.get("worker"), "Leave worker out, or give that agent a token of its own."
+    )
+    return arguments | {"worker": session.name}
+
+
+@tool("work spawn", "coordinator", slow=True, with_token=_spawning_itself)
 def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = None) -> Result:
     """Claim a cell and reserve its files for a subagent, and get the prompt to give it.
 
