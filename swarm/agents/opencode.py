@@ -22,6 +22,7 @@ from swarm.processes import Exit, own_command
 
 AGENT = "hiveswarm-headless"  # the watch plugin knows it too
 CONFIG = "OPENCODE_CONFIG_CONTENT"
+WATCH_PLUGINS = Path(__file__).with_name("opencode_watch")
 
 _READ = {
     "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
@@ -95,7 +96,7 @@ class Adapter(Turn):
 
     def _config(self, scratch: Path) -> dict[str, Any]:
         theirs = self._their_config()
-        plugins = [Path(__file__).with_name("opencode_watch.js"), *self._hook_plugins(scratch)]
+        plugins = [WATCH_PLUGINS / "version1.js", *self._hook_plugins(scratch)]
         command = [self.server["command"], *self.server["args"]]
         server = {"type": "local", "command": command, "environment": self.identity, "enabled": self.writes}
         server["timeout"] = START_SECONDS * 1000

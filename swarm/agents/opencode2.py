@@ -40,7 +40,7 @@ class Adapter(opencode.Adapter):
             "directory": os.path.realpath(self.job.cwd),
             "server": SERVER,
         }
-        watch = {"package": str(Path(__file__).with_name("opencode2_watch")), "options": options}
+        watch = {"package": str(opencode.WATCH_PLUGINS), "options": options}
         hooks = [str(plugin.parent) for plugin in self._hook_plugins(scratch)]
         server = {
             "type": "local",

@@ -66,13 +66,26 @@ class _Tools(NamedTuple):
     content: str = "content"
 
 
+_GEMINI_TOOLS = _Tools("run_shell_command", "write_file", "file_path")
 _CHAT_TOOLS = [
     _Tools("bash", "write", "filePath"),  # OpenCode 1
     _Tools("shell", "write", "path"),  # OpenCode 2 and Goose
     _Tools("bash", "create", "path", "file_text"),  # Copilot
-    _Tools("run_shell_command", "write_file", "file_path"),  # Qwen Code
+    _GEMINI_TOOLS,  # Qwen Code
     _Tools("Bash", "Write", "path"),  # Kimi Code
 ]
+
+
+def _in_clients_words(step, ask, default):
+    # A client that may only read offers neither tool, and must refuse the call.
+    offered = (tools for tools in _CHAT_TOOLS if {tools.write, tools.shell} <= set(ask.tools))
+    tools = next(offered, default)
+    if isinstance(step, Write):
+        step = Call(tools.write, **{tools.path: step.path, tools.content: step.content})
+    elif isinstance(step, Shell):
+        described = {"description": "Run it"} if tools.shell == "bash" else {}
+        step = Call(tools.shell, command=step.command, **described)
+    return step
 
 
 def _offered(tool, ask):
@@ -89,14 +102,7 @@ class Chat:
         return Ask(body["model"], history, [tool["function"]["name"] for tool in body.get("tools", [])])
 
     def answer(self, ask, step):
-        # A client that may only read offers neither tool, and must refuse the call.
-        offered = (tools for tools in _CHAT_TOOLS if {tools.write, tools.shell} <= set(ask.tools))
-        tools = next(offered, _CHAT_TOOLS[0])
-        if isinstance(step, Write):
-            step = Call(tools.write, **{tools.path: step.path, tools.content: step.content})
-        elif isinstance(step, Shell):
-            described = {"description": "Run it"} if tools.shell == "bash" else {}
-            step = Call(tools.shell, command=step.command, **described)
+        step = _in_clients_words(step, ask, _CHAT_TOOLS[0])
         if isinstance(step, Call) and "tool_call" in ask.tools and step.tool not in ask.tools:
             step = Call(
                 "tool_call", name=f"mcp__hiveswarm__{step.tool}", arguments=step.arguments
@@ -208,10 +214,7 @@ class Gemini:
         return Ask("gemini", history, tools)
 
     def answer(self, ask, step):
-        if isinstance(step, Write):
-            step = Call("write_file", file_path=step.path, content=step.content)
-        elif isinstance(step, Shell):
-            step = Call("run_shell_command", command=step.command)
+        step = _in_clients_words(step, ask, _GEMINI_TOOLS)
         if isinstance(step, Say):
             part = {"text": step.text}
         else:

@@ -1,6 +1,6 @@
 // For OpenCode 2, which loads a plugin only from a folder. It keeps a headless turn to its role, and tells the
 // runner what `opencode run` keeps to itself: retries, subagents' usage and signs of life.
-import { writeSync } from "node:fs"
+import { Report } from "./report.js"
 
 const READING = ["read", "glob", "grep"]
 const SPOKEN = ["user", "assistant", "compaction"]
@@ -10,23 +10,10 @@ const ANSWERING = /^session\.(text|reasoning|tool|compaction)\.(.*\.)?delta$/
 const wildcard = (pattern) =>
   new RegExp(`^${pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".")}$`, "s")
 
-const brief = (input) =>
-  Object.fromEntries(Object.entries(input ?? {}).map(([name, value]) => [name, String(value).slice(0, 300)]))
-
 const setup = async (ctx) => {
   const { writes, resumed, directory, server } = ctx.options
-  let told = 0
-  let phase = "starting"
+  const report = new Report()
   const tools = new Set()
-  const tell = (fields) => {
-    told = Date.now()
-    try {
-      writeSync(2, `${JSON.stringify(fields)}\n`)
-    } catch {} // A full pipe must not fail the agent's turn.
-  }
-  const enter = (next) => {
-    if (next !== phase || Date.now() - told > 1000) tell({ type: "phase", phase: (phase = next) })
-  }
 
   // `--session` makes a session that does not exist, and continues one that does in the folder where it began.
   await ctx.session.hook("prompt", async ({ sessionID }) => {
@@ -54,21 +41,21 @@ const setup = async (ctx) => {
     if (resources.every((resource) => (ruleFor(resource)?.effect ?? "allow") === "allow")) request.effect = "allow"
   })
 
-  await ctx.session.hook("model.request", () => enter("asking"))
+  await ctx.session.hook("model.request", () => report.enter("asking"))
 
   const hear = ({ id, type, data }) => {
     if (type === "session.retry.scheduled")
-      tell({ type: "retry", attempt: data.attempt - 1, wait: data.at - Date.now(), error: data.error })
+      report.tell({ type: "retry", attempt: data.attempt - 1, wait: data.at - Date.now(), error: data.error })
     else if (BILLED.test(type) && data.tokens) {
       const step = type === "session.step.ended" ? data.assistantMessageID : id
-      tell({ type: "spent", id: step, finish: data.finish, cost: data.cost, tokens: data.tokens })
+      report.tell({ type: "spent", id: step, finish: data.finish, cost: data.cost, tokens: data.tokens })
     } else if (type === "session.tool.called") tools.add(data.id)
     else if (type === "session.tool.success" || type === "session.tool.failed") tools.delete(data.id)
     // Events can arrive after the next request has gone out, so the end of a tool does not end "asking".
     const isActive = ANSWERING.test(type) || type === "session.tool.called" || type === "session.tool.progress"
-    if (isActive || (phase === "working" && !tools.size)) enter(tools.size ? "working" : "thinking")
+    if (isActive || (report.phase === "working" && !tools.size)) report.enter(tools.size ? "working" : "thinking")
   }
-  await ctx.tool.hook("execute.before", ({ tool, input }) => tell({ type: "tool_start", tool, input: brief(input) }))
+  await ctx.tool.hook("execute.before", ({ tool, input }) => report.toolStart(tool, input))
 
   const unloaded = new AbortController()
   ;(async () => {

@@ -1,22 +1,12 @@
-// Tells the runner what `opencode run` keeps to itself: retries, subagents' usage and signs of life.
-import { writeSync } from "node:fs"
+// For OpenCode 1. It tells the runner what `opencode run` keeps to itself: retries, subagents' usage and signs of life.
+import { Report } from "./report.js"
 
 const AGENT = "hiveswarm-headless"
 
 export const HiveswarmWatch = async () => {
   if (process.env.SWARM_RESTORE_ONLINE) delete process.env.npm_config_offline
-  let told = 0
-  let phase = "starting"
+  const report = new Report()
   const tools = new Set()
-  const tell = (fields) => {
-    told = Date.now()
-    try {
-      writeSync(2, `${JSON.stringify(fields)}\n`)
-    } catch {} // a full pipe must not fail the agent's turn
-  }
-  const enter = (next) => {
-    if (next !== phase || Date.now() - told > 1000) tell({ type: "phase", phase: (phase = next) })
-  }
 
   return {
     config: async (config) => {
@@ -37,21 +27,18 @@ export const HiveswarmWatch = async () => {
       if (build.model) agent.model = build.model
     },
 
-    "chat.params": async () => enter("asking"),
+    "chat.params": async () => report.enter("asking"),
 
     event: async ({ event: { type, properties: { part, status } = {} } }) => {
-      if (type === "session.status" && status.type === "retry") tell({ ...status, wait: status.next - Date.now() })
-      if (type === "message.part.delta") enter(tools.size ? "working" : "thinking")
+      if (type === "session.status" && status.type === "retry") report.tell({ ...status, wait: status.next - Date.now() })
+      if (type === "message.part.delta") report.enter(tools.size ? "working" : "thinking")
       if (type !== "message.part.updated") return
-      if (part.type === "step-finish") tell({ type: "step_finish", part })
+      if (part.type === "step-finish") report.tell({ type: "step_finish", part })
       if (part.type === "tool" && part.state.status === "running") {
-        if (!tools.has(part.id)) tell({ type: "tool_start", tool: part.tool, input: brief(part.state.input) })
+        if (!tools.has(part.id)) report.toolStart(part.tool, part.state.input)
         tools.add(part.id)
       } else if (part.type === "tool") tools.delete(part.id)
-      if (phase !== "starting") enter(tools.size ? "working" : "thinking")
+      if (report.phase !== "starting") report.enter(tools.size ? "working" : "thinking")
     },
   }
 }
-
-const brief = (input) =>
-  Object.fromEntries(Object.entries(input ?? {}).map(([name, value]) => [name, String(value).slice(0, 300)]))
