@@ -146,7 +146,7 @@ def test_two_subagents_are_two_agents_and_mail_wakes_their_parent(project, sessi
 
 def test_orchestrate_goes_from_a_task_to_a_landed_branch(model, project):
     test = "import unittest\nimport one\n\nclass Test(unittest.TestCase):\n    def test_one(self):\n"
-    project.commit({"test_one.py": f"{test}        self.assertEqual(one.ONE, 1)\n"})
+    project.commit({"test_one.py": f"{test}        self.assertTrue(one.ONE)\n", "one.py": "ONE = 2\n"})
     configure(project, gates=[f"{sys.executable} -m unittest"])
     project.swarm("setup", "opencode")
     project.git("add", ".")
