@@ -45,7 +45,7 @@ def test_a_worker_has_our_tools_and_the_instructions_and_mends_its_work(
     )
 
     def folder_in(ask):
-        return re.search(r"/\S*/tree/work", ask.results[0])[0]
+        return re.search(r"/\S*/tree/\w+", ask.results[0])[0]
 
     summary = run(project, tmp_path, plan_of("one"))
     assert [(each["status"], each["attempts"]) for each in summary["subtasks"]] == [("merged", 2)]

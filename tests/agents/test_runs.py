@@ -66,7 +66,9 @@ def script_the_host(model, plan):
 
 
 def test_orchestrate_in_opencode_ends_in_a_tested_branch_and_a_hive_that_clones(model, project, tmp_path):
-    project.commit({"test_all.py": TESTS})
+    project.commit(
+        {"test_all.py": TESTS, "add.py": "add = lambda a, b: 3\n", "double.py": "double = lambda a: 6\n"}
+    )
     configure(project, agent="opencode", gates=[f"{sys.executable} -m unittest"])
     project.swarm("setup", "opencode")
     script_the_host(model, plan_of("add", "double"))

@@ -53,9 +53,10 @@ def _gemini(url):
 
 def _qwen(url):
     env = {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": MODEL}
-    # After a turn it would ask the model what to remember, and report no usage for that.
-    memory = {"memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}}
-    return {".qwen/settings.json": _quiet("openai") | memory}, env
+    # After a turn it would ask the model what to remember and what to suggest, and report no usage for that.
+    memory = {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}
+    settings = _quiet("openai") | {"memory": memory, "ui": {"enableFollowupSuggestions": False}}
+    return {".qwen/settings.json": settings}, env
 
 
 def _copilot(url):
