@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hive.errors import Refusal
 from hive.words import spaced
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 BUSY_SECONDS = 60
 
@@ -34,6 +37,17 @@ def connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def with_utils(db: sqlite3.Connection) -> "Database":
+    """The connection, through sqlite-utils.
+
+    Hooks, short commands, MCP calls and a runner's steps use the connection itself, since importing the
+    library takes longer than a whole short command.
+    """
+    from sqlite_utils import Database
+
+    return Database(db, execute_plugins=False, recursive_triggers=False)
 
 
 def is_damage(error: sqlite3.DatabaseError) -> bool:
@@ -60,9 +74,9 @@ def set_aside(path: Path) -> Path:
 
 
 def _replace_unopenable(path: Path) -> sqlite3.Connection:
-    from hive.locks import locked
+    from filelock import FileLock
 
-    with locked(path.with_name("recovery.lock")):
+    with FileLock(path.with_name("recovery.lock")):
         try:
             return connect(path)  # another process may have replaced it meanwhile
         except sqlite3.DatabaseError as error:
@@ -118,24 +132,24 @@ def indexes_last(db: sqlite3.Connection, *tables: str) -> Iterator[None]:
 
 def migrate(db: sqlite3.Connection, schema: Schema, lock: Path) -> None:
     """Bring the tables up to date. When they are, this is one query and sqlite-utils is not imported."""
-    found = _version(db, schema)
+    found = version_of(db, schema)
     if found > schema.version:
         raise Refusal("unavailable", "A newer Hiveswarm wrote this database. Upgrade Hiveswarm to use it.")
     if found == schema.version:
         return
 
     from filelock import FileLock
-    from sqlite_utils import Database
 
     migrations = import_module(schema.module).migrations
     if not db.in_transaction:
         with FileLock(lock):  # switching to WAL does not wait for other connections
             db.execute("PRAGMA journal_mode=WAL")
     with transaction(db):
-        migrations.apply(Database(db, execute_plugins=False))
+        migrations.apply(with_utils(db))
 
 
-def _version(db: sqlite3.Connection, schema: Schema) -> int:
+def version_of(db: sqlite3.Connection, schema: Schema) -> int:
+    """How many of its migrations have run. The docs of sqlite-utils describe this table and its columns."""
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'").fetchone():
         return 0
     query = "SELECT count(*) FROM _sqlite_migrations WHERE migration_set = ?"

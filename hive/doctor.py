@@ -1,7 +1,7 @@
 """Checking the database against git, and repairing either from the other."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -28,12 +28,15 @@ class Finding(NamedTuple):
     detail: str
 
 
-def examine(repo: Repo) -> Iterator[Finding]:
-    """Run every check, and repair what can be repaired without losing anything."""
+def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Finding]:
+    """Run every check, and repair what can be repaired without losing anything.
+
+    `local` are other packages' schemas, whose rows are carried over if the database has to be replaced.
+    """
     aside_before = set(repo.state_dir.glob("damaged-*.db"))
     with closing(Store(repo)) as store:
         if not _is_sound(store.db):
-            recovery.replace_damaged(store)
+            recovery.replace_damaged(store, local)
         if aside := set(repo.state_dir.glob("damaged-*.db")) - aside_before:
             yield Finding(
                 "database", "repaired", f"It was damaged and is rebuilt. The old one is {aside.pop()}."
@@ -126,7 +129,7 @@ def _bad_lines(repo: Repo, commit: str) -> list[str]:
 
 
 def _check_index(store: Store, before: int | None) -> Finding:
-    count = store.db.execute("SELECT count(*) FROM cells").fetchone()[0]
+    count = database.with_utils(store.db).table("cells").count
     if before in (None, _digest(store)):
         return Finding("index", "ok", f"Its {count:,} cells equal a replay of the journal.")
     return Finding(

@@ -11,6 +11,11 @@ from cli.setup.sandbox import examine_sandbox
 from cli.subcommands import example, json_option
 from hive.doctor import examine
 from hive.repo import Repo
+from mail import schema
+from swarm.gateway import tokens
+from swarm.records import encoding
+
+LOCAL_SCHEMAS = (schema.SCHEMA, encoding.SCHEMA, tokens.SCHEMA)  # the journal cannot rebuild these
 
 
 @click.command("doctor", params=[json_option()], epilog=example("swarm doctor"))
@@ -21,7 +26,12 @@ def command(as_json: bool) -> None:
     """
     dispatch.require_own_hive()
     repo = Repo.find()
-    findings = [*examine(repo), *examine_guard(repo.root), *examine_sandbox(repo), *examine_clients(repo)]
+    findings = [
+        *examine(repo, LOCAL_SCHEMAS),
+        *examine_guard(repo.root),
+        *examine_sandbox(repo),
+        *examine_clients(repo),
+    ]
     rows = [finding._asdict() for finding in findings]
     is_well = all(finding.status != "failed" for finding in findings)
     if as_json:

@@ -10,6 +10,7 @@ from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.changes import catch_up_with_time
 from hive.cells.ownership import READY
 from hive.credentials import scrub
+from hive.database import with_utils
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
@@ -145,15 +146,15 @@ def _pauses(record: Record, until: float) -> Iterator[tuple[float, float]]:
 
 def _board(store: Store, only: Result | None) -> list[Result]:
     """A card is [id, title, priority, type, assignee]."""
-    db, columns = store.tables(), []
+    cells, columns = with_utils(store.tables()).table("cells"), []
     values = {"epic": only["epic_id"]} if only else {}
     for name, test in _COLUMNS.items():
-        source = f"FROM cells WHERE {test} AND {_FAMILY if only else 1}"
+        where = f"{test} AND {_FAMILY}" if only else test
         order = "born DESC" if name == "Closed" else "issue_type = 'epic', priority, born"
         card = "id, substr(json_extract(state, '$.title'), 1, 200), priority, issue_type, assignee"
-        cards = db.execute(f"SELECT {card} {source} ORDER BY {order} LIMIT {MAX_CELLS}", values)
-        total = db.execute(f"SELECT count(*) {source}", values).fetchone()[0]
-        columns.append({"name": name, "total": total, "cards": list(map(tuple, cards))})
+        rows = cells.rows_where(where, values, order_by=order, select=card, limit=MAX_CELLS)
+        cards = [tuple(row.values()) for row in rows]
+        columns.append({"name": name, "total": cells.count_where(where, values), "cards": cards})
     return columns
 
 
@@ -179,21 +180,23 @@ def _mail(store: Store, only: Result | None) -> Result:
     ours = "instr(sender, :run) OR instr(addressed, :run) OR instr(thread_id, :epic)"
     where = f"thread_id IN (SELECT thread_id FROM mail_messages WHERE {ours})" if only else "1"
     values = {"run": only["run"], "epic": only["epic_id"]} if only else {}
-    db = tables(store)
+    messages = with_utils(tables(store)).table("mail_messages")
     to = "SELECT group_concat(recipient, ', ') FROM mail_deliveries WHERE message_id = id"
-    query = f"SELECT *, ({to}) AS recipients FROM mail_messages WHERE {where} ORDER BY id DESC"
+    columns = f"*, ({to}) AS recipients"
     threads: dict[str, list[Result]] = defaultdict(list)
-    for row in db.execute(f"{query} LIMIT {MAX_MESSAGES}", values):
+    for row in messages.rows_where(where, values, order_by="id DESC", select=columns, limit=MAX_MESSAGES):
         body = scrub(row["body"])
+        if len(body) > MAX_BODY:
+            body = f"{body[:MAX_BODY]}\n[The rest: swarm mail read {row['id']}]"
         message = {
             "from": row["sender"],
             "to": (row["recipients"] or "nobody")[:200],
             "at": row["sent_at"],
             "subject": scrub(row["subject"]),
-            "body": body[:MAX_BODY] + f"\n[The rest: swarm mail read {row['id']}]" * (len(body) > MAX_BODY),
+            "body": body,
         }
         threads[row["thread_id"]].insert(0, message)
-    total = db.execute(f"SELECT count(*) FROM mail_messages WHERE {where}", values).fetchone()[0]
+    total = messages.count_where(where, values)
     return {"threads": list(threads.values()), "total": total, "left_out": max(total - MAX_MESSAGES, 0)}
 
 

@@ -13,7 +13,7 @@ from hive.tool import Result, tool
 from mail import agents
 from swarm.gateway.bearer import Bearer, hash_of, new_token
 
-SCHEMA = Schema("swarm.cluster.migrations", 1)  # databases store this name, so that module cannot move
+SCHEMA = Schema("swarm.gateway.migrations", 1, name="swarm.cluster.migrations")
 PAGE = 100
 
 _ID_LENGTH = 8

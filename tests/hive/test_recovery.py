@@ -75,8 +75,13 @@ def test_doctor_rebuilds_a_wrong_index_and_resets_followers(hive):
     assert notes(hive.store) == ["One"]
 
 
+PLAN = {"epic": {"title": "Docs"}, "subtasks": [{"title": "Write", "files": ["docs"]}]}
+
+
 def test_doctor_saves_unflushed_and_local_state_from_a_damaged_database(hive):
     hive.project.call("swarmmail_reserve", paths=["src/**"], agent_name="holder")
+    hive.project.swarm("token", "create", "visitor")
+    run = hive.project.call("swarm_run", plan=PLAN, hosted=True)["run"]
     id = hive.new("Flushed")
     hive.store.flush()
     hive.update(id, title="Not flushed")
@@ -89,6 +94,8 @@ def test_doctor_saves_unflushed_and_local_state_from_a_damaged_database(hive):
     report = json.loads(hive.project.swarm("doctor", "--json").stdout)
     assert report["checks"][0]["status"] == "repaired"
     assert hive.project.call("hive_show", id=id)["title"] == "Not flushed"
+    assert "visitor" in hive.project.swarm("token", "list").stdout
+    assert run in hive.project.swarm("orchestrate", "list").stdout
     assert (
         hive.project.refusal("swarmmail_reserve", paths=["src/a"], agent_name="other")["code"] == "conflict"
     )

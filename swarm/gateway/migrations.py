@@ -2,7 +2,7 @@
 
 from sqlite_utils import Database, Migrations
 
-migrations = Migrations("swarm.cluster.migrations")
+migrations = Migrations("swarm.cluster.migrations")  # databases store this name
 
 
 @migrations()
