@@ -28,7 +28,7 @@ def is_gone(process):
 
 def turns(bench):
     with open_session(bench.project.root) as session:
-        return Record(session.store, find_run(session.store, None)).turns
+        return Record(session.store, find_run(session.store, None)).attempts
 
 
 def usage(cost):

@@ -29,7 +29,7 @@ def test_a_host_killed_mid_attempt_costs_only_that_attempt_and_the_tree_is_a_loc
         wait_until(lambda: is_gone(worker))
         remote = run.result(120)
     assert states(remote) == [("merged", 1)] * 4
-    assert f"Two was running on {host}, which is lost" in bench.story()
+    assert f"it was running on {host}, which is lost" in bench.story()
     assert tree(bench, remote) == tree(bench, bench.run(*plan, gates=["test ! -e half"]))
 
 

@@ -10,9 +10,10 @@ from pydantic import ValidationError
 
 from hive.errors import Refusal
 from swarm.cluster.bundles import read_bundle, refs_under, write_bundle
-from swarm.cluster.messages import Gates, Order
+from swarm.cluster.messages import Order
 from swarm.config import ClusterConfig
 from swarm.gateway.client import CoordinatorClient
+from swarm.judge.running import GateRequest
 from tests.support.project import Project
 
 
@@ -39,7 +40,7 @@ def test_a_damaged_bundle_or_one_without_its_base_is_refused_and_names_nothing(p
 
 
 def test_the_scheduler_handles_an_order_without_opening_it():
-    order = Order("stay", "ticket", Gates("abc", ["true"], []), CoordinatorClient("host", 1, "hsw_secret"))
+    order = Order("stay", "ticket", GateRequest("abc", []), CoordinatorClient("host", 1, "hsw_secret"))
     look = "import pickle, sys; print(pickle.load(sys.stdin.buffer), *sys.modules)"
     seen = subprocess.check_output([sys.executable, "-c", look], input=pickle.dumps(order)).decode()
     assert "swarm.cluster.messages" in seen and "swarm.gateway.client" not in seen and "hsw_" not in seen
