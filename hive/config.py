@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 from hive.errors import Refusal
 from hive.files import read_text
@@ -10,6 +10,20 @@ from hive.repo import Repo
 
 PROJECT_FILE = "swarm.toml"
 MAX_BYTES = 1_000_000
+
+T = TypeVar("T")
+
+
+class Limits:
+    """The arguments of pydantic's `Field`, for an annotation in a module that must not import pydantic."""
+
+    def __init__(self, **limits: Any) -> None:
+        self._limits = limits
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic import Field
+
+        return handler.generate_schema(Annotated[source, Field(**self._limits)])
 
 
 def user_file() -> Path:
@@ -27,6 +41,17 @@ def read_config(repo: Repo) -> dict[str, Any]:
     for path in config_files(repo):
         merged = merge(merged, read_toml(path))
     return merged
+
+
+def read_table(repo: Repo, name: str, kind: type[T]) -> T:
+    """One table as the dataclass `kind`, checked by pydantic."""
+    table = read_config(repo).get(name, {})
+    if table == {}:  # Most projects have no such table, and importing pydantic would double a short command.
+        return kind()
+
+    from hive.validation import checked_table
+
+    return checked_table(table, kind, f"[{name}] in {' or '.join(map(str, config_files(repo)))}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -67,6 +67,7 @@ def _reminder(store: Store, name: str) -> str:
 
 
 def _wakes(store: Store) -> bool:
+    """The one key is checked by hand, since pydantic would add 90 ms to the hook that ends every turn."""
     from hive.config import read_config
 
     table = read_config(store.repo).get("mail", {})

@@ -155,10 +155,13 @@ def test_constants_can_change_after_the_fact(project, session):
     ("line", "said"),
     [
         ("half_life = 3", "Did you mean half_life_days"),
-        ("half_life_days = 0", "number from"),
-        ("exploration = nan", "number from"),
-        ("retry_scores = []", "list of numbers"),
-        ('search_by_meaning = "yes"', "true or false"),
+        ("half_life_days = 0", "half_life_days: .* greater than or equal to 0.01"),
+        ("exploration = nan", "exploration: .* or equal to"),
+        ("retry_scores = []", "retry_scores: .* at least 1"),
+        ('search_by_meaning = "yes"', "search_by_meaning: .* boolean"),
+        ("exploration = true", "exploration: .* number"),
+        ("speed_scores = [1, 0.5]", "speed_scores: .* at least 3"),
+        ("fast_minutes = 31", r"above slow_minutes. Fix it under \[learning\]"),
     ],
 )
 def test_bad_config_is_named(project, session, line, said):
