@@ -1,4 +1,8 @@
-"""Locks that the system releases when their holder dies."""
+"""The locks that filelock does not take for us. The system releases them when their holder dies.
+
+Every write takes `locked`, and every look at a run takes `try_lock`. Importing filelock would add a quarter
+to those short commands. Nor has it a shared lock on a plain file. Use filelock for any other lock.
+"""
 
 import fcntl
 import time
@@ -9,7 +13,6 @@ from pathlib import Path
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    # Not filelock: every write takes this lock, and importing that would add a quarter to a short command.
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield

@@ -23,6 +23,7 @@ from pathlib import Path
 
 import psutil
 
+from swarm import system
 from swarm.state_folder import user_state
 
 MARKS = "SWARM_OWNERS"  # space-separated, since a gate may itself run Hiveswarm
@@ -71,7 +72,7 @@ def _folders_of(owner: str) -> list[str]:
 
 @cache
 def _prlimit() -> str | None:
-    if not psutil.LINUX:
+    if not system.HAS_PRLIMIT:
         return None
     me = psutil.Process()
     try:  # a sandbox such as gVisor refuses to set it, and then no command would start

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 NESTED_STATE = "SWARM_NESTED_STATE"  # the part of it that a run inside the sandbox can write
+_GENERATION = "cache-generation"
 
 
 def xdg_folder(variable: str, default: str) -> Path:
@@ -17,3 +18,17 @@ def user_state() -> Path:
     folder = xdg_folder("XDG_STATE_HOME", ".local/state") / "hiveswarm"
     nested = Path(os.environ.get(NESTED_STATE, folder))
     return nested if nested.is_relative_to(folder) else folder
+
+
+def caches_folder(state: Path) -> Path:
+    return state / "caches"
+
+
+def cache_generation() -> str:
+    """Changes whenever the caches are freed. Installed packages may link into them, as to uv's Pythons."""
+    path = user_state() / _GENERATION
+    return path.read_text() if path.exists() else ""
+
+
+def start_cache_generation() -> None:
+    (user_state() / _GENERATION).write_text(os.urandom(8).hex())

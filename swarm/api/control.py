@@ -13,7 +13,7 @@ from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
 from swarm.workspace.commits import is_ancestor, resolve, work_refs
 from swarm.workspace.places import log_folder
-from swarm.workspace.pool import Pool
+from swarm.workspace.pool import Pool, free_caches
 
 STOP_SECONDS = 60
 
@@ -122,7 +122,8 @@ def _wind_up(record: Record, wait_seconds: float | None, *, keep_workspaces: boo
 def swarm_purge(session: Session, run: str | None = None, force: bool = False) -> Result:
     """Remove finished runs: their branch, saved attempts, logs and record. Cells, outcomes and costs stay.
 
-    With no run named, it also frees the workspaces and packages that were kept for later runs.
+    With no run named, it also frees the workspaces and packages that were kept for later runs and, if
+    no run on this machine is live, the sandbox's own package caches.
 
     A run is finished when it has completed, skipped no saved work, and its commits are on one of your
     branches. Any other is kept, unless you name it and give --force.
@@ -156,6 +157,7 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
                 _remove(store.repo, record)
         pool = Pool.of(store.repo)
         pool.evict(pool.spare())
+        free_caches()
     return {"purged": purged, "kept": kept[:100]}
 
 

@@ -1,7 +1,6 @@
 """Reading a person's file and writing it back: whole or not at all, and saved the way it was."""
 
 import codecs
-import fcntl
 import os
 import re
 import secrets
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.files import read_text
+from swarm import system
 
 
 def read(path: Path, most_bytes: int) -> bytes | None:
@@ -48,10 +48,7 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
         with draft.open("wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-            if full_sync := getattr(fcntl, "F_FULLFSYNC", None):  # on macOS, fsync stops at the drive's cache
-                with suppress(OSError):  # network drives refuse it
-                    fcntl.fcntl(file, full_sync)
+            system.flush_to_disk(file.fileno())
         if old:
             with suppress(PermissionError):
                 os.chown(draft, old.st_uid, old.st_gid)

@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from filelock import FileLock
+
 from hive.errors import Refusal
-from hive.locks import locked
 from hive.session import Session
 from hive.store import Store
 from hive.tools import get_cell
@@ -166,7 +167,7 @@ def open_checkout_site(store: Store) -> Iterator[Site]:
     repo = store.repo
     require_usable_git(repo)
     name = f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
-    with locked(repo.state_dir / f"{name}.lock"), open_site(repo, name, load_config(repo)) as site:
+    with FileLock(repo.state_dir / f"{name}.lock"), open_site(repo, name, load_config(repo)) as site:
         move_into_workspaces(site)
         try:
             yield site

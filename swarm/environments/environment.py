@@ -15,6 +15,7 @@ from swarm.environments.outputs import Outputs
 from swarm.environments.project import Project
 from swarm.environments.setup_command import SetupCommand
 from swarm.environments.templates import Template
+from swarm.state_folder import cache_generation
 
 
 @dataclass
@@ -92,7 +93,7 @@ class Environment:
                 self._store(records, variables)
             return []
         self._outside.mkdir(parents=True, exist_ok=True)
-        keys = {project.name: project.key() for project in projects}
+        keys = {project.name: files.digest(project.key(), cache_generation()) for project in projects}
         variables = activation.combine(project.variables() for project in projects)
         context.variables = activation.expand(variables)
         link_neighbours(context, [path for project in projects for path in project.inputs])

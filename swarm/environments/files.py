@@ -9,18 +9,14 @@ import re
 import shutil
 import stat
 import subprocess
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+
+from swarm import system
 
 MAX_SCRIPT_BYTES = 1_000_000
 # Merely using an environment writes these. Python checks its bytecode against the source.
 _UNWATCHED = frozenset({"__pycache__", ".lock"})
-_COPY = (
-    ("cp", "-cRPp")
-    if sys.platform == "darwin"
-    else ("cp", "-RP", "--reflink=auto", "--preserve=mode,timestamps")
-)
 
 
 def is_direct(path: Path) -> bool:
@@ -71,7 +67,9 @@ def write(path: Path, content: bytes, mode: int = 0o644) -> None:
 def copy(source: Path, target: Path) -> None:
     """A real copy, which shares blocks with the source where the file system can. Links stay links."""
     make_room(target)
-    done = subprocess.run([*_COPY, source, target], capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        [*system.COPY_COMMAND, source, target], capture_output=True, text=True, errors="replace"
+    )
     if done.returncode:
         raise OSError(f"{source} could not be copied: {done.stderr.strip()[-300:]}")
 

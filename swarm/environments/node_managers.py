@@ -4,11 +4,11 @@ import os
 import posixpath
 import re
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from swarm import system
 from swarm.environments.context import Context
 from swarm.environments.files import read_text
 
@@ -55,7 +55,7 @@ BERRY = Manager(
     ("install", "--no-immutable"),
     install_scripts=("install", "postinstall"),
 )
-_BUN_BACKEND = "--backend=clonefile" if sys.platform == "darwin" else "--backend=copyfile"
+_BUN_BACKEND = f"--backend={system.BUN_BACKEND}"
 BUN = Manager(
     "bun",
     ("bun.lock", "bun.lockb"),
@@ -125,6 +125,6 @@ def _pnpm_store(theirs: Path) -> str:
     used = re.search(r"""storeDir"?: ["']?(/.*)/v\d+""", state)
     if used and Path(used[1]).is_relative_to(Path.home()) and not Path(used[1]).is_relative_to(theirs):
         return used[1]
-    data = Path.home() / ("Library" if sys.platform == "darwin" else ".local/share")
-    home = os.environ.get("PNPM_HOME") or Path(os.environ.get("XDG_DATA_HOME") or data) / "pnpm"
+    data = os.environ.get("XDG_DATA_HOME") or Path.home() / system.DATA_FOLDER
+    home = os.environ.get("PNPM_HOME") or Path(data) / "pnpm"
     return str(Path(home) / "store")

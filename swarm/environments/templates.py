@@ -6,7 +6,8 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from hive.locks import locked
+from filelock import FileLock
+
 from swarm.environments import files
 from swarm.environments.project import Project
 
@@ -34,7 +35,8 @@ class Template:
         context, places = self._project.context, self._project.places()
         try:
             self._entry.mkdir(parents=True, exist_ok=True)
-            self._lock.enter_context(locked(self._entry / "lock"))
+            # The thread that saves the template releases it.
+            self._lock.enter_context(FileLock(self._entry / "lock", thread_local=False))
             index = json.loads(self._index.read_text())
             self.close()
             os.utime(self._entry)

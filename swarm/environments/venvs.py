@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from swarm import system
 from swarm.environments import files
 from swarm.environments.context import Context
 from swarm.environments.manifests import load, table
@@ -115,7 +116,7 @@ def variables(prefix: Path) -> dict[str, str]:
         "PATH": str(prefix / "bin"),
         "VIRTUAL_ENV": str(prefix),
         "UV_PROJECT_ENVIRONMENT": str(prefix),
-        "UV_LINK_MODE": "clone" if sys.platform == "darwin" else "copy",  # an edit must not reach uv's cache
+        "UV_LINK_MODE": system.UV_LINK_MODE,  # an edit must not reach uv's cache
     }
 
 

@@ -7,13 +7,13 @@ folder gains nothing from tools that they do not use.
 import os
 import re
 import shutil
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from swarm import system
 from swarm.sandbox.places import lies_in, make_folder
 from swarm.state_folder import xdg_folder
 
@@ -66,13 +66,13 @@ def poetry_environments() -> Path:
 
 
 def _general_cache() -> Path:
-    return xdg_folder("XDG_CACHE_HOME", "Library/Caches" if sys.platform == "darwin" else ".cache")
+    return xdg_folder("XDG_CACHE_HOME", system.CACHE_FOLDER)
 
 
 def _known(general: Path) -> list[Cache]:
     data = xdg_folder("XDG_DATA_HOME", ".local/share")
     xdg_cache = xdg_folder("XDG_CACHE_HOME", ".cache")  # Some tools use it on macOS too.
-    pnpm = "Library/pnpm" if sys.platform == "darwin" else data / "pnpm"
+    pnpm = xdg_folder("XDG_DATA_HOME", system.DATA_FOLDER) / "pnpm"
     gradle = ("caches", "daemon", "jdks", "native", "notifications", "workers", "wrapper", ".tmp")
     go_settings = ".config/go/env"
     return [

@@ -2,22 +2,22 @@
 
 import os
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from swarm import system
 from swarm.sandbox.caches import find_caches, poetry_environments
 from swarm.sandbox.places import lies_in, make_folder, personal_folders, repository_folders, temporary_folders
 from swarm.sandbox.rules import rules_for
 from swarm.sandbox.sandbox import Backend, Sandbox
-from swarm.state_folder import NESTED_STATE
+from swarm.state_folder import NESTED_STATE, caches_folder
 
 if TYPE_CHECKING:
     from swarm.sandbox.config import SandboxConfig
 
-BACKENDS: tuple[Backend, ...] = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+BACKENDS: tuple[Backend, ...] = system.SANDBOXES
 CHECK_SECONDS = 20
 
 
@@ -28,7 +28,7 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
     repository = rules_for(repository_folders(checkout, common_dir), writable=False)
     protected = repository | rules_for([*personal_folders(), poetry_environments(), state], writable=False)
-    spare = state / "caches"
+    spare = caches_folder(state)
     caches = find_caches(spare, repository, protected)
     temporary = [folder for folder in temporary_folders() if not lies_in(folder, repository)]
     sandbox = (

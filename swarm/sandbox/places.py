@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hive.git import try_git
+from swarm import system
 
 _PROTECTED_VARIABLES = (
     "XDG_CONFIG_HOME",
@@ -18,7 +19,6 @@ _PROTECTED_VARIABLES = (
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
 )
-_DARWIN_USER_TEMP_DIR, _DARWIN_USER_CACHE_DIR = 65537, 65538  # Apple's tools use these, whatever TMPDIR says.
 
 
 def make_folder(path: Path) -> Path:
@@ -36,9 +36,7 @@ def lies_in(path: Path, repository: Iterable[Path]) -> bool:
 
 
 def temporary_folders() -> list[Path]:
-    folders = ["/tmp", "/var/tmp", "/dev", tempfile.gettempdir()]
-    if sys.platform == "darwin":
-        folders += filter(None, map(os.confstr, (_DARWIN_USER_TEMP_DIR, _DARWIN_USER_CACHE_DIR)))
+    folders = ["/tmp", "/var/tmp", "/dev", tempfile.gettempdir(), *system.own_temporary_folders()]
     return [Path(folder) for folder in folders]
 
 

@@ -11,6 +11,8 @@ from swarm.sandbox.sandbox import Sandbox
 MAX_PATHS = 3
 MAX_ERRORS = 200
 _NEAR = 400  # characters between an error's words and the far end of its path
+# Conda lists every new environment here, and carries on if it cannot. A workspace's should not be listed.
+_CONDA_LIST = ".conda/environments.txt"
 
 _ERRORS = {
     "bubblewrap": "read-only file system",
@@ -45,7 +47,9 @@ def _paths_near(error: re.Match[str]) -> Iterator[str]:
 
 
 def _is_refused_by(sandbox: Sandbox, name: str) -> bool:
-    """Whether the write would have worked without the sandbox."""
+    """Whether the write is wanted, and would have worked without the sandbox."""
     path = Path(os.path.realpath(name))
+    if path == Path(os.path.realpath(Path.home() / _CONDA_LIST)):
+        return False
     nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     return not is_writable(sandbox.rules, path) and os.access(nearest, os.W_OK)

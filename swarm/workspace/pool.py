@@ -16,8 +16,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from hive.locks import locked, shared_lock, try_lock
+from hive.locks import shared_lock, try_lock
 from hive.repo import Repo
+from swarm.state_folder import caches_folder, start_cache_generation, user_state
 from swarm.workspace.places import pools_folder
 
 UNSAVED = "private/holds-work"  # while this file exists, the folder may hold the only copy of some work
@@ -41,11 +42,11 @@ class Pool:
 
     @contextmanager
     def in_use(self, max_bytes: int) -> Iterator[None]:
-        """Keep `trim` from taking leased folders, or templates that are being copied. Trim afterwards."""
+        """Keep `trim` from taking leased folders, the caches, or templates being copied. Trim afterwards."""
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
         for folder in (self._leases, self.templates):
             folder.mkdir(parents=True, exist_ok=True)
-        with shared_lock(self.folder / "in-use.lock"):
+        with shared_lock(_caches_lock()), shared_lock(self.folder / "in-use.lock"):
             yield
         if self._may_have_grown:  # measuring many packages takes seconds, which nobody should wait for
             _detach(["nice", sys.executable, "-P", "-m", __name__, str(max_bytes)], 0)
@@ -68,7 +69,7 @@ class Pool:
                 taken = self._taken()
                 existing = sorted(int(path.name) for path in self._folders())
                 # The same folder for the same job keeps the gates' packages apart from workers' installs.
-                choices = [number] * (number in existing) + existing + [number]
+                choices = [number, *existing] if number in existing else [*existing, number]
                 free = next(n for each in (choices, count()) for n in each if str(n) not in taken)
                 (self.folder / str(free)).mkdir(exist_ok=True)
                 link.symlink_to(f"../{free}")
@@ -109,23 +110,47 @@ class Pool:
                 taken[link.readlink().name] = link
         return taken
 
-    def _lock(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "leases.lock")
+    def _lock(self) -> AbstractContextManager[object]:
+        from filelock import FileLock
+
+        return FileLock(self.folder / "leases.lock").acquire(poll_interval=0.002)
 
 
 def trim(max_bytes: int) -> None:
-    """Delete what has been unused for longest, in any project, until all of it fits the cap."""
+    """Delete what has been unused for longest, in any project, until all of it fits the cap.
+
+    The stand-in caches count too. Every project installs again without them, so they go only if they fill
+    over half of the cap.
+    """
     pools = pools_folder()
     for leftover in pools.glob("trash-*"):
         subprocess.run(_remover(leftover), check=False)
     spare = {path: pool for pool in map(Pool, pools.glob("[0-9a-f]*")) for path in pool.spare()}
-    total = _bytes_in(pools)
+    total, caches = _bytes_in(pools), _bytes_in(caches_folder(user_state()))
+    if total + caches > max_bytes and caches > max_bytes // 2 and free_caches():
+        caches = 0
+    total += min(caches, max_bytes // 2)  # if a live run holds more, its own trim frees them
     for path in sorted(spare, key=_last_used):
         if total <= max_bytes:
             return
         size = _bytes_in(path)
         if spare[path].evict([path]):
             total -= size
+
+
+def free_caches() -> bool:
+    """Delete the caches that stand in for the person's, unless a run on this machine is live."""
+    caches = caches_folder(user_state())
+    with try_lock(_caches_lock()) as is_idle:
+        if is_idle and any(caches.glob("*")):
+            start_cache_generation()
+            pools_folder().mkdir(mode=0o700, exist_ok=True)
+            discard(caches)
+        return is_idle
+
+
+def _caches_lock() -> Path:
+    return user_state() / "caches.lock"
 
 
 def discard(path: Path) -> None:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from hive.errors import Refusal
 from hive.git import git, try_git
-from hive.locks import try_lock
 from hive.private import private_folder
 from hive.repo import Repo
 from hive.secrets import ProjectSecrets, Secrets, remember_env_files
@@ -110,8 +109,13 @@ def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = No
 
 @contextmanager
 def _port_block() -> Iterator[int]:
+    from filelock import FileLock, Timeout
+
     for block in count():
-        with try_lock(user_state() / "ports" / f"{block}.lock") as held:
-            if held:
-                yield FIRST_PORT + block % 40 * PORTS_PER_RUN
-                return
+        try:
+            held = FileLock(user_state() / "ports" / f"{block}.lock", thread_local=False).acquire(timeout=0)
+        except Timeout:
+            continue
+        with held:
+            yield FIRST_PORT + block % 40 * PORTS_PER_RUN
+            return

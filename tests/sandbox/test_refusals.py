@@ -43,3 +43,9 @@ def test_other_causes_are_not_blamed_on_the_sandbox(home):
     assert "outside the workspace" in refused_writes(
         replace(sandbox, backend="bubblewrap"), "touch: cannot touch '../file': Read-only file system"
     )
+
+
+def test_condas_list_of_environments_is_refused_in_silence(home):
+    said = f'Error opening for writing "{home}/.conda/environments.txt": Read-only file system'
+    assert not refused_writes(Sandbox("bubblewrap"), said)
+    assert "other.txt" in refused_writes(Sandbox("bubblewrap"), said.replace("environments", "other"))

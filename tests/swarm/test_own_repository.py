@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from hive.repo import Repo
+from swarm.state_folder import caches_folder, user_state
 from swarm.workspace.places import pools_folder
 from swarm.workspace.pool import Pool, trim
 from tests.support.programs import need
@@ -161,6 +162,29 @@ def test_the_cap_on_disk_takes_the_oldest_and_never_unsaved_work(bench, project)
     bench.run(step("b", "touch b"))
     wait_until(lambda: not pool.spare())
     assert (pool.tree_of(asked["run"], 1) / "a").exists()
+
+
+def test_the_caches_are_freed_when_no_run_is_live_and_what_used_them_is_set_up_again(bench, project):
+    caches = caches_folder(user_state())
+    bench.config('worktree.setup = "echo >> $OUT/setups"')
+    ask = json.dumps({"status": "blocked", "reason": "Which?"})
+    asked = bench.run(step("a", f"touch a; echo '{ask}'"))
+    (caches / "big").write_bytes(b"x" * 2_000_000)
+    with Pool(pools_folder() / "0ther").in_use(0):
+        bench.command("purge")
+        trim(1_000_000)
+    trim(100_000_000)
+    assert (caches / "big").exists()
+    bench.command("purge")
+    assert not caches.exists()
+
+    (bench.out / "setups").unlink()
+    bench.command("answer", asked["subtasks"][0]["id"], "That one")
+    bench.command("resume", code=None)
+    assert bench.read("setups")
+    (caches / "big").write_bytes(b"x" * 2_000_000)
+    trim(1_500_000)
+    assert not caches.exists()
 
 
 @pytest.mark.parametrize("state", [".local/state", "Library/Application Support"], ids=["Linux", "macOS"])
