@@ -48,11 +48,12 @@ def call_here(tool: Tool, arguments: dict[str, Any]) -> Result:
         return call(session, tool, arguments)
 
 
-def with_short_wait(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+def with_short_wait(tool: Tool, arguments: dict[str, Any], status_wait: int = MAX_MCP_WAIT) -> dict[str, Any]:
     """The arguments, with no wait longer than an MCP client's patience."""
     if tool.wait not in arguments:
         return arguments
-    return arguments | {tool.wait: min(arguments[tool.wait], MAX_MCP_WAIT)}
+    limit = status_wait if tool.name == "swarm_status" else MAX_MCP_WAIT
+    return arguments | {tool.wait: min(arguments[tool.wait], limit)}
 
 
 def may_wait(tool: Tool, arguments: dict[str, Any]) -> bool:

@@ -34,9 +34,10 @@ PROGRESS_SECONDS = 5  # clients give up on a call that stays silent for a minute
 class Connection:
     """One client. The session opens on the first call, so a missing repository is a refusal, not a crash."""
 
-    def __init__(self, role: str) -> None:
+    def __init__(self, role: str, status_wait: int = dispatch.MAX_MCP_WAIT) -> None:
         self.role = role
         self.shared = dispatch.SharedConnection()
+        self.status_wait = status_wait
         self.resources = ExitStack()
         self._session: Session | None = None
         self._flush: asyncio.Task[None] | None = None
@@ -76,7 +77,7 @@ class Connection:
         )
 
     async def call(self, context: ServerRequestContext[Any], tool: Tool, arguments: dict[str, Any]) -> Result:
-        arguments = dispatch.with_short_wait(tool, arguments)
+        arguments = dispatch.with_short_wait(tool, arguments, self.status_wait)
         if dispatch.is_remote():
             return await _relay(tool, arguments)
         session = self.session
@@ -144,8 +145,8 @@ async def in_thread(
         cancelled.set()
 
 
-def serve(role: str) -> None:
-    connection = Connection(role)
+def serve(role: str, status_wait: int) -> None:
+    connection = Connection(role, status_wait)
     server = connection.server()
 
     async def run() -> None:

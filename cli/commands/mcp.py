@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from cli.dispatch import is_worker
+from cli.dispatch import MAX_MCP_WAIT, is_worker
 from cli.registry import ROLES
 from cli.subcommands import example
 from hive.errors import Refusal
@@ -16,6 +16,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command("mcp", epilog=example("swarm mcp --role coordinator\nswarm mcp --http --port 8765"))
 @click.option(
     "--role", type=click.Choice(list(ROLES)), default="all", help="Which tools to offer. Default: all."
+)
+@click.option(
+    "--status-wait",
+    type=click.IntRange(1, 86_400),
+    default=MAX_MCP_WAIT,
+    metavar="SECONDS",
+    help=f"How long swarm_status may wait. Keep it under the client's tool timeout. Default: {MAX_MCP_WAIT}.",
 )
 @click.option("--http", is_flag=True, help="Serve over HTTP, to agents with a token from `swarm token`.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Listen here. Default: 127.0.0.1.")
@@ -29,6 +36,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def command(
     context: click.Context,
     role: str,
+    status_wait: int,
     http: bool,
     host: str,
     port: int,
@@ -45,8 +53,10 @@ def command(
                 raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
         from cli.server import serve
 
-        serve("worker" if is_worker() else role)
+        serve("worker" if is_worker() else role, status_wait)
         return
+    if context.get_parameter_source("status_wait") is not ParameterSource.DEFAULT:
+        raise click.UsageError("--status-wait is for one client's own server. Leave it out with --http.")
     if key and not cert:
         raise click.UsageError("--key needs --cert.")
     if is_worker():

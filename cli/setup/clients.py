@@ -18,7 +18,7 @@ from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
 from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks, opencode_plugin
-from swarm.agents.base import SERVER
+from swarm.agents.base import SERVER, TOOL_SECONDS
 from swarm.agents.codex import SERVER_SETTINGS
 from swarm.agents.known import HOST
 from swarm.agents.places import COMMAND, HOOK_FILES, project_folder, user_folder
@@ -26,7 +26,11 @@ from swarm.agents.turn import START_SECONDS
 from swarm.editing import files
 from swarm.processes import own_command
 
-_SERVE = ["mcp", "--role", "coordinator"]
+# Each client waits TOOL_SECONDS for a call. OpenCode 2 has that from our plugin, and version 1 waits for as
+# long as the server reports progress.
+_STATUS_WAIT = str(TOOL_SECONDS - 300)
+_SERVE = ["mcp", "--role", "coordinator", "--status-wait", _STATUS_WAIT]
+_NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_revise", "swarm_retry", "swarm_skip")
 _OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
 # Codex hides its environment from a server, and the runner that ours starts needs this much of it.
@@ -69,14 +73,15 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
         yield _markdown(folder / "commands" / f"{name}.md", given)
     for name, given in _prompts("agents"):
         rules = {} if given["writes"] else {"edit": "deny", "bash": "deny", "task": "deny"}
-        rules[f"{SERVER}_swarm_run"] = "deny"
+        rules |= {f"{SERVER}_{tool}": "deny" for tool in _NOT_FOR_SUBAGENTS}
         yield _markdown(folder / "agents" / f"{name}.md", given, mode="subagent", permission=rules)
 
 
 def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
     own_file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
     server = {"type": "stdio", "command": command[0], "args": [*command[1:], *_SERVE]}
-    yield JsonFile(root / ".mcp.json" if root else own_file, "mcpServers", server)
+    timeout = {"timeout": TOOL_SECONDS * 1000}  # It outranks a shorter MCP_TOOL_TIMEOUT of the user's.
+    yield JsonFile(root / ".mcp.json" if root else own_file, "mcpServers", server | timeout)
     enabled = "enabledMcpjsonServers" if root else ""
     yield JsonFile(folder / HOOK_FILES["claude"], hooks=client_hooks("claude", command), listed_in=enabled)
     for name, given in _prompts("commands"):
@@ -84,7 +89,7 @@ def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Ent
         more = {"argument-hint": given.get("hint", ""), "allowed-tools": tools}
         yield _markdown(folder / "commands" / f"{name}.md", given, **more)
     for name, given in _prompts("agents"):
-        barred = {"disallowedTools": f"mcp__{SERVER}__swarm_run"}
+        barred = {"disallowedTools": ", ".join(f"mcp__{SERVER}__{tool}" for tool in _NOT_FOR_SUBAGENTS)}
         allowed = {} if given["writes"] else {"tools": f"Read, Glob, Grep, mcp__{SERVER}"}
         yield _markdown(folder / "agents" / f"{name}.md", given, name=name, **barred, **allowed)
 
@@ -121,7 +126,8 @@ def _codex_provider_keys() -> list[str]:
 
 
 def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
-    table = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
+    text = Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8")
+    table = tomllib.loads(text.replace("$STATUS_WAIT", _STATUS_WAIT))
     program = command_for_configs()
     return [(name, as_hub(name, own, program) if name in HUBS else own) for name, own in table[kind].items()]
 

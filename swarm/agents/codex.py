@@ -10,7 +10,7 @@ from typing import Any
 from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks
-from swarm.agents.base import SERVER, Usage
+from swarm.agents.base import SERVER, TOOL_SECONDS, Usage
 from swarm.agents.codex_profile import Profile
 from swarm.agents.places import project_folder, user_folder
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
@@ -27,7 +27,7 @@ _RETRY_DELAY = re.compile(rf"{_RETRY_LOG}.* delay=(\d+(?:\.\d+)?)s .*http_status
 # Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
 SERVER_SETTINGS = {
     "startup_timeout_sec": START_SECONDS,
-    "tool_timeout_sec": 3600,
+    "tool_timeout_sec": TOOL_SECONDS,
     "default_tools_approval_mode": "approve",  # or a call is cancelled when there is nobody to ask
 }
 

@@ -15,7 +15,7 @@ from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.places import log_folder, turn_log
 
 
-@tool("orchestrate diff", "all", slow=True, positional=("subtask",))
+@tool("orchestrate diff", "coordinator", slow=True, positional=("subtask",))
 def swarm_diff(session: Session, subtask: str | None = None) -> Result:
     """A subtask's change: as merged, or else as last saved.
 

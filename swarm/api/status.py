@@ -7,16 +7,15 @@ from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import children_of, resolve_id
 from swarm.api.plans import plan_of
-from swarm.api.summary import paged, summarise
+from swarm.api.summary import paged, summarise, waiting_because
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run, run_ids, run_of
 from swarm.records.record import Record
 
-MAX_WAIT_SECONDS = 50  # clients give up on a call after a minute
 _CELL_STATUS = {"open": "pending", "in_progress": "running"}
 
 
-@tool("work status", "coordinator", slow=True, positional=("run",))
+@tool("work status", "coordinator", slow=True, wait="wait_seconds", positional=("run",))
 def swarm_status(
     session: Session,
     run: str | None = None,
@@ -29,7 +28,7 @@ def swarm_status(
     Args:
         run: By default, the latest.
         epic_id: The run of this epic or, if it has none, the progress of its cells.
-        wait_seconds: How long to wait for it. A call waits 50 at most.
+        wait_seconds: How long to wait for it. Over MCP it is cut to the server's --status-wait.
         offset: Skip this many subtasks. A reply lists 100.
 
     Example:
@@ -43,10 +42,11 @@ def swarm_status(
         if (run := run_of(store, epic_id)) is None:
             return paged(_progress_of_cells(session, epic_id), offset)
     record = Record(store, find_run(store, run))
-    deadline = time.monotonic() + min(wait_seconds, MAX_WAIT_SECONDS)
-    asking = len(record.with_status("blocked", "awaiting_approval"))
+    deadline = time.monotonic() + wait_seconds
     while time.monotonic() < deadline and not record.run.hosted and true_status(record) == "running":
-        if len(record.with_status("blocked", "awaiting_approval")) > asking or session.cancelled.wait(0.1):
+        # A question counts even if it came before this call, since the caller may not have seen it.
+        has_news = record.with_status("blocked", "awaiting_approval") or waiting_because(record)
+        if has_news or session.cancelled.wait(0.1):
             break
         record.reload()
     return paged(summarise(record), offset)

@@ -7,6 +7,7 @@ import os
 from mcp import Client, StdioServerParameters
 
 from cli import dispatch
+from cli.registry import find_tool
 from hive.tool import TOOLS
 from hive.tools import claims_of, hive_create, hive_ready, hive_start
 from tests.support.project import SWARM
@@ -71,6 +72,9 @@ def test_a_name_from_the_runner_cannot_be_overridden(project):
 def test_a_wait_over_mcp_stays_inside_a_clients_time_limit():
     asked = dispatch.with_short_wait(TOOLS["swarmmail_wait"], {"timeout_seconds": 3600})
     assert asked["timeout_seconds"] < 60
+    status = find_tool("swarm_status", "coordinator"), {"wait_seconds": 3600}
+    assert dispatch.with_short_wait(*status)["wait_seconds"] < 60
+    assert dispatch.with_short_wait(*status, 3300)["wait_seconds"] == 3300
 
 
 def test_any_call_keeps_a_claim_alive_and_most_write_nothing(session, clock, alice):

@@ -109,7 +109,7 @@ def opencode2(model, monkeypatch):
 
 
 @contextmanager
-def opencode_server(project):
+def opencode_server(project, seconds=240):
     """The server behind OpenCode's terminal interface. Yields a function that posts to it."""
     command = ["opencode", "serve", "--hostname", "127.0.0.1", "--port", "0"]
     env = os.environ | {"PWD": str(project.root), "OPENCODE_SERVER_PASSWORD": "dummy"}
@@ -122,7 +122,9 @@ def opencode_server(project):
         url = next(found[0] for line in server.stdout if (found := re.search(r"http://127\S+", line)))
 
         def post(path, body):
-            with urlopen(Request(url + path, json.dumps(body).encode(), headers), timeout=240) as response:
+            with urlopen(
+                Request(url + path, json.dumps(body).encode(), headers), timeout=seconds
+            ) as response:
                 return json.loads(response.read() or "null")
 
         yield post
@@ -140,7 +142,7 @@ def trust(home, project):
         config.write(f'\n[projects."{project.root}"]\ntrust_level = "trusted"\n')
 
 
-def host(project, *argv):
+def host(project, *argv, seconds=240):
     """Run a client in the project, as its user would. Returns what it printed."""
     done = subprocess.run(
         argv,
@@ -149,7 +151,7 @@ def host(project, *argv):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=seconds,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

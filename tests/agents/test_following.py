@@ -1,0 +1,62 @@
+"""A coordinator in a real client follows a run, and steers it."""
+
+import os
+import re
+
+import pytest
+
+from tests.agents.test_runs import DONE, configure, plan_of, reply_in
+from tests.support.clients import host, opencode_server, trust
+from tests.support.model_server import Call, Say
+
+# Set it to 1800 to follow a run of half an hour, which passes every client's own limit on a call.
+RUN_SECONDS = int(os.environ.get("FOLLOWED_RUN_SECONDS", "3"))
+WORK = f"for _ in $(seq {RUN_SECONDS}); do sleep 1; echo working >&2; done; echo 1 >one.txt"
+TASK = "swarm Add arithmetic"
+
+
+def orchestrate(project, home, client):
+    project.swarm("setup", client.removesuffix("2"))
+    trust(home, project)
+    seconds = RUN_SECONDS + 240
+    if client == "opencode2":
+        with opencode_server(project, seconds) as post:
+            id = post("/api/session", {"title": "Host"})["data"]["id"]
+            post(f"/api/session/{id}/command", {"name": "orchestrate", "text": TASK})
+            post(f"/api/experimental/session/{id}/wait", {})
+        return
+    argv = {
+        "opencode": ["run", "--title", "Host", "--command", "orchestrate", *TASK.split()],
+        "claude": ["-p", f"/orchestrate {TASK}"],
+        "codex": ["exec", f"$orchestrate {TASK}"],
+    }
+    host(project, client, *argv[client], seconds=seconds)
+
+
+def follow(model, summary):
+    """Wait for as long as the installed prompt says."""
+    seconds = int(re.search(r"the run and wait_seconds (\d+)", model.asks[-1].text)[1])
+    assert seconds > 1800
+    while summary["status"] == "running":
+        summary = reply_in((yield Call("swarm_status", run=summary["run"], wait_seconds=seconds)))
+    return summary
+
+
+@pytest.mark.parametrize("client", ["opencode", "opencode2", "claude", "codex"])
+def test_a_run_is_followed_in_one_call(model, project, home, client, request, monkeypatch):
+    if client == "opencode2":
+        request.getfixturevalue("opencode2")
+    monkeypatch.setenv("MCP_TOOL_TIMEOUT", "1000")  # a limit of the user's, for Claude Code's other servers
+    slow = {"command": ["sh", "-c", f"{WORK}; echo '{DONE.text}'"]}
+    configure(project, {"slow": slow}, agent="slow", gates=["test -f one.txt"], timeout=RUN_SECONDS + 240)
+
+    def coordinator():
+        yield from follow(model, reply_in((yield Call("swarm_run", plan=plan_of("one")))))
+        yield Say("It has ended.")
+
+    model.on("Coordinate a Hiveswarm run", coordinator)
+    orchestrate(project, home, client)
+
+    turns = [ask for ask in model.asks if ask.tools]
+    assert [reply_in(result)["status"] for result in turns[-1].results] == ["running", "completed"]
+    assert len(turns) == 3
