@@ -74,7 +74,7 @@ def _paths(typed: str) -> Choices:
     folder, slash, name = typed.rpartition("/")
     with os.scandir(os.path.expanduser(folder + slash) or ".") as found:
         entries = [each for each in islice(found, MAX_FILES) if name[:1] == "." or each.name[0] != "."]
-    names = sorted(each.name + "/" * each.is_dir() for each in entries)
+    names = sorted(f"{each.name}/" if each.is_dir() else each.name for each in entries)
     return {folder + slash + each: "" for each in matching(name, dict.fromkeys(names, ""))}
 
 

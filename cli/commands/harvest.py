@@ -20,7 +20,7 @@ def export(file: Path | None, force: bool) -> None:
 
     refuse_workers("harvest-context export")
     if file and file.exists() and not (force and file.is_file()):
-        step = ", or add --force" * file.is_file()
+        step = ", or add --force" if file.is_file() else ""
         raise Refusal("conflict", f"{file} exists. Name another file{step}.")
     with dispatch.session_here() as session:
         result = memory_export(session)

@@ -131,7 +131,7 @@ def _unknown(word: str, *, is_prose: bool) -> Refusal:
     word = word.lower()[:80]
     inside = [catalog.as_typed(f"{name} {word}") for name in BRANCHES if word in catalog.children((name,))]
     hint = f" Did you mean {' or '.join(inside[:3])}?" if inside else did_you_mean(word, catalog.FIRST_WORDS)
-    task = " To have a task done, put `/orchestrate swarm` before it." * is_prose
+    task = " To have a task done, put `/orchestrate swarm` before it." if is_prose else ""
     return Refusal("not_found", f"There is no command {word!r}.{hint} `help` lists them.{task}")
 
 
@@ -139,8 +139,10 @@ def _advice(error: click.ClickException, line: str) -> str:
     if {">", ">>", "|"} & {word.raw for word in words_of(line)}:
         return "For pipes and redirection, start the line with `!swarm`."
     context = getattr(error, "ctx", None)
-    quotes = "If it is part of your text, put the text in quotes. " * isinstance(error, click.NoSuchOption)
-    return f"{quotes}See `help{context.command_path.removeprefix('swarm') if context else ''}`."
+    see_help = f"See `help{context.command_path.removeprefix('swarm') if context else ''}`."
+    if isinstance(error, click.NoSuchOption):
+        return f"If it is part of your text, put the text in quotes. {see_help}"
+    return see_help
 
 
 def _overview() -> str:

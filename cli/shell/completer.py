@@ -28,7 +28,7 @@ class ShellCompleter(Completer):
         if equals:
             words.append(Word(option, option, last.start))
         typed = value if equals else last.text.lstrip("\"'")
-        start = len(last.raw) - len(option + equals) * bool(equals)
+        start = len(last.raw) - len(option + equals) if equals else len(last.raw)
         for found, about in self._choices(words, typed, complete_event.completion_requested).items():
             yield Completion(quoted(found), -start, display=found, display_meta=about)
 

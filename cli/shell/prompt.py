@@ -134,7 +134,8 @@ class Shell:
                 self.approvals[news.run] = news.next
 
     def _next(self, step: str) -> StyleAndTextTuples:
-        return [("class:hint", "Next: "), ("", one_line(step) + " TEXT" * step.endswith(" "))]
+        placeholder = " TEXT" if step.endswith(" ") else ""
+        return [("class:hint", "Next: "), ("", one_line(step) + placeholder)]
 
     def _print(self, parts: StyleAndTextTuples) -> None:
         app = self.session.app

@@ -96,14 +96,15 @@ class RunWatcher(threading.Thread):
         unread = mailbox["unread"] if (mailbox := agents.find(store, name)) else 0
         today = [turn for run in statuses for turn in self._records[run].attempts if turn.started >= midnight]
         spent = cost_of(today + other_attempts(store, midnight))
-        is_part = bool(spent["cost_usd"] and "unpriced_turns" in spent)
+        or_more = "+" if spent["cost_usd"] and "unpriced_turns" in spent else ""
+        progress = f" ({merged}/{planned})" if planned else ""
         self.toolbar = [
-            ("good" * bool(running), f"{len(running)} running" + f" ({merged}/{planned})" * bool(planned)),
+            ("good" if running else "", f"{len(running)} running{progress}"),
             *([("asks", f"{waiting} waiting for you")] if waiting else []),
             ("", f"{hive_stats(Session(store))['ready']:,} ready"),
             *self._sharing(store),
-            ("asks" * bool(unread), f"{unread:,} unread"),
-            ("", f"spent today: {cost({'cost_usd': spent['cost_usd']})}" + "+" * is_part),
+            ("asks" if unread else "", f"{unread:,} unread"),
+            ("", f"spent today: {cost({'cost_usd': spent['cost_usd']})}{or_more}"),
         ]
         store.flush()
         self.has_looked.set()

@@ -50,7 +50,7 @@ def clean_files(store: Store, name: str, files: Iterable[str] | None) -> list[st
             if relative.split("/")[0] == "..":
                 step = "Give a path relative to its top folder."
                 raise Refusal("invalid", f"{file[:200]!r} in {name} is outside this checkout. {step}")
-            file = relative + "/" * file.endswith("/")
+            file = f"{relative}/" if file.endswith("/") else relative
         cleaned.append(file)
     return list(dict.fromkeys(cleaned))
 

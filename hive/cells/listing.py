@@ -114,7 +114,7 @@ def _find(
     if values:
         total = store.db.execute(f"SELECT count(*) FROM {source} WHERE {where}", values).fetchone()[0]
     else:
-        total = _count(store, " AND ".join(counted + ["ready"] * ready))
+        total = _count(store, " AND ".join([*counted, "ready"] if ready else counted))
         total -= count_ready_but_owned(store, " AND ".join(counted)) if ready else 0
     if text:
         rows, following = _best_matches(store, f"{source} WHERE {where}", values, limit, cursor)

@@ -85,8 +85,9 @@ def checked_tags(information: str, tags: list[str]) -> list[str]:
 def find_row(db: sqlite3.Connection, id: str) -> sqlite3.Row:
     """A memory by its id, or by enough of the start of it."""
     start = "mem-" + id.strip().lower().removeprefix("mem-")
+    end = f"{start}~" if len(start) > len("mem-ab") else start  # a shorter start would match too many
     query = f"SELECT * FROM learning_memories WHERE id BETWEEN ? AND ? AND {ALIVE} LIMIT 5"
-    rows: list[sqlite3.Row] = db.execute(query, (start, start + "~" * (len(start) > 6))).fetchall()
+    rows: list[sqlite3.Row] = db.execute(query, (start, end)).fetchall()
     if not rows:
         raise Refusal("not_found", f"There is no memory {id[:40]!r}. `swarm memory list` shows the ids.")
     if len(rows) > 1:

@@ -30,7 +30,8 @@ def _rule(session: Session, verdict: str, pattern: str, reason: str, new: bool =
         require_text("pattern", pattern, MAX_NAME)
         name = strategy_name(pattern)
     else:
-        _, name = known_pattern(store, pattern, " --new adds one." * (verdict in ("promote", "deprecate")))
+        step = " --new adds one." if verdict in ("promote", "deprecate") else ""
+        _, name = known_pattern(store, pattern, step)
     data = {"pattern": name, "verdict": verdict, "reason": reason.strip(), "at": store.now()}
     store.record(VERDICT, "pattern", data, session.name)
     found, name = known_pattern(store, name)

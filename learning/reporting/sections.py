@@ -38,7 +38,9 @@ def sections_of(report: Result) -> list[Section]:
 
 
 def standing(pattern: Result) -> str:
-    return f"{pattern['maturity']}{' (by a person)' * ('verdict' in pattern)}{', AVOID' * pattern['avoid']}"
+    by_person = " (by a person)" if "verdict" in pattern else ""
+    warning = ", AVOID" if pattern["avoid"] else ""
+    return f"{pattern['maturity']}{by_person}{warning}"
 
 
 def _pattern(row: Result) -> dict[str, str]:
@@ -52,7 +54,7 @@ def _result(row: Result, what: str, tries: str) -> dict[str, str]:
         what: row["name"],
         tries: f"{row['tries']:,}",
         "success": f"{row['success_rate']:.0%}",
-        "cost": "unknown" if cost is None else f"{'at least ' * bool(row['unpriced'])}${cost:,.2f}",
+        "cost": "unknown" if cost is None else f"{'at least ' if row['unpriced'] else ''}${cost:,.2f}",
         "per_success": "-" if each is None else f"${each:,.2f}",
     }
 

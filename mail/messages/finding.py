@@ -49,7 +49,10 @@ def swarmmail_search(
         records.index_words(session.store)
         source, order = "mail_words(:words) w JOIN mail_messages m ON m.id = w.rowid", "w.rowid"
     wanted = [VISIBLE, f"{order} < :before"]
-    wanted += ["m.sender = :sender"] * bool(sender) + ["m.thread_id = :thread"] * bool(thread_id)
+    if sender:
+        wanted.append("m.sender = :sender")
+    if thread_id:
+        wanted.append("m.thread_id = :thread")
     given = records.viewer(session, agents.check_in(session))
     given |= {"words": words, "sender": sender, "thread": thread_id, "limit": limit + 1}
     rows = tables(session.store).execute(

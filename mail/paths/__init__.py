@@ -11,7 +11,7 @@ from hive.errors import Refusal, require_text
 from hive.repo import Repo
 from mail.paths import braces
 from mail.paths.links import Walk, widened
-from mail.paths.patterns import BELOW, Pattern, Shape, common_path, is_named
+from mail.paths.patterns import BELOW, PathPattern, Shape, common_path, is_named
 from mail.paths.segments import Glob, unescape
 from mail.paths.spelling import Worktrees, is_wild, looks_like_file
 
@@ -22,7 +22,7 @@ _MAX_REMEMBERED = 50_000
 class Paths:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
-        self._parsed: dict[str, Pattern] = {}
+        self._parsed: dict[str, PathPattern] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Paths, (self.repo,), {"ignores_case": self.ignores_case}
@@ -118,10 +118,10 @@ class Paths:
         """What every covered path starts with, once a slash is added to the path."""
         return (self._parsed.get(pattern) or self._parse(pattern)).prefix
 
-    def _parse(self, pattern: str) -> Pattern:
+    def _parse(self, pattern: str) -> PathPattern:
         if len(self._parsed) > _MAX_REMEMBERED:
             self._parsed.clear()
-        parsed = self._parsed[pattern] = Pattern(self.key(pattern), self.ignores_case)
+        parsed = self._parsed[pattern] = PathPattern(self.key(pattern), self.ignores_case)
         return parsed
 
     def _shared(self, a: Shape, b: Shape) -> str | None:

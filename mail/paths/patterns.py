@@ -18,7 +18,7 @@ _STAR = parse("*", False)
 BELOW: Shape = (_STAR, None)  # one segment or more
 
 
-class Pattern:
+class PathPattern:
     def __init__(self, text: str, fold: bool) -> None:
         self.shapes = [_shape(one, fold) for one in braces.expand(text)]
         globs = {part for shape in self.shapes for part in shape if isinstance(part, Glob)}

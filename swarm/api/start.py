@@ -122,7 +122,9 @@ def require_agents(router: Router, workflow: Workflow, cluster: str | None, *, p
         router.check()
         return
     reviews = bool(workflow.find(Review) or workflow.find(Verify))
-    here = [router.first_tier("planner")] * plans + [router.first_tier("reviewer")] * reviews
+    here = [router.first_tier("planner")] if plans else []
+    if reviews:
+        here.append(router.first_tier("reviewer"))
     try:
         router.check_tiers(here)
     except Refusal as refusal:

@@ -34,7 +34,9 @@ class PythonProject(Project):
         self.requirement_files = [p for p in context.manifests if _requirements_folder(p) in self.folders]
         names = ("pyproject.toml", *PYTHON_SETTINGS)
         inputs = [path for name in self.folders for path in context.present(name, *names)]
-        inputs += [lock] if lock else self.requirement_files + [self.conda_file] * bool(self.conda_file)
+        inputs += [lock] if lock else self.requirement_files
+        if self.conda_file and not lock:
+            inputs.append(self.conda_file)
         super().__init__(context, folder, inputs, lock)
         self.uses_template = self.manager != "uv" and not self.is_conda
 

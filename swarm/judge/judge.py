@@ -70,7 +70,8 @@ class Judge:
             if not run.passed and run.finished and not with_status(run, "passed") and gate.kind == "test":
                 # This verdict would stop the run, or leave it with no gate, so it is not taken on trust.
                 run = self._remembered[commit][gate.command] = self._once(commit, gate)
-                gate.flaky_tests += [gate.command] * run.passed
+                if run.passed:
+                    gate.flaky_tests.append(gate.command)
             _note(gate, run)
             if gate.kind == "lint" and not run.passed and _NOT_INSTALLED.search(run.output):
                 gate.green, gate.not_run = None, "its program is not installed"

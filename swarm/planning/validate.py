@@ -90,8 +90,10 @@ def check_plan(store: Store, data: Any, *, by_person: bool) -> Checked:
 
 
 def _bounded(said: list[str]) -> list[str]:
-    more = len(said) - MAX_LISTED
-    return [line[:500] for line in said[:MAX_LISTED]] + [f"And {more} more."] * (more > 0)
+    listed = [line[:500] for line in said[:MAX_LISTED]]
+    if len(said) > MAX_LISTED:
+        listed.append(f"And {len(said) - MAX_LISTED} more.")
+    return listed
 
 
 def _shaped(data: dict[str, Any], checked: Checked, by_person: bool) -> Plan | None:

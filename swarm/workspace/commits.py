@@ -32,7 +32,9 @@ def commit_tree(
     sign: bool = False,
 ) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
-    return git(root, "commit-tree", *options, *["-S"] * sign, tree, stdin=message, env=identity)
+    if sign:
+        options.append("-S")
+    return git(root, "commit-tree", *options, tree, stdin=message, env=identity)
 
 
 def empty_commit(root: Path, identity: Mapping[str, str]) -> str:
@@ -46,8 +48,9 @@ def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
     tree, *conflicts = done.stdout.rstrip("\0").split("\0")
     if not tree:
         raise Refusal("git", f"Could not merge {theirs[:10]} into {ours[:10]}: {done.stderr.strip()}")
-    # Some conflicts, such as a folder renamed two ways, name no file.
-    return tree, list(dict.fromkeys(conflicts)) or ["."] * done.returncode
+    if done.returncode and not conflicts:  # some conflicts, such as a folder renamed two ways, name no file
+        return tree, ["."]
+    return tree, list(dict.fromkeys(conflicts))
 
 
 def changed_files(root: Path, old: str, new: str) -> dict[str, str]:
