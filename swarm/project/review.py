@@ -38,8 +38,9 @@ def _tree_of(root: Path, commit: str) -> str:
 def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[Result, str | None]:
     """The review, and the run in which its reviewers worked."""
     from swarm.api.summary import cost_of
+    from swarm.config import load_config
     from swarm.engine.subagents import open_checkout_site
-    from swarm.executors.subagents.snapshot import tree_of_checkout
+    from swarm.executors.subagents.checkout import read_checkout
     from swarm.judge.evidence import add_judgement, as_json
     from swarm.judge.gates import project_gates
     from swarm.judge.judge import Judge
@@ -50,8 +51,10 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
     root = session.store.repo.root
     if (head := commits.resolve(root, "HEAD")) is None:
         raise Refusal("not_ready", "There is no commit yet. Make one, then try again.")
-    with open_checkout_site(session.store) as (site, config):
-        tree = tree_of_checkout(root) if uncommitted else _tree_of(root, head)
+    config = load_config(session.store.repo)
+    with open_checkout_site(session.store) as site:
+        tree, withheld = read_checkout(session.store.repo) if uncommitted else (head, {})
+        tree = commits.graft(root, tree, head, withheld)
         base = _base(root, site.identity, since, head, tree)
         subject = commits.commit_tree(root, tree, [head], "Under review\n", site.identity)
         judge = Judge(site, partial(run_gates, site, session.cancelled), base)
@@ -61,6 +64,9 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
     add_judgement(evidence, judgement, "nobody")
     warnings = [f"The change alters what {test} expects." for test in judgement.changed_expectations][
         :MAX_WARNINGS
+    ]
+    warnings += [
+        f"{path} holds a secret ({source}), so it was left out." for path, source in withheld.items()
     ]
     if not gates:
         warnings.append("No gate was found, so nothing was tested.")

@@ -119,3 +119,11 @@ def test_a_file_with_a_secret_is_given_to_git_in_no_form(cells, session, project
     session.store.flush()
     assert places_holding(SECRET, project) == places_holding("ourhost", project) == []
     assert ".env" not in project.git("rev-list", "--objects", "--all")
+
+
+def test_a_review_of_the_project_leaves_out_a_file_with_a_secret(bench, session, project):
+    bench.agent("false")
+    project.write({".env": f"DB_PASSWORD={SECRET}\n", "a": "new\n"})
+    review = tools.project_review(session)
+    assert ".env holds a secret (DB_PASSWORD in .env), so it was left out." in review["warnings"]
+    assert (review["files"], places_holding(SECRET, project)) == (1, [])
