@@ -14,7 +14,7 @@ MAX_BYTES = 1_000_000
 T = TypeVar("T")
 
 
-class Limits:
+class Constraints:
     """The arguments of pydantic's `Field`, for an annotation in a module that must not import pydantic."""
 
     def __init__(self, **limits: Any) -> None:

@@ -22,13 +22,13 @@ from hive.store import Store
 from hive.times import micros
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     check: str
     status: Literal["ok", "repaired", "warning", "failed"]
     detail: str
 
 
-def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Finding]:
+def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Diagnosis]:
     """Run every check, and repair what can be repaired without losing anything.
 
     `local` are other packages' schemas, whose rows are carried over if the database has to be replaced.
@@ -38,11 +38,11 @@ def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Findi
         if not _is_sound(store.db):
             recovery.replace_damaged(store, local)
         if aside := set(repo.state_dir.glob("damaged-*.db")) - aside_before:
-            yield Finding(
+            yield Diagnosis(
                 "database", "repaired", f"It was damaged and is rebuilt. The old one is {aside.pop()}."
             )
         else:
-            yield Finding("database", "ok", "SQLite's integrity check passes.")
+            yield Diagnosis("database", "ok", "SQLite's integrity check passes.")
         store.tables()
         before = _digest(store) if _is_current(store) else None
         yield _check_branch(store)
@@ -53,7 +53,7 @@ def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Findi
             redaction.wipe_free_space(store.db)
         for ring in all_cycles(store.db):
             step = "`swarm hive unlink` or `swarm hive update --parent-id` breaks it."
-            yield Finding("cycles", "warning", f"These wait for each other: {spell(ring)}. {step}")
+            yield Diagnosis("cycles", "warning", f"These wait for each other: {spell(ring)}. {step}")
 
 
 def _is_sound(db: sqlite3.Connection) -> bool:
@@ -74,7 +74,7 @@ def _is_current(store: Store) -> bool:
     return True
 
 
-def _check_branch(store: Store) -> Finding:
+def _check_branch(store: Store) -> Diagnosis:
     repo = store.repo
     heads = refs.heads(repo)
     try:
@@ -85,37 +85,39 @@ def _check_branch(store: Store) -> Finding:
         try:
             _bad_lines(repo, refs.heads(repo).local)
         except Refusal:
-            return Finding(
+            return Diagnosis(
                 "branch", "failed", f"Git cannot read {refs.BRANCH}. Delete the files that `git fsck` names."
             )
         said = f"Git could not read {heads.local[:10]}, so {refs.BRANCH} was written again from the database."
-        return Finding("branch", "repaired", f"{said} `swarm hive sync` fetches whatever only a remote has.")
+        return Diagnosis(
+            "branch", "repaired", f"{said} `swarm hive sync` fetches whatever only a remote has."
+        )
     reconcile(store, repair=True)
     if store.unread:
-        return Finding("branch", "failed", store.unread)
+        return Diagnosis("branch", "failed", store.unread)
     if heads.checked_out:
         said = f"{refs.BRANCH} is checked out in {heads.checked_out}, so changes stay in the database."
-        return Finding("branch", "warning", f"{said} Switch that checkout to another branch.")
+        return Diagnosis("branch", "warning", f"{said} Switch that checkout to another branch.")
     if bad:
-        return Finding(
+        return Diagnosis(
             "branch", "warning", f"{len(bad)} lines are not operations and are skipped, first {bad[0]}."
         )
     count = log.latest_seq(store.db)
-    return Finding(
+    return Diagnosis(
         "branch",
         "ok",
         f"{refs.BRANCH} holds all {count:,} operations." if count else "Nothing is stored yet.",
     )
 
 
-def _check_dates(store: Store) -> Iterator[Finding]:
+def _check_dates(store: Store) -> Iterator[Diagnosis]:
     query = "SELECT id, line FROM operations WHERE id > ? ORDER BY id"
     limit = stamp(micros(store.now() + AHEAD_SECONDS))
     ahead = (line for id, line in store.db.execute(query, (limit,)) if without_prefix(id) > limit)
     if line := next(ahead, None):
         first = from_line(line)
         said = f"A change to {first.target} by {first.actor} is dated in the future. It is kept."
-        yield Finding("dates", "warning", f"{said} Check this machine's clock, and its author's.")
+        yield Diagnosis("dates", "warning", f"{said} Check this machine's clock, and its author's.")
 
 
 def _bad_lines(repo: Repo, commit: str) -> list[str]:
@@ -128,11 +130,11 @@ def _bad_lines(repo: Repo, commit: str) -> list[str]:
     ]
 
 
-def _check_index(store: Store, before: int | None) -> Finding:
+def _check_index(store: Store, before: int | None) -> Diagnosis:
     count = database.with_utils(store.db).table("cells").count
     if before in (None, _digest(store)):
-        return Finding("index", "ok", f"Its {count:,} cells equal a replay of the journal.")
-    return Finding(
+        return Diagnosis("index", "ok", f"Its {count:,} cells equal a replay of the journal.")
+    return Diagnosis(
         "index", "repaired", f"It differed from the journal. Its {count:,} cells were rebuilt from git."
     )
 

@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from hive.config import Limits, read_table
+from hive.config import Constraints, read_table
 from hive.repo import Repo
 
 DAY = 86_400
 
-Number = Annotated[float, Limits(ge=0, le=100_000)]
-Share = Annotated[float, Limits(ge=0, le=1)]
-Scores = Annotated[tuple[Share, ...], Limits(min_length=1)]
+Number = Annotated[float, Constraints(ge=0, le=100_000)]
+Share = Annotated[float, Constraints(ge=0, le=1)]
+Scores = Annotated[tuple[Share, ...], Constraints(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Settings:
     retries_weight: Number = 0.2
     fast_minutes: Number = 5
     slow_minutes: Number = 30
-    speed_scores: Annotated[tuple[Share, ...], Limits(min_length=3, max_length=3)] = (
+    speed_scores: Annotated[tuple[Share, ...], Constraints(min_length=3, max_length=3)] = (
         1,
         0.6,
         0.2,
@@ -32,7 +32,7 @@ class Settings:
     retry_scores: Scores = (1, 0.7, 0.3)
     helpful_score: Share = 0.7
     # The maturity of a pattern
-    half_life_days: Annotated[float, Limits(ge=0.01, le=36_500)] = 90
+    half_life_days: Annotated[float, Constraints(ge=0.01, le=36_500)] = 90
     min_evidence: Number = 3
     proven_evidence: Number = 5
     proven_share: Share = 0.15

@@ -28,18 +28,18 @@ def _inside_the_project(patterns: list[str]) -> list[str]:
     return patterns
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
-class Budget(Table):
+class Budget(ConfigTable):
     run_usd: Positive = 20
     attempt_usd: Positive = 5
     run_tokens: int = Field(default=50_000_000, gt=0)
     attempt_tokens: int = Field(default=10_000_000, gt=0)
 
 
-class WorktreeConfig(Table):
+class WorktreeConfig(ConfigTable):
     setup: str | None = None
     copied: Annotated[Strings, AfterValidator(_inside_the_project)] | None = Field(default=None, alias="copy")
     max_gb: float = Field(default=20, ge=0)
@@ -54,7 +54,7 @@ def _one_address(text: str) -> str:
     return name
 
 
-class ClusterConfig(Table):
+class ClusterConfig(ConfigTable):
     lost_after: float = Field(default=60, ge=1, le=86_400)  # seconds of silence, on either side
     wait_for_hosts: float = Field(default=600, ge=0, le=604_800)
     # Where workers reach the coordinator's tools. By default, the address that faces the scheduler.

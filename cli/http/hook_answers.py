@@ -10,14 +10,14 @@ from hive.errors import Refusal, require_text
 from hive.session import Session
 from hive.store import Store
 from mail.agents import check_in
-from mail.hooks.conversations import Conversation
+from mail.hooks.conversations import HookConversation
 from mail.hooks.guard import objection_to_edit, objection_to_staged
 from mail.hooks.news import news
 
 MAX_PATH_CHARACTERS = 4_096
 
 
-class Question(BaseModel):
+class HookQuestion(BaseModel):
     about: Literal["edit", "commit", "news", "all news"]  # "news" leaves out what it has heard lately
     files: Annotated[list[str], Field(fail_fast=True)]
 
@@ -25,7 +25,9 @@ class Question(BaseModel):
 def answer_hook(store: Store, name: str, body: bytes) -> str:
     """What to tell the worker, or "" to let it carry on."""
     try:
-        question = Question.model_validate(json.loads(body))  # pydantic's parser refuses undecodable names
+        question = HookQuestion.model_validate(
+            json.loads(body)
+        )  # pydantic's parser refuses undecodable names
     except (ValueError, RecursionError):
         raise Refusal("invalid", "This is no question of a hook. Call `swarm hook` instead.") from None
     if len(question.files) > MAX_FILES:
@@ -38,4 +40,4 @@ def answer_hook(store: Store, name: str, body: bytes) -> str:
         return objection_to_edit(store, [name], [str(store.repo.root / file) for file in files])
     if question.about == "commit":
         return objection_to_staged(store, [name], files)
-    return news(Conversation(store, f"token:{name}"), name, again=question.about == "all news")
+    return news(HookConversation(store, f"token:{name}"), name, again=question.about == "all news")

@@ -3,12 +3,12 @@
 import click
 
 from cli.hubs.asking import ask_line, choose, on_terminal
-from cli.hubs.table import HUBS, Entry, pattern_entry
+from cli.hubs.table import HUBS, MenuEntry, pattern_entry
 from cli.output import say
 from hive.errors import Refusal
 
 
-def entries_of(hub: str) -> dict[str, Entry]:
+def entries_of(hub: str) -> dict[str, MenuEntry]:
     """With the project's own presets."""
     entries = HUBS[hub].entries
     if hub != "orchestrate":

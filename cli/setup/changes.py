@@ -16,7 +16,7 @@ from swarm.state_folder import user_state
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: Path
     before: bytes | None  # None: there is no such file
     after: bytes | None
@@ -30,7 +30,7 @@ class Change:
             return "unchanged"
         return "create" if self.before is None else "delete" if self.after is None else "update"
 
-    def undone(self) -> "Change":
+    def undone(self) -> "FileChange":
         return replace(self, before=self.after, after=self.before)
 
     def make(self) -> None:
@@ -44,29 +44,31 @@ class Change:
             files.write(self.path, self.after, self.mode)
 
 
-def to_add(entry: Entry, mode: int = 0o666) -> list[Change]:
+def to_add(entry: Entry, mode: int = 0o666) -> list[FileChange]:
     before = files.read(entry.path, entry.most_bytes)
     after = _edited(entry, before, entry.add)
-    changes = [Change(entry.path, before, after, mode, _shown(entry))]
+    changes = [FileChange(entry.path, before, after, mode, _shown(entry))]
     # Removal cannot tell an empty table that was there from one that we made, so we note such a case.
     if before != after and _removed(entry, before) == before:
         stripped = _removed(entry, after)
         receipt, kept = _receipt(entry.path, stripped), before if stripped != before else None
-        changes.append(Change(receipt, files.read(receipt, entry.most_bytes), kept, 0o600, is_receipt=True))
+        changes.append(
+            FileChange(receipt, files.read(receipt, entry.most_bytes), kept, 0o600, is_receipt=True)
+        )
     return changes
 
 
-def to_remove(entry: Entry) -> list[Change]:
+def to_remove(entry: Entry) -> list[FileChange]:
     before = files.read(entry.path, entry.most_bytes)
     after = _removed(entry, before)
     if after == before:
         return []
     receipt, used = _receipt(entry.path, after), []
     if (original := files.read(receipt, entry.most_bytes)) is not None:
-        after, used = original, [Change(receipt, original, None, 0o600, is_receipt=True)]
+        after, used = original, [FileChange(receipt, original, None, 0o600, is_receipt=True)]
     elif after is None and entry.blank is not None and entry.path.is_symlink():
         after = entry.blank.encode()  # the link is the user's, and our entries are in the file behind it
-    return [Change(entry.path, before, after, entry.path.stat().st_mode, _shown(entry)), *used]
+    return [FileChange(entry.path, before, after, entry.path.stat().st_mode, _shown(entry)), *used]
 
 
 def prune(folder: Path, top: Path) -> None:

@@ -18,7 +18,7 @@ import tomlkit
 from cli.setup.install import is_set_up
 from cli.setup.launches import try_launch
 from cli.setup.opencode2_status import fault_of_our_server
-from hive.doctor import Finding
+from hive.doctor import Diagnosis
 from hive.errors import EXPECTED, Refusal, as_refusal
 from hive.repo import Repo
 from swarm.agents.base import SERVER, AgentSpec
@@ -43,13 +43,13 @@ _CODEX_REQUESTS = [
 ]
 
 
-def examine_clients(repo: Repo) -> Iterator[Finding]:
+def examine_clients(repo: Repo) -> Iterator[Diagnosis]:
     try:
         config = load_config(repo)
         router = Router(config)
         router.check_names()
     except Refusal as refusal:
-        yield Finding("agents", "failed", refusal.message)
+        yield Diagnosis("agents", "failed", refusal.message)
         return
     yield _check_routing(router)
     sandbox = open_sandbox(config.sandbox, repo.root, repo.common_dir, user_state())
@@ -57,11 +57,11 @@ def examine_clients(repo: Repo) -> Iterator[Finding]:
     tiers = [*router.tiers(), *router.routes.values()]
     in_use = {spec.agent for tier in tiers for spec in router.listed(tier)}
 
-    def check(spec: AgentSpec) -> Finding:
+    def check(spec: AgentSpec) -> Diagnosis:
         try:
             return _check(spec, repo.root, sandbox, is_in_use=spec.agent in in_use)
         except EXPECTED as error:
-            return Finding(spec.agent, "failed", as_refusal(error).message)
+            return Diagnosis(spec.agent, "failed", as_refusal(error).message)
 
     # We cannot tell what a plain command would do or spend.
     agents = [spec for spec in specs if spec.protocol != "command" and is_installed(spec)]
@@ -69,15 +69,15 @@ def examine_clients(repo: Repo) -> Iterator[Finding]:
         yield from pool.map(check, agents)
 
 
-def _check_routing(router: Router) -> Finding:
+def _check_routing(router: Router) -> Diagnosis:
     try:
         router.check()
     except Refusal as refusal:  # a project can do without agents
-        return Finding("agents", "warning", refusal.message)
-    return Finding("agents", "ok", f"Workers start on {router.choice(router.first_tier('worker')).label}.")
+        return Diagnosis("agents", "warning", refusal.message)
+    return Diagnosis("agents", "ok", f"Workers start on {router.choice(router.first_tier('worker')).label}.")
 
 
-def _check(spec: AgentSpec, root: Path, sandbox: Sandbox, *, is_in_use: bool) -> Finding:
+def _check(spec: AgentSpec, root: Path, sandbox: Sandbox, *, is_in_use: bool) -> Diagnosis:
     client = spec.agent
     can_host = client in HOOK_FILES and bool(shutil.which(client))
     is_host = can_host and (is_set_up(client, root) or is_set_up(client, None))
@@ -87,26 +87,28 @@ def _check(spec: AgentSpec, root: Path, sandbox: Sandbox, *, is_in_use: bool) ->
     if launch.status != "ok" or not can_host:
         return launch
     if not is_host:
-        return Finding(client, "warning", f"{launch.detail} For /orchestrate, run `swarm setup {client}`.")
+        return Diagnosis(client, "warning", f"{launch.detail} For /orchestrate, run `swarm setup {client}`.")
     hosting = _check_host(client, root)
     return hosting._replace(detail=f"{launch.detail} {hosting.detail}")
 
 
-def _check_host(client: str, root: Path) -> Finding:
+def _check_host(client: str, root: Path) -> Diagnosis:
     fault = _PROBES[client](root)
     if (
         not fault
         and client == "opencode"
         and not has_our_hooks(client, root, lambda name: os.getenv(name, ""))
     ):
-        return Finding(client, "warning", "Our plugin is missing or out of date. Run `swarm setup opencode`.")
+        return Diagnosis(
+            client, "warning", "Our plugin is missing or out of date. Run `swarm setup opencode`."
+        )
     if not fault:
-        return Finding(client, "ok", "It starts our server.")
+        return Diagnosis(client, "ok", "It starts our server.")
     if _AWAITS_TRUST.search(fault):
         step = f"Start {client} here, trust the folder, then run `swarm doctor` again."
-        return Finding(client, "warning", f"It does not start servers in this folder yet. {step}")
+        return Diagnosis(client, "warning", f"It does not start servers in this folder yet. {step}")
     step = f"Check that `{COMMAND} --version` works here, then run `swarm setup {client}` again."
-    return Finding(
+    return Diagnosis(
         client, "failed", f"It does not start our server ({' '.join(fault.split())[-300:]}). {step}"
     )
 

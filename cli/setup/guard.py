@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cli.setup.changes import Change
+from cli.setup.changes import FileChange
 from cli.setup.entries import MARK
-from hive.doctor import Finding
+from hive.doctor import Diagnosis
 from hive.errors import Refusal
 from hive.git import git
 from hive.repo import Repo
@@ -32,7 +32,7 @@ ln -s "$hooks"/* "$links" && mv "$links/{_ASIDE}" "$links/{PRE_COMMIT}" && "$lin
 
 
 @dataclass(frozen=True)
-class Move:
+class HookMove:
     path: Path
     to: Path
     action = "move"
@@ -42,17 +42,17 @@ class Move:
     def ours(self) -> str:
         return f"to {self.to}"
 
-    def undone(self) -> "Move":
-        return Move(self.to, self.path)
+    def undone(self) -> "HookMove":
+        return HookMove(self.to, self.path)
 
     def make(self) -> None:
         self.path.rename(self.to)
 
 
-def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[Change | Move]:
+def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[FileChange | HookMove]:
     call, hook = pre_commit_line(command), _git_hook(root)
     script = _husky_script(root, hook)
-    changes: list[Change | Move] = []
+    changes: list[FileChange | HookMove] = []
     if remove or not _is_huskys(hook):
         changes += _hook_changes(hook, call, remove=remove)
     if script and script != hook:
@@ -60,19 +60,21 @@ def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[Chang
     if remove and (default := Repo.find(root).common_dir / "hooks" / PRE_COMMIT) != hook:
         changes += _hook_changes(default, call, remove=True)  # it was set up before the hooks moved
     receipt = _receipt(root)
-    return [*changes, Change(receipt, _read(receipt), None if remove else b"", is_receipt=True)]
+    return [*changes, FileChange(receipt, _read(receipt), None if remove else b"", is_receipt=True)]
 
 
-def examine_guard(root: Path) -> Iterator[Finding]:
+def examine_guard(root: Path) -> Iterator[Diagnosis]:
     """Other hook managers write git's hook anew when they are installed."""
     if not _receipt(root).exists():
         return
     hook = _git_hook(root)
     script = _husky_script(root, hook) if _is_huskys(hook) else hook
     if script and os.access(hook, os.X_OK) and _OUR_LINE.search(_read(script) or b""):
-        yield Finding("guard", "ok", "A commit of a file that another agent holds is refused.")
+        yield Diagnosis("guard", "ok", "A commit of a file that another agent holds is refused.")
     else:
-        yield Finding("guard", "warning", f"{script} no longer runs the commit guard. Run `swarm setup git`.")
+        yield Diagnosis(
+            "guard", "warning", f"{script} no longer runs the commit guard. Run `swarm setup git`."
+        )
 
 
 def _git_hook(root: Path) -> Path:
@@ -99,41 +101,41 @@ def _husky_script(root: Path, hook: Path) -> Path | None:
     return folder / PRE_COMMIT if folder.is_dir() or _is_huskys(hook) else None
 
 
-def _husky_changes(script: Path, call: str, *, remove: bool) -> list[Change]:
+def _husky_changes(script: Path, call: str, *, remove: bool) -> list[FileChange]:
     """Husky runs the script with sh, whatever its mode and first line."""
     before = _read(script)
     is_ours = before is None or _CREATED in before
     theirs = _OUR_LINE.sub(b"", before or b"")
     if remove:
         after = None if is_ours and not theirs else theirs
-        return [Change(script, before, after, ours=call)] if after != before else []
+        return [FileChange(script, before, after, ours=call)] if after != before else []
     shebang = _SHELL.match(theirs)
     start = shebang.end() if shebang else 0
     ours = (_CREATED if is_ours else b"") + f"{call}{_TAG}\n".encode()
-    return [Change(script, before, theirs[:start] + ours + theirs[start:], mode=0o777, ours=call)]
+    return [FileChange(script, before, theirs[:start] + ours + theirs[start:], mode=0o777, ours=call)]
 
 
-def _hook_changes(hook: Path, call: str, *, remove: bool) -> list[Change | Move]:
+def _hook_changes(hook: Path, call: str, *, remove: bool) -> list[FileChange | HookMove]:
     aside = hook.with_name(_ASIDE)
     before = _read(hook)
     is_ours = before is not None and MARK.encode() in before
     theirs = _OUR_LINE.sub(b"", before or b"")
     if remove and is_ours:
         return [
-            Change(hook, before, None, mode=0o777),
-            *([Move(aside, hook)] if os.path.lexists(aside) else []),
+            FileChange(hook, before, None, mode=0o777),
+            *([HookMove(aside, hook)] if os.path.lexists(aside) else []),
         ]
     if remove:
-        return [Change(hook, before, theirs, ours=call)] if before and theirs != before else []
+        return [FileChange(hook, before, theirs, ours=call)] if before and theirs != before else []
 
     line = f"{call}{_TAG}\n".encode()
     shebang = _SHELL.match(theirs)
     if shebang and not is_ours and not hook.is_symlink() and os.access(hook, os.X_OK):
         # At the top, since a hook may end in `exec`. In place, since it may look at its own name.
-        return [Change(hook, before, theirs[: shebang.end()] + line + theirs[shebang.end() :], ours=call)]
+        return [FileChange(hook, before, theirs[: shebang.end()] + line + theirs[shebang.end() :], ours=call)]
     script = f"#!/bin/sh\n# {MARK}\n".encode() + line + _CHAIN.encode()
     if is_ours or not os.path.lexists(hook):
-        return [Change(hook, before, script, mode=0o777)]
+        return [FileChange(hook, before, script, mode=0o777)]
     if os.path.lexists(aside):
         raise Refusal("conflict", f"Both {hook} and {aside} exist. Delete the one that you no longer use.")
-    return [Move(hook, aside), Change(hook, None, script, mode=0o777)]
+    return [HookMove(hook, aside), FileChange(hook, None, script, mode=0o777)]

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli.setup.changes import Change, prune, to_add, to_remove
+from cli.setup.changes import FileChange, prune, to_add, to_remove
 from cli.setup.clients import command_for_configs, entries_for
 from cli.setup.entries import Entry, OwnFile
-from cli.setup.guard import Move, guard_changes
+from cli.setup.guard import HookMove, guard_changes
 from hive.errors import Refusal
 from hive.tool import Result
 from swarm.agents.known import CLIENTS
@@ -32,7 +32,7 @@ def set_up(targets: list[str], root: Path | None, *, remove: bool, dry_run: bool
     for client in (target for target in targets if target != GUARD):
         for entry in entries_for(client, root):
             entries.setdefault(os.path.realpath(entry.path), entry)
-    changes: list[Change | Move] = []
+    changes: list[FileChange | HookMove] = []
     theirs = set()
     for entry in entries.values():
         # Clients later put keys in the user's own files, and keep their modes.
@@ -51,14 +51,14 @@ def is_set_up(client: str, root: Path | None) -> bool:
     return any(map(to_remove, entries_for(client, root)))
 
 
-def _row(change: Change | Move, root: Path | None, theirs: set[Path], dry_run: bool) -> Result:
+def _row(change: FileChange | HookMove, root: Path | None, theirs: set[Path], dry_run: bool) -> Result:
     path = change.path.relative_to(root) if root and root in change.path.parents else change.path
     row = {"path": str(path), "action": "kept" if change.path in theirs else change.action}
     return row | ({"ours": change.ours} if dry_run and change.action in ("update", "move") else {})
 
 
-def _make(changes: list[Change | Move], top: Path) -> None:
-    made: list[Change | Move] = []
+def _make(changes: list[FileChange | HookMove], top: Path) -> None:
+    made: list[FileChange | HookMove] = []
     try:
         for change in changes:
             change.make()

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hive.doctor import Finding
+from hive.doctor import Diagnosis
 from hive.git import git
 from mail.hooks import TRIAL
 from swarm.agents import AgentSpec, Job, Limits, run_agent
@@ -19,7 +19,7 @@ _LIMITS = Limits(seconds=120, silence_seconds=120, tokens=1)
 _PROMPT = "Reply with the word OK, and use no tool."
 
 
-def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Finding:
+def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Diagnosis:
     stop = threading.Event()
     with TemporaryDirectory(prefix="hiveswarm-") as scratch:
         folder = Path(scratch).resolve()
@@ -39,15 +39,15 @@ def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Finding:
         )
         reply = run_agent(spec, job, stop, lambda *_: None)
         if not started.exists() and reply.ending not in ("finished", "over_budget"):
-            return Finding(
+            return Diagnosis(
                 spec.agent, "failed", f"It cannot be a worker. {' '.join(reply.detail.split())[-400:]}"
             )
         starts = f"Version {client_version(spec, job, stop) or 'unknown'} starts as a worker"
         if not started.exists():
             step = "Update it, and check that its hooks or plugins are not switched off."
-            return Finding(spec.agent, "warning", f"{starts}, but runs none of our hooks. {step}")
+            return Diagnosis(spec.agent, "warning", f"{starts}, but runs none of our hooks. {step}")
     variables = {**os.environ, **dict(spec.env)}
     if client_name(spec) == "gemini" and not gemini_trusts(checkout, lambda name: variables.get(name, "")):
         step = "To give it both, start gemini here and trust the folder."
-        return Finding(spec.agent, "warning", f"{starts}, but without our tools or GEMINI.md. {step}")
-    return Finding(spec.agent, "ok", f"{starts}.")
+        return Diagnosis(spec.agent, "warning", f"{starts}, but without our tools or GEMINI.md. {step}")
+    return Diagnosis(spec.agent, "ok", f"{starts}.")

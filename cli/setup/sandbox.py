@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hive.doctor import Finding
+from hive.doctor import Diagnosis
 from hive.errors import Refusal
 from hive.repo import Repo
 from swarm.sandbox import open_sandbox
@@ -14,7 +14,7 @@ _CAVEATS = {
 }
 
 
-def examine_sandbox(repo: Repo) -> Iterator[Finding]:
+def examine_sandbox(repo: Repo) -> Iterator[Diagnosis]:
     from swarm.config import load_config
 
     try:
@@ -23,7 +23,7 @@ def examine_sandbox(repo: Repo) -> Iterator[Finding]:
         return
     sandbox = open_sandbox(config.sandbox, repo.root, repo.common_dir, user_state())
     if sandbox.backend is None:
-        yield Finding("sandbox", "warning", unconfined_warning(sandbox))
+        yield Diagnosis("sandbox", "warning", unconfined_warning(sandbox))
     else:
         caveat = _CAVEATS.get(sandbox.backend, "")
-        yield Finding("sandbox", "ok", f"Workers and gates are confined by {sandbox.backend}.{caveat}")
+        yield Diagnosis("sandbox", "ok", f"Workers and gates are confined by {sandbox.backend}.{caveat}")

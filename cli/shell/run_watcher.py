@@ -30,7 +30,7 @@ _OF_INTEREST = """
     ) ORDER BY number"""
 
 
-class News(NamedTuple):
+class RunNews(NamedTuple):
     run: str
     style: str  # good, bad or asks
     headline: str
@@ -42,7 +42,7 @@ class RunWatcher(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.toolbar: list[tuple[str, str]] = []  # a style and a few words
-        self.news: deque[News] = deque()
+        self.news: deque[RunNews] = deque()
         self.prompting = threading.Event()  # it rests while a command has the terminal
         self.has_looked = threading.Event()
         self._began = time.time()
@@ -152,7 +152,7 @@ class RunWatcher(threading.Thread):
             self.news.extend(_question(record, cell) for cell in fresh[:MAX_QUESTIONS])
             if more := len(fresh[MAX_QUESTIONS:]):
                 self.news.append(
-                    News(run.id, "asks", f"{run.id} has {more} more questions.", next=f"status {run.id}")
+                    RunNews(run.id, "asks", f"{run.id} has {more} more questions.", next=f"status {run.id}")
                 )
         self._told |= {ending, *questions}
 
@@ -162,7 +162,7 @@ def _asking(record: "Record") -> list[str]:
     return [] if is_over else [each.id for each in record.with_status("blocked", "awaiting_approval")]
 
 
-def _question(record: "Record", cell: str) -> News:
+def _question(record: "Record", cell: str) -> RunNews:
     from swarm.api.summary import question_of
 
     subtask = record.tasks[cell]
@@ -171,7 +171,7 @@ def _question(record: "Record", cell: str) -> News:
         if subtask.status == "blocked"
         else ("needs approval", f"approve {record.run.id}")
     )
-    return News(
+    return RunNews(
         record.run.id,
         "asks",
         f"{one_line(subtask.title)} ({cell}) {asks}:",
@@ -180,7 +180,7 @@ def _question(record: "Record", cell: str) -> News:
     )
 
 
-def _ending(record: "Record", status: str) -> News:
+def _ending(record: "Record", status: str) -> RunNews:
     from cli.views.project import outline
     from cli.views.swarm import cost
     from swarm.api.plans import plan_of
@@ -190,7 +190,7 @@ def _ending(record: "Record", status: str) -> News:
     run, summary = record.run, summarise(record)
     if approval := summary.get("approval") if status == "awaiting_approval" else None:
         body = f"{outline(plan_of(record))}\nTo change it first, add --edit."
-        return News(
+        return RunNews(
             run.id,
             "asks",
             f"{run.id} awaits your approval:",
@@ -203,8 +203,8 @@ def _ending(record: "Record", status: str) -> News:
     if status == "completed":
         has_result = not (run.landed or run.hosted or run.workflow.find(Land) or run.head == run.base)
         step = f"land {run.id}" if has_result else f"/project retrospect {run.id}"
-        return News(run.id, "good", f"{headline}, {summary['verification']}:", body, step)
-    return News(
+        return RunNews(run.id, "good", f"{headline}, {summary['verification']}:", body, step)
+    return RunNews(
         run.id,
         "bad",
         f"{headline}:",

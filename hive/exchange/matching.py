@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from hive.exchange.tasks import Task
+from hive.exchange.tasks import ListedTask
 
 ALIKE, NEARLY_EQUAL = 75, 93  # out of 100
 MAX_COMPARISONS = 1_000_000
@@ -22,10 +22,10 @@ class Imported(NamedTuple):
     status: str  # as it is in the hive now
 
 
-def match(tasks: list[Task], cells: list[Imported]) -> dict[Task, Imported]:
+def match(tasks: list[ListedTask], cells: list[Imported]) -> dict[ListedTask, Imported]:
     """Each cell goes to one task at most."""
-    matched: dict[Task, Imported] = {}
-    identities: tuple[Callable[[Task | Imported], Hashable], ...] = (
+    matched: dict[ListedTask, Imported] = {}
+    identities: tuple[Callable[[ListedTask | Imported], Hashable], ...] = (
         lambda one: (one.key, one.key and one.title),  # a list has one epic, whatever its title
         lambda one: (bool(one.key), one.title),
     )
@@ -44,13 +44,15 @@ def match(tasks: list[Task], cells: list[Imported]) -> dict[Task, Imported]:
 
 
 def _unmatched(
-    tasks: list[Task], cells: list[Imported], matched: dict[Task, Imported]
-) -> tuple[list[Task], list[Imported]]:
+    tasks: list[ListedTask], cells: list[Imported], matched: dict[ListedTask, Imported]
+) -> tuple[list[ListedTask], list[Imported]]:
     taken = set(matched.values())
     return [task for task in tasks if task not in matched], [cell for cell in cells if cell not in taken]
 
 
-def _candidates(tasks: list[Task], cells: list[Imported]) -> Iterator[tuple[float, Task, Imported]]:
+def _candidates(
+    tasks: list[ListedTask], cells: list[Imported]
+) -> Iterator[tuple[float, ListedTask, Imported]]:
     by_key = {cell.key: [cell] for cell in cells}
     are_few = len(tasks) * len(cells) <= MAX_COMPARISONS
     for task in tasks:

@@ -14,7 +14,7 @@ from hive.exchange.exporting import digest, row_of
 from hive.exchange.formats import github
 from hive.exchange.matching import Imported, match
 from hive.exchange.rows import Row
-from hive.exchange.tasks import Entry, Task, TaskList, slug, validated
+from hive.exchange.tasks import ImportEntry, ListedTask, TaskList, slug, validated
 from hive.journal.operation import from_json
 from hive.store import Store
 from hive.times import iso, micros
@@ -45,7 +45,7 @@ class Placer:
         self.earlier = _earlier(store, ORIGIN)
         self.given: set[str] = set()  # the prefixes and ids that this import has used
 
-    def entries(self, found: TaskList, prefix: str | None) -> Iterator[Entry]:
+    def entries(self, found: TaskList, prefix: str | None) -> Iterator[ImportEntry]:
         origin = {
             "format": found.format,
             "file": self._name_of(found.path),
@@ -74,7 +74,7 @@ class Placer:
                 "updated_at": iso(version, exact=True),
                 ORIGIN: origin | {"prefix": prefix, "key": task.key},
             }
-            yield Entry(f"{found.path}, {task.title[:60]!r}", row, 100 * place // len(found.tasks))
+            yield ImportEntry(f"{found.path}, {task.title[:60]!r}", row, 100 * place // len(found.tasks))
 
     def _name_of(self, path: Path) -> str:
         """From the repository's top. A path outside it is private, so only a hash of it is shared."""
@@ -87,7 +87,7 @@ class Placer:
         same = (known.get("prefix") for _, known in self.earlier.values() if origin.items() <= known.items())
         return str(next(same, None) or slug(origin["name"]) or "task")
 
-    def _ids(self, found: TaskList, prefix: str, file: str) -> dict[Task, str]:
+    def _ids(self, found: TaskList, prefix: str, file: str) -> dict[ListedTask, str]:
         earlier = {id: known for id, known in self.earlier.items() if known[1].get("prefix") == prefix}
         cells = [
             Imported(id, str(origin.get("key", "")), title, status_of(cell))
@@ -112,7 +112,7 @@ class Placer:
             self.warnings.append(f"These cells are no longer in {found.path}, and stay unclosed: {named}.")
         return ids
 
-    def _new_id(self, prefix: str, task: Task) -> str:
+    def _new_id(self, prefix: str, task: ListedTask) -> str:
         id = wanted = f"{prefix}-{slug(task.key)}" if task.key else prefix
         while id in self.given or index.load(self.store.db, id):
             id = f"{wanted}-{digest(id, task.title)[:4]}"
@@ -120,22 +120,22 @@ class Placer:
         return id
 
 
-def _are_kin(task: Task, other: Task) -> bool:
+def _are_kin(task: ListedTask, other: ListedTask) -> bool:
     """A parent waits for its children anyway, so a dependency between the two would be a cycle."""
     return task is other or task.parent is other or other.parent is task
 
 
-def issue_entries(store: Store, issues: list[Any], version: int, prefix: str | None) -> Iterator[Entry]:
+def issue_entries(store: Store, issues: list[Any], version: int, prefix: str | None) -> Iterator[ImportEntry]:
     """Rows for GitHub's issues. `version` dates those that have no date of their own."""
     parsed = []
     for place, given in enumerate(issues, 1):
         try:
             if isinstance(given, dict) and github.is_pull_request(given):
-                yield Entry(f"Item {place}", {"_type": "pull request"})
+                yield ImportEntry(f"Item {place}", {"_type": "pull request"})
             else:
                 parsed.append((validated(github.Issue, given), given))
         except Refusal as refusal:
-            yield Entry(f"Item {place}", refusal)
+            yield ImportEntry(f"Item {place}", refusal)
     repositories = {issue.repository for issue, _ in parsed} - {""}
     if len(repositories) > 1:
         said = f"The issues are from several repositories ({', '.join(sorted(repositories)[:MAX_NAMED])})."
@@ -152,7 +152,7 @@ def issue_entries(store: Store, issues: list[Any], version: int, prefix: str | N
             "updated_at": iso(version, exact=True),
         }
         row = dates | github.row_for(issue, given, prefix, row_of(last) if last else {})
-        yield Entry(f"Issue {issue.number}", row, 100 * place // len(parsed))
+        yield ImportEntry(f"Issue {issue.number}", row, 100 * place // len(parsed))
 
 
 def _issue_prefix(store: Store, repository: str) -> str:

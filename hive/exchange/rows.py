@@ -47,7 +47,7 @@ Id = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\s\x00
 Time = Annotated[datetime, BeforeValidator(_trimmed), AfterValidator(_in_range)]
 
 
-class Part(BaseModel):
+class RowPart(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -63,12 +63,12 @@ class Part(BaseModel):
         return dict(self.__pydantic_extra__ or {})
 
 
-class Dependency(Part):
+class Dependency(RowPart):
     depends_on_id: Id
     type: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\S+$")] = "blocks"
 
 
-class Note(Part):
+class Note(RowPart):
     hive_id: str = ""  # our own export's name for the note's operation
     author: str = ""
     created_at: Time | None = None
@@ -85,7 +85,7 @@ class Handoff(Note):
     remaining: list[str] = []
 
 
-class Row(Part):
+class Row(RowPart):
     id: Id
     title: Annotated[str, StringConstraints(strip_whitespace=True, max_length=5_000)]
     description: str = ""

@@ -13,7 +13,7 @@ from hive.errors import Refusal
 from hive.exchange.dating import changed_at
 from hive.exchange.formats import github, ralph, taskmaster
 from hive.exchange.placing import Placer, issue_entries
-from hive.exchange.tasks import MAX_FILE_BYTES, Entry, TaskList
+from hive.exchange.tasks import MAX_FILE_BYTES, ImportEntry, TaskList
 from hive.files import read_text
 from hive.jsonl import MAX_NESTING, is_deeper, parse_line, read_lines
 from hive.store import Store
@@ -30,7 +30,7 @@ _NOT_SEARCHED = ("archive", "node_modules")
 
 class Source(NamedTuple):
     format: str
-    entries: Iterable[Entry]  # read them in the importing transaction: their ids depend on the hive
+    entries: Iterable[ImportEntry]  # read them in the importing transaction: their ids depend on the hive
     warnings: list[str]  # complete once the entries have been read
 
 
@@ -78,12 +78,12 @@ def _is_issues_jsonl(path: Path) -> bool:
     return path.suffix.lower() in (".jsonl", ".ndjson") or "_type" in first or {"id", "title"} <= first.keys()
 
 
-def _lines(path: Path) -> Iterator[Entry]:
+def _lines(path: Path) -> Iterator[ImportEntry]:
     for number, line, percent in read_lines(path, MAX_JSONL_BYTES):
         try:
-            yield Entry(f"Line {number}", parse_line(line), percent)
+            yield ImportEntry(f"Line {number}", parse_line(line), percent)
         except Refusal as refusal:
-            yield Entry(f"Line {number}", refusal, percent)
+            yield ImportEntry(f"Line {number}", refusal, percent)
 
 
 def _json_documents(path: Path, text: str) -> list[Any]:
@@ -140,7 +140,7 @@ def _of_lists(store: Store, lists: list[TaskList], prefix: str | None) -> Source
     warnings: list[str] = []
     are_several = len({found.path for found in lists}) > 1
 
-    def entries() -> Iterator[Entry]:
+    def entries() -> Iterator[ImportEntry]:
         placer = Placer(store, warnings)
         yield from chain.from_iterable(
             placer.entries(found, f"{prefix} {found.name}" if prefix and are_several else prefix)

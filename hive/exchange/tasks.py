@@ -24,7 +24,7 @@ _STATUSES = {
 _PRIORITIES = {"critical": 0, "urgent": 0, "high": 1, "medium": 2, "low": 3} | {f"p{n}": n for n in range(5)}
 
 
-class Entry(NamedTuple):
+class ImportEntry(NamedTuple):
     """One row to import, in the shape of `issues.jsonl`, or the reason why there is none."""
 
     where: str  # such as "Line 3"
@@ -33,13 +33,13 @@ class Entry(NamedTuple):
 
 
 @dataclass(eq=False)
-class Task:
+class ListedTask:
     key: str  # what its list calls it, such as "2.1". It is "" for the list's epic.
     title: str
     status: str
     fields: dict[str, Any] = field(default_factory=dict)  # any others of `issues.jsonl`
-    parent: "Task | None" = None
-    after: list["Task"] = field(default_factory=list)
+    parent: "ListedTask | None" = None
+    after: list["ListedTask"] = field(default_factory=list)
 
 
 @dataclass
@@ -48,11 +48,11 @@ class TaskList:
     path: Path
     name: str  # the start of its cells' ids, unless the person gives another
     part: str = ""  # tells apart the lists of one file
-    tasks: list[Task] = field(default_factory=list)  # in the order in which to do them
-    faults: list[Entry] = field(default_factory=list)
+    tasks: list[ListedTask] = field(default_factory=list)  # in the order in which to do them
+    faults: list[ImportEntry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, task: Task) -> Task:
+    def add(self, task: ListedTask) -> ListedTask:
         if len(self.tasks) >= MAX_TASKS:
             raise Refusal("too_large", f"{self.path} has over {MAX_TASKS:,} tasks. Split it.")
         self.tasks.append(task)
@@ -62,7 +62,7 @@ class TaskList:
         """Put all of the tasks under one epic."""
         is_done = all(task.status == "closed" for task in self.tasks)
         fields = {"issue_type": "epic", "description": description}
-        epic = Task("", title, "closed" if is_done else "open", fields)
+        epic = ListedTask("", title, "closed" if is_done else "open", fields)
         for task in self.tasks:
             task.parent = task.parent or epic
         if self.tasks:
@@ -73,10 +73,10 @@ class TaskList:
         try:
             return validated(model, given)
         except Refusal as refusal:
-            self.faults.append(Entry(where, refusal))
+            self.faults.append(ImportEntry(where, refusal))
             return None
 
-    def link(self, wanted: dict[Task, list[str]]) -> None:
+    def link(self, wanted: dict[ListedTask, list[str]]) -> None:
         """Make each task wait for those with these keys."""
         by_key = {task.key: task for task in reversed(self.tasks)}
         for task, keys in wanted.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Record:
+class TrackRecord:
     """Weighted successes and failures."""
 
     successes: float = 0

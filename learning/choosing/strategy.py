@@ -4,7 +4,7 @@ import random
 from typing import NamedTuple
 
 from hive.store import Store
-from learning.choosing.sampling import Record
+from learning.choosing.sampling import TrackRecord
 from learning.kinds import STRATEGIES, Kind, kind_of
 from learning.outcomes.ledger import find_pattern
 from learning.outcomes.patterns import TOLERANCE, Pattern, amount
@@ -42,8 +42,8 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
         (kind.name, now, WINDOW),
     ).fetchall()
 
-    seen = {name: Record() for name in STRATEGIES}  # as people are told it
-    beliefs = {name: Record() for name in STRATEGIES}
+    seen = {name: TrackRecord() for name in STRATEGIES}  # as people are told it
+    beliefs = {name: TrackRecord() for name in STRATEGIES}
     for newer, (name, feedback, at) in enumerate(rows):
         if name in seen and at > forgotten.get(ids[name], -1):
             weight = settings.decay(now - at)
@@ -78,10 +78,12 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
     return Choice(chosen, [reason for reason in reasons if reason])
 
 
-def _prior(settings: Settings, strategy: str, kind: Kind, seen: Record, overall: Pattern | None) -> Record:
+def _prior(
+    settings: Settings, strategy: str, kind: Kind, seen: TrackRecord, overall: Pattern | None
+) -> TrackRecord:
     """Keywords, nudged by the strategy's standing over all kinds of task."""
     otherwise = RESEARCH_PRIOR if strategy == "research-based" else OTHER_PRIOR
-    prior = Record(*(KEYWORD_PRIOR if strategy == kind.strategy else otherwise))
+    prior = TrackRecord(*(KEYWORD_PRIOR if strategy == kind.strategy else otherwise))
     if overall and overall.verdict == "promote":
         prior.add(1, settings.proven_evidence * settings.proven_weight)
     elif overall and overall.maturity == "proven":
@@ -93,7 +95,7 @@ def _prior(settings: Settings, strategy: str, kind: Kind, seen: Record, overall:
     return prior
 
 
-def _ruled_out(settings: Settings, seen: Record, overall: Pattern | None) -> bool:
+def _ruled_out(settings: Settings, seen: TrackRecord, overall: Pattern | None) -> bool:
     """A warning from other kinds of task holds unless the strategy works for this kind."""
     if overall is None:
         return False

@@ -9,7 +9,7 @@ import sqlite3
 
 from hive.errors import Refusal
 from hive.store import Store
-from learning.choosing.sampling import Record
+from learning.choosing.sampling import TrackRecord
 from learning.kinds import kind_of
 from learning.outcomes.ledger import ledger
 from learning.outcomes.patterns import TOLERANCE
@@ -36,7 +36,7 @@ def choose_tier(store: Store, task: str, tiers: list[str]) -> str:
     for rank, tier in enumerate(tiers):
         alike = _latest(db, now, tier)
         general, own = _record(settings, now, alike), _record(settings, now, _latest(db, now, tier, kind))
-        belief = beliefs[tier] = Record(*PRIOR)
+        belief = beliefs[tier] = TrackRecord(*PRIOR)
         if general.total:
             belief.add(general.rate, min(max(general.total - own.total, 0), OTHER_KINDS))
         if own.total:
@@ -63,8 +63,8 @@ def _latest(
     ).fetchall()
 
 
-def _record(settings: Settings, now: float, attempts: list[sqlite3.Row]) -> Record:
-    record = Record()
+def _record(settings: Settings, now: float, attempts: list[sqlite3.Row]) -> TrackRecord:
+    record = TrackRecord()
     for at, success, _ in attempts:
         record.add(success, settings.decay(now - at))
     return record

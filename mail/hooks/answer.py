@@ -9,7 +9,7 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
 from mail import agents
-from mail.hooks.conversations import Conversation
+from mail.hooks.conversations import HookConversation
 from mail.hooks.events import Event
 
 Answer = dict[str, Any]
@@ -28,7 +28,7 @@ def answer(event: Event, client: str) -> Answer:
     if store is None:
         return {}
     with closing(store.db):  # not `store.close()`, which may commit what others have journalled
-        return _HANDLERS[event.kind](event, Conversation(store, event.conversation), client)
+        return _HANDLERS[event.kind](event, HookConversation(store, event.conversation), client)
 
 
 def open_store(folder: str, *, create: bool = False) -> Store | None:
@@ -40,7 +40,7 @@ def open_store(folder: str, *, create: bool = False) -> Store | None:
     return Store(repo) if create or repo.state_dir.is_dir() else None
 
 
-def _before_tool(event: Event, conversation: Conversation, client: str) -> Answer:
+def _before_tool(event: Event, conversation: HookConversation, client: str) -> Answer:
     if event.our_tool:  # the subagents on one connection stay apart even if none of them gives its name
         if "/" in conversation.id and conversation.get("id") is None:
             conversation.set(turn=0)  # so that the commit guard finds it under its parent
@@ -54,14 +54,14 @@ def _before_tool(event: Event, conversation: Conversation, client: str) -> Answe
     )
 
 
-def _after_tool(event: Event, conversation: Conversation, client: str) -> Answer:
+def _after_tool(event: Event, conversation: HookConversation, client: str) -> Answer:
     conversation.learn_name(event)
     if event.our_tool and '"notice' in event.text("tool_response"):
         return {}
     return _tell(event, conversation, again=False)
 
 
-def _on_prompt(event: Event, conversation: Conversation, client: str) -> Answer:
+def _on_prompt(event: Event, conversation: HookConversation, client: str) -> Answer:
     from mail.hooks.news import PREFIX
 
     if PREFIX in event.text("prompt"):  # our own wake-up
@@ -71,7 +71,7 @@ def _on_prompt(event: Event, conversation: Conversation, client: str) -> Answer:
     return _tell(event, conversation, again=True)
 
 
-def _on_stop(event: Event, conversation: Conversation, client: str) -> Answer:
+def _on_stop(event: Event, conversation: HookConversation, client: str) -> Answer:
     from mail.hooks.news import wake_up
 
     mailbox = agents.find(conversation.store, conversation.name)
@@ -82,7 +82,7 @@ def _on_stop(event: Event, conversation: Conversation, client: str) -> Answer:
     return {"decision": "block", "reason": reason} if reason else {}
 
 
-def _tell(event: Event, conversation: Conversation, *, again: bool) -> Answer:
+def _tell(event: Event, conversation: HookConversation, *, again: bool) -> Answer:
     if not agents.find(conversation.store, conversation.name):
         return {}  # it has never used Hiveswarm
 

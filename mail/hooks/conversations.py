@@ -24,7 +24,7 @@ _SHELL_NAME = (
 _REPLIED_NAME = r"""(?:agent_name|assignee)\\*["']:\s*\\*["']([^"\\]+)\\*["']"""
 
 
-class Conversation:
+class HookConversation:
     def __init__(self, store: Store, id: str) -> None:
         self.store = store
         self.id = id
@@ -80,7 +80,7 @@ def names_in_shell(store: Store) -> list[str]:
     query = "SELECT id FROM mail_conversations WHERE id BETWEEN ?1 || '/' AND ?1 || '0'"
     ids = [id for variable in SHELL_VARIABLES if (id := os.environ.get(variable))]
     ids += [row[0] for id in ids for row in tables(store).execute(query, (id,))]  # their subagents
-    names = [name for id in ids for name in Conversation(store, id).names]
+    names = [name for id in ids for name in HookConversation(store, id).names]
     return [*names, os.environ.get("SWARM_AGENT") or store.repo.user]
 
 

@@ -6,7 +6,7 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from mail import agents, waiting
-from mail.hooks.conversations import Conversation
+from mail.hooks.conversations import HookConversation
 from mail.messages import records
 from mail.messages.delivery import notice_for
 from mail.wording import quoted
@@ -18,7 +18,7 @@ REST_SECONDS = 120  # how long a killed listener still shows its agent as reacha
 MAX_WAKES = 20  # without a prompt from the user: agents that answer each other for ever cost money
 
 
-def news(conversation: Conversation, name: str, *, again: bool) -> str:
+def news(conversation: HookConversation, name: str, *, again: bool) -> str:
     """The notice and the reminder. Unless `again`, only what the conversation has not heard lately."""
     store, now = conversation.store, conversation.store.now()
     newest = records.newest_unread(store, name, records.LOW)
@@ -31,7 +31,7 @@ def news(conversation: Conversation, name: str, *, again: bool) -> str:
     return PREFIX + " ".join(filter(None, lines))
 
 
-def wake_up(conversation: Conversation, name: str, *, wait: bool) -> str:
+def wake_up(conversation: HookConversation, name: str, *, wait: bool) -> str:
     """For an agent that has ended its turn: what to start it again with, or "" to let it be."""
     store = conversation.store
     agents.rest(store, name, REST_SECONDS)

@@ -13,7 +13,7 @@ LEASE_SECONDS = 5  # a waiter that is killed holds up the line no longer than th
 RETURN_SECONDS = 120  # one that timed out and asks again within this time has its old place
 
 
-class Request(NamedTuple):
+class ReservationRequest(NamedTuple):
     agent: str
     patterns: list[str]
     exclusive: bool
@@ -35,9 +35,9 @@ class Line:
             "SELECT agent, patterns, exclusive, ticket FROM mail_waiters WHERE waiting_until > ? ORDER BY 4"
         )
         rows = tables(store).execute(query, (store.now(),))
-        self.waiters = [Request(row[0], json.loads(row[1]), row[2], row[3]) for row in rows]
+        self.waiters = [ReservationRequest(row[0], json.loads(row[1]), row[2], row[3]) for row in rows]
 
-    def obstacles(self, request: Request) -> list[Obstacle]:
+    def obstacles(self, request: ReservationRequest) -> list[Obstacle]:
         held = list(self._holders(request))
         if held or not self.waiters:
             return held
@@ -48,18 +48,18 @@ class Line:
         new = request._replace(patterns=[pattern for pattern in request.patterns if pattern not in renewed])
         return [ahead for ahead in self._ahead(new) if ahead.agent not in behind_us]
 
-    def deadlock(self, request: Request) -> str | None:
+    def deadlock(self, request: ReservationRequest) -> str | None:
         """A holder that cannot release before the requester does, because it waits on the requester."""
         stuck = self._waiting_on(request.agent, through_line=False)
         return next((holder.agent for holder in self._holders(request) if holder.agent in stuck), None)
 
-    def _holders(self, request: Request) -> Iterator[Obstacle]:
+    def _holders(self, request: ReservationRequest) -> Iterator[Obstacle]:
         for pattern in request.patterns:
             for hold, example in holds.overlapping(self.store, pattern):
                 if hold.agent != request.agent and (hold.exclusive or request.exclusive):
                     yield Obstacle(hold.agent, example, hold)
 
-    def _ahead(self, request: Request) -> Iterator[Obstacle]:
+    def _ahead(self, request: ReservationRequest) -> Iterator[Obstacle]:
         overlap = holds.paths_of(self.store).overlap
         for waiter in self.waiters:
             earlier = waiter.ticket < request.ticket and waiter.agent != request.agent
@@ -83,7 +83,7 @@ class Line:
         return found
 
 
-def stand(store: Store, request: Request) -> Request:
+def stand(store: Store, request: ReservationRequest) -> ReservationRequest:
     """Join the line or stay in it, and return the request with its ticket."""
     db, now, place = tables(store), store.now(), _place(request)
     db.execute("DELETE FROM mail_waiters WHERE waiting_until < ?", (now - RETURN_SECONDS,))
@@ -98,15 +98,15 @@ def stand(store: Store, request: Request) -> Request:
     return request._replace(ticket=ticket)
 
 
-def step_aside(store: Store, request: Request) -> None:
+def step_aside(store: Store, request: ReservationRequest) -> None:
     """Stop holding others up, but keep the ticket for a while."""
     query = "UPDATE mail_waiters SET waiting_until = ? WHERE agent = ? AND patterns = ?"
     tables(store).execute(query, (store.now(), *_place(request)))
 
 
-def leave(store: Store, request: Request) -> None:
+def leave(store: Store, request: ReservationRequest) -> None:
     tables(store).execute("DELETE FROM mail_waiters WHERE agent = ? AND patterns = ?", _place(request))
 
 
-def _place(request: Request) -> tuple[str, str]:
+def _place(request: ReservationRequest) -> tuple[str, str]:
     return request.agent, json.dumps(sorted(request.patterns))

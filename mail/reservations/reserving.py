@@ -10,7 +10,7 @@ from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.reservations import holds, queue
 from mail.reservations.holds import MAX_NAMED, Hold
-from mail.reservations.queue import Line, Obstacle, Request
+from mail.reservations.queue import Line, Obstacle, ReservationRequest
 from mail.schema import tables
 
 MAX_PATHS = 2_000
@@ -44,7 +44,7 @@ def swarmmail_reserve(
     require_range("wait_seconds", wait_seconds, 0, waiting.MAX_SECONDS)
     require_text("reason", reason, MAX_REASON, blank=True)
     store = session.store
-    request = Request(agents.check_in(session), normalised(store, paths), exclusive)
+    request = ReservationRequest(agents.check_in(session), normalised(store, paths), exclusive)
     if wait_seconds:
         return _wait_in_line(session, request, ttl_seconds, reason, wait_seconds)
     return _reserve(store, request, ttl_seconds, reason)
@@ -52,10 +52,10 @@ def swarmmail_reserve(
 
 def reserve_exactly(session: Session, patterns: list[str], ttl: float, reason: str) -> None:
     """For a run. It checks its workers' diffs, so it need not hold what their symlinks lead to."""
-    _reserve(session.store, Request(agents.check_in(session), patterns, True), ttl, reason)
+    _reserve(session.store, ReservationRequest(agents.check_in(session), patterns, True), ttl, reason)
 
 
-def _reserve(store: Store, request: Request, ttl: float, reason: str) -> Result:
+def _reserve(store: Store, request: ReservationRequest, ttl: float, reason: str) -> Result:
     with store.transaction():
         if obstacles := Line(store).obstacles(request):
             raise _conflict(
@@ -72,7 +72,9 @@ def normalised(store: Store, paths: list[str]) -> list[str]:
     return list(dict.fromkeys(map(holds.paths_of(store).normalise, paths)))
 
 
-def _wait_in_line(session: Session, request: Request, ttl: float, reason: str, seconds: float) -> Result:
+def _wait_in_line(
+    session: Session, request: ReservationRequest, ttl: float, reason: str, seconds: float
+) -> Result:
     store = session.store
     obstacles: list[Obstacle] = []
     renew_at = 0.0
@@ -101,7 +103,7 @@ def _wait_in_line(session: Session, request: Request, ttl: float, reason: str, s
     raise _conflict(obstacles, "The wait is over. Ask again with wait_seconds to keep your place in line.")
 
 
-def _grant(store: Store, request: Request, ttl: float, reason: str) -> Result:
+def _grant(store: Store, request: ReservationRequest, ttl: float, reason: str) -> Result:
     now = store.now()
     tables(store).execute("DELETE FROM mail_holds WHERE expires_at <= ?", (now,))
     for pattern in request.patterns:

@@ -12,7 +12,7 @@ from swarm.sandbox.places import make_folder
 from swarm.sandbox.sandbox import Sandbox
 
 
-class Folder(NamedTuple):
+class ClientFolder(NamedTuple):
     variable: str  # replaces `base`
     base: str  # from the home folder
     name: str = ""
@@ -20,12 +20,12 @@ class Folder(NamedTuple):
     writable: bool = True  # false for one that only has to exist
 
 
-def _xdg_folders(name: str) -> list[Folder]:
+def _xdg_folders(name: str) -> list[ClientFolder]:
     return [
-        Folder("XDG_DATA_HOME", ".local/share", name),
-        Folder("XDG_STATE_HOME", ".local/state", name),
-        Folder("XDG_CACHE_HOME", ".cache", name),
-        Folder("XDG_CONFIG_HOME", ".config", name, writable=False),
+        ClientFolder("XDG_DATA_HOME", ".local/share", name),
+        ClientFolder("XDG_STATE_HOME", ".local/state", name),
+        ClientFolder("XDG_CACHE_HOME", ".cache", name),
+        ClientFolder("XDG_CONFIG_HOME", ".config", name, writable=False),
     ]
 
 
@@ -35,7 +35,7 @@ _EXTENSIONS = "agents commands extensions hooks prompts rules skills/[!.]*"  # C
 FOLDERS = {
     "opencode": _xdg_folders("opencode"),
     "claude": [
-        Folder(
+        ClientFolder(
             "CLAUDE_CONFIG_DIR",
             ".claude",
             settings="settings.json settings.local.json CLAUDE.md keybindings.json output-styles plugins "
@@ -43,34 +43,36 @@ FOLDERS = {
         )
     ],
     "codex": [
-        Folder(
+        ClientFolder(
             "CODEX_HOME",
             ".codex",
             settings=f"config.toml hooks.json AGENTS.md AGENTS.override.md {_EXTENSIONS}",
         )
     ],
     "gemini": [
-        Folder(
+        ClientFolder(
             "GEMINI_CLI_HOME",
             "",
             ".gemini",
             f"settings.json GEMINI.md trustedFolders.json policies {_EXTENSIONS}",
         )
     ],
-    "qwen": [Folder("QWEN_HOME", ".qwen", settings=f"QWEN.md trustedFolders.json {_EXTENSIONS}")],
+    "qwen": [ClientFolder("QWEN_HOME", ".qwen", settings=f"QWEN.md trustedFolders.json {_EXTENSIONS}")],
     "copilot": [
-        Folder("COPILOT_HOME", ".copilot", settings=f"mcp-config.json copilot-instructions.md {_EXTENSIONS}")
+        ClientFolder(
+            "COPILOT_HOME", ".copilot", settings=f"mcp-config.json copilot-instructions.md {_EXTENSIONS}"
+        )
     ],
-    "cursor": [Folder("CURSOR_CONFIG_DIR", ".cursor", settings=f"mcp.json hooks.json {_EXTENSIONS}")],
+    "cursor": [ClientFolder("CURSOR_CONFIG_DIR", ".cursor", settings=f"mcp.json hooks.json {_EXTENSIONS}")],
     "goose": _xdg_folders("goose"),
     "kimi": [
-        Folder("KIMI_CODE_HOME", ".kimi-code", settings=f"config.toml mcp.json AGENTS.md {_EXTENSIONS}")
+        ClientFolder("KIMI_CODE_HOME", ".kimi-code", settings=f"config.toml mcp.json AGENTS.md {_EXTENSIONS}")
     ],
     "kiro": [
-        Folder("KIRO_HOME", ".kiro", settings=f"settings steering {_EXTENSIONS}"),
+        ClientFolder("KIRO_HOME", ".kiro", settings=f"settings steering {_EXTENSIONS}"),
         *_xdg_folders("kiro-cli")[:1],
     ],
-    "aider": [Folder("", ".aider")],
+    "aider": [ClientFolder("", ".aider")],
 }
 
 

@@ -81,7 +81,7 @@ def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
         yield chunk
 
 
-class Change(NamedTuple):
+class PathChange(NamedTuple):
     """One changed path. A side on which it is not a file has no blob, and a size of 0."""
 
     old_path: str
@@ -92,7 +92,7 @@ class Change(NamedTuple):
     size: int
 
 
-def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) -> list[Change]:
+def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) -> list[PathChange]:
     """Found without reading any file, so only one that moved unchanged counts as renamed."""
     moves = "-M100%" if renames else "--no-renames"
     words = iter(text_of(git, "diff-tree", "-r", "-z", moves, old, new).split("\0")[:-1])
@@ -108,4 +108,4 @@ def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) 
     blobs = dict.fromkeys(blob for entry in listed for blob in entry[2:] if blob)
     said = text_of(git, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin="\n".join(blobs))
     sizes = {blob: int(size) for blob, size in zip(blobs, said.splitlines(), strict=True) if size.isdecimal()}
-    return [Change(*entry, sizes.get(entry[2], 0), sizes.get(entry[3], 0)) for entry in listed]
+    return [PathChange(*entry, sizes.get(entry[2], 0), sizes.get(entry[3], 0)) for entry in listed]

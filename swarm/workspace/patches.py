@@ -11,7 +11,7 @@ from pathlib import Path
 
 from swarm.workspace.commits import readable
 from swarm.workspace.leaks import FILE_MASK
-from swarm.workspace.objects import Change, StartGit, changes_between, git_in, output_of, read_objects
+from swarm.workspace.objects import PathChange, StartGit, changes_between, git_in, output_of, read_objects
 
 MAX_FILE_BYTES = 2_000_000  # of both sides together
 MAX_TOTAL_BYTES = 16_000_000
@@ -69,7 +69,7 @@ def left_masked(root: Path, old: str, new: str) -> list[str]:
     return _gaining(git := git_in(root), changes_between(git, old, new), _FILE_MASK)
 
 
-def _gaining(git: StartGit, changes: Sequence[Change], marker: re.Pattern[bytes]) -> list[str]:
+def _gaining(git: StartGit, changes: Sequence[PathChange], marker: re.Pattern[bytes]) -> list[str]:
     changes = [change for change in changes if max(change.old_size, change.size) <= MAX_MERGED_BYTES]
     blobs = {blob for change in changes if change.blob for blob in (change.old_blob, change.blob) if blob}
     markers: dict[str, Counter[bytes]] = {"": Counter()}
@@ -85,11 +85,11 @@ def _gaining(git: StartGit, changes: Sequence[Change], marker: re.Pattern[bytes]
     ]
 
 
-def _cost(change: Change) -> int:
+def _cost(change: PathChange) -> int:
     return 0 if change.blob == change.old_blob else change.old_size + change.size
 
 
-def _smallest(changes: Sequence[Change]) -> list[Change]:
+def _smallest(changes: Sequence[PathChange]) -> list[PathChange]:
     """As many as the limits allow. Files that only moved come last, or they could crowd out the edits."""
     chosen, total = [], 0
     for change in sorted(changes, key=lambda change: (change.path != change.old_path, _cost(change))):
@@ -99,7 +99,9 @@ def _smallest(changes: Sequence[Change]) -> list[Change]:
     return chosen
 
 
-def _patches(git: StartGit, old: str, new: str, changes: Sequence[Change], *options: str) -> Iterator[str]:
+def _patches(
+    git: StartGit, old: str, new: str, changes: Sequence[PathChange], *options: str
+) -> Iterator[str]:
     """What git says before the first patch, and then the patch of each file."""
     if not changes:
         return

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator
 
 from hive.errors import Refusal
 from hive.exchange.formats.markdown import Document, read_document
-from hive.exchange.rows import Part
-from hive.exchange.tasks import Entry, Task, TaskList, priority_from, status_from
+from hive.exchange.rows import RowPart
+from hive.exchange.tasks import ImportEntry, ListedTask, TaskList, priority_from, status_from
 
 # The folder `archive` holds abandoned tasks, whose ids have been given out again.
 _FOLDERS = {"tasks": "", "completed": "closed", "drafts": "draft"}  # the status that each one gives
@@ -30,7 +30,7 @@ _PEOPLE = re.compile(r"^(?:assignee|reporter):.*(?:\n[ \t]*- .*)*", re.MULTILINE
 _Texts = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
-class _Header(Part):
+class _Header(RowPart):
     id: str
     title: str
     status: str = ""
@@ -56,14 +56,14 @@ def _task_files(folder: Path) -> list[Path]:
 
 def read(folder: Path) -> list[TaskList]:
     found = TaskList("Backlog.md", folder, "task")
-    headers: dict[Task, _Header] = {}
+    headers: dict[ListedTask, _Header] = {}
     for file in _task_files(folder):
         where = f"{file.parent.name}/{file.name}"
         try:
             document = read_document(file)
             header = found.parse(_Header, _front_matter(document), where)
         except Refusal as refusal:
-            found.faults.append(Entry(where, refusal))
+            found.faults.append(ImportEntry(where, refusal))
             continue
         if header:
             headers[found.add(_task(header, document, _FOLDERS[file.parent.name]))] = header
@@ -100,7 +100,7 @@ def _key(id: str) -> str:
     return f"draft-{number}" if prefix == "draft" else number
 
 
-def _task(header: _Header, document: Document, folder_status: str) -> Task:
+def _task(header: _Header, document: Document, folder_status: str) -> ListedTask:
     status = folder_status or status_from(header.status)
     fields = {name: value for name, value in header.extra.items() if value} | _sections(document)
     fields |= {
@@ -109,7 +109,7 @@ def _task(header: _Header, document: Document, folder_status: str) -> Task:
         "assignee": next(iter(header.assignee), None),
         "labels": header.labels,
     }
-    return Task(_key(header.id), header.title, status, fields)
+    return ListedTask(_key(header.id), header.title, status, fields)
 
 
 def _sections(document: Document) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from hive.cells.changes import require_count
 from hive.exchange.exporting import digest
 from hive.exchange.formats.markdown import Checkbox, Document, Heading
-from hive.exchange.tasks import Task, TaskList
+from hive.exchange.tasks import ListedTask, TaskList
 
 MAX_TITLE = 200
 SPEC_KIT, OPENSPEC, PLAIN = "spec-kit", "OpenSpec", "Markdown checklist"
@@ -38,8 +38,8 @@ def read(path: Path, document: Document) -> list[TaskList]:
         f"{line[:80]!r} in {path} is no list item, so it is no task. Check its dash and its indent."
         for line in document.unread
     ]
-    tasks: dict[Checkbox, Task] = {}
-    parallel: set[Task] = set()
+    tasks: dict[Checkbox, ListedTask] = {}
+    parallel: set[ListedTask] = set()
     for box in document.checkboxes:
         numbered = _NUMBERED[format].fullmatch(box.text) if format in _NUMBERED else None
         tasks[box] = found.add(_task(box, numbered, tasks[box.parent] if box.parent else None))
@@ -76,7 +76,7 @@ def _name_of(path: Path) -> str:
     return re.sub(r"^\d{4}-\d\d-\d\d-", "", Path(os.path.abspath(path)).parent.name)
 
 
-def _task(box: Checkbox, numbered: re.Match[str] | None, parent: Task | None) -> Task:
+def _task(box: Checkbox, numbered: re.Match[str] | None, parent: ListedTask | None) -> ListedTask:
     text = numbered["text"] if numbered else box.text
     title = text if len(text) <= MAX_TITLE else f"{text[: MAX_TITLE - 1]}…"
     section = " > ".join(heading.text for heading in _section_of(box))
@@ -86,16 +86,16 @@ def _task(box: Checkbox, numbered: re.Match[str] | None, parent: Task | None) ->
         "labels": re.findall(r"US\d+\w*", numbered["tags"]) if numbered else [],
     }
     key = numbered["key"] if numbered else digest(section, parent and parent.title, text)[:5]
-    return Task(key, title, _STATUSES[box.mark], fields, parent)
+    return ListedTask(key, title, _STATUSES[box.mark], fields, parent)
 
 
 def _section_of(box: Checkbox) -> list[Heading]:
     return [heading for heading in box.headings if heading.level > 1]
 
 
-def _link_siblings(tasks: list[Task]) -> None:
+def _link_siblings(tasks: list[ListedTask]) -> None:
     """OpenSpec lists tasks in the order of their dependencies, and names none."""
-    siblings: defaultdict[Task | None, list[Task]] = defaultdict(list)
+    siblings: defaultdict[ListedTask | None, list[ListedTask]] = defaultdict(list)
     for task in tasks:
         siblings[task.parent].append(task)
     for family in siblings.values():
@@ -103,10 +103,10 @@ def _link_siblings(tasks: list[Task]) -> None:
             later.after.append(earlier)
 
 
-def _link_phases(tasks: dict[Checkbox, Task], parallel: set[Task]) -> None:
+def _link_phases(tasks: dict[Checkbox, ListedTask], parallel: set[ListedTask]) -> None:
     """Phases follow each other, except that user stories run side by side. So do neighbours marked [P]."""
-    before_stories: list[Task] = []
-    story_ends: list[Task] = []
+    before_stories: list[ListedTask] = []
+    story_ends: list[ListedTask] = []
     for phase, boxes in groupby(tasks, _phase_of):
         is_story = bool(phase and _STORY.search(phase.text) and "foundation" not in phase.text.lower())
         last = before_stories if is_story else story_ends or before_stories

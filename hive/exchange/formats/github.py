@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from hive.exchange.rows import Part, Time
+from hive.exchange.rows import RowPart, Time
 from hive.exchange.tasks import priority_from
 from hive.times import from_datetime, iso
 
@@ -41,7 +41,7 @@ _Names = Annotated[list[_Name], BeforeValidator(_nodes)]
 _Address = Annotated[str, _named("html_url", "url")]
 
 
-class _Written(Part):
+class _Written(RowPart):
     """An issue or a comment."""
 
     body: str = ""

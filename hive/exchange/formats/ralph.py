@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from hive.exchange.rows import Part
-from hive.exchange.tasks import Task, TaskList, priority_from
+from hive.exchange.rows import RowPart
+from hive.exchange.tasks import ListedTask, TaskList, priority_from
 
 
-class _Story(Part):
+class _Story(RowPart):
     id: str
     title: str
     description: str = ""
@@ -56,7 +56,7 @@ def read(path: Path, document: dict[str, Any]) -> list[TaskList]:
     return [found]
 
 
-def _task(story: _Story) -> Task:
+def _task(story: _Story) -> ListedTask:
     criteria = story.criteria
     fields = {name: value for name, value in story.extra.items() if value and name != "status"} | {
         "description": story.description,
@@ -65,4 +65,4 @@ def _task(story: _Story) -> Task:
         else "\n".join(f"- {one}" for one in criteria),
     }
     status = "closed" if story.passes else "blocked" if story.blocked else "open"
-    return Task(story.id.strip(), story.title, status, fields)
+    return ListedTask(story.id.strip(), story.title, status, fields)

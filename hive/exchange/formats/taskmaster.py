@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from hive.exchange.rows import Part
-from hive.exchange.tasks import Task, TaskList, priority_from, status_from
+from hive.exchange.rows import RowPart
+from hive.exchange.tasks import ListedTask, TaskList, priority_from, status_from
 
 _MAIN_TAG = "master"
 _DERIVED = ("parentId", "parentTaskId", "parentTask", "isSubtask", "updatedAt")
 
 
-class _Task(Part):
+class _Task(RowPart):
     id: str
     title: str
     description: str = ""
@@ -42,7 +42,7 @@ def read(path: Path, document: Any) -> list[TaskList]:
 
 def _read_tag(path: Path, tag: str, given_tasks: list[Any]) -> TaskList:
     found = TaskList("Task Master", path, "tm", "" if tag == _MAIN_TAG else tag)
-    wanted: dict[Task, list[str]] = {}
+    wanted: dict[ListedTask, list[str]] = {}
     for place, given in enumerate(given_tasks, 1):
         where = f"Task {place} of {tag}"
         if not (parsed := found.parse(_Task, given, where)):
@@ -63,7 +63,7 @@ def _read_tag(path: Path, tag: str, given_tasks: list[Any]) -> TaskList:
     return found
 
 
-def _task(found: TaskList, given: _Task, parent: Task | None) -> Task:
+def _task(found: TaskList, given: _Task, parent: ListedTask | None) -> ListedTask:
     extra = {name: value for name, value in given.extra.items() if name not in _DERIVED and value}
     priority = priority_from(given.priority)
     fields = {
@@ -78,4 +78,4 @@ def _task(found: TaskList, given: _Task, parent: Task | None) -> Task:
     if parent:
         key = key if key.startswith(f"{parent.key}.") else f"{parent.key}.{key}"
         status = "closed" if parent.status == "closed" else status  # Task Master would never offer it
-    return Task(key, given.title, status, extra | fields, parent)
+    return ListedTask(key, given.title, status, extra | fields, parent)
