@@ -66,15 +66,21 @@ class Callers(Connection):
         arguments = self.shared.before(session, tool, as_itself(session, tool, arguments))
         if FULL_WAIT_HEADER not in Request(scope).headers:
             arguments = dispatch.with_short_wait(tool, arguments)
-        if not dispatch.may_wait(tool, arguments):
-            return dispatch.call(session, tool, arguments)
 
         def require_token() -> None:
             if not self.bearer_of(scope["token"]):
                 raise Refusal("forbidden", "Your token ended during this call. Stop working.")
 
-        result = await in_thread(context, session, tool, arguments, require_token)
-        require_token()
+        if dispatch.may_wait(tool, arguments):
+            result = await in_thread(context, session, tool, arguments, require_token)
+            require_token()
+        else:
+            result = dispatch.call(session, tool, arguments)
+        if self.turn_tokens and (granted := result.get("granted")):
+            from swarm.executors.reservations import refresh_for
+
+            if said := await asyncio.to_thread(refresh_for, session.store.repo, session.name, granted):
+                return result | {"workspace": said}
         return result
 
     async def hook(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -30,7 +30,10 @@ def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_ac
         return Result(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
 
     conflicts, notes = _prepare(workspace, assignment, log, stop)
-    result = _work(workspace, _told_of(conflicts, assignment), log, stop, on_action)
+    with workspace.during_turn(assignment.attempt):
+        result = _work(workspace, _told_of(conflicts, assignment), log, stop, on_action)
+    assignment = replace(assignment, base=workspace.base)  # Reserving a file may have moved it.
+    conflicts += workspace.notes.get("conflicts", ())
     result.warnings += [*notes, *_sandbox_warnings(workspace, log)]
     message = site.secrets.mask(
         commit_message(assignment.task, assignment.title, result.report.summary or assignment.description)

@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from hive.errors import Refusal
 from hive.files import replace_text
 from hive.git import git, try_git
+from hive.locks import locked
 from hive.private import open_private
 from swarm.environments import Environment
 from swarm.processes import Exit, OnLine, run_process
@@ -52,9 +53,7 @@ class Workspace:
         self.repository = PrivateRepository(site, self._private / "git", self.path, self.sandbox, self.owner)
         self.holds_secrets = self._private / "holds-secrets"  # exists once a worker has copied one
         self._notes_file = self.folder / UNSAVED
-        self.notes: dict[str, Any] = {}
-        with suppress(FileNotFoundError):
-            self.notes = json.loads(self._notes_file.read_text())
+        self.notes = self._read_notes()
 
     @classmethod
     def all_of(cls, site: Site) -> list["Workspace"]:
@@ -118,6 +117,23 @@ class Workspace:
             self.show(base, tree)
         self.scratch.touch()  # the file system's clock is coarser than ours, so ask that for the time
         self.note(cell=cell, base=base, named=list(named), began=self.scratch.stat().st_ctime_ns)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep out the other process that may change it during a turn, and take in what that has noted."""
+        with locked(self._private / "notes.lock"):
+            self.notes = self._read_notes()
+            yield
+
+    @contextmanager
+    def during_turn(self, attempt: int) -> Iterator[None]:
+        """Only within this block may the runner's server move it to a newer base."""
+        self.note(turn=attempt)
+        try:
+            yield
+        finally:
+            with self.locked():
+                self.note(turn=None)
 
     def replace_files_with(self, folder: Path) -> None:
         """Take another folder's files in place of its own, but neither its `.git` nor its packages."""
@@ -201,6 +217,11 @@ class Workspace:
             sandbox=self.sandbox,
             secrets=self.site.secrets,
         )
+
+    def _read_notes(self) -> dict[str, Any]:
+        with suppress(FileNotFoundError):
+            return dict(json.loads(self._notes_file.read_text()))
+        return {}
 
     def _own_variables(self) -> dict[str, str]:
         ports = self.site.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN

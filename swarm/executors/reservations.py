@@ -1,0 +1,56 @@
+"""Giving a worker the current content of the files that it has just reserved, in the runner's server."""
+
+from contextlib import closing
+
+from hive.errors import EXPECTED, as_refusal
+from hive.repo import Repo
+from hive.store import Store
+from mail.paths import Paths
+from swarm.config import load_config
+from swarm.judge.screening import MAX_NAMED, among
+from swarm.records.lookup import run_ids
+from swarm.records.record import Record
+from swarm.workspace.commits import changed_files, readable
+from swarm.workspace.refreshing import move_onto
+from swarm.workspace.site import open_site
+from swarm.workspace.workspace import Workspace
+
+
+def refresh_for(repo: Repo, worker: str, granted: list[str]) -> str:
+    """If merged work has changed a granted file, update the worker's workspace. Returns what to tell it."""
+    run_id = worker.partition(".")[0]
+    with closing(Store(repo)) as store:
+        if run_id not in run_ids(store):
+            return ""
+        record = Record(store, run_id)
+        run, paths = record.run, Paths(record.repo)
+        task = next((task for task in record.with_status("running") if task.last.worker == worker), None)
+        if task is None or task.workspace is None or run.cluster:
+            return ""
+        if not any(among(paths, granted, each.work.changed) for each in record.with_status("merged")):
+            return ""  # Most calls end here, without running git.
+        with open_site(record.repo, run.id, load_config(record.repo)) as site:
+            workspace = Workspace(site, task.workspace)
+            with workspace.locked():
+                if workspace.notes.get("turn") != task.last.number:
+                    return ""
+                record.reload()  # A call that held the lock first may have moved it to a later head.
+                changed = list(changed_files(repo.root, workspace.base, record.run.head))
+                if not (stale := among(paths, granted, changed)):
+                    return ""
+                try:
+                    conflicts = move_onto(workspace, record.run.head, task.last.number)
+                except EXPECTED as error:
+                    why = readable(as_refusal(error).message)
+                    return f"Your copy of {_listed(stale)} is out of date. {why} Mend that and reserve again."
+    said = (
+        f"Your folder now has the work that merged since you began, in {_listed([*stale, *changed])}. Your "
+        "own edits are kept. Read these again before you edit them, and install packages for a manifest."
+    )
+    return f"{said} Resolve the conflicts in {_listed(conflicts)}." if conflicts else said
+
+
+def _listed(paths: list[str]) -> str:
+    names = list(dict.fromkeys(paths))
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return readable(", ".join(names[:MAX_NAMED])) + more
