@@ -1,6 +1,7 @@
 """Reading `swarm.toml` over the user's own config file. Each package gives meaning to its own keys."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -44,14 +45,21 @@ def read_config(repo: Repo) -> dict[str, Any]:
 
 
 def read_table(repo: Repo, name: str, kind: type[T]) -> T:
-    """One table as the dataclass `kind`, checked by pydantic."""
+    """One table as the dataclass `kind`, checked by pydantic.
+
+    Importing pydantic doubles the time of a short command, so a table is checked only when it has changed.
+    """
     table = read_config(repo).get(name, {})
-    if table == {}:  # Most projects have no such table, and importing pydantic would double a short command.
+    if table == {}:
         return kind()
+    last_checked, content = repo.state_dir / f"{name}.checked", ascii((table, kind())).encode()
+    if not last_checked.is_file() or last_checked.read_bytes() != content:
+        from hive.validation import check_table
 
-    from hive.validation import checked_table
-
-    return checked_table(table, kind, f"[{name}] in {' or '.join(map(str, config_files(repo)))}")
+        check_table(table, kind, f"[{name}] in {' or '.join(map(str, config_files(repo)))}")
+        with suppress(OSError):  # it is then checked again
+            last_checked.write_bytes(content)
+    return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in table.items()})
 
 
 def read_toml(path: Path) -> dict[str, Any]:

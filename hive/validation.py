@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterable
 from dataclasses import fields
-from functools import cache
-from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,23 +10,16 @@ from hive.errors import Refusal, did_you_mean
 
 MAX_FAULTS = 1_000
 
-T = TypeVar("T")
 
-
-def checked_table(table: object, kind: type[T], where: str) -> T:
-    """A table of a config file as the dataclass `kind`."""
+def check_table(table: object, kind: type, where: str) -> None:
+    """Refuse a table of a config file that does not fit the dataclass `kind`."""
     # In strict mode, only JSON may give a dataclass as a table and a tuple as a list.
-    text = json.dumps(table, default=str)
+    text = json.dumps(table, default=lambda date: None)  # no key takes a date
     try:
-        return cast(T, _adapter_for(cast(Any, kind)).validate_json(text, strict=True, extra="forbid"))
+        TypeAdapter(kind).validate_json(text, strict=True, extra="forbid")
     except ValidationError as error:
-        known = [field.name for field in fields(cast(Any, kind))]
+        known = [field.name for field in fields(kind)]
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it under {where}.") from None
-
-
-@cache
-def _adapter_for(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def faults(error: ValidationError, known: Iterable[str] = ()) -> list[str]:

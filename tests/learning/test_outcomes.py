@@ -165,9 +165,12 @@ def test_constants_can_change_after_the_fact(project, session):
     ],
 )
 def test_bad_config_is_named(project, session, line, said):
+    project.write({"swarm.toml": "[learning]\nexploration = 1\n"})
+    learning_report(session)
     project.write({"swarm.toml": f"[learning]\n{line}\n"})
-    with pytest.raises(Refusal, match=said):
-        learning_report(session)
+    for _ in range(2):  # only a table that passed is remembered
+        with pytest.raises(Refusal, match=said):
+            learning_report(session)
 
 
 def test_bad_outcomes_are_refused(session):

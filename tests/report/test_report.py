@@ -49,7 +49,7 @@ def test_the_critical_path_and_the_saving(session, bench):
     report = gather(session, None)
     # The login page ended just before the callback route began, but is not what that waited for.
     assert report["runs"][0]["critical_path"] == [
-        "plan",
+        "Plan",
         "Provider client",
         "Callback route",
         "Document the set-up",
