@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hive.secrets import NO_SECRETS, Secrets
 from swarm.model.quota import Quota, UsageLimit
@@ -129,6 +129,7 @@ class Job:
     sandbox: Sandbox = UNCONFINED
     secrets: Secrets = NO_SECRETS
     checkout: Path | None = None  # the user's, which a client may trust; by default `cwd` itself
+    schema: Mapping[str, Any] | None = None  # the JSON Schema of its answer, for a client that takes one
 
 
 @dataclass(frozen=True)

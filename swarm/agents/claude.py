@@ -19,6 +19,7 @@ _WINDOWS = {"five_hour": "5-hour", "seven_day": "7-day"}
 
 class Adapter(Turn):
     heartbeat = b'{"type":"stream_event"'
+    takes_schema = True
     reports_on_interrupt = True  # its cost, which is otherwise unknown until the end
 
     def launch(self, scratch: Path) -> Launch:
@@ -31,6 +32,7 @@ class Adapter(Turn):
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["--effort", self.spec.effort] if self.spec.effort else []
         argv += ["--resume", self.earlier] if self.earlier else []
+        argv += ["--json-schema", json.dumps(self.job.schema)] if self.job.schema else []
         if self.job.limits.cost_usd is not None and not self.spec.subscription:
             argv += ["--max-budget-usd", f"{max(self.job.limits.cost_usd, 1e-6):.6f}"]
         if self.writes:
@@ -103,8 +105,10 @@ class Adapter(Turn):
                 self._tools.clear()
             self._streaming[subagent] = event["message"]["id"]
             self._note(event["message"]["id"], event["message"]["usage"])
+        elif event["type"] == "content_block_start":
+            self.closing = subagent is None and event["content_block"].get("name") == "StructuredOutput"
         elif event["type"] == "message_delta":
-            self.closing = subagent is None and event["delta"].get("stop_reason") == "end_turn"
+            self.closing |= subagent is None and event["delta"].get("stop_reason") == "end_turn"
             self._note(self._streaming[subagent], event["usage"])
 
     def _note(self, message: str, usage: Event) -> None:
@@ -117,6 +121,8 @@ class Adapter(Turn):
 
     def _result(self, event: Event) -> None:
         said = text_of(event.get("result") or "")
+        if answer := event.get("structured_output"):  # The model may have said more after it.
+            said = text_of(json.dumps(answer, ensure_ascii=False))
         self.text = "" if event["is_error"] else said
         self.finished = True
         if event["subtype"] == "error_max_budget_usd":

@@ -13,6 +13,7 @@ from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, TOOL_SECONDS, Usage
 from swarm.agents.codex_profile import Profile
 from swarm.agents.places import project_folder, user_folder
+from swarm.agents.strict_schema import as_strict, without_nulls
 from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
 from swarm.descendants import MARKS
 from swarm.processes import own_command
@@ -34,6 +35,7 @@ SERVER_SETTINGS = {
 
 class Adapter(Turn):
     bills_by_default = True
+    takes_schema = True
 
     def launch(self, scratch: Path) -> Launch:
         self._tools: set[str] = set()
@@ -42,6 +44,7 @@ class Adapter(Turn):
         self._excused = ""
         self._polled = 0.0
         self._on_websocket = False
+        self._has_used_tools = False
         server = self.server | {
             "env": {},  # by name, so that no value is written to a file
             "env_vars": [*self.identity, MARKS, "XDG_CONFIG_HOME", "XDG_STATE_HOME"],
@@ -62,6 +65,9 @@ class Adapter(Turn):
         argv += ["--sandbox", "danger-full-access" if self.job.sandbox.backend else own_sandbox]
         argv += ["--json", "--skip-git-repo-check"]
         argv += ["--model", self.spec.model] if self.spec.model else []
+        if self.job.schema:
+            (scratch / "schema.json").write_text(json.dumps(as_strict(self.job.schema)))
+            argv += ["--output-schema", str(scratch / "schema.json")]
         argv += ["resume", self.earlier] if self.earlier else []
         env = {"RUST_LOG": f"{self.inherited('RUST_LOG') or 'error'},{_RETRY_LOG}=warn"}
         return Launch([*argv, "-"], env, self.prompt)
@@ -70,6 +76,12 @@ class Adapter(Turn):
     def sandbox(self) -> Sandbox:
         """With its own sandbox off, nothing else keeps a planner from writing."""
         return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
+
+    def schema_was_in_the_way(self) -> bool:
+        """Some providers let a model call no tool under a schema. Only a reviewer can do without any."""
+        if self.finished:
+            return not self._has_used_tools and self.job.role != "reviewer"
+        return super().schema_was_in_the_way()
 
     def _namesake(self) -> dict[str, Any]:
         """How to reach another server with our server's name, if its entry would spoil ours.
@@ -118,8 +130,9 @@ class Adapter(Turn):
             return
         self.answered, self.closing = True, item["type"] == "agent_message"
         if self.closing:
-            self.text = text_of(item["text"])
+            self.text = text_of(without_nulls(item["text"]) if self.job.schema else item["text"])
         elif item["type"] in _TOOLS:
+            self._has_used_tools = True
             if item["id"] not in self._tools:
                 paths = " ".join(change["path"] for change in item.get("changes", []))
                 self.act(item.get("tool") or ("edit" if paths else "run"), paths or item)

@@ -29,6 +29,10 @@ def is_usage_text(line: str) -> bool:
     return bool(_USAGE_TEXT.match(line))
 
 
+def blames_schema(message: str) -> bool:
+    return bool(re.search("schema|structured.output|response.format", message, re.IGNORECASE))
+
+
 def is_usage_limit(message: str) -> bool:
     return bool(re.search(_USAGE_LIMIT, message, re.IGNORECASE))
 

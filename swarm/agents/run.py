@@ -53,9 +53,10 @@ def run_agent(spec: AgentSpec, job: Job, stop: threading.Event, on_action: OnAct
                 sandbox=turn.sandbox.allowing(Path(scratch)),
             )
             turn.clean_up()
-        if said := turn.rejection(ended):
+        again = turn.without_schema(ended)
+        if not again and (said := turn.rejection(ended)):
             return Reply("client_fault", detail=_rejected(spec, job, stop, said), usage=Usage(0, 0.0))
-        if stop.is_set() or (again := turn.next_start(ended)) is None:
+        if stop.is_set() or (again := again or turn.next_start(ended)) is None:
             break
         job, spent = again, turn.usage
     # A client that streams its answer can send a secret in pieces, which only the whole text shows.

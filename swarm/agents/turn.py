@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
 from swarm.agents.conversation import Conversation, since
-from swarm.agents.faults import blames_provider, is_usage_error, is_usage_limit, is_usage_text
+from swarm.agents.faults import blames_provider, blames_schema, is_usage_error, is_usage_limit, is_usage_text
 from swarm.agents.prices import list_price
 from swarm.gateway.client import VARIABLE as COORDINATOR
 from swarm.gateway.client import CoordinatorClient
@@ -36,6 +36,7 @@ MAX_RETRIES = 1  # of the client's own: one rides out a blip, and more would del
 MAX_RETRY_WAIT_SECONDS = 10
 MAX_RESET_SECONDS = 32 * 86_400  # a later reset is a mistake, such as a time in milliseconds
 START_SECONDS = 120  # several clients that start at once are slow, however low the limit on silence
+_GO_ON = "No format is enforced now. Do what is left, with your tools, and end with the JSON as text."
 
 # What reading an event raises if its shape is not the one that we know, as from a newer client.
 MISSHAPEN = (ValueError, RecursionError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -59,6 +60,7 @@ class Turn(ABC):
 
     heartbeat: bytes | None = None  # the start of lines that would only clutter the log
     reports_on_interrupt = False
+    takes_schema = False
     # Whether tokens with no cost are taken to be paid for. With most clients they may well be free.
     bills_by_default = False
 
@@ -264,6 +266,29 @@ class Turn(ABC):
         if ended.ending != "exited" or self.phase != "starting" or self.finished:
             return ""
         return self._usage_error or ("It printed its usage." if self._printed_usage else "")
+
+    def without_schema(self, ended: Exit) -> Job | None:
+        """The job to start again with, if the schema spoilt this start. What the model has done is kept."""
+        if not (self.takes_schema and self.job.schema and ended.ending == "exited"):
+            return None
+        if not self.schema_was_in_the_way():
+            return None
+        job = replace(self.job, schema=None)
+        if not self.answered:
+            return job
+        # With the totals from before this turn, the next start counts what this one spent.
+        conversation = replace(self.conversation, total=self._before).handed_on()
+        return replace(
+            job, conversation=conversation, prompt=_GO_ON, fresh_prompt=job.fresh_prompt or job.prompt
+        )
+
+    def schema_was_in_the_way(self) -> bool:
+        if self._verdict is None:
+            return self.phase == "starting" and blames_schema(self.last_words(""))
+        ending, detail = self._verdict
+        # A proxy may refuse a schema in words of its own, so any refusal of the first request counts.
+        is_refused = not (self.answered or self._limit or blames_provider(detail, None, answered=True))
+        return ending != "over_budget" and (is_refused or blames_schema(detail))
 
     def next_start(self, ended: Exit) -> Job | None:
         """The job to start again with, if any: by default, when the client no longer has the conversation."""

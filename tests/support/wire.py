@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,6 +54,11 @@ def _text(content):
     if isinstance(content, list):
         return "\n".join(part.get("text", "") for part in content)
     return content or ""
+
+
+def _object_in(text):
+    with suppress(ValueError):
+        return json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
 
 
 def _id(kind):
@@ -138,7 +144,9 @@ class Messages:
         return Ask(body["model"], history, [tool["name"] for tool in body.get("tools", [])])
 
     def answer(self, ask, step):
-        if isinstance(step, Write):
+        if isinstance(step, Say) and "StructuredOutput" in ask.tools and (answer := _object_in(step.text)):
+            step = Call("StructuredOutput", **answer)  # as a model does when it is given a schema
+        elif isinstance(step, Write):
             step = Call("Write", file_path=step.path, content=step.content)
         elif isinstance(step, Shell):
             step = Call("Bash", command=step.command)
