@@ -2,8 +2,11 @@
 
 import random
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from benchmarks.harness import run
 
 SWAPS = {
     " == ": " != ",
@@ -32,11 +35,20 @@ SWAPS = {
     "true": "false",
     "false": "true",
 }
+# For a project that has too few places for the others.
+COARSE_SWAPS = {
+    "if (": "if (!",
+    "return;": ";",
+    "throw new": "new",
+    "Error(": "Error('x' + ",
+    "';": "x';",
+    "}`": "}x`",
+    "}: $": "} $",
+}
 # Comments and docstrings hold no code, and a changed loop may never end.
 _PASSED_OVER = re.compile(r'(?s:""".*?"""|/\*.*?\*/)|(#|//).*|^\s*(for|while|assert)\b.*', re.MULTILINE)
-_TARGET = re.compile(
-    "|".join(map(re.escape, SWAPS)) + r"""|(?<![\w.])\d+(?![\w.])|(?<=['"])[ :_-]+(?=['"])"""
-)
+_NUMBER_OR_SEPARATOR = r"""(?<![\w.])\d+(?![\w.])|(?<=['"])[ :_-]+(?=['"])"""
+_TARGETS = ("|".join([*map(re.escape, SWAPS), _NUMBER_OR_SEPARATOR]), "|".join(map(re.escape, COARSE_SWAPS)))
 
 
 @dataclass(frozen=True)
@@ -55,15 +67,17 @@ class Mutation:
         return f"{self.path}:{self.line}: {self.old!r} to {self.new!r}"
 
 
-def mutations(root: Path, sources: list[str], chance: random.Random) -> list[Mutation]:
-    """Every swap of an operator, a truth value, a number or a separator, in random order."""
-    found = []
-    for path in sources:
-        code = (root / path).read_text().partition("#[cfg(test)]")[0]
-        blanked = _PASSED_OVER.sub(lambda match: "\0" * len(match[0]), code)
-        for match in _TARGET.finditer(blanked):
-            old = match[0]
-            new = SWAPS.get(old) or (str(int(old) + 1) if old.isdigit() else f"{old}x")
-            found.append(Mutation(path, match.start(), old, new, code.count("\n", 0, match.start()) + 1))
-    chance.shuffle(found)
-    return found
+def mutations(root: Path, sources: list[str], chance: random.Random) -> Iterator[Mutation]:
+    """Every swap of an operator, truth value, number or separator in random order, then the coarse ones."""
+    swaps = SWAPS | COARSE_SWAPS
+    for target in _TARGETS:
+        found = []
+        for path in sources:
+            code = run(root, "git", "show", f"HEAD:{path}").partition("#[cfg(test)]")[0]
+            blanked = _PASSED_OVER.sub(lambda match: "\0" * len(match[0]), code)
+            for match in re.finditer(target, blanked):
+                old = match[0]
+                new = swaps.get(old) or (str(int(old) + 1) if old.isdigit() else f"{old}x")
+                found.append(Mutation(path, match.start(), old, new, code.count("\n", 0, match.start()) + 1))
+        chance.shuffle(found)
+        yield from found
