@@ -37,6 +37,7 @@ FAULTS_PER_SETTING = 3  # in each repository
 MIN_FAULTS = 100
 MAX_MUTANT_SECONDS = 40
 TIMED_OUT = 124
+NOT_BUILT = re.compile(r"\[(build|setup) failed\]")  # Go still runs the other packages
 LANGUAGES = {"go.mod": "go", "Cargo.toml": "rust", "package.json": "javascript", "pyproject.toml": "python"}
 NOT_CODE = re.compile(
     r"(^|/)(docs?|bench\w*|examples?|scripts|\.\w+)/|config|\.d\.\w+$|(setup|bench|build)\.|_mem"
@@ -92,7 +93,8 @@ class Seeder:
             mutation.apply(self.root)
             code, output = run_directly(self.repository.test, self.root, MAX_MUTANT_SECONDS)
             passing = passed_in(self.repository, output)
-            if code not in (0, TIMED_OUT) and passing and (lost := list(self.passing - passing)):
+            ran = code not in (0, TIMED_OUT) and passing and not NOT_BUILT.search(output)
+            if ran and (lost := list(self.passing - passing)):
                 yield mutation, Catch(self.root, self.language, self.tests, lost, output)
 
     def _disarmed(self, caught: list[tuple[Mutation, Catch]], ways_used: Counter[str]) -> Line:

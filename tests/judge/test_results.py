@@ -338,6 +338,19 @@ def test_cargo_goes_on_to_integration_and_doc_tests(tree):
     assert "one is not two" in results["sums src/lib.rs::tests::fails"].message
 
 
+def test_cargo_with_verbose_output(tree):
+    need("cargo", "cc")
+    results, _ = record(
+        tree, "cargo test --verbose", {"Cargo.toml": CARGO, "src/lib.rs": RUST}, compare=False
+    )
+    assert statuses(results) == {
+        "sums::tests::fails": "failed",
+        "sums::tests::panics": "passed",
+        "sums::tests::skipped": "skipped",
+        "sums doc::src/lib.rs - one": "passed",
+    }
+
+
 def test_a_crate_that_does_not_compile_is_a_failure(tree):
     need("cargo")
     results, _ = record(

@@ -8,12 +8,23 @@ from swarm.judge.results.table import MAX_TESTS, Status
 from swarm.judge.results.text import MAX_MESSAGE_CHARS
 
 _TARGET = re.compile(r"\s+Running (?:unittests )?(\S.*\.rs) \(.*?([^/]+)-[0-9a-f]{16}(?:\.\w+)?\)$")
+# With --verbose Cargo shows each command instead, the compiler's among them.
+_COMMAND = re.compile(r"\s+Running `(?!.*--crate-name).*/([^/\s]+)-[0-9a-f]{16}['` ]")
 _DOCS = re.compile(r"\s+Doc-tests (\S+)$")
 _START = re.compile(r"running \d+ tests?$")
 _TEST = re.compile(r"test (\S+|\S.* - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. ?(ok|FAILED|ignored)?")
 _OUTPUT = re.compile(r"---- (.+) stdout ----$")
 _NOT_COMPILED = re.compile(r"error: could not compile `([^`]+)`")
 _NOISE = re.compile(r"note: run with `RUST_BACKTRACE|\s*$")
+
+
+def _target_in(line: str) -> str:
+    """The test program that the line announces, if any."""
+    if found := _TARGET.match(line):
+        return f"{found[2]} {found[1]}"
+    if found := _DOCS.match(line):
+        return f"{found[1]} doc"
+    return found[1] if (found := _COMMAND.match(line)) else ""
 
 
 class CargoOutput:
@@ -31,10 +42,8 @@ class CargoOutput:
     def read(self, line: str) -> None:
         if self._tests is not None:
             self._read_test_program(line, self._tests)
-        elif found := _TARGET.match(line):
-            self._target = f"{found[2]} {found[1]}"
-        elif found := _DOCS.match(line):
-            self._target = f"{found[1]} doc"
+        elif target := _target_in(line):
+            self._target = target
         elif self._target and _START.match(line):
             self._tests = {}
         elif found := _NOT_COMPILED.match(line):
@@ -66,7 +75,7 @@ class CargoOutput:
             self._end_test_program()
         elif line.startswith(("error: test failed", "error: doctest failed")):
             self._end_test_program(self._output.get("", "") + "The test program crashed.")
-        elif _TARGET.match(line) or _DOCS.match(line):
+        elif _target_in(line):
             self._end_test_program("The test program ended before its last test.")
             self.read(line)
         elif (found := _TEST.search(line[:MAX_MESSAGE_CHARS])) and len(tests) <= MAX_TESTS:
