@@ -1,1 +1,1 @@
-"""Past one machine: attempts and gates on a Dask cluster, and the tokens of agents that call over HTTP."""
+"""Attempts and gates on a Dask cluster. Start reading at `executor`; `on_host` is the other side."""

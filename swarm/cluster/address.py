@@ -20,7 +20,7 @@ def checked_address(repo: Repo, text: str | None) -> str | None:
         raise Refusal("invalid", f"{text[:80]!r} is not a scheduler's address. {step}")
     if find_spec("distributed") is None:
         raise Refusal("unavailable", "--cluster needs Dask. Install Hiveswarm with its `cluster` extra.")
-    # A bundle would bring back an LFS file's pointer and leave its content on the host.
+    # A pack would bring back an LFS file's pointer and leave its content on the host.
     attributes = ("--", ".gitattributes", "*/.gitattributes")
     if try_git(repo.root, "grep", "-q", "^[^#]*filter=lfs", "HEAD", *attributes).returncode == 0:
         raise Refusal(

@@ -1,4 +1,4 @@
-"""What the cluster adds to a run's story and warnings. Any thread may call it."""
+"""Adding notices and warnings to a run's events, from any thread."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +9,7 @@ from swarm.records.record import Record
 
 class RunNotices:
     def __init__(self, repo: Repo, run: str) -> None:
-        self._thread = ThreadPoolExecutor(1)  # a connection belongs to one thread
+        self._thread = ThreadPoolExecutor(1)  # a database connection belongs to one thread
         self._record = self._thread.submit(lambda: Record(Store(repo), run)).result()
 
     def tell(self, text: str) -> None:

@@ -75,7 +75,7 @@ def _open_executor(record: Record, site: Site, config: Config) -> Iterator[Execu
         with open_gateway(site) as gateway:
             yield LocalExecutor(site, gateway)
     else:
-        from swarm.cluster.machines import open_cluster
+        from swarm.cluster.opening import open_cluster
 
         with open_cluster(record, site, record.run.cluster, config) as cluster:
             yield cluster

@@ -7,12 +7,12 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hive.private import open_private
-from swarm.gateway.client import VARIABLE, CoordinatorClient
+from swarm.gateway.client import CONNECT_SECONDS, VARIABLE, CoordinatorClient
 from swarm.gateway.listening import listen_on
 from swarm.gateway.turn_tokens import TurnTokens, private_file
 from swarm.processes import own_command
@@ -98,7 +98,6 @@ class _Server:
         self._is_wanted = False
         # The server's standard input, which closes however the runner ends.
         self._closed, self._open = os.pipe()
-        self._woken, self._wake = os.pipe()
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> "_Server":
@@ -108,20 +107,18 @@ class _Server:
     def __exit__(self, *_: object) -> None:
         os.close(self._open)
         self._thread.join()
-        for descriptor in (self._closed, self._woken, self._wake):
-            os.close(descriptor)
+        os.close(self._closed)
 
     def start(self) -> None:
-        """Start it ahead of the first call."""
+        """Start it ahead of the first call, by connecting as a caller would."""
         if not self._is_wanted:
             self._is_wanted = True
-            os.write(self._wake, b".")
+            with suppress(OSError):  # a real caller will say why
+                socket.create_connection(self._listener.getsockname()[:2], CONNECT_SECONDS).close()
 
     def _serve(self) -> None:
         listening = self._listener.fileno()
-        while self._closed not in (ready := _readable([self._closed, self._woken, listening])):
-            if self._woken in ready:
-                os.read(self._woken, 1_000)
+        while self._closed not in _readable([self._closed, listening]):
             try:
                 with open_private(self._site.logs / "tools.log") as log:
                     subprocess.run(

@@ -22,14 +22,6 @@ _OF_A_RUN = re.compile(r"r-[0-9a-f]{6}(\..*)?", re.IGNORECASE)
 TokenRole = Literal["worker", "coordinator", "all"]
 
 
-def issue(store: Store, name: str, role: str, seconds: float | None) -> str:
-    token, now = new_token(), store.now()
-    row = (hash_of(token), name, role, now, None if seconds is None else now + seconds)
-    query = "INSERT INTO tokens (hash, name, role, created, expires) VALUES (?, ?, ?, ?, ?)"
-    store.tables(SCHEMA).execute(query, row)
-    return token
-
-
 def bearer_of(store: Store, token: str) -> Bearer | None:
     query = "SELECT name, role FROM tokens WHERE hash = ? AND (expires IS NULL OR expires > ?)"
     row = store.tables(SCHEMA).execute(query, (hash_of(token), store.now())).fetchone()
@@ -60,10 +52,11 @@ def token_create(
         or (known and known["person"])
     ):
         raise Refusal("invalid", f"{name!r} is a person's or a run's name. Give the agent one of its own.")
-    store.tables(SCHEMA)
+    db, token, now = store.tables(SCHEMA), new_token(), store.now()
     with store.transaction():
         name = agents.register(store, name, person=False)  # so that mail can wait for its first call
-        token = issue(store, name, role, days and days * 86_400)
+        row = (hash_of(token), name, role, now, days and now + days * 86_400)
+        db.execute("INSERT INTO tokens (hash, name, role, created, expires) VALUES (?, ?, ?, ?, ?)", row)
     return {"id": hash_of(token)[:_ID_LENGTH], "name": name, "role": role, "token": token}
 
 
@@ -86,15 +79,11 @@ def token_list(session: Session, offset: int = 0) -> Result:
             "name": row["name"],
             "role": row["role"],
             "created": iso_seconds(row["created"]),
-            "ends": _expiry(row["expires"]),
+            "ends": iso_seconds(row["expires"]) if row["expires"] else "never",
         }
         for row in rows[start : start + PAGE]
     ]
     return {"tokens": listed, "total": len(rows), "next": start + PAGE if start + PAGE < len(rows) else None}
-
-
-def _expiry(expires: float | None) -> str:
-    return iso_seconds(expires) if expires else "never"
 
 
 @tool("token revoke", "people")

@@ -4,11 +4,11 @@ They are files that only that runner's server reads. So they cost no write to th
 works after the runner has gone.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from hive.private import open_private
 from swarm.gateway.bearer import Bearer, hash_of, new_token
 
 
@@ -33,10 +33,8 @@ class TurnTokens:
 def private_file(path: Path, text: str) -> Iterator[Path]:
     """A file that no other user can read, for the length of the block."""
     try:
-        with open(
-            path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
-        ) as file:
-            file.write(text)
+        with open_private(path, "wb") as file:
+            file.write(text.encode())
         yield path
     finally:
         path.unlink(missing_ok=True)

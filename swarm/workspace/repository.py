@@ -16,6 +16,7 @@ from hive.errors import Refusal
 from hive.git import environment
 from swarm.descendants import variables_with
 from swarm.sandbox import Sandbox
+from swarm.workspace.packs import packing, unpack
 from swarm.workspace.site import Site
 
 # Larger files are streamed, not held in memory.
@@ -74,21 +75,8 @@ class PrivateRepository:
 
     def hand_over(self, commit: str, known: list[str], withheld: Collection[str] = ()) -> None:
         """Give the user what the commit adds to the `known` commits, but not the `withheld` large files."""
-        wanted = "".join([f"{commit}\n", *(f"^{each}\n" for each in known)])
-        args = ("pack-objects", "--revs", "--stdout", "-q", "--window=0")
-        with self.start(*args, **_PIPES) as packer:
-            assert packer.stdin and packer.stdout and packer.stderr
-            unpacker = subprocess.Popen(
-                ["git", "-C", self.site.root, *_BIG_FILES, "unpack-objects", "-q"],
-                env=environment(),
-                stdin=packer.stdout,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-            )
-            packer.stdout.close()
-            packer.stdin.write(wanted.encode())
-            packer.stdin.close()
-            _output(unpacker, ("unpack-objects",), None)
+        with packing(self.start, [commit], known, "--window=0") as pack:
+            unpack(self.site.root, pack)
         self._hand_over_large_files(withheld)
 
     def new_large_files(self) -> list[Path]:
@@ -121,8 +109,8 @@ class PrivateRepository:
 _PIPES: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
 
-def _output(child: "subprocess.Popen[bytes]", args: tuple[str, ...], stdin: str | None) -> str:
-    output, errors = child.communicate(None if stdin is None else os.fsencode(stdin))
+def _output(child: "subprocess.Popen[bytes]", args: tuple[str, ...], stdin: str) -> str:
+    output, errors = child.communicate(os.fsencode(stdin))
     if child.returncode:
         said = " ".join(os.fsdecode(errors or output).split())
         raise Refusal("git", f"`git {' '.join(args)[:80]}` failed: {said}")

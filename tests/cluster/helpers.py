@@ -26,7 +26,7 @@ def is_gone(process):
         return True
 
 
-def turns(bench):
+def attempts(bench):
     with open_session(bench.project.root) as session:
         return Record(session.store, find_run(session.store, None)).attempts
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from swarm.cluster import host as host_module
-from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns, usage
+from swarm.cluster.transfer import Transfer
+from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running, usage
 from tests.swarm.bench import states, step, until_file, wait_until
 
 
@@ -42,7 +42,7 @@ def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_re
     bench.config("[cluster]\nlost_after = 3")
     with running(bench, step("Answer"), cluster=cluster.address, agent="bot", attempts=1) as run:
         host, _ = first_worker(bench)
-        wait_until(lambda: turns(bench)[0].cost_usd)
+        wait_until(lambda: attempts(bench)[0].cost_usd)
         cluster.processes[host].send_signal(signal.SIGSTOP)
         try:
             wait_until(lambda: len(bench.prompts("worker")) == 2)
@@ -56,7 +56,7 @@ def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_re
     assert (states(summary), summary["cost_usd"]) == ([("merged", 1)], 0.75)
     assert bench.show(summary, "answer") == "fresh"
     assert "The $0.25 that it had spent is counted" in bench.story()
-    assert [turn.ending for turn in turns(bench)] == ["lost", "merged"]
+    assert [attempt.ending for attempt in attempts(bench)] == ["lost", "merged"]
 
 
 def test_a_killed_coordinator_leaves_no_survivor_and_resume_goes_on_from_the_work_so_far(bench, cluster):
@@ -90,7 +90,7 @@ def test_a_host_that_cannot_write_is_named_and_resume_goes_on(bench, cluster):
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (hard, hard))
     assert summary["status"] == "failed" and "Lost host" not in bench.story()
     assert summary["reason"].startswith("On host ") and "free disk space" in summary["reason"]
-    assert not list(cluster.folder.rglob("*.bundle"))
+    assert not list(cluster.folder.rglob("runs/*/*.pack"))
     assert states(bench.resume()) == [("merged", 1)]
 
 
@@ -101,11 +101,11 @@ def test_a_full_disk_on_the_coordinator_blames_no_host_and_loses_no_work(bench, 
     cluster.config("a", bench.script("bot", "echo more >> work"))
     bench.project.commit({"unsent": os.urandom(8).hex()})
     with monkeypatch.context() as patch:
-        patch.setattr(host_module, "read_part", full)
+        patch.setattr(Transfer, "pack", full)
         summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address, agent="bot")
     assert "No space left" in summary["reason"] and "Lost host" not in bench.story()
     with monkeypatch.context() as patch:
-        patch.setattr(host_module, "read_bundle", full)
+        patch.setattr(Transfer, "receive", full)
         assert "No space left" in bench.resume()["reason"]
     assert "keeps the work that it has" in bench.story()
     assert bench.show(bench.resume(), "work") == "more\nmore"

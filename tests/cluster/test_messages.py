@@ -4,45 +4,49 @@ import pickle
 import random
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from pydantic import ValidationError
 
 from hive.errors import Refusal
-from swarm.cluster.bundles import read_bundle, refs_under, write_bundle
-from swarm.cluster.messages import Order
+from swarm.cluster.messages import JobRequest, PackPart
+from swarm.cluster.transfer import Transfer, refs_under
 from swarm.config import ClusterConfig
 from swarm.gateway.client import CoordinatorClient
 from swarm.judge.running import GateRequest
 from tests.support.project import Project
 
 
-def test_a_damaged_bundle_or_one_without_its_base_is_refused_and_names_nothing(project, tmp_path):
+def test_a_damaged_pack_or_one_without_its_base_is_refused_and_sets_no_ref(project, tmp_path):
     project.commit({"one": "1"})
-    theirs, path = project.clone(tmp_path / "theirs"), tmp_path / "bundle"
+    theirs, folder = project.clone(tmp_path / "theirs"), tmp_path / "packs"
+    folder.mkdir()
     project.commit({"two": "2"})
-    write_bundle(project.root, path, ["refs/heads/main"], [project.git("rev-parse", "HEAD^")])
-    whole, chance = path.read_bytes(), random.Random(1)
+    tip, base = project.git("rev-parse", "HEAD", "HEAD^").split()
+    refs = {"refs/taken/tip": tip, "refs/heads/main": tip}
+    whole = Transfer(project.root, folder, "").pack(refs, [base])
 
-    def read(into, data):
-        path.write_bytes(data)
-        return read_bundle(into.root, path, lambda *_: "refs/taken/tip")
+    def receive(into, data):
+        part = PackPart(replace(whole.pack, size=len(data)), 0, data)
+        Transfer(into.root, folder, "refs/taken/").receive(part)
 
-    with pytest.raises(Refusal, match="builds on commit"):
-        read(Project.create(tmp_path / "empty"), whole)
-    for cut in chance.sample(range(len(whole)), 15):
+    empty = Project.create(tmp_path / "empty")
+    with pytest.raises(Refusal, match=base):
+        receive(empty, whole.data)
+    for cut in random.Random(1).sample(range(len(whole.data)), 15):
         with pytest.raises(Refusal):
-            read(theirs, whole[:cut])
-    with pytest.raises(Refusal, match="damaged"):
-        read(theirs, whole.replace(b" refs/", b"\xff refs/"))
-    assert refs_under(theirs.root, "refs/taken/") == []
-    assert read(theirs, whole) == ["refs/taken/tip"]
+            receive(theirs, whole.data[:cut])
+    assert refs_under(theirs.root, "refs/taken/") == refs_under(empty.root, "refs/taken/") == {}
+    receive(theirs, whole.data)
+    assert theirs.git("rev-parse", "refs/taken/tip", "main").split() == [tip, base]
+    assert not list(folder.iterdir())
 
 
-def test_the_scheduler_handles_an_order_without_opening_it():
-    order = Order("stay", "ticket", GateRequest("abc", []), CoordinatorClient("host", 1, "hsw_secret"))
+def test_the_scheduler_handles_a_job_without_opening_it():
+    job = JobRequest("session", "job", GateRequest("abc", []), CoordinatorClient("host", 1, "hsw_secret"))
     look = "import pickle, sys; print(pickle.load(sys.stdin.buffer), *sys.modules)"
-    seen = subprocess.check_output([sys.executable, "-c", look], input=pickle.dumps(order)).decode()
+    seen = subprocess.check_output([sys.executable, "-c", look], input=pickle.dumps(job)).decode()
     assert "swarm.cluster.messages" in seen and "swarm.gateway.client" not in seen and "hsw_" not in seen
 
 

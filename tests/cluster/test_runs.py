@@ -11,11 +11,10 @@ from hive.session import open_session
 from swarm.api.control import swarm_cancel
 from swarm.api.inspection import find_log
 from swarm.api.steering import swarm_answer, swarm_submit
-from swarm.cluster import bundles
-from swarm.cluster import host as host_module
+from swarm.cluster import transfer
 from swarm.gateway.turn_tokens import TurnTokens
 from swarm.workspace.pool import Pool
-from tests.cluster.helpers import REPORT_IN, first_worker, is_gone, running, turns
+from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running
 from tests.support.leaks import places_holding
 from tests.support.project import SWARM
 from tests.swarm.bench import states, step, until_file, wait_until
@@ -26,7 +25,7 @@ def test_logs_and_actions_arrive_while_it_works_and_cancel_brings_its_work_back(
     cluster.config("b", table)
     with running(bench, step("Work"), cluster=cluster.address, agent="bot") as run:
         host, worker = first_worker(bench)
-        wait_until(lambda: turns(bench)[0].action == "reading the schema")
+        wait_until(lambda: attempts(bench)[0].action == "reading the schema")
         with open_session(bench.project.root) as session:
             log = find_log(session.store, None)[2]
             assert log.read_text() == "[on b]\nreading the schema\n"
@@ -77,13 +76,15 @@ def test_secrets_stay_where_they_are_and_a_host_supplies_its_own(bench, cluster,
 def test_only_new_objects_move_even_from_a_shallow_clone(bench, cluster, tmp_path, monkeypatch):
     bench.project.commit({"large": random.Random(1).randbytes(400_000).hex()})
     bench.project = bench.project.clone(tmp_path / "shallow", "--depth", "1")
-    sizes, upload = [], host_module.Host._upload
-    monkeypatch.setattr(bundles, "PART_BYTES", 100_000)
-    monkeypatch.setattr(
-        host_module.Host,
-        "_upload",
-        lambda host, path, stop: sizes.append(path.stat().st_size) or upload(host, path, stop),
-    )
+    sizes, pack = [], transfer.Transfer.pack
+
+    def measured(*arguments):
+        part = pack(*arguments)
+        sizes.append(part.pack.size)
+        return part
+
+    monkeypatch.setattr(transfer, "PART_BYTES", 100_000)
+    monkeypatch.setattr(transfer.Transfer, "pack", measured)
     steps = [step(f"Part {n}", f"wc -c < large > part{n}") for n in range(4)]
     assert bench.run(*steps, cluster=cluster.address)["status"] == "completed"
     assert [size > 400_000 for size in sizes] == [True, True]  # once for each host
@@ -113,7 +114,7 @@ def test_a_remote_worker_calls_the_coordinator_with_a_token_that_ends_with_its_a
     ]
     with running(bench, step("Work", "; ".join(work), ["own"]), cluster=cluster.address, attempts=1) as run:
         first_worker(bench)
-        token, name = json.loads(bench.read("line"))["token"], turns(bench)[0].worker
+        token, name = json.loads(bench.read("line"))["token"], attempts(bench)[0].worker
         with open_session(bench.project.root) as session:
             tokens = TurnTokens(session.store.repo.state_dir / "runs" / name.partition(".")[0] / "gateway")
             assert tokens.bearer_of(token) == (name, "worker")
@@ -181,4 +182,4 @@ def test_workers_are_chosen_among_the_agents_that_hosts_have(bench, cluster, tie
     bench.config(f'{tiers}{bench.script("mine", "false")}[agents.theirs]\ncommand = ["not-installed-here"]')
     cluster.config("b", bench.script("theirs", "touch done"))
     summary = bench.run(step("Work"), pattern="ultrawork", cluster=cluster.address)
-    assert (states(summary), [turn.agent for turn in turns(bench)]) == ([("merged", 1)], ["theirs"])
+    assert (states(summary), [attempt.agent for attempt in attempts(bench)]) == ([("merged", 1)], ["theirs"])

@@ -12,26 +12,28 @@ from hive.errors import Refusal
 from hive.validation import faults
 from swarm.agents import AgentSpec
 from swarm.agents.known import CLIENTS
-from swarm.cluster.messages import Invitation
+from swarm.cluster.messages import RunSettings
 from swarm.config import Config
 from swarm.routing import Router
 from swarm.routing.router import is_installed
 from swarm.workspace.commits import resolve
 
 
-class Equipment:
-    def __init__(self, invitation: Invitation) -> None:
+class HostConfig:
+    def __init__(self, settings: RunSettings) -> None:
         own = read_toml(user_file()) if user_file().is_file() else {}
         try:
-            committed = {"agents": tomllib.loads(invitation.config).get("agents", {})}
-            self.config = Config.model_validate(merge(committed, own))
+            committed = tomllib.loads(settings.config)
+            tables = {name: committed.get(name, {}) for name in ("agents", "sandbox")}
+            self.config = Config.model_validate(merge(tables, own))
         except (ValueError, RecursionError) as error:
             said = " ".join(faults(error)) if isinstance(error, ValidationError) else f"{error}."
-            raise Refusal(
-                "invalid", f"{said} Fix {user_file()} there, or the committed swarm.toml."
-            ) from None
+            step = f"Fix {user_file()} there, or the committed swarm.toml."
+            raise Refusal("invalid", f"{said} {step}") from None
+        self.config.worktree.setup, self.config.worktree.copied = settings.setup, settings.copied
+        self.config.gate_timeout = settings.gate_seconds
         listed = (Path(path).expanduser().resolve() for path in self.config.cluster.checkouts)
-        self.checkout = next((path for path in listed if resolve(path, invitation.first_commit)), None)
+        self.checkout = next((path for path in listed if resolve(path, settings.first_commit)), None)
         self.agents: dict[str, AgentSpec] = {}
         router = Router(self.config)
         for name in dict.fromkeys([*self.config.agents, *CLIENTS]):
@@ -42,7 +44,7 @@ class Equipment:
             elif is_installed(spec):
                 self.agents[name] = spec
 
-    def equip(self, spec: AgentSpec) -> AgentSpec:
-        """The coordinator chose the agent and the model. If it named no agent, any that is here will do."""
+    def complete(self, spec: AgentSpec) -> AgentSpec:
+        """Add this host's command and variables. If the coordinator named no agent, any here will do."""
         own = self.agents[spec.agent] if spec.agent else next(iter(self.agents.values()))
         return replace(spec, agent=own.agent, protocol=own.protocol, command=own.command, env=own.env)
