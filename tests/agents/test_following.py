@@ -1,13 +1,19 @@
 """A coordinator in a real client follows a run, and steers it."""
 
+import json
 import os
 import re
+import subprocess
 
 import pytest
 
 from tests.agents.test_runs import DONE, configure, plan_of, reply_in
 from tests.support.clients import host, opencode_server, trust
 from tests.support.model_server import Call, Say
+from tests.swarm.bench import step, until_file, wait_until
+from tests.swarm.conftest import bench
+
+__all__ = ["bench"]
 
 # Set it to 1800 to follow a run of half an hour, which passes every client's own limit on a call.
 RUN_SECONDS = int(os.environ.get("FOLLOWED_RUN_SECONDS", "3"))
@@ -60,3 +66,37 @@ def test_a_run_is_followed_in_one_call(model, project, home, client, request, mo
     turns = [ask for ask in model.asks if ask.tools]
     assert [reply_in(result)["status"] for result in turns[-1].results] == ["running", "completed"]
     assert len(turns) == 3
+
+
+def test_claude_is_woken_by_a_call_that_it_moved_to_the_background(model, project, home, tmp_path):
+    go = tmp_path / "go"
+    held = {"command": ["sh", "-c", f"until [ -e {go} ]; do sleep 0.1; done; touch one.txt"]}
+    configure(project, {"held": held}, agent="held", gates=["true"])
+    project.swarm("setup", "claude")
+    trust(home, project)
+    start, wait = Call("swarm_run", plan=plan_of("one")), Call("swarm_status", wait_seconds=3300)
+    model.on("Coordinate a Hiveswarm run", start, wait, Say("I will be woken."))
+    # A session that stays open, and does after a moment what one in a terminal does after two minutes.
+    argv = ["claude", "-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"]
+    env = os.environ | {"CLAUDE_AUTO_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "3000"}
+    message = {"type": "user", "message": {"role": "user", "content": f"/orchestrate {TASK}"}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(argv, cwd=project.root, env=env, **pipes) as session:
+        try:
+            print(json.dumps(message), file=session.stdin, flush=True)
+            wait_until(lambda: len(model.asks) == 3)
+            go.touch()
+            wait_until(lambda: '"status":"completed"' in model.asks[-1].text)
+        finally:
+            go.touch()
+            session.terminate()
+    assert len(model.asks) == 4
+
+
+def test_a_question_that_came_between_two_calls_is_not_kept_until_the_run_ends(bench, project):
+    asks = """echo '{"status": "blocked", "reason": "Which one?"}'"""
+    plan = bench.plan(step("Asks", asks, ["a"]), step("Slow", until_file("never"), ["b"]))
+    bench.start("ultrawork", "--plan", plan)
+    wait_until(lambda: project.call("swarm_runs")["runs"] and "Which one?" in str(bench.status()))
+    summary = project.call("swarm_status", wait_seconds=3300)
+    assert (summary["status"], summary["subtasks"][0]["question"]) == ("running", "Which one?")
