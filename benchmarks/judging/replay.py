@@ -32,7 +32,7 @@ MAX_FALSE_ALARMS = 0.02
 COMMITS = {
     "btree": 25,
     "go-humanize": 40,
-    "strsim-rs": 30,
+    "strsim-rs": 45,
     "heck": 30,
     "itsdangerous": 15,
     "humanize": 20,
@@ -86,7 +86,7 @@ def label(repository: Repository, root: Path, line: Line, known: dict[str, tuple
             check_out(root, commit)
             known[commit] = run_tests(repository, root)
     (_, before), (is_green, after) = known[line["parent"]], known[line["commit"]]
-    if not is_green or not after:
+    if not is_green or not after or not before:  # With no passing test, the parent has nothing to say.
         return "red"
     if before - after:
         return "changes expectations"

@@ -57,7 +57,12 @@ REPOSITORIES = (
     # uvu prints a dot for each test, and no name.
     Repository("lukeed/clsx", "684509c", "npm install", "npm test", "(•)", "^test/"),
     Repository(
-        "SaltyAom/memoirist", "b2d7bc2", "bun install", "bun test", r"^\(pass\) (.*?)(?: \[.*)?$", "^test/"
+        "SaltyAom/memoirist",
+        "b2d7bc2",
+        "bun install",
+        "bun run test",
+        r"^\(pass\) (.*?)(?: \[.*)?$",
+        "^test/",
     ),
     Repository(
         "alexreardon/tiny-invariant", "b5587cf", "yarn install", "yarn jest --verbose", _TICKED, "^test/"
