@@ -39,9 +39,9 @@ def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Diagnosis:
         )
         reply = run_agent(spec, job, stop, lambda *_: None)
         if not started.exists() and reply.ending not in ("finished", "over_budget"):
-            return Diagnosis(
-                spec.agent, "failed", f"It cannot be a worker. {' '.join(reply.detail.split())[-400:]}"
-            )
+            said = f"It cannot be a worker. {' '.join(reply.detail.split())[-400:]}"
+            # An agent that only lacks a login is not broken.
+            return Diagnosis(spec.agent, "warning" if reply.ending == "provider_fault" else "failed", said)
         starts = f"Version {client_version(spec, job, stop) or 'unknown'} starts as a worker"
         if not started.exists():
             step = "Update it, and check that its hooks or plugins are not switched off."

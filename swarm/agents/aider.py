@@ -41,6 +41,8 @@ class Adapter(Turn):
         super().on_error_line(line)
         if line.startswith("litellm."):
             self._error = line
+        elif line.startswith("No LLM model was specified"):  # It would now wait for a login in a browser.
+            self.halt("provider_fault", f"{line} Give Aider a model and a key.")
         elif re.match(r"Model \S+ has hit a token limit", line):
             self.conclude("failed", line)
         elif (retry := re.match(r"Retrying in (\d+\.\d) seconds", line)) and self._error:

@@ -150,3 +150,11 @@ def test_a_providers_fault_is_not_taken_for_an_answer(model, home, turn, monkeyp
     assert (reply.ending, reply.text, reply.usage) == ("provider_fault", "", Usage(0, 0)), reply.detail
     assert ("Authentication failed" if name == "copilot" else "Scripted failure") in reply.detail
     assert (reply.limit is not None) == (name == "kimi")  # Only Kimi passes on Retry-After.
+
+
+def test_aider_without_a_model_or_key_does_not_wait_for_a_login(model, home, turn, monkeypatch):
+    use("aider", model, home, monkeypatch)
+    for name in ("AIDER_MODEL", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.delenv(name)
+    reply = turn("aider", "Job")
+    assert reply.ending == "provider_fault" and "a model and a key" in reply.detail
