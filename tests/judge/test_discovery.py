@@ -94,6 +94,19 @@ SHAPES = {
         ["npm run api:check", "tsc"],
     ),
     "make with its own runner": (GO_MODULE | {"Makefile": "all:\n\ntest: all\n\t./run\n"}, ["make test"], []),
+    "make that loops over test programs": (
+        {
+            "Makefile": 'test:\n\tfor t in t/*.sh; do sh "$$t" || exit 1; done\n'
+            "\tfor t in a b; do ./$$t; done\n"
+        },
+        ["make test"],
+        [],
+    ),
+    "make that tests in a build folder": (
+        {"Makefile": "test:\n\tmkdir -p out\n\tcd out && cmake .. && make && ./unit\n"},
+        ["make test"],
+        [],
+    ),
     "make check that runs make test": (
         PYTHON | {"Makefile": "check: lint\n\t$(MAKE) test\nlint:\n\truff check .\ntest:\n\tpytest\n"},
         ["make test"],

@@ -35,7 +35,7 @@ _RESOLVERS = (
 )
 # These exit with 0 whatever they find, so projects wrap them in tests of their output. We use our own.
 _GO_FORMATTERS = ("gofmt", "gofumpt", "goimports")
-_TASK_RUNNERS = ("make", "just", "npm", "pnpm", "yarn", "sh", "bash", "eval")
+_TASK_RUNNERS = ("make", "just", "npm", "pnpm", "yarn")
 # These only change how output looks or where it goes, or would undo the workspace's environment.
 _UNWANTED_VARIABLE = re.compile(
     r".*COLOR.*|(COVERAGE|UV|PIP|TOX|POETRY|CI|GIT|GITHUB|CARGO|DEBIAN)(_.*)?|.*_VERSION|VIRTUAL_ENV"
@@ -75,10 +75,7 @@ class Follower:
         elif (folder, program.command) not in callers and (call := self._called(program, folder)):
             self._follow(step, call, (*callers, (folder, program.command)))
         elif role == "setup":
-            is_known = shell.is_resolved(program.name) and folder in self._tree.folders
-            if not is_known or (program.name in _TASK_RUNNERS and not shell.is_resolved(step.command)):
-                step.hazard = HIDDEN
-            step.hazard = hazard_of_unknown(program.line) or step.hazard
+            step.hazard = hazard_of_unknown(program.line) or (HIDDEN if _is_hidden(program, command) else "")
         step.program = needed_program(program, role)
         step.is_rewritten = step.is_rewritten or program.is_rewritten
         is_resolved = all(map(shell.is_resolved, [step.command, *program.variables.values()]))
@@ -127,6 +124,16 @@ class Follower:
         elif step.role == "test" and command.is_piped and not command.is_conditional:
             step.exact, step.is_rewritten = command.is_clear, True
         step.is_rewritten = step.is_rewritten or command.hides_status
+
+
+def _is_hidden(program: Program, command: shell.Command) -> bool:
+    """Whether it runs a program or a task that we cannot name. A loop over test programs is plain enough."""
+    if program.name in _TASK_RUNNERS:
+        return not shell.is_resolved(f"{command.folder} {program.command}")
+    name = program.command if program.name in ("sh", "bash", "eval") else program.name
+    return not shell.is_resolved(
+        re.sub(r"\$\{?(\w+)", lambda found: "" if found[1] in command.loops else found[0], name)
+    )
 
 
 def _name_unknown_checks(step: Step, call: Call) -> None:

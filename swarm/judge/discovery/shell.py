@@ -35,6 +35,7 @@ class Command:
     folder: str
     variables: Mapping[str, str]  # those exported to it, as shell words
     is_clear: bool  # whether we know its folder, and it reads from no pipe
+    loops: frozenset[str] = frozenset()  # the variables of the script's `for` loops
     is_conditional: bool = False
     is_piped: bool = False  # whether its output goes to another command
     hides_status: bool = False  # whether a later command gives the exit code, as in `a; b`
@@ -65,6 +66,7 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
     exported, known = dict(variables), {**variables, "@": arguments, "*": arguments}
     depth, lost = 0, "<<" in text  # The lines of a here-document would pass for commands.
     outer_folders: list[str] = []
+    loops = frozenset(re.findall(r"\bfor +(\w+)", text))
     for before, words, after in _split(text):
         lost = lost or after == "unpaired"
         if before == "(":
@@ -106,6 +108,7 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
                 folder,
                 dict(exported),
                 is_clear=not lost and before != "|" and after != "&",
+                loops=loops,
                 is_conditional=is_conditional,
                 is_piped=after == "|",
                 hides_status=after == ";",
