@@ -10,6 +10,7 @@ from hive.errors import Refusal
 from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
 from swarm.judge.flakiness import Blame, assign_blame
+from swarm.judge.replacement import replacement_of
 from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import GateRequest, GateRun, GateRunner
 from swarm.model.gates import Gate
@@ -121,6 +122,16 @@ class Judge:
             else:
                 rerun_before = True
             if comparison.broken(old, run, changed, change.edited_tests):
+                if new := replacement_of(self._site.root, before, after, gate):
+                    gates = [new.gate if each.command == gate.command else each for each in gates]
+                    must_pass = [*must_pass, new.gate.command] if gate.green else must_pass
+                    judgement = self.compare(
+                        before, after, gates, must_pass=must_pass, accepted=accepted, confirm=confirm
+                    )
+                    if not new.is_equivalent and gate.command not in accepted:
+                        said = f"It fails, and the change runs `{new.gate.command}` in its place."
+                        judgement.changed_expectations[gate.command] = said
+                    return judgement
                 run = self._investigate(judgement, gate, change, old, run, rerun_before, confirm)
             if judgement.failure:
                 return judgement
