@@ -6,6 +6,7 @@ from swarm.api.inspection import swarm_diff
 from swarm.api.landing import swarm_land
 from swarm.api.launch import swarm_run
 from swarm.api.models import swarm_models
+from swarm.api.revision import swarm_revise
 from swarm.api.status import swarm_plan, swarm_runs, swarm_status
 from swarm.api.steering import swarm_answer, swarm_retry, swarm_skip, swarm_submit
 from swarm.api.subagent_completion import swarm_complete
@@ -52,6 +53,7 @@ __all__ = [
     "swarm_retry",
     "swarm_review",
     "swarm_review_feedback",
+    "swarm_revise",
     "swarm_run",
     "swarm_runs",
     "swarm_skip",

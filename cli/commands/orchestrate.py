@@ -1,5 +1,6 @@
 """The commands that drive a run in the foreground, or follow one."""
 
+import re
 import signal
 import sys
 import threading
@@ -143,6 +144,23 @@ def resume(run: str | None, as_json: bool, now: bool, reopened: bool, **limits: 
 
 
 @click.command(
+    epilog=example('swarm orchestrate revise "Also accept a trailing slash"'), params=[json_option()]
+)
+@click.argument("words", metavar="[RUN] TEXT", nargs=-1, required=True)
+def revise(words: tuple[str, ...], as_json: bool) -> None:
+    """Go on from a finished or landed run, by default the latest, on its branch. Workers get your words."""
+    from swarm.api.revision import prepare_revision
+
+    refuse_workers("orchestrate revise")
+    run = words[0] if re.fullmatch(r"r-[0-9a-f]+", words[0], re.IGNORECASE) else None
+    with dispatch.session_here() as session:
+        record = Record(session.store, find_run(session.store, run))
+        after = _last_event(record)
+        prepare_revision(record, session.name, " ".join(words[bool(run) :]))
+        _drive(session, record, as_json, after=after)
+
+
+@click.command(
     epilog=example("swarm orchestrate approve\nswarm orchestrate approve --edit"), params=[json_option()]
 )
 @_run_argument
@@ -248,4 +266,12 @@ def commands() -> list[click.Command]:
     summaries = {name: pattern.summary for name, pattern in PATTERNS.items()}
     with suppress(Refusal):  # help works outside a repository
         summaries |= {name: f"The preset in {path}." for name, path in preset_files(Repo.find()).items()}
-    return [*(pattern_command(*each) for each in summaries.items()), status, resume, approve, watch, logs]
+    return [
+        *(pattern_command(*each) for each in summaries.items()),
+        status,
+        resume,
+        revise,
+        approve,
+        watch,
+        logs,
+    ]

@@ -47,6 +47,20 @@ def evidence_lines(summary: Result) -> list[str]:
     return lines + [f"Not checked: {one_line(said)}" for said in evidence.get("not_checked", ())]
 
 
+def result_lines(summary: Result) -> list[str]:
+    """What the agents said that a person should know before landing."""
+    lines = [
+        f"{each['verdict'].capitalize()}: {one_line(each['criterion'])}"
+        + (f" ({one_line(each['evidence'])})" if each["verdict"] != "met" and "evidence" in each else "")
+        for each in summary.get("criteria", ())
+    ]
+    for each in summary.get("findings", ()):
+        place = ":".join(str(each[key]) for key in ("file", "line") if key in each)
+        lines.append(f"Open {each['severity']} finding{place and f' in {place}'}: {hanging(each['problem'])}")
+    lines += [f"Risk in {hanging(risk)}" for risk in summary.get("risks", ())]
+    return lines + [f"Remains in {hanging(item)}" for item in summary.get("remaining", ())]
+
+
 def swarm_status(summary: Result) -> str:
     subtasks = summary["subtasks"]
     lines = [table(subtasks, ["id", "status", "attempts", "title"])] if subtasks else []
@@ -59,15 +73,21 @@ def swarm_status(summary: Result) -> str:
             if key in subtask:
                 lines.append(f"{subtask['id']} {key}: {hanging(subtask[key])}")
     lines += [f"Warning: {hanging(warning)}" for warning in summary.get("warnings", ())]
-    lines += evidence_lines(summary)
+    lines += (
+        [*evidence_lines(summary), *result_lines(summary)]
+        if summary["epic_id"] or "answer" not in summary
+        else []
+    )
     lines += [quota_left(quota) for quota in summary.get("quota", ())]
     if approval := summary.get("approval"):
         lines += [f"Command to approve: {hanging(command)}" for command in approval["commands"]]
         lines.append(
             f"Read the plan with `swarm orchestrate plan {summary['run']}`. To change it, add --edit."
         )
+    if "answer" in summary:
+        lines.append(f"\n{summary['answer']}\n")
     status = summary["status"].replace("_", " ")
-    verdict = f", {summary['verification']}" if status == "completed" else ""
+    verdict = f", {summary['verification']}" if status == "completed" and summary["epic_id"] else ""
     where = f" Branch {summary['branch']}." if summary["branch"] else ""
     lines.append(
         f"Run {summary['run']} {status}{verdict}: {one_line(summary['goal'])}.{where} Cost {cost(summary)}."
@@ -77,7 +97,7 @@ def swarm_status(summary: Result) -> str:
     return "\n".join(lines + [summary[key] for key in ("reason", "next") if key in summary])
 
 
-swarm_run = swarm_resume = swarm_cancel = swarm_land = swarm_status
+swarm_run = swarm_revise = swarm_resume = swarm_cancel = swarm_land = swarm_status
 
 
 def swarm_runs(result: Result) -> str:

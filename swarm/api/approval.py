@@ -6,7 +6,7 @@ from pathlib import Path
 from hive.errors import Refusal
 from hive.store import Store
 from hive.tools import end_ownership, hive_close
-from swarm.api.plans import approval_of, plan_of
+from swarm.api.plans import approval_of, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
 from swarm.model.workflow import Prove
@@ -87,16 +87,18 @@ def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_fil
         plan = check_file(record.store, plan_file).valid_plan(plan_file)
         if not run.hosted and not all(subtask.run for subtask in plan.subtasks):
             require_agents(Router(load_config(record.repo), run.agent), run.workflow, run.cluster)
-        for cell in [*record.subtasks, str(run.epic_id)]:
-            hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
-        record.forget_tasks()
+        if not any(task.attempts for task in record.subtasks.values()):
+            for cell in [*record.subtasks, str(run.epic_id)]:
+                hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
+            record.forget_tasks()
+            run.epic_id, run.acceptance = None, []
         run.gates = [gate for gate in run.gates if gate.source != "plan"]
         for gate in run.gates:
             gate.required = gate.source == "option" or (run.workflow.find(Prove) or Prove()).all_gates
         cells.adopt_plan(record, plan, by_person=True)
     else:
         plan = check_plan(record.store, plan_of(record), by_person=True).valid_plan("The edited plan")
-        for task, edited in zip(record.subtasks.values(), plan.subtasks, strict=True):
+        for task, edited in zip(proposed(record), plan.subtasks, strict=True):
             task.title, task.brief.description, task.brief.files = (
                 edited.title,
                 edited.description,

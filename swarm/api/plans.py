@@ -5,14 +5,20 @@ import json
 
 from hive.tool import Result
 from hive.tools import get_cell
+from swarm.model.task import Task
 from swarm.planning import graph
 from swarm.records.cells import needs_of
 from swarm.records.record import Record
 
 
+def proposed(record: Record) -> list[Task]:
+    """While a later plan awaits approval, only its own subtasks."""
+    return record.with_status("pending") if record.run.unapproved else list(record.subtasks.values())
+
+
 def plan_of(record: Record) -> Result:
     """The plan as a file would hold it. Until it is approved, edits to its cells count."""
-    run, tasks = record.run, list(record.subtasks.values())
+    run, tasks = record.run, proposed(record)
     needs = needs_of(tasks)
     levels = graph.batches(needs, [None] * len(tasks), by_depth=True) if run.workflow.build.by_level else None
     has_own_batches = levels != [task.batch for task in tasks]

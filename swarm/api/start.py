@@ -20,6 +20,7 @@ from swarm.model.workflow import Approve, Land, Plan, Prove, Review, Verify, Wor
 from swarm.planning import graph
 from swarm.planning.decompose import MAX_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
+from swarm.prompts import check_overrides
 from swarm.records import cells
 from swarm.records.encoding import SCHEMA
 from swarm.records.record import Record
@@ -58,6 +59,7 @@ class Request:
 def create_run(store: Store, request: Request) -> Record:
     require_usable_git(store.repo)
     config = load_config(store.repo)
+    check_overrides(store.repo)
     request = replace(request, cluster=checked_address(store.repo, request.cluster))
     workflow = _workflow(store, request, config)
     checked = _checked_plan(store, request, workflow)
@@ -121,7 +123,7 @@ def require_agents(router: Router, workflow: Workflow, cluster: str | None, *, p
     if cluster is None:
         router.check()
         return
-    reviews = bool(workflow.find(Review) or workflow.find(Verify))
+    reviews = bool(workflow.find(Review) or (workflow.find(Verify) or Verify(always=False)).always)
     here = [router.first_tier("planner")] if plans else []
     if reviews:
         here.append(router.first_tier("reviewer"))

@@ -13,7 +13,7 @@ from swarm.model.events import Steered
 from swarm.model.task import Task
 from swarm.records.cells import take_cells
 from swarm.records.liveness import true_status
-from swarm.records.lookup import run_of
+from swarm.records.lookup import find_run, run_of
 from swarm.records.record import Record
 
 MAX_TEXT = 10_000
@@ -27,20 +27,38 @@ def find_subtask(store: Store, text: str) -> tuple[Record, str]:
     return record, cell
 
 
+def _find_asker(store: Store, text: str) -> tuple[Record, str]:
+    """A run's id stands for whoever in it has a question, since a planner has no cell."""
+    if text != "plan" and not text.lower().startswith("r-"):
+        return find_subtask(store, text)
+    record = Record(store, find_run(store, None if text == "plan" else text))
+    blocked = [task.id for task in record.tasks.values() if task.status == "blocked"]
+    if len(blocked) != 1:
+        step = (
+            f"Name one: {', '.join(blocked)}."
+            if blocked
+            else "To ask for more, use `swarm orchestrate revise`."
+        )
+        raise Refusal("conflict", f"Run {record.run.id} has {len(blocked)} open questions. {step}")
+    return record, blocked[0]
+
+
 @contextmanager
 def _steering(
     session: Session, text: str, verb: str, *statuses: str
 ) -> Iterator[tuple[Record, Task, Result]]:
-    record, cell = find_subtask(session.store, text)
+    record, cell = _find_asker(session.store, text) if verb == "answer" else find_subtask(session.store, text)
     result: Result = {"run": record.run.id, "id": cell}
     with record.editing():
-        subtask = record.subtasks[cell]
+        subtask = record.tasks[cell]
         if subtask.status not in statuses:
             allowed = " or ".join(statuses).replace("_", " ")
             raise Refusal(
                 "conflict", f"{cell} is {subtask.status}, and `{verb}` is for one that is {allowed}."
             )
-        if owner_of(session.store, cell) is None:  # the run had stopped and let go of it
+        if (
+            subtask.kind == "change" and owner_of(session.store, cell) is None
+        ):  # the run had stopped and let go of it
             take_cells(record)
         yield record, subtask, result
         result["status"] = subtask.status
@@ -67,7 +85,7 @@ def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     not merged until it has seen it.
 
     Args:
-        subtask: Its cell.
+        subtask: Its cell, or the run's id if the planner asked.
         text: The answer.
 
     Example:

@@ -57,7 +57,7 @@ def swarm_complete(
         if task.status != "awaiting_approval":
             result = result_of(site, record.run.id, task, snapshot, summary)
             subagents.deliver(record, site, id, snapshot.before, result, session.cancelled)
-        if (task := record.tasks[id]).status != "merged" and not task.was_declined:
+        if (task := record.tasks[id]).status not in ("merged", "done"):
             refusal = _refusal(record, task)
             with record.editing():
                 if record.tasks[id].status == "pending" and record.run.status == "running":

@@ -26,9 +26,9 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     Example:
         swarm work review CELL
     """
-    from swarm.engine.prompts import section
     from swarm.engine.subagents import open_checkout_site
     from swarm.executors.subagents.snapshot import take_snapshot
+    from swarm.prompts import section
 
     store = session.store
     cell = get_cell(store, bead_id)

@@ -45,6 +45,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
     """
     from swarm.engine import prompts, subagents
     from swarm.executors.subagents.checkout import read_checkout
+    from swarm.prompts import section
 
     store = session.store
     cell = get_cell(store, bead_id)
@@ -63,7 +64,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
                 record.retry(task)
             subagents.start(record, task.id, acting.name)
     earlier = [each["message"] for each in progress.checkpoints] + progress.issues
-    prompt = prompts.packet(record, task) + prompts.section("Earlier work on it", earlier)
+    prompt = prompts.packet(record, task) + section("Earlier work on it", earlier)
     return {"bead_id": cell["id"], "agent_name": acting.name, "prompt": prompt.strip()}
 
 

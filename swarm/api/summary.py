@@ -7,8 +7,9 @@ from hive.tool import Result
 from swarm.api.plans import approval_of
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
+from swarm.model import result
 from swarm.model.accounts import local_time
-from swarm.model.attempt import Attempt
+from swarm.model.attempt import Attempt, Finding, Verdict
 from swarm.model.lifecycle import ACTIVE
 from swarm.model.task import Task
 from swarm.records.liveness import true_status
@@ -33,7 +34,7 @@ def summarise(record: Record) -> Result:
         "status": status,
         "pattern": run.workflow.name,
         "goal": run.goal[:200],
-        "branch": None if run.hosted else run.branch,
+        "branch": run.branch if run.epic_id and not run.hosted else None,
         "epic_id": run.epic_id,
         **cost_of(record.attempts),
         "verification": "verified" if status == "completed" and not doubt else "unverified",
@@ -43,8 +44,13 @@ def summarise(record: Record) -> Result:
     }
     if run.hosted:  # the host pays for its subagents, and does not say how much
         summary |= {"cost_usd": None, "tokens": None}
-    ending = f"The result is unverified: {doubt}." if status == "completed" and doubt else ""
+    ending = f"The result is unverified: {doubt}." if status == "completed" and doubt and run.epic_id else ""
     extras = {
+        "answer": readable(run.answer),
+        "remaining": list(map(readable, result.remaining(record)[:PAGE])),
+        "risks": list(map(readable, result.risks(record)[:PAGE])),
+        "findings": [_filled(each) for each in result.open_findings(record)[:PAGE]],
+        "criteria": [{"criterion": readable(text)} | _filled(each) for text, each in result.verdicts(record)],
         "reason": readable(run.reason or ending),
         "warnings": run.warnings,
         "landed": run.landed,
@@ -114,6 +120,11 @@ def question_of(record: Record, task: Task) -> str:
     )
 
 
+def _filled(item: Finding | Verdict) -> Result:
+    fields = {key: value for key, value in vars(item).items() if value not in ("", None)}
+    return {key: readable(value) if isinstance(value, str) else value for key, value in fields.items()}
+
+
 def _subtask(record: Record, task: Task) -> Result:
     shown: Result = {
         "id": task.id,
@@ -127,7 +138,7 @@ def _subtask(record: Record, task: Task) -> Result:
         "percent": is_running and record.run.hosted and load_progress(record.store, task.id).percent,
         "question": question_of(record, task),
         "error": task.status == "failed" and readable(task.feedback[:300] + task.feedback[300:][-700:]),
-        "saved": task.status != "merged" and task.work.saved,
+        "saved": task.status not in ("merged", "done") and task.work.saved,
     }
     return shown | {key: value for key, value in extras.items() if value}
 
@@ -151,12 +162,19 @@ def _next_step(record: Record, status: str) -> str:
     steps = _steering_steps(record)
     if status != "running":
         steps.append(f"Go on with {command(f'resume {run.id}')}.")
-        if any(task.work.saved and task.status != "merged" for task in record.subtasks.values()):
+        if any(
+            task.work.saved and task.status not in ("merged", "done") for task in record.subtasks.values()
+        ):
             steps.append("To recover unmerged work, run `git switch -c NAME REF` with its saved ref.")
     return " ".join(steps)
 
 
 def _steering_steps(record: Record) -> list[str]:
+    if any(
+        task.kind == "plan" and task.question and task.question.about == "worker"
+        for task in record.tasks.values()
+    ):
+        return [f"Use `swarm orchestrate answer {record.run.id} TEXT`."]
     if blocked := record.with_status("blocked"):
         return [f"Use `swarm orchestrate answer {blocked[0].id} TEXT`, `retry` or `skip`."]
     if failed := record.with_status("failed"):

@@ -1,58 +1,71 @@
-"""Asking a planner or reviewer, and reading its answer. This runs in a thread, since both take time."""
+"""Asking a planner or reviewer, and reading its answer."""
 
 import threading
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from hive.repo import Repo
 from hive.store import Store
 from swarm.agents import OnAction
 from swarm.engine import prompts
 from swarm.executors.base import Assignment, Executor, Result
-from swarm.executors.reports import review_report, test_review_report
-from swarm.model.run import Run
-from swarm.model.task import Task
-from swarm.model.workflow import Plan
+from swarm.executors.reports import planners_reply, review_report
+from swarm.model.workflow import Build
 from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import check_answer
+from swarm.prompts import render, section
+from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 
+MAX_PATCH = 40_000
 
-def ask(
-    executor: Executor,
-    repo: Repo,
-    run: Run,
-    task: Task,
-    assignment: Assignment,
-    stop: threading.Event,
-    on_action: OnAction,
-) -> Result:
-    """`run` and `task` are copies, which the runner's loop does not touch."""
+
+def asking(
+    record: Record, executor: Executor, assignment: Assignment, stop: threading.Event, on_action: OnAction
+) -> Callable[[], Result]:
+    """Read the record now, and return the slow part, which runs in a thread."""
+    run, task, repo = record.run, record.tasks[assignment.task], record.repo
+    faults = section("Your last answer was refused. Answer again, in full", task.feedback)
+    follow_up = section("From the person who runs this", task.guidance) + faults
 
     def result_of(prompt: str) -> Result:
-        faults = prompts.section("Your last answer was refused. Answer again, in full", task.feedback)
         return executor.attempt(
-            replace(assignment, prompt=f"{prompt}\n{faults}", follow_up=faults), stop, on_action
+            replace(assignment, prompt=prompt + faults, follow_up=follow_up), stop, on_action
         )
 
-    if task.reads:
-        result = result_of(
-            prompts.review(run, task, patch_for_reading(repo.root, task.reads.since, task.reads.at))
-        )
-        read = test_review_report if task.step == "test review" else review_report
-        try:
-            result.report = read(result.reply.text)
-        except ValueError as error:
-            result.problem = f"Its report is malformed: {error}"
+    if span := task.reads:
+        values, is_about_tests = prompts.reviewers_values(record, task), task.step == "test review"
+        criteria = 1 if is_about_tests else len(task.criteria)
+
+        def review() -> Result:
+            patch = patch_for_reading(repo.root, span.since, span.at, MAX_PATCH)
+            result = result_of(
+                render(repo, "test_reviewer" if is_about_tests else "reviewer", patch=patch, **values)
+            )
+            try:
+                result.report = review_report(result.reply.text, criteria)
+            except ValueError as error:
+                result.problem = f"Its report is malformed: {error}"
+            return result
+
+        return review
+
+    goal, context, strategy = run.goal, prompts.planners_context(record, task), run.strategy
+    gates, may_answer = [gate.command for gate in run.gates], bool(run.workflow.find(Build))
+
+    def plan() -> Result:
+        with closing(Store(repo)) as store:
+            brief = planner_brief(store, goal, context, strategy, gates, may_answer=may_answer)
+            result = result_of(brief["prompt"])
+            if may_answer and (report := planners_reply(result.reply.text)):
+                return replace(result, report=report)
+            checked = check_answer(store, result.reply.text)
+        if checked.plan and not checked.errors:
+            result.report.plan, result.warnings = (
+                {"strategy": brief["strategy"]} | checked.plan.as_json(),
+                checked.warnings,
+            )
+        result.problem = "\n".join(checked.errors)
         return result
 
-    red = [f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False]
-    context = "\n\n".join(filter(None, [(run.workflow.find(Plan) or Plan()).instructions, *red]))
-    with closing(Store(repo)) as store:
-        brief = planner_brief(store, run.goal, context, run.strategy, [gate.command for gate in run.gates])
-        result = result_of(brief["prompt"])
-        checked = check_answer(store, result.reply.text)
-    result.problem, result.warnings = "\n".join(checked.errors), [] if checked.errors else checked.warnings
-    if checked.plan and not checked.errors:
-        result.report.plan = {"strategy": brief["strategy"]} | checked.plan.as_json()
-    return result
+    return plan

@@ -10,7 +10,7 @@ def publish(record: Record, expected: str | None) -> None:
     """Point the run's branch at its last gated commit. Something else may have moved it meanwhile."""
     run, root = record.run, record.store.repo.root
     ref = f"refs/heads/{run.branch}"
-    if run.hosted or not run.is_listed:
+    if run.hosted or not run.is_listed or not run.epic_id:
         return
     if _is_checked_out(record):  # moving it would show there as staged edits that undo the run's work
         if resolve(root, ref) != run.head:

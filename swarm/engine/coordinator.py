@@ -20,6 +20,7 @@ from swarm.records import cells
 from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workflows import steps
+from swarm.workflows.decisions import CompleteGates, End, OpenBatch
 from swarm.workspace.commits import changed_files
 
 MAX_HELD_CONFLICTS = 50
@@ -51,12 +52,12 @@ class Coordinator:
         """No work is under way, so give the run something to do, or stop it."""
         record, run = self.record, self.record.run
         match steps.decide(record):
-            case steps.End(status, reason):
+            case End(status, reason):
                 record.stop(status, reason)
-            case steps.OpenBatch(batch):
+            case OpenBatch(batch):
                 record.tell("The batch is merged. The next one starts.")
                 run.batch, run.batch_base = batch, run.head
-            case steps.CompleteGates():
+            case CompleteGates():
                 self._complete_gates()
             case tasks:
                 for task in tasks:
@@ -87,6 +88,10 @@ class Coordinator:
             self.outcomes.turn_unfinished(
                 attempt, "usage_limit" if reply.limit else reply.ending, reply.detail
             )
+        elif task.kind == "change" and self.outcomes.has_more_to_do(attempt):
+            self.outcomes.go_on(attempt, result.problem)
+        elif result.refused_message and not result.problem:
+            self.outcomes.message_refused(attempt, result.refused_message)
         elif problem := result.problem or self._adopt_plan(attempt):
             self.outcomes.send_back(attempt, "rejected", problem)
         elif task.kind == "change":
@@ -119,8 +124,11 @@ class Coordinator:
         from swarm.planning.plan import Plan
 
         if attempt.report.plan and self.record.run.workflow.find(Build):
+            plan, step = Plan.model_validate(attempt.report.plan), self.record.tasks[attempt.task].step
+            if step == "replan":  # trouble is no reason to ask for less
+                plan.acceptance = self.record.run.acceptance or plan.acceptance
             try:
-                cells.adopt_plan(self.record, Plan.model_validate(attempt.report.plan), by_person=False)
+                cells.adopt_plan(self.record, plan, by_person=False)
             except Refusal as refusal:
                 return refusal.message
         return ""
@@ -130,7 +138,9 @@ class Coordinator:
         record, run = self.record, self.record.run
         run.proved = run.head
         new = [
-            Gate(task.brief.verify, "verify") for task in record.with_status("merged") if task.brief.verify
+            Gate(task.brief.verify, "verify")
+            for task in record.with_status("merged", "done")
+            if task.brief.verify
         ]
         if run.detects_gates:
             changed = changed_files(record.repo.root, run.base, run.head)

@@ -1,5 +1,6 @@
 """Starting work: who does a task, in which workspace, and within which limits."""
 
+from dataclasses import replace
 from itertools import count
 
 from mail.tools import swarmmail_init, take_unread
@@ -10,7 +11,7 @@ from swarm.engine.outcomes import PROVIDER_RETRIES
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Assignment
 from swarm.model.accounts import local_time
-from swarm.model.attempt import Attempt
+from swarm.model.attempt import Attempt, Report
 from swarm.model.task import Question, Task
 from swarm.records.tracking import hold
 from swarm.routing import Router
@@ -123,6 +124,7 @@ class Dispatcher:
             base=task.reads.at if task.reads else record.run.head,
             earlier=attempt.work.commit,
             conflicts=list(attempt.work.conflicts),
+            reported=_reported(task),
             prompt=prompt,
             follow_up=follow_up,
             conversation=attempt.conversation,
@@ -132,7 +134,7 @@ class Dispatcher:
 
     def _prompts(self, task: Task, agent: AgentSpec | None) -> tuple[str, str]:
         mail = take_unread(self.record.store, task.last.worker) if agent else ""
-        follow_up = f"You are now {task.last.worker}. Go on.\n\n{prompts.follow_up(task, mail)}"
+        follow_up = f"You are now {task.last.worker}. Go on.\n\n{prompts.follow_up(self.record, task, mail)}"
         return prompts.packet(self.record, task, mail, with_memories=bool(agent)), follow_up
 
     def _agent_for(self, task: Task) -> AgentSpec | None:
@@ -181,6 +183,14 @@ class Dispatcher:
         record, run = self.record, self.record.run
         if task.kind != "change":  # it does not stop the run to ask for the top tier, but takes the one below
             tier = self.router_here.first_tier(task.role)
+            if task.role == "reviewer":  # never a weaker model than an author
+                authors = {
+                    each.last.tier
+                    for each in record.with_status("merged", "merging", "done")
+                    if each.attempts
+                }
+                ladder = self.router_here.tiers()
+                tier = next((each for each in reversed(ladder) if each in {tier, *authors}), tier)
             if not self.router_here.needs_consent(tier) or run.top_tier:
                 return tier
             record.warn("A role is routed to the top tier. Set allow_top = true to let it use that.")
@@ -202,3 +212,10 @@ class Dispatcher:
             cost_usd=min(budget.attempt_usd, run.budget_usd - dollars),
             tokens=min(budget.attempt_tokens, run.budget_tokens - tokens),
         )
+
+
+def _reported(task: Task) -> Report:
+    """What its commit message starts from. If a hook had refused that, a person may have given a subject."""
+    if task.guidance and any(attempt.ending == "message_refused" for attempt in task.attempts):
+        return replace(task.report, subject=task.guidance[-1].rpartition("Answer: ")[2])
+    return task.report

@@ -1,16 +1,18 @@
 """Each way in which an attempt ends, and what becomes of its task. These rules do no I/O."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
-from swarm.model.attempt import Attempt
+from swarm.model.attempt import Attempt, Report
 from swarm.model.lifecycle import Ending
 from swarm.model.state import RunState
 from swarm.model.task import Brief, Question, Span, Task
 
 PROVIDER_RETRIES = 3
 ANSWER_TRIES = 3  # for a planner or reviewer to give a usable answer
+MAX_PARTIAL_TURNS = 5  # or the workflow's attempts, if that is more
 MAX_LOST_HOSTS = 3  # in a row, under one task
 
 _UNFINISHED = {
@@ -57,11 +59,51 @@ class Outcomes:
     def answered(self, attempt: Attempt) -> None:
         """A planner or reviewer has given a usable answer."""
         state, task, report = self.state, self.state.tasks[attempt.task], attempt.report
-        if task.step == "test review":
-            self._tests_reviewed(task, agrees=report.agrees, reason=report.summary)
-        is_review = task.kind != "plan" and task.step != "test review"
-        state.end(attempt, "answered", f"{len(report.findings)} finding(s)." if is_review else "")
+        if report.question:
+            self.asked(attempt, report.question)
+            return
+        if task.step == "test review":  # only a plain yes to its one criterion counts
+            agrees = [verdict.verdict for verdict in report.verdicts] == ["met"]
+            self._tests_reviewed(
+                task, agrees=agrees, reason=" ".join(each.evidence for each in report.verdicts)
+            )
+        state.end(attempt, "answered", _tally(report) if task.checks else "")
+        if report.answer and task.step == "replan":
+            state.warn(f"The planner gave no new plan. {report.answer[:1000]}")
+            state.move(task, "skipped")
+            return
         state.move(task, "done")
+        if report.answer:
+            state.run.answer = report.answer
+
+    def has_more_to_do(self, attempt: Attempt) -> bool:
+        """Part of its subtask remains, and its worker is still getting somewhere."""
+        task = self.state.tasks[attempt.task]
+        so_far = [_progress(each) for each in task.attempts if each.ending == "partial"]
+        most = max(self.state.run.workflow.attempts, MAX_PARTIAL_TURNS)
+        is_unfinished = attempt.report.remaining and attempt.report.status in ("done", "partial")
+        return bool(
+            is_unfinished and attempt.agent and len(so_far) < most and _progress(attempt) not in so_far
+        )
+
+    def go_on(self, attempt: Attempt, problem: str) -> None:
+        task, left = self.state.tasks[attempt.task], "; ".join(attempt.report.remaining)
+        step = "Go on with it. If it is not part of your subtask, report `done` without it."
+        task.feedback = f"You said that this remains: {left}\n{step}\n{problem}".strip()
+        task.extra_attempts += 1
+        self.state.put_back(attempt, "partial", f"goes on with what remains: {left}")
+
+    def message_refused(self, attempt: Attempt, said: str) -> None:
+        """This costs no attempt. An agent is asked for a subject once, and a person after that."""
+        task = self.state.tasks[attempt.task]
+        may_ask = attempt.agent and all(each.ending != "message_refused" for each in task.attempts)
+        refusal = f"The project's commit hook takes the change, but not its message:\n{said}"
+        task.feedback = f"{refusal}\nReport again, with a `subject` and a `summary` that it takes."
+        self.state.put_back(attempt, "message_refused", "a hook refused its commit message.")
+        if not may_ask:
+            self.state.move(
+                task, "blocked", Question("message", f"{refusal}\nAnswer with a subject that it takes.")
+            )
 
     def delivered(self, attempt: Attempt, screening: Screening) -> None:
         """A worker has finished. Decide whether its change may join the merge queue."""
@@ -71,6 +113,12 @@ class Outcomes:
         elif len(task.guidance) > attempt.guidance_given and not task.brief.command:
             task.feedback = "The person wrote while you worked. Make sure that your work follows it."
             state.put_back(attempt, "steered")
+        elif attempt.report.status == "failed":
+            self.send_back(attempt, "failed", f"It gave up. {attempt.report.reason}")
+        elif attempt.report.status == "replan":
+            task.feedback = f"Its worker says that the plan is wrong. {attempt.report.reason}"
+            state.end(attempt, "replan", task.feedback)
+            state.move(task, "failed")
         elif screening.outside:
             strays = ", ".join(screening.outside[:20])
             said = f"It changed files outside its own: {strays}. Undo that, or reserve them first."
@@ -113,7 +161,7 @@ class Outcomes:
             self._hold(task, Question("tests", said))
         else:
             task.question = Question("tests", said)  # which keeps it out of the merge queue
-            about = "\n\n".join([task.title, task.brief.description, attempt.report.summary, said])
+            about = "\n\n".join([task.title, task.brief.description, task.report.summary, said])
             review = Task(
                 kind="verdict", step="test review", title="the test review", cause=task.id, batch=task.batch
             )
@@ -134,8 +182,8 @@ class Outcomes:
         state.end(attempt, ending, said)
         if task.step == "test review":
             self._give_up_test_review(task)
-        else:
-            state.move(task, "failed")
+        else:  # without a new plan, the subtask that failed is what a person needs to see
+            state.move(task, "skipped" if task.step == "replan" else "failed")
 
     def _attempts_left(self, task: Task) -> int:
         allowed = self.state.run.workflow.attempts if task.kind == "change" else ANSWER_TRIES
@@ -151,12 +199,15 @@ class Outcomes:
             task.route.tier, task.route.fallback = higher, 0
 
     def _no_change(self, attempt: Attempt, task: Task) -> None:
-        # A review may be mistaken, and a host may hand out a cell that only asks for reading.
-        if task.step == "review fix" or self.state.run.hosted:
-            self.state.skip(task, "declined")
-            self.state.warn(f"{task.title}: its worker changed nothing. {attempt.report.summary}")
+        """A review may be mistaken, and a host may hand out a cell that only asks for reading."""
+        is_a_result = attempt.report.status == "no_change" and task.step != "gate fix"
+        if is_a_result or task.step == "review fix" or self.state.run.hosted:
+            self.state.end(attempt, "declined", f"needs no change, says its worker. {attempt.report.summary}")
+            self.state.move(task, "done")
         else:
-            self.send_back(attempt, "no_change", "It changed no file.")
+            self.send_back(
+                attempt, "no_change", "It changed no file. If none needs changing, report `no_change`."
+            )
 
     def _hold(self, task: Task, question: Question) -> None:
         question.text += f" See `swarm orchestrate diff {task.id}`."
@@ -204,6 +255,18 @@ class Outcomes:
         if in_a_row % MAX_LOST_HOSTS == 0:
             said = f"{in_a_row} hosts in a row were lost under it. It may exhaust their memory."
             self.state.move(task, "blocked", Question("host", f"{said} You can `retry` or `skip`."))
+
+
+def _progress(attempt: Attempt) -> object:
+    return attempt.report.remaining, attempt.work.changed, attempt.work.lines
+
+
+def _tally(report: Report) -> str:
+    verdicts = Counter(each.verdict for each in report.verdicts)
+    return (
+        ", ".join([f"{len(report.findings)} finding(s)", *(f"{n} {each}" for each, n in verdicts.items())])
+        + "."
+    )
 
 
 def _was_nudged(task: Task) -> bool:

@@ -1,117 +1,90 @@
-"""What workers and reviewers are told. A packet is short: the worker can read the code for the rest."""
+"""What each agent is told about its run. The wording is in `swarm/prompts/`."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from hive.errors import Refusal
 from hive.files import read_text
 from hive.repo import Repo
 from hive.tools import hive_show
-from swarm.executors.reports import HANDOFF
-from swarm.model.run import Run
+from swarm.judge.evidence import describe_evidence
+from swarm.model import result
+from swarm.model.attempt import HANDOFF
 from swarm.model.task import Task
+from swarm.model.workflow import Plan
+from swarm.prompts import render, section
 from swarm.records.record import Record
 from swarm.skills import MAX_BYTES, read_skill, skill_files
-from swarm.workspace.commits import readable
+from swarm.workspace.subjects import recent_subjects
 
-MAX_SECTION = 6000
 WORKER_FILE = ".swarm/worker.md"
-
-REPORT = """\
-End your last message with one JSON object. Leave out what is empty.
-{"status": "done", "summary": "what you changed, and what later work needs to know", \
-"verification": "what you ran", "decided": [], "rejected": [], "risks": [], "remaining": []}
-If you cannot go on without a person's decision:
-{"status": "blocked", "reason": "...", "options": ["..."], "recommendation": "..."}"""
-
-_SUBAGENT_PROTOCOL = """\
-Other workers share this checkout. Pass agent_name="{name}" to every Hiveswarm tool, and begin with \
-swarm_progress(bead_id="{id}"): until then your own files are closed to you.
-1. Edit only your files, which are reserved for you. Do not commit.
-2. Call swarm_progress(bead_id="{id}", progress_percent, message) at 25, 50 and 75%, or with status \
-"blocked" and your question. If you lose your place, call swarm_recover.
-3. When a reply has a `notice`, read your mail.
-4. End with swarm_complete(bead_id="{id}", summary). It runs the project's checks, and you are done only \
-when it accepts."""
-
-_FINDINGS = (
-    "Report only what must be fixed before this is merged, and no matters of taste. End with one JSON "
-    'object, whose list is empty if all is well:\n{"findings": [{"file": "path", "problem": "what is '
-    'wrong and how to fix it"}]}'
+MAX_SIBLINGS = 12
+# Why an attempt failed is worded for a person, about the worker. The worker reads it about itself.
+_SECOND_PERSON = (
+    (r"^It went silent again, and is replaced\.", "An earlier worker went silent, and is replaced by you."),
+    (r"^It (changed|ran|reached|removed|left|gave)\b", r"You \1"),
+    (r"^Its worker says\b", "You said"),
+    (r"^It\b", "Your change"),
+    (r"^Its\b", "Your"),
+    (r"\bits (own|code)\b", r"your \1"),
 )
-_TEST_VERDICT = (
-    "There is one criterion, with index 0: the subtask itself calls for every one of these tests to "
-    "change or go. It is unmet if a test was altered so that wrong code would pass.\n"
-    "End with one JSON object:\n"
-    '{"criteria": [{"index": 0, "verdict": "met or unmet", "evidence": "why"}]}'
-)
-_FOCUS = {
-    "test review": "You are the test reviewer. A change alters what existing tests expect, and it merges "
-    "only if you agree.",
-    "code review": "You are the code reviewer. Look for bugs, broken interfaces between the parts, and "
-    "missing tests in this change.",
-    "security review": "You are the security reviewer. Look for injection, leaked secrets, missing checks "
-    "of input or permission, and unsafe defaults in this change.",
-    "verification": "You are the verifier. Check that the code now does the whole task and meets each "
-    "acceptance criterion. Each one that is not met is a finding.",
-}
-
-
-def section(title: str, body: str | Sequence[str], most: int = MAX_SECTION) -> str:
-    text = body if isinstance(body, str) else "\n".join(f"- {line}" for line in body)
-    if len(text) > most:
-        text = f"{text[: most // 3]}\n[...]\n{text[-most * 2 // 3 :]}"
-    return text.strip() and f"## {title}\n{text.strip()}\n\n"
 
 
 def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
     from learning.tools import memories_for
 
-    run, brief, worker = record.run, task.brief, task.last.worker
-    checks = [gate.command for gate in run.gates if not gate.not_run] + (
-        [brief.verify] if brief.verify else []
+    run, brief = record.run, task.brief
+    checks = [gate.command for gate in run.gates if not gate.not_run]
+    description = "\n\n".join(filter(None, [brief.description, brief.notes]))
+    needs = _all_needs(record, task)
+    earlier = (
+        record.with_status("merged") if run.workflow.build.shares_handoffs or task.step != "build" else needs
     )
-    scope = "Change only these. For another file, first reserve it with swarmmail_reserve:\n"
-    where = (
-        ""
-        if run.hosted
-        else (
-            " This folder is your own copy of the repository. Edit the files and do not commit: "
-            "the runner commits, checks and merges."
-        )
+    return render(
+        record.repo,
+        "worker",
+        **_identity(record, task),
+        goal="" if _goal(record) == description else _goal(record),
+        revisions="\n\n".join(run.revisions),
+        title=task.title,
+        description=description,
+        files=brief.files,
+        acceptance=run.acceptance,
+        instructions=run.workflow.build.instructions,
+        standing_orders="".join(standing_orders(record.repo, brief.skills)),
+        delivered=list(map(_delivered, needs)) if run.epic_id else _closed_needs(record, task),
+        handoffs=[
+            f"{each.title}, {key}: {line}"
+            for each in earlier
+            for key in HANDOFF
+            for line in each.report.handoff.get(key, ())
+        ],
+        siblings=_siblings(record, task),
+        memories=memories_for(record.store, f"{task.title} {description[:500]}", 3) if with_memories else [],
+        checks=list(dict.fromkeys([*checks, *filter(None, [brief.verify])])),
+        changes_tests=brief.changes_tests,
+        follow_up=follow_up(record, task, mail),
     )
-    memories = (
-        memories_for(record.store, f"{task.title} {brief.description[:500]}", 3) if with_memories else []
-    )
-    parts = [
-        f"You are worker {worker}, doing subtask {task.id} of a larger task.{where}\n\n",
-        section("The whole task", f"{run.goal}\n\n{run.description}", 3000),
-        section(f"Your subtask: {task.title}", brief.description or task.title, 50_000),
-        section("Your files", scope + "\n".join(brief.files) if brief.files else "Any that the work needs."),
-        section("How to work", run.workflow.build.instructions),
-        *standing_orders(record.repo, brief.skills),
-        section("Merged already, and in your folder", _delivered(record, task)),
-        section("Handoffs from earlier workers", _handoffs(record, task)),
-        section("Working beside you (write to them with swarmmail_send)", _peers(record, task)),
-        section("Remembered about this project", memories),
-        section("These must pass. Do not weaken them, or remove or skip tests", list(dict.fromkeys(checks))),
-        follow_up(task, mail, _SUBAGENT_PROTOCOL.format(name=worker, id=task.id) if run.hosted else REPORT),
-    ]
-    return readable("".join(parts))
 
 
-def follow_up(task: Task, mail: str = "", report: str = REPORT) -> str:
+def follow_up(record: Record, task: Task, mail: str = "") -> str:
     """All that a worker needs when its own conversation goes on."""
-    is_carried = task.work.commit and not task.brief.command
-    carried = (
-        "Your earlier changes are in the folder, on top of all that has merged since.\n" if is_carried else ""
+    feedback, newline, details = task.feedback.partition("\n")
+    for pattern, replacement in _SECOND_PERSON:
+        feedback = re.sub(pattern, replacement, feedback)
+    if task.work.commit and not task.brief.command:
+        feedback = f"Your earlier changes are in the folder, on top of all that has merged since.\n{feedback}"
+    planners = [words for each in record.tasks.values() if each.kind == "plan" for words in each.guidance]
+    return render(
+        record.repo,
+        "follow_up",
+        **_identity(record, task),
+        last_turn=feedback + newline + details,
+        guidance=[*planners, *task.guidance],
+        mail=mail,
+        subjects=recent_subjects(record.repo.root, record.run.base)[:3],
     )
-    parts = [
-        section("Your last turn", carried + task.feedback),
-        section("From the person who runs this", task.guidance),
-        section("Mail", mail),
-        section("Report", report),
-    ]
-    return readable("".join(parts))
 
 
 def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
@@ -128,44 +101,110 @@ def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
     return [section("This project", own), *parts]
 
 
-def _delivered(record: Record, task: Task) -> list[str]:
-    if not record.run.epic_id:  # a lone cell, whose dependencies only the hive knows
-        needs = (
-            hive_show(record.session, need) for need in hive_show(record.session, task.id)["depends_on"][:20]
+def planners_context(record: Record, task: Task) -> str:
+    run = record.run
+    parts = [(run.workflow.find(Plan) or Plan()).instructions]
+    parts += [
+        f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False
+    ]
+    if task.step != "plan":
+        merged = list(map(_delivered, record.with_status("merged", "done")))
+        failed, pending = record.with_status("failed"), record.with_status("pending")
+        earlier = render(
+            record.repo,
+            "replan",
+            revision=task.brief.description,
+            merged=merged or ([f"Nothing. You answered: {run.answer}"] if run.answer else []),
+            remaining=result.remaining(record),
+            trouble=[f"{_planned(each)}\n  Then: {each.feedback[:2000]}" for each in failed],
+            unstarted=list(map(_planned, pending)),
+            acceptance=run.acceptance,
         )
-        return [f"{need['title']}. {need.get('close_reason') or ''}"[:1200] for need in needs]
+        parts.append(earlier)
+    parts += [f"From the person who runs this: {words}" for words in _guidance(record)]
+    return "\n\n".join(filter(None, parts))
+
+
+def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
+    """All that a reviewer's template takes, but for the patch, which is too slow to make in a transaction."""
+    if task.step == "test review":
+        return {"goal": _goal(record), "about": task.brief.description}
+    earlier = [each for each in result.assessments(record) if task not in each.readers]
+    told = []
+    for each in earlier:
+        told += [finding.describe() for finding in each.findings]
+        told += [f"Not met: {criterion} {verdict.evidence}" for criterion, verdict in each.unmet]
+        if each.fix and each.fix.status == "skipped":
+            told.append("The person accepted the code as it is.")
+        elif each.fix:
+            outcome = "changed nothing" if each.was_declined else "made a fix"
+            told.append(f"The worker {outcome}, and replied: {each.fix.report.reply}")
+    return {
+        "checks": list(task.checks),
+        "criteria": list(task.criteria),
+        "goal": _goal(record),
+        "guidance": [*record.run.revisions, *_guidance(record)],
+        "evidence": describe_evidence(record.run.gates, record.run.evidence),
+        "risks": [
+            *result.risks(record),
+            *(f"Left undone in {item}" for item in result.remaining(record)),
+            *(
+                f"Nothing was changed for {each.title}: {each.report.summary}"
+                for each in result.unchanged(record)
+            ),
+        ],
+        "earlier": told,
+        "is_later_round": bool(task.reads and any(each.at == task.reads.since for each in earlier)),
+    }
+
+
+def _identity(record: Record, task: Task) -> dict[str, Any]:
+    return {"worker": task.last.worker, "id": task.id, "subagent": record.run.hosted}
+
+
+def _goal(record: Record) -> str:
+    return "\n\n".join(dict.fromkeys(filter(None, [record.run.goal, record.run.description])))
+
+
+def _guidance(record: Record) -> list[str]:
     return [
-        f"{need.title}: skipped, so its work is NOT there."
-        if need.status == "skipped" and not (need.attempts and need.last.ending == "declined")
-        else f"{need.title} ({', '.join(need.work.changed[:12])}). {need.report.summary[:600]}"
-        for need in map(record.tasks.__getitem__, task.needs)
+        words.replace("You asked:", "Asked:", 1) for task in record.tasks.values() for words in task.guidance
     ]
 
 
-def _handoffs(record: Record, task: Task) -> list[str]:
-    is_shared = record.run.workflow.build.shares_handoffs
-    earlier = record.with_status("merged") if is_shared else [record.tasks[need] for need in task.needs]
+def _all_needs(record: Record, task: Task) -> list[Task]:
+    """Its dependencies, then theirs."""
+    found = list(dict.fromkeys(task.needs))
+    seen = set(found)
+    for need in found:
+        found += [each for each in record.tasks[need].needs if each not in seen]
+        seen.update(record.tasks[need].needs)
+    return [record.tasks[need] for need in found]
+
+
+def _delivered(task: Task) -> str:
+    if task.status == "skipped":
+        return f"{task.title}: skipped, so its work is NOT there."
+    return f"{task.title} ({', '.join(task.work.changed[:12]) or 'no change'}). {task.report.summary[:600]}"
+
+
+def _planned(task: Task) -> str:
+    return f"{task.title} ({', '.join(task.brief.files)}): {task.brief.description[:1500]}"
+
+
+def _closed_needs(record: Record, task: Task) -> list[str]:
+    """A lone cell's dependencies, which only the hive knows."""
+    needs = (
+        hive_show(record.session, need) for need in hive_show(record.session, task.id)["depends_on"][:20]
+    )
+    return [f"{need['title']}. {need.get('close_reason') or ''}"[:1200] for need in needs]
+
+
+def _siblings(record: Record, task: Task) -> list[str]:
+    others = [each for each in record.with_status("running", "merging", "pending") if each is not task]
+    others.sort(key=lambda each: each.status != "running")
     return [
-        f"{each.title}, {key}: {line}"
-        for each in earlier
-        for key in HANDOFF
-        for line in each.report.handoff.get(key, ())
+        f"{each.title} ({', '.join(each.brief.files[:5]) or 'any files'})"
+        + (f", by {each.last.worker}, whom swarmmail_send reaches" if each.status == "running" else "")
+        for each in others[:MAX_SIBLINGS]
     ]
-
-
-def _peers(record: Record, task: Task) -> list[str]:
-    others = record.with_status("running") if record.run.workflow.build.open_list else []
-    return [f"{other.last.worker}: {other.title}" for other in others if other.id != task.id]
-
-
-def review(run: Run, task: Task, patch: str) -> str:
-    is_about_tests = task.step == "test review"
-    parts = [
-        f"{_FOCUS[task.step]} This folder holds the code. Read what you need, and change nothing.\n\n",
-        section("The task", f"{run.goal}\n\n{run.description}"),
-        section("The subtask, and its tests", task.brief.description, 20_000),
-        section("Acceptance criteria", [] if is_about_tests else run.acceptance),
-        section("The change", patch, len(patch)),
-        section("Answer", _TEST_VERDICT if is_about_tests else _FINDINGS),
-    ]
-    return "".join(parts)

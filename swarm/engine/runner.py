@@ -7,10 +7,8 @@ each step takes in what has happened and decides what starts next, in one transa
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -19,7 +17,7 @@ from hive.store import Store
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
 from swarm.engine import branch, recovery
-from swarm.engine.asking import ask
+from swarm.engine.asking import asking
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.gatekeeper import Gatekeeper
@@ -112,7 +110,7 @@ class Runner:
                     self._step()
                 self.threads.start()  # only now that the step is stored may the world see it
                 ending = record.run.stopping and not self.threads.under_way
-                if ending or self.published != record.run.head:
+                if record.run.epic_id and (ending or self.published != record.run.head):
                     branch.publish(record, self.published)
                     self.published = record.run.head
                 if not ending:
@@ -170,12 +168,10 @@ class Runner:
         return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)
 
     def _start_attempt(self, assignment: Assignment) -> None:
-        record, task = self.record, self.record.tasks[assignment.task]
-        given = (assignment, self.stop, partial(self._acted, assignment.attempt))
-        if task.kind == "change":
-            work = partial(self.executor.attempt, *given)
-        else:
-            work = partial(ask, self.executor, record.repo, deepcopy(record.run), replace(task), *given)
+        acted = partial(self._acted, assignment.attempt)
+        work: Callable[[], Result] = partial(self.executor.attempt, assignment, self.stop, acted)
+        if assignment.role != "worker":
+            work = asking(self.record, self.executor, assignment, self.stop, acted)
         self.threads.plan(work, partial(self._attempted, assignment.attempt))
 
     def _start_gates(self) -> None:

@@ -28,6 +28,7 @@ class Assignment:
     base: str
     earlier: str | None = None  # work to carry over onto the base
     conflicts: list[str] = field(default_factory=list)  # paths in which that work has met a conflict
+    reported: Report = field(default_factory=Report)  # about that work
     prompt: str = ""
     follow_up: str = ""  # takes the prompt's place if its conversation goes on
     conversation: str | None = None
@@ -42,6 +43,7 @@ class Result:
     report: Report = field(default_factory=Report)
     work: Work = field(default_factory=Work)
     problem: str = ""  # why it cannot be used, whatever the gates would say
+    refused_message: str = ""  # what a hook said that took none of its commit messages
     lost: str = ""  # the host that was given up while it ran, so that nothing else here is known
     outside: list[str] | None = None  # the changed files that are not its own, if only its executor can tell
     resurrected: list[str] = field(default_factory=list)  # kept, though merged work deleted or moved them

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from hive.credentials import scrub
 from swarm.executors.base import Result
+from swarm.judge.relevance import size_and_sensitivity
 from swarm.workspace import commits, patches
 from swarm.workspace.leaks import FILE_MASK, credentials_added
 from swarm.workspace.site import Site
@@ -12,12 +13,12 @@ from swarm.workspace.site import Site
 _INSTEAD_OF_A_SECRET = "Read the value from the environment, or write a placeholder of your own."
 
 
-def commit_message(cell: str, title: str, summary: str) -> str:
-    lines = summary[:1500].splitlines()
+def commit_message(cell: str, subject: str, summary: str) -> str:
+    lines = summary[:4000].splitlines()
     body = "\n".join(
         textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in lines
     )
-    paragraphs = (" ".join(title.split()), scrub(body).strip(), f"Cell: {cell}")
+    paragraphs = (scrub(" ".join(subject.split())), scrub(body).strip(), f"Cell: {cell}")
     return commits.readable("\n\n".join(filter(None, paragraphs))).replace("\0", "") + "\n"
 
 
@@ -32,6 +33,7 @@ def inspect_change(site: Site, base: str, result: Result) -> None:
     root, work, commit = site.root, result.work, str(result.work.commit)
     changes = commits.changed_files(root, base, commit)
     work.changed = list(changes)
+    work.lines, work.is_sensitive = size_and_sensitivity(root, base, commit)
     if marked := patches.with_markers(root, base, commit, work.conflicts):
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
     # Earlier work may have been masked as it was saved, with nobody there to be told.

@@ -1,16 +1,19 @@
-"""What workers and reviewers say at the end of a turn."""
+"""What agents say at the end of a turn."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from hive.validation import faults
-from swarm.model.attempt import Finding, Report
+from swarm.model.attempt import HANDOFF, Finding, Report, Said, Verdict
 from swarm.planning.answers import find_object, tidy
 
-HANDOFF = ("decided", "rejected", "risks", "remaining")
 MAX_TEXT = 1500
 MAX_ITEMS = 10  # of a handoff list or of a question's options
+MAX_FINDINGS = 50
+MAX_ANSWER = 50_000
+_MINOR = ("minor", "low", "nit", "info", "suggestion")
 
 Text = Annotated[
     str,
@@ -27,12 +30,13 @@ def _few(value: Any) -> Any:
 Items = Annotated[list[Text], BeforeValidator(_few)]
 
 
-class Said(BaseModel):
+class Answer(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True, defer_build=True)
 
 
-class WorkersReport(Said):
-    status: Annotated[Literal["done", "blocked"], Lower] = "done"
+class WorkersReport(Answer):
+    status: Annotated[Said, Lower] = "done"
+    subject: Text = ""
     summary: Text = ""
     verification: Text = ""
     decided: Items = []
@@ -45,35 +49,53 @@ class WorkersReport(Said):
 
     def as_report(self) -> Report:
         handoff = {key: getattr(self, key) for key in HANDOFF if getattr(self, key)}
+        if self.status == "partial":
+            handoff.setdefault("remaining", [self.reason or "It did not say what remains."])
+        question = self._question() if self.status == "blocked" else ""
+        summary = self.summary or (self.reason if self.status == "no_change" else "")
         return Report(
-            self.summary, self.verification, handoff, self._question() if self.status == "blocked" else ""
+            summary, self.verification, handoff, question, self.status, self.reason or summary, self.subject
         )
 
     def _question(self) -> str:
         options = "".join(f"\n  {number}. {option}" for number, option in enumerate(self.options, 1))
         advice = self.recommendation and f"\n  Recommended: {self.recommendation}"
-        return f"{self.reason or self.summary or 'The worker gave no reason.'}{options}{advice}"
+        return f"{self.reason or self.summary or 'It gave no reason.'}{options}{advice}"
 
 
-class OneFinding(Said):
+class OneFinding(Answer):
     problem: Text
     file: Text = ""
+    line: Annotated[int | None, BeforeValidator(lambda value: value if str(value).isdecimal() else None)] = (
+        None
+    )
+    evidence: Text = ""
+    severity: Annotated[str, Lower] = "blocking"
+
+    def as_finding(self) -> Finding:
+        severity: Literal["minor", "blocking"] = "minor" if self.severity in _MINOR else "blocking"
+        return Finding(self.problem, self.file, self.line, self.evidence, severity)
 
 
-class Findings(Said):
+class Findings(Answer):
     findings: list[OneFinding]
 
 
-class Criterion(Said):
+class Criterion(Answer):
+    index: int | None = None
     verdict: Annotated[Literal["met", "unmet", "unchecked"], Lower]
     evidence: Text = ""
 
 
-class Criteria(Said):
+class Criteria(Answer):
     criteria: list[Criterion]
 
 
-Model = TypeVar("Model", bound=Said)
+class PlannersAnswer(Answer):
+    answer: str
+
+
+Model = TypeVar("Model", bound=Answer)
 
 
 def read_as(model: type[Model], text: str, key: str) -> Model | None:
@@ -100,15 +122,29 @@ def command_report(output: str) -> Report:
     return said.as_report() if said else Report()
 
 
-def review_report(text: str) -> Report:
-    if (said := read_as(Findings, text, "findings")) is None:
-        raise ValueError('it has no JSON object with "findings".')
-    return Report(findings=[Finding(finding.problem, finding.file) for finding in said.findings])
+def review_report(text: str, criteria: int) -> Report:
+    """One turn may give findings, verdicts on this many criteria, or both."""
+    found, checked = read_as(Findings, text, "findings"), read_as(Criteria, text, "criteria")
+    if found is None and not (checked and criteria):
+        raise ValueError(f'it has no JSON object with "{"criteria" if criteria else "findings"}".')
+    verdicts = [
+        Verdict(position if each.index is None else each.index, each.verdict, each.evidence)
+        for position, each in enumerate(checked.criteria if checked and criteria else ())
+    ]
+    if any(each.verdict == "unmet" and each.index not in range(criteria) for each in verdicts):
+        raise ValueError(f"the criteria are numbered from 0 to {criteria - 1}.")
+    findings = [each.as_finding() for each in found.findings] if found else []
+    findings.sort(key=lambda each: each.severity)  # so that a cut drops minor ones first
+    return Report(findings=findings[:MAX_FINDINGS], verdicts=verdicts)
 
 
-def test_review_report(text: str) -> Report:
-    """Only a plain yes to the one criterion counts as one."""
-    said = read_as(Criteria, text, "criteria")
-    if said is None or len(said.criteria) != 1:
-        return Report()
-    return Report(summary=said.criteria[0].evidence, agrees=said.criteria[0].verdict == "met")
+def planners_reply(text: str) -> Report | None:
+    """A question or an answer. None if it has a plan, or is to be refused as a faulty one."""
+    with suppress(ValueError):
+        if (plan := find_object(text, "subtasks")) and tidy(plan).get("subtasks"):
+            return None
+        if (said := read_as(PlannersAnswer, text, "answer")) and said.answer:
+            return Report(answer=said.answer.replace("\0", "")[:MAX_ANSWER])
+        if (report := agent_report(text)).question:
+            return report
+    return None

@@ -11,15 +11,20 @@ from swarm.environments import SetupFailed
 from swarm.executors.base import Assignment, Result
 from swarm.executors.delivery import commit_message, inspect_change, leak_problem
 from swarm.executors.reports import agent_report, command_report
-from swarm.model.attempt import Work
+from swarm.judge.relevance import covering_tests
+from swarm.model.attempt import Report, Work
+from swarm.prompts import section, without_echo
 from swarm.sandbox.refusals import refused_writes
 from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
-from swarm.workspace.commit_hooks import HooksRefused, commit_through_hooks
+from swarm.workspace.commit_hooks import HooksRefused, MessageRefused, commit_through_hooks
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import Saved, save
 from swarm.workspace.site import Site
+from swarm.workspace.subjects import candidates, recent_subjects
 from swarm.workspace.workspace import Workspace
+
+_STOPPED = ("blocked", "replan", "failed")  # its work is saved, but not offered
 
 
 def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
@@ -31,20 +36,18 @@ def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_ac
 
     conflicts, notes = _prepare(workspace, assignment, log, stop)
     with workspace.during_turn(assignment.attempt):
-        result = _work(workspace, _told_of(conflicts, assignment), log, stop, on_action)
+        result = _work(workspace, _told_of(site, conflicts, assignment), log, stop, on_action)
     assignment = replace(assignment, base=workspace.base)  # Reserving a file may have moved it.
     conflicts += workspace.notes.get("conflicts", ())
     result.warnings += [*notes, *_sandbox_warnings(workspace, log)]
-    message = site.secrets.mask(
-        commit_message(assignment.task, assignment.title, result.report.summary or assignment.description)
-    )
-    if (saved := save(workspace, assignment.attempt, message)) is None:
+    messages = _commit_messages(site, assignment, result.report)
+    if (saved := save(workspace, assignment.attempt, messages[0])) is None:
         workspace.release()
         result.work.commit, result.problem = assignment.earlier, "It removed its own folder."
         return result
 
     conflicts = sorted({*assignment.conflicts, *conflicts, *saved.conflicts})
-    result.work = Work(saved.commit, saved.ref, message, conflicts=conflicts)
+    result.work = Work(saved.commit, saved.ref, messages[0], conflicts=conflicts)
     if saved.left_out:
         step = "To keep such a file, name it among the subtask's files."
         result.warnings.append(
@@ -59,9 +62,9 @@ def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_ac
         workspace.release()
     elif saved.secrets:
         result.problem = leak_problem(saved.secrets)
-    elif result.reply.ending == "finished" and not (result.report.question or result.problem):
+    elif result.reply.ending == "finished" and result.report.status not in _STOPPED and not result.problem:
         if site.git.has_commit_hooks and commits.changed_files(site.root, assignment.base, saved.commit):
-            _run_hooks(workspace, assignment, saved, result, log, stop)
+            _run_hooks(workspace, assignment, saved, messages, result, log, stop)
         inspect_change(site, assignment.base, result)
     if isinstance(assignment.doer, str) and not result.report.question:
         workspace.release()
@@ -98,14 +101,25 @@ def _prepare(
     return conflicts, notes
 
 
-def _told_of(conflicts: list[str], assignment: Assignment) -> Assignment:
-    if not conflicts:
-        return assignment
-    said = (
+def _told_of(site: Site, conflicts: list[str], assignment: Assignment) -> Assignment:
+    """Add what only git knows."""
+    is_an_agent = isinstance(assignment.doer, AgentSpec)
+    tests = covering_tests(site.root, assignment.base, assignment.files) if is_an_agent else []
+    said = conflicts and (
         f"## Conflicts\nYour changes conflict with work that has merged, in: {', '.join(conflicts)}\n"
         "Resolve each so that both sides' intent is kept, and remove the markers.\n"
     )
-    return replace(assignment, prompt=assignment.prompt + said, follow_up=assignment.follow_up + said)
+    prompt = f"{assignment.prompt}\n{section('Tests that cover your files', ', '.join(tests))}{said or ''}"
+    return replace(assignment, prompt=prompt, follow_up=assignment.follow_up + (said or ""))
+
+
+def _commit_messages(site: Site, assignment: Assignment, report: Report) -> list[str]:
+    whole = report.after(assignment.reported)
+    history, offered = recent_subjects(site.root, assignment.base), [whole.subject, report.subject]
+    return [
+        site.secrets.mask(commit_message(assignment.task, subject, whole.summary or assignment.description))
+        for subject in candidates(history, offered, assignment.title, whole.summary)
+    ]
 
 
 def _work(
@@ -143,12 +157,13 @@ def _run_agent(
         owner=workspace.owner,
         log=log,
         limits=assignment.limits,
-        env=workspace.environment() | _variables(assignment),
+        env=workspace.environment() | _variables(workspace, assignment),
         sandbox=workspace.sandbox,
         secrets=workspace.site.secrets,
         checkout=workspace.site.checkout,
     )
-    return run_agent(agent, job, stop, on_action)
+    reply = run_agent(agent, job, stop, on_action)
+    return replace(reply, text=without_echo(reply.text, prompt))
 
 
 def _run_command(
@@ -159,24 +174,27 @@ def _run_command(
         "SWARM_PACKET": str(log.with_suffix(".md")),
         "SWARM_FEEDBACK": assignment.feedback.replace("\0", ""),
     }
-    ended = workspace.shell(command, log, assignment.limits.seconds, stop, _variables(assignment) | told)
+    ended = workspace.shell(
+        command, log, assignment.limits.seconds, stop, _variables(workspace, assignment) | told
+    )
     report = command_report(ended.tail)
     reply = Reply("finished", usage=Usage(0, 0))
     if ended.ending != "exited":
         reply = replace(reply, ending=ended.ending, detail=ended.tail)
-    elif ended.code and not report.question:
+    elif ended.code and report.status not in _STOPPED:
         reply = replace(
             reply, ending="failed", detail=f"Its command exited with code {ended.code}.\n{ended.tail}"
         )
     return Result(reply=reply, report=report)
 
 
-def _variables(assignment: Assignment) -> dict[str, str]:
+def _variables(workspace: Workspace, assignment: Assignment) -> dict[str, str]:
     return assignment.env | {
         "SWARM_AGENT": assignment.worker,
         "SWARM_WORKER": "1",
         "SWARM_SUBTASK": assignment.task,
         "SWARM_ATTEMPT": str(assignment.count),
+        "SWARM_SCRATCH": str(workspace.scratch),
         "SWARM_STEP": assignment.step,
         "SWARM_TITLE": commits.readable(assignment.title).replace("\0", ""),
     }
@@ -194,6 +212,7 @@ def _run_hooks(
     workspace: Workspace,
     assignment: Assignment,
     saved: Saved,
+    messages: list[str],
     result: Result,
     log: Path,
     stop: threading.Event,
@@ -201,11 +220,13 @@ def _run_hooks(
     work = result.work
     try:
         saved, work.message = commit_through_hooks(
-            workspace, saved, work.message, log, stop, _variables(assignment)
+            workspace, saved, messages, log, stop, _variables(workspace, assignment)
         )
     except HooksRefused as refusal:
         if stop.is_set():
             result.reply = replace(result.reply, ending="cancelled")
+        elif isinstance(refusal, MessageRefused):
+            result.refused_message = str(refusal) or "It printed nothing."
         else:
             result.problem = f"The project's commit hooks refused it:\n{refusal}"
     else:

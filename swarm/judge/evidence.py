@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from swarm.judge.gates import gate_for
+from swarm.model import result
 from swarm.model.gates import Evidence, Gate
 from swarm.model.state import RunState
 
@@ -79,7 +80,31 @@ def doubt_about(gates: Sequence[Gate], evidence: Evidence) -> Doubt:
 
 def unverified_because(state: RunState) -> Doubt:
     doubt = doubt_about(state.run.gates, state.run.evidence)
-    return doubt if doubt.reason or state.with_status("merged") else Doubt("nothing was merged")
+    if left := result.remaining(state):
+        return Doubt(
+            " and ".join(filter(None, [f"part of the task remains ({left[0][:200]})", doubt.reason])),
+            doubt.stops_landing,
+        )
+    if doubt.reason:
+        return doubt
+    if not state.run.hosted and (claims := result.unconfirmed(state)):
+        return Doubt(f"no verifier has confirmed that {claims[0].id} needed no change")
+    is_a_result = state.with_status("merged") or (result.unchanged(state) and not state.run.hosted)
+    return Doubt("" if is_a_result else "nothing was merged")
+
+
+def describe_evidence(gates: Sequence[Gate], evidence: Evidence) -> list[str]:
+    """For a reviewer, who cannot run them."""
+    said = []
+    for gate in gates:
+        if gate.green is not None:
+            counts = "".join(f", {count} {name}" for name, count in _counts(gate).items())
+            said.append(f"`{gate.command}` {'passes' if gate.green else 'fails, as it did before'}{counts}")
+    if evidence.new_tests:
+        said.append(f"{evidence.new_test_count} new tests, among them: {', '.join(evidence.new_tests[:8])}")
+    if changed := list(evidence.changed_expectations)[:MAX_SHOWN]:
+        said.append(f"These tests now expect something else: {', '.join(changed)}")
+    return said + _not_checked(gates, evidence)
 
 
 def why_unfit(gates: Sequence[Gate], *, plan_is_known: bool) -> str:

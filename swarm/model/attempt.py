@@ -1,15 +1,32 @@
 """One try at a task, by an agent, a command or a person."""
 
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from swarm.model.lifecycle import Ending, Failure, Void
+
+HANDOFF = ("decided", "rejected", "risks", "remaining")
+Said = Literal["done", "partial", "no_change", "replan", "failed", "blocked"]
 
 
 @dataclass
 class Finding:
     problem: str
     file: str = ""
+    line: int | None = None
+    evidence: str = ""
+    severity: Literal["blocking", "minor"] = "blocking"
+
+    def describe(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return f"{place and f'{place}: '}{self.problem} {self.evidence}".strip()
+
+
+@dataclass
+class Verdict:
+    index: int = 0  # of a criterion
+    verdict: Literal["met", "unmet", "unchecked"] = "unchecked"
+    evidence: str = ""
 
 
 @dataclass
@@ -20,9 +37,36 @@ class Report:
     verification: str = ""  # what it says that it checked
     handoff: dict[str, list[str]] = field(default_factory=dict)
     question: str = ""  # it cannot go on without a person's answer to this
+    status: Said = "done"
+    reason: str = ""  # for failing, or for wanting a new plan
+    subject: str = ""  # for the commit
     findings: list[Finding] = field(default_factory=list)
-    agrees: bool = False  # with what a verdict was asked about
+    verdicts: list[Verdict] = field(default_factory=list)
     plan: dict[str, Any] | None = None
+    answer: str = ""  # a planner's, in place of a plan
+
+    @property
+    def remaining(self) -> list[str]:
+        return self.handoff.get("remaining", [])
+
+    @property
+    def reply(self) -> str:
+        """To a review."""
+        return " ".join([self.summary, *self.handoff.get("rejected", ())]).strip()
+
+    def after(self, earlier: "Report") -> "Report":
+        """Both as one, since a later attempt tells only of what it did itself."""
+        if earlier.status not in ("done", "partial"):
+            earlier = Report(handoff=earlier.handoff)
+        notes = {key: [*earlier.handoff.get(key, ()), *self.handoff.get(key, ())] for key in HANDOFF}
+        notes["remaining"] = self.remaining
+        paragraphs = [*earlier.summary.split("\n\n"), *self.summary.split("\n\n")]
+        return replace(
+            self,
+            summary="\n\n".join(dict.fromkeys(filter(None, paragraphs))),
+            subject=self.subject or earlier.subject if earlier.remaining else earlier.subject or self.subject,
+            handoff={key: list(dict.fromkeys(lines)) for key, lines in notes.items() if lines},
+        )
 
 
 @dataclass
@@ -35,6 +79,8 @@ class Work:
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # the paths in which it has met one
     warnings: list[str] = field(default_factory=list)  # for a person, once it merges; each follows "It"
+    lines: int = 0  # added and removed
+    is_sensitive: bool = False  # it calls for a security review
 
 
 @dataclass(kw_only=True)

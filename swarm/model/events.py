@@ -83,7 +83,7 @@ class AttemptEnded:
 class Steered:
     kind: Literal["steered"] = "steered"
     person: str
-    action: Literal["answered", "retried", "approved", "did by hand"]
+    action: Literal["answered", "retried", "approved", "did by hand", "revised"]
     title: str
     task: str | None = None  # None for the plan
     words: str = ""

@@ -29,7 +29,7 @@ RUN_MOVES: Mapping[RunStatus, tuple[RunStatus, ...]] = {
     "over_budget": ("running", "cancelled"),
     "interrupted": ("running", "cancelled"),
     "cancelled": ("running",),
-    "completed": (),
+    "completed": ("running",),  # a person revises it
 }
 OVER: tuple[RunStatus, ...] = ("completed", "failed", "cancelled")  # it has let go of its cells
 
@@ -45,7 +45,7 @@ TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
     "blocked": ("pending", "skipped"),
     "failed": ("pending", "skipped"),
     "merged": (),  # a change is on the run's branch
-    "done": (),  # a plan, a report or a verdict was given
+    "done": (),  # a plan, a report or a verdict was given, or a subtask needed no change
     "skipped": (),
 }
 SETTLED: tuple[TaskStatus, ...] = ("merged", "done", "skipped")  # what depends on it may start
@@ -69,12 +69,15 @@ Failure = Literal[  # the worker's doing, so it uses an attempt and is evidence 
 Pause = Literal[  # it counts as an attempt, but says nothing about the worker
     "blocked",  # the worker asked a question
     "declined",  # the worker saw nothing to change
+    "partial",  # the worker goes on with what remains
+    "replan",  # the worker says that the plan is wrong
     "skipped",
 ]
 Void = Literal[  # it does not count
     "cancelled",
     "steered",  # a person wrote while the worker worked
     "nudged",  # the worker went silent for the first time
+    "message_refused",  # by a commit hook that had nothing against the change
     "provider_fault",
     "client_fault",
     "usage_limit",

@@ -18,6 +18,8 @@ class Run:
     goal: str
     description: str = ""
     acceptance: list[str] = field(default_factory=list)
+    revisions: list[str] = field(default_factory=list)  # what the person has asked for since
+    answer: str = ""  # the planner's, if it found nothing to change
     strategy: str | None = None
     patterns: list[str] = field(default_factory=list)
     epic_id: str | None = None

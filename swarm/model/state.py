@@ -6,7 +6,7 @@ from swarm.model import events, lifecycle
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
 from swarm.model.run import Run
-from swarm.model.task import Question, Task
+from swarm.model.task import Question, StepName, Task
 
 MAX_WARNINGS = 50
 
@@ -70,10 +70,11 @@ class RunState:
         if self.run.hosted and self.run.status not in ("running", "cancelled"):
             self.reopen()
 
+    def next_id(self, step: StepName) -> str:
+        return f"{step.replace(' ', '-')}-{sum(each.step == step for each in self.tasks.values()) + 1}"
+
     def add(self, task: Task, *, is_news: bool = False) -> Task:
-        if not task.id:
-            count = sum(each.step == task.step for each in self.tasks.values())
-            task.id = f"{task.step.replace(' ', '-')}-{count + 1}"
+        task.id = task.id or self.next_id(task.step)
         self.tasks[task.id] = task
         self.emit(events.TaskAdded(task=task.id, title=task.title, is_news=is_news))
         return task
@@ -152,10 +153,10 @@ class RunState:
         task.route.faults = 0
         self.move(task, "pending")
 
-    def skip(self, task: Task, ending: Ending = "skipped") -> None:
+    def skip(self, task: Task) -> None:
         for attempt in task.attempts:
             if attempt.ending is None:
-                self.end(attempt, ending)
+                self.end(attempt, "skipped")
         self.move(task, "skipped")
 
     def _move_run(self, status: RunStatus) -> None:

@@ -1,6 +1,7 @@
 """A piece of a run's work. A task that delivers a change is also called a subtask, and has a cell."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal
 
 from swarm.model.attempt import Attempt, Report, Work
@@ -8,8 +9,11 @@ from swarm.model.lifecycle import TaskStatus
 
 Kind = Literal["change", "plan", "report", "verdict"]
 Role = Literal["worker", "planner", "reviewer"]
+Check = Literal["code", "security", "acceptance"]
 StepName = Literal[
     "plan",
+    "replan",
+    "revise",
     "build",
     "gate fix",
     "test review",
@@ -19,6 +23,7 @@ StepName = Literal[
     "verification",
     "acceptance fix",
 ]
+PLANNED = "plan"  # the cause of a subtask that came from a plan, and not from someone's cell
 
 
 @dataclass(kw_only=True)
@@ -26,6 +31,7 @@ class Brief:
     """What a plan says about a subtask."""
 
     description: str = ""
+    notes: str = ""  # for its worker, and never for the hive, which is shared
     files: list[str] = field(default_factory=list)
     complexity: int = 3
     category: str | None = None
@@ -48,7 +54,7 @@ class Route:
 class Question:
     """What it waits for a person to decide or, for changed tests, first a reviewer."""
 
-    about: Literal["worker", "provider", "host", "top tier", "change", "tests"]
+    about: Literal["worker", "provider", "host", "top tier", "change", "tests", "dispute", "message"]
     text: str
 
 
@@ -68,7 +74,9 @@ class Task:
     title: str
     brief: Brief = field(default_factory=Brief)
     reads: Span | None = None
-    cause: str | None = None  # the task that it follows from, as a fix follows from a review
+    checks: list[Check] = field(default_factory=list)  # what a reviewer reads them for
+    criteria: list[str] = field(default_factory=list)
+    cause: str | None = None  # the task that it follows from, as a fix follows from a review, or PLANNED
     needs: list[str] = field(default_factory=list)
     outside_needs: list[str] = field(default_factory=list)  # open cells that are not in this run
     batch: int = 0
@@ -103,16 +111,18 @@ class Task:
 
     @property
     def report(self) -> Report:
-        return self.last.report if self.attempts else Report()
+        """An agent goes on from its earlier work, so its reports add up. A command starts afresh."""
+        if self.kind != "change" or self.brief.command:
+            return self.last.report if self.attempts else Report()
+        return reduce(lambda earlier, attempt: attempt.report.after(earlier), self.attempts, Report())
+
+    @property
+    def was_declined(self) -> bool:
+        return bool(self.attempts) and self.last.ending == "declined"
 
     @property
     def workspace(self) -> int | None:
         return self.last.workspace if self.attempts else None
-
-    @property
-    def was_declined(self) -> bool:
-        """It is skipped because its worker saw nothing to change, so nothing is missing."""
-        return bool(self.attempts) and self.last.ending == "declined"
 
     @property
     def held(self) -> list[str]:

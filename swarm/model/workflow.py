@@ -10,6 +10,7 @@ class Plan:
 
     name: Literal["plan"] = "plan"
     instructions: str = ""
+    replans: int = 2  # how often a failed subtask takes the run back to the planner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class Prove:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    """A code reviewer and a security reviewer read the batch. If there are workers, findings get fixes."""
+    """Reviewers read the batch. If there are workers, blocking findings get a fix."""
 
     name: Literal["review"] = "review"
     rounds: int = 2
@@ -61,6 +62,7 @@ class Verify:
 
     name: Literal["verify"] = "verify"
     rounds: int = 2
+    always: bool = True  # with no criteria, it checks the task itself
 
 
 @dataclass(frozen=True, kw_only=True)

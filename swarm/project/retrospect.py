@@ -24,9 +24,10 @@ _ADVICE = {
     "over_budget": "reached the budget of one attempt. Split those subtasks.",
     "provider_fault": "found the provider down. Give that tier a fallback with `swarm models`.",
     "client_fault": "could not run their agent. See `swarm doctor`.",
+    "replan": "found the plan wrong. Say more about the task, or give the planner a stronger model.",
     "blocked": "stopped to ask. Settle such questions first, with `swarm ideation plan`.",
 }
-_NO_LOSS = ("merged", "cancelled", "steered", "declined")
+_NO_LOSS = ("merged", "cancelled", "steered", "declined", "partial", "message_refused")
 _NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
 
 
@@ -102,7 +103,8 @@ def _worth_keeping(record: Record) -> Iterator[tuple[str, str]]:
                 f"{about} failed {subtask.attempt_count} time(s). At the last: {subtask.feedback[-600:]}",
             )
         if subtask.step == "review fix" and subtask.status == "merged":
-            yield "lesson", f"Found in review and fixed: {subtask.brief.description.partition('- ')[2]}"
+            found = subtask.brief.notes or subtask.brief.description
+            yield "lesson", f"Found in review and fixed: {found.partition('- ')[2]}"
     for gate in record.run.gates:
         if gate.flaky_tests:
             yield "lesson", f"`{gate.command}` is flaky: it has failed and passed on the same commit."

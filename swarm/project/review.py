@@ -80,12 +80,18 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
         record = run_step(session, Review(rounds=1), goal, base, subject)
         paid = record.attempts
     findings = [
-        {"kind": task.step.split()[0], "file": finding.file, "problem": finding.problem}
+        {
+            "kind": task.step.split()[0],
+            "file": finding.file,
+            "problem": finding.problem,
+            "severity": finding.severity,
+        }
         for task in (record.tasks.values() if record else ())
         for finding in task.report.findings
     ]
     review = {
-        "clean": not findings and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
+        "clean": all(each["severity"] == "minor" for each in findings)
+        and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
         "base": base[:10],
         "files": len(changes),
         "gates": [
@@ -157,9 +163,9 @@ def project_converge(session: Session, since: str | None = None) -> Result:
             said = f"`{gate['command']}` fails. Fix the cause, not the check.\n{gate['output']}"
             work.setdefault("Make the gates pass", []).append(said)
     needs = list(range(len(work)))
-    for finding in review["findings"]:
-        title = " ".join(f"Fix review findings in {finding['file'] or 'the change'}".split())
-        work.setdefault(title, []).append(f"- {finding['problem']}")
+    findings = [each for each in review["findings"] if each["severity"] == "blocking"]
+    # The hive is shared, so what the reviewers found goes only to the worker.
+    work |= {"Fix review findings": []} if findings else {}
     subtasks = [
         {
             "title": for_hive(title, 200),
@@ -170,12 +176,14 @@ def project_converge(session: Session, since: str | None = None) -> Result:
     ]
     plan = {
         "epic": {"title": f"Converge the change since {review['base']}"},
-        "acceptance": [for_hive(f"This is fixed: {each['problem']}") for each in review["findings"]],
         "subtasks": subtasks,
     }
     record = create_run(
         session.store, Request("autopilot", plan=plan, parent=reviewed_in, from_afar=session.fixed)
     )
+    with record.editing():
+        points = [f"{each['file'] or 'The change'}: {each['problem']}" for each in findings]
+        record.run.acceptance = [f"This is fixed. {each}" for each in points]
     if record.run.status == "running":
         launch(record)
     return {"review": review, "run": record.run.id}

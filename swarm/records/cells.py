@@ -7,15 +7,18 @@ from hive.tools import (
     NewSubtask,
     children_of,
     get_cell,
+    hive_close,
     hive_create,
     hive_create_epic,
+    hive_update,
     owner_of,
     take_ownership,
 )
 from mail.paths import Paths
 from swarm.model.gates import Gate
 from swarm.model.lifecycle import SETTLED
-from swarm.model.task import Brief, Task
+from swarm.model.task import PLANNED, Brief, Task
+from swarm.model.workflow import Approve
 from swarm.planning import graph
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive, is_closed
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
-    """Make the epic and the run's subtasks."""
+    """Make the run's subtasks, and its epic. A later plan replaces what has not started, or has failed."""
     from learning.outcomes.shape import shape_patterns
 
     run, planned = record.run, plan.subtasks
@@ -37,8 +40,20 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
         NewSubtask(title=each.title, description=each.description, files=each.files, dependencies=list(wait))
         for each, wait in zip(planned, waits, strict=True)
     ]
-    made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
-    ids = [cell["id"] for cell in made["subtasks"]]
+    if run.epic_id:
+        ids, batches = _replace_cells(record, cells), [run.batch + batch - min(batches) for batch in batches]
+        if run.workflow.find(Approve) and not by_person:
+            run.unapproved = "The plan has changed, and runs only once a person approves it."
+    else:
+        made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
+        ids, run.epic_id, run.batch = (
+            [cell["id"] for cell in made["subtasks"]],
+            made["epic"]["id"],
+            min(batches),
+        )
+        run.goal, run.description = run.goal or plan.epic.title, plan.epic.description
+        run.strategy = plan.strategy or run.strategy
+        run.patterns = [*plan.patterns, *shape_patterns([each.files for each in planned], needs)]
     for id, each, batch in zip(ids, planned, batches, strict=True):
         brief = Brief(
             description=each.description,
@@ -50,20 +65,42 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
             command=each.run or None,
             changes_tests=each.changes_tests,
         )
-        record.add(
-            Task(
-                id=id, title=each.title, brief=brief, needs=[ids[at] for at in each.dependencies], batch=batch
-            )
-        )
-    run.epic_id, run.batch = made["epic"]["id"], min(batches)
-    run.goal, run.description = run.goal or plan.epic.title, plan.epic.description
-    run.acceptance, run.strategy = plan.acceptance, plan.strategy or run.strategy
-    run.patterns = [*plan.patterns, *shape_patterns([each.files for each in planned], needs)]
+        after = [ids[at] for at in each.dependencies]
+        record.add(Task(id=id, title=each.title, brief=brief, needs=after, batch=batch, cause=PLANNED))
+    run.acceptance, run.answer = plan.acceptance or run.acceptance, ""
     if not by_person and set(plan.commands()) - {gate.command for gate in run.gates}:
         run.unapproved = "The plan has shell commands that no person has supplied."
     _name_gates(record, plan.gates)
-    _take(record, [made["epic"]["id"], *ids])
+    _take(record, [str(run.epic_id), *ids])
     record.tell(f"Planned {len(ids)} subtask(s) under epic {run.epic_id}: {plan.epic.title}")
+
+
+def _replace_cells(record: Record, cells: list[NewSubtask]) -> list[str]:
+    session, ids = record.session, []
+    try:
+        for each in cells:
+            cell = hive_create(
+                session,
+                each.title,
+                description=each.description,
+                files=each.files,
+                parent_id=record.run.epic_id,
+            )
+            ids.append(cell["id"])
+    except Refusal:  # the plan goes back to the planner
+        for id in ids:
+            hive_close(session, id, "Its plan was refused.")
+        raise
+    for id, each in zip(ids, cells, strict=True):
+        if each.dependencies:
+            hive_update(session, id, add_depends_on=[ids[at] for at in each.dependencies])
+    replaced = [task for task in record.with_status("pending", "failed") if task.cause]
+    for task in replaced:
+        record.skip(task)
+        hive_close(session, task.id, "A new plan replaced it.")
+    for task in record.with_status("pending"):  # someone's own cell, which now waits for the new ones
+        task.needs += ids if any(each.id in task.needs for each in replaced) else []
+    return ids
 
 
 def _across_batches(needs: graph.Needs, batches: list[int]) -> list[list[int]]:
@@ -154,7 +191,7 @@ def _cut_cycles(record: Record) -> None:
 
 def needs_of(tasks: list[Task]) -> list[list[int]]:
     index = {task.id: position for position, task in enumerate(tasks)}
-    return [[index[need] for need in task.needs] for task in tasks]
+    return [[index[need] for need in task.needs if need in index] for task in tasks]
 
 
 def add_task(record: Record, task: Task) -> None:
@@ -168,6 +205,8 @@ def add_task(record: Record, task: Task) -> None:
         task.id = cell["id"]
         _take(record, [task.id])
     record.add(task, is_news=task.kind == "change")
+    if task.question:
+        record.move(task, "blocked", task.question)
 
 
 def take_cells(record: Record) -> None:

@@ -18,6 +18,7 @@ _PROSE = {
     *("acceptance", "action", "description", "detail", "feedback", "goal", "guidance", "handoff", "message"),
     *("output", "plan", "problem", "question", "reason", "summary", "text", "title", "unapproved"),
     *("verification", "warnings", "words"),
+    *("answer", "criteria", "evidence", "notes", "revisions", "subject"),
 }
 
 

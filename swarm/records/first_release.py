@@ -10,6 +10,7 @@ Json = dict[str, Any]
 _ENDINGS = {"finished": "answered", "weakens_gates": "changed_tests"}
 _STEPS = {"plan": "build", "review": "review fix", "fix": "gate fix"}
 _KINDS = {"plan": "plan", "code review": "report", "security review": "report", "verification": "verdict"}
+_CHECKS = {"code review": ["code"], "security review": ["security"], "verification": ["acceptance"]}
 
 
 def convert(db: Database) -> None:
@@ -100,7 +101,13 @@ def _other_tasks(run: Json, attempts: list[Json]) -> list[Json]:
         since = run["base"] if step == "verification" else run["review_from"] or run["base"]
         reads = None if step == "plan" else {"since": since, "at": at or run["base"]}
         tasks.append({"id": id, "kind": _KINDS[step], "step": step, "title": f"the {step}", "status": status})
-        tasks[-1] |= {"batch": batch, "reads": reads}
+        tasks[-1] |= {"batch": batch, "reads": reads, "checks": _CHECKS.get(step, [])}
+        if step == "verification":
+            tasks[-1]["criteria"] = run["acceptance"] or [run["goal"]]
+        elif step == "security review":  # it belongs to the round of the code review before it
+            tasks[-1]["cause"] = next(
+                (each["id"] for each in tasks[::-1] if each["step"] == "code review"), None
+            )
         return tasks[-1]
 
     for step in _KINDS:

@@ -16,14 +16,14 @@ from hive.tools import (
     owner_of,
 )
 from mail.tools import release_exactly, reserve_exactly, retire, swarmmail_release
-from swarm.model import events
-from swarm.model.lifecycle import OVER, TaskStatus
+from swarm.model import events, result
+from swarm.model.lifecycle import ACTIVE, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.records.sharing import close_finished, for_hive, is_closed
 
 HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
-_CELL_STATUS = {"pending": "open", "skipped": "open", "merging": "in_progress", "running": "in_progress"}
+_CELL_STATUS = dict.fromkeys(["pending", *SETTLED], "open") | dict.fromkeys(ACTIVE, "in_progress")
 
 
 def follow(state: RunState, session: Session, event: events.Event) -> None:
@@ -55,6 +55,9 @@ def hold(session: Session, task: Task, worker: str | None = None) -> str:
 def _run_moved(state: RunState, session: Session) -> None:
     run, store = state.run, session.store
     if run.status == "completed" and run.epic_id:
+        for task in state.with_status("merged", "done"):  # the verifier may have settled it since
+            if not is_closed(store, task.id):
+                _close(state, session, task)
         close_finished(
             session, run.epic_id, f"Run {run.id} completed{'' if run.hosted else f' on {run.branch}'}."
         )
@@ -72,11 +75,12 @@ def _run_moved(state: RunState, session: Session) -> None:
 def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskStatus) -> None:
     if state.run.hosted:
         _follow_subagent(session, task)
-        if task.status == "skipped" and not task.was_declined:
+        if task.status == "skipped":
             _stop_waiting_for(state, session, task.id)
     else:
         _follow_worker(session, task, before)
-    if task.status == "merged" or task.was_declined:
+    if task.status in ("merged", "done"):
+        _hand_off(state, session, task)
         _close(state, session, task)
     if task.status in ("merged", "failed") and task.attempts:
         _record_subtask(state, session, task)
@@ -89,14 +93,16 @@ def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
         release_exactly(session, task.held)
     if task.status == "merging":
         hold(session, task)
-    if task.status != "merged" and owner_of(session.store, task.id) == session.name:
+    if owner_of(session.store, task.id) == session.name and (
+        task.status != "merged" or task.report.remaining
+    ):
         status = _CELL_STATUS.get(task.status, "blocked")
         assign(session, task.id, task.last.worker if status == "in_progress" else None, status)
 
 
 def _follow_subagent(session: Session, task: Task) -> None:
     """A subagent has claimed its cell itself, and keeps it from one attempt to the next."""
-    if task.status in ("failed", "skipped") and not task.was_declined:
+    if task.status in ("failed", "skipped"):
         _release_claim(session, task)
     elif task.status in ("blocked", "pending") and (cell := _claimed_cell(session, task)):
         is_blocked = task.status == "blocked"
@@ -139,19 +145,28 @@ def _release_files(session: Session, task: Task) -> None:
         swarmmail_release(worker, task.brief.files)
 
 
+def _hand_off(state: RunState, session: Session, task: Task) -> None:
+    """What a worker says about a finding that it leaves as it is could give away a security hole."""
+    notes = {key: list(map(for_hive, lines)) for key, lines in task.report.handoff.items()}
+    if notes and task.step != "review fix":
+        hive_handoff(_as(session, task.last.worker) if state.run.hosted else session, task.id, **notes)
+
+
 def _close(state: RunState, session: Session, task: Task) -> None:
-    run, report = state.run, task.report
+    """Unless part of it remains, or nobody has confirmed that it needed no change."""
+    run = state.run
+    is_unconfirmed = task.status == "done" and not run.hosted and task in result.unconfirmed(state)
+    if not task.attempts or is_unconfirmed or (task.report.remaining and result.remaining(state, task)):
+        return
     closer = _as(session, task.last.worker) if run.hosted else session
-    if report.handoff:
-        notes = {key: list(map(for_hive, lines)) for key, lines in report.handoff.items()}
-        hive_handoff(closer, task.id, **notes)
+    summary = "" if task.step == "review fix" else task.report.summary
     if run.hosted:
         how = ""
     elif task.status == "merged":
         how = f"Merged into {run.branch} as {str(task.last.merged_as)[:10]}. "
     else:
         how = "Its worker saw nothing to change. "
-    hive_close(closer, task.id, for_hive(how + report.summary))
+    hive_close(closer, task.id, for_hive(how + summary).strip())
     if run.hosted:
         _release_files(session, task)
 

@@ -4,6 +4,7 @@ from copy import deepcopy
 
 from swarm.model.workflow import Approve, Build, NextBatch, Plan, Prove, Review, Verify, Workflow
 
+_IF_CRITERIA = Verify(always=False)
 _ALL = (
     Workflow(
         "swarm",
@@ -18,18 +19,18 @@ _ALL = (
     Workflow(
         "hive",
         "Plan, wait for a person's approval, then run batch by batch.",
-        [Plan(), Approve(), Build(by_level=True, shares_handoffs=True), Prove(), NextBatch()],
+        [Plan(), Approve(), Build(by_level=True, shares_handoffs=True), Prove(), NextBatch(), _IF_CRITERIA],
     ),
     Workflow(
         "ralph",
         "One worker takes the whole task, and repeats until the gates pass.",
-        [Build(), Prove(rounds=10, all_gates=True), NextBatch()],
+        [Build(), Prove(rounds=10, all_gates=True), NextBatch(), _IF_CRITERIA],
         workers=1,
         attempts=10,
     ),
     Workflow(
         "ultrawork",
-        "The widest parallelism: many small subtasks, checked by the gates alone.",
+        "The widest parallelism: many small subtasks, with no code review.",
         [
             Plan(
                 instructions="Up to 16 workers are free. Split into as many independent subtasks as the work "
@@ -38,6 +39,7 @@ _ALL = (
             Build(),
             Prove(),
             NextBatch(),
+            _IF_CRITERIA,
         ],
         workers=16,
     ),
@@ -81,6 +83,7 @@ _ALL = (
             Build(by_level=True, shares_handoffs=True),
             Prove(all_gates=True),
             NextBatch(),
+            _IF_CRITERIA,
         ],
     ),
 )

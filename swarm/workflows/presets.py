@@ -24,6 +24,7 @@ class Preset:
     attempts: int | None = None
     plans: bool | None = None
     planner: str | None = None
+    replans: int | None = None
     approval: bool | None = None
     worker: str | None = None
     batches: bool | None = None
@@ -51,13 +52,18 @@ class Preset:
             test_first=self.test_first,
         )
         steps = [
-            *wanted(Plan(), self.plans, instructions=self.planner),
+            *wanted(Plan(), self.plans, instructions=self.planner, replans=self.replans),
             *wanted(Approve(), self.approval),
             build,
             *wanted(Prove(), True, rounds=self.gate_rounds, all_gates=self.all_gates),
             *wanted(Review(), self.review_rounds, rounds=self.review_rounds),
             NextBatch(),
-            *wanted(Verify(), self.verify_rounds, rounds=self.verify_rounds),
+            *wanted(
+                Verify(),
+                self.verify_rounds,
+                rounds=self.verify_rounds,
+                always=bool(self.verify_rounds) or None,
+            ),
             *wanted(Land(), self.land),
         ]
         own = {"summary": self.summary, "workers": self.workers, "attempts": self.attempts}
@@ -106,6 +112,6 @@ def _read_preset(name: str, path: Path) -> Workflow:
     except ValidationError as error:
         said = " ".join(faults(error, [field.name for field in fields(Preset)]))
         raise Refusal("invalid", f"{said} Fix it in {path}.") from None
-    for key in ("review_rounds", "verify_rounds", "gate_rounds"):
+    for key in ("review_rounds", "verify_rounds", "gate_rounds", "replans"):
         require_range(f"{key} in {path}", getattr(preset, key) or 0, 0, 100)
     return preset.applied_to(built_in(base), name)

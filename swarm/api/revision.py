@@ -1,0 +1,74 @@
+"""Going on from a finished run, with more that the person wants."""
+
+from hive.credentials import refuse_credentials
+from hive.errors import Refusal, require_text
+from hive.session import Session
+from hive.tool import Result, tool
+from hive.tools import hive_update
+from swarm.api.summary import paged, summarise
+from swarm.model.events import Steered
+from swarm.model.task import Brief, Task
+from swarm.model.workflow import Plan
+from swarm.planning.decompose import MAX_TASK
+from swarm.records import cells
+from swarm.records.liveness import sole_runner, true_status
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+from swarm.records.sharing import is_closed
+from swarm.workspace.commits import is_ancestor, resolve
+
+
+def prepare_revision(record: Record, person: str, text: str) -> None:
+    """Reopen the run, for the runner that the caller is about to give it."""
+    from swarm.api.start import require_agents
+    from swarm.config import load_config
+    from swarm.routing import Router
+
+    require_text("text", text, MAX_TASK)
+    refuse_credentials(text)
+    if record.run.hosted:
+        raise Refusal("invalid", f"Run {record.run.id} worked in your checkout. Start another for this.")
+    if (status := true_status(record)) not in ("completed", "failed"):
+        step = "Let it finish first, or guide one of its subtasks with `swarm orchestrate answer`."
+        raise Refusal("not_ready", f"Run {record.run.id} is {status.replace('_', ' ')}. {step}")
+    require_agents(
+        Router(load_config(record.repo), record.run.agent), record.run.workflow, record.run.cluster
+    )
+    with sole_runner(record), record.editing():
+        run, root = record.run, record.repo.root
+        tip = resolve(root, f"refs/heads/{run.branch if run.epic_id else run.base_branch}")
+        if tip and tip != run.head and is_ancestor(root, run.head, tip):  # the person has committed since
+            run.base, run.head = run.base if run.epic_id else tip, tip
+            for gate in run.gates:
+                gate.forget()
+        if run.epic_id and is_closed(record.store, run.epic_id):
+            hive_update(record.session, run.epic_id, status="open")
+        record.reopen()
+        run.revisions, run.rounds_from = [*run.revisions, text], len(record.tasks)
+        run.batch, run.batch_base = max(task.batch for task in record.tasks.values()) + 1, run.head
+        record.emit(Steered(person=person, action="revised", title=f"run {run.id}", words=text))
+        task = Task(title=text.strip().splitlines()[0], brief=Brief(description=text), batch=run.batch)
+        if run.workflow.find(Plan):
+            task.kind, task.step, task.title = "plan", "revise", "the plan for the revision"
+        cells.add_task(record, task)
+
+
+@tool("work revise", "coordinator", slow=True, positional=("text",))
+def swarm_revise(session: Session, text: str, run: str | None = None) -> Result:
+    """Go on from a finished or landed run, on its branch, in the background.
+
+    Args:
+        text: What the person wants changed, in their own words.
+        run: By default, the latest.
+
+    Example:
+        swarm work revise "Also accept a trailing slash"
+    """
+    from swarm.api.launch import launch
+
+    if session.fixed:  # the caller has a token, and the workers would have a shell
+        raise Refusal("forbidden", "A run cannot be revised over HTTP. Start a new one with swarm_run.")
+    record = Record(session.store, find_run(session.store, run))
+    prepare_revision(record, session.name, text)
+    launch(record)
+    return paged(summarise(record))

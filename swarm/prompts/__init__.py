@@ -1,0 +1,75 @@
+"""The prompts, as Jinja templates. A person's file of the same name replaces one."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hive.config import user_file
+from hive.errors import Refusal
+from hive.files import read_text
+from hive.repo import Repo
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+PROJECT_PROMPTS = Path(".swarm", "prompts")
+MAX_TEMPLATE_BYTES = 200_000
+MAX_SECTION = 6000
+_BUILT_IN = Path(__file__).parent
+
+
+def render(repo: Repo, name: str, **values: object) -> str:
+    from jinja2 import TemplateError
+
+    path = _path_of(repo, name)
+    try:
+        text = _compiled(read_text(path, MAX_TEMPLATE_BYTES)).render(values)
+    except (TemplateError, TypeError) as error:
+        raise Refusal("invalid", f"The prompt {path} has a fault: {error}. Fix it, or delete it.") from None
+    return text.strip().encode(errors="replace").decode() + "\n"
+
+
+def check_overrides(repo: Repo) -> None:
+    """Refuse a run whose prompts could not be made, before it spends anything."""
+    from jinja2 import TemplateSyntaxError
+
+    for path in (_path_of(repo, each.stem) for each in _BUILT_IN.glob("*.md")):
+        try:
+            if path.parent != _BUILT_IN:
+                _compiled(read_text(path, MAX_TEMPLATE_BYTES))
+        except TemplateSyntaxError as error:
+            raise Refusal(
+                "invalid", f"{path}, line {error.lineno}: {error.message} Fix it, or delete it."
+            ) from None
+
+
+def section(title: str, body: str | Sequence[str], limit: int = MAX_SECTION) -> str:
+    """A heading over a text or a list, cut in the middle if it is long. Nothing, if it is empty."""
+    text = body if isinstance(body, str) else "\n".join(f"- {line}" for line in body)
+    if len(text) > limit:
+        text = f"{text[: limit // 3]}\n[...]\n{text[-limit * 2 // 3 :]}"
+    return text.strip() and f"## {title}\n{text.strip()}\n\n"
+
+
+def without_echo(answer: str, prompt: str) -> str:
+    """Some tools print their prompt. Neither that, nor an example in it, is their answer."""
+    answer = answer.replace(prompt.strip(), "")
+    for example in re.findall(r'^\{"\w+": .*\.\.\..*$', prompt, re.MULTILINE):
+        answer = answer.replace(example, "")
+    return answer.strip()
+
+
+def _path_of(repo: Repo, name: str) -> Path:
+    folders = (repo.root / PROJECT_PROMPTS, user_file().parent / "prompts", _BUILT_IN)
+    return next(path for folder in folders if (path := folder / f"{name}.md").is_file())
+
+
+@cache
+def _compiled(source: str) -> "Template":
+    from jinja2 import StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
+
+    environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(source, {"section": section})

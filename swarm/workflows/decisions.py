@@ -1,0 +1,32 @@
+"""What a step can decide."""
+
+from dataclasses import dataclass
+
+from swarm.model.lifecycle import RunStatus
+from swarm.model.state import RunState
+from swarm.model.task import Task
+
+
+@dataclass(frozen=True)
+class End:
+    status: RunStatus
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    batch: int
+
+
+@dataclass(frozen=True)
+class CompleteGates:
+    """Add the gates that only the last commit must pass."""
+
+
+Decision = list[Task] | OpenBatch | CompleteGates | End  # a new task that has a question starts blocked
+
+
+def has_agents(state: RunState) -> bool:
+    """A plan of command workers alone calls no model."""
+    subtasks = state.subtasks.values()
+    return not subtasks or any(not task.brief.command and task.status != "skipped" for task in subtasks)
