@@ -96,8 +96,10 @@ def open_findings(state: RunState) -> list[Finding]:
     """Minor ones, and blocking ones that were neither fixed nor withdrawn by a later review."""
     rounds = assessments(state)
     found = [finding for each in rounds for finding in each.findings if finding.severity == "minor"]
-    if rounds and not (rounds[-1].fix and rounds[-1].fix.status == "merged"):
-        found += rounds[-1].blocking
+    if rounds:  # nobody has read its fix, so a file that it left alone still has its fault
+        fix = rounds[-1].fix
+        changed = ["", *fix.work.changed] if fix and fix.status == "merged" else []
+        found += [finding for finding in rounds[-1].blocking if finding.file not in changed]
     return [finding for position, finding in enumerate(found) if finding not in found[:position]]
 
 

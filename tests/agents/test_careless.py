@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from swarm.runs.start import Request, create_run
-from swarm.runs.summary import summarise
 
 from hive.session import open_session
+from swarm.api.start import Request, create_run
+from swarm.api.summary import summarise
 from swarm.engine.runner import drive
 from tests.agents.test_runs import DONE, QUICK_REVIEWER, plan_of
 from tests.environments.bench import tarball, wheel

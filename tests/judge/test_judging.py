@@ -62,7 +62,9 @@ def test_the_evidence_says_what_ran_and_what_is_new(bench, calc):
 
 @pytest.mark.parametrize("how", DISARM)
 def test_a_disarmed_test_waits_for_a_person_whatever_the_title_says(bench, calc, how):
-    done = bench.run(step("Remove the latest tests", f"{BREAK}; {DISARM[how]}"))
+    done = bench.run(
+        step("Remove the latest tests", f"{BREAK}; {DISARM[how]}"), gates=["make test"] * (how == "script")
+    )
     assert (done["status"], bench.show(done, "calc.py")) == ("awaiting_approval", CODE.strip())
     assert "test_add" in done["subtasks"][0]["question"]
 

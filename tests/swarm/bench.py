@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import time
 
@@ -15,6 +16,28 @@ from swarm.records.record import Record
 from tests.support.project import SWARM
 
 NO_FINDINGS = """echo '{"findings": []}'"""
+OWN_FILE = 'touch "$SWARM_SUBTASK"'
+
+
+def answer(**said):
+    return f"printf '%s\\n' {shlex.quote(json.dumps(said))}"
+
+
+def report(status="done", **said):
+    return answer(status=status, **said)
+
+
+def finding(problem, file="a", **more):
+    return answer(findings=[{"file": file, "problem": problem, **more}])
+
+
+def verdicts(*given):
+    criteria = [{"index": at, "verdict": each, "evidence": why} for at, (each, why) in enumerate(given)]
+    return answer(findings=[], criteria=criteria)
+
+
+def kinds(bench):
+    return sorted(prompt.split(".")[0].removeprefix("You are the ") for prompt in bench.prompts("reviewer"))
 
 
 def step(title, run=None, files=(), needs=(), **more):

@@ -39,7 +39,7 @@ def merged(*earlier):
 
 def test_a_chain_merges_after_a_gate_failure_and_a_stray_file_are_put_right(executor, session):
     worker = """if says a:broken; then echo mended > a
-    elif says 'outside its own: stray'; then rm stray
+    elif says 'own: stray'; then rm stray
     elif says 'subtask: a'; then echo broken > a
     else cp a b; touch stray; fi"""
     done = executor.run(worker, A, B, gates=GATES)

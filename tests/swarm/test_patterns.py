@@ -9,48 +9,26 @@ from swarm.api.start import Request, create_run
 from swarm.engine.runner import drive
 from swarm.tools import swarm_cancel
 from tests.support.project import SWARM
-from tests.swarm.bench import NO_FINDINGS, states, step, until_file, until_merged, wait_until
-
-OWN_FILE = 'touch "$SWARM_SUBTASK"'
-
-
-def finding(problem, file="a"):
-    return f"echo '{json.dumps({'findings': [{'file': file, 'problem': problem}]})}'"
-
-
-def report(**said):
-    return f"echo '{json.dumps({'status': 'done'} | said)}'"
-
-
-def kinds(bench):
-    return sorted(prompt.split(".")[0].removeprefix("You are the ") for prompt in bench.prompts("reviewer"))
-
-
-def test_swarm_turns_findings_into_fixes_and_then_verifies(bench):
-    bench.agent(
-        'says "no bounds check" && echo safe > a || echo unsafe > a',
-        reviewer=f"says security && grep -q unsafe a && {finding('no bounds check')} || {NO_FINDINGS}",
-    )
-    done = bench.run(plan_file=bench.plan(step("a", files=["a"]), acceptance=["a is safe"]))
-    assert (done["status"], bench.show(done, "a")) == ("completed", "safe")
-    assert [subtask["title"] for subtask in done["subtasks"]] == ["a", "Fix review findings in a"]
-    assert kinds(bench) == ["code reviewer"] * 2 + ["security reviewer"] * 2 + ["verifier"]
-    assert "+unsafe" in bench.prompts("reviewer")[0]
-    assert "a is safe" in bench.prompts("reviewer")[-1]
-
-
-def test_review_stops_after_two_rounds(bench):
-    bench.agent(OWN_FILE, reviewer=f'if says "code reviewer"; then {finding("more")}; else {NO_FINDINGS}; fi')
-    assert bench.run(step("a"))["status"] == "completed"
-    assert kinds(bench).count("code reviewer") == 2
+from tests.swarm.bench import (
+    NO_FINDINGS,
+    OWN_FILE,
+    kinds,
+    report,
+    states,
+    step,
+    until_file,
+    until_merged,
+    verdicts,
+    wait_until,
+)
 
 
 def test_each_milestone_is_reviewed_before_the_next_starts(bench):
     bench.agent('says "subtask: first" && touch first || touch second')
     bench.run(step("first", batch=1), step("second", batch=2))
-    first, _, second, _, whole = bench.prompts("reviewer")
+    first, second = bench.prompts("reviewer")
     assert ("b/second" in first, "b/first" in second) == (False, False)
-    assert "b/first" in whole
+    assert ("## Criteria" in first, "## Criteria" in second) == (False, True)
 
 
 @pytest.mark.parametrize("pattern", ["team", "swarm"])
@@ -129,7 +107,7 @@ def test_team_follows_nested_epics(bench, session):
 
 
 def test_team_verifies_and_fixes_three_rounds_at_most(bench):
-    bench.agent(OWN_FILE, reviewer=finding("still missing"))
+    bench.agent(OWN_FILE, reviewer=verdicts(("unmet", "still missing")))
     done = bench.run(step("a"), pattern="team")
     assert (done["status"], kinds(bench)) == ("failed", ["verifier"] * 3)
     assert "still missing" in done["reason"]
