@@ -33,6 +33,15 @@ def test_a_host_killed_mid_attempt_costs_only_that_attempt_and_the_tree_is_a_loc
     assert tree(bench, remote) == tree(bench, bench.run(*plan, gates=["test ! -e half"]))
 
 
+def test_gates_start_again_elsewhere_when_their_host_is_killed(bench, cluster):
+    gate = f'test ! -e work || [ -e "$OUT/first" ] || {{ {REPORT_IN}; sleep 600; }}'
+    with running(bench, step("Work", "touch work"), cluster=cluster.address, gates=[gate]) as run:
+        host, _ = first_worker(bench)
+        cluster.kill(host)
+        assert states(run.result(120)) == [("merged", 1)]
+    assert f"The gates were running on {host}, and start again" in bench.story()
+
+
 def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_refused(bench, cluster):
     late = f'{REPORT_IN}; {usage(0.25)}; {until_file("thaw")}; echo late > answer; touch "$OUT/late"'
     again = f"{until_file('late')}; {until_file('go')}; {usage(0.5)}; echo fresh > answer"

@@ -1,6 +1,7 @@
 import json
 import random
 import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,6 +17,7 @@ from swarm.gateway.turn_tokens import TurnTokens
 from swarm.workspace.pool import Pool
 from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running
 from tests.support.leaks import places_holding
+from tests.support.programs import unavailable
 from tests.support.project import SWARM
 from tests.swarm.bench import states, step, until_file, wait_until
 
@@ -46,6 +48,21 @@ def test_an_attempt_times_out_and_gates_run_on_a_host(bench, cluster):
     assert "gate on a" in summary["subtasks"][1]["error"] or "gate on b" in summary["subtasks"][1]["error"]
     with open_session(bench.project.root) as session:
         assert "\ngate on " in find_log(session.store, "gates")[2].read_text()
+
+
+def test_on_a_host_tests_are_compared_one_by_one_and_work_is_sandboxed(bench, cluster):
+    tests = "import os, unittest\nclass T(unittest.TestCase):\n    def test_old(self): self.fail()\n"
+    tests += "    def test_tidy(self): self.assertFalse(os.path.exists('mess'))\n"
+    config = f'gates = ["{sys.executable} -m unittest"]\n[sandbox]\nwrite = ["~/allowed"]\n'
+    bench.project.commit({"test_it.py": tests, "swarm.toml": config})
+    steps = step("Mess", "touch mess"), step("Stray", "touch ~/stray; touch ~/allowed/file done")
+    done = bench.run(*steps, cluster=cluster.address, attempts=1)
+    assert states(done) == [("failed", 1), ("merged", 1)]
+    assert "test_tidy" in done["subtasks"][0]["error"] and "test_old" not in done["subtasks"][0]["error"]
+    assert [name.endswith("test_old") for name in done["evidence"]["old_failures"]] == [True]
+    if "without a sandbox" in bench.story():
+        unavailable("no sandbox works here")
+    assert list(cluster.folder.glob("*/allowed/file")) and not list(cluster.folder.glob("*/stray"))
 
 
 def test_a_host_masks_its_own_secrets_before_they_leave_it(bench, cluster, tmp_path):
