@@ -28,17 +28,17 @@ RESTART_SECONDS = 1.0
 class Gateway:
     """Any thread may use it."""
 
-    def __init__(self, folder: Path, address: CoordinatorClient, server: "_Server") -> None:
+    def __init__(self, folder: Path, address: CoordinatorClient) -> None:
         self._folder = folder
         self._address = address
-        self._server = server
 
     @contextmanager
     def client_for(self, name: str, doer: "AgentSpec | str | None") -> Iterator[CoordinatorClient]:
         """A client that acts as `name` until the block ends."""
         # An agent client runs our hooks around every tool call. A plain command may never call at all.
         if doer is not None and not isinstance(doer, str) and doer.protocol != "command":
-            self._server.start()
+            with suppress(OSError):  # a connection starts the server; if none works, its caller will say so
+                socket.create_connection((self._address.host, self._address.port), CONNECT_SECONDS).close()
         with TurnTokens(self._folder).issue(name) as token:
             yield self._address._replace(token=token)
 
@@ -81,61 +81,45 @@ def open_gateway(site: Site, host: str = LOOPBACK, port: int = 0, tls: Any = Non
             if tls.tls_client_key:
                 options += ["--key", str(path_of("key.pem", tls.tls_client_key))]
             authority = path_of("authority.pem", tls.tls_ca_file).read_text("ascii", "ignore")
-        with listen_on(host, port, step) as listener, _Server(site, listener, options) as server:
+        with listen_on(host, port, step) as listener, _serving(site, listener, options):
             address = CoordinatorClient(host, listener.getsockname()[1], "", authority, str(site.common_dir))
-            yield Gateway(folder, address, server)
+            yield Gateway(folder, address)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-class _Server:
-    """Starts the server when someone first calls, and again if it dies. It ends when the runner does."""
+@contextmanager
+def _serving(site: Site, listener: socket.socket, options: list[str]) -> Iterator[None]:
+    """Start the server when someone first calls, and again if it dies. It ends when the runner does."""
+    command = [*own_command(), "mcp", "--http", "--socket", str(listener.fileno()), *options]
+    closed, held = os.pipe()  # the server's standard input, which closes however the runner ends
 
-    def __init__(self, site: Site, listener: socket.socket, options: list[str]) -> None:
-        self._site = site
-        self._listener = listener
-        self._command = [*own_command(), "mcp", "--http", "--socket", str(listener.fileno()), *options]
-        self._is_wanted = False
-        # The server's standard input, which closes however the runner ends.
-        self._closed, self._open = os.pipe()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-
-    def __enter__(self) -> "_Server":
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._open)
-        self._thread.join()
-        os.close(self._closed)
-
-    def start(self) -> None:
-        """Start it ahead of the first call, by connecting as a caller would."""
-        if not self._is_wanted:
-            self._is_wanted = True
-            with suppress(OSError):  # a real caller will say why
-                socket.create_connection(self._listener.getsockname()[:2], CONNECT_SECONDS).close()
-
-    def _serve(self) -> None:
-        listening = self._listener.fileno()
-        while self._closed not in _readable([self._closed, listening]):
-            try:
-                with open_private(self._site.logs / "tools.log") as log:
-                    subprocess.run(
-                        self._command,
-                        cwd=self._site.root,
-                        stdin=self._closed,
-                        stdout=log,
-                        stderr=log,
-                        pass_fds=[listening],
-                        start_new_session=True,  # Ctrl-C is for the runner, whose workers may still call
-                    )
-            except OSError:
-                pass  # the disk is full, say; the callers are told below, and the next one tries again
+    def serve() -> None:
+        while closed not in _readable([closed, listener.fileno()]):
+            # If the disk is full, say, the callers are told below, and the next one tries again.
+            with suppress(OSError), open_private(site.logs / "tools.log") as log:
+                subprocess.run(
+                    command,
+                    cwd=site.root,
+                    stdin=closed,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[listener.fileno()],
+                    start_new_session=True,  # Ctrl-C is for the runner, whose workers may still call
+                )
             # If it could not even start, its callers would otherwise wait until they time out.
-            while _readable([listening], 0):
-                self._listener.accept()[0].close()
-            _readable([self._closed], RESTART_SECONDS)
+            while _readable([listener.fileno()], 0):
+                listener.accept()[0].close()
+            _readable([closed], RESTART_SECONDS)
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        os.close(held)
+        thread.join()
+        os.close(closed)
 
 
 def _readable(descriptors: list[int], seconds: float | None = None) -> list[int]:
