@@ -67,16 +67,6 @@ def _steering(
         result["next"] = f"Go on with `swarm orchestrate resume {record.run.id}`."
 
 
-def _again(record: Record, task: Task) -> None:
-    if task.question and task.question.about == "top tier":  # not approved, so it keeps the tier that it had
-        task.route.tier = "mid"
-    elif task.question and task.status == "awaiting_approval":
-        task.feedback = f"A person turned this down. {task.question.text.partition(' See `')[0]}"
-        task.extra_attempts += 1
-        record.end(task.last, "rejected", task.feedback)
-    record.retry(task)
-
-
 @tool("orchestrate answer", "coordinator", slow=True)
 def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     """Pass on the person's answer to a blocked subtask, or their guidance to a running one.
@@ -102,7 +92,7 @@ def swarm_answer(session: Session, subtask: str, text: str) -> Result:
         )
         if found.status == "blocked":
             found.feedback = ""
-            _again(record, found)
+            record.retry(found)
         if is_at_work:
             swarmmail_send(
                 session, [found.last.worker], f"Guidance for {found.id}", text, importance="urgent"
@@ -131,7 +121,7 @@ def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
         record.emit(
             Steered(person=session.name, action="retried", task=found.id, title=found.title, words=text)
         )
-        _again(record, found)
+        record.retry(found)
     return result
 
 
@@ -172,5 +162,5 @@ def swarm_submit(session: Session, subtask: str) -> Result:
         found.by_hand = True
         found.extra_attempts += 1
         record.emit(Steered(person=session.name, action="did by hand", task=found.id, title=found.title))
-        _again(record, found)
+        record.retry(found)
     return result

@@ -59,11 +59,11 @@ class RunState:
             self._move_run("running")
         for task in self.tasks.values():
             if task.status == "blocked" and task.question and task.question.about == "provider":
-                task.route.faults = task.route.fallback = 0
-                self.move(task, "pending")
+                task.route.fallback = 0
+                self.retry(task)
             elif task.status == "failed" and task.kind != "change":
-                task.extra_attempts, task.route.tier = task.attempt_count, None
-                self.move(task, "pending")
+                task.route.tier = None
+                self.retry(task)
 
     def wake(self) -> None:
         """A stopped run of subagents has no runner to wait for, so it goes on once there is work again."""
@@ -147,9 +147,15 @@ class RunState:
             self.move(task, "pending")
 
     def retry(self, task: Task) -> None:
-        """Let a task that waits for a person start again. One that failed gets as many attempts again."""
-        if task.status == "failed":
-            task.extra_attempts += self.run.workflow.attempts
+        """Let a task that waits for a person start again."""
+        if task.status == "failed":  # it gets as many attempts as at first
+            task.extra_attempts = task.attempt_count
+        elif task.question and task.question.about == "top tier":  # refused, so it keeps the tier that it had
+            task.route.tier = "mid"
+        elif task.question and task.status == "awaiting_approval":
+            task.feedback = f"A person turned this down. {task.question.text.partition(' See `')[0]}"
+            task.extra_attempts += 1
+            self.end(task.last, "rejected", task.feedback)
         task.route.faults = 0
         self.move(task, "pending")
 
