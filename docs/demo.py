@@ -82,7 +82,7 @@ def main() -> None:
     run("git", "commit", "-qm", "Count letters")
 
     print("The workers in this demo are shell scripts: no agent or model is called.")
-    print("The worktrees, gates, merges and records are the real ones.")
+    print("The workspaces, gates, merges and records are the real ones.")
     gate = "python3 -m unittest"
     show("The run", SWARM, "orchestrate", "swarm", "--plan", f"../{plan.name}", "--gate", gate)
     show("The branch", "git", "--no-pager", "log", "--oneline", "--decorate", "--branches=swarm/*")
