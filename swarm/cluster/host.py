@@ -10,7 +10,6 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from hive.errors import Refusal
-from hive.git import git
 from hive.private import open_private
 from swarm.cluster.background import in_background
 from swarm.cluster.job_tracker import JobTracker
@@ -124,15 +123,13 @@ class Host:
         shared = self._shared[-MAX_SHARED_COMMITS:]
         if commit in shared or stop.is_set():
             return
-        if git(self._transfer.root, "rev-list", "-1", commit, "--not", *shared):
-            part = self._transfer.pack({f"{SENT}{commit}": commit}, shared)
+        part = self._transfer.pack({f"{SENT}{commit}": commit}, shared)
+        while not stop.is_set():
             self._ask(HostSession.receive, part)
-            while not part.is_last:
-                if stop.is_set():
-                    return
-                part = self._transfer.read(part.pack, part.end)
-                self._ask(HostSession.receive, part)
-        self._shared.append(commit)
+            if part.is_last:
+                self._shared.append(commit)
+                return
+            part = self._transfer.read(part.pack, part.end)
 
     def _fetch(self, part: PackPart) -> dict[str, str]:
         """Take in the pack that begins with this part, and return its refs."""

@@ -2,8 +2,11 @@
 
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from hive.git import git
 from swarm.cluster.messages import Pack, PackPart
@@ -25,8 +28,8 @@ class Transfer:
     def pack(self, refs: dict[str, str], known: list[str]) -> PackPart:
         """Pack what `refs` add to the `known` commits, and return the first part."""
         path = self.folder / f"{secrets.token_hex(8)}.pack"
-        options = ("--thin", "--delta-base-offset")
-        with packing(git_in(self.root), refs.values(), known, *options) as stream, path.open("wb") as file:
+        source = packing(git_in(self.root), refs.values(), known, "--thin", "--delta-base-offset")
+        with _appending(path) as file, source as stream:
             shutil.copyfileobj(stream, file)
         return self.read(Pack(path.name, path.stat().st_size, refs, known), 0)
 
@@ -39,16 +42,10 @@ class Transfer:
         return part
 
     def receive(self, part: PackPart) -> None:
-        path, expects_more = self.folder / part.pack.name, False
-        try:
-            with path.open("ab") as file:
-                file.write(part.data)
-            expects_more = not part.is_last
-            if part.is_last:
-                self._add(part.pack, path)
-        finally:
-            if not expects_more:  # also after an error, since half a pack must not keep a disk full
-                path.unlink(missing_ok=True)
+        with _appending(path := self.folder / part.pack.name) as file:
+            file.write(part.data)
+        if part.is_last:
+            self._add(part.pack, path)
 
     def present(self, commits: list[str]) -> list[str]:
         """Those that this repository has."""
@@ -57,6 +54,7 @@ class Transfer:
 
     def _add(self, pack: Pack, path: Path) -> None:
         with path.open("rb") as file:
+            path.unlink()
             unpack(self.root, file, keep_packed=pack.size > MAX_LOOSE_BYTES)
         # This fails if the pack builds on a commit that is not here.
         history = revision_lines(pack.refs.values(), pack.known)
@@ -69,3 +67,13 @@ def refs_under(root: Path, prefix: str) -> dict[str, str]:
     """Each ref with its commit, newest first."""
     lines = git(root, "for-each-ref", "--sort=-committerdate", "--format=%(refname) %(objectname)", prefix)
     return dict(line.split(" ") for line in lines.splitlines())
+
+
+@contextmanager
+def _appending(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("ab") as file:
+            yield file
+    except BaseException:
+        path.unlink(missing_ok=True)  # half a pack must not keep a disk full
+        raise
