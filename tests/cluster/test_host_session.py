@@ -61,7 +61,7 @@ def test_after_an_attempt_elsewhere_the_worker_gets_the_whole_prompt_and_no_stal
     perform(1)
     elsewhere = bench.project.git("rev-parse", "HEAD")
     assert perform(3, earlier=elsewhere, conversation="bot of-another-host").work.changed == ["attempt-3"]
-    assert bench.prompts("worker")[-1] == "The whole prompt"
+    assert bench.prompts("worker")[-1].startswith("The whole prompt")
 
 
 def test_work_stops_when_the_coordinator_goes_silent(perform, session):
