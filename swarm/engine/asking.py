@@ -51,7 +51,8 @@ def asking(
         return review
 
     goal, context, strategy = run.goal, prompts.planners_context(record, task), run.strategy
-    gates, may_answer = [gate.command for gate in run.gates], bool(run.workflow.find(Build))
+    gates = [gate.command for gate in run.gates if not gate.not_run]
+    may_answer = bool(run.workflow.find(Build))
 
     def plan() -> Result:
         with closing(Store(repo)) as store:

@@ -14,6 +14,7 @@ _GUIDES = (
     "CLAUDE.md",
     "CONTRIBUTING*",
     ".github/CONTRIBUTING*",
+    ".github/copilot-instructions.md",
     "docs/[Cc][Oo][Nn][Tt][Rr][Ii][Bb]*",
 )
 
