@@ -9,6 +9,7 @@ from hive.tool import Result, tool
 from hive.tools import hive_comment
 from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress, own_cell
 from swarm.judge.evidence import doubt_about
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Task
 from swarm.records.sharing import for_hive
 
@@ -57,7 +58,7 @@ def swarm_complete(
         if task.status != "awaiting_approval":
             result = result_of(site, record.run.id, task, snapshot, summary)
             subagents.deliver(record, site, id, snapshot.before, result, session.cancelled)
-        if (task := record.tasks[id]).status not in ("merged", "done"):
+        if (task := record.tasks[id]).status not in DELIVERED:
             refusal = _refusal(record, task)
             with record.editing():
                 if record.tasks[id].status == "pending" and record.run.status == "running":

@@ -10,7 +10,7 @@ from swarm.judge.evidence import as_json, unverified_because
 from swarm.model import result
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Finding, Verdict
-from swarm.model.lifecycle import ACTIVE
+from swarm.model.lifecycle import ACTIVE, DELIVERED
 from swarm.model.task import Task
 from swarm.records.liveness import true_status
 from swarm.records.record import Record
@@ -111,9 +111,10 @@ def question_of(record: Record, task: Task) -> str:
     """What it waits for a person to decide, or ""."""
     if task.question is None or task.status not in ("blocked", "awaiting_approval"):
         return ""
-    if task.question.about != "provider" or not task.workspace:
+    workspace = task.workspace if task.question.about == "provider" else None
+    folder = Pool.of(record.repo).tree_of(record.run.id, workspace) if workspace else None
+    if not folder:
         return readable(task.question.text)
-    folder = Pool.of(record.repo).tree_of(record.run.id, task.workspace)
     take_over = f"edit in {folder}, then `swarm orchestrate submit {task.id}`"
     return readable(
         f"{task.question.text}\n  You can `resume`, `skip`, abort with `cancel`, or take over: {take_over}."
@@ -138,7 +139,7 @@ def _subtask(record: Record, task: Task) -> Result:
         "percent": is_running and record.run.hosted and load_progress(record.store, task.id).percent,
         "question": question_of(record, task),
         "error": task.status == "failed" and readable(task.feedback[:300] + task.feedback[300:][-700:]),
-        "saved": task.status not in ("merged", "done") and task.work.saved,
+        "saved": task.status not in DELIVERED and task.work.saved,
     }
     return shown | {key: value for key, value in extras.items() if value}
 
@@ -162,9 +163,7 @@ def _next_step(record: Record, status: str) -> str:
     steps = _steering_steps(record)
     if status != "running":
         steps.append(f"Go on with {command(f'resume {run.id}')}.")
-        if any(
-            task.work.saved and task.status not in ("merged", "done") for task in record.subtasks.values()
-        ):
+        if any(task.work.saved and task.status not in DELIVERED for task in record.subtasks.values()):
             steps.append("To recover unmerged work, run `git switch -c NAME REF` with its saved ref.")
     return " ".join(steps)
 

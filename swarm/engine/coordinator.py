@@ -1,6 +1,5 @@
 """Applying a run's rules to its record, inside a transaction, for runners and subagents alike."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from hive.errors import Refusal
@@ -14,6 +13,7 @@ from swarm.judge.gates import project_gates
 from swarm.judge.screening import in_scope, protected_changes
 from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
+from swarm.model.lifecycle import DELIVERED, Ending
 from swarm.model.task import Task
 from swarm.model.workflow import Build
 from swarm.records import cells
@@ -22,8 +22,6 @@ from swarm.routing import Router
 from swarm.workflows import steps
 from swarm.workflows.decisions import CompleteGates, End, OpenBatch
 from swarm.workspace.commits import changed_files
-
-MAX_HELD_CONFLICTS = 50
 
 
 class Coordinator:
@@ -70,36 +68,27 @@ class Coordinator:
         if result.lost:
             self.outcomes.turn_unfinished(attempt, "lost", result.lost)
             return
-        attempt.report, attempt.work = (
-            result.report,
-            replace(result.work, saved=result.work.saved or attempt.work.saved),
-        )
+        attempt.report = result.report
+        attempt.work = replace(result.work, saved=result.work.saved or attempt.work.saved)
         for warning in result.warnings:
             record.warn(warning)
         if task.kind == "change":
-            task.also_held += [
-                path for path in holds_of(record.store, attempt.worker) if path not in task.held
-            ]
+            reserved = holds_of(record.store, attempt.worker)
+            task.also_held += [path for path in reserved if path not in task.held]
+
         if reply.ending != "finished":
-            if (
-                result.problem and not result.work.commit and task.kind == "change"
-            ):  # it says where the work is
-                record.warn(f"{task.id} ({task.title}): {result.problem}")
-            self.outcomes.turn_unfinished(
-                attempt, "usage_limit" if reply.limit else reply.ending, reply.detail
-            )
-        elif task.kind == "change" and self.outcomes.has_more_to_do(attempt):
-            self.outcomes.go_on(attempt, result.problem)
-        elif result.refused_message and not result.problem:
-            self.outcomes.message_refused(attempt, result.refused_message)
+            if task.kind == "change" and result.problem and not result.work.commit:
+                record.warn(f"{task.id} ({task.title}): {result.problem}")  # it says where the work is
+            ending: Ending = "usage_limit" if reply.limit else reply.ending
+            self.outcomes.turn_unfinished(attempt, ending, reply.detail)
+        elif task.kind == "change":
+            self.outcomes.delivered(attempt, self._screen(task, result))
         elif problem := result.problem or self._adopt_plan(attempt):
             self.outcomes.send_back(attempt, "rejected", problem)
-        elif task.kind == "change":
-            self.outcomes.delivered(attempt, self.screen(task, result))
         else:
             self.outcomes.answered(attempt)
 
-    def screen(self, task: Task, result: Result) -> Screening:
+    def _screen(self, task: Task, result: Result) -> Screening:
         changed = result.work.changed
         own = in_scope(self.paths, task.held, changed) if task.brief.files else set(changed)
         return Screening(
@@ -109,15 +98,9 @@ class Coordinator:
                 *protected_changes(self.paths, self.config.protected, task.brief.files, changed),
                 *result.credentials,
             ],
+            problem=result.problem,
+            refused_message=result.refused_message,
         )
-
-    def hold_conflicts(self, task: Task, paths: tuple[str, ...]) -> None:
-        """Holding these, its next attempt cannot lose the same race again."""
-        task.last.work.conflicts = sorted({*task.work.conflicts, *paths})
-        for path in paths[:MAX_HELD_CONFLICTS]:
-            with suppress(Refusal):
-                if path != "." and (pattern := self.paths.in_git(path)) not in task.held:
-                    task.also_held.append(pattern)
 
     def _adopt_plan(self, attempt: Attempt) -> str:
         """Why a planner's plan cannot be used, such as a limit of the hive's own on the files of one cell."""
@@ -138,9 +121,7 @@ class Coordinator:
         record, run = self.record, self.record.run
         run.proved = run.head
         new = [
-            Gate(task.brief.verify, "verify")
-            for task in record.with_status("merged", "done")
-            if task.brief.verify
+            Gate(task.brief.verify, "verify") for task in record.with_status(*DELIVERED) if task.brief.verify
         ]
         if run.detects_gates:
             changed = changed_files(record.repo.root, run.base, run.head)

@@ -12,6 +12,7 @@ from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Assignment
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Report
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Question, Task
 from swarm.records.tracking import hold
 from swarm.routing import Router
@@ -185,9 +186,7 @@ class Dispatcher:
             tier = self.router_here.first_tier(task.role)
             if task.role == "reviewer":  # never a weaker model than an author
                 authors = {
-                    each.last.tier
-                    for each in record.with_status("merged", "merging", "done")
-                    if each.attempts
+                    each.last.tier for each in record.with_status("merging", *DELIVERED) if each.attempts
                 }
                 ladder = self.router_here.tiers()
                 tier = next((each for each in reversed(ladder) if each in {tier, *authors}), tier)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 
+from hive.errors import Refusal
 from swarm.engine.coordinator import Coordinator
-from swarm.engine.merge_queue import Change, Rejection, Verdict, merge
+from swarm.engine.merge_queue import Change, GateVerdict, Rejection, merge
 from swarm.judge.evidence import add_judgement, why_unfit
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRunner
@@ -14,9 +16,10 @@ from swarm.model.gates import Gate
 from swarm.model.task import Task
 from swarm.workspace.site import Site
 
+MAX_HELD_CONFLICTS = 50
 MAX_UNSTABLE_VERDICTS = 3  # on one change, before the run stops
 
-Job = Callable[[], Verdict]  # runs outside any transaction
+Job = Callable[[], GateVerdict]  # runs outside any transaction
 
 
 class Gatekeeper:
@@ -37,9 +40,9 @@ class Gatekeeper:
         """A job that must come before any merge: looking for new gates' programs, then running them."""
         head, gates = self.record.run.head, deepcopy(self.record.run.gates)
         if not self._prepared.issuperset(gate.command for gate in gates):
-            return lambda: Verdict(self.judge.prepare(head, gates))
+            return lambda: GateVerdict(self.judge.prepare(head, gates))
         if any(gate.is_untried for gate in gates):
-            return lambda: Verdict(self.judge.try_gates(head, gates))
+            return lambda: GateVerdict(self.judge.try_gates(head, gates))
         return None
 
     def merging(self, tasks: list[Task]) -> Job:
@@ -48,7 +51,7 @@ class Gatekeeper:
         accepted = list(run.evidence.changed_expectations)
         return partial(merge, self.site, self.judge, run.head, changes, deepcopy(run.gates), accepted)
 
-    def take_verdict(self, verdict: Verdict) -> None:
+    def take_verdict(self, verdict: GateVerdict) -> None:
         record, run = self.record, self.record.run
         for position, gate in enumerate(verdict.gates):
             before, run.gates[position] = run.gates[position], gate
@@ -94,5 +97,13 @@ class Gatekeeper:
                     "blocked", f"A gate now fails on a commit that it passed. Mend its environment. {said}"
                 )
         else:
-            self.coordinator.hold_conflicts(task, rejection.conflicts)
+            self._hold_conflicts(task, rejection.conflicts)
             outcomes.send_back(task.last, rejection.why, said)
+
+    def _hold_conflicts(self, task: Task, paths: tuple[str, ...]) -> None:
+        """Holding these, its next attempt cannot lose the same race again."""
+        task.work.conflicts = sorted({*task.work.conflicts, *paths})
+        for path in paths[:MAX_HELD_CONFLICTS]:
+            with suppress(Refusal):
+                if path != "." and (pattern := self.coordinator.paths.in_git(path)) not in task.held:
+                    task.also_held.append(pattern)

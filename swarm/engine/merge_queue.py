@@ -48,7 +48,7 @@ class Rejection(NamedTuple):
 
 
 @dataclass
-class Verdict:
+class GateVerdict:
     gates: list[Gate]  # as they are after the last merged change
     merged: dict[str, str] = field(default_factory=dict)  # cell -> its commit, in order
     judgements: list[tuple[Judgement, str]] = field(default_factory=list)  # each with who allowed its tests
@@ -62,9 +62,9 @@ def merge(
     changes: list[Change],
     gates: list[Gate],
     accepted: Collection[str] = (),
-) -> Verdict:
+) -> GateVerdict:
     """`accepted` are the tests whose expectations earlier changes were allowed to alter."""
-    verdict = Verdict(gates)
+    verdict = GateVerdict(gates)
     stack: list[tuple[Change, str]] = []
     for change in changes:
         tip = stack[-1][1] if stack else head

@@ -28,6 +28,8 @@ class Screening(NamedTuple):
     outside: list[str]  # files that are not its own
     undoes: list[str]  # reasons for which its worker is sent back once, and a person is asked after that
     needs_a_person: list[str]
+    problem: str = ""  # why it cannot be used at all, in whole sentences
+    refused_message: str = ""  # what a commit hook has against its message alone
 
 
 class Outcomes:
@@ -76,39 +78,16 @@ class Outcomes:
         if report.answer:
             state.run.answer = report.answer
 
-    def has_more_to_do(self, attempt: Attempt) -> bool:
-        """Part of its subtask remains, and its worker is still getting somewhere."""
-        task = self.state.tasks[attempt.task]
-        so_far = [_progress(each) for each in task.attempts if each.ending == "partial"]
-        most = max(self.state.run.workflow.attempts, MAX_PARTIAL_TURNS)
-        is_unfinished = attempt.report.remaining and attempt.report.status in ("done", "partial")
-        return bool(
-            is_unfinished and attempt.agent and len(so_far) < most and _progress(attempt) not in so_far
-        )
-
-    def go_on(self, attempt: Attempt, problem: str) -> None:
-        task, left = self.state.tasks[attempt.task], "; ".join(attempt.report.remaining)
-        step = "Go on with it. If it is not part of your subtask, report `done` without it."
-        task.feedback = f"You said that this remains: {left}\n{step}\n{problem}".strip()
-        task.extra_attempts += 1
-        self.state.put_back(attempt, "partial", f"goes on with what remains: {left}")
-
-    def message_refused(self, attempt: Attempt, said: str) -> None:
-        """This costs no attempt. An agent is asked for a subject once, and a person after that."""
-        task = self.state.tasks[attempt.task]
-        may_ask = attempt.agent and all(each.ending != "message_refused" for each in task.attempts)
-        refusal = f"The project's commit hook takes the change, but not its message:\n{said}"
-        task.feedback = f"{refusal}\nReport again, with a `subject` and a `summary` that it takes."
-        self.state.put_back(attempt, "message_refused", "a hook refused its commit message.")
-        if not may_ask:
-            self.state.move(
-                task, "blocked", Question("message", f"{refusal}\nAnswer with a subject that it takes.")
-            )
-
     def delivered(self, attempt: Attempt, screening: Screening) -> None:
         """A worker has finished. Decide whether its change may join the merge queue."""
         state, task = self.state, self.state.tasks[attempt.task]
-        if attempt.report.question:
+        if self._has_more_to_do(attempt):
+            self._go_on(attempt, screening.problem)
+        elif screening.problem:
+            self.send_back(attempt, "rejected", screening.problem)
+        elif screening.refused_message:
+            self._message_refused(attempt, screening.refused_message)
+        elif attempt.report.question:
             self.asked(attempt, attempt.report.question)
         elif len(task.guidance) > attempt.guidance_given and not task.brief.command:
             task.feedback = "The person wrote while you worked. Make sure that your work follows it."
@@ -184,6 +163,35 @@ class Outcomes:
             self._give_up_test_review(task)
         else:  # without a new plan, the subtask that failed is what a person needs to see
             state.move(task, "skipped" if task.step == "replan" else "failed")
+
+    def _has_more_to_do(self, attempt: Attempt) -> bool:
+        """Part of its subtask remains, and its worker is still getting somewhere."""
+        task = self.state.tasks[attempt.task]
+        so_far = [_progress(each) for each in task.attempts if each.ending == "partial"]
+        most = max(self.state.run.workflow.attempts, MAX_PARTIAL_TURNS)
+        is_unfinished = attempt.report.remaining and attempt.report.status in ("done", "partial")
+        return bool(
+            is_unfinished and attempt.agent and len(so_far) < most and _progress(attempt) not in so_far
+        )
+
+    def _go_on(self, attempt: Attempt, problem: str) -> None:
+        task, left = self.state.tasks[attempt.task], "; ".join(attempt.report.remaining)
+        step = "Go on with it. If it is not part of your subtask, report `done` without it."
+        task.feedback = f"You said that this remains: {left}\n{step}\n{problem}".strip()
+        task.extra_attempts += 1
+        self.state.put_back(attempt, "partial", f"goes on with what remains: {left}")
+
+    def _message_refused(self, attempt: Attempt, said: str) -> None:
+        """This costs no attempt. An agent is asked for a subject once, and a person after that."""
+        task = self.state.tasks[attempt.task]
+        may_ask = attempt.agent and all(each.ending != "message_refused" for each in task.attempts)
+        refusal = f"The project's commit hook takes the change, but not its message:\n{said}"
+        task.feedback = f"{refusal}\nReport again, with a `subject` and a `summary` that it takes."
+        self.state.put_back(attempt, "message_refused", "a hook refused its commit message.")
+        if not may_ask:
+            self.state.move(
+                task, "blocked", Question("message", f"{refusal}\nAnswer with a subject that it takes.")
+            )
 
     def _attempts_left(self, task: Task) -> int:
         allowed = self.state.run.workflow.attempts if task.kind == "change" else ANSWER_TRIES

@@ -22,7 +22,7 @@ from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.gatekeeper import Gatekeeper
 from swarm.engine.landing import land_when_done
-from swarm.engine.merge_queue import Verdict
+from swarm.engine.merge_queue import GateVerdict
 from swarm.engine.scheduler import MergeLane
 from swarm.engine.threads import Threads
 from swarm.executors.base import Assignment, Executor, Result
@@ -241,7 +241,7 @@ class Runner:
         self.dispatcher.turn_over(attempt, result.reply)
         self.coordinator.take_result(attempt, result)
 
-    def _judged(self, verdict: Verdict | None) -> None:
+    def _judged(self, verdict: GateVerdict | None) -> None:
         self.lane.end(time.monotonic(), one_gate_run=bool(verdict and not verdict.rejection))
         # Ctrl-C also reaches the git commands that a gate's verdict rests on.
         if verdict and not self.interrupted.is_set():

@@ -36,7 +36,6 @@ from swarm.model.workflow import Build, Prove, Workflow
 from swarm.records import cells
 from swarm.records.lookup import run_of
 from swarm.records.record import Record
-from swarm.records.sharing import is_closed
 from swarm.routing import Router
 from swarm.workspace import commits
 from swarm.workspace.linked_worktrees import move_into_workspaces
@@ -146,7 +145,7 @@ def catch_up(record: Record) -> None:
         if run.epic_id:
             cells.adopt_epic(record)
         for task in record.subtasks.values():
-            if task.status not in SETTLED:
+            if task.status not in SETTLED and not cells.skip_if_closed(record, task):
                 _follow_cell(record, task)
         if before != [task.status for task in record.tasks.values()]:
             record.wake()
@@ -203,11 +202,7 @@ def _run_gates(coordinator: Coordinator, site: Site, stop: threading.Event, cell
 
 
 def _follow_cell(record: Record, task: Task) -> None:
-    """Anyone may claim, release or close a cell with the hive's own tools."""
-    if is_closed(record.store, task.id):
-        record.skip(task)
-        record.warn(f"{task.id} was closed without swarm_complete, so nothing has checked it.")
-        return
+    """Anyone may claim or release a cell with the hive's own tools."""
     cell = get_cell(record.store, task.id)
     had_no_worker = task.status == "pending" and (not task.attempts or task.last.ending == "cancelled")
     if task.status == "running" and cell["status"] == "open":

@@ -48,7 +48,8 @@ TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
     "done": (),  # a plan, a report or a verdict was given, or a subtask needed no change
     "skipped": (),
 }
-SETTLED: tuple[TaskStatus, ...] = ("merged", "done", "skipped")  # what depends on it may start
+DELIVERED: tuple[TaskStatus, ...] = ("merged", "done")
+SETTLED: tuple[TaskStatus, ...] = (*DELIVERED, "skipped")  # what depends on it may start
 ACTIVE: tuple[TaskStatus, ...] = ("running", "merging")  # its files are taken
 
 # An attempt has no ending while its worker works, or while its change waits for the gates or for a person.

@@ -77,6 +77,8 @@ class RunState:
         task.id = task.id or self.next_id(task.step)
         self.tasks[task.id] = task
         self.emit(events.TaskAdded(task=task.id, title=task.title, is_news=is_news))
+        if task.question:
+            self.move(task, "blocked", task.question)
         return task
 
     def move(self, task: Task, status: TaskStatus, question: Question | None = None) -> None:

@@ -205,8 +205,6 @@ def add_task(record: Record, task: Task) -> None:
         task.id = cell["id"]
         _take(record, [task.id])
     record.add(task, is_news=task.kind == "change")
-    if task.question:
-        record.move(task, "blocked", task.question)
 
 
 def take_cells(record: Record) -> None:
@@ -214,18 +212,22 @@ def take_cells(record: Record) -> None:
     run, store = record.run, record.store
     ours = [run.epic_id] if run.epic_id and not is_closed(store, run.epic_id) else []
     for task in record.subtasks.values():
-        if task.status in SETTLED:
+        if task.status in SETTLED or skip_if_closed(record, task):
             continue
-        if owner_of(store, task.id) is None:
-            if is_closed(store, task.id):
-                record.skip(task)
-                record.warn(f"{task.id} was closed outside the run, so it is skipped.")
-                continue
-            if (cell := get_cell(store, task.id))["status"] == "in_progress" and not run.hosted:
-                step = "Let them finish, or release the claim, then resume."
-                raise Refusal("conflict", f"{cell['assignee']} has claimed {task.id}. {step}")
+        is_unowned = not run.hosted and owner_of(store, task.id) is None
+        if is_unowned and (cell := get_cell(store, task.id))["status"] == "in_progress":
+            step = "Let them finish, or release the claim, then resume."
+            raise Refusal("conflict", f"{cell['assignee']} has claimed {task.id}. {step}")
         ours.append(task.id)
     _take(record, ours)
+
+
+def skip_if_closed(record: Record, task: Task) -> bool:
+    """Anyone may close a cell that no run owns."""
+    if was_closed := owner_of(record.store, task.id) is None and is_closed(record.store, task.id):
+        record.skip(task)
+        record.warn(f"{task.id} was closed outside the run, so it is skipped, and nothing has checked it.")
+    return was_closed
 
 
 def _take(record: Record, cells: list[str]) -> None:

@@ -17,7 +17,7 @@ from hive.tools import (
 )
 from mail.tools import release_exactly, reserve_exactly, retire, swarmmail_release
 from swarm.model import events, result
-from swarm.model.lifecycle import ACTIVE, OVER, SETTLED, TaskStatus
+from swarm.model.lifecycle import ACTIVE, DELIVERED, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.records.sharing import close_finished, for_hive, is_closed
@@ -55,7 +55,7 @@ def hold(session: Session, task: Task, worker: str | None = None) -> str:
 def _run_moved(state: RunState, session: Session) -> None:
     run, store = state.run, session.store
     if run.status == "completed" and run.epic_id:
-        for task in state.with_status("merged", "done"):  # the verifier may have settled it since
+        for task in state.with_status(*DELIVERED):  # the verifier may have settled it since
             if not is_closed(store, task.id):
                 _close(state, session, task)
         close_finished(
@@ -79,7 +79,7 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
             _stop_waiting_for(state, session, task.id)
     else:
         _follow_worker(session, task, before)
-    if task.status in ("merged", "done"):
+    if task.status in DELIVERED:
         _hand_off(state, session, task)
         _close(state, session, task)
     if task.status in ("merged", "failed") and task.attempts:

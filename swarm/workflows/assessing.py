@@ -2,11 +2,12 @@
 
 from swarm.model import result
 from swarm.model.attempt import Finding
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.result import Assessment
 from swarm.model.state import RunState
 from swarm.model.task import Brief, Check, Question, Span, StepName, Task
 from swarm.model.workflow import Build, Review, Verify
-from swarm.workflows.decisions import Decision, End, has_agents
+from swarm.workflows.decisions import Decision, End, has_agents, made_lately
 
 ONE_TURN_LINES = 600  # up to this size, the code reviewer checks the criteria too
 ONE_TURN_SECURITY_LINES = 60  # and up to this one, the security of code that calls for that
@@ -71,9 +72,7 @@ def _follow_up(state: RunState, rounds: list[Assessment]) -> Decision | None:
     said = "\n".join(points)
     is_unmet = bool(last.unmet or not (last.checked("code") or last.checked("security")))
     limit = (state.run.workflow.find(Verify) or Verify()).rounds
-    failures = sum(
-        task.step == "acceptance fix" for task in list(state.tasks.values())[state.run.rounds_from :]
-    )
+    failures = len(made_lately(state, "acceptance fix"))
     if is_unmet and failures + 1 >= limit:
         return End("failed", f"After {failures + 1} round(s) the verifier still finds:\n{said}")
 
@@ -97,7 +96,7 @@ def _is_raised_again(state: RunState, rounds: list[Assessment]) -> bool:
     """A finding was declined if the fix left its file alone."""
     before, last = rounds[-2:]
     assert before.fix
-    if before.fix.status not in ("merged", "done"):
+    if before.fix.status not in DELIVERED:
         return False
     declined = {finding.file for finding in before.blocking if finding.file not in before.fix.work.changed}
     if before.was_declined:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from swarm.model.lifecycle import RunStatus
 from swarm.model.state import RunState
-from swarm.model.task import Task
+from swarm.model.task import StepName, Task
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,8 @@ def has_agents(state: RunState) -> bool:
     """A plan of command workers alone calls no model."""
     subtasks = state.subtasks.values()
     return not subtasks or any(not task.brief.command and task.status != "skipped" for task in subtasks)
+
+
+def made_lately(state: RunState, step: StepName) -> list[Task]:
+    """The tasks that use up a step's rounds. Resuming a failed run gives it as many again."""
+    return [task for task in list(state.tasks.values())[state.run.rounds_from :] if task.step == step]

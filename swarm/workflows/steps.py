@@ -6,10 +6,10 @@ its rounds from the tasks that it has made, so the same run always gets the same
 
 from swarm.model.lifecycle import SETTLED, RunStatus
 from swarm.model.state import RunState
-from swarm.model.task import PLANNED, Brief, StepName, Task
+from swarm.model.task import PLANNED, Brief, Task
 from swarm.model.workflow import NextBatch, Plan, Prove, Review, Step, Verify
 from swarm.workflows.assessing import review, verify
-from swarm.workflows.decisions import CompleteGates, Decision, End, OpenBatch, has_agents
+from swarm.workflows.decisions import CompleteGates, Decision, End, OpenBatch, has_agents, made_lately
 
 MAX_NAMED = 5
 _NEEDS_A_PERSON: tuple[RunStatus, ...] = ("awaiting_approval", "blocked", "failed")
@@ -62,7 +62,7 @@ def _stuck(state: RunState) -> Decision | None:
 
 def _may_plan_again(state: RunState, failed: list[Task]) -> bool:
     """Only planned work by agents is planned again. People's own cells are not a planner's to replace."""
-    step, made = state.run.workflow.find(Plan), _made_lately(state, "replan")
+    step, made = state.run.workflow.find(Plan), made_lately(state, "replan")
     is_plannable = any(task.cause == PLANNED and task.attempts and task.last.agent for task in failed)
     has_given_up = any(task.status == "skipped" for task in made)
     return bool(step and is_plannable and not has_given_up and len(made) < step.replans)
@@ -89,13 +89,9 @@ def _prove(step: Prove, state: RunState) -> Decision | None:
     gate = next((gate for gate in run.gates if gate.required and gate.green is False), None)
     if gate is None:
         return None
-    if not has_agents(state) or len(_made_lately(state, "gate fix")) >= step.rounds:
+    if not has_agents(state) or len(made_lately(state, "gate fix")) >= step.rounds:
         return End("failed", f"`{gate.command}` had to end green, and still fails:\n{gate.output[-1500:]}")
     brief = Brief(description="This must pass when the task is done. Fix the cause, not the check.")
     # Not in the description, which is shared: a gate may print what it read from `.env`.
     brief.notes = f"`{gate.command}` fails:\n{gate.output}"
     return [Task(step="gate fix", title=f"Make `{gate.command}` pass", brief=brief, batch=run.batch)]
-
-
-def _made_lately(state: RunState, step: StepName) -> list[Task]:
-    return [task for task in list(state.tasks.values())[state.run.rounds_from :] if task.step == step]

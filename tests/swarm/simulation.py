@@ -103,8 +103,6 @@ class Simulation(RunState):
             case tasks:
                 for task in tasks:
                     self.add(task)
-                    if task.question:
-                        self.move(task, "blocked", task.question)
 
     def _end_turn(self, attempt):
         task, attempt.ended = self.tasks[attempt.task], self.now()
@@ -118,7 +116,7 @@ class Simulation(RunState):
             self._answer(task, attempt)
 
     def _work(self, task, attempt):
-        pick, outcomes = self.chance.choice, self.outcomes
+        pick = self.chance.choice
         attempt.work = Work(f"work-{attempt.number}", changed=[pick("ab")], lines=pick([5, 100, 700]))
         attempt.work.is_sensitive = pick([False, True])
         screening, trouble = Screening([], [], []), self._happens("worker") and self.chance.randrange(8)
@@ -131,16 +129,14 @@ class Simulation(RunState):
         elif trouble == 3:
             attempt.work, attempt.report = Work(), Report(status=pick(["done", "no_change"]))
         elif trouble == 4:
-            attempt.report = pick([Report(question="Which?"), Report(status="failed"), Report(status="replan")])
+            attempt.report = pick(
+                [Report(question="Which?"), Report(status="failed"), Report(status="replan")]
+            )
         elif trouble == 5:
-            outcomes.message_refused(attempt, "")
-            return
+            screening = screening._replace(**{pick(["problem", "refused_message"]): "No."})
         else:
             attempt.report = Report(status="partial", handoff={"remaining": [str(attempt.number)]})
-        if outcomes.has_more_to_do(attempt):
-            outcomes.go_on(attempt, "")
-        else:
-            outcomes.delivered(attempt, screening)
+        self.outcomes.delivered(attempt, screening)
 
     def _answer(self, task, attempt):
         report, pick = attempt.report, self.chance.choice
@@ -149,7 +145,9 @@ class Simulation(RunState):
                 is_unmet = self._happens("reviewer") and pick([False, True])
                 report.verdicts.append(Verdict(index, "unmet" if is_unmet else "met"))
             if self._happens("reviewer"):
-                report.findings = [Finding(f"Fault {attempt.number}", pick(["", "a", "b", str(attempt.number)]))]
+                report.findings = [
+                    Finding(f"Fault {attempt.number}", pick(["", "a", "b", str(attempt.number)]))
+                ]
         elif (roll := self.chance.random()) < 0.1:
             report.question = "Which?"
         elif roll < 0.15:
