@@ -53,8 +53,9 @@ def attempt(root: Path, commands: list[str], scratch: Path) -> tuple[bool, str]:
     done = subprocess.run(argv, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     taken = time.perf_counter() - start
     summary = json.loads(done.stdout or "{}")
-    is_good = not done.returncode and summary.get("verification") == "verified"
-    if not is_good or summary.get("warnings"):
+    is_green = all(gate["green"] is not False for gate in summary.get("gates", ()))
+    is_good = not done.returncode and summary.get("verification") == "verified" and is_green
+    if not is_good:
         print(f"{root.name}: {done.stdout or done.stderr}", file=sys.stderr)
     if is_good:  # a run that went wrong is kept, with its logs
         run(root, SWARM, "orchestrate", "purge", summary["run"], "--force")

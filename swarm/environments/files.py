@@ -135,7 +135,8 @@ class Move:
         said = os.readlink(link)
         meant = os.path.normpath(os.path.join(os.path.dirname(original), said))
         wanted = os.fsdecode(self.apply(os.fsencode(meant)))
-        if wanted == meant and os.path.isfile(meant) and Path(link).parent.name != "bin":
+        is_elsewhere = not self._pattern.match(os.fsencode(meant))
+        if is_elsewhere and os.path.isfile(meant) and Path(link).parent.name != "bin":
             copy(Path(meant).resolve(), Path(link))  # a file in a shared cache, and not an interpreter
         elif os.path.normpath(os.path.join(os.path.dirname(link), said)) != wanted:
             os.unlink(link)

@@ -48,7 +48,7 @@ def save(project):
 def tarball(folder, name, version="1.0.0"):
     """An npm package whose value is its version."""
     path = folder / f"{name}-{version}.tgz"
-    manifest = json.dumps({"name": name, "version": version})
+    manifest = json.dumps({"name": name, "version": version, "bin": "index.js"})
     with tarfile.open(path, "w:gz") as archive:
         for file, text in (("package.json", manifest), ("index.js", f"module.exports = '{version}'\n")):
             entry = tarfile.TarInfo(f"package/{file}")

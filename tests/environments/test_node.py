@@ -37,6 +37,9 @@ def test_the_lock_file_is_installed_and_a_workers_edit_reaches_nobody(manager, p
     bench.sh("echo 'module.exports = 0' > node_modules/dep/index.js")
     bench.reset()
     assert bench.sh(VERSION) == "1.0.0"
+    assert (bench.tree / "node_modules/.bin/dep").is_symlink() == (
+        project.root / "node_modules/.bin/dep"
+    ).is_symlink()
 
     added = bench.commit(f"{manager} add {os.path.relpath(tmp_path, bench.tree)}/extra-1.0.0.tgz")
     assert (bench.tree / "node_modules/extra/index.js").stat().st_nlink == 1
