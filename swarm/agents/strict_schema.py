@@ -14,10 +14,15 @@ def as_strict(schema: Any) -> Any:
         return strict
     required = schema.get("required", ())
     properties = {
-        name: as_strict(part if name in required else {"anyOf": [part, {"type": "null"}]})
+        name: as_strict(part if name in required else _or_null(part))
         for name, part in schema["properties"].items()
     }
     return strict | {"properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    null = {"type": "null"}
+    return schema if null in schema.get("anyOf", ()) else {"anyOf": [schema, null]}
 
 
 def without_nulls(answer: str) -> str:

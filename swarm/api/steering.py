@@ -100,7 +100,7 @@ def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     return result
 
 
-@tool("orchestrate retry", "all", slow=True, positional=("subtask", "text"))
+@tool("orchestrate retry", "coordinator", slow=True, positional=("subtask", "text"))
 def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
     """Give a failed or blocked subtask more attempts, or send back a change that awaits approval.
 
@@ -125,7 +125,7 @@ def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
     return result
 
 
-@tool("orchestrate skip", "all", slow=True, positional=("subtask", "text"))
+@tool("orchestrate skip", "coordinator", slow=True, positional=("subtask", "text"))
 def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
     """Go on without a subtask. What depends on it may start. Its cell and the epic stay open.
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from hive.store import Store
 from swarm.agents import OnAction
 from swarm.engine import prompts
+from swarm.executors import schemas
 from swarm.executors.base import Assignment, Executor, Result
 from swarm.executors.reports import planners_reply, review_report
 from swarm.model.workflow import Build
@@ -28,19 +29,21 @@ def asking(
     faults = section("Your last answer was refused. Answer again, in full", task.feedback)
     follow_up = section("From the person who runs this", task.guidance) + faults
 
-    def result_of(prompt: str) -> Result:
+    def result_of(prompt: str, schema: schemas.Schema) -> Result:
         return executor.attempt(
-            replace(assignment, prompt=prompt + faults, follow_up=follow_up), stop, on_action
+            replace(assignment, prompt=prompt + faults, follow_up=follow_up, schema=schema), stop, on_action
         )
 
     if span := task.reads:
         values, is_about_tests = prompts.reviewers_values(record, task), task.step == "test review"
         criteria = 1 if is_about_tests else len(task.criteria)
+        wants_findings = not criteria or not (is_about_tests or values["checks"] == ["acceptance"])
 
         def review() -> Result:
             patch = patch_for_reading(repo.root, span.since, span.at, MAX_PATCH)
             result = result_of(
-                render(repo, "test_reviewer" if is_about_tests else "reviewer", patch=patch, **values)
+                render(repo, "test_reviewer" if is_about_tests else "reviewer", patch=patch, **values),
+                schemas.for_reviewer(findings=wants_findings, criteria=bool(criteria)),
             )
             try:
                 result.report = review_report(result.reply.text, criteria)
@@ -57,7 +60,7 @@ def asking(
     def plan() -> Result:
         with closing(Store(repo)) as store:
             brief = planner_brief(store, goal, context, strategy, gates, may_answer=may_answer)
-            result = result_of(brief["prompt"])
+            result = result_of(brief["prompt"], schemas.for_planner(may_answer=may_answer))
             if may_answer and (report := planners_reply(result.reply.text)):
                 return replace(result, report=report)
             checked = check_answer(store, result.reply.text)

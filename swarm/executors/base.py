@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from swarm.agents import AgentSpec, Limits, OnAction, Reply
 from swarm.judge.running import GateRequest, GateRun
@@ -31,6 +31,7 @@ class Assignment:
     reported: Report = field(default_factory=Report)  # about that work
     prompt: str = ""
     follow_up: str = ""  # takes the prompt's place if its conversation goes on
+    schema: dict[str, Any] | None = None  # of a planner's or reviewer's answer
     conversation: str | None = None
     feedback: str = ""
     limits: Limits

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from hive.validation import faults
 from swarm.model.attempt import HANDOFF, Finding, Report, Said, Verdict
@@ -70,7 +70,7 @@ class OneFinding(Answer):
         None
     )
     evidence: Text = ""
-    severity: Annotated[str, Lower] = "blocking"
+    severity: Annotated[str, Lower, Field(json_schema_extra={"enum": ["blocking", "minor"]})] = "blocking"
 
     def as_finding(self) -> Finding:
         severity: Literal["minor", "blocking"] = "minor" if self.severity in _MINOR else "blocking"

@@ -8,6 +8,7 @@ from pathlib import Path
 from hive.private import open_private
 from swarm.agents import AgentSpec, Job, OnAction, Reply, Usage, run_agent
 from swarm.environments import SetupFailed
+from swarm.executors import schemas
 from swarm.executors.base import Assignment, Result
 from swarm.executors.delivery import commit_message, inspect_change, leak_problem
 from swarm.executors.reports import agent_report, command_report
@@ -161,6 +162,7 @@ def _run_agent(
         sandbox=workspace.sandbox,
         secrets=workspace.site.secrets,
         checkout=workspace.site.checkout,
+        schema=schemas.for_worker() if assignment.role == "worker" else assignment.schema,
     )
     reply = run_agent(agent, job, stop, on_action)
     return replace(reply, text=without_echo(reply.text, prompt))

@@ -82,15 +82,14 @@ def planner_schema() -> dict[str, Any]:
     schema = Plan.model_json_schema()
     for key in ("run", "verify"):
         del schema["$defs"]["PlannedSubtask"]["properties"][key]
-    return dict(_trimmed(schema))
+    return dict(trimmed(schema))
 
 
-def _trimmed(schema: Any, *, names: bool = False) -> Any:
+def trimmed(schema: Any, *, names: bool = False) -> Any:
+    """A JSON Schema without the keywords that tell a model nothing."""
     if isinstance(schema, list):
-        return [_trimmed(part) for part in schema]
+        return [trimmed(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
     noise = () if names else ("title", "default", "pattern", "maxLength", "minLength", "maxItems")
-    return {
-        key: _trimmed(part, names=key == "properties") for key, part in schema.items() if key not in noise
-    }
+    return {key: trimmed(part, names=key == "properties") for key, part in schema.items() if key not in noise}

@@ -30,13 +30,13 @@ def orchestrate(project, home, client):
             id = post("/api/session", {"title": "Host"})["data"]["id"]
             post(f"/api/session/{id}/command", {"name": "orchestrate", "text": TASK})
             post(f"/api/experimental/session/{id}/wait", {})
-        return
+        return ""
     argv = {
         "opencode": ["run", "--title", "Host", "--command", "orchestrate", *TASK.split()],
         "claude": ["-p", f"/orchestrate {TASK}"],
         "codex": ["exec", f"$orchestrate {TASK}"],
     }
-    host(project, client, *argv[client], seconds=seconds)
+    return host(project, client, *argv[client], seconds=seconds)
 
 
 def follow(model, summary):
@@ -100,3 +100,30 @@ def test_a_question_that_came_between_two_calls_is_not_kept_until_the_run_ends(b
     wait_until(lambda: project.call("swarm_runs")["runs"] and "Which one?" in str(bench.status()))
     summary = project.call("swarm_status", wait_seconds=3300)
     assert (summary["status"], summary["subtasks"][0]["question"]) == ("running", "Which one?")
+
+
+def test_the_coordinator_diffs_retries_skips_and_revises(bench, model, project, home):
+    worker = """case $SWARM_TITLE in
+    *one) if says 'Use a 1'; then echo 1 >one.txt; else echo wrong >one.txt; exit 1; fi;;
+    *two) exit 1;;
+    *) says 'Add a three' && echo 3 >three.txt;;
+    esac"""
+    planner = f"says 'Add a three' && echo '{json.dumps(plan_of('three'))}'"
+    passed_on = f'env = {{OUT = "{bench.out}"}}'  # Codex hides it from our server.
+    bench.config(f'gates = ["true"]\n{bench.script("bot", worker, planner)}{passed_on}')
+
+    def coordinator():
+        started = reply_in((yield Call("swarm_run", plan=plan_of("one", "two"), pattern="ultrawork")))
+        stopped = yield from follow(model, started)
+        one, two = (each["id"] for each in stopped["subtasks"] if each["status"] == "failed")
+        assert "+wrong" in reply_in((yield Call("swarm_diff", subtask=one)))["diff"]
+        yield Call("swarm_retry", subtask=one, text="Use a 1")
+        assert reply_in((yield Call("swarm_skip", subtask=two)))["next"]
+        yield from follow(model, reply_in((yield Call("swarm_resume"))))
+        yield from follow(model, reply_in((yield Call("swarm_revise", text="Add a three"))))
+        yield Say("Revised.")
+
+    model.on("Coordinate a Hiveswarm run", coordinator)
+    assert "Revised." in orchestrate(project, home, "codex")
+    done = bench.status()
+    assert (done["status"], bench.files(done)) == ("completed", ["README.md", "one.txt", "three.txt"])

@@ -1,10 +1,12 @@
 """Clients that take a schema get the one for the role's answer, and lose no work over it."""
 
+import json
 import shutil
 
 import pytest
 
-from tests.support.model_server import Call, Fail, Say, Write
+from tests.agents.test_runs import configure, plan_of
+from tests.support.model_server import Call, Fail, Say, Shell, Write
 
 SCHEMA = {
     "type": "object",
@@ -75,3 +77,25 @@ def test_a_worker_that_a_schema_kept_from_its_tools_goes_on_without(model, proje
 def test_an_outage_is_not_taken_for_a_refusal(model, turn):
     model.on("", Fail(429))
     assert (turn("codex", "Job", schema=SCHEMA).ending, len(model.asks)) == ("provider_fault", 1)
+
+
+@pytest.mark.parametrize(("client", "look"), [("claude", Call("Glob", pattern="*")), ("codex", Shell("ls"))])
+def test_each_role_of_a_run_answers_to_its_own_schema(model, project, client, look):
+    configure(project, agent=client, gates=["true"], routes={"reviewer": client})
+    answers = {
+        "subtasks": plan_of("one") | {"acceptance": ["It exists"]},
+        "subject": {"status": "done", "summary": "Made it", "risks": ["It is small"]},
+        "findings": {"findings": [], "criteria": [{"index": 0, "verdict": "met", "evidence": "Seen"}]},
+    }
+
+    def answer(ask):
+        keys = schema_in(model.bodies[-1])["properties"]
+        if not ask.results:
+            return Write("one.txt", "1\n") if "subject" in keys else look
+        (said,) = (answers[key] for key in answers if key in keys)
+        return Say(json.dumps(dict.fromkeys(keys) | said if client == "codex" else said))
+
+    model.on("", answer)
+    done = json.loads(project.swarm("orchestrate", "swarm", "Make one", "--json").stdout)
+    assert (done["verification"], done["criteria"][0]["verdict"]) == ("verified", "met")
+    assert "It is small" in done["risks"][0] and len(model.asks) == 6
