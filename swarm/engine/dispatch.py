@@ -183,17 +183,17 @@ class Dispatcher:
     def _first_tier(self, task: Task) -> str:
         record, run = self.record, self.record.run
         if task.kind != "change":  # it does not stop the run to ask for the top tier, but takes the one below
-            tier = self.router_here.first_tier(task.role)
-            if task.role == "reviewer":  # never a weaker model than an author
+            tier, ladder = self.router_here.first_tier(task.role), self.router_here.tiers()
+            # It is never a weaker model than an author. One that is on no tier cannot be compared.
+            if task.role == "reviewer" and tier in ladder:
                 authors = {
                     each.last.tier for each in record.with_status("merging", *DELIVERED) if each.attempts
                 }
-                ladder = self.router_here.tiers()
                 tier = next((each for each in reversed(ladder) if each in {tier, *authors}), tier)
             if not self.router_here.needs_consent(tier) or run.top_tier:
                 return tier
             record.warn("A role is routed to the top tier. Set allow_top = true to let it use that.")
-            return self.router_here.tiers()[-2]
+            return ladder[-2]
 
         from learning.tools import choose_tier
 

@@ -62,7 +62,7 @@ def test_the_hosts_own_subagent_does_a_subtask_through_the_tools_alone(model, pr
 
     def own(tool, **arguments):
         def step(ask):
-            name, cell = re.search(r"You are (\S+), doing subtask (\S+)\.", ask.text).groups()
+            name, cell = re.search(r"You are worker (\S+), doing subtask (\S+)\.", ask.text).groups()
             return Call(tool, agent_name=name, bead_id=cell, **arguments)
 
         return step

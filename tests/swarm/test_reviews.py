@@ -114,7 +114,7 @@ def test_criteria_that_no_model_read_are_shown_as_unchecked(bench, project):
 def test_a_reviewer_is_never_a_weaker_model_than_the_author(bench):
     agents = "".join(bench.script(name, OWN_FILE) for name in ("small", "large"))
     bench.config(
-        f'{agents}[tiers]\ncheap = "small"\nmid = "large"\n[routes]\nreviewer = "cheap"\ndeep = "mid"\n'
+        f'{agents}[tiers]\nfast = "small"\nmid = "large"\n[routes]\nreviewer = "fast"\ndeep = "mid"\n'
     )
     bench.run(step("a", category="deep"))
     assert [name for role in ("worker", "reviewer") for name, _ in bench.turns(role)] == ["large", "large"]
