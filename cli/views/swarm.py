@@ -88,9 +88,10 @@ def swarm_status(summary: Result) -> str:
         lines.append(f"\n{summary['answer']}\n")
     status = summary["status"].replace("_", " ")
     verdict = f", {summary['verification']}" if status == "completed" and summary["epic_id"] else ""
+    goal = re.sub(r"(?<![.?!])$", ".", one_line(summary["goal"]))
     where = f" Branch {summary['branch']}." if summary["branch"] else ""
     lines.append(
-        f"Run {summary['run']} {status}{verdict}: {one_line(summary['goal'])}.{where} Cost {cost(summary)}."
+        f"Run {summary['run']} {status}{verdict}: {goal}{where} Cost {cost(summary)}."
     )
     if "landed" in summary:
         lines.append(f"Landed: {summary['landed']}")

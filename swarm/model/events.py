@@ -41,7 +41,8 @@ class TaskMoved:
     @property
     def text(self) -> str:
         asks = self.status in ("blocked", "awaiting_approval")
-        return f"{self.task} ({self.title}) needs a person: {self.question}" if asks else ""
+        opening = self.question.partition("\n")[0]  # the summary has all of it
+        return f"{self.task} ({self.title}) needs a person: {opening}" if asks else ""
 
 
 @dataclass(frozen=True, kw_only=True)
