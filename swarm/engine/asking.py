@@ -19,6 +19,7 @@ from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 
 MAX_PATCH = 40_000
+MAX_VERIFIERS_PATCH = 9_000  # it judges the code as it is, and only needs to know where to look
 
 
 def asking(
@@ -37,10 +38,11 @@ def asking(
     if span := task.reads:
         values, is_about_tests = prompts.reviewers_values(record, task), task.step == "test review"
         criteria = 1 if is_about_tests else len(task.criteria)
+        most = MAX_VERIFIERS_PATCH if task.checks == ["acceptance"] else MAX_PATCH
         wants_findings = not criteria or not (is_about_tests or values["checks"] == ["acceptance"])
 
         def review() -> Result:
-            patch = patch_for_reading(repo.root, span.since, span.at, MAX_PATCH)
+            patch = patch_for_reading(repo.root, span.since, span.at, most)
             result = result_of(
                 render(repo, "test_reviewer" if is_about_tests else "reviewer", patch=patch, **values),
                 schemas.for_reviewer(findings=wants_findings, criteria=bool(criteria)),

@@ -34,7 +34,9 @@ def candidates(history: Sequence[str], offered: Sequence[str], title: str, summa
     title, opening = " ".join(title.split()), summary.strip().partition("\n")[0]
     own = [*offered, *([opening] if _TYPED.match(opening) and len(opening) <= MAX_SUBJECT else []), title]
     typed = [each if _TYPED.match(each) else _with_type(each) for each in own]
-    is_convention = sum(bool(_TYPED.match(each)) for each in history) > 0.6 * len(history)
+    types = [found[1] for each in history if (found := _TYPED.match(each))]
+    # Some projects give a type to chores alone.
+    is_convention = len(types) > 0.6 * len(history) and not {"feat", "fix"}.isdisjoint(types)
     return list(dict.fromkeys([*typed, *own] if is_convention else [*own, *typed]))
 
 

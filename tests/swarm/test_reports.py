@@ -198,11 +198,18 @@ def hook(project, pattern):
     path.chmod(0o755)
 
 
-def test_subjects_follow_the_convention_in_the_history(bench, project):
-    for subject in ("feat: one", "fix(core): two", "docs: three"):
-        project.git("commit", "--allow-empty", "-m", subject)
+@pytest.mark.parametrize(
+    ("history", "subject"),
+    [
+        (["feat: one", "fix(core): two", "docs: three"], "refactor: rename the parser"),
+        (["build: one", "build: two", "docs: three"], "Rename the parser"),
+    ],
+)
+def test_subjects_follow_the_convention_in_the_history(bench, project, history, subject):
+    for each in history:
+        project.git("commit", "--allow-empty", "-m", each)
     done = bench.run(step("Rename the parser", "touch a"))
-    assert project.git("log", "-1", "--format=%s", done["branch"]) == "refactor: rename the parser"
+    assert project.git("log", "-1", "--format=%s", done["branch"]) == subject
 
 
 def test_a_refused_message_costs_no_attempt(bench, project):
