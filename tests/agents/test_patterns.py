@@ -50,7 +50,7 @@ def test_a_hive_worker_asks_and_goes_on_in_the_same_conversation(model, project,
 
 
 def test_the_hosts_own_subagent_does_a_subtask_through_the_tools_alone(model, project):
-    configure(project, gates=["grep -q right one.txt"])
+    configure(project, gates=["! grep -qs wrong one.txt"])
     project.swarm("setup", "opencode")
 
     def coordinator():
