@@ -55,13 +55,13 @@ def asking(
 
         return review
 
-    goal, context, strategy = run.goal, prompts.planners_context(record, task), run.strategy
+    goal, context = run.goal, prompts.planners_context(record, task)
     gates = [gate.command for gate in run.gates if not gate.not_run]
     may_answer = bool(run.workflow.find(Build))
 
     def plan() -> Result:
         with closing(Store(repo)) as store:
-            brief = planner_brief(store, goal, context, strategy, gates, may_answer=may_answer)
+            brief = planner_brief(store, goal, context, None, gates, may_answer=may_answer)
             result = result_of(brief["prompt"], schemas.for_planner(may_answer=may_answer))
             if may_answer and (report := planners_reply(result.reply.text)):
                 return replace(result, report=report)
