@@ -14,8 +14,8 @@ from typing import NamedTuple
 from benchmarks.harness import Table, make_repository, run, scratch, seconds
 from hive.repo import Repo
 from swarm.config import Config
+from swarm.workspace.context import open_context
 from swarm.workspace.pool import Pool
-from swarm.workspace.site import open_site
 from swarm.workspace.workspace import Workspace
 
 ROUNDS = 3
@@ -64,10 +64,12 @@ CASES = {
 
 def reset_seconds(root: Path, number: int) -> float:
     """The time until a new run's workspace is ready. A template is saved after that."""
-    with open_site(Repo.find(root), "r-bench", Config()) as site:
-        workspace, notes = Workspace(site, number), []
+    with open_context(Repo.find(root), "r-bench", Config()) as context:
+        workspace, notes = Workspace(context, number), []
         commit = run(root, "git", "rev-parse", "HEAD").strip()
-        taken = seconds(lambda: notes.extend(workspace.reset(commit, site.logs / "log", threading.Event())))
+        taken = seconds(
+            lambda: notes.extend(workspace.reset(commit, context.logs / "log", threading.Event()))
+        )
         if notes:
             raise RuntimeError(f"The install did not go as planned: {notes}")
         for thread in threading.enumerate():

@@ -18,7 +18,7 @@ from swarm.config import Config
 from swarm.judge.gates import Gate
 from swarm.judge.judge import Judge
 from swarm.judge.running import run_gates
-from swarm.workspace.site import open_site
+from swarm.workspace.context import open_context
 from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
 
 MAX_RATIO = 1.1
@@ -58,8 +58,8 @@ def measure(root: Path, command: str) -> dict[str, float]:
     for number in range(2 * (ROUNDS + 1)):
         (root / "code.txt").write_text(str(number))
         changes.append(commit(root))
-    with open_site(Repo.find(root), "bench", Config()) as site:
-        judge = Judge(site, partial(run_gates, site, stop), base)
+    with open_context(Repo.find(root), "bench", Config()) as context:
+        judge = Judge(context, partial(run_gates, context, stop), base)
         gates = judge.try_gates(base, [Gate(command)])
 
         def judged() -> None:
@@ -68,9 +68,9 @@ def measure(root: Path, command: str) -> dict[str, float]:
                 raise RuntimeError(f"The judge did not see every test pass: {judgement}")
 
         def alone() -> None:
-            workspace, log = Workspace(site, GATE_WORKSPACE), site.logs / "alone.log"
+            workspace, log = Workspace(context, GATE_WORKSPACE), context.logs / "alone.log"
             workspace.reset(changes.pop(), log, stop)
-            if (ended := workspace.shell(command, log, site.gate_seconds, stop)).code:
+            if (ended := workspace.shell(command, log, context.gate_seconds, stop)).code:
                 raise RuntimeError(ended.tail)
 
         return medians({"judged": judged, "alone": alone}, ROUNDS, warm_up=1)

@@ -103,19 +103,19 @@ def _wind_up(record: Record, wait_seconds: float | None, *, keep_workspaces: boo
     """Once its runner has gone, do whatever that left undone."""
     from swarm.config import load_config
     from swarm.engine import recovery
+    from swarm.workspace.context import open_context
     from swarm.workspace.saving import put_away
-    from swarm.workspace.site import open_site
 
     with (
         sole_runner(record, wait_seconds),
-        open_site(record.repo, record.run.id, load_config(record.repo)) as site,
+        open_context(record.repo, record.run.id, load_config(record.repo)) as context,
     ):
-        recovery.take_over(record, site)
+        recovery.take_over(record, context)
         with record.editing():
             if record.run.status != "completed":
                 record.run.stopping = "cancelled"
                 record.finish()
-        put_away(site, {task.workspace for task in record.tasks.values() if keep_workspaces})
+        put_away(context, {task.workspace for task in record.tasks.values() if keep_workspaces})
 
 
 @tool("orchestrate purge", "people", slow=True, positional=("run",))

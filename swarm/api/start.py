@@ -27,7 +27,7 @@ from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workflows.presets import find_workflow
 from swarm.workspace.commits import empty_commit, resolve
-from swarm.workspace.site import require_usable_git, stand_in_identity
+from swarm.workspace.context import require_usable_git, stand_in_identity
 
 MAX_WORKERS = 64
 MAX_ON_A_CLUSTER = 1000

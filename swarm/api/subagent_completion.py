@@ -47,24 +47,24 @@ def swarm_complete(
         step = "Make the changes, then ask the coordinator to review again."
         raise Refusal("not_ready", f"A review asked for changes: {' '.join(progress.issues)} {step}")
     progress.files += files_touched or []
-    with subagents.open_checkout_site(store) as site:
+    with subagents.open_checkout_context(store) as context:
         record = subagents.run_for(session, cell)
-        snapshot = take_snapshot(store, site, cell, progress)
+        snapshot = take_snapshot(store, context, cell, progress)
         with record.editing():
             task = record.tasks[id]
             was_screened = task.status in ("merging", "awaiting_approval")
-            if not (was_screened and is_same_change(site, task.work, snapshot)):
+            if not (was_screened and is_same_change(context, task.work, snapshot)):
                 subagents.start(record, id, session.name)
         if task.status != "awaiting_approval":
-            result = result_of(site, record.run.id, task, snapshot, summary)
-            subagents.deliver(record, site, id, snapshot.before, result, session.cancelled)
+            result = result_of(context, record.run.id, task, snapshot, summary)
+            subagents.deliver(record, context, id, snapshot.before, result, session.cancelled)
         if (task := record.tasks[id]).status not in DELIVERED:
             refusal = _refusal(record, task)
             with record.editing():
                 if record.tasks[id].status == "pending" and record.run.status == "running":
                     subagents.start(record, id, session.name)  # the refusal is its next prompt
             raise refusal
-        git(site.root, "update-ref", ACCEPTED, snapshot.after)
+        git(context.root, "update-ref", ACCEPTED, snapshot.after)
 
     doubt = (
         doubt_about(record.run.gates, record.run.evidence).reason

@@ -26,7 +26,7 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     Example:
         swarm work review CELL
     """
-    from swarm.engine.subagents import open_checkout_site
+    from swarm.engine.subagents import open_checkout_context
     from swarm.executors.subagents.snapshot import take_snapshot
     from swarm.prompts import section
 
@@ -38,8 +38,8 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     if task and task.status == "merged" and task.work.commit:
         before, after = f"{task.work.commit}^", task.work.commit
     else:
-        with open_checkout_site(store) as site:
-            before, after, *_ = take_snapshot(store, site, cell, progress)
+        with open_checkout_context(store) as context:
+            before, after, *_ = take_snapshot(store, context, cell, progress)
     patch = patch_for_reading(store.repo.root, before, after, 30_000)
     verdict = f"Call swarm_review_feedback for {cell['id']}: approved, or needs_changes with the issues."
     parts = [

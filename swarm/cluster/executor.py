@@ -15,9 +15,9 @@ from swarm.executors.working import keep_prompt
 from swarm.gateway.server import Gateway
 from swarm.judge.running import GateRequest, GateRun, Stopped
 from swarm.model.attempt import Work
+from swarm.workspace.context import RunContext
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import save
-from swarm.workspace.site import Site
 from swarm.workspace.workspace import Workspace
 
 MAX_GATE_TRIES = 4
@@ -26,8 +26,8 @@ MAX_GATE_TRIES = 4
 class ClusterExecutor(LocalExecutor):
     """Planners, reviewers and work that a person did stay on this machine."""
 
-    def __init__(self, site: Site, gateway: Gateway, hosts: HostPool) -> None:
-        super().__init__(site, gateway)
+    def __init__(self, context: RunContext, gateway: Gateway, hosts: HostPool) -> None:
+        super().__init__(context, gateway)
         self.hosts = hosts
         self._last_host: dict[str, Host] = {}  # by task
         self._gate_host: Host | None = None  # which has the gates' packages
@@ -39,17 +39,17 @@ class ClusterExecutor(LocalExecutor):
         if assignment.doer is None or assignment.role != "worker":
             return super().attempt(assignment, stop, on_action)
         # A person, or this run before it had a cluster, may have left work in the workspace here.
-        workspace = Workspace(self.site, assignment.workspace)
+        workspace = Workspace(self.context, assignment.workspace)
         saved = save(workspace, f"{assignment.attempt}-here")
         if saved and workspace.cell == assignment.task:
             assignment = replace(assignment, earlier=saved.commit)
-        job = JobTracker(self.site.run, turn_log(self.site.logs, assignment.attempt), stop, on_action)
+        job = JobTracker(self.context.run, turn_log(self.context.logs, assignment.attempt), stop, on_action)
         result = self._attempt_on_host(assignment, job)
         if not result.lost:  # only now does the result hold that work
             workspace.release()
         if result.reply.ending in FAULTS or result.report.question:  # a person may want to take over
             commit = result.work.commit
-            base = git(self.site.root, "rev-parse", f"{commit}^") if commit else assignment.base
+            base = git(self.context.root, "rev-parse", f"{commit}^") if commit else assignment.base
             workspace.check_out(base)
             workspace.begin(assignment.task, base, commit, assignment.files)
         return result
@@ -58,7 +58,7 @@ class ClusterExecutor(LocalExecutor):
         if not request.gates:
             return []
         for _ in range(MAX_GATE_TRIES):
-            job = JobTracker(self.site.run, self.site.logs / "gates.log", stop, lambda *_: None)
+            job = JobTracker(self.context.run, self.context.logs / "gates.log", stop, lambda *_: None)
             with self.hosts.place(job, lambda _: True, lambda host: host is self._gate_host, slots=0) as host:
                 self._gate_host = host
                 try:
@@ -104,10 +104,10 @@ class ClusterExecutor(LocalExecutor):
             return Result(reply=Reply("cancelled"), lost=host.name)
         if not isinstance(result := done.value, Result):
             raise Stopped
-        keep_prompt(self.site, job.log, done.prompt)
+        keep_prompt(self.context, job.log, done.prompt)
         if result.work.commit is None and result.problem:
             result.problem += f" That is on host {host.name}."
-        if self.site.git.has_commit_hooks and not host.info.has_hooks:
+        if self.context.git.has_commit_hooks and not host.info.has_hooks:
             step = "Name a checkout that has them under cluster.checkouts in each host's config."
             result.warnings.append(f"Your commit hooks do not run on every host. {step}")
         return result

@@ -22,25 +22,27 @@ from swarm.config import Config
 from swarm.gateway.server import open_gateway
 from swarm.records.record import Record
 from swarm.workspace.commits import work_refs
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 CONNECT_SECONDS = 10
 
 
 @contextmanager
-def open_cluster(record: Record, site: Site, address: str, config: Config) -> Iterator[ClusterExecutor]:
+def open_cluster(
+    record: Record, context: RunContext, address: str, config: Config
+) -> Iterator[ClusterExecutor]:
     with ExitStack() as stack:
-        dask = stack.enter_context(_connect(address, site.run))
+        dask = stack.enter_context(_connect(address, context.run))
         listen_at = config.cluster.tools_host or _address_facing(address)
         tls = dask.security if address.startswith("tls://") else None
-        gateway = stack.enter_context(open_gateway(site, listen_at, config.cluster.tools_port, tls))
-        notices = stack.enter_context(closing(RunNotices(record.store.repo, site.run)))
-        packs = stack.enter_context(TemporaryDirectory(dir=site.logs, ignore_cleanup_errors=True))
-        transfer = Transfer(site.root, Path(packs), work_refs(site.run))
-        settings = _settings(site, record.run.base, config)
+        gateway = stack.enter_context(open_gateway(context, listen_at, config.cluster.tools_port, tls))
+        notices = stack.enter_context(closing(RunNotices(record.store.repo, context.run)))
+        packs = stack.enter_context(TemporaryDirectory(dir=context.logs, ignore_cleanup_errors=True))
+        transfer = Transfer(context.root, Path(packs), work_refs(context.run))
+        settings = _settings(context, record.run.base, config)
         hosts = HostPool(ClusterConnection(dask, settings, transfer, notices), config.cluster.wait_for_hosts)
         stack.callback(lambda: hosts.close(is_over=record.run.status == "completed"))
-        yield ClusterExecutor(site, gateway, hosts)
+        yield ClusterExecutor(context, gateway, hosts)
 
 
 @contextmanager
@@ -66,16 +68,18 @@ def _address_facing(scheduler: str) -> str:
         return str(connection.getsockname()[0])
 
 
-def _settings(site: Site, base: str, config: Config) -> RunSettings:
-    shallow = site.common_dir / "shallow"
+def _settings(context: RunContext, base: str, config: Config) -> RunSettings:
+    shallow = context.common_dir / "shallow"
     return RunSettings(
-        run=site.run,
-        first_commit=git(site.root, "rev-list", "--first-parent", "--max-parents=0", base),
+        run=context.run,
+        first_commit=git(context.root, "rev-list", "--first-parent", "--max-parents=0", base),
         shallow=shallow.read_text() if shallow.exists() else "",
-        config=try_git(site.root, "cat-file", "blob", f"{base}:{PROJECT_FILE}").stdout.removeprefix("\ufeff"),
-        excludes=site.git.excludes,
-        setup=site.setup,
+        config=try_git(context.root, "cat-file", "blob", f"{base}:{PROJECT_FILE}").stdout.removeprefix(
+            "\ufeff"
+        ),
+        excludes=context.git.excludes,
+        setup=context.setup,
         copied=config.worktree.copied,
-        gate_seconds=site.gate_seconds,
+        gate_seconds=context.gate_seconds,
         lost_after=config.cluster.lost_after,
     )

@@ -14,7 +14,7 @@ from swarm.judge.judge import Judge
 from swarm.judge.running import GateRunner
 from swarm.model.gates import Gate
 from swarm.model.task import Task
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 MAX_HELD_CONFLICTS = 50
 MAX_UNSTABLE_VERDICTS = 3  # on one change, before the run stops
@@ -23,11 +23,11 @@ Job = Callable[[], GateVerdict]  # runs outside any transaction
 
 
 class Gatekeeper:
-    def __init__(self, coordinator: Coordinator, site: Site, run_gates: GateRunner) -> None:
+    def __init__(self, coordinator: Coordinator, context: RunContext, run_gates: GateRunner) -> None:
         self.coordinator = coordinator
         self.record = coordinator.record
-        self.site = site
-        self.judge = Judge(site, run_gates, self.record.run.base)
+        self.context = context
+        self.judge = Judge(context, run_gates, self.record.run.base)
         self._prepared: set[str] = set()
         self._unstable: Counter[str] = Counter()
 
@@ -49,7 +49,7 @@ class Gatekeeper:
         run = self.record.run
         changes = [Change.of(task, run.workflow.build) for task in tasks]
         accepted = list(run.evidence.changed_expectations)
-        return partial(merge, self.site, self.judge, run.head, changes, deepcopy(run.gates), accepted)
+        return partial(merge, self.context, self.judge, run.head, changes, deepcopy(run.gates), accepted)
 
     def take_verdict(self, verdict: GateVerdict) -> None:
         record, run = self.record, self.record.run

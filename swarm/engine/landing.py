@@ -17,8 +17,8 @@ from swarm.model.events import Landed
 from swarm.model.workflow import Land
 from swarm.records.record import Record
 from swarm.workspace import commits
+from swarm.workspace.context import open_context
 from swarm.workspace.saving import put_away
-from swarm.workspace.site import open_site
 
 
 def land(
@@ -146,9 +146,11 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None) 
         raise Refusal(
             "conflict", f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}"
         )
-    with open_site(record.repo, run.id, load_config(record.repo)) as site:
+    with open_context(record.repo, run.id, load_config(record.repo)) as context:
         message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
-        merged = commits.commit_tree(root, tree, [tip, run.head], message, site.identity, sign=site.git.sign)
+        merged = commits.commit_tree(
+            root, tree, [tip, run.head], message, context.identity, sign=context.git.sign
+        )
         if stop is None:
             return merged
         # A gate that reports no tests can only be compared by its exit code, so it must stay green.
@@ -160,7 +162,7 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None) 
         must_pass += [task.brief.verify for task in record.with_status("merged") if task.brief.verify]
         gates = [replace(gate, green=None) for gate in run.gates]
         try:
-            judge = Judge(site, partial(run_gates, site, stop), tip)
+            judge = Judge(context, partial(run_gates, context, stop), tip)
             found = judge.compare(
                 tip, merged, gates, must_pass=must_pass, accepted=run.evidence.changed_expectations
             )
@@ -175,5 +177,5 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None) 
                     "gate_failed", f"{branch} has moved, and on the merge {doubt.reason}. {by_hand}"
                 )
         finally:
-            put_away(site, {task.workspace for task in record.tasks.values()})
+            put_away(context, {task.workspace for task in record.tasks.values()})
     return merged

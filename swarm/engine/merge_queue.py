@@ -14,7 +14,7 @@ from swarm.model.gates import Gate
 from swarm.model.task import Task
 from swarm.model.workflow import Build
 from swarm.workspace import commits
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 
 class Change(NamedTuple):
@@ -56,7 +56,7 @@ class GateVerdict:
 
 
 def merge(
-    site: Site,
+    context: RunContext,
     judge: Judge,
     head: str,
     changes: list[Change],
@@ -68,7 +68,7 @@ def merge(
     stack: list[tuple[Change, str]] = []
     for change in changes:
         tip = stack[-1][1] if stack else head
-        tree, conflicts = commits.merge_trees(site.root, tip, change.commit)
+        tree, conflicts = commits.merge_trees(context.root, tip, change.commit)
         if stack and (conflicts or change.goes_alone):
             continue  # what is under it may not land
         if conflicts:
@@ -76,9 +76,9 @@ def merge(
             verdict.rejection = Rejection(change.cell, "conflict", said, tuple(conflicts))
             return verdict
         commit = commits.commit_tree(
-            site.root, tree, [tip], change.message, site.identity, sign=site.git.sign
+            context.root, tree, [tip], change.message, context.identity, sign=context.git.sign
         )
-        if change.test_first and (said := _no_failing_test(site, judge, head, commit, change, gates)):
+        if change.test_first and (said := _no_failing_test(context, judge, head, commit, change, gates)):
             verdict.rejection = Rejection(change.cell, "no_failing_test", said)
             return verdict
         stack.append((change, commit))
@@ -123,10 +123,10 @@ def _rejection(change: Change, judgement: Judgement) -> Rejection | None:
 
 
 def _no_failing_test(
-    site: Site, judge: Judge, head: str, commit: str, change: Change, gates: list[Gate]
+    context: RunContext, judge: Judge, head: str, commit: str, change: Change, gates: list[Gate]
 ) -> str:
     """Why the change's tests are not seen to fail without its code, or "" if they are."""
-    if not any(map(is_test_file, commits.changed_files(site.root, head, commit))):
+    if not any(map(is_test_file, commits.changed_files(context.root, head, commit))):
         return "It has no test. First write one that fails without the change."
     if not judge.fail_alone(head, commit, gates, [change.verify] if change.verify else []):
         return "Its tests pass without the rest of the change. Write one that fails first."

@@ -6,21 +6,21 @@ from contextlib import contextmanager, suppress
 from hive.errors import EXPECTED, as_refusal
 from swarm.processes import reap
 from swarm.records.record import Record
+from swarm.workspace.context import RunContext
 from swarm.workspace.linked_worktrees import move_into_workspaces
 from swarm.workspace.saving import save
-from swarm.workspace.site import Site
 from swarm.workspace.workspace import Workspace
 
 
-def take_over(record: Record, site: Site) -> None:
+def take_over(record: Record, context: RunContext) -> None:
     """Leave the run as if its last runner had stopped in good order. The caller holds the run's lock."""
-    if record.attempts or site.pool.leased(site.run):
-        reap(site.run)
-    move_into_workspaces(site)
-    (site.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
+    if record.attempts or context.pool.leased(context.run):
+        reap(context.run)
+    move_into_workspaces(context)
+    (context.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
     working = [attempt for attempt in record.attempts if attempt.ended is None]
     saved = {
-        attempt.number: save(Workspace(site, attempt.workspace), f"{attempt.number}-left")
+        attempt.number: save(Workspace(context, attempt.workspace), f"{attempt.number}-left")
         for attempt in working
         if attempt.workspace
     }

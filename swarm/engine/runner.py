@@ -35,8 +35,8 @@ from swarm.records.record import Record
 from swarm.records.tracking import HOLD_SECONDS
 from swarm.routing import Router
 from swarm.sandbox.unconfined import RepositoryWatch, unconfined_warning
+from swarm.workspace.context import RunContext, open_context
 from swarm.workspace.saving import put_away
-from swarm.workspace.site import Site, open_site
 
 TICK_SECONDS = 0.2  # how soon it sees a person's command
 CHORE_SECONDS = 1.0
@@ -55,46 +55,51 @@ def drive(store: Store, run_id: str, interrupted: threading.Event | None = None)
         if record.run.status not in ("running", "completed"):
             return record
         config = load_config(record.repo)
-        with open_site(record.repo, run_id, config) as site:
-            recovery.take_over(record, site)
+        with open_context(record.repo, run_id, config) as context:
+            recovery.take_over(record, context)
             if record.run.status == "completed":
                 branch.catch_up(record)
             else:
-                with _open_executor(record, site, config) as executor:
-                    Runner(record, site, executor, config, interrupted).run()
-            put_away(site, {task.workspace for task in record.tasks.values()})
+                with _open_executor(record, context, config) as executor:
+                    Runner(record, context, executor, config, interrupted).run()
+            put_away(context, {task.workspace for task in record.tasks.values()})
         land_when_done(record, interrupted)
     return record
 
 
 @contextmanager
-def _open_executor(record: Record, site: Site, config: Config) -> Iterator[Executor]:
+def _open_executor(record: Record, context: RunContext, config: Config) -> Iterator[Executor]:
     if record.run.cluster is None:
-        with open_gateway(site) as gateway:
-            yield LocalExecutor(site, gateway)
+        with open_gateway(context) as gateway:
+            yield LocalExecutor(context, gateway)
     else:
         from swarm.cluster.opening import open_cluster
 
-        with open_cluster(record, site, record.run.cluster, config) as cluster:
+        with open_cluster(record, context, record.run.cluster, config) as cluster:
             yield cluster
 
 
 class Runner:
     def __init__(
-        self, record: Record, site: Site, executor: Executor, config: Config, interrupted: threading.Event
+        self,
+        record: Record,
+        context: RunContext,
+        executor: Executor,
+        config: Config,
+        interrupted: threading.Event,
     ) -> None:
         self.record = record
-        self.site = site
+        self.context = context
         self.executor = executor
         self.interrupted = interrupted
         self.stop = threading.Event()
         self.coordinator = Coordinator(record, config, Router(config, record.run.agent, executor.has))
         self.dispatcher = Dispatcher(self.coordinator)
-        self.gatekeeper = Gatekeeper(self.coordinator, site, partial(executor.check, self.stop))
+        self.gatekeeper = Gatekeeper(self.coordinator, context, partial(executor.check, self.stop))
         self.threads = Threads(record.run.workflow.workers + 4, self._trouble)
         self.lane = MergeLane()
-        is_confined = site.sandbox.backend or record.run.cluster
-        self.watch = None if is_confined else RepositoryWatch(site.checkout)
+        is_confined = context.sandbox.backend or record.run.cluster
+        self.watch = None if is_confined else RepositoryWatch(context.checkout)
         self.published: str | None = None  # where it last put the branch
         self.due: dict[str, float] = {}
 
@@ -103,7 +108,7 @@ class Runner:
         with record.editing():
             self.coordinator.begin()
             if self.watch:
-                record.warn(unconfined_warning(self.site.sandbox))
+                record.warn(unconfined_warning(self.context.sandbox))
         try:
             while True:
                 with record.editing():

@@ -38,9 +38,9 @@ from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workspace import commits
+from swarm.workspace.context import RunContext, open_context, require_usable_git, stand_in_identity
 from swarm.workspace.linked_worktrees import move_into_workspaces
 from swarm.workspace.saving import put_away
-from swarm.workspace.site import Site, open_site, require_usable_git, stand_in_identity
 
 NO_REASON = "The worker gave no reason."
 
@@ -98,7 +98,7 @@ def out_of_attempts(task: Task) -> Refusal:
 
 
 def deliver(
-    record: Record, site: Site, cell: str, before: str, result: Result, stop: threading.Event
+    record: Record, context: RunContext, cell: str, before: str, result: Result, stop: threading.Event
 ) -> None:
     """Screen and judge a subagent's change, which is `result.work.commit` on `before`."""
     coordinator = _coordinator(record)
@@ -106,7 +106,7 @@ def deliver(
         run, task = record.run, record.tasks[cell]
         record.wake()
         coordinator.begin()
-        if commits.changed_files(site.root, before, run.head):  # the person has worked there meanwhile
+        if commits.changed_files(context.root, before, run.head):  # the person has worked there meanwhile
             for gate in run.gates:
                 gate.forget()
         if not record.with_status("merged"):
@@ -116,7 +116,7 @@ def deliver(
             task.last.work.commit = result.work.commit
         else:
             coordinator.take_result(task.last, result)
-    _run_gates(coordinator, site, stop, cell)
+    _run_gates(coordinator, context, stop, cell)
     branch.keep_head(record)
 
 
@@ -131,8 +131,8 @@ def resume(record: Record, stop: threading.Event) -> None:
             coordinator.advance()
             record.finish()
             return
-    with open_checkout_site(record.store) as site:
-        _run_gates(coordinator, site, stop)
+    with open_checkout_context(record.store) as context:
+        _run_gates(coordinator, context, stop)
 
 
 def catch_up(record: Record) -> None:
@@ -161,23 +161,25 @@ def ready(record: Record) -> list[Task]:
 
 
 @contextmanager
-def open_checkout_site(store: Store) -> Iterator[Site]:
+def open_checkout_context(store: Store) -> Iterator[RunContext]:
     """This checkout's place to run gates, for one caller at a time."""
     repo = store.repo
     require_usable_git(repo)
     name = f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
-    with FileLock(repo.state_dir / f"{name}.lock"), open_site(repo, name, load_config(repo)) as site:
-        move_into_workspaces(site)
+    with FileLock(repo.state_dir / f"{name}.lock"), open_context(repo, name, load_config(repo)) as context:
+        move_into_workspaces(context)
         try:
-            yield site
+            yield context
         finally:
-            put_away(site, set())
+            put_away(context, set())
 
 
-def _run_gates(coordinator: Coordinator, site: Site, stop: threading.Event, cell: str | None = None) -> None:
+def _run_gates(
+    coordinator: Coordinator, context: RunContext, stop: threading.Event, cell: str | None = None
+) -> None:
     """Try the gates, merge the cell's change if it waits for that, and try those that the end adds."""
     record = coordinator.record
-    gatekeeper = Gatekeeper(coordinator, site, partial(run_gates, site, stop))
+    gatekeeper = Gatekeeper(coordinator, context, partial(run_gates, context, stop))
 
     def queued() -> list[Task]:
         return [task for task in record.with_status("merging") if task.id == cell]

@@ -7,8 +7,8 @@ from hive.credentials import scrub
 from swarm.executors.base import Result
 from swarm.judge.relevance import size_and_sensitivity
 from swarm.workspace import commits, patches
+from swarm.workspace.context import RunContext
 from swarm.workspace.leaks import FILE_MASK, credentials_added
-from swarm.workspace.site import Site
 
 _INSTEAD_OF_A_SECRET = "Read the value from the environment, or write a placeholder of your own."
 
@@ -29,15 +29,15 @@ def leak_problem(secrets: Mapping[str, str], *, was_masked: bool = True) -> str:
     return places and f"It puts a secret value in {places}. {now}{_INSTEAD_OF_A_SECRET}"
 
 
-def inspect_change(site: Site, base: str, result: Result) -> None:
-    root, work, commit = site.root, result.work, str(result.work.commit)
+def inspect_change(context: RunContext, base: str, result: Result) -> None:
+    root, work, commit = context.root, result.work, str(result.work.commit)
     changes = commits.changed_files(root, base, commit)
     work.changed = list(changes)
     work.lines, work.is_sensitive = size_and_sensitivity(root, base, commit)
     if marked := patches.with_markers(root, base, commit, work.conflicts):
         result.problem = f"Conflict markers remain in {', '.join(marked)}. Resolve them, keeping both sides."
     # Earlier work may have been masked as it was saved, with nobody there to be told.
-    if site.secrets and (masked := patches.left_masked(root, base, commit)):
+    if context.secrets and (masked := patches.left_masked(root, base, commit)):
         result.problem = (
             f"{FILE_MASK} stands for a secret in {', '.join(masked[:10])}. {_INSTEAD_OF_A_SECRET}"
         )

@@ -11,8 +11,8 @@ from swarm.judge.screening import MAX_NAMED, among
 from swarm.records.lookup import run_ids
 from swarm.records.record import Record
 from swarm.workspace.commits import changed_files, readable
+from swarm.workspace.context import open_context
 from swarm.workspace.refreshing import move_onto
-from swarm.workspace.site import open_site
 from swarm.workspace.workspace import Workspace
 
 
@@ -29,8 +29,8 @@ def refresh_for(repo: Repo, worker: str, granted: list[str]) -> str:
             return ""
         if not any(among(paths, granted, each.work.changed) for each in record.with_status("merged")):
             return ""  # Most calls end here, without running git.
-        with open_site(record.repo, run.id, load_config(record.repo)) as site:
-            workspace = Workspace(site, task.workspace)
+        with open_context(record.repo, run.id, load_config(record.repo)) as context:
+            workspace = Workspace(context, task.workspace)
             with workspace.locked():
                 if workspace.notes.get("turn") != task.last.number:
                     return ""

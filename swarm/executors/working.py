@@ -19,17 +19,19 @@ from swarm.sandbox.refusals import refused_writes
 from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
 from swarm.workspace.commit_hooks import HooksRefused, MessageRefused, commit_through_hooks
+from swarm.workspace.context import RunContext
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import Saved, save
-from swarm.workspace.site import Site
 from swarm.workspace.subjects import candidates, recent_subjects
 from swarm.workspace.workspace import Workspace
 
 _STOPPED = ("blocked", "replan", "failed")  # its work is saved, but not offered
 
 
-def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
-    workspace, log = Workspace(site, assignment.workspace), turn_log(site.logs, assignment.attempt)
+def run_attempt(
+    context: RunContext, assignment: Assignment, stop: threading.Event, on_action: OnAction
+) -> Result:
+    workspace, log = Workspace(context, assignment.workspace), turn_log(context.logs, assignment.attempt)
     if assignment.role != "worker":  # whatever it changes is thrown away
         assert isinstance(assignment.doer, AgentSpec)
         workspace.reset(assignment.base, log, stop)
@@ -37,11 +39,11 @@ def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_ac
 
     conflicts, notes = _prepare(workspace, assignment, log, stop)
     with workspace.during_turn(assignment.attempt):
-        result = _work(workspace, _told_of(site, conflicts, assignment), log, stop, on_action)
+        result = _work(workspace, _told_of(context, conflicts, assignment), log, stop, on_action)
     assignment = replace(assignment, base=workspace.base)  # Reserving a file may have moved it.
     conflicts += workspace.notes.get("conflicts", ())
     result.warnings += [*notes, *_sandbox_warnings(workspace, log)]
-    messages = _commit_messages(site, assignment, result.report)
+    messages = _commit_messages(context, assignment, result.report)
     if (saved := save(workspace, assignment.attempt, messages[0])) is None:
         workspace.release()
         result.work.commit, result.problem = assignment.earlier, "It removed its own folder."
@@ -64,24 +66,26 @@ def run_attempt(site: Site, assignment: Assignment, stop: threading.Event, on_ac
     elif saved.secrets:
         result.problem = leak_problem(saved.secrets)
     elif result.reply.ending == "finished" and result.report.status not in _STOPPED and not result.problem:
-        if site.git.has_commit_hooks and commits.changed_files(site.root, assignment.base, saved.commit):
+        if context.git.has_commit_hooks and commits.changed_files(
+            context.root, assignment.base, saved.commit
+        ):
             _run_hooks(workspace, assignment, saved, messages, result, log, stop)
-        inspect_change(site, assignment.base, result)
+        inspect_change(context, assignment.base, result)
     if isinstance(assignment.doer, str) and not result.report.question:
         workspace.release()
     return result
 
 
-def keep_prompt(site: Site, log: Path, prompt: str) -> None:
+def keep_prompt(context: RunContext, log: Path, prompt: str) -> None:
     with open_private(log.with_suffix(".md"), "wb") as file:
-        file.write(site.secrets.mask(prompt).encode(errors="replace"))
+        file.write(context.secrets.mask(prompt).encode(errors="replace"))
 
 
 def _prepare(
     workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event
 ) -> tuple[list[str], list[str]]:
     """Check out the base with the earlier work on top. Returns where the two conflict, and notes."""
-    site, base, earlier = workspace.site, assignment.base, assignment.earlier
+    context, base, earlier = workspace.context, assignment.base, assignment.earlier
     # A killed runner, or a person, may have left more than was last saved.
     if (found := save(workspace, f"before-{assignment.attempt}")) and workspace.cell == assignment.task:
         earlier = found.commit
@@ -89,12 +93,12 @@ def _prepare(
     conflicts: list[str] = []
     # A script is run afresh, since running it on its own output could do the work twice.
     if earlier and not isinstance(assignment.doer, str):
-        tree, conflicts = commits.merge_trees(site.root, base, earlier)
+        tree, conflicts = commits.merge_trees(context.root, base, earlier)
         # An attempt that was killed has told nobody of the conflicts that it was given.
-        conflicts = sorted({*conflicts, *patches.left_unresolved(site.root, base, tree)})
+        conflicts = sorted({*conflicts, *patches.left_unresolved(context.root, base, tree)})
         # It gets the packages that it added, unless it broke a manifest, which is the worker's to mend.
         with suppress(SetupFailed):
-            carried = commits.commit_tree(site.root, tree, [base], "Earlier work\n", site.identity)
+            carried = commits.commit_tree(context.root, tree, [base], "Earlier work\n", context.identity)
             notes = workspace.reset(carried, log, stop)
     if notes is None:
         notes = workspace.reset(base, log, stop)
@@ -102,10 +106,10 @@ def _prepare(
     return conflicts, notes
 
 
-def _told_of(site: Site, conflicts: list[str], assignment: Assignment) -> Assignment:
+def _told_of(context: RunContext, conflicts: list[str], assignment: Assignment) -> Assignment:
     """Add what only git knows."""
     is_an_agent = isinstance(assignment.doer, AgentSpec)
-    tests = covering_tests(site.root, assignment.base, assignment.files) if is_an_agent else []
+    tests = covering_tests(context.root, assignment.base, assignment.files) if is_an_agent else []
     said = conflicts and (
         f"## Conflicts\nYour changes conflict with work that has merged, in: {', '.join(conflicts)}\n"
         "Resolve each so that both sides' intent is kept, and remove the markers.\n"
@@ -114,11 +118,13 @@ def _told_of(site: Site, conflicts: list[str], assignment: Assignment) -> Assign
     return replace(assignment, prompt=prompt, follow_up=assignment.follow_up + (said or ""))
 
 
-def _commit_messages(site: Site, assignment: Assignment, report: Report) -> list[str]:
+def _commit_messages(context: RunContext, assignment: Assignment, report: Report) -> list[str]:
     whole = report.after(assignment.reported)
-    history, offered = recent_subjects(site.root, assignment.base), [whole.subject, report.subject]
+    history, offered = recent_subjects(context.root, assignment.base), [whole.subject, report.subject]
     return [
-        site.secrets.mask(commit_message(assignment.task, subject, whole.summary or assignment.description))
+        context.secrets.mask(
+            commit_message(assignment.task, subject, whole.summary or assignment.description)
+        )
         for subject in candidates(history, offered, assignment.title, whole.summary)
     ]
 
@@ -147,7 +153,7 @@ def _run_agent(
 ) -> Reply:
     goes_on = bool(assignment.conversation and assignment.follow_up)
     prompt = commits.readable(assignment.follow_up if goes_on else assignment.prompt)
-    keep_prompt(workspace.site, log, prompt)
+    keep_prompt(workspace.context, log, prompt)
     job = Job(
         prompt=prompt,
         fresh_prompt=commits.readable(assignment.prompt) if goes_on else "",
@@ -160,8 +166,8 @@ def _run_agent(
         limits=assignment.limits,
         env=workspace.environment() | _variables(workspace, assignment),
         sandbox=workspace.sandbox,
-        secrets=workspace.site.secrets,
-        checkout=workspace.site.checkout,
+        secrets=workspace.context.secrets,
+        checkout=workspace.context.checkout,
         schema=schemas.for_worker() if assignment.role == "worker" else assignment.schema,
     )
     reply = run_agent(agent, job, stop, on_action)
@@ -171,7 +177,7 @@ def _run_agent(
 def _run_command(
     workspace: Workspace, assignment: Assignment, command: str, log: Path, stop: threading.Event
 ) -> Result:
-    keep_prompt(workspace.site, log, assignment.prompt)
+    keep_prompt(workspace.context, log, assignment.prompt)
     told = {
         "SWARM_PACKET": str(log.with_suffix(".md")),
         "SWARM_FEEDBACK": assignment.feedback.replace("\0", ""),

@@ -16,7 +16,7 @@ from swarm.gateway.client import CONNECT_SECONDS, VARIABLE, CoordinatorClient
 from swarm.gateway.listening import listen_on
 from swarm.gateway.turn_tokens import TurnTokens, private_file
 from swarm.processes import own_command
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 if TYPE_CHECKING:
     from swarm.agents import AgentSpec
@@ -57,12 +57,14 @@ def variables_of(client: CoordinatorClient, folder: Path) -> Iterator[dict[str, 
 
 
 @contextmanager
-def open_gateway(site: Site, host: str = LOOPBACK, port: int = 0, tls: Any = None) -> Iterator[Gateway]:
+def open_gateway(
+    context: RunContext, host: str = LOOPBACK, port: int = 0, tls: Any = None
+) -> Iterator[Gateway]:
     """`tls` is Dask's security settings if a cluster uses them, so that tokens are as safe as the rest."""
     step = "Set cluster.tools_host to an address of this machine, and cluster.tools_port to a free port."
     if (host, port) == (LOOPBACK, 0):
         step = "Workers call their runner there, so allow connections on the loopback interface."
-    folder = site.logs / "gateway"
+    folder = context.logs / "gateway"
     shutil.rmtree(folder, ignore_errors=True)  # the tokens of a runner that was killed
     folder.mkdir(mode=0o700)
 
@@ -81,15 +83,17 @@ def open_gateway(site: Site, host: str = LOOPBACK, port: int = 0, tls: Any = Non
             if tls.tls_client_key:
                 options += ["--key", str(path_of("key.pem", tls.tls_client_key))]
             authority = path_of("authority.pem", tls.tls_ca_file).read_text("ascii", "ignore")
-        with listen_on(host, port, step) as listener, _serving(site, listener, options):
-            address = CoordinatorClient(host, listener.getsockname()[1], "", authority, str(site.common_dir))
+        with listen_on(host, port, step) as listener, _serving(context, listener, options):
+            address = CoordinatorClient(
+                host, listener.getsockname()[1], "", authority, str(context.common_dir)
+            )
             yield Gateway(folder, address)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
-def _serving(site: Site, listener: socket.socket, options: list[str]) -> Iterator[None]:
+def _serving(context: RunContext, listener: socket.socket, options: list[str]) -> Iterator[None]:
     """Start the server when someone first calls, and again if it dies. It ends when the runner does."""
     command = [*own_command(), "mcp", "--http", "--socket", str(listener.fileno()), *options]
     closed, held = os.pipe()  # the server's standard input, which closes however the runner ends
@@ -97,10 +101,10 @@ def _serving(site: Site, listener: socket.socket, options: list[str]) -> Iterato
     def serve() -> None:
         while closed not in _readable([closed, listener.fileno()]):
             # If the disk is full, say, the callers are told below, and the next one tries again.
-            with suppress(OSError), open_private(site.logs / "tools.log") as log:
+            with suppress(OSError), open_private(context.logs / "tools.log") as log:
                 subprocess.run(
                     command,
-                    cwd=site.root,
+                    cwd=context.root,
                     stdin=closed,
                     stdout=log,
                     stderr=log,

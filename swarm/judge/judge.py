@@ -15,7 +15,7 @@ from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import GateRequest, GateRun, GateRunner
 from swarm.model.gates import Gate
 from swarm.workspace import commits
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 MAX_NAMED_FAILURES = 50
 MAX_REMEMBERED_COMMITS = 8
@@ -48,8 +48,8 @@ class _Change(NamedTuple):
 class Judge:
     """Every later commit is held to the tests of `origin`, however they are edited on the way."""
 
-    def __init__(self, site: Site, run: GateRunner, origin: str) -> None:
-        self._site = site
+    def __init__(self, context: RunContext, run: GateRunner, origin: str) -> None:
+        self._context = context
         self._run = run
         self._origin = origin
         self._remembered: dict[str, dict[str, GateRun]] = {}  # by commit and command
@@ -101,8 +101,8 @@ class Judge:
         own = [Gate(command, "verify", green=True) for command in must_pass if command not in known]
         if not (active or own):
             return judgement
-        changed = commits.changed_files(self._site.root, before, after)
-        old_tests = with_old_tests(self._site.root, before, after, [*known])
+        changed = commits.changed_files(self._context.root, before, after)
+        old_tests = with_old_tests(self._context.root, before, after, [*known])
         judgement.edited_tests = [
             path for path in old_tests if changed.get(path) != "A" or not is_test_file(path)
         ]
@@ -122,7 +122,7 @@ class Judge:
             else:
                 rerun_before = True
             if comparison.broken(old, run, changed, change.edited_tests):
-                if new := replacement_of(self._site.root, before, after, gate):
+                if new := replacement_of(self._context.root, before, after, gate):
                     gates = [new.gate if each.command == gate.command else each for each in gates]
                     must_pass = [*must_pass, new.gate.command] if gate.green else must_pass
                     judgement = self.compare(
@@ -145,9 +145,9 @@ class Judge:
         judgement.changed_expectations |= self._old_tests_on(after, before, old_tests, active)
         if before == self._origin:
             since_origin, judgement.changed_expectations = judgement.changed_expectations, {}
-        elif with_old_tests(self._site.root, self._origin, before, [*known]):
+        elif with_old_tests(self._context.root, self._origin, before, [*known]):
             # An earlier change may have disarmed the very test that this one breaks.
-            oldest = with_old_tests(self._site.root, self._origin, after, [*known])
+            oldest = with_old_tests(self._context.root, self._origin, after, [*known])
             since_origin = self._old_tests_on(after, self._origin, oldest, active)
         else:
             since_origin = {}
@@ -158,7 +158,7 @@ class Judge:
 
     def fail_alone(self, before: str, after: str, gates: Sequence[Gate], own: Sequence[str]) -> bool:
         """Whether the change's tests are seen to fail without the rest of it."""
-        root = self._site.root
+        root = self._context.root
         tests = list(filter(is_test_file, commits.changed_files(root, before, after)))
         alone = self._commit(commits.graft(root, before, after, tests), before)
         usable = [gate for gate in gates if gate.green or gate.passed]
@@ -220,8 +220,8 @@ class Judge:
         gates = [gate for gate in gates if gate.kind == "test" or not only_tests]
         if not (edits and gates):
             return {}
-        mixed = self._commit(commits.with_files(self._site.root, after, edits), after)
-        changed = commits.changed_files(self._site.root, old, mixed)
+        mixed = self._commit(commits.with_files(self._context.root, after, edits), after)
+        changed = commits.changed_files(self._context.root, old, mixed)
         expected = list(map(comparison.claimed, self._results(old, gates), self._results(after, gates)))
         runs = self._run(GateRequest(mixed, gates, frozenset(gate.command for gate in gates)))
         found: Faults = {}
@@ -250,7 +250,9 @@ class Judge:
         return self._run(GateRequest(commit, [gate]))[0]
 
     def _commit(self, tree: str, parent: str) -> str:
-        return commits.commit_tree(self._site.root, tree, [parent], "For the gates\n", self._site.identity)
+        return commits.commit_tree(
+            self._context.root, tree, [parent], "For the gates\n", self._context.identity
+        )
 
 
 def _note(gate: Gate, run: GateRun) -> None:

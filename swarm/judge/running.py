@@ -15,7 +15,7 @@ from swarm.environments import SetupFailed
 from swarm.judge.discovery import Check, missing_programs
 from swarm.judge.results import Recorder, TestResult, plain
 from swarm.model.gates import Gate
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
 
 MAX_DIAGNOSED_FILES = 10_000
@@ -51,12 +51,12 @@ class Stopped(Exception):
 GateRunner = Callable[[GateRequest], list[GateRun]]
 
 
-def run_gates(site: Site, stop: threading.Event, request: GateRequest) -> list[GateRun]:
+def run_gates(context: RunContext, stop: threading.Event, request: GateRequest) -> list[GateRun]:
     """Run them in order, up to the first failure that counts."""
     if not request.gates:
         return []
-    workspace = Workspace(site, GATE_WORKSPACE)
-    log = site.logs / "gates.log"
+    workspace = Workspace(context, GATE_WORKSPACE)
+    log = context.logs / "gates.log"
     try:
         workspace.reset(request.commit, log, stop)
     except SetupFailed as failure:  # the change under test may have broken it
@@ -77,7 +77,7 @@ def run_gates(site: Site, stop: threading.Event, request: GateRequest) -> list[G
 
 
 def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> GateRun:
-    seconds, diagnostics = workspace.site.gate_seconds, _Diagnostics(workspace.path)
+    seconds, diagnostics = workspace.context.gate_seconds, _Diagnostics(workspace.path)
     scratch = Path(tempfile.mkdtemp(dir=workspace.scratch))
     recorder = Recorder(gate.command, workspace.path, scratch, {**os.environ, **workspace.environment()})
 
@@ -91,7 +91,7 @@ def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> 
     )
     finished = ended.ending == "exited"
     how = f"exit code {ended.code}" if finished else f"over {seconds:g} s"
-    mask = workspace.site.secrets.mask
+    mask = workspace.context.secrets.mask
     tests = {
         mask(id): TestResult(test.status, mask(test.message), test.file)
         for id, test in recorder.results().items()

@@ -37,7 +37,7 @@ def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
     from swarm.planning.validate import check_plan
     from swarm.project.side_runs import run_step, why_no_agent
     from swarm.workspace.commits import empty_commit, resolve
-    from swarm.workspace.site import stand_in_identity
+    from swarm.workspace.context import stand_in_identity
 
     store = session.store
     _free_path(store.repo, idea)  # before a planner is paid

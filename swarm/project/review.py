@@ -39,7 +39,7 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
     """The review, and the run in which its reviewers worked."""
     from swarm.api.summary import cost_of
     from swarm.config import load_config
-    from swarm.engine.subagents import open_checkout_site
+    from swarm.engine.subagents import open_checkout_context
     from swarm.executors.subagents.checkout import read_checkout
     from swarm.judge.evidence import add_judgement, as_json
     from swarm.judge.gates import project_gates
@@ -52,12 +52,12 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
     if (head := commits.resolve(root, "HEAD")) is None:
         raise Refusal("not_ready", "There is no commit yet. Make one, then try again.")
     config = load_config(session.store.repo)
-    with open_checkout_site(session.store) as site:
+    with open_checkout_context(session.store) as context:
         tree, withheld = read_checkout(session.store.repo) if uncommitted else (head, {})
         tree = commits.graft(root, tree, head, withheld)
-        base = _base(root, site.identity, since, head, tree)
-        subject = commits.commit_tree(root, tree, [head], "Under review\n", site.identity)
-        judge = Judge(site, partial(run_gates, site, session.cancelled), base)
+        base = _base(root, context.identity, since, head, tree)
+        subject = commits.commit_tree(root, tree, [head], "Under review\n", context.identity)
+        judge = Judge(context, partial(run_gates, context, session.cancelled), base)
         gates = judge.try_gates(subject, judge.prepare(subject, project_gates(session.store.repo, config)))
         # Red gates are reported as they are. Only green ones can be green because a test was changed.
         judgement, evidence = judge.compare(base, subject, [gate for gate in gates if gate.green]), Evidence()

@@ -10,7 +10,7 @@ from swarm.model.run import Run
 from swarm.model.workflow import Step, Workflow
 from swarm.records.record import Record
 from swarm.routing import Router
-from swarm.workspace.site import require_usable_git
+from swarm.workspace.context import require_usable_git
 
 
 def why_no_agent(session: Session) -> str:

@@ -26,12 +26,12 @@ def commit_through_hooks(
     env: Mapping[str, str],
 ) -> tuple[Saved, str]:
     """The work, and the first message that the hooks take, as the hooks leave them."""
-    site, repository = workspace.site, workspace.repository
+    context, repository = workspace.context, workspace.repository
     repository.lay_out_workers(workspace.base)  # whatever the worker did to its config, the hooks are on
-    hooks = ["-c", f"core.hooksPath={site.git.hooks}"] if site.git.hooks else []
+    hooks = ["-c", f"core.hooksPath={context.git.hooks}"] if context.git.hooks else []
 
     def git(*args: str) -> Exit:
-        return workspace.run(["git", *hooks, *args], log, site.gate_seconds, stop, env)
+        return workspace.run(["git", *hooks, *args], log, context.gate_seconds, stop, env)
 
     def commit(message: str) -> Exit:
         return git("commit", "-q", "--cleanup=whitespace", "-m", message)
@@ -47,5 +47,5 @@ def commit_through_hooks(
     if ended.code and all(commit(message).code for message in messages[1:]):
         raise MessageRefused(ended.tail)
     said = repository.in_workers("log", "-1", "--no-show-signature", "--format=%T %B")
-    tree, _, message = site.secrets.mask(said).partition(" ")
+    tree, _, message = context.secrets.mask(said).partition(" ")
     return keep(workspace, f"{saved.ref}-hooked", tree, message), message

@@ -7,23 +7,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from hive.git import git, try_git
+from swarm.workspace.context import RunContext
 from swarm.workspace.pool import discard
 from swarm.workspace.saving import saved_ref
-from swarm.workspace.site import Site
 from swarm.workspace.workspace import Workspace
 
 
-def move_into_workspaces(site: Site) -> None:
+def move_into_workspaces(context: RunContext) -> None:
     """Give each one's work to the workspace of the same number, then take it out of the user's repository."""
-    for git_dir in site.common_dir.glob(f"worktrees/{site.run}-*"):
-        number = git_dir.name.removeprefix(f"{site.run}-")
+    for git_dir in context.common_dir.glob(f"worktrees/{context.run}-*"):
+        number = git_dir.name.removeprefix(f"{context.run}-")
         if not number.isdecimal():
             continue
         with suppress(FileNotFoundError):  # it was never finished, or has been deleted
             folder = (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).strip()).parent
             notes = json.loads((folder.parent / f"{number}.json").read_text())
             if notes.get("cell") and folder.is_dir():
-                _move(Workspace(site, int(number)), git_dir, folder, notes["cell"], notes["base"])
+                _move(Workspace(context, int(number)), git_dir, folder, notes["cell"], notes["base"])
             discard(folder)
         shutil.rmtree(git_dir)
 
@@ -32,9 +32,9 @@ def _move(workspace: Workspace, git_dir: Path, folder: Path, cell: str, base: st
     head = try_git(folder, f"--git-dir={git_dir}", "rev-parse", "-q", "--verify", "HEAD").stdout.strip()
     if head and head != base:
         git(
-            workspace.site.root,
+            workspace.context.root,
             "update-ref",
-            saved_ref(workspace.site.run, cell, f"commits-{head[:10]}"),
+            saved_ref(workspace.context.run, cell, f"commits-{head[:10]}"),
             head,
         )
     workspace.check_out(base)

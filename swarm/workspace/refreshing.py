@@ -11,11 +11,11 @@ from swarm.workspace.workspace import Workspace
 
 def move_onto(workspace: Workspace, head: str, attempt: int) -> list[str]:
     """Returns the paths that conflict. The whole tree moves, since a merged file may need other new ones."""
-    site, repository = workspace.site, workspace.repository
+    context, repository = workspace.context, workspace.repository
     saved = save(workspace, f"{attempt}-before-{head[:10]}")
     if saved is None or saved.copy:
         raise Refusal("conflict", "Some of your work cannot be saved, such as an edit inside a submodule.")
-    tree, conflicts = commits.merge_trees(site.root, head, saved.commit)
+    tree, conflicts = commits.merge_trees(context.root, head, saved.commit)
     # Unlike a reset, this touches only the files that differ, and refuses if one was edited since the save.
     repository.on_tree("read-tree", "-m", "-u", "--no-recurse-submodules", tree)
     conflicts = sorted({*saved.conflicts, *conflicts})
@@ -24,6 +24,8 @@ def move_onto(workspace: Workspace, head: str, attempt: int) -> list[str]:
     with suppress(Refusal):
         repository.in_workers("update-ref", "HEAD", head)
         repository.in_workers("reset", "-q", tree, "--", ".")
-    if any((workspace.path / path).is_dir() for path in commits.changed_files(site.root, saved.commit, tree)):
-        check_out_submodules(repository, site.checkout)
+    if any(
+        (workspace.path / path).is_dir() for path in commits.changed_files(context.root, saved.commit, tree)
+    ):
+        check_out_submodules(repository, context.checkout)
     return conflicts

@@ -16,40 +16,42 @@ from hive.errors import Refusal
 from hive.git import environment
 from swarm.descendants import variables_with
 from swarm.sandbox import Sandbox
+from swarm.workspace.context import RunContext
 from swarm.workspace.packs import packing, unpack
-from swarm.workspace.site import Site
 
 # Larger files are streamed, not held in memory.
 _BIG_FILES = ("-c", "core.bigFileThreshold=16m")
 
 
 class PrivateRepository:
-    def __init__(self, site: Site, git_dir: Path, tree: Path, sandbox: Sandbox, owner: str) -> None:
-        self.site = site
+    def __init__(self, context: RunContext, git_dir: Path, tree: Path, sandbox: Sandbox, owner: str) -> None:
+        self.context = context
         self.git_dir = git_dir
         self.tree = tree
         self._sandbox = sandbox.allowing(git_dir)
-        self._variables = {**site.identity, **variables_with(f"{owner}/git"), "LC_ALL": "C"}
+        self._variables = {**context.identity, **variables_with(f"{owner}/git"), "LC_ALL": "C"}
 
     def lay_out(self, commit: str, excludes: bytes) -> None:
         """Start afresh at this commit. The index stays, since it says which files need no rewriting."""
         for path in self.git_dir.glob("*"):
             if path.name != "index":
                 remove(path)
-        _write_git_folder(self.site, self.git_dir, {"HEAD": f"{commit}\n".encode(), "info/exclude": excludes})
+        _write_git_folder(
+            self.context, self.git_dir, {"HEAD": f"{commit}\n".encode(), "info/exclude": excludes}
+        )
 
     def lay_out_workers(self, commit: str) -> None:
         """Give the work tree a new `.git`, on the run's branch at this commit, with the user's other refs."""
-        git_dir, branch = self.tree / ".git", self.site.branch
+        git_dir, branch = self.tree / ".git", self.context.branch
         remove(git_dir)
-        packed = "".join(f"{target} {ref}\n" for ref, target in self.site.git.refs.items())
+        packed = "".join(f"{target} {ref}\n" for ref, target in self.context.git.refs.items())
         files = {
             "HEAD": f"ref: {branch}\n".encode(),
             branch: f"{commit}\n".encode(),
             "packed-refs": os.fsencode(packed),
             "info/exclude": (self.git_dir / "info" / "exclude").read_bytes(),
         }
-        _write_git_folder(self.site, git_dir, files)
+        _write_git_folder(self.context, git_dir, files)
         shutil.copy2(self.git_dir / "index", git_dir / "index")
 
     def on_tree(self, *args: str, stdin: str = "") -> str:
@@ -76,19 +78,19 @@ class PrivateRepository:
     def hand_over(self, commit: str, known: list[str], withheld: Collection[str] = ()) -> None:
         """Give the user what the commit adds to the `known` commits, but not the `withheld` large files."""
         with packing(self.start, [commit], known, "--window=0") as pack:
-            unpack(self.site.root, pack)
+            unpack(self.context.root, pack)
         self._hand_over_large_files(withheld)
 
     def new_large_files(self) -> list[Path]:
         """Git LFS keeps content beside the objects. It finds the user's by itself, through the alternates."""
         files = self.git_dir.glob("lfs/objects/*/*/*")
         return [
-            ours for ours in files if not (self.site.common_dir / ours.relative_to(self.git_dir)).exists()
+            ours for ours in files if not (self.context.common_dir / ours.relative_to(self.git_dir)).exists()
         ]
 
     def _hand_over_large_files(self, withheld: Collection[str]) -> None:
         for ours in self.new_large_files():
-            theirs = self.site.common_dir / ours.relative_to(self.git_dir)
+            theirs = self.context.common_dir / ours.relative_to(self.git_dir)
             if ours.name not in withheld:
                 theirs.parent.mkdir(parents=True, exist_ok=True)
                 draft = theirs.with_suffix(f".{os.urandom(4).hex()}")
@@ -122,20 +124,20 @@ def _quoted(path: Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _write_git_folder(site: Site, git_dir: Path, files: dict[str, bytes]) -> None:
+def _write_git_folder(context: RunContext, git_dir: Path, files: dict[str, bytes]) -> None:
     """Write the files of gitrepository-layout(5). `git init` and `git config` would take ten processes."""
     files = files | {
-        "config": os.fsencode(site.git.config),
-        "objects/info/alternates": os.fsencode(f"{site.common_dir / 'objects'}\n"),
+        "config": os.fsencode(context.git.config),
+        "objects/info/alternates": os.fsencode(f"{context.common_dir / 'objects'}\n"),
     }
-    if (shallow := site.common_dir / "shallow").exists():
+    if (shallow := context.common_dir / "shallow").exists():
         files["shallow"] = shallow.read_bytes()
     for name in ("refs/heads", "hooks", "objects/pack"):
         (git_dir / name).mkdir(parents=True)
     for name, content in files.items():
         (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
         (git_dir / name).write_bytes(content)
-    for name, theirs in site.git.copied.items():
+    for name, theirs in context.git.copied.items():
         if theirs.is_dir() and not theirs.is_symlink():
             shutil.copytree(theirs, git_dir / name, symlinks=True)
         elif os.path.lexists(theirs):

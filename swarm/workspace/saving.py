@@ -13,8 +13,8 @@ from hive.errors import Refusal
 from hive.git import git
 from hive.secrets import Secrets
 from swarm.workspace import commits
+from swarm.workspace.context import RunContext
 from swarm.workspace.leaks import large_files_with_secrets, secrets_added, without_secrets
-from swarm.workspace.site import Site
 from swarm.workspace.staging import stage
 from swarm.workspace.workspace import Workspace
 
@@ -41,7 +41,7 @@ def save(workspace: Workspace, name: object, message: str = "Work in progress\n"
     """
     if not workspace.cell or workspace.was_deleted:
         return None
-    ref = saved_ref(workspace.site.run, workspace.cell, name)
+    ref = saved_ref(workspace.context.run, workspace.cell, name)
     staged = stage(workspace, workspace.notes.get("named", ()))
     head, tips = _workers_commits(workspace)
     last = workspace.notes.get("saved")
@@ -54,7 +54,7 @@ def save(workspace: Workspace, name: object, message: str = "Work in progress\n"
         _move_onto_base(workspace, saved, start, message)
     saved.left_out = staged.left_out
     if staged.unsaveable:
-        saved.copy = workspace.site.logs / "unsaved" / "-".join(ref.split("/")[-2:])
+        saved.copy = workspace.context.logs / "unsaved" / "-".join(ref.split("/")[-2:])
         _keep_copy(workspace, staged.unsaveable, saved.copy)
     workspace.note(saved=[staged.tree, tips, saved.ref, saved.commit])
     return saved
@@ -64,10 +64,10 @@ def keep(
     workspace: Workspace, ref: str, tree: str, message: str, tips: Sequence[str] = (), base: str | None = None
 ) -> Saved:
     """Put a tree from the workspace into the user's repository. No secret goes with it."""
-    repository, site, base = workspace.repository, workspace.site, base or workspace.base
-    known = list(dict.fromkeys([base, workspace.base, *(site.git.refs.values() if tips else ())]))
-    withheld = large_files_with_secrets(repository.new_large_files(), site.secrets)
-    sought = Secrets({**site.secrets.values, **withheld}) if withheld else site.secrets
+    repository, context, base = workspace.repository, workspace.context, base or workspace.base
+    known = list(dict.fromkeys([base, workspace.base, *(context.git.refs.values() if tips else ())]))
+    withheld = large_files_with_secrets(repository.new_large_files(), context.secrets)
+    sought = Secrets({**context.secrets.values, **withheld}) if withheld else context.secrets
     if secrets := secrets_added(repository.start, base, [tree], sought):
         tree = without_secrets(repository.start, base, tree, sought)
         workspace.holds_secrets.touch()
@@ -79,22 +79,22 @@ def keep(
 
     def commit_on(*parents: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
-        return repository.on_objects("commit-tree", *options, tree, stdin=site.secrets.mask(message))
+        return repository.on_objects("commit-tree", *options, tree, stdin=context.secrets.mask(message))
 
     commit = commit_on(base)
     kept = commit_on(commit, *tips) if tips else commit
     repository.hand_over(kept, known, withheld)
-    git(site.root, "update-ref", ref, kept, env=site.identity)
+    git(context.root, "update-ref", ref, kept, env=context.identity)
     return Saved(ref, commit, secrets=secrets)
 
 
 def _workers_commits(workspace: Workspace) -> tuple[str, list[str]]:
     """Where the worker's HEAD is, and the commits of its own that its HEAD, branches and stash are at."""
-    git_dir, site = workspace.path / ".git", workspace.site
+    git_dir, context = workspace.path / ".git", workspace.context
     with suppress(OSError):  # most workers leave git alone, which needs no process to see
         if (
-            (git_dir / "HEAD").read_text() == f"ref: {site.branch}\n"
-            and (git_dir / site.branch).read_text() == f"{workspace.base}\n"
+            (git_dir / "HEAD").read_text() == f"ref: {context.branch}\n"
+            and (git_dir / context.branch).read_text() == f"{workspace.base}\n"
             and not (git_dir / "logs").exists()
         ):
             return workspace.base, []
@@ -107,7 +107,7 @@ def _workers_commits(workspace: Workspace) -> tuple[str, list[str]]:
         ).split()
     except Refusal:  # it is broken, or on a branch that has no commit
         return workspace.base, []
-    return head, sorted({head, *tips} - {workspace.base, *site.git.refs.values()})
+    return head, sorted({head, *tips} - {workspace.base, *context.git.refs.values()})
 
 
 def _starting_point(workspace: Workspace, head: str) -> str:
@@ -117,26 +117,26 @@ def _starting_point(workspace: Workspace, head: str) -> str:
     repository, base = workspace.repository, workspace.base
     if not repository.on_objects("rev-list", "-1", base, f"^{head}"):  # it has built on the base
         return base
-    known = "".join(f"^{commit}\n" for commit in [base, *workspace.site.git.refs.values()])
+    known = "".join(f"^{commit}\n" for commit in [base, *workspace.context.git.refs.values()])
     own = repository.on_objects("rev-list", "--boundary", head, "--stdin", stdin=known).split()
     return next((line[1:] for line in own if line.startswith("-")), base) if own else head
 
 
 def _move_onto_base(workspace: Workspace, saved: Saved, start: str, message: str) -> None:
     """Keep what the worker changed on the other branch, and not all in which that differs from the base."""
-    site, base = workspace.site, workspace.base
+    context, base = workspace.context, workspace.base
     # With `start` as the parent of both sides, it is the base of the merge.
-    ours = commits.commit_tree(site.root, f"{base}^{{tree}}", [start], "Base\n", site.identity)
-    tree, saved.conflicts = commits.merge_trees(site.root, ours, saved.commit)
-    message = site.secrets.mask(message)
-    saved.commit = commits.commit_tree(site.root, tree, [base], message, site.identity)
-    kept = commits.commit_tree(site.root, tree, [saved.commit, saved.ref], message, site.identity)
-    git(site.root, "update-ref", saved.ref, kept, env=site.identity)
+    ours = commits.commit_tree(context.root, f"{base}^{{tree}}", [start], "Base\n", context.identity)
+    tree, saved.conflicts = commits.merge_trees(context.root, ours, saved.commit)
+    message = context.secrets.mask(message)
+    saved.commit = commits.commit_tree(context.root, tree, [base], message, context.identity)
+    kept = commits.commit_tree(context.root, tree, [saved.commit, saved.ref], message, context.identity)
+    git(context.root, "update-ref", saved.ref, kept, env=context.identity)
     workspace.show(base, tree)
 
 
 def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str]) -> bool:
-    if not (names := workspace.site.local_files):
+    if not (names := workspace.context.local_files):
         return False
     lines = [*tips, *(f"^{commit}" for commit in known), "--", *(f":(literal){name}" for name in names)]
     return bool(
@@ -147,7 +147,7 @@ def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str
 def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
     def readable_files(source: str, target: str) -> None:
         if os.path.isfile(source) and os.access(source, os.R_OK):
-            Path(target).write_bytes(workspace.site.secrets.mask_bytes(Path(source).read_bytes()))
+            Path(target).write_bytes(workspace.context.secrets.mask_bytes(Path(source).read_bytes()))
             shutil.copymode(source, target)
 
     shutil.rmtree(copy, ignore_errors=True)
@@ -157,7 +157,7 @@ def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
             shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=readable_files)
 
 
-def put_away(site: Site, keep: Collection[int | None]) -> None:
+def put_away(context: RunContext, keep: Collection[int | None]) -> None:
     """Give back the workspaces that no unfinished task needs, saving any work in them first."""
 
     def give_back(workspace: Workspace) -> None:
@@ -165,4 +165,4 @@ def put_away(site: Site, keep: Collection[int | None]) -> None:
         workspace.give_back()
 
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(give_back, [each for each in Workspace.all_of(site) if each.number not in keep]))
+        list(threads.map(give_back, [each for each in Workspace.all_of(context) if each.number not in keep]))

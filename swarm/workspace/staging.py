@@ -45,7 +45,7 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
     repository, staged = workspace.repository, Staged()
     repository.unlock()
     status = _status_without_nested_repositories(workspace)
-    if workspace.site.git.ignores_case:
+    if workspace.context.git.ignores_case:
         _correct_for_letter_case(workspace, status)
     paths = [*status.changed.keys() - _untouched(workspace, status.changed), *status.nested]
     for path, has_edits in status.submodules.items():
@@ -161,7 +161,7 @@ def _left_out_by_sparse_checkout(workspace: Workspace) -> set[str]:
 
 def _named_though_ignored(workspace: Workspace, named: Sequence[str], ignored: list[str]) -> list[str]:
     """`src/lib/a.py` and `src/lib/**` name what is in an ignored `src/lib`. `src/**` does not."""
-    never = [*workspace.site.local_files, *workspace.packages.kept()]
+    never = [*workspace.context.local_files, *workspace.packages.kept()]
     wanted = [pattern for pattern in named if _is_within(_fixed_part(pattern), ignored)]
     if not wanted:
         return []

@@ -18,11 +18,11 @@ from hive.locks import locked
 from hive.private import open_private
 from swarm.environments import Environment
 from swarm.processes import Exit, OnLine, run_process
+from swarm.workspace.context import PORTS_PER_RUN, PORTS_PER_WORKSPACE, RunContext
 from swarm.workspace.letter_case import Spellings
 from swarm.workspace.local_files import copy_local_files
 from swarm.workspace.pool import UNSAVED, discard
 from swarm.workspace.repository import PrivateRepository, remove
-from swarm.workspace.site import PORTS_PER_RUN, PORTS_PER_WORKSPACE, Site
 from swarm.workspace.submodules import check_out_submodules
 
 GATE_WORKSPACE = 0
@@ -38,26 +38,28 @@ class Workspace:
     true, so a killed runner leaves either work that can be saved or a folder that the next reset mends.
     """
 
-    def __init__(self, site: Site, number: int) -> None:
-        self.site = site
+    def __init__(self, context: RunContext, number: int) -> None:
+        self.context = context
         self.number = number
-        self.owner = f"{site.run}/{number}"  # marks its processes
-        self.folder = site.pool.lease(site.run, number)
-        self.path = self.folder / site.pool.tree
+        self.owner = f"{context.run}/{number}"  # marks its processes
+        self.folder = context.pool.lease(context.run, number)
+        self.path = self.folder / context.pool.tree
         self.scratch = self.folder / "tmp"
         self._outside = self.folder / "env"
         self._private = self.folder / "private"
         for folder in (self.path, self.scratch, self._outside, self._private / "git"):
             folder.mkdir(parents=True, exist_ok=True)
-        self.sandbox = site.sandbox.allowing(self.path, self.scratch, self._outside)
-        self.repository = PrivateRepository(site, self._private / "git", self.path, self.sandbox, self.owner)
+        self.sandbox = context.sandbox.allowing(self.path, self.scratch, self._outside)
+        self.repository = PrivateRepository(
+            context, self._private / "git", self.path, self.sandbox, self.owner
+        )
         self.holds_secrets = self._private / "holds-secrets"  # exists once a worker has copied one
         self._notes_file = self.folder / UNSAVED
         self.notes = self._read_notes()
 
     @classmethod
-    def all_of(cls, site: Site) -> list["Workspace"]:
-        return [cls(site, number) for number in sorted(site.pool.leased(site.run))]
+    def all_of(cls, context: RunContext) -> list["Workspace"]:
+        return [cls(context, number) for number in sorted(context.pool.leased(context.run))]
 
     @property
     def cell(self) -> str | None:
@@ -76,15 +78,15 @@ class Workspace:
 
     @cached_property
     def packages(self) -> Environment:
-        site = self.site
+        context = self.context
         return Environment(
             tree=self.path,
-            checkout=site.checkout,
-            repository=site.root,
+            checkout=context.checkout,
+            repository=context.root,
             outside=self._outside,
             notes=self._private,
-            templates=site.pool.templates,
-            setup=site.setup,
+            templates=context.pool.templates,
+            setup=context.setup,
         )
 
     def reset(self, commit: str, log: Path, stop: threading.Event) -> list[str]:
@@ -92,7 +94,7 @@ class Workspace:
 
         def run(argv: list[str], cwd: Path, variables: Mapping[str, str]) -> Exit:
             return self._run(
-                argv, cwd, self._own_variables() | dict(variables), log, self.site.gate_seconds, stop
+                argv, cwd, self._own_variables() | dict(variables), log, self.context.gate_seconds, stop
             )
 
         self.check_out(commit)
@@ -107,9 +109,9 @@ class Workspace:
         except (Refusal, OSError):  # a worker left what git cannot replace, such as a read-only folder
             self._wipe()
             self._check_out(commit)
-        check_out_submodules(self.repository, self.site.checkout)
-        untracked = [name for name in self.site.local_files if not os.path.lexists(self.path / name)]
-        copy_local_files(self.site.checkout, self.path, untracked)
+        check_out_submodules(self.repository, self.context.checkout)
+        untracked = [name for name in self.context.local_files if not os.path.lexists(self.path / name)]
+        copy_local_files(self.context.checkout, self.path, untracked)
 
     def begin(self, cell: str, base: str, tree: str | None, named: Sequence[str]) -> None:
         """Start a subtask's work, with the files of `tree` if some was done. `named` is its scope."""
@@ -155,14 +157,14 @@ class Workspace:
 
     def give_back(self) -> None:
         """Leave it to the next run, without the copies of the user's private files."""
-        for name in self.site.local_files:
+        for name in self.context.local_files:
             if (path := self.path / name).parent.resolve() == path.parent:
                 with suppress(OSError):  # a worker has put something else there
                     path.unlink()
         if self.holds_secrets.exists():
             self._wipe()
             self.holds_secrets.unlink()
-        self.site.pool.release(self.site.run, self.number)
+        self.context.pool.release(self.context.run, self.number)
 
     def note(self, **notes: Any) -> None:
         self.notes |= notes
@@ -192,7 +194,7 @@ class Workspace:
         on_line: OnLine | None = None,
     ) -> Exit:
         with open_private(log) as file:
-            file.write(self.site.secrets.mask(f"$ {command}\n").encode(errors="replace"))
+            file.write(self.context.secrets.mask(f"$ {command}\n").encode(errors="replace"))
         return self.run(["sh", "-c", command], log, seconds, stop, env, on_line)
 
     def _run(
@@ -215,7 +217,7 @@ class Workspace:
             stop=stop,
             on_line=on_line,
             sandbox=self.sandbox,
-            secrets=self.site.secrets,
+            secrets=self.context.secrets,
         )
 
     def _read_notes(self) -> dict[str, Any]:
@@ -224,36 +226,36 @@ class Workspace:
         return {}
 
     def _own_variables(self) -> dict[str, str]:
-        ports = self.site.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN
+        ports = self.context.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN
         # Landlock cannot open /tmp if the checkout is under it. Otherwise the usual one is better, since its
         # short path leaves room for the name of a socket.
         temporary = {"TMPDIR": str(self.scratch)} if self.sandbox.backend == "landlock" else {}
         return {
-            **self.site.identity,
+            **self.context.identity,
             **temporary,
             "SWARM_WORKSPACE": str(self.path),
-            "SWARM_RUN": self.site.run,
-            "SWARM_CHECKOUT": str(self.site.checkout),
+            "SWARM_RUN": self.context.run,
+            "SWARM_CHECKOUT": str(self.context.checkout),
             "SWARM_PORT_BASE": str(ports),
             # If a worker deletes its `.git`, git must not find a repository of the home folder instead.
             "GIT_CEILING_DIRECTORIES": str(self.path.parent),
         }
 
     def _check_out(self, commit: str) -> None:
-        repository, site = self.repository, self.site
+        repository, context = self.repository, self.context
         kept = list(map(_ignore_rule, self.packages.kept()))
         # A `!` rule of the project's outranks these, and is the only way to commit a local file.
-        never_committed = "\n".join([*kept, *map(_ignore_rule, site.local_files), ""])
+        never_committed = "\n".join([*kept, *map(_ignore_rule, context.local_files), ""])
         was_empty = self.was_deleted
-        repository.lay_out(commit, site.git.excludes + os.fsencode(never_committed))
-        if was_empty and site.git.is_partial:
-            _fetch_files(site.root, commit)
+        repository.lay_out(commit, context.git.excludes + os.fsencode(never_committed))
+        if was_empty and context.git.is_partial:
+            _fetch_files(context.root, commit)
         # Nothing merges until the gates have their workspace, so that does not queue.
         with _FULL_CHECKOUTS if was_empty and self.number != GATE_WORKSPACE else nullcontext():
             self.show(commit, commit)
         if not was_empty:
             repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
-            if site.git.ignores_case:
+            if context.git.ignores_case:
                 Spellings(repository).restore()
         for leftover in self.scratch.iterdir():
             remove(leftover)

@@ -19,7 +19,7 @@ from swarm.agents import AgentSpec
 from swarm.config import Config
 from swarm.gateway import server
 from swarm.gateway.client import VARIABLE, WORKSPACE, CoordinatorClient
-from swarm.workspace.site import open_site
+from swarm.workspace.context import open_context
 from tests.support.project import SWARM, Project
 from tests.swarm.bench import states, step, wait_until
 from tests.swarm.conftest import bench
@@ -32,7 +32,10 @@ NAME = f"{RUN}.w1"
 
 @contextmanager
 def gateway_of(project):
-    with open_site(Repo.find(project.root), RUN, Config()) as site, server.open_gateway(site) as gateway:
+    with (
+        open_context(Repo.find(project.root), RUN, Config()) as context,
+        server.open_gateway(context) as gateway,
+    ):
         yield gateway
 
 

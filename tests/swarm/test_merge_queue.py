@@ -5,7 +5,7 @@ from swarm.engine.merge_queue import Change, merge
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRun
 from swarm.model.gates import Gate
-from swarm.workspace.site import open_site
+from swarm.workspace.context import open_context
 from tests.swarm.bench import states, step, until_file
 
 
@@ -25,11 +25,11 @@ def queue(project, session):
             tested.append(request.commit)
             return [GateRun("gate", f"\tf{bad}" not in project.git("ls-tree", request.commit), "output")]
 
-        with open_site(session.store.repo, "r-test", Config()) as site:
-            judge, gates = Judge(site, run_gates, head), [Gate("gate")]
+        with open_context(session.store.repo, "r-test", Config()) as context:
+            judge, gates = Judge(context, run_gates, head), [Gate("gate")]
             gates = judge.try_gates(head, gates)
             tested.clear()
-            return merge(site, judge, head, changes, gates), tested
+            return merge(context, judge, head, changes, gates), tested
 
     return run
 

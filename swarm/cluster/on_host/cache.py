@@ -10,8 +10,8 @@ from hive.repo import Repo
 from swarm.cluster.messages import RunSettings
 from swarm.cluster.transfer import refs_under
 from swarm.workspace.commits import work_refs
+from swarm.workspace.context import require_usable_git
 from swarm.workspace.pool import Pool
-from swarm.workspace.site import require_usable_git
 
 SENT = "refs/swarm-sent/"
 KEPT_COMMITS = 20

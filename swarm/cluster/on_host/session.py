@@ -23,9 +23,9 @@ from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import variables_of
 from swarm.judge.running import GateRequest, Stopped, run_gates
 from swarm.workspace.commits import work_refs
+from swarm.workspace.context import open_context
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import saved_ref
-from swarm.workspace.site import open_site
 
 MAX_LOG_BYTES_PER_POLL = 500_000
 STOP_SECONDS = 30
@@ -47,18 +47,22 @@ class HostSession:
         self._home.mkdir(exist_ok=True)
         self._resources = ExitStack()
         checkout = self._own.checkout or self._home / "no-checkout"
-        site = self._resources.enter_context(open_site(self._repo, self.run, self._own.config, checkout))
-        self.site = replace(site, git=replace(site.git, excludes=site.git.excludes + settings.excludes))
-        self._transfer = Transfer(site.root, site.logs, cache.SENT)
-        self._workspaces = HostWorkspaces(self.site, self._home / "workspaces.json", 2 * slots)
+        context = self._resources.enter_context(
+            open_context(self._repo, self.run, self._own.config, checkout)
+        )
+        self.context = replace(
+            context, git=replace(context.git, excludes=context.git.excludes + settings.excludes)
+        )
+        self._transfer = Transfer(context.root, context.logs, cache.SENT)
+        self._workspaces = HostWorkspaces(self.context, self._home / "workspaces.json", 2 * slots)
         self.info = HostInfo(
             session=secrets.token_hex(8),
             name=name,
             slots=slots,
             agents=list(self._own.agents),
-            commits=list(refs_under(site.root, cache.SENT).values())[::-1],
+            commits=list(refs_under(context.root, cache.SENT).values())[::-1],
             tasks=[history.task for history in self._workspaces.all],
-            has_hooks=site.git.has_commit_hooks,
+            has_hooks=context.git.has_commit_hooks,
         )
 
     def receive(self, part: PackPart) -> None:
@@ -84,11 +88,11 @@ class HostSession:
         self.heard_at = time.monotonic()
         work, *client = pickle.loads(request.content)
         is_gates = isinstance(work, GateRequest)
-        log = self.site.logs / "gates.log" if is_gates else turn_log(self.site.logs, work.attempt)
+        log = self.context.logs / "gates.log" if is_gates else turn_log(self.context.logs, work.attempt)
         job = self.jobs[request.id] = RunningJob(self._is_abandoned, log)
         try:
             if is_gates:
-                result = JobResult(run_gates(self.site, job, work))
+                result = JobResult(run_gates(self.context, job, work))
             else:
                 result = self._attempt(job, work, client[0], slots)
         except Stopped:
@@ -112,15 +116,15 @@ class HostSession:
         """Give back the workspaces, and pack the saved work whose refs the coordinator has not `received`."""
         self.close()
         self._workspaces.give_back(f"session-{self.info.session}")
-        refs = refs_under(self.site.root, work_refs(self.run))
+        refs = refs_under(self.context.root, work_refs(self.run))
         left = {ref: refs[ref] for ref in sorted(refs.keys() - set(received))}
         return self._transfer.pack(left, known) if left else None
 
     def clean_up(self, is_over: bool) -> None:
         """The coordinator has all the work. A run that may go on keeps what continues its conversations."""
         cache.forget_run(self._repo, self.run)
-        if not (self.site.logs / "unsaved").exists():  # copies of work that no commit could hold
-            shutil.rmtree(self.site.logs)
+        if not (self.context.logs / "unsaved").exists():  # copies of work that no commit could hold
+            shutil.rmtree(self.context.logs)
         if is_over:
             shutil.rmtree(self._home)
 
@@ -141,13 +145,13 @@ class HostSession:
             if isinstance(assignment.doer, AgentSpec):
                 assignment = replace(assignment, doer=self._own.complete(assignment.doer))
                 warnings = self._try_gateway(client)
-            client = client._replace(secrets=list(self.site.secrets.values))
-            variables = stack.enter_context(variables_of(client, self.site.logs))
-            result = run_attempt(self.site, replace(assignment, env=variables), job, job.on_action)
+            client = client._replace(secrets=list(self.context.secrets.values))
+            variables = stack.enter_context(variables_of(client, self.context.logs))
+            result = run_attempt(self.context, replace(assignment, env=variables), job, job.on_action)
             result.warnings += warnings
             history.conversation = result.reply.conversation
             history.commits.append(result.work.commit)
-        refs = refs_under(self.site.root, saved_ref(self.run, assignment.task, ""))
+        refs = refs_under(self.context.root, saved_ref(self.run, assignment.task, ""))
         saved = self._transfer.pack(refs, [assignment.base]) if refs else None
         return JobResult(result, saved, job.log.with_suffix(".md").read_text("utf-8"))
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from hive.files import replace_text
 from swarm.executors.base import Assignment
 from swarm.workspace.commits import resolve
+from swarm.workspace.context import RunContext
 from swarm.workspace.saving import put_away, save
-from swarm.workspace.site import Site
 from swarm.workspace.workspace import Workspace
 
 
@@ -25,8 +25,8 @@ class WorkspaceHistory:
 
 
 class HostWorkspaces:
-    def __init__(self, site: Site, path: Path, limit: int) -> None:
-        self.site = site
+    def __init__(self, context: RunContext, path: Path, limit: int) -> None:
+        self.context = context
         self.path = path
         self.limit = limit
         self.all: list[WorkspaceHistory] = []  # the most recently used is last
@@ -60,7 +60,9 @@ class HostWorkspaces:
         if not (is_same_task and assignment.earlier in history.commits):
             self._save_work(history, f"{assignment.attempt}-stale")
             history.commits = [assignment.earlier]
-        elif (last := history.commits[-1]) and last != assignment.earlier and resolve(self.site.root, last):
+        elif (
+            (last := history.commits[-1]) and last != assignment.earlier and resolve(self.context.root, last)
+        ):
             assignment = replace(assignment, earlier=last)  # the run stopped before it could take this in
         if not (is_same_task and assignment.conversation == history.conversation):
             assignment = replace(assignment, conversation=None)
@@ -73,10 +75,10 @@ class HostWorkspaces:
         for history in self.all:
             self._save_work(history, name)
         self._store()
-        put_away(self.site, set())
+        put_away(self.context, set())
 
     def _save_work(self, history: WorkspaceHistory, name: str) -> None:
-        workspace = Workspace(self.site, history.number)
+        workspace = Workspace(self.context, history.number)
         if saved := save(workspace, name):
             history.commits.append(saved.commit)
         workspace.release()

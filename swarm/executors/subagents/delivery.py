@@ -8,26 +8,26 @@ from swarm.executors.subagents.snapshot import Snapshot
 from swarm.model.attempt import Report, Work
 from swarm.model.task import Task
 from swarm.workspace import commits
+from swarm.workspace.context import RunContext
 from swarm.workspace.saving import saved_ref
-from swarm.workspace.site import Site
 
 
-def result_of(site: Site, run: str, task: Task, snapshot: Snapshot, summary: str) -> Result:
+def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, summary: str) -> Result:
     result = Result(reply=Reply("finished"), report=Report(summary), outside=snapshot.trespasses)
     if snapshot.leaks:
         result.problem = leak_problem(snapshot.leaks, was_masked=False)
         return result
-    message = site.secrets.mask(commit_message(task.id, task.title, summary))
+    message = context.secrets.mask(commit_message(task.id, task.title, summary))
     commit = commits.commit_tree(
-        site.root, f"{snapshot.after}^{{tree}}", [snapshot.before], message, site.identity
+        context.root, f"{snapshot.after}^{{tree}}", [snapshot.before], message, context.identity
     )
     result.work = Work(commit, saved_ref(run, task.id, task.last.number), message)
-    git(site.root, "update-ref", str(result.work.saved), commit, env=site.identity)
-    inspect_change(site, snapshot.before, result)
+    git(context.root, "update-ref", str(result.work.saved), commit, env=context.identity)
+    inspect_change(context, snapshot.before, result)
     return result
 
 
-def is_same_change(site: Site, work: Work, snapshot: Snapshot) -> bool:
+def is_same_change(context: RunContext, work: Work, snapshot: Snapshot) -> bool:
     """Whether the checkout still has exactly the change that a person was asked about."""
-    asked = commits.new_contents(site.root, f"{work.commit}^", str(work.commit))
-    return not snapshot.leaks and asked == commits.new_contents(site.root, snapshot.before, snapshot.after)
+    asked = commits.new_contents(context.root, f"{work.commit}^", str(work.commit))
+    return not snapshot.leaks and asked == commits.new_contents(context.root, snapshot.before, snapshot.after)

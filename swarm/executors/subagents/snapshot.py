@@ -19,7 +19,7 @@ from swarm.executors.subagents.progress import (
 )
 from swarm.judge.screening import among
 from swarm.workspace import commits
-from swarm.workspace.site import Site
+from swarm.workspace.context import RunContext
 
 ACCEPTED = "refs/worktree/swarm-accepted"  # the last snapshot of this checkout that passed, on its HEAD
 
@@ -33,11 +33,11 @@ class Snapshot(NamedTuple):
     leaks: dict[str, str]  # its own files that hold a secret, with where that is from
 
 
-def take_snapshot(store: Store, site: Site, cell: dict[str, Any], progress: Progress) -> Snapshot:
+def take_snapshot(store: Store, context: RunContext, cell: dict[str, Any], progress: Progress) -> Snapshot:
     """The checkout as it is, but for other agents' half-done edits."""
-    root, paths = site.root, Paths(store.repo)
+    root, paths = context.root, Paths(store.repo)
     head = commits.resolve(root, "HEAD")
-    committed = head or commits.empty_commit(root, site.identity)
+    committed = head or commits.empty_commit(root, context.identity)
     accepted = commits.resolve(root, ACCEPTED)
     settled = accepted if accepted and commits.resolve(root, f"{accepted}^") == head else committed
     began = _head_at_claim(root, cell, progress) or head
@@ -77,7 +77,9 @@ def take_snapshot(store: Store, site: Site, cell: dict[str, Any], progress: Prog
     left_out |= set(among(paths, list(map(paths.normalise, abandoned_files(store))), edits)) - mine
 
     def commit(tree: str) -> str:
-        return commits.commit_tree(root, tree, filter(None, [head]), f"Work on {cell['id']}\n", site.identity)
+        return commits.commit_tree(
+            root, tree, filter(None, [head]), f"Work on {cell['id']}\n", context.identity
+        )
 
     tree = commits.graft(root, settled, checkout, edits.keys() - left_out)
     after = commit(commits.graft(root, tree, committed, withheld) if withheld else tree)

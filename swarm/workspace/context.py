@@ -30,7 +30,7 @@ PORTS_PER_RUN = 1_000
 
 
 @dataclass(frozen=True)
-class Site:
+class RunContext:
     run: str
     root: Path  # the repository that holds the run's commits: the user's, or a cluster host's cache
     common_dir: Path
@@ -76,7 +76,9 @@ def stand_in_identity(repo: Repo) -> dict[str, str]:
 
 
 @contextmanager
-def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = None) -> Iterator[Site]:
+def open_context(
+    repo: Repo, run: str, config: "Config", checkout: Path | None = None
+) -> Iterator[RunContext]:
     """Gather the facts, and hold a block of ports that no other run on this machine has.
 
     On a cluster's host, `repo` is a cache with no files, and `checkout` is the host's own, if any.
@@ -86,7 +88,7 @@ def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = No
     local_files = find_local_files(checkout, config.worktree.copied)
     pool = Pool.of(repo)
     with _port_block() as first_port, pool.in_use(int(config.worktree.max_gb * 10**9)):
-        site = Site(
+        context = RunContext(
             run=run,
             root=repo.root,
             common_dir=repo.common_dir,
@@ -101,10 +103,10 @@ def open_site(repo: Repo, run: str, config: "Config", checkout: Path | None = No
             gate_seconds=config.gate_timeout,
             first_port=first_port,
         )
-        private_folder(site.logs.parent)
-        private_folder(site.logs)
+        private_folder(context.logs.parent)
+        private_folder(context.logs)
         remember_env_files(repo, local_files)
-        yield site
+        yield context
 
 
 @contextmanager
