@@ -126,10 +126,11 @@ def strings(value: object) -> list[str]:
     return [item for item in items(value) if isinstance(item, str)]
 
 
-def install_input(path: Path) -> str:
+def install_input(path: Path, *, is_top: bool = False) -> str:
     """What an install reads in the file. A new script or linter setting is no reason to install again."""
     if path.name == "package.json" and (manifest := load(path)):
-        return repr({key: value for key, value in manifest.items() if _NODE_KEYS.fullmatch(key)})
+        unread = "version" if is_top else ""  # no package depends on the top one
+        return repr({key: manifest[key] for key in manifest if _NODE_KEYS.fullmatch(key) and key != unread})
     if path.name == "pyproject.toml" and (manifest := load(path)):
         tools = ("uv", "poetry", "pdm", "hatch", "flit", "setuptools", "setuptools_scm", "maturin")
         tables = [table(manifest, name) for name in ("project", "dependency-groups", "build-system")]

@@ -81,8 +81,12 @@ class Project:
 
     def changed_inputs(self) -> list[str]:
         """Those that differ from the user's."""
+
+        def read(root: Path, path: str) -> str:
+            return install_input(root / path, is_top=Path(path).parent == Path(self.folder))
+
         tree, checkout = self.context.tree, self.context.checkout
-        return [path for path in self.inputs if install_input(tree / path) != install_input(checkout / path)]
+        return [path for path in self.inputs if read(tree, path) != read(checkout, path)]
 
     def provide(self) -> bool:
         """Fill its empty places. Returns whether the package manager did so."""

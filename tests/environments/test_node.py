@@ -80,6 +80,10 @@ def test_a_failed_install_falls_back_to_a_copy_only_if_the_manifests_are_the_use
     assert "a copy of your packages" in bench.notes[0]
     assert bench.sh(VERSION) == "1.0.0"
 
+    bench.commit("npm pkg set version=2.0.0")
+    bench.reset()
+    assert bench.sh(VERSION) == "1.0.0"
+
     bench.commit(f"npm pkg set dependencies.extra=file:{tarball(tmp_path, 'extra')}")
     with pytest.raises(SetupFailed, match=r"package-lock\.json does not match"):
         bench.reset()
