@@ -154,6 +154,7 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
             ),
         ],
         "earlier": told,
+        "base": record.run.base[:10],
         "is_later_round": bool(task.reads and any(each.at == task.reads.since for each in earlier)),
     }
 
