@@ -90,9 +90,7 @@ def swarm_status(summary: Result) -> str:
     verdict = f", {summary['verification']}" if status == "completed" and summary["epic_id"] else ""
     goal = re.sub(r"(?<![.?!])$", ".", one_line(summary["goal"]))
     where = f" Branch {summary['branch']}." if summary["branch"] else ""
-    lines.append(
-        f"Run {summary['run']} {status}{verdict}: {goal}{where} Cost {cost(summary)}."
-    )
+    lines.append(f"Run {summary['run']} {status}{verdict}: {goal}{where} Cost {cost(summary)}.")
     if "landed" in summary:
         lines.append(f"Landed: {summary['landed']}")
     return "\n".join(lines + [summary[key] for key in ("reason", "next") if key in summary])
