@@ -7,7 +7,8 @@ from hive.tool import Result, tool
 from hive.tools import hive_update
 from swarm.api.summary import paged, summarise
 from swarm.model.events import Steered
-from swarm.model.task import Brief, Task
+from swarm.model.lifecycle import SETTLED
+from swarm.model.task import PLANNED, Brief, Task
 from swarm.model.workflow import Plan
 from swarm.planning.decompose import MAX_TASK
 from swarm.records import cells
@@ -35,22 +36,40 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
         Router(load_config(record.repo), record.run.agent), record.run.workflow, record.run.cluster
     )
     with sole_runner(record), record.editing():
-        run, root = record.run, record.repo.root
-        tip = resolve(root, f"refs/heads/{run.branch if run.epic_id else run.base_branch}")
-        if tip and tip != run.head and is_ancestor(root, run.head, tip):  # the person has committed since
-            run.base, run.head = run.base if run.epic_id else tip, tip
-            for gate in run.gates:
-                gate.forget()
+        run = record.run
+        _take_later_commits(record)
         if run.epic_id and is_closed(record.store, run.epic_id):
             hive_update(record.session, run.epic_id, status="open")
+        for task in record.tasks.values():
+            is_replaced = task.cause == PLANNED and run.workflow.find(Plan)
+            if task.kind == "plan" and task.status not in SETTLED:  # or two planners would each plan it all
+                record.skip(task)
+            elif task.status == "failed" and task.kind == "change" and task.attempts and not is_replaced:
+                record.retry(task)
         record.reopen()
-        run.revisions, run.rounds_from = [*run.revisions, text], len(record.tasks)
-        run.batch, run.batch_base = max(task.batch for task in record.tasks.values()) + 1, run.head
+        run.revisions, run.rounds_from, run.answer = [*run.revisions, text], len(record.tasks), ""
+        run.batch = max((task.batch for task in record.tasks.values()), default=0) + 1
+        run.batch_base = run.head
         record.emit(Steered(person=person, action="revised", title=f"run {run.id}", words=text))
         task = Task(title=text.strip().splitlines()[0], brief=Brief(description=text), batch=run.batch)
         if run.workflow.find(Plan):
             task.kind, task.step, task.title = "plan", "revise", "the plan for the revision"
         cells.add_task(record, task)
+
+
+def _take_later_commits(record: Record) -> None:
+    """Go on from what the person has committed since: on the run's branch, or else on their own."""
+    run, root = record.run, record.repo.root
+    for branch in filter(None, [run.branch, run.landed] if run.epic_id else [run.base_branch]):
+        tip = resolve(root, f"refs/heads/{branch}")
+        if tip and tip != run.head and is_ancestor(root, run.head, tip):
+            run.head = tip
+            if branch == run.branch:
+                run.landed = None
+            else:
+                run.base = tip
+            for gate in run.gates:
+                gate.forget()
 
 
 @tool("work revise", "coordinator", slow=True, positional=("text",))

@@ -7,7 +7,7 @@ from hive.errors import Refusal, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from hive.tools import owner_of, resolve_id
+from hive.tools import hive_close, owner_of, resolve_id
 from mail.tools import swarmmail_send
 from swarm.model.events import Steered
 from swarm.model.task import Task
@@ -139,7 +139,10 @@ def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
     require_text("text", text, MAX_TEXT, blank=True)
     waiting = ("failed", "blocked", "awaiting_approval", "pending")
     with _steering(session, subtask, "skip", *waiting) as (record, found, result):
+        is_disputed = found.question and found.question.about == "dispute"
         record.skip(found)
+        if is_disputed:
+            hive_close(record.session, found.id, f"{session.name} accepted the code as it is.")
         record.warn(f"{session.name} skipped {found.id} ({found.title}). {text}".strip())
     return result
 

@@ -81,6 +81,7 @@ class Outcomes:
     def delivered(self, attempt: Attempt, screening: Screening) -> None:
         """A worker has finished. Decide whether its change may join the merge queue."""
         state, task = self.state, self.state.tasks[attempt.task]
+        _keep_remaining(task)
         if self._has_more_to_do(attempt):
             self._go_on(attempt, screening.problem)
         elif screening.problem:
@@ -263,6 +264,15 @@ class Outcomes:
         if in_a_row % MAX_LOST_HOSTS == 0:
             said = f"{in_a_row} hosts in a row were lost under it. It may exhaust their memory."
             self.state.move(task, "blocked", Question("host", f"{said} You can `retry` or `skip`."))
+
+
+def _keep_remaining(task: Task) -> None:
+    """A worker that was sent back for something else reports only on that."""
+    report = task.last.report
+    if len(task.attempts) > 1 and task.last.agent and not report.remaining:
+        before = task.attempts[-2]
+        if before.has_failed and before.report.remaining and before.report.status != "failed":
+            report.handoff["remaining"] = before.report.remaining
 
 
 def _progress(attempt: Attempt) -> object:

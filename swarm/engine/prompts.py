@@ -1,7 +1,7 @@
 """What each agent is told about its run. The wording is in `swarm/prompts/`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hive.errors import Refusal
@@ -11,7 +11,7 @@ from hive.tools import hive_show
 from swarm.judge.evidence import describe_evidence
 from swarm.model import result
 from swarm.model.attempt import HANDOFF
-from swarm.model.task import Task
+from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
 from swarm.prompts import render, section
 from swarm.records.record import Record
@@ -75,13 +75,18 @@ def follow_up(record: Record, task: Task, mail: str = "") -> str:
         feedback = re.sub(pattern, replacement, feedback)
     if task.work.commit and not task.brief.command:
         feedback = f"Your earlier changes are in the folder, on top of all that has merged since.\n{feedback}"
-    planners = [words for each in record.tasks.values() if each.kind == "plan" for words in each.guidance]
+    # A fix may touch anyone's work, and a skipped subtask may have been replaced by this one.
+    others = [
+        each
+        for each in record.tasks.values()
+        if each is not task and (each.kind == "plan" or each.status == "skipped" or task.step != "build")
+    ]
     return render(
         record.repo,
         "follow_up",
         **_identity(record, task),
         last_turn=feedback + newline + details,
-        guidance=[*planners, *task.guidance],
+        guidance=[*_guidance(others), *task.guidance],
         mail=mail,
         subjects=recent_subjects(record.repo.root, record.run.base)[:3],
     )
@@ -108,20 +113,21 @@ def planners_context(record: Record, task: Task) -> str:
         f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False
     ]
     if task.step != "plan":
-        merged = list(map(_delivered, record.with_status("merged", "done")))
-        failed, pending = record.with_status("failed"), record.with_status("pending")
+        failed = record.with_status("failed")
+        pending = [each for each in record.with_status("pending") if each.cause == PLANNED]
         earlier = render(
             record.repo,
             "replan",
             revision=task.brief.description,
-            merged=merged or ([f"Nothing. You answered: {run.answer}"] if run.answer else []),
+            conversation=_conversation(record, task),
+            merged=list(map(_delivered, record.with_status("merged", "done"))),
             remaining=result.remaining(record),
             trouble=[f"{_planned(each)}\n  Then: {each.feedback[:2000]}" for each in failed],
             unstarted=list(map(_planned, pending)),
             acceptance=run.acceptance,
         )
         parts.append(earlier)
-    parts += [f"From the person who runs this: {words}" for words in _guidance(record)]
+    parts += [f"From the person who runs this: {words}" for words in _guidance(record.tasks.values())]
     return "\n\n".join(filter(None, parts))
 
 
@@ -143,7 +149,7 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
         "checks": list(task.checks),
         "criteria": list(task.criteria),
         "goal": _goal(record),
-        "guidance": [*record.run.revisions, *_guidance(record)],
+        "guidance": [*record.run.revisions, *_guidance(record.tasks.values())],
         "evidence": describe_evidence(record.run.gates, record.run.evidence),
         "risks": [
             *result.risks(record),
@@ -167,10 +173,19 @@ def _goal(record: Record) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, [record.run.goal, record.run.description])))
 
 
-def _guidance(record: Record) -> list[str]:
-    return [
-        words.replace("You asked:", "Asked:", 1) for task in record.tasks.values() for words in task.guidance
-    ]
+def _guidance(tasks: Iterable[Task]) -> list[str]:
+    return [words.replace("You asked:", "Asked:", 1) for task in tasks for words in task.guidance]
+
+
+def _conversation(record: Record, now: Task) -> list[str]:
+    """Earlier revisions, and what the planner answered."""
+    said = []
+    for task in record.tasks.values():
+        if task is not now and task.step == "revise":
+            said.append(f"The person asked: {task.brief.description}")
+        if task.report.answer:
+            said.append(f"You answered: {task.report.answer}")
+    return said
 
 
 def _all_needs(record: Record, task: Task) -> list[Task]:

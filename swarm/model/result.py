@@ -22,6 +22,12 @@ class Assessment(NamedTuple):
         return [finding for finding in self.findings if finding.severity == "blocking"]
 
     @property
+    def unfixed(self) -> list[Finding]:
+        """The blocking findings in files that its fix left alone."""
+        changed = ["", *self.fix.work.changed] if self.fix and self.fix.status == "merged" else []
+        return [finding for finding in self.blocking if finding.file not in changed]
+
+    @property
     def unmet(self) -> list[tuple[str, Verdict]]:
         return [each for reader in self.readers for each in _verdicts(reader) if each[1].verdict == "unmet"]
 
@@ -96,10 +102,10 @@ def open_findings(state: RunState) -> list[Finding]:
     """Minor ones, and blocking ones that were neither fixed nor withdrawn by a later review."""
     rounds = assessments(state)
     found = [finding for each in rounds for finding in each.findings if finding.severity == "minor"]
-    if rounds:  # nobody has read its fix, so a file that it left alone still has its fault
-        fix = rounds[-1].fix
-        changed = ["", *fix.work.changed] if fix and fix.status == "merged" else []
-        found += [finding for finding in rounds[-1].blocking if finding.file not in changed]
+    for position, each in enumerate(rounds, 1):
+        fix, what = each.fix, each.readers[0].checks[0]
+        if (fix and fix.status == "skipped") or not any(later.checked(what) for later in rounds[position:]):
+            found += each.unfixed
     return [finding for position, finding in enumerate(found) if finding not in found[:position]]
 
 
@@ -113,7 +119,10 @@ def _met(state: RunState) -> set[str]:
 
 
 def _is_done(state: RunState) -> str:
-    return f"The task is done: {[state.run.goal, *state.run.revisions][-1]}"[:2000]
+    revisions = [task for task in state.tasks.values() if task.step == "revise"]
+    questions = {task.brief.description for task in revisions if task.report.answer}
+    asked = [state.run.goal, *(words for words in state.run.revisions if words not in questions)]
+    return "The task is done: " + " And then: ".join(words[:2000] for words in asked)
 
 
 def _is_there(task: Task) -> str:

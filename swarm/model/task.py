@@ -98,6 +98,10 @@ class Task:
         return "planner" if self.kind == "plan" else "reviewer"
 
     @property
+    def answers_a_review(self) -> bool:
+        return self.step in ("review fix", "acceptance fix")
+
+    @property
     def last(self) -> Attempt:
         return self.attempts[-1]
 

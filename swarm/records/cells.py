@@ -94,12 +94,14 @@ def _replace_cells(record: Record, cells: list[NewSubtask]) -> list[str]:
     for id, each in zip(ids, cells, strict=True):
         if each.dependencies:
             hive_update(session, id, add_depends_on=[ids[at] for at in each.dependencies])
-    replaced = [task for task in record.with_status("pending", "failed") if task.cause]
+    replaced = [task for task in record.with_status("pending", "failed") if task.cause == PLANNED]
     for task in replaced:
         record.skip(task)
         hive_close(session, task.id, "A new plan replaced it.")
     for task in record.with_status("pending"):  # someone's own cell, which now waits for the new ones
-        task.needs += ids if any(each.id in task.needs for each in replaced) else []
+        if any(each.id in task.needs for each in replaced):
+            task.needs += ids
+            hive_update(session, task.id, add_depends_on=ids)  # from which its needs are read again
     return ids
 
 

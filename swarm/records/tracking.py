@@ -148,7 +148,7 @@ def _release_files(session: Session, task: Task) -> None:
 def _hand_off(state: RunState, session: Session, task: Task) -> None:
     """What a worker says about a finding that it leaves as it is could give away a security hole."""
     notes = {key: list(map(for_hive, lines)) for key, lines in task.report.handoff.items()}
-    if notes and task.step != "review fix":
+    if notes and not task.answers_a_review:
         hive_handoff(_as(session, task.last.worker) if state.run.hosted else session, task.id, **notes)
 
 
@@ -159,7 +159,7 @@ def _close(state: RunState, session: Session, task: Task) -> None:
     if not task.attempts or is_unconfirmed or (task.report.remaining and result.remaining(state, task)):
         return
     closer = _as(session, task.last.worker) if run.hosted else session
-    summary = "" if task.step == "review fix" else task.report.summary
+    summary = "" if task.answers_a_review else task.report.summary
     if run.hosted:
         how = ""
     elif task.status == "merged":

@@ -22,8 +22,10 @@ def review(step: Review, state: RunState) -> Decision | None:
     this_batch = [each for each in reviews if each.readers[0].batch == run.batch]
     # A worker's denial is never the last word, so it gets a reading even when the rounds are used up.
     is_disputed = bool(last and last is rounds[-1] and last.was_declined)
-    has_news = run.head != (last.at if last else run.base)
-    if not _has_reviewers(state) or not (is_disputed or (has_news and len(this_batch) < step.rounds)):
+    # A denial beside a fix gets only one more, or fixes could go on for ever.
+    most = step.rounds + bool(last and last.unfixed and last.fix and last.fix.report.handoff.get("rejected"))
+    has_news = run.head not in (last and last.at, run.batch_base or run.base)
+    if not _has_reviewers(state) or not (is_disputed or (has_news and len(this_batch) < most)):
         return None
 
     since = (this_batch[-1].at if this_batch else run.batch_base) or run.base
@@ -49,7 +51,8 @@ def verify(step: Verify, state: RunState) -> Decision | None:
     if decision := _follow_up(state, rounds):
         return decision
     last = next((each for each in reversed(rounds) if each.checked("acceptance")), None)
-    is_current = last and last.at == state.run.head and last.readers[0].batch == state.run.batch
+    latest = max((task.batch for task in state.subtasks.values()), default=0)
+    is_current = last and last.at == state.run.head and last.readers[0].batch >= latest
     if (is_current and not (last and last.was_declined)) or not (
         _is_wanted(step, state) and _has_reviewers(state)
     ):

@@ -47,6 +47,13 @@ def test_a_worker_that_always_has_more_to_do_is_stopped(bench):
     assert len(bench.prompts("worker")) == 6
 
 
+def test_mending_a_rejected_change_does_not_drop_what_remains(bench):
+    partial = report("partial", remaining=["the rest"])
+    bench.agent(f"[ -e a ] || touch a stray; says 'outside your own' && rm stray && {report()} || {partial}")
+    done = bench.run(step("a", files=["a"]), **GATE)
+    assert (done["verification"], done.get("remaining")) == ("unverified", ["a: the rest"])
+
+
 def test_a_later_attempt_does_not_replace_the_story_of_the_work(bench, project, session):
     first = report(summary="Added the feature.", subject="Add it", decided=["no cache"])
     tidied = report(summary="Removed a scratch file.", subject="Remove a scratch file")

@@ -4,9 +4,13 @@ import pytest
 
 from hive.tools import hive_show
 from swarm.tools import swarm_answer, swarm_skip
-from tests.swarm.bench import NO_FINDINGS, OWN_FILE, finding, kinds, report, states, step, verdicts
+from tests.swarm.bench import NO_FINDINGS, OWN_FILE, answer, finding, kinds, report, states, step, verdicts
 
 DENIES = report("no_change", summary="It is checked upstream.")
+LATE_FINDING = (
+    f"if says 'the verifier'; then {NO_FINDINGS}; elif says 'made a fix'; "
+    f"then {finding('HOLE', file='b')}; else {finding('more')}; fi"
+)
 
 
 def test_a_finding_gets_a_fix_and_the_next_round_reads_only_that(bench):
@@ -61,6 +65,7 @@ def test_a_finding_that_the_person_accepts_is_listed_and_stays_out_of_the_hive(
     assert (done["status"], done["findings"][0]["problem"]) == ("completed", "HOLE in the login")
     cells = str([hive_show(session, each["id"]) for each in done["subtasks"]])
     assert ("HOLE" in cells, "upstream" in cells) == (False, False)
+    assert hive_show(session, done["epic_id"])["status"] == "closed"
 
 
 def test_a_reviewer_may_withdraw_a_finding(bench):
@@ -118,3 +123,22 @@ def test_a_reviewer_is_never_a_weaker_model_than_the_author(bench):
     )
     bench.run(step("a", category="deep"))
     assert [name for role in ("worker", "reviewer") for name, _ in bench.turns(role)] == ["large", "large"]
+
+
+def test_a_finding_that_the_last_fix_passes_over_is_listed(bench):
+    bench.agent("echo more >> a", reviewer=LATE_FINDING)
+    assert [each["problem"] for each in bench.run(step("a")).get("findings", ())] == ["HOLE"]
+
+
+def test_a_finding_that_the_last_fix_rejects_is_read_again(bench):
+    bench.agent(f"echo more >> a; {report(rejected=['b is fine'])}", reviewer=LATE_FINDING)
+    assert "A reviewer insists" in bench.run(step("a"))["subtasks"][-1].get("question", "")
+
+
+def test_a_finding_stays_out_of_the_hive_when_a_criterion_is_unmet_too(bench, session):
+    both = answer(findings=[{"file": "b", "problem": "HOLE"}], criteria=[{"verdict": "unmet"}])
+    bench.agent(
+        f"echo more >> a; says HOLE && {report(summary='Left the HOLE.', rejected=['the HOLE'])} || true",
+        reviewer=f"says 'made a fix' && {NO_FINDINGS} || {both}",
+    )
+    assert "HOLE" not in str(hive_show(session, bench.run(step("a"))["subtasks"][1]["id"]))
