@@ -36,9 +36,12 @@ def check_overrides(repo: Repo) -> None:
     from jinja2 import TemplateSyntaxError
 
     for path in (_path_of(repo, each.stem) for each in _BUILT_IN.glob("*.md")):
+        if path.parent == _BUILT_IN:
+            continue
+        if not (source := read_text(path, MAX_TEMPLATE_BYTES)).strip():
+            raise Refusal("invalid", f"The prompt {path} is empty. Write it, or delete it.")
         try:
-            if path.parent != _BUILT_IN:
-                _compiled(read_text(path, MAX_TEMPLATE_BYTES))
+            _compiled(source)
         except TemplateSyntaxError as error:
             raise Refusal(
                 "invalid", f"{path}, line {error.lineno}: {error.message} Fix it, or delete it."

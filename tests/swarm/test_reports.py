@@ -265,3 +265,7 @@ def test_a_project_overrides_a_prompt(bench, project):
     project.commit({".swarm/prompts/worker.md": "One\n{% if %}"})
     with pytest.raises(Refusal, match=r"worker\.md, line 2"):
         bench.run(step("a"))
+
+    project.commit({".swarm/prompts/worker.md": "\n"})
+    with pytest.raises(Refusal, match="is empty"):
+        bench.run(step("a"))
