@@ -89,3 +89,16 @@ def test_a_persons_cell_waits_for_what_replaces_its_dependency(bench, session):
     process.wait(60)
     assert states(bench.status()) == [("skipped", 1), *[("merged", 1)] * 3]
     assert "theirs (" not in bench.prompts("planner")[0]
+
+
+def test_in_a_hive_a_revision_may_ask_and_its_plan_needs_approval(bench, session):
+    asks = report("blocked", reason="Which?")
+    bench.agent(
+        "touch $SWARM_TITLE", planner=f"if says TOML; then {B}; elif says SLASH; then {asks}; else {A}; fi"
+    )
+    bench.run(task="Write a", pattern="hive", **GATE)
+    bench.command("approve")
+    swarm_answer(session, bench.command("revise", "Accept a SLASH", code=1)["run"], "Use TOML")
+    assert bench.resume()["status"] == "awaiting_approval"
+    done = bench.command("approve")
+    assert (done["verification"], states(done)) == ("verified", [("merged", 1)] * 2)
