@@ -28,34 +28,46 @@ STEPS = [
 ]
 
 
+def wait_for_events(project, runner, more):
+    with open_session(project.root) as session:
+        db, query = session.store.db, "SELECT count(*) FROM run_events"
+        wanted = db.execute(query).fetchone()[0] + more
+        wait_until(lambda: runner.poll() is not None or db.execute(query).fetchone()[0] >= wanted, 300)
+
+
 def crash_and_resume(bench, chance, kills):
-    """Run the plan, killing up to `kills` of its runners, and check the end. Returns how many were killed."""
+    """Run the plan, killing up to `kills` of its runners, and check the end.
+
+    Returns how many subtasks had merged at each kill.
+    """
     project = bench.project
     expected = project.git("rev-parse", f"{bench.run(*STEPS, gates=[GATE])['branch']}^{{tree}}")
     with open_session(project.root) as session:
         create_run(session.store, Request(plan_file=bench.plan(*STEPS), gates=[GATE]))
-    killed, runs_when_merged = 0, {}
-    while killed < kills and bench.status()["status"] != "completed":
-        told = len(bench.story())
+    killed, runs_when_merged = [], {}
+    while len(killed) < kills and bench.status()["status"] != "completed":
         running = bench.start("resume")
-        wait_until(lambda: running.poll() is not None or len(bench.story()) > told)  # noqa: B023
+        # By events first, so that the kills reach every part of a run on a slow machine too.
+        wait_for_events(project, running, chance.randint(1, 13))
         try:
-            running.wait(chance.uniform(0, 0.5))
+            running.wait(chance.uniform(0, 0.3))
         except subprocess.TimeoutExpired:
-            chance.choice([os.kill, os.killpg])(
-                running.pid, signal.SIGKILL
-            )  # alone, or with its git commands
-            killed += 1
+            kill = chance.choice([os.kill, os.killpg])  # alone, or with its git commands
+            kill(running.pid, signal.SIGKILL)
         running.communicate()
         for subtask in bench.status()["subtasks"]:
             if subtask["status"] == "merged":
                 runs_when_merged.setdefault(subtask["title"], bench.read("ran").count(subtask["title"]))
+        if running.returncode == -signal.SIGKILL:
+            killed.append(len(runs_when_merged))
 
     done = bench.resume()
     assert done["status"] == "completed", done
     assert project.git("rev-parse", f"{done['branch']}^{{tree}}") == expected
     assert project.git("rev-list", "--count", f"main..{done['branch']}") == str(len(STEPS))
-    assert runs_when_merged.items() <= Counter(bench.read("ran").split()).items()
+    runs = Counter(bench.read("ran").split())
+    assert len(runs) == len(STEPS), runs
+    assert runs_when_merged.items() <= runs.items(), (runs_when_merged, runs, bench.story())
     assert len(project.git("worktree", "list").splitlines()) == 1
     with open_session(project.root) as session:
         assert {cell["status"] for cell in children_of(session.store, done["epic_id"])} == {"closed"}
@@ -63,17 +75,22 @@ def crash_and_resume(bench, chance, kills):
 
 
 def main(wanted):
-    killed = runs = 0
-    while killed < wanted:
+    killed, runs = [], 0
+    while len(killed) < wanted:
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            os.environ.update(HOME=name, OUT=name, XDG_STATE_HOME=name, XDG_CONFIG_HOME=name)
-            (folder / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
-            project = Project.create(folder / "project")
+            home, out = Path(name, "home"), Path(name, "out")  # the sandbox keeps workers out of a home
+            for folder in (home, out):
+                folder.mkdir()
+            os.environ.update(
+                dict.fromkeys(["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"], str(home)), OUT=str(out)
+            )
+            (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+            project = Project.create(Path(name, "project"))
             project.commit({"README.md": ""})
-            killed += crash_and_resume(Bench(project, folder), random.Random(runs), kills=20)
+            killed += crash_and_resume(Bench(project, out), random.Random(runs), kills=20)
         runs += 1
-        print(f"{killed} kills in {runs} runs, each ending as an undisturbed one", flush=True)
+        print(f"{len(killed)} kills in {runs} runs, each ending as an undisturbed one", flush=True)
+    print("Kills by the number of merged subtasks:", dict(sorted(Counter(killed).items())))
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def test_conflict_markers_do_not_land_after_a_kill(bench):
 
 
 def test_a_run_killed_at_random_moments_ends_as_an_undisturbed_one(bench):
-    assert crash_and_resume(bench, random.Random(7), kills=6) >= 1
+    assert crash_and_resume(bench, random.Random(7), kills=6)
 
 
 def test_resuming_a_completed_run_tells_nothing_again_and_keeps_later_commits(bench, project):
