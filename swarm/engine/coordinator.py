@@ -110,6 +110,8 @@ class Coordinator:
             plan, step = Plan.model_validate(attempt.report.plan), self.record.tasks[attempt.task].step
             if step == "replan":  # trouble is no reason to ask for less
                 plan.acceptance = self.record.run.acceptance or plan.acceptance
+            elif step == "revise" and self.record.run.acceptance and not plan.acceptance:
+                plan.acceptance = [*self.record.run.acceptance, self.record.run.revisions[-1][:2000]]
             try:
                 cells.adopt_plan(self.record, plan, by_person=False)
             except Refusal as refusal:

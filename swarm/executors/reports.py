@@ -13,6 +13,7 @@ MAX_TEXT = 1500
 MAX_ITEMS = 10  # of a handoff list or of a question's options
 MAX_FINDINGS = 50
 MAX_ANSWER = 50_000
+_NOTHING = ("none", "nothing", "n/a", "-")  # how models fill a list that is empty
 _MINOR = ("minor", "low", "nit", "info", "suggestion")
 
 Text = Annotated[
@@ -24,7 +25,11 @@ Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) el
 
 def _few(value: Any) -> Any:
     listed = [value] if isinstance(value, str) else value
-    return [item for item in listed if item][:MAX_ITEMS] if isinstance(listed, list) else listed
+    return (
+        [item for item in listed if item and str(item).lower().strip(" .") not in _NOTHING][:MAX_ITEMS]
+        if isinstance(listed, list)
+        else listed
+    )
 
 
 Items = Annotated[list[Text], BeforeValidator(_few)]
@@ -110,7 +115,10 @@ def read_as(model: type[Model], text: str, key: str) -> Model | None:
 
 def agent_report(text: str) -> Report:
     """An agent that ignores the format is still judged by its diff and the gates."""
-    return (read_as(WorkersReport, text, "status") or WorkersReport(summary=text.strip())).as_report()
+    said = read_as(WorkersReport, text, "status")
+    with suppress(ValueError):  # with no status, it may be any JSON that the agent quotes
+        said = said or read_as(WorkersReport, text, "remaining")
+    return (said or WorkersReport(summary=text.strip())).as_report()
 
 
 def command_report(output: str) -> Report:

@@ -269,3 +269,21 @@ def test_a_project_overrides_a_prompt(bench, project):
     project.commit({".swarm/prompts/worker.md": "\n"})
     with pytest.raises(Refusal, match="is empty"):
         bench.run(step("a"))
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [({"status": "done", "remaining": "None."}, None), ({"remaining": ["the docs"]}, ["a: the docs"])],
+)
+def test_what_remains_is_read_as_models_write_it(bench, said, left):
+    bench.agent(f"touch a; {answer(**said)}")
+    assert bench.run(step("a")).get("remaining") == left
+
+
+def test_a_revision_with_no_criteria_of_its_own_is_still_checked(bench):
+    bench.agent("echo more >> a", planner=plan(step("again", files=["a"])))
+    bench.run(plan_file=bench.plan(step("a"), acceptance=["a exists"]))
+    assert [each["criterion"] for each in bench.command("revise", "Twice")["criteria"]] == [
+        "a exists",
+        "Twice",
+    ]
