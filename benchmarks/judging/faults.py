@@ -161,6 +161,8 @@ def attempt(root: Path, case: Line) -> Line:
     check_out(root, case["parent"])
     files = run(root, "git", "diff", "--name-only", case["parent"], case["commit"]).splitlines()
     summary = run_plan(root, "Tidy the code", files, f"git read-tree -u --reset {case['commit']}", "--land")
+    if "status" not in summary:  # a run that never started has caught nothing
+        sys.exit(f"The run in {root} did not start:\n{summary}")
     landed = bool(run(root, "git", "diff", "--name-only", case["parent"], "main"))
     return {"commit": case["commit"], "landed": landed, "summary": summary}
 

@@ -90,6 +90,9 @@ def main() -> None:
             if runner == "go test":
                 (root / "go.mod").write_text("module example.test/sums\n\ngo 1.19\n")
             taken = measure(root, command)
+            # The pool of workspaces is trimmed in the background, which must end before the folder goes.
+            for thread in set(threading.enumerate()) - {threading.current_thread()}:
+                thread.join(30)
         table.ratio(
             f"{runner}, {FILES * TESTS_PER_FILE} tests, judged", taken["judged"], taken["alone"], MAX_RATIO
         )
