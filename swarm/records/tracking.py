@@ -15,7 +15,7 @@ from hive.tools import (
     hive_update,
     owner_of,
 )
-from mail.tools import release_exactly, reserve_exactly, retire, swarmmail_release
+from mail.tools import pass_on, release_exactly, reserve_exactly, retire, swarmmail_release
 from swarm.model import events, result
 from swarm.model.lifecycle import ACTIVE, DELIVERED, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
@@ -88,6 +88,8 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
 
 def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
     if before == "running":
+        if task.status == "merging":
+            pass_on(session, task.last.worker, task.held)
         retire(session.store, task.last.worker)
     if before == "merging" and task.held:
         release_exactly(session, task.held)

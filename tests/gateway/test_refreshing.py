@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from mail.reservations.queue import Line
 from tests.agents.test_runs import DONE, configure, plan_of, run
 from tests.support.model_server import Call, Shell
 from tests.support.project import SWARM, Project
-from tests.swarm.bench import states, step, until_file, until_merged
+from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 from tests.swarm.conftest import bench
 
 __all__ = ["bench"]
@@ -41,6 +42,15 @@ def test_it_gets_merged_work_and_keeps_its_own(bench, project, habit):
         "shared",
     ]
     assert "in shared, added, gone." in json.loads(bench.read("reply"))["workspace"]
+
+
+def test_a_worker_that_waits_in_line_gets_the_file_only_once_the_holder_has_merged(bench, session):
+    second = step("Second", f"{RESERVE}; echo second >>shared", ["mine"])
+    runner = bench.start("ultrawork", "--plan", bench.plan(first(), second), "--gate", "true")
+    wait_until(lambda: Line(session.store).waiters)
+    (bench.out / "started").touch()
+    done = json.loads(runner.communicate()[0])
+    assert states(done) == [("merged", 1), ("merged", 1)] and bench.show(done, "shared") == "first\nsecond"
 
 
 def test_its_git_shows_only_its_own_changes_and_keeps_its_stash(bench):
