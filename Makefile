@@ -10,7 +10,7 @@ docs: .venv/installed
 	$(BIN)/python docs/reference.py
 
 test: .venv/ready clients
-	$(BIN)/pytest -n 3 --dist worksteal -q
+	$(BIN)/pytest -n 4 --dist worksteal -q
 
 bench: .venv/ready
 	$(BIN)/python -m benchmarks $(ONLY)

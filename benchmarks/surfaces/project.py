@@ -128,4 +128,7 @@ class Project:
 
     @cached_property
     def completed_run(self) -> str:
+        return self.finish_run()
+
+    def finish_run(self) -> str:
         return json.loads(run(self.root, SWARM, "orchestrate", "swarm", "Write notes", "--json"))["run"]

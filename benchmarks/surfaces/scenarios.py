@@ -222,6 +222,7 @@ SWARM = {
     "swarm_validate_decomposition": lambda p: {"response": json.dumps(p.plan())},
     "swarm_run": launching(lambda p: {"plan": p.short_plan()}),
     "swarm_resume": launching(lambda p: {"run": p.new_run(p.short_plan())}),
+    "swarm_revise": launching(lambda p: {"run": p.finish_run(), "text": "Write more notes"}),
     **dict.fromkeys(("swarm_status", "swarm_plan", "swarm_cancel"), stopped),
     "swarm_runs": nothing,
     **dict.fromkeys(("swarm_answer", "swarm_retry", "swarm_skip"), steering(text="Use the other table")),
