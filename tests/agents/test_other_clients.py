@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -149,7 +150,9 @@ def test_a_providers_fault_is_not_taken_for_an_answer(model, home, turn, monkeyp
     reply = turn(name, "Job", role="planner")
     assert (reply.ending, reply.text, reply.usage) == ("provider_fault", "", Usage(0, 0)), reply.detail
     assert ("Authentication failed" if name == "copilot" else "Scripted failure") in reply.detail
-    assert (reply.limit is not None) == (name == "kimi")  # Only Kimi passes on Retry-After.
+    # Only Kimi passes on Retry-After. Gemini's own back-off is random, and may cause a pause of some seconds.
+    is_paused_for_long = reply.limit is not None and reply.limit.resets_at > time.time() + 600
+    assert is_paused_for_long == (name == "kimi")
 
 
 def test_aider_without_a_model_or_key_does_not_wait_for_a_login(model, home, turn, monkeypatch):
