@@ -1,7 +1,7 @@
 """Taking a run over from a runner that stopped, however it stopped."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, suppress, suppress
 
 from hive.errors import EXPECTED, as_refusal
 from swarm.processes import reap
@@ -17,7 +17,8 @@ def take_over(record: Record, context: RunContext) -> None:
     if record.attempts or context.pool.leased(context.run):
         reap(context.run)
     move_into_workspaces(context)
-    (context.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink(missing_ok=True)
+    with suppress(FileNotFoundError, NotADirectoryError):  # with reftable, refs/heads is a file
+        (context.common_dir / "refs" / "heads" / f"{record.run.branch}.lock").unlink()
     working = [attempt for attempt in record.attempts if attempt.ended is None]
     saved = {
         attempt.number: save(Workspace(context, attempt.workspace), f"{attempt.number}-left")
