@@ -1,7 +1,7 @@
 """Taking a run over from a runner that stopped, however it stopped."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress, suppress
+from contextlib import contextmanager, suppress
 
 from hive.errors import EXPECTED, as_refusal
 from swarm.processes import reap
