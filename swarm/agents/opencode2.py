@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,15 @@ class Adapter(opencode.Adapter):
                 self._fail(event["error"]["type"], event["error"])
             case _:
                 super().on_event(event)
+
+    def on_exit(self, code: int) -> None:
+        """It may exit before it has printed its error event, and then only its log names the cause."""
+        log = "\n".join(self._said)
+        if not self.finished and (
+            found := re.search(r'Failed to drain Session" cause="AI\.Error: (.*?)\\n', log)
+        ):
+            self.error(found[1], 401 if "AI.Error.Authentication" in log else None)
+        super().on_exit(code)
 
     def _fail(self, name: str, data: Event) -> None:
         message = data["message"]

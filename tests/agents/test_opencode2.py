@@ -92,6 +92,13 @@ def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, fau
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
 
 
+def test_a_provider_fault_is_read_from_the_log_if_its_event_is_lost(model, turn, monkeypatch):
+    monkeypatch.setattr("swarm.agents.opencode2.Adapter._fail", lambda *_: None)
+    model.on("Job", Call("read", path="README.md"), Fail(401))
+    reply = turn("opencode", "Job", role="planner")
+    assert (reply.ending, "Scripted failure" in reply.detail) == ("provider_fault", True), reply.detail
+
+
 @pytest.mark.parametrize("message", ["Slow down", "subscription_sharing_usage_limit_exceeded"])
 def test_a_usage_limit_is_reported_at_once(model, turn, message):
     model.on("", Fail(429, retry_after=3600, message=message))
