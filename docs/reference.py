@@ -72,7 +72,7 @@ def command_sections(context: click.Context) -> Iterator[str]:
 
 
 def page() -> str:
-    context = click.Context(root, info_name="swarm", terminal_width=110, max_content_width=110)
+    context = click.Context(root, info_name="swarm", terminal_width=110, **root.context_settings)
     return "\n".join([INTRODUCTION, *tool_rows(), "\n## Commands", *command_sections(context), ""])
 
 
