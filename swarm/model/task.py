@@ -39,6 +39,7 @@ class Brief:
     verify: str | None = None
     command: str | None = None  # does the work, in place of an agent
     changes_tests: bool = False
+    expected_seconds: float | None = None  # how long an attempt is likely to take, going by earlier runs
 
 
 @dataclass
