@@ -28,6 +28,7 @@ def plan_of(record: Record) -> Result:
         text = get_cell(record.store, task.id) if run.unapproved else vars(brief) | {"title": task.title}
         fields = {
             **{key: text[key] for key in ("title", "description", "files")},
+            "shared": brief.shared,
             "dependencies": dependencies,
             "estimated_complexity": brief.complexity,
             "category": brief.category,

@@ -90,7 +90,8 @@ class Coordinator:
 
     def _screen(self, task: Task, result: Result) -> Screening:
         changed = result.work.changed
-        own = in_scope(self.paths, task.held, changed) if task.brief.files else set(changed)
+        scope = [*task.held, *task.brief.shared]
+        own = in_scope(self.paths, scope, changed) if task.brief.scope else set(changed)
         return Screening(
             outside=result.outside if result.outside is not None else sorted(set(changed) - own),
             undoes=[f"keeps {path}, which merged work deleted or moved" for path in result.resurrected],

@@ -118,7 +118,7 @@ class Dispatcher:
             role=task.role,
             title=task.title,
             description=task.brief.description,
-            files=list(task.brief.files),
+            files=task.brief.scope,
             worker=worker,
             doer=None if task.by_hand else agent or task.brief.command,
             workspace=workspace,

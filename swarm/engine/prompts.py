@@ -50,6 +50,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         title=task.title,
         description=description,
         files=brief.files,
+        shared=brief.shared,
         acceptance=run.acceptance,
         instructions=run.workflow.build.instructions,
         standing_orders="".join(standing_orders(record.repo, brief.skills)),

@@ -78,6 +78,7 @@ class Work:
     message: str = ""
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # the paths in which it has met one
+    resolved: list[str] = field(default_factory=list)  # the paths that merged, but not by git alone
     warnings: list[str] = field(default_factory=list)  # for a person, once it merges; each follows "It"
     lines: int = 0  # added and removed
     is_sensitive: bool = False  # it calls for a security review

@@ -33,6 +33,7 @@ class Brief:
     description: str = ""
     notes: str = ""  # for its worker, and never for the hive, which is shared
     files: list[str] = field(default_factory=list)
+    shared: list[str] = field(default_factory=list)  # it only adds to these, as others may at the same time
     complexity: int = 3
     category: str | None = None
     skills: list[str] = field(default_factory=list)
@@ -40,6 +41,11 @@ class Brief:
     command: str | None = None  # does the work, in place of an agent
     changes_tests: bool = False
     expected_seconds: float | None = None  # how long an attempt is likely to take, going by earlier runs
+
+    @property
+    def scope(self) -> list[str]:
+        """What it may change. An empty scope allows any file."""
+        return [*self.files, *self.shared]
 
 
 @dataclass

@@ -41,6 +41,7 @@ class PlannedSubtask(Part):
     title: Title
     description: Text = Field("", description="All that a worker who sees nothing else needs to know.")
     files: Lines = Field([], description="Paths or globs that it may create, change or delete, tests too.")
+    shared: Lines = Field([], description="Files that it only adds to, as others may at the same time.")
     dependencies: Annotated[list[int], BeforeValidator(_as_list)] = Field(
         [], description="0-based indexes of the subtasks that must merge first."
     )

@@ -25,7 +25,9 @@ from swarm.skills import read_skill, skill_files
 MAX_LISTED = 40
 MAX_PAIRS_ADVISED = 20_000
 # Dropping one of these silently would change what runs, and when.
-_LOOK_ALIKES = re.compile(r"dep|after|need|requir|block|path|file|command|cmd")
+_LOOK_ALIKES = re.compile(r"dep|after|need|requir|block|path|file|shar|command|cmd")
+_IN_TURN = "They will run in turn. If both only add to it, list it in `shared`."
+_UNTANGLE = "Make one depend on the other, or merge them. If both only add to it, list it in `shared`."
 
 
 @dataclass
@@ -79,7 +81,7 @@ def check_plan(store: Store, data: Any, *, by_person: bool) -> Checked:
         _check_skills(store, plan, checked)
         if (needs := _check_order(plan, checked)) is not None:
             together = _together(plan, needs)
-            ending = "They will run in turn." if by_person else "Make one depend on the other, or merge them."
+            ending = _IN_TURN if by_person else _UNTANGLE
             overlaps = (f"{said} {ending}" for said in _overlaps(plan, paths, together))
             (checked.warnings if by_person else checked.errors).extend(islice(overlaps, MAX_LISTED))
             if not checked.errors and not all(subtask.run for subtask in plan.subtasks):
@@ -137,13 +139,20 @@ def _check_texts(plan: Plan, paths: Paths, checked: Checked) -> None:
     except Refusal as refusal:
         checked.errors.append(refusal.message)
     for index, subtask in enumerate(plan.subtasks):
-        kept = []
-        for pattern in subtask.files:
-            try:
-                kept.append(paths.in_git(pattern))
-            except Refusal as refusal:
-                checked.errors.append(f"subtasks[{index}].files: {refusal}")
-        subtask.files = list(dict.fromkeys(kept))
+        subtask.shared = _normalised(subtask.shared, paths, f"subtasks[{index}].shared", checked)
+        files = _normalised(subtask.files, paths, f"subtasks[{index}].files", checked)
+        # A planner often lists a shared file among the subtask's files too, which would reserve it.
+        subtask.files = [pattern for pattern in files if pattern not in subtask.shared]
+
+
+def _normalised(patterns: list[str], paths: Paths, where: str, checked: Checked) -> list[str]:
+    kept = []
+    for pattern in patterns:
+        try:
+            kept.append(paths.in_git(pattern))
+        except Refusal as refusal:
+            checked.errors.append(f"{where}: {refusal}")
+    return list(dict.fromkeys(kept))
 
 
 def _check_skills(store: Store, plan: Plan, checked: Checked) -> None:
@@ -204,7 +213,9 @@ def _advice(store: Store, plan: Plan, paths: Paths, together: Callable[[int, int
 
     files = [subtask.files for subtask in plan.subtasks]
     pairs = (pair for pair in combinations(range(len(files)), 2) if together(*pair))
-    unscoped = [f"subtasks[{index}]" for index, listed in enumerate(files) if not listed]
+    unscoped = [
+        f"subtasks[{index}]" for index, each in enumerate(plan.subtasks) if not each.files + each.shared
+    ]
     said = plan_warnings(store, files, list(islice(pairs, MAX_PAIRS_ADVISED)), paths.covers)
     if unscoped and len(files) > 1:
         said.append(

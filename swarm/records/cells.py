@@ -58,6 +58,7 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
         brief = Brief(
             description=each.description,
             files=each.files,
+            shared=each.shared,
             complexity=each.estimated_complexity,
             category=each.category,
             skills=each.skills,
