@@ -1,0 +1,1 @@
+"""Resolving the conflicts in one file that git leaves, where that needs no judgement."""

@@ -1,0 +1,119 @@
+"""What a file's name says about it, and whether a merged text is sound in its format."""
+
+import ast
+import json
+import re
+import tomllib
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+_PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt")
+_PROSE_NAMES = re.compile(r"changelog|changes|news|history|authors|contributors|readme|todo|notice")
+_NOT_PROSE = re.compile(r"requirements|constraints|cmakelists|robots")
+
+
+def is_prose(path: str) -> bool:
+    file = PurePosixPath(path.lower())
+    if file.suffix in _PROSE_SUFFIXES:
+        return not (file.suffix == ".txt" and _NOT_PROSE.search(str(file)))
+    return bool(_PROSE_NAMES.fullmatch(file.name))
+
+
+def is_data(path: str, text: str) -> bool:
+    """Whether it parses to values, so that a merge of it can be checked in full."""
+    return _values(path, text) is not None
+
+
+def is_sound(path: str, base: str, ours: str, theirs: str, merged: str) -> bool:
+    """Whether the merge parses, if both sides do, and means what the two mean together."""
+    if path.endswith((".py", ".pyi")):
+        first, second, names = (_definitions(text) for text in (ours, theirs, merged))
+        return first is None or second is None or (names is not None and names <= first | second)
+    old, one, other, values = (_values(path, text) for text in (base, ours, theirs, merged))
+    if one is None or other is None:
+        return True
+    return values == (one & other) | ((one | other) - (old or set()))
+
+
+def _definitions(text: str) -> Counter[tuple[str, ...]] | None:
+    """How often each function, class and literal key is defined in its scope. None if it does not compile."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text.removeprefix("\ufeff"))
+            compile(tree, "merged", "exec", dont_inherit=True)  # This finds a repeated argument.
+        return Counter(_names_in(tree, ()))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _names_in(node: ast.AST, scope: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and node.name != "_":
+        scope = (*scope, node.name)
+        yield scope
+    elif isinstance(node, ast.Dict):
+        keys = Counter(repr(key.value) for key in node.keys if isinstance(key, ast.Constant))
+        yield from ((*scope, key) for key, count in keys.items() if count > 1)
+    for child in ast.iter_child_nodes(node):
+        yield from _names_in(child, scope)
+
+
+class _Pairs(list[tuple[Any, Any]]):
+    """A table with all its keys, since a parser would keep only the last of two that are equal."""
+
+
+def _values(path: str, text: str) -> set[tuple[object, ...]] | None:
+    """Each value with the keys that lead to it. None if it is no data, or has a fault."""
+    if not (parse := _PARSERS.get(PurePosixPath(path.lower()).suffix)):
+        return None
+    try:
+        return set(_leaves(parse(text.removeprefix("\ufeff")), ()))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _leaves(value: Any, keys: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
+    yield keys
+    if isinstance(value, dict | _Pairs):
+        pairs = list(value.items()) if isinstance(value, dict) else value
+        if len({repr(key) for key, _ in pairs}) < len(pairs):
+            raise ValueError("a key is repeated")
+        for key, item in pairs:
+            yield from _leaves(item, (*keys, repr(key)))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, (*keys, None))
+    else:
+        yield (*keys, type(value), repr(value))
+
+
+def _yaml(text: str) -> Any:
+    """From its events, which leave tags alone and do not expand aliases."""
+    import yaml
+
+    levels: list[list[Any]] = [[]]
+    try:
+        for event in yaml.parse(text, yaml.SafeLoader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                levels.append([])
+            elif isinstance(event, yaml.CollectionEndEvent):
+                items = levels.pop()
+                is_table = isinstance(event, yaml.MappingEndEvent)
+                levels[-1].append(_Pairs(zip(items[::2], items[1::2], strict=True)) if is_table else items)
+            elif isinstance(event, yaml.ScalarEvent):
+                levels[-1].append(event.value)
+            elif isinstance(event, yaml.AliasEvent):
+                levels[-1].append(f"*{event.anchor}")
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from None
+    return levels[0]
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    ".json": lambda text: json.loads(text, object_pairs_hook=_Pairs),
+    ".toml": tomllib.loads,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

@@ -1,0 +1,86 @@
+"""Merging lines that both sides have changed, word by word."""
+
+import re
+from typing import NamedTuple
+
+from swarm.workspace.resolving.edits import Unresolvable, stretches
+
+MAX_TOKENS = 4_000  # Comparing them takes quadratic time.
+# A number or a version, a string and an operator are each one token, so that no merge can invent one.
+_TOKEN = re.compile(
+    r"""(\s*)(\d[\w.]*|\w+|"{3}|'{3}|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-+*/%&|^<>=!~]+|\S|\Z)"""
+)
+_OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
+_JOINERS = (",", "|", "and", "or", "&&", "||")
+
+
+class Token(NamedTuple):
+    space: str  # before it
+    text: str
+
+
+def merge_tokens(base: str, ours: str, theirs: str, *, only_insertions: bool) -> str:
+    old, one, other = sides = [_split(text) for text in (base, ours, theirs)]
+    if max(map(len, sides)) > MAX_TOKENS:
+        raise Unresolvable
+    keys = list(map(_keys, sides))
+    merged: list[Token] = []
+    for stretch in stretches(*keys):
+        was, our_keys, their_keys = (each[part] for each, part in zip(keys, stretch, strict=True))
+        mine, yours = one[stretch.ours], other[stretch.theirs]
+        if was == our_keys == their_keys:  # One side may have wrapped the line.
+            for before, first, second in zip(old[stretch.base], mine, yours, strict=True):
+                merged.append(second if first == before else first)
+        elif was and only_insertions:
+            raise Unresolvable
+        elif their_keys in (was, our_keys):
+            merged += mine
+        elif our_keys == was:
+            merged += yours
+        elif was:
+            raise Unresolvable
+        else:
+            previous = merged[-1].text if merged else ""
+            merged += _both(mine, yours, previous, old[stretch.base.stop].text)
+    return "".join(token.space + token.text for token in merged)
+
+
+def _split(text: str) -> list[Token]:
+    """The last token has no text, and holds the space at the end."""
+    tokens = [Token(*found) for found in _TOKEN.findall(text.rstrip()) if found[1]]
+    return [*tokens, Token(text[len(text.rstrip()) :], "")]
+
+
+def _keys(tokens: list[Token]) -> list[str]:
+    """A line's indentation is part of its first token, unless the line only continues a list."""
+    keys, previous = [], ""
+    for space, text in tokens:
+        starts_line = not previous or "\n" in space
+        continues = previous in (*_OPENING, ",") or text in _CLOSING
+        indentation = "\n" + space.rpartition("\n")[2] if starts_line and not continues else ""
+        keys.append(indentation + text)
+        previous = text
+    return keys
+
+
+def _both(ours: list[Token], theirs: list[Token], previous: str, following: str) -> list[Token]:
+    """Two insertions at one point go together only as items of a list, or as whole lines."""
+    if not (_is_balanced(ours) and _is_balanced(theirs)):
+        raise Unresolvable
+    if ours[0].text == theirs[0].text and ours[0].text in _JOINERS:
+        return ours + theirs[ours[-1].text == theirs[0].text :]
+    if ours[-1].text == theirs[-1].text and ours[-1].text in _JOINERS:
+        return ours + _spaced(theirs)
+    if previous in (*_OPENING, ",") and following in _CLOSING:
+        return ours + [Token("", ",")] * (ours[-1].text != ",") + _spaced(theirs)
+    if "\n" in ours[0].space and "\n" in theirs[0].space:
+        return ours + theirs
+    raise Unresolvable
+
+
+def _spaced(tokens: list[Token]) -> list[Token]:
+    return [Token(tokens[0].space or " ", tokens[0].text), *tokens[1:]]
+
+
+def _is_balanced(tokens: list[Token]) -> bool:
+    return sum((token.text in _OPENING) - (token.text in _CLOSING) for token in tokens) == 0
