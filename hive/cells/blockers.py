@@ -15,7 +15,7 @@ MAX_NAMED = 10
 def blockers_of(store: Store, cell: State) -> list[str]:
     """One sentence for each thing that holds back the cell or an ancestor."""
     reasons = []
-    for holder in _self_and_ancestors(store, cell):
+    for holder in self_and_ancestors(store, cell):
         who = "It" if holder is cell else f"Its ancestor {holder['id']}"
         if holder["status"] == "blocked":
             reasons.append(f"{who} is marked blocked.")
@@ -57,7 +57,7 @@ def why_not_ready(store: Store, cell: State, *, ignore_children: bool = False) -
     return reasons
 
 
-def _self_and_ancestors(store: Store, start: State) -> Iterator[State]:
+def self_and_ancestors(store: Store, start: State) -> Iterator[State]:
     seen = set()
     cell: State | None = start
     while cell and cell["id"] not in seen and not cell.get("deleted"):

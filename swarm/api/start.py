@@ -5,23 +5,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hive.cells.cell import State
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git, try_git
 from hive.store import Store
 from hive.tools import get_cell, resolve_id
 from mail.paths import Paths
+from swarm.api.named_cell import is_an_epic, named_cell, require_startable
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
 from swarm.judge.gates import project_gates
 from swarm.model.gates import Gate
 from swarm.model.run import Run
-from swarm.model.workflow import Approve, Land, Plan, Prove, Review, Verify, Workflow
+from swarm.model.workflow import Approve, Build, Land, Plan, Prove, Review, Verify, Workflow
 from swarm.planning import graph
 from swarm.planning.decompose import MAX_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
 from swarm.prompts import check_overrides
 from swarm.records import cells
+from swarm.records.cell_text import whole_text
 from swarm.records.encoding import SCHEMA
 from swarm.records.record import Record
 from swarm.routing import Router
@@ -53,6 +56,8 @@ class Request:
     hosted: bool = False
     cluster: str | None = None
     parent: str | None = None  # a run whose budget this one shares
+    claimant: str | None = None  # the backlog that has claimed the cell which `task` names
+    plans: bool = True  # False: that cell is the one subtask, even if the pattern has a planner
     from_afar: bool = False  # the caller has a token, and no shell on this machine
 
 
@@ -62,7 +67,8 @@ def create_run(store: Store, request: Request) -> Record:
     check_overrides(store.repo)
     request = replace(request, cluster=checked_address(store.repo, request.cluster))
     workflow = _workflow(store, request, config)
-    checked = _checked_plan(store, request, workflow)
+    request, cell = _with_cell(store, request, workflow)
+    checked = _checked_plan(store, request, workflow, of_cell=bool(cell))
     plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
     if request.hosted and plan and any(subtask.run or subtask.verify for subtask in plan.subtasks):
         raise Refusal(
@@ -71,9 +77,11 @@ def create_run(store: Store, request: Request) -> Record:
     for protected in config.protected:
         Paths(store.repo).normalise(protected)
     if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
-        plans = plan is None and not request.epic
+        plans = plan is None and not request.epic and request.plans
         require_agents(Router(config, request.agent), workflow, request.cluster, plans=plans)
     run = _new_run(store, request, config, workflow)
+    if not request.plans:
+        workflow.steps = [step for step in workflow.steps if not isinstance(step, Plan)]
     uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
 
     store.tables(SCHEMA)
@@ -88,6 +96,8 @@ def create_run(store: Store, request: Request) -> Record:
                 record.warn(
                     f"Uncommitted edits are not part of this run's base, and are left alone ({some})."
                 )
+            if cell:
+                cells.start_from_cell(record, cell, request.claimant, has_plan=bool(plan))
             if plan:
                 cells.adopt_plan(record, plan, by_person=request.plan is None)
             elif request.epic:
@@ -100,6 +110,18 @@ def create_run(store: Store, request: Request) -> Record:
                 record.stop("awaiting_approval", record.run.unapproved)
                 record.finish()
     return record
+
+
+def _with_cell(store: Store, request: Request, workflow: Workflow) -> tuple[Request, State | None]:
+    """If the task is a cell's id: the request for that epic or that text, or else the cell to work on."""
+    if request.epic or (cell := named_cell(store, request.task)) is None:
+        return request, None
+    if request.hosted or not workflow.find(Build):
+        return replace(request, task=whole_text(store, cell)), None
+    if is_an_epic(store, cell):
+        return replace(request, task="", epic=cell["id"]), None
+    require_startable(store, cell, request.claimant)
+    return request, cell
 
 
 def _workflow(store: Store, request: Request, config: Config) -> Workflow:
@@ -138,7 +160,7 @@ def _first(*values: Any) -> Any:
     return next(value for value in values if value is not None)
 
 
-def _checked_plan(store: Store, request: Request, workflow: Workflow) -> Checked | None:
+def _checked_plan(store: Store, request: Request, workflow: Workflow, *, of_cell: bool) -> Checked | None:
     """None when there is an epic to take, or a planner to ask."""
     has_plan = request.plan_file is not None or request.plan is not None
     if has_plan and request.epic:
@@ -153,7 +175,7 @@ def _checked_plan(store: Store, request: Request, workflow: Workflow) -> Checked
         return check_answer(store, request.plan)
     if request.plan is not None:
         return check_plan(store, request.plan, by_person=False)
-    if request.epic or workflow.find(Plan):
+    if request.epic or of_cell or workflow.find(Plan):
         return None
     whole = {"title": request.task.strip().splitlines()[0][:200], "description": request.task}
     return check_plan(store, {"epic": whole["title"], "subtasks": [whole]}, by_person=True)
@@ -218,7 +240,8 @@ def _start_from_epic(record: Record, text: str) -> None:
     subtasks = list(record.subtasks.values())
     if not subtasks:
         step = f'Add one with `swarm hive create "TITLE" --parent-id {epic["id"]}`.'
-        raise Refusal("not_ready", f"{epic['id']} has no open subtask. {step}")
+        why = " ".join(warning for warning in run.warnings[:5] if "is left out" in warning)
+        raise Refusal("not_ready", f"{epic['id']} has no open subtask. {why or step}")
     batches = graph.batches(
         cells.needs_of(subtasks), [None] * len(subtasks), by_depth=run.workflow.build.by_level
     )

@@ -14,6 +14,7 @@ from swarm.model.attempt import HANDOFF
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
 from swarm.prompts import render, section
+from swarm.records.cell_text import notes_on
 from swarm.records.record import Record
 from swarm.skills import MAX_BYTES, read_skill, skill_files
 from swarm.workspace.subjects import recent_subjects
@@ -36,7 +37,8 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
 
     run, brief = record.run, task.brief
     checks = [gate.command for gate in run.gates if not gate.not_run]
-    description = "\n\n".join(filter(None, [brief.description, brief.notes]))
+    on_its_cell = notes_on(record.store, task.id, run.id)
+    description = "\n\n".join(filter(None, [brief.description, brief.notes, on_its_cell]))
     needs = _all_needs(record, task)
     earlier = (
         record.with_status("merged") if run.workflow.build.shares_handoffs or task.step != "build" else needs
@@ -45,7 +47,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         record.repo,
         "worker",
         **_identity(record, task),
-        goal="" if _goal(record) == description else _goal(record),
+        goal="" if task.id == run.cell or _goal(record) == description else _goal(record),
         revisions="\n\n".join(run.revisions),
         title=task.title,
         description=description,
@@ -54,7 +56,9 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         acceptance=run.acceptance,
         instructions=run.workflow.build.instructions,
         standing_orders="".join(standing_orders(record.repo, brief.skills)),
-        delivered=list(map(_delivered, needs)) if run.epic_id else _closed_needs(record, task),
+        delivered=list(map(_delivered, needs))
+        if run.epic_id not in (None, task.id)
+        else _closed_needs(record, task),
         handoffs=[
             f"{each.title}, {key}: {line}"
             for each in earlier
@@ -110,6 +114,7 @@ def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
 def planners_context(record: Record, task: Task) -> str:
     run = record.run
     parts = [(run.workflow.find(Plan) or Plan()).instructions]
+    parts += [run.description, notes_on(record.store, run.cell, run.id)] if run.cell else []
     parts += [
         f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False
     ]
@@ -171,7 +176,9 @@ def _identity(record: Record, task: Task) -> dict[str, Any]:
 
 
 def _goal(record: Record) -> str:
-    return "\n\n".join(dict.fromkeys(filter(None, [record.run.goal, record.run.description])))
+    run = record.run
+    parts = [run.goal, run.description, notes_on(record.store, run.cell or run.epic_id, run.id)]
+    return "\n\n".join(dict.fromkeys(filter(None, parts)))
 
 
 def _guidance(tasks: Iterable[Task]) -> list[str]:

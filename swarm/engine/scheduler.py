@@ -6,7 +6,7 @@ from functools import lru_cache
 from swarm.model.lifecycle import ACTIVE, SETTLED
 from swarm.model.task import Task
 from swarm.planning import graph
-from swarm.records.cells import needs_of
+from swarm.records.cells import needs_of, urgency
 
 GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test with the first
 MAX_GATHER_SECONDS = 5
@@ -19,7 +19,7 @@ class Scheduler:
         self._order: list[str] = []
 
     def startable(self, subtasks: Mapping[str, Task], batch: int) -> Iterator[Task]:
-        """Those whose dependencies have merged and whose files are free, longest remaining path first.
+        """Those whose dependencies have merged and whose files are free, by priority, then longest path.
 
         A subtask that the caller sets running before it asks for the next one takes its files.
         """
@@ -37,14 +37,14 @@ class Scheduler:
                     taken += subtask.held
 
     def _by_urgency(self, subtasks: Mapping[str, Task]) -> list[str]:
-        shape = [(subtask.id, subtask.needs) for subtask in subtasks.values()]
+        shape = [(subtask.id, subtask.needs, subtask.brief.priority) for subtask in subtasks.values()]
         if shape != self._shape:
             listed = list(subtasks.values())
             paths = graph.remaining_paths(needs_of(listed), [subtask.brief.complexity for subtask in listed])
             self._shape = shape
-            self._order = [
-                listed[index].id for index in sorted(range(len(listed)), key=lambda at: -paths[at])
-            ]
+            priorities = urgency(listed)
+            order = sorted(range(len(listed)), key=lambda at: (priorities[at], -paths[at]))
+            self._order = [listed[index].id for index in order]
         return self._order
 
 

@@ -23,6 +23,10 @@ class Run:
     strategy: str | None = None
     patterns: list[str] = field(default_factory=list)
     epic_id: str | None = None
+    cell: str | None = (
+        None  # that it was started for. It becomes its epic and, with no plan, its one subtask.
+    )
+    claimant: str | None = None  # the name under which it holds that cell
 
     root: str
     base: str
@@ -64,6 +68,10 @@ class Run:
     def is_listed(self) -> bool:
         """A run that only serves another command, such as `project review`, is not shown."""
         return self.id.startswith("r-")
+
+    @property
+    def is_of_backlog(self) -> bool:
+        return (self.parent or "").startswith("b-")
 
     @property
     def awaits_plan_approval(self) -> bool:

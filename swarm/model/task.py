@@ -35,6 +35,7 @@ class Brief:
     files: list[str] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)  # it only adds to these, as others may at the same time
     complexity: int = 3
+    priority: int = 2  # its cell's; 0 is the most urgent
     category: str | None = None
     skills: list[str] = field(default_factory=list)
     verify: str | None = None

@@ -2,7 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from hive.cells.blockers import self_and_ancestors
+from hive.cells.cell import State
+from hive.cells.lookup import find
 from hive.errors import Refusal
+from hive.session import Session
+from hive.store import Store
+from hive.times import iso, micros
 from hive.tools import (
     NewSubtask,
     children_of,
@@ -15,11 +21,13 @@ from hive.tools import (
     take_ownership,
 )
 from mail.paths import Paths
+from swarm.model import workflow
 from swarm.model.gates import Gate
 from swarm.model.lifecycle import SETTLED
 from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import Approve
 from swarm.planning import graph
+from swarm.records import outsiders, own_cell
+from swarm.records.cell_text import criteria_of
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive, is_closed
 
@@ -42,16 +50,16 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
     ]
     if run.epic_id:
         ids, batches = _replace_cells(record, cells), [run.batch + batch - min(batches) for batch in batches]
-        if run.workflow.find(Approve) and not by_person:
+        if run.workflow.find(workflow.Approve) and not by_person:
             run.unapproved = "The plan has changed, and runs only once a person approves it."
     else:
-        made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
-        ids, run.epic_id, run.batch = (
-            [cell["id"] for cell in made["subtasks"]],
-            made["epic"]["id"],
-            min(batches),
-        )
-        run.goal, run.description = run.goal or plan.epic.title, plan.epic.description
+        if run.cell:
+            ids, run.epic_id = _replace_cells(record, cells), run.cell
+        else:
+            made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
+            ids, run.epic_id = [cell["id"] for cell in made["subtasks"]], made["epic"]["id"]
+        run.batch, run.goal = min(batches), run.goal or plan.epic.title
+        run.description = "\n\n".join(filter(None, [run.description, plan.epic.description]))
         run.strategy = plan.strategy or run.strategy
         run.patterns = [*plan.patterns, *shape_patterns([each.files for each in planned], needs)]
     for id, each, batch in zip(ids, planned, batches, strict=True):
@@ -68,7 +76,11 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
         )
         after = [ids[at] for at in each.dependencies]
         record.add(Task(id=id, title=each.title, brief=brief, needs=after, batch=batch, cause=PLANNED))
-    run.acceptance, run.answer = plan.acceptance or run.acceptance, ""
+    given = criteria_of(find(record.store, run.cell, deleted=True)) if run.cell else []  # no plan drops these
+    run.acceptance, run.answer = (
+        list(dict.fromkeys([*given, *plan.acceptance])) if plan.acceptance else run.acceptance,
+        "",
+    )
     if not by_person and set(plan.commands()) - {gate.command for gate in run.gates}:
         run.unapproved = "The plan has shell commands that no person has supplied."
     _name_gates(record, plan.gates)
@@ -85,7 +97,7 @@ def _replace_cells(record: Record, cells: list[NewSubtask]) -> list[str]:
                 each.title,
                 description=each.description,
                 files=each.files,
-                parent_id=record.run.epic_id,
+                parent_id=record.run.epic_id or record.run.cell,
             )
             ids.append(cell["id"])
     except Refusal:  # the plan goes back to the planner
@@ -134,19 +146,52 @@ def adopt_epic(record: Record) -> None:
             continue
         # A subagent claims a cell by itself, maybe before the run has seen it.
         is_free = cell["status"] == "open" or run.hosted
-        if is_free and owner_of(store, cell["id"]) in (None, run.id):
+        if not is_free or owner_of(store, cell["id"]) not in (None, run.id):
+            record.warn(f"{cell['id']} is left out: it is {cell['status']} outside this run.")
+        elif cell["status"] == "open" and (reason := _why_left_out(store, find(store, cell["id"]))):
+            record.warn(f"{cell['id']} is left out. {reason}")
+        else:
             _take(record, [cell["id"]])
             adopt_cell(record, cell, is_news=is_news)
-        else:
-            record.warn(f"{cell['id']} is left out: it is {cell['status']} outside this run.")
     for task in record.with_status("pending"):
         if task.id in leaves and not task.attempts:
             _link(record, task, leaves[task.id][1])
     _cut_cycles(record)
 
 
+def why_not_ours(store: Store, cell: State) -> str:
+    """Why a person's run must leave this cell to someone else, or for later."""
+    id, assignee = cell["id"], cell.get("assignee")
+    if assignee and assignee.casefold() != store.repo.user.casefold():
+        return f'It is assigned to {assignee}. `swarm hive update {id} --assignee ""` frees it.'
+    for holder in self_and_ancestors(store, cell):
+        if (until := holder.get("defer_until", 0)) > micros(store.now()):
+            return f"It is deferred until {iso(until)}. `swarm hive defer {holder['id']} now` ends that."
+    return ""
+
+
+def _why_left_out(store: Store, cell: State) -> str:
+    is_unread = outsiders.is_by_outsider(cell) and not outsiders.is_approved(store, cell)
+    return why_not_ours(store, cell) or (outsiders.approval_step(cell) if is_unread else "")
+
+
+def start_from_cell(record: Record, cell: State, claimant: str | None, *, has_plan: bool) -> None:
+    """A plan's subtasks will be the cell's children. With no planner, the cell itself is the one subtask."""
+    run = record.run
+    run.cell, run.claimant = cell["id"], claimant or run.id
+    run.goal, run.description, run.acceptance = cell["title"], cell.get("description", ""), criteria_of(cell)
+    if cell.get("assignee") not in (None, run.claimant):  # the person hands over their own cell
+        hive_update(Session(record.store), cell["id"], status="open")
+    own_cell.hold(record, record.session)
+    for child in own_cell.unclosed_children(record.store, cell["id"]):  # an earlier run's
+        hive_close(record.session, child["id"], f"Run {run.id} starts {run.cell} afresh.", force=True)
+    if not has_plan and not run.workflow.find(workflow.Plan):
+        run.epic_id = run.cell
+        adopt_cell(record, get_cell(record.store, cell["id"]))
+
+
 def adopt_cell(record: Record, cell: dict[str, Any], *, is_news: bool = False) -> Task:
-    brief = Brief(description=cell["description"])
+    brief = Brief(description=cell["description"], priority=cell["priority"])
     task = record.add(
         Task(id=cell["id"], title=cell["title"], brief=brief, batch=record.run.batch), is_news=is_news
     )
@@ -197,6 +242,19 @@ def needs_of(tasks: list[Task]) -> list[list[int]]:
     return [[index[need] for need in task.needs if need in index] for task in tasks]
 
 
+def urgency(tasks: list[Task]) -> list[int]:
+    """Each one's priority, or that of a more urgent one which waits for it."""
+    needs, found = needs_of(tasks), [task.brief.priority for task in tasks]
+    raised = list(range(len(tasks)))
+    while raised:
+        waiting = raised.pop()
+        for need in needs[waiting]:
+            if found[waiting] < found[need]:
+                found[need] = found[waiting]
+                raised.append(need)
+    return found
+
+
 def add_task(record: Record, task: Task) -> None:
     """Add what a step has decided on. A subtask gets a cell."""
     if task.kind == "change":
@@ -213,6 +271,8 @@ def add_task(record: Record, task: Task) -> None:
 def take_cells(record: Record) -> None:
     """Take ownership, or take it back after a stop in which people were free to work on the cells."""
     run, store = record.run, record.store
+    if run.cell and not is_closed(store, run.cell):
+        own_cell.hold(record, record.session)
     ours = [run.epic_id] if run.epic_id and not is_closed(store, run.epic_id) else []
     for task in record.subtasks.values():
         if task.status in SETTLED or skip_if_closed(record, task):

@@ -20,7 +20,7 @@ from swarm.model import events, result
 from swarm.model.lifecycle import ACTIVE, DELIVERED, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
-from swarm.records import teaching
+from swarm.records import own_cell, teaching
 from swarm.records.sharing import close_finished, for_hive, is_closed
 
 HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
@@ -31,6 +31,7 @@ def follow(state: RunState, session: Session, event: events.Event) -> None:
     match event:
         case events.RunMoved():
             _run_moved(state, session)
+            own_cell.run_moved(state, session)
         case events.TaskMoved() if (task := state.tasks[event.task]).kind == "change":
             _subtask_moved(state, session, task, event.before)
     teaching.follow(state, session, event)
@@ -65,7 +66,7 @@ def _run_moved(state: RunState, session: Session) -> None:
         retire(store, run.id)
     if run.status in OVER:
         for task in state.subtasks.values():
-            if owner_of(store, task.id) == run.id and not is_closed(store, task.id):
+            if task.id != run.cell and owner_of(store, task.id) == run.id and not is_closed(store, task.id):
                 assign(session, task.id, None, "open")
             elif run.hosted and run.status == "cancelled" and task.attempts and task.status != "merged":
                 _release_claim(session, task)
@@ -79,9 +80,12 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
             _stop_waiting_for(state, session, task.id)
     else:
         _follow_worker(session, task, before)
+        if task.id != state.run.cell:
+            _move_cell(session, task)
     if task.status in DELIVERED:
         _hand_off(state, session, task)
-        _close(state, session, task)
+        if task.id != state.run.cell:  # which reviewers have yet to read
+            _close(state, session, task)
 
 
 def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
@@ -93,6 +97,9 @@ def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
         release_exactly(session, task.held)
     if task.status == "merging":
         hold(session, task)
+
+
+def _move_cell(session: Session, task: Task) -> None:
     if owner_of(session.store, task.id) == session.name and (
         task.status != "merged" or task.report.remaining
     ):
