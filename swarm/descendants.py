@@ -127,6 +127,20 @@ def _find(owner: str, session: int | None, skip: Collection[int]) -> set[psutil.
     return set(filter(_alive, found - {me, *me.parents()}))
 
 
+def of_other_runs() -> Iterator[psutil.Process]:
+    """The processes of every run on this machine, but for a run that this process itself belongs to."""
+    own = _marks_on(psutil.Process())
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if _marks_on(process) - own:
+                yield process
+
+
+def _marks_on(process: psutil.Process) -> set[str | int]:
+    limit = process.rlimit(psutil.RLIMIT_LOCKS)[0] if _prlimit() else 0
+    return {*process.environ().get(MARKS, "").split(), *([limit] if limit >> 62 == 1 else [])}
+
+
 def _has_number(process: psutil.Process, owner: str) -> bool:
     if _prlimit() is None:
         return False

@@ -164,11 +164,11 @@ def revise(words: tuple[str, ...], as_json: bool) -> None:
     epilog=example("swarm orchestrate approve\nswarm orchestrate approve --edit"), params=[json_option()]
 )
 @_run_argument
-@click.option("--hash", "plan_hash", help="Refuse unless the plan is still the one with this hash.")
+@click.option("--hash", "read_hash", help="Refuse unless the plan or held subtask still has this hash.")
 @click.option("--plan", "plan_file", type=Path, metavar="FILE", help="Approve this plan in its place.")
 @click.option("--edit", is_flag=True, help="Open the plan in your editor, and approve what you save.")
 def approve(
-    run: str | None, plan_hash: str | None, plan_file: Path | None, edit: bool, as_json: bool
+    run: str | None, read_hash: str | None, plan_file: Path | None, edit: bool, as_json: bool
 ) -> None:
     """Approve a run's plan, its held changes or its use of the top tier, and continue it.
 
@@ -181,7 +181,7 @@ def approve(
         if edit:
             approval.require_person("approve")
             plan_file = _edited_plan(record)
-        cells = approval.approve(record, session.name, subtask, plan_hash=plan_hash, plan_file=plan_file)
+        cells = approval.approve(record, session.name, subtask, read_hash=read_hash, plan_file=plan_file)
         if record.run.hosted:
             said = f"Approved {', '.join(cells) or 'the plan'}. Tell your agent to go on."
             output.say(

@@ -10,11 +10,18 @@ _GATE_STATES = {True: "green", False: "red", None: "not run"}
 MAX_NAMED_TESTS = 5
 
 
+def dollars(amount: float) -> str:
+    """Less than a cent does not read as free, and a loss has its sign first."""
+    size = abs(amount)
+    digits = f"{max(size, 0.0001):.4f}".rstrip("0") if 0 < size < 0.01 else f"{size:,.2f}"
+    return f"{'-' if amount < 0 else ''}${digits}"
+
+
 def cost(summary: Result) -> str:
     if summary["cost_usd"] is None:
         return "unknown"
     unpriced = summary.get("unpriced_turns")
-    return f"${summary['cost_usd']:.2f}" + (f" and {unpriced} turn(s) of unknown cost" if unpriced else "")
+    return dollars(summary["cost_usd"]) + (f" and {unpriced} turn(s) of unknown cost" if unpriced else "")
 
 
 def quota_left(quota: Result) -> str:

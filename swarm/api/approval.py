@@ -2,11 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from hive.errors import Refusal
 from hive.store import Store
 from hive.tools import end_ownership, hive_close
-from swarm.api.plans import approval_of, plan_of, proposed
+from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
 from swarm.model.workflow import Prove
@@ -40,24 +41,29 @@ def approve(
     approver: str,
     subtask: str | None = None,
     *,
-    plan_hash: str | None = None,
+    read_hash: str | None = None,
     plan_file: Path | None = None,
+    edited: dict[str, Any] | None = None,
 ) -> list[str]:
     """Approve one subtask, or else what the run waits for: its plan, or all its subtasks that are held.
 
+    `read_hash` names what the person read. `plan_file` or `edited` is a plan to approve in its place.
     Returns the subtasks.
     """
     require_person("approve")
     with record.editing():
         run = record.run
         if run.awaits_plan_approval and subtask is None:
-            _approve_plan(record, approver, plan_hash, plan_file)
+            _approve_plan(record, approver, read_hash, plan_file or edited)
             return []
         held = [task for task in record.with_status("awaiting_approval") if subtask in (None, task.id)]
-        if plan_hash or plan_file or not held:
+        if plan_file or edited is not None or not held:
             what = "no plan" if held else "nothing"
             said = f"{subtask or f'Run {run.id}'} has {what} that awaits approval."
             raise Refusal("conflict", f"{said} See `swarm orchestrate status {run.id}`.")
+        if read_hash and read_hash.lower() != hash_of_held(held):
+            said = f"What awaits approval is not what had the hash {read_hash[:64]}."
+            raise Refusal("conflict", f"{said} Read it again with `swarm orchestrate diff {held[0].id}`.")
         cells.take_cells(record)  # a cancelled run has let go of them
         for task in held:
             if task.status != "awaiting_approval":  # its cell was closed meanwhile
@@ -72,19 +78,24 @@ def approve(
         return [task.id for task in held]
 
 
-def _approve_plan(record: Record, approver: str, plan_hash: str | None, plan_file: Path | None) -> None:
+def _approve_plan(
+    record: Record, approver: str, read_hash: str | None, other: Path | dict[str, Any] | None
+) -> None:
     from swarm.api.start import require_agents
     from swarm.config import load_config
     from swarm.planning.validate import check_file, check_plan
     from swarm.routing import Router
 
     run, now = record.run, approval_of(record)["hash"]
-    if plan_hash and plan_hash.lower() != now:
+    if read_hash and read_hash.lower() != now:
         step = f"Read it with `swarm orchestrate plan {run.id}`, then approve it by that hash."
-        raise Refusal("conflict", f"The plan is not the one with hash {plan_hash[:64]}: it has {now}. {step}")
+        raise Refusal("conflict", f"The plan is not the one with hash {read_hash[:64]}: it has {now}. {step}")
     cells.take_cells(record)
-    if plan_file:
-        plan = check_file(record.store, plan_file).valid_plan(plan_file)
+    if other is not None:
+        if isinstance(other, Path):
+            plan = check_file(record.store, other).valid_plan(other)
+        else:
+            plan = check_plan(record.store, other, by_person=True).valid_plan("The edited plan")
         if not run.hosted and not all(subtask.run for subtask in plan.subtasks):
             require_agents(Router(load_config(record.repo), run.agent), run.workflow, run.cluster)
         if not any(task.attempts for task in record.subtasks.values()):

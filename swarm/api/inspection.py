@@ -1,5 +1,6 @@
 """What a subtask changed, and what its worker printed."""
 
+import os
 from pathlib import Path
 from typing import get_args
 
@@ -13,6 +14,8 @@ from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.places import log_folder, turn_log
+
+MAX_DIFF = 60_000
 
 
 @tool("orchestrate diff", "coordinator", slow=True, positional=("subtask",))
@@ -31,15 +34,29 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
         old, new = run.base, run.head
     else:
         record, cell = find_subtask(store, subtask)
-        if (commit := _commit_of(record.tasks[cell])) is None:
+        if (commit := commit_of(record.tasks[cell])) is None:
             raise Refusal("not_ready", f"{cell} has no saved work yet. See `swarm orchestrate logs {cell}`.")
         old, new = f"{commit}^", commit
-    patch = store.secrets.mask(patch_for_reading(store.repo.root, old, new))
+    return diff_between(store, old, new)
+
+
+def diff_between(store: Store, old: str, new: str, most: int = MAX_DIFF) -> Result:
+    patch = store.secrets.mask(patch_for_reading(store.repo.root, old, new, most))
     return {"diff": patch, "whole": f"git diff {old} {new}"}
 
 
-def _commit_of(task: Task) -> str | None:
+def commit_of(task: Task) -> str | None:
     return task.last.merged_as or task.work.commit if task.attempts else None
+
+
+def log_tail(log: Path, most: int) -> tuple[str, bool]:
+    """Its last `most` bytes as text, and whether more comes before them. It may not exist yet."""
+    try:
+        with log.open("rb") as file:
+            start = file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
+            return file.read(most).decode(errors="replace"), start > 0
+    except FileNotFoundError:
+        return "", False
 
 
 def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:

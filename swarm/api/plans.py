@@ -54,5 +54,13 @@ def approval_of(record: Record) -> Result:
     """What a person is asked to approve."""
     plan = plan_of(record)
     own = [subtask[key] for subtask in plan["subtasks"] for key in ("run", "verify") if key in subtask]
-    digest = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
-    return {"hash": digest[:16], "commands": list(dict.fromkeys([*plan.get("gates", ()), *own]))}
+    return {"hash": _hash(plan), "commands": list(dict.fromkeys([*plan.get("gates", ()), *own]))}
+
+
+def hash_of_held(tasks: list[Task]) -> str:
+    """It changes with their work, and with the reason for which they are held."""
+    return _hash([(task.id, task.work.commit, task.question and task.question.text) for task in tasks])
+
+
+def _hash(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hive.times import iso_seconds
 from hive.tool import Result
-from swarm.api.plans import approval_of
+from swarm.api.plans import approval_of, hash_of_held
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
 from swarm.model import result
@@ -138,6 +138,7 @@ def _subtask(record: Record, task: Task) -> Result:
         "worker": is_running and task.last.worker,
         "percent": is_running and record.run.hosted and load_progress(record.store, task.id).percent,
         "question": question_of(record, task),
+        "hash": task.status == "awaiting_approval" and hash_of_held([task]),
         "error": task.status == "failed" and readable(task.feedback[:300] + task.feedback[300:][-700:]),
         "saved": task.status not in DELIVERED and task.work.saved,
     }
@@ -174,11 +175,12 @@ def _steering_steps(record: Record) -> list[str]:
         for task in record.tasks.values()
     ):
         return [f"Use `swarm orchestrate answer {record.run.id} TEXT`."]
+    steps = []
     if blocked := record.with_status("blocked"):
-        return [f"Use `swarm orchestrate answer {blocked[0].id} TEXT`, `retry` or `skip`."]
+        steps.append(f"Use `swarm orchestrate answer {blocked[0].id} TEXT`, `retry` or `skip`.")
     if failed := record.with_status("failed"):
-        return [f"Use `swarm orchestrate retry {failed[0].id} [TEXT]` or `skip`."]
-    return []
+        steps.append(f"Use `swarm orchestrate retry {failed[0].id} [TEXT]` or `skip`.")
+    return steps
 
 
 def _next_for_host(record: Record) -> str:

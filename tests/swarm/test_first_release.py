@@ -93,7 +93,7 @@ def test_an_interrupted_run_goes_on_from_what_its_worker_had_written(session, be
 def test_a_plan_and_a_held_change_are_approved(session, bench):
     found = summarise(record := stored_run(session, "unapproved"))
     assert (found["status"], states(found)) == ("awaiting_approval", [("pending", 0)] * 2)
-    approve(record, "tester", plan_hash=found["approval"]["hash"])
+    approve(record, "tester", read_hash=found["approval"]["hash"])
     assert states(finish(record)) == [("merged", 1)] * 2
 
     found = summarise(record := stored_run(session, "held"))
