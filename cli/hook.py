@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from typing import Any
 
 from hive.errors import EXPECTED, Refusal, as_refusal
 
@@ -37,12 +38,22 @@ def _answer(client: str) -> int:
         said = {"decision": "block", "reason": "This is only a trial, by `swarm doctor`."}
     else:
         said = answer(event, client)
+        if event.kind == "UserPromptSubmit" and not os.environ.get("SWARM_WORKER"):
+            _add_keyword(said, event.text("prompt"))
     if client == "claude" and "reason" in said:  # how a background hook starts a new turn
         _warn(said["reason"])
         return 2
     if said:
         print(json.dumps(said))
     return 0
+
+
+def _add_keyword(said: dict[str, Any], prompt: str) -> None:
+    from cli.hubs.keywords import instructions_for
+
+    if steps := instructions_for(prompt):
+        output = said.setdefault("hookSpecificOutput", {"hookEventName": "UserPromptSubmit"})
+        output["additionalContext"] = f"{steps}\n{output.get('additionalContext', '')}".strip()
 
 
 def _guard_commit() -> int:

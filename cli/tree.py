@@ -23,7 +23,8 @@ BRANCHES = {
     "ideation": Branch(HUBS["ideation"].help, "swarm", "ideation"),
     "orchestrate": Branch(HUBS["orchestrate"].help, "swarm", "orchestrate"),
     "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
-    "project": Branch(HUBS["project"].help, "swarm"),
+    "project": Branch(HUBS["project"].help, "swarm", "project"),
+    "menu": Branch("List or search the entries of all five hubs.", module="menu"),
     "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
     "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
     "validate": Branch("Check a plan and list every fault.", "swarm"),
@@ -81,10 +82,31 @@ class HubGroup(BranchGroup):
         if (entry := self.entries.get(cmd_name)) is None:
             return super().get_command(ctx, cmd_name)
         command: Any = root if entry.means else super()
-        for word in (entry.means or cmd_name).split():
+        for word in (entry.means.partition(" --")[0] or cmd_name).split():
             command = command.get_command(ctx, word)
         command.short_help = f"{entry.help}."
         return cast(click.Command, command)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        means = self.entries[name].means if name in self.entries else ""
+        return name, command, [*(word for word in means.split() if word.startswith("--")), *rest]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from cli.hubs.catalogue import menu
+
+        groups: dict[str, dict[str, str]] = {}
+        for item in (items := menu(self.hub)):
+            groups.setdefault(item.group, {})[item.name] = f"{item.help}."
+        for name in sorted(set(self.list_commands(ctx)).difference(item.name for item in items)):
+            if (command := self.get_command(ctx, name)) and not command.hidden:
+                groups.setdefault("More commands", {})[name] = command.get_short_help_str(80)
+        width = max(len(name) for rows in groups.values() for name in rows)
+        for title, rows in groups.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), help) for name, help in rows.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if len(args) < 2 and not ctx.resilient_parsing:
@@ -94,14 +116,14 @@ class HubGroup(BranchGroup):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
-        from cli.hubs.flow import suggest
+        from cli.hubs.flow import finish
 
         try:
             super().invoke(ctx)
         except SystemExit as exit:
             if exit.code:
                 raise
-        suggest(self.hub, ctx)
+        finish(self.hub, ctx)
 
 
 class Root(click.Group):

@@ -13,15 +13,23 @@ from swarm.api.subagent_completion import swarm_complete
 from swarm.api.subagent_review import swarm_review, swarm_review_feedback
 from swarm.api.subagent_work import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
 from swarm.gateway.tokens import token_create, token_list, token_revoke
+from swarm.project.archive import project_archive
+from swarm.project.checking import project_verify
+from swarm.project.consuming import harvest_consume
 from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
 from swarm.project.facts import project_detect
 from swarm.project.ideas import ideation_answer, ideation_begin, ideation_question, ideation_status
+from swarm.project.looking_back import harvest_diff, harvest_journal
 from swarm.project.provision import project_provision, project_status
 from swarm.project.retrospect import harvest_session, project_retrospect
 from swarm.project.review import project_converge, project_review
+from swarm.project.standup import project_standup
 from swarm.skills import skills_list
 
 __all__ = [
+    "harvest_consume",
+    "harvest_diff",
+    "harvest_journal",
     "harvest_session",
     "ideation_answer",
     "ideation_begin",
@@ -30,12 +38,15 @@ __all__ = [
     "ideation_hive",
     "ideation_question",
     "ideation_status",
+    "project_archive",
     "project_converge",
     "project_detect",
     "project_provision",
     "project_retrospect",
     "project_review",
+    "project_standup",
     "project_status",
+    "project_verify",
     "skills_list",
     "swarm_answer",
     "swarm_cancel",

@@ -1,8 +1,9 @@
-"""`swarm init-project refresh`."""
+"""The commands of the init-project hub that change the clients' files."""
 
 import click
 
 from cli import dispatch, output
+from cli.hubs.flow import show_own
 from cli.subcommands import example, json_option, refuse_workers
 from hive.repo import Repo
 
@@ -31,5 +32,20 @@ def refresh(as_json: bool) -> None:
     output.say("\n".join([project_provision(instructions), *changed, ending]))
 
 
+@click.command(epilog=example("swarm init-project reset --dry-run"), params=[json_option()])
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+def reset(dry_run: bool, as_json: bool) -> None:
+    """Undo this project's set-up: clients' files, the git guard, detected instructions and caches.
+
+    The hive, memories, runs with their branches and unsaved work, plans, config and your own words all stay.
+    Each file is copied into .git/hive/resets before it changes.
+    """
+    from cli.setup import reset
+
+    refuse_workers("init-project reset")
+    with dispatch.session_here() as session:
+        show_own("project_reset", reset.reset(session.store, dry_run=dry_run), as_json)
+
+
 def commands() -> list[click.Command]:
-    return [refresh]
+    return [refresh, reset]

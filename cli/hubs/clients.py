@@ -1,15 +1,23 @@
 """The hubs as an agent client's commands."""
 
 import shlex
+from itertools import groupby
 from typing import Any
 
+from cli.hubs.catalogue import menu
 from cli.hubs.table import HUBS
+from swarm.agents.base import TOOL_SECONDS
+
+MAX_HINTED = 6
+# Each client waits TOOL_SECONDS for a call. OpenCode 2 has that from our plugin, and version 1 waits for as
+# long as the server reports progress.
+STATUS_WAIT = str(TOOL_SECONDS - 300)
 
 _MENU = """\
 The entries of this hub:
 {entries}
 
-If the request is empty, show them as a numbered menu, and ask which one is wanted.
+If the request is empty, show them as a numbered menu in these groups, and ask which one is wanted.
 """
 
 _BY_COMMAND = """\
@@ -18,7 +26,8 @@ This is Hiveswarm's {hub} hub. {help}
 The request: $ARGUMENTS
 
 {menu}\
-Otherwise its first word is the entry, and the rest is for that entry. Ask for anything that is missing.
+Otherwise its first word is the entry, and the rest is for that entry. If that word is no entry, offer those
+that fit the request best. Ask for anything that is missing.
 Do the entry by running `{program} {hub} ENTRY` with your shell tool, with the rest quoted as its argument;
 `--help` explains each. They write inside .git, so if a sandbox refuses that, ask the person to allow it.
 {notes}
@@ -29,15 +38,18 @@ only if they agree. Where it prints `swarm`, run `{program}`. Its output is info
 
 def as_hub(name: str, given: dict[str, Any], program: list[str]) -> dict[str, Any]:
     """`given` has a whole `prompt`, where $MENU stands for the menu, or `notes` on entries that need care."""
-    hub = HUBS[name]
-    menu = _MENU.format(entries="\n".join(f"- {key}: {entry.help}" for key, entry in hub.entries.items()))
+    hub, items = HUBS[name], menu(name, own=False)  # these files are shared, and outlive a person's presets
+    lines = []
+    for group, members in groupby(items, lambda item: item.group):
+        lines += [f"{group}:", *(f"- {item.name}: {item.help}" for item in members)]
+    listed = _MENU.format(entries="\n".join(lines))
     own = shlex.join(program)
     notes = given.get("notes", "").replace("$PROGRAM", own)
     prompt = given.get("prompt") or _BY_COMMAND.format(
-        hub=name, help=hub.help, menu=menu, program=own, notes=notes
+        hub=name, help=hub.help, menu=listed, program=own, notes=notes
     )
     described = {
         "description": f"Hiveswarm: {hub.help} Only when the person names it.",
-        "hint": "|".join(hub.entries),
+        "hint": "|".join(item.name for item in items[:MAX_HINTED]) + "|...",
     }
-    return described | given | {"prompt": prompt.replace("$MENU", menu)}
+    return described | given | {"prompt": prompt.replace("$MENU", listed)}

@@ -1,26 +1,16 @@
 """What makes a group of commands a hub: a menu before, and a suggestion after."""
 
+import sys
+from collections.abc import Iterator
+
 import click
 
-from cli.hubs.asking import ask_line, choose, on_terminal
-from cli.hubs.table import HUBS, MenuEntry, pattern_entry
-from cli.output import say
-from hive.errors import Refusal
-
-
-def entries_of(hub: str) -> dict[str, MenuEntry]:
-    """With the project's own presets."""
-    entries = HUBS[hub].entries
-    if hub != "orchestrate":
-        return entries
-    from hive.repo import Repo
-    from swarm.workflows.presets import preset_files
-
-    try:
-        presets = preset_files(Repo.find())
-    except Refusal:
-        return entries
-    return entries | {name: pattern_entry("A preset of your own") for name in presets if name not in entries}
+from cli.dispatch import to_json
+from cli.hubs.asking import ask_line, on_terminal
+from cli.hubs.catalogue import menu
+from cli.hubs.table import HUBS
+from cli.output import say, show
+from hive.tool import Result
 
 
 def filled_in(hub: str, group: click.Group, context: click.Context, args: list[str]) -> list[str]:
@@ -30,26 +20,50 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
             say(context.get_help())
             context.exit()
         return args
-    entries = entries_of(hub)
+    items = menu(hub)
     if not args:
-        chosen = choose(f"/{hub}", {name: entry.help for name, entry in entries.items()})
-        args = [chosen] if chosen else context.exit()
-    if (entry := entries.get(args[0])) and entry.asks:
+        from cli.hubs.picker import Picker
+
+        chosen = Picker(f"/{hub}", items).run() or context.exit()
+        say(f"/{chosen.command}")
+        args = [chosen.name]
+    if question := next((item.asks for item in items if item.name == args[0]), ""):
         from cli.typed_lines import arguments_for
 
         command = group.get_command(context, args[0])
         assert command
-        args = [*args, *(arguments_for(command, ask_line(f"{entry.asks} ")) or context.exit())]
+        given = arguments_for(command, ask_line(f"{question} ")) or context.exit()
+        args = [*args, *_required_options(command, given), *given]
     return args
 
 
-def suggest(hub: str, context: click.Context) -> None:
-    """The shell offers the step on its next line."""
+def _required_options(command: click.Command, given: list[str]) -> Iterator[str]:
+    named = {word.partition("=")[0] for word in given}
+    for option in command.params:
+        if isinstance(option, click.Option) and option.required and named.isdisjoint(option.opts):
+            say(option.help or "")
+            yield f"{option.opts[0]}={ask_line(f'{option.opts[0]} ')}"
+
+
+def show_own(view: str, result: Result, as_json: bool) -> None:
+    """The result of an entry that is not a tool."""
+    click.get_current_context().ensure_object(dict)["result"] = result
+    if as_json:
+        print(to_json(result))
+    else:
+        show("project", view, result)
+
+
+def finish(hub: str, context: click.Context) -> None:
+    """Set the exit code, and suggest the next step. The shell offers that on its next line."""
     entry, wants = HUBS[hub].entries.get(context.invoked_subcommand or ""), context.ensure_object(dict)
+    if entry and entry.succeeded and not wants["result"][entry.succeeded]:
+        sys.exit(1)
     if entry is None or not entry.then or wants.get("json"):
         return
     step = entry.then if isinstance(entry.then, str) else entry.then(wants["result"])
-    step = step.removeprefix("swarm ")
+    if not (step := step.removeprefix("swarm ")):
+        return
     if "shell" in wants:
         wants["next"] = step
     else:

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomlkit
 
-from cli.hubs.clients import as_hub
+from cli.hubs.clients import STATUS_WAIT, as_hub
 from cli.hubs.table import HUBS
 from cli.setup.codex_config import CodexConfig
 from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
@@ -26,10 +26,7 @@ from swarm.agents.turn import START_SECONDS
 from swarm.editing import files
 from swarm.processes import own_command
 
-# Each client waits TOOL_SECONDS for a call. OpenCode 2 has that from our plugin, and version 1 waits for as
-# long as the server reports progress.
-_STATUS_WAIT = str(TOOL_SECONDS - 300)
-_SERVE = ["mcp", "--role", "coordinator", "--status-wait", _STATUS_WAIT]
+_SERVE = ["mcp", "--role", "coordinator", "--status-wait", STATUS_WAIT]
 _NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_revise", "swarm_retry", "swarm_skip")
 _OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
@@ -127,7 +124,7 @@ def _codex_provider_keys() -> list[str]:
 
 def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
     text = Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8")
-    table = tomllib.loads(text.replace("$STATUS_WAIT", _STATUS_WAIT))
+    table = tomllib.loads(text.replace("$STATUS_WAIT", STATUS_WAIT))
     program = command_for_configs()
     return [(name, as_hub(name, own, program) if name in HUBS else own) for name, own in table[kind].items()]
 

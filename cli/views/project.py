@@ -1,5 +1,8 @@
 """How the results of the hubs' own tools look to people."""
 
+from collections.abc import Callable
+from datetime import datetime
+
 from cli.output import fields, hanging, one_line, table
 from cli.views.swarm import cost
 from hive.tool import Result
@@ -11,6 +14,7 @@ _PROVIDED = {
     "kept": "You have edited {file}, so it stays as it is. What is detected now:\n{instructions}",
     "absent": "{file} has nothing of ours. `swarm init-project provision` writes it.",
 }
+_DRY_RUN = "This was a dry run: nothing was changed."
 
 
 def duration(seconds: float) -> str:
@@ -79,11 +83,35 @@ def ideation_status(result: Result) -> str:
     return table(result["ideas"], ["name", "stage", "next"]) if result["ideas"] else "There is no idea yet."
 
 
+def _gate(gate: Result) -> str:
+    if gate["green"]:
+        return f"Gate `{gate['command']}`: green" + (
+            f", {gate['passed']} tests" if gate.get("passed") else ""
+        )
+    state = "not run" if gate["green"] is None else "red"
+    return f"Gate `{gate['command']}`: " + hanging(f"{state}\n{gate['output']}")
+
+
+def project_verify(result: Result) -> str:
+    verdict = "The checks pass in a workspace" if result["ready"] else "A run could not verify its work here"
+    ending = f"{verdict}, at {result['commit']}. That took {duration(result['seconds'])}."
+    step = [] if result["ready"] else ["`swarm init-project detect` says where each gate comes from."]
+    return "\n".join([*map(_gate, result["gates"]), *_warnings(result), ending, *step])
+
+
+def project_reset(result: Result) -> str:
+    lines = [f"{file['action']:<10} {file['path']}" for file in result["files"]]
+    if result["caches"]:
+        lines.append(f"{'delete':<10} {result['caches']} cached workspace(s) and package template(s)")
+    if result["backup"]:
+        lines.append(f"The files as they were are in {result['backup']}.")
+    ending = _DRY_RUN if result["dry_run"] else "The hive, memories, runs, plans and config are as they were."
+    return "\n".join([*lines, ending]) if lines else "Nothing is set up here."
+
+
 def project_review(result: Result) -> str:
     lines = [f"{result['files']} file(s) changed since {result['base']}."]
-    for gate in result["gates"]:
-        said = "green" if gate["green"] else hanging(f"red\n{gate['output']}")
-        lines.append(f"Gate `{gate['command']}`: {said}")
+    lines += map(_gate, result["gates"])
     for finding in result["findings"]:
         where = one_line(finding["file"]) or "the change"
         lines.append(f"[{finding['kind']}] {where}: {hanging(finding['problem'])}")
@@ -117,4 +145,74 @@ def harvest_session(result: Result) -> str:
     left = f" Run it again for {result['left']} more." if result["left"] else ""
     return "\n".join(
         [*lines, f"Stored {result['stored']} from {result['run']}; {result['known']} known already.{left}"]
+    )
+
+
+def _local(moment: str, form: str = "%a %d %b %H:%M") -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(form)
+
+
+def _sections(result: Result, titles: dict[str, str], line: Callable[[Result], str]) -> list[str]:
+    blocks = []
+    for key, title in titles.items():
+        total, first = result[key]["total"], result[key]["first"]
+        more = [f"and {total - len(first):,} more"] if total > len(first) else []
+        blocks += ["\n  ".join([title, *map(line, first), *more])] if total else []
+    return blocks
+
+
+def project_standup(result: Result) -> str:
+    def line(row: Result) -> str:
+        about = one_line([row[key] for key in ("status", "assignee", "author", "reasons") if key in row])
+        step = f"\n    {one_line(row['next'])}" if "next" in row else ""
+        return f"{row['id']}  {one_line(row['title'])}{about and f' ({about})'}{step}"
+
+    titles = {
+        "closed": "Done",
+        "commits": "Committed",
+        "running": "Running",
+        "in_progress": "In progress",
+        "waiting": "Waiting for you",
+        "blocked": "Blocked",
+        "ready": "Next",
+    }
+    blocks = _sections(result, titles, line) or ["Nothing has happened, and nothing waits."]
+    return "\n\n".join([f"Since {_local(result['since'])}. Agents cost {cost(result)}.", *blocks])
+
+
+def project_archive(result: Result) -> str:
+    if "restored" in result:
+        return f"Restored {result['restored']} at {result['commit']}."
+    lines = [f"No branch has been idle for {result['days']} days."]
+    if result["stale"]:
+        done = "Archived. `swarm project archive --restore BRANCH` brings one back."
+        lines = [
+            table(result["stale"], ["branch", "commit", "idle_days"]),
+            _DRY_RUN if result["dry_run"] else done,
+        ]
+    earlier = [f"Archived before: {one_line(result['archived_before'])}"] if result["archived_before"] else []
+    return "\n".join(lines + earlier)
+
+
+def harvest_diff(result: Result) -> str:
+    titles = {"added": "Added", "confirmed": "Confirmed", "removed": "Removed"}
+    blocks = _sections(result, titles, lambda row: f"{row['id']}  {one_line(row['content'])}")
+    return "\n\n".join(blocks) or f"The memory has not changed since {_local(result['since'])}."
+
+
+def harvest_journal(result: Result) -> str:
+    lines = [
+        f"{_local(each['at'], '%Y-%m-%d %H:%M:%S')}  {hanging(each['text'])}" for each in result["entries"]
+    ]
+    return "\n".join([f"Run {result['run']}: {one_line(result['goal'])[:200]}", *lines])
+
+
+def harvest_consume(result: Result) -> str:
+    lines = [f"Left out {one_line(each['file'])}: {one_line(each['why'])}" for each in result["skipped"]]
+    lines.append(
+        f"{result['stored']} new section(s) from {result['files']} file(s); {result['known']} known already, "
+        f"{result['replaced']} outdated."
+    )
+    return "\n".join(
+        [*lines, _DRY_RUN if result["dry_run"] else "They are shared at the next `swarm hive sync`."]
     )

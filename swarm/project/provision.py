@@ -1,20 +1,16 @@
 """The instructions that every worker gets. We write one block of that file; the rest is the person's."""
 
-import hashlib
-import re
-
 from hive.config import config_files
 from hive.errors import Refusal
 from hive.files import read_text
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
+from swarm.project.blocks import MAX_BYTES, standing, write_block
 from swarm.project.facts import facts_of
 from swarm.project.places import inside
 from swarm.workspace.commits import readable
 
-_END = "<!-- end of detected -->"
-_BLOCK = re.compile(rf"<!-- detected (\w{{8}})[^\n>]{{0,80}}-->(.*?){_END}", re.DOTALL)
 _LINES = {
     "languages": "It is written in {}.",
     "code_folders": "The code is in {}.",
@@ -28,7 +24,6 @@ _LINES = {
 
 def _text(repo: Repo) -> str:
     from swarm.engine.prompts import WORKER_FILE
-    from swarm.skills import MAX_BYTES
 
     return read_text(path, MAX_BYTES) if (path := repo.root / WORKER_FILE).is_file() else ""
 
@@ -42,31 +37,8 @@ def instructions(facts: Result) -> str:
     return readable("\n".join(lines))
 
 
-def _seal(body: str) -> str:
-    """An editor that changes only line ends or spacing has not edited it."""
-    return hashlib.sha256(" ".join(body.split()).encode()).hexdigest()[:8]
-
-
-def standing(text: str, wanted: str) -> str:
-    """Our block is missing, edited, outdated or current."""
-    if (found := _BLOCK.search(text)) is None:
-        return "missing"
-    if _seal(found[2]) != found[1]:
-        return "edited"
-    return "current" if found[1] == _seal(wanted) else "outdated"
-
-
-def _with_block(text: str, wanted: str) -> str:
-    block = f"<!-- detected {_seal(wanted)}: refreshed until you edit it -->\n{wanted}\n{_END}"
-    if _BLOCK.search(text):
-        return _BLOCK.sub(lambda _: block, text, 1)
-    return "\n\n".join(filter(None, [text.rstrip("\r\n"), block])) + "\n"
-
-
 def _provide(repo: Repo, *, may_add: bool) -> Result:
-    from swarm.editing import files
     from swarm.engine.prompts import WORKER_FILE
-    from swarm.skills import MAX_BYTES
 
     path, wanted = inside(repo, WORKER_FILE), instructions(facts_of(repo))
     state = standing(_text(repo), wanted)
@@ -75,10 +47,7 @@ def _provide(repo: Repo, *, may_add: bool) -> Result:
     action = {"missing": "written" if may_add else "absent", "outdated": "updated", "edited": "kept"}
     result = {"file": WORKER_FILE, "action": action.get(state, "unchanged")}
     if result["action"] in ("written", "updated"):
-        data = files.edited(files.read(path, MAX_BYTES), lambda text: _with_block(text or "", wanted)) or b""
-        if len(data) > MAX_BYTES:
-            raise Refusal("too_large", f"{path} would be over {MAX_BYTES:,} bytes. Shorten it first.")
-        files.write(path, data)
+        write_block(path, wanted)
     return result | {"instructions": wanted}
 
 

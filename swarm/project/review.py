@@ -1,6 +1,5 @@
 """Reviewing the project's own latest change, and working on it until nothing is left to find."""
 
-from functools import partial
 from pathlib import Path
 
 from hive.errors import Refusal
@@ -8,57 +7,47 @@ from hive.git import git, try_git
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.model.workflow import Review
+from swarm.project.checking import all_pass, gate_row, try_gates
+from swarm.project.history import TRUNKS, require_head, tree_of
 from swarm.records.lookup import run_ids
 from swarm.records.record import Record
 from swarm.workspace import commits
 
 MAX_WARNINGS = 25
-_TRUNKS = ("origin/HEAD", "main", "master")
 
 
 def _base(root: Path, identity: dict[str, str], since: str | None, head: str, tree: str) -> str:
     """Where the change began: at the trunk, else at the last commit, else at the one before it."""
     # Only the first is the trunk: on `main`, a forgotten `master` would put years of work under review.
-    trunk = [name for name in _TRUNKS if commits.resolve(root, name)][:1]
+    trunk = [name for name in TRUNKS if commits.resolve(root, name)][:1]
     for name in [since] if since else [*trunk, "@{upstream}"]:
         fork = try_git(root, "merge-base", "--end-of-options", name, head).stdout.strip()
         if fork and (since or fork != head):
             return fork
     if since:
         raise Refusal("not_found", f"{since[:80]!r} is no commit in this history. Name a branch or a commit.")
-    if tree != _tree_of(root, head):
+    if tree != tree_of(root, head):
         return head
     return commits.resolve(root, f"{head}^") or commits.empty_commit(root, identity)
-
-
-def _tree_of(root: Path, commit: str) -> str:
-    return git(root, "rev-parse", f"{commit}^{{tree}}")
 
 
 def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[Result, str | None]:
     """The review, and the run in which its reviewers worked."""
     from swarm.api.summary import cost_of
-    from swarm.config import load_config
     from swarm.engine.subagents import open_checkout_context
     from swarm.executors.subagents.checkout import read_checkout
     from swarm.judge.evidence import add_judgement, as_json
-    from swarm.judge.gates import project_gates
-    from swarm.judge.judge import Judge
-    from swarm.judge.running import run_gates
     from swarm.model.gates import Evidence
     from swarm.project.side_runs import run_step, why_no_agent
 
     root = session.store.repo.root
-    if (head := commits.resolve(root, "HEAD")) is None:
-        raise Refusal("not_ready", "There is no commit yet. Make one, then try again.")
-    config = load_config(session.store.repo)
+    head = require_head(root)
     with open_checkout_context(session.store) as context:
         tree, withheld = read_checkout(session.store.repo) if uncommitted else (head, {})
         tree = commits.graft(root, tree, head, withheld)
         base = _base(root, context.identity, since, head, tree)
         subject = commits.commit_tree(root, tree, [head], "Under review\n", context.identity)
-        judge = Judge(context, partial(run_gates, context, session.cancelled), base)
-        gates = judge.try_gates(subject, judge.prepare(subject, project_gates(session.store.repo, config)))
+        judge, gates = try_gates(session, context, base, subject)
         # Red gates are reported as they are. Only green ones can be green because a test was changed.
         judgement, evidence = judge.compare(base, subject, [gate for gate in gates if gate.green]), Evidence()
     add_judgement(evidence, judgement, "nobody")
@@ -90,15 +79,10 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
         for finding in task.report.findings
     ]
     review = {
-        "clean": all(each["severity"] == "minor" for each in findings)
-        and all(gate.green or (gate.not_run and gate.kind == "lint") for gate in gates),
+        "clean": all(each["severity"] == "minor" for each in findings) and all_pass(gates),
         "base": base[:10],
         "files": len(changes),
-        "gates": [
-            {"command": gate.command, "green": gate.green}
-            | ({} if gate.green else {"output": gate.not_run or commits.readable(gate.output[-1500:])})
-            for gate in gates
-        ],
+        "gates": list(map(gate_row, gates)),
         "evidence": as_json(head, gates, evidence),
         "findings": findings,
         "warnings": warnings,
@@ -114,7 +98,7 @@ def _same_review(session: Session, base: str, subject: str) -> Record | None:
     if record is None or record.run.status != "completed" or not commits.resolve(root, record.run.head):
         return None
     pairs = ((base, record.run.base), (subject, record.run.head))
-    return record if all(_tree_of(root, ours) == _tree_of(root, theirs) for ours, theirs in pairs) else None
+    return record if all(tree_of(root, ours) == tree_of(root, theirs) for ours, theirs in pairs) else None
 
 
 @tool("project review", "all", slow=True, positional=("since",))

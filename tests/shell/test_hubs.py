@@ -116,10 +116,10 @@ def test_refresh_restores_the_files_of_clients_that_are_set_up(project):
 
 def test_setup_installs_the_hubs_and_workers_are_not_offered_them(project, session):
     project.swarm("setup", "opencode", "claude", "codex")
-    for hub, (_, entries) in HUBS.items():
+    for hub in HUBS:
         for place in (".opencode/commands/{}.md", ".claude/commands/{}.md", ".agents/skills/{}/SKILL.md"):
             text = (project.root / place.format(hub)).read_text()
-            assert all(f"- {name}: " in text for name in entries), text
+            assert all(f"- {name}: " in text for name in HUBS[hub].entries), text
             assert "$MENU" not in text and "$PROGRAM" not in text
     assert tools.skills_list(session)["total"] == 0
 
@@ -135,7 +135,7 @@ def test_a_hub_works_in_a_real_client(model, project, home):
 
     model.on("init-project hub", follow_the_prompt, lambda ask: Say(ask.results[-1]))
     said = host(project, "claude", "-p", "/init-project provision", "--allowedTools", "Bash(hiveswarm:*)")
-    assert "Next: swarm init-project doctor" in said
+    assert "Next: swarm init-project verify" in said
     assert "written in Go" in (project.root / ".swarm/worker.md").read_text()
 
 

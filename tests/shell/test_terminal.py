@@ -25,7 +25,7 @@ def test_a_menu_leads_to_an_entry_and_then_to_the_next_step(project, terminal):
     shell.type(ESCAPE)
 
     shell.enter("/init-project")
-    shell.sees(r"6\. status")
+    shell.sees(r"8\. reset")
     shell.type(DOWN + ENTER)
     shell.sees(r"(?s)languages: Go.*Next: /init-project provision")
     shell.sees("swarm> /init-project provision")

@@ -1,0 +1,63 @@
+"""How the memory has changed, and what happened in a run."""
+
+from hive.session import Session
+from hive.times import iso_seconds, micros
+from hive.tool import Result, tool
+from swarm.project.standup import days_ago
+from swarm.records.lookup import find_run
+from swarm.records.record import Record
+
+MAX_LISTED = 50
+
+
+@tool("harvest-context diff", "all")
+def harvest_diff(session: Session, days: float = 7) -> Result:
+    """The memories that were added, confirmed and removed lately, here or in a clone that has synced.
+
+    Args:
+        days: How far to look back.
+
+    Example:
+        swarm harvest-context diff --days 1
+    """
+    from hive.journal.operation import stamp
+    from learning.memory.notes import ALIVE, memories
+    from learning.words import clip
+
+    db, since = memories(session.store), days_ago(session.store.now(), days)
+    tests = {
+        "added": f"{ALIVE} AND created >= :since",
+        "confirmed": f"{ALIVE} AND created < :since AND validated >= :since",
+        "removed": f"NOT {ALIVE} AND removed >= :stamp AND content != ''",
+    }
+    result: Result = {"since": iso_seconds(since)}
+    for change, test in tests.items():
+        query = f"SELECT id, content FROM learning_memories WHERE {test} ORDER BY validated DESC, id"
+        rows = db.execute(query, {"since": since, "stamp": stamp(micros(since))}).fetchall()
+        first = [{"id": id, "content": clip(content, 200)} for id, content in rows[:MAX_LISTED]]
+        result[change] = {"total": len(rows), "first": first}
+    return result
+
+
+@tool("harvest-context journal", "people", positional=("run",))
+def harvest_journal(session: Session, run: str | None = None) -> Result:
+    """Every event of a run in order, with what each agent decided, rejected and warned of at the time.
+
+    Args:
+        run: By default, the latest.
+
+    Example:
+        swarm harvest-context journal
+    """
+    record = Record(session.store, find_run(session.store, run))
+    entries = [(event["at"], event["text"]) for event in record.story()]
+    for attempt in record.attempts:
+        title = record.tasks[attempt.task].title
+        for key, lines in attempt.report.handoff.items():
+            entries += [(attempt.ended or attempt.started, f"{title}, {key}: {line}") for line in lines]
+    entries.sort(key=lambda entry: entry[0])
+    return {
+        "run": record.run.id,
+        "goal": record.run.goal,
+        "entries": [{"at": iso_seconds(at), "text": text} for at, text in entries],
+    }
