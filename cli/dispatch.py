@@ -66,11 +66,12 @@ def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     if AGENT_NAME not in tool.function.__annotations__:
         arguments = {name: value for name, value in arguments.items() if name != AGENT_NAME}
     if not caller.agent:
-        return tool.function(caller, **arguments)
+        result = tool.function(caller, **arguments)
+    else:
+        from mail.calls import call_as_agent
 
-    from mail.calls import call_as_agent
-
-    return call_as_agent(caller, tool, arguments)
+        result = call_as_agent(caller, tool, arguments)
+    return tool.then(caller, result) if tool.then else result
 
 
 def to_json(result: Result) -> str:

@@ -1,6 +1,7 @@
 """A tool as a subcommand."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
@@ -49,7 +50,7 @@ def show_result(tool: Tool, result: Result, as_json: bool) -> None:
         output.show(views, tool.name, result)
 
 
-def subcommand(tool: Tool) -> click.Command:
+def subcommand(tool: Tool, show: Callable[[Tool, Result, bool], None] = show_result) -> click.Command:
     doc = doc_of(tool)
     parameters = {parameter.name: parameter for parameter in parameters_of(tool)}
     required = tuple(name for name, parameter in parameters.items() if parameter.required)
@@ -69,7 +70,7 @@ def subcommand(tool: Tool) -> click.Command:
         if tool.several:
             _run_for_each(tool, given, as_json)
         else:
-            show_result(tool, dispatch.call_here(tool, given), as_json)
+            show(tool, dispatch.call_here(tool, given), as_json)
 
     if tool.several:
         several = f"{positional[0].help} Give several with spaces or commas between them."

@@ -51,7 +51,8 @@ class BranchGroup(click.Group):
     def __init__(self, name: str, branch: Branch) -> None:
         super().__init__(name, help=branch.help, epilog=example(f"swarm {name} COMMAND --help"))
         words = ((tool.command.partition(" "), tool) for tool in tools_in(branch.package))
-        self.tools = {last: tool for (first, _, last), tool in words if first == name}
+        # The branch's module offers a tool with a `then`, so as to do that part in the foreground.
+        self.tools = {last: tool for (first, _, last), tool in words if first == name and not tool.then}
         self.module = branch.module
 
     @cached_property

@@ -32,6 +32,7 @@ class Tool(NamedTuple):
     joins: bool
     closes: Callable[[Arguments], bool] | None
     with_token: "Callable[[Session, Arguments], Arguments] | None"
+    then: "Callable[[Session, Result], Result] | None"
 
     @property
     def name(self) -> str:
@@ -53,6 +54,7 @@ def tool(
     joins: bool = False,
     closes: Callable[[Arguments], bool] | None = None,
     with_token: "Callable[[Session, Arguments], Arguments] | None" = None,
+    then: "Callable[[Session, Result], Result] | None" = None,
 ) -> Callable[[Function], Function]:
     """Register a tool.
 
@@ -67,11 +69,23 @@ def tool(
         joins: it registers its caller as an agent, and replies with `agent_name`.
         closes: whether a call closes a cell. Closing an agent's last claim ends its reservations.
         with_token: checks that a caller with a token acts only for itself, and gives the arguments to use.
+        then: starts in the background what the call has made possible, and gives the reply.
     """
 
     def register(function: Function) -> Function:
         TOOLS[function.__name__] = Tool(
-            function, command, audience, acts, slow, positional, several, wait, joins, closes, with_token
+            function,
+            command,
+            audience,
+            acts,
+            slow,
+            positional,
+            several,
+            wait,
+            joins,
+            closes,
+            with_token,
+            then,
         )
         return function
 

@@ -14,15 +14,16 @@ import click
 
 from cli import dispatch, output
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
-from cli.subcommands import example, json_option, refuse_workers
+from cli.registry import tools_in
+from cli.subcommands import example, json_option, refuse_workers, show_result, subcommand
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
 from hive.private import open_private
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
-from hive.tool import Result
-from swarm.api import approval, control
+from hive.tool import Result, Tool
+from swarm.api import approval, control, steering
 from swarm.api.control import end_pauses
 from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
@@ -196,6 +197,23 @@ def approve(
             _drive(session, record, as_json, after=after)
 
 
+def _steered(tool: Tool, result: Result, as_json: bool) -> None:
+    """Go on with a stopped run. In the foreground, that waits for the person's word on its other subtasks."""
+    with dispatch.session_here() as session:
+        record = Record(session.store, result["run"])
+        others = [task.id for task in record.with_status("blocked", "failed", "awaiting_approval")]
+        if not steering.stopped_for_a_person(record):
+            show_result(tool, result, as_json)
+        elif others and not in_background():
+            said = f"The run goes on once you have dealt with {', '.join(others[:10])} too."
+            step = f"To go on now, run `swarm orchestrate resume {record.run.id}`."
+            show_result(tool, result | {"next": f"{said} {step}"}, as_json)
+        else:
+            after = _last_event(record)
+            control.prepare_resume(record)
+            _drive(session, record, as_json, after=after)
+
+
 def _edited_plan(record: Record) -> Path:
     """The file stays, so that edits are not lost when the plan has a fault."""
     from swarm.workspace.places import log_folder
@@ -274,4 +292,5 @@ def commands() -> list[click.Command]:
         approve,
         watch,
         logs,
+        *(subcommand(tool._replace(then=None), _steered) for tool in tools_in("swarm") if tool.then),
     ]

@@ -19,7 +19,6 @@ from cli.typed_lines import arguments_for, words_of
 from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_STEERING = ("answer", "retry", "skip", "submit")
 
 
 class Done(NamedTuple):
@@ -100,20 +99,7 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
     else:  # a hub shows its menu, and any other group its help
         arguments = ["--help"] if command.no_args_is_help and not isinstance(command, HubGroup) else []
     code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=wants)
-    if wants["background"] and path[-1:] and path[-1] in _STEERING and "--help" not in arguments:
-        _go_on(wants)
     return not code
-
-
-def _go_on(wants: dict[str, Any]) -> None:
-    """A run that stopped for a person's word goes on once it has it."""
-    from swarm.tools import swarm_resume, swarm_status
-
-    if run := wants.get("result", {}).get("run"):
-        with dispatch.session_here() as session:
-            if swarm_status(session, run)["status"] in ("blocked", "failed", "awaiting_approval"):
-                swarm_resume(session, run)
-                say(f"The shell has done that: {run} goes on in the background.")
 
 
 @contextmanager

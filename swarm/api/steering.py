@@ -1,4 +1,4 @@
-"""A person's word on one subtask. A live runner sees it within a moment; a stopped one, on resume."""
+"""A person's word on one subtask. A live runner sees it within a moment, and a stopped run then goes on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,7 +67,27 @@ def _steering(
         result["next"] = f"Go on with `swarm orchestrate resume {record.run.id}`."
 
 
-@tool("orchestrate answer", "coordinator", slow=True)
+def stopped_for_a_person(record: Record) -> bool:
+    """A run that was cancelled or has spent its budget needs more than a word on one subtask."""
+    run = record.run
+    is_stopped = run.status in ("blocked", "failed", "awaiting_approval")
+    return is_stopped and not run.hosted and not run.awaits_plan_approval
+
+
+def go_on(session: Session, result: Result) -> Result:
+    """A run that stopped for a person's word goes on once it has it."""
+    from swarm.api.control import prepare_resume
+    from swarm.api.launch import launch
+
+    record = Record(session.store, result["run"])
+    if not stopped_for_a_person(record):
+        return result
+    prepare_resume(record)
+    launch(record)
+    return {key: result[key] for key in result if key != "next"} | {"resumed": True}
+
+
+@tool("orchestrate answer", "coordinator", slow=True, then=go_on)
 def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     """Pass on the person's answer to a blocked subtask, or their guidance to a running one.
 
@@ -100,7 +120,7 @@ def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     return result
 
 
-@tool("orchestrate retry", "coordinator", slow=True, positional=("subtask", "text"))
+@tool("orchestrate retry", "coordinator", slow=True, positional=("subtask", "text"), then=go_on)
 def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
     """Give a failed or blocked subtask more attempts, or send back a change that awaits approval.
 
@@ -125,7 +145,7 @@ def swarm_retry(session: Session, subtask: str, text: str = "") -> Result:
     return result
 
 
-@tool("orchestrate skip", "coordinator", slow=True, positional=("subtask", "text"))
+@tool("orchestrate skip", "coordinator", slow=True, positional=("subtask", "text"), then=go_on)
 def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
     """Go on without a subtask. What depends on it may start. Its cell and the epic stay open.
 
@@ -147,7 +167,7 @@ def swarm_skip(session: Session, subtask: str, text: str = "") -> Result:
     return result
 
 
-@tool("orchestrate submit", "people", slow=True)
+@tool("orchestrate submit", "people", slow=True, then=go_on)
 def swarm_submit(session: Session, subtask: str) -> Result:
     """Take over a blocked subtask: send what is in its workspace through the checks and the merge queue.
 

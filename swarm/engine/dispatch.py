@@ -43,6 +43,8 @@ class Dispatcher:
         busy = {task.last.worker for task in record.with_status("running")}
         free = [name for n in range(run.workflow.workers, 0, -1) if (name := f"{run.id}.w{n}") not in busy]
         for task in self.scheduler.startable(record.subtasks, run.batch) if free else ():
+            if record.is_being_replanned(task):
+                continue
             if (may_spend or task.brief.command) and (assignment := self._start(task, free[-1])):
                 started.append(assignment)
                 free.pop()

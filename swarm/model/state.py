@@ -6,7 +6,7 @@ from swarm.model import events, lifecycle
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
 from swarm.model.run import Run
-from swarm.model.task import Question, StepName, Task
+from swarm.model.task import PLANNED, Question, StepName, Task
 
 MAX_WARNINGS = 50
 
@@ -28,6 +28,11 @@ class RunState:
     def with_status(self, *statuses: TaskStatus) -> list[Task]:
         """The subtasks that have one of these."""
         return [task for task in self.tasks.values() if task.status in statuses and task.kind == "change"]
+
+    def is_being_replanned(self, task: Task) -> bool:
+        """Whether a planner is at work on a plan that will replace it, so that it must not start."""
+        planners = (each for each in self.tasks.values() if each.step in ("replan", "revise"))
+        return task.cause == PLANNED and any(each.status not in lifecycle.SETTLED for each in planners)
 
     def tell(self, words: str) -> None:
         self.emit(events.Notice(words=words))

@@ -118,8 +118,9 @@ def test_the_coordinator_diffs_retries_skips_and_revises(bench, model, project, 
         one, two = (each["id"] for each in stopped["subtasks"] if each["status"] == "failed")
         assert "+wrong" in reply_in((yield Call("swarm_diff", subtask=one)))["diff"]
         yield Call("swarm_retry", subtask=one, text="Use a 1")
-        assert reply_in((yield Call("swarm_skip", subtask=two)))["next"]
-        yield from follow(model, reply_in((yield Call("swarm_resume"))))
+        yield from follow(model, started)
+        assert reply_in((yield Call("swarm_skip", subtask=two)))["resumed"]
+        yield from follow(model, started)
         yield from follow(model, reply_in((yield Call("swarm_revise", text="Add a three"))))
         yield Say("Revised.")
 

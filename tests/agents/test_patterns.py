@@ -42,8 +42,7 @@ def test_a_hive_worker_asks_and_goes_on_in_the_same_conversation(model, project,
     assert (waiting["status"], model.asks) == ("awaiting_approval", [])
     (blocked,) = orchestrate(project, "approve", code=1)["subtasks"]
     assert blocked["question"] == "Digits or words?"
-    orchestrate(project, "answer", blocked["id"], "words")
-    done = orchestrate(project, "resume")
+    done = orchestrate(project, "answer", blocked["id"], "words")
 
     assert project.git("diff", "--name-only", "main", done["branch"]).split() == ["one.draft", "one.txt"]
     assert ("assistant", question.text) in model.served[-1].history

@@ -179,8 +179,7 @@ def test_the_caches_are_freed_when_no_run_is_live_and_what_used_them_is_set_up_a
     assert not caches.exists()
 
     (bench.out / "setups").unlink()
-    bench.command("answer", asked["subtasks"][0]["id"], "That one")
-    bench.command("resume", code=None)
+    bench.command("answer", asked["subtasks"][0]["id"], "That one", code=None)
     assert bench.read("setups")
     (caches / "big").write_bytes(b"x" * 2_000_000)
     trim(1_500_000)

@@ -201,9 +201,8 @@ def test_retry_and_skip(bench, session):
         attempts=1,
     )
     flaky, hopeless, _ = (subtask["id"] for subtask in failed["subtasks"])
-    assert "resume" in bench.command("retry", flaky)["next"]
-    bench.command("skip", hopeless, "not needed")
-    done = bench.resume()
+    assert hopeless in bench.command("retry", flaky)["next"]
+    done = bench.command("skip", hopeless, "not needed")
     assert (done["status"], states(done)) == ("completed", [("merged", 2), ("skipped", 1), ("merged", 1)])
     assert hive_show(session, hopeless)["status"] == hive_show(session, done["epic_id"])["status"] == "open"
     assert bench.command("retry", flaky, code=1)["error"]["code"] == "conflict"

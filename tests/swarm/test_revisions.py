@@ -102,3 +102,11 @@ def test_in_a_hive_a_revision_may_ask_and_its_plan_needs_approval(bench, session
     assert bench.resume()["status"] == "awaiting_approval"
     done = bench.command("approve")
     assert (done["verification"], states(done)) == ("verified", [("merged", 1)] * 2)
+
+
+def test_leftover_subtasks_do_not_start_while_the_planner_revises(bench):
+    bench.agent('[ $SWARM_TITLE != a ] && touch "$SWARM_TITLE"', planner=f"says SLASH && {C}")
+    steps = (step("a", files=["a"], batch=0), step("b", files=["b"], batch=1))
+    assert bench.run(*steps, attempts=1)["status"] == "failed"
+    done = bench.command("revise", "Accept a SLASH")
+    assert states(done) == [("skipped", 1), ("skipped", 0), ("merged", 1)]
