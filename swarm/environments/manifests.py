@@ -74,6 +74,10 @@ def lock_files_of(path: str, changed: Collection[str]) -> list[str]:
     ]
 
 
+def is_lock_file(path: str) -> bool:
+    return any(posixpath.basename(path) in locks for locks in _LOCKS.values())
+
+
 def is_within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
 

@@ -1,15 +1,19 @@
 """Applying one change onto another commit, and resolving the conflicts that need no judgement."""
 
 import os
+import threading
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 from hive.errors import Refusal
 from hive.git import try_git
+from swarm.environments.manifests import is_lock_file
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
 from swarm.workspace.objects import MAX_TEXT_BYTES, git_in, read_objects
+from swarm.workspace.resolving.lock_files import merge_lock_file
+from swarm.workspace.resolving.text import Sides, merge_text
 
 # With these, the same merge always makes the same objects.
 _FIXED_AUTHOR = {
@@ -24,6 +28,7 @@ class Merged(NamedTuple):
     tree: str  # with git's markers where it conflicts
     conflicts: list[str]
     resolved: list[str]  # the paths that merged, but not by git alone
+    needs_gate: tuple[str, ...] = ()  # those of them that are right only if a gate that reads them passes
 
 
 class _Conflict(NamedTuple):
@@ -31,22 +36,55 @@ class _Conflict(NamedTuple):
     kinds: set[str]  # as git names them
 
 
-def merge_change(context: RunContext, tip: str, commit: str) -> Merged:
-    """Apply what `commit` changes in its first parent onto `tip`, which need not descend from that parent."""
+def merge_change(
+    context: RunContext,
+    tip: str,
+    commit: str,
+    stop: threading.Event | None = None,
+    *,
+    for_worker: bool = False,
+) -> Merged:
+    """Apply what `commit` changes in its first parent onto `tip`, which need not descend from that parent.
+
+    Args:
+        stop: ends a package manager that is writing a lock file.
+        for_worker: a worker goes on from the result, so what would need a gate is left for it to resolve.
+    """
     root = context.root
     tree, conflicts = _by_git(root, tip, commit)
     if not conflicts:
         return Merged(tree, [], [])
-    from swarm.workspace.resolving.text import merge_text
-
-    files: dict[str, bytes | None] = {}
+    files: dict[str, str] = {}
+    locks: dict[str, Sides] = {}
+    needs_gate = []
     for path, conflict in conflicts.items():
-        texts = _texts(root, conflict) if conflict.kinds == {"contents"} else None
-        if texts and (merged := merge_text(path, *texts)) is not None:
-            files[path] = os.fsencode(merged)
-    if files:
-        tree = commits.with_files(root, tree, files)
-    return Merged(tree, [path for path in conflicts if path not in files], sorted(files))
+        # Projects often tell git that a lock file is binary, so that it does not merge it.
+        kinds = {"contents", "binary"} if is_lock_file(path) else {"contents"}
+        if not conflict.kinds <= kinds or not (sides := _sides(root, conflict)):
+            continue
+        if is_lock_file(path):
+            locks[path] = sides
+        elif (resolution := merge_text(path, sides)) and not (for_worker and resolution.needs_gate):
+            files[path] = resolution.text
+            needs_gate += [path] if resolution.needs_gate else []
+    if locks and (for_worker or len(files) + len(locks) == len(conflicts)):
+        files |= _lock_files(context, tip, _with_texts(root, tree, files), locks, stop or threading.Event())
+    left = [path for path in conflicts if path not in files]
+    return Merged(_with_texts(root, tree, files), left, sorted(files), tuple(needs_gate))
+
+
+def _with_texts(root: Path, tree: str, texts: dict[str, str]) -> str:
+    files = {path: os.fsencode(text) for path, text in texts.items()}
+    return commits.with_files(root, tree, files) if files else tree
+
+
+def _lock_files(
+    context: RunContext, tip: str, tree: str, locks: dict[str, Sides], stop: threading.Event
+) -> dict[str, str]:
+    tree = _with_texts(context.root, tree, {path: sides.ours for path, sides in locks.items()})
+    commit = commits.commit_tree(context.root, tree, [tip], "Merged manifests\n", _FIXED_AUTHOR)
+    texts = {path: merge_lock_file(context, path, sides, commit, stop) for path, sides in locks.items()}
+    return {path: text for path, text in texts.items() if text is not None}
 
 
 def _by_git(root: Path, tip: str, commit: str) -> tuple[str, dict[str, _Conflict]]:
@@ -73,8 +111,8 @@ def _by_git(root: Path, tip: str, commit: str) -> tuple[str, dict[str, _Conflict
     return tree, dict(conflicts) or {".": _Conflict({}, set())}
 
 
-def _texts(root: Path, conflict: _Conflict) -> list[str] | None:
-    """The base, ours and theirs, unless one is too large or stands for a large file."""
+def _sides(root: Path, conflict: _Conflict) -> Sides | None:
+    """None if a side has deleted the file, is too large, or only points to a file in Git LFS."""
     if not {_OURS, _THEIRS} <= conflict.blobs.keys():
         return None
     contents = {"": b""}
@@ -84,4 +122,4 @@ def _texts(root: Path, conflict: _Conflict) -> list[str] | None:
             contents[blob.id] += chunk
             if len(contents[blob.id]) > MAX_TEXT_BYTES or chunk.startswith(b"version https://git-lfs"):
                 return None
-    return [os.fsdecode(contents[conflict.blobs.get(stage, "")]) for stage in (_BASE, _OURS, _THEIRS)]
+    return Sides(*(os.fsdecode(contents[conflict.blobs.get(stage, "")]) for stage in (_BASE, _OURS, _THEIRS)))

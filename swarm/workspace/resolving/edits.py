@@ -9,6 +9,10 @@ class Unresolvable(Exception):
     """Choosing between the two sides needs someone's judgement."""
 
 
+class Contradiction(Exception):
+    """Both sides define one name, so no other method of merging is tried either."""
+
+
 class Stretch(NamedTuple):
     """A part of the base, and what each side has in its place."""
 

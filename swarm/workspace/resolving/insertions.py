@@ -4,7 +4,7 @@ import heapq
 import re
 from itertools import takewhile
 
-from swarm.workspace.resolving.edits import Unresolvable
+from swarm.workspace.resolving.edits import Contradiction
 
 # Linters want these in order, and one that both sides add is needed once.
 _LISTED = re.compile(
@@ -27,7 +27,7 @@ def keep_both(ours: list[str], theirs: list[str], *, is_prose: bool, is_data: bo
         return list(heapq.merge(ours, [line for line in theirs if line not in ours], key=str.casefold))
     start, ours, theirs = _common_start(ours, theirs, is_prose=is_prose)
     if not (is_prose or is_data) and _names(ours) & _names(theirs):
-        raise Unresolvable
+        raise Contradiction
     first, second = sorted((ours, theirs), key=_depth, reverse=True)
     if start and is_prose and first[-1:] == second[-1:] and not "".join(first[-1:]).strip():
         first = first[:-1]  # Both lists go under the one heading, with no gap.
