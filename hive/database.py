@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -26,8 +26,30 @@ class Schema(NamedTuple):
     name: str = ""  # under which they are recorded, if that is not the module's
 
 
+class _Connection(sqlite3.Connection):
+    on_commit: tuple[Callable[[], None], ...] = ()
+
+    def commit(self) -> None:
+        super().commit()
+        actions, self.on_commit = self.on_commit, ()
+        for action in actions:
+            action()
+
+    def rollback(self) -> None:
+        self.on_commit = ()
+        super().rollback()
+
+
+def after_commit(db: sqlite3.Connection, action: Callable[[], None]) -> None:
+    """Put off what cannot be undone until the open transaction is stored. A rollback drops it."""
+    if isinstance(db, _Connection) and db.in_transaction:
+        db.on_commit += (action,)
+    else:
+        action()
+
+
 def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, factory=_Connection)
     db.row_factory = sqlite3.Row
     db.create_function("spaced", 1, spaced, deterministic=True)
     try:

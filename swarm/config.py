@@ -72,6 +72,8 @@ class Config(RoutingConfig):
     silence: Positive = 600
     gate_timeout: Positive = 1800
     protected: Strings = Field(default=[])
+    notify: str | None = None
+    notify_desktop: bool = True
     budget: Budget = Field(default_factory=Budget)
     worktree: WorktreeConfig = Field(default_factory=WorktreeConfig)
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import sys
 from contextlib import suppress
 from typing import Literal
@@ -33,6 +34,22 @@ else:
 def own_temporary_folders() -> list[str]:
     """Those that the system gives each user, beside /tmp."""
     return list(filter(None, map(os.confstr, _TEMPORARY_SETTINGS)))
+
+
+def desktop_notifier(heading: str, body: str) -> list[str]:
+    """The command that shows these words on the person's desktop, or [] if there is none."""
+    if sys.platform == "darwin":
+        show = "display notification (item 2 of argv) with title (item 1 of argv)"
+        argv = ["osascript", "-e", "on run argv", "-e", show, "-e", "end run", heading, body]
+        has_desktop = "SSH_CONNECTION" not in os.environ
+    else:
+        from html import escape
+
+        # The body may hold markup, and notify-send expands backslashes in it.
+        text = escape(body, quote=False).replace("\\", "\\\\")
+        argv = ["notify-send", "--app-name=Hiveswarm", "--", heading, text]
+        has_desktop = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return argv if has_desktop and shutil.which(argv[0]) else []
 
 
 def flush_to_disk(descriptor: int) -> None:

@@ -122,6 +122,7 @@ class Shell:
             await asyncio.sleep(TICK_SECONDS)
 
     def _print_news(self) -> None:
+        self.session.app.output.bell()
         while self.watcher.news:
             news = self.watcher.news.popleft()
             body = news.body and "\n" + indent(news.body, "  ", lambda _: True)

@@ -50,6 +50,7 @@ class Dispatcher:
                 free.pop()
                 if not free:
                     break
+        record.announce_wait()
         return list(filter(None, started))
 
     def has_files(self, task: Task, worker: str | None = None) -> bool:

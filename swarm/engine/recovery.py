@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hive.errors import EXPECTED, as_refusal
+from swarm.model.events import NeedsPerson
 from swarm.processes import reap
 from swarm.records.record import Record
 from swarm.workspace.context import RunContext
@@ -43,4 +44,6 @@ def noting_failure(record: Record) -> Iterator[None]:
     except EXPECTED as error:
         with suppress(*EXPECTED), record.editing():
             record.run.launched, record.run.reason = 0, as_refusal(error).message
+            said = f"The runner of {record.run.id} stopped. {record.run.reason}"
+            record.emit(NeedsPerson(status="interrupted", words=said))
         raise

@@ -105,6 +105,33 @@ class Landed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Waiting:
+    """Nothing can go on before a usage limit resets."""
+
+    kind: Literal["waiting"] = "waiting"
+    until: float
+    local_time: str
+
+    @property
+    def text(self) -> str:
+        return f"Waiting for a usage limit, until {self.local_time}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeedsPerson:
+    """For a need that no status of the run or of a task shows, such as a runner that has failed."""
+
+    kind: Literal["needs person"] = "needs person"
+    status: str
+    words: str
+    task: str | None = None
+
+    @property
+    def text(self) -> str:
+        return self.words
+
+
+@dataclass(frozen=True, kw_only=True)
 class Notice:
     """News that only a person needs. A warning also stays in the summary."""
 
@@ -116,4 +143,15 @@ class Notice:
         return f"Warning: {self.words}" if self.kind == "warning" else self.words
 
 
-Event = RunMoved | TaskAdded | TaskMoved | AttemptStarted | AttemptEnded | Steered | Landed | Notice
+Event = (
+    RunMoved
+    | TaskAdded
+    | TaskMoved
+    | AttemptStarted
+    | AttemptEnded
+    | Steered
+    | Landed
+    | Waiting
+    | NeedsPerson
+    | Notice
+)

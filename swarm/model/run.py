@@ -48,6 +48,7 @@ class Run:
     top_tier: bool = False  # a person agreed to it
     accounts: Accounts = field(default_factory=Accounts)
     waiting_until: float | None = None  # when a usage limit first lets a task start that is ready now
+    announced_wait: float | None = None
 
     status: RunStatus = "running"
     stopping: RunStatus | None = None  # the status to take once its workers have stopped
@@ -68,6 +69,11 @@ class Run:
     def is_listed(self) -> bool:
         """A run that only serves another command, such as `project review`, is not shown."""
         return self.id.startswith("r-")
+
+    @property
+    def is_backlog(self) -> bool:
+        """It has no tasks, and holds the budget of a backlog's runs."""
+        return self.id.startswith("b-")
 
     @property
     def is_of_backlog(self) -> bool:

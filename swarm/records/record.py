@@ -4,9 +4,11 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hive.database import after_commit
 from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import Session
@@ -16,6 +18,7 @@ from swarm.model.events import Event
 from swarm.model.run import Run
 from swarm.model.state import RunState
 from swarm.model.task import Task
+from swarm.notifications.messages import notification_of
 from swarm.records import tracking
 from swarm.records.encoding import SCHEMA, dump, load
 from swarm.workspace.commits import readable
@@ -80,6 +83,10 @@ class Record(RunState):
         row = (self._id, self.now(), readable(secrets.mask(event.text)), dump(event, secrets))
         self._db.execute("INSERT INTO run_events (run, at, text, event) VALUES (?, ?, ?, ?)", row)
         tracking.follow(self, self.session, event)
+        if notification := notification_of(self, event):
+            from swarm.notifications.sending import send
+
+            after_commit(self._db, partial(send, self.repo, secrets, notification, self.now()))
 
     def warn(self, words: str) -> None:
         super().warn(readable(self.store.secrets.mask(words)))

@@ -1,0 +1,1 @@
+"""Telling a person that a run needs them, waits or has ended."""
