@@ -1,0 +1,21 @@
+"""Which files a run's subtasks share, for the code that has only a cell or a worker's name."""
+
+from hive.store import Store
+from swarm.records.lookup import run_ids, run_of
+from swarm.records.record import Record
+
+
+def shared_by(store: Store, cell: str) -> list[str]:
+    """A cell's own `files` are those that it reserves, so its run keeps the rest."""
+    task = Record(store, run).tasks.get(cell) if (run := run_of(store, cell)) else None
+    return task.brief.shared if task else []
+
+
+def sharing(store: Store, worker: str) -> tuple[list[str], list[str]]:
+    """The paths that a runner's worker may add to, and the names whose holds do not keep it out of them."""
+    if (run := worker.partition(".")[0]) not in run_ids(store):
+        return [], []
+    record = Record(store, run)
+    own = [task for task in record.with_status("running") if task.last.worker == worker]
+    names = {record.session.name, *(attempt.worker for attempt in record.attempts)}
+    return [path for task in own for path in task.brief.shared], sorted(names)
