@@ -20,6 +20,7 @@ from learning.reporting.explain import learning_explain
 from learning.reporting.report import learning_report, report_data
 from learning.repository.coupling import plan_warnings
 from learning.repository.ranking import suggest_files
+from learning.repository.sharing import usually_shared
 
 __all__ = [
     "STRATEGIES",
@@ -55,4 +56,5 @@ __all__ = [
     "shape_patterns",
     "suggest_files",
     "swarm_record_outcome",
+    "usually_shared",
 ]

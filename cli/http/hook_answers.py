@@ -36,8 +36,25 @@ def answer_hook(store: Store, name: str, body: bytes) -> str:
         require_text("A path", file, MAX_PATH_CHARACTERS)
     files = [file for file in question.files if "\0" not in file]
     name = check_in(Session(store, name, fixed=True))
-    if question.about == "edit":
-        return objection_to_edit(store, [name], [str(store.repo.root / file) for file in files])
-    if question.about == "commit":
-        return objection_to_staged(store, [name], files)
+    if question.about in ("edit", "commit"):
+        return _objection(store, name, files, is_edit=question.about == "edit")
     return news(HookConversation(store, f"token:{name}"), name, again=question.about == "all news")
+
+
+def _objection(store: Store, name: str, files: list[str], *, is_edit: bool) -> str:
+    """Its own run's holds do not keep a worker out of the files that it shares."""
+
+    def against(mine: list[str], paths: list[str]) -> str:
+        if is_edit:
+            return objection_to_edit(store, mine, [str(store.repo.root / path) for path in paths])
+        return objection_to_staged(store, mine, paths)
+
+    if not against([name], files):
+        return ""
+    from mail.paths import Paths
+    from swarm.judge.screening import among
+    from swarm.records.shared_files import sharing
+
+    patterns, fellows = sharing(store, name)
+    shared = among(Paths(store.repo), patterns, files)
+    return against([name], [file for file in files if file not in shared]) or against(fellows, shared)

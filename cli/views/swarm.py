@@ -43,6 +43,7 @@ def evidence_lines(summary: Result) -> list[str]:
     listed = {
         f"New tests ({evidence.get('new_test_count', 0):,})": evidence.get("new_tests"),
         "Failing before the change too": evidence.get("old_failures"),
+        "Conflicts resolved by Hiveswarm": evidence.get("resolved"),
         "Flaky": evidence.get("flaky_tests"),
         "Edited tests and set-up": evidence.get("edited_tests"),
         f"Changed expectations ({evidence.get('changed_expectation_count', 0):,})": changed,

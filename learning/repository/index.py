@@ -25,7 +25,7 @@ MAX_FILE_BYTES = 200_000
 SECONDS = 2.0  # for each of history, paths and contents; what is left over is read by the next call
 
 # In a partial clone, git would otherwise download whatever we ask about.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _TABLES = """
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, sha TEXT, paths TEXT);
@@ -145,7 +145,7 @@ class Index:
 
     def _git(self, *args: str, stdin: str = "") -> str:
         """What git could tell. A failure, as in a bare or a treeless clone, only means less to go on."""
-        return try_git(self.repo.root, *args, stdin=stdin, env=_OFFLINE).stdout
+        return try_git(self.repo.root, *args, stdin=stdin, env=OFFLINE).stdout
 
     def _get(self, name: str) -> Any:
         row = self.db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()

@@ -29,7 +29,9 @@ def usually_shared(repo: Repo) -> list[str]:
         # An entry at the end of a list may rewrite one line, to add a comma or a name.
         if added.isdecimal() and int(removed) <= 1 and int(removed) < int(added) <= MAX_ADDED_LINES:
             additions[path] += 1
-    return [path for path in candidates if additions[path] >= max(MIN_COMMITS, changes[path] / 2)][:MAX_SHARED]
+    return [path for path in candidates if additions[path] >= max(MIN_COMMITS, changes[path] / 2)][
+        :MAX_SHARED
+    ]
 
 
 def _busiest(index: Index) -> list[str]:

@@ -39,7 +39,7 @@ def summarise(record: Record) -> Result:
         **cost_of(record.attempts),
         "verification": "verified" if status == "completed" and not doubt else "unverified",
         "gates": [{"command": gate.command, "green": gate.green} for gate in run.gates],
-        "evidence": as_json(run.head, run.gates, run.evidence),
+        "evidence": as_json(run.head, run.gates, run.evidence) | _resolved(record),
         "subtasks": [_subtask(record, task) for task in record.subtasks.values()],
     }
     if run.hosted:  # the host pays for its subagents, and does not say how much
@@ -61,6 +61,11 @@ def summarise(record: Record) -> Result:
     if status == "running" and (wait := waiting_because(record)):
         extras |= {"status": "waiting", "waiting_until": iso_seconds(run.waiting_until or 0), "reason": wait}
     return summary | {key: value for key, value in extras.items() if value}
+
+
+def _resolved(record: Record) -> Result:
+    paths = list(map(readable, result.resolved(record, "merged")[:PAGE]))
+    return {"resolved": paths} if paths else {}
 
 
 def paged(summary: Result, offset: int = 0) -> Result:

@@ -10,7 +10,8 @@ from swarm.engine.outcomes import Outcomes, Screening
 from swarm.executors.base import Result
 from swarm.judge.evidence import cover, why_unfit
 from swarm.judge.gates import project_gates
-from swarm.judge.screening import in_scope, protected_changes
+from swarm.judge.screening import among, in_scope, protected_changes
+from swarm.judge.shared_files import beyond_adding
 from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
 from swarm.model.lifecycle import DELIVERED, Ending
@@ -21,7 +22,7 @@ from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workflows import steps
 from swarm.workflows.decisions import CompleteGates, End, OpenBatch
-from swarm.workspace.commits import changed_files
+from swarm.workspace.commits import changed_files, readable
 
 
 class Coordinator:
@@ -92,9 +93,17 @@ class Coordinator:
         changed = result.work.changed
         scope = [*task.held, *task.brief.shared]
         own = in_scope(self.paths, scope, changed) if task.brief.scope else set(changed)
+        shared = set(among(self.paths, task.brief.shared, changed)) - set(
+            among(self.paths, task.held, changed)
+        )
+        wiped, edited = beyond_adding(self.record.repo.root, str(result.work.commit), shared)
+        task.work.warnings += [f"does more than add to {readable(path)}, which is shared" for path in edited]
         return Screening(
             outside=result.outside if result.outside is not None else sorted(set(changed) - own),
-            undoes=[f"keeps {path}, which merged work deleted or moved" for path in result.resurrected],
+            undoes=[
+                *(f"keeps {path}, which merged work deleted or moved" for path in result.resurrected),
+                *(f"deletes or overwrites {path}, which it may only add to" for path in wiped),
+            ],
             needs_a_person=[
                 *protected_changes(self.paths, self.config.protected, task.brief.files, changed),
                 *result.credentials,

@@ -159,12 +159,18 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
         "evidence": describe_evidence(record.run.gates, record.run.evidence),
         "risks": [
             *result.risks(record),
+            *(
+                f"{each.title} {said}."
+                for each in record.with_status("merging", "merged")
+                for said in each.work.warnings
+            ),
             *(f"Left undone in {item}" for item in result.remaining(record)),
             *(
                 f"Nothing was changed for {each.title}: {each.report.summary}"
                 for each in result.unchanged(record)
             ),
         ],
+        "resolved": result.resolved(record, "merging", "merged"),
         "earlier": told,
         "base": record.run.base[:10],
         "is_later_round": bool(task.reads and any(each.at == task.reads.since for each in earlier)),

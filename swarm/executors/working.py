@@ -20,6 +20,7 @@ from swarm.sandbox.unconfined import unconfined_warning
 from swarm.workspace import commits, patches
 from swarm.workspace.commit_hooks import HooksRefused, MessageRefused, commit_through_hooks
 from swarm.workspace.context import RunContext
+from swarm.workspace.merging import merge_change
 from swarm.workspace.places import turn_log
 from swarm.workspace.saving import Saved, save
 from swarm.workspace.subjects import candidates, recent_subjects
@@ -37,7 +38,7 @@ def run_attempt(
         workspace.reset(assignment.base, log, stop)
         return Result(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
 
-    conflicts, notes = _prepare(workspace, assignment, log, stop)
+    conflicts, resolved, notes = _prepare(workspace, assignment, log, stop)
     with workspace.during_turn(assignment.attempt):
         result = _work(workspace, _told_of(context, conflicts, assignment), log, stop, on_action)
     assignment = replace(assignment, base=workspace.base)  # Reserving a file may have moved it.
@@ -51,6 +52,7 @@ def run_attempt(
 
     conflicts = sorted({*assignment.conflicts, *conflicts, *saved.conflicts})
     result.work = Work(saved.commit, saved.ref, messages[0], conflicts=conflicts)
+    result.work.resolved = sorted({*resolved, *workspace.notes.get("resolved", ())})
     if saved.left_out:
         step = "To keep such a file, name it among the subtask's files."
         result.warnings.append(
@@ -83,17 +85,18 @@ def keep_prompt(context: RunContext, log: Path, prompt: str) -> None:
 
 def _prepare(
     workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event
-) -> tuple[list[str], list[str]]:
-    """Check out the base with the earlier work on top. Returns where the two conflict, and notes."""
+) -> tuple[list[str], list[str], list[str]]:
+    """Check out the base with the earlier work on top. Returns conflicts left, those resolved, and notes."""
     context, base, earlier = workspace.context, assignment.base, assignment.earlier
     # A killed runner, or a person, may have left more than was last saved.
     if (found := save(workspace, f"before-{assignment.attempt}")) and workspace.cell == assignment.task:
         earlier = found.commit
     tree = notes = None
     conflicts: list[str] = []
+    resolved: list[str] = []
     # A script is run afresh, since running it on its own output could do the work twice.
     if earlier and not isinstance(assignment.doer, str):
-        tree, conflicts = commits.merge_trees(context.root, base, earlier)
+        tree, conflicts, resolved, _ = merge_change(context, base, earlier, stop, for_worker=True)
         # An attempt that was killed has told nobody of the conflicts that it was given.
         conflicts = sorted({*conflicts, *patches.left_unresolved(context.root, base, tree)})
         # It gets the packages that it added, unless it broke a manifest, which is the worker's to mend.
@@ -103,7 +106,7 @@ def _prepare(
     if notes is None:
         notes = workspace.reset(base, log, stop)
     workspace.begin(assignment.task, base, tree, assignment.files)
-    return conflicts, notes
+    return conflicts, resolved, notes
 
 
 def _told_of(context: RunContext, conflicts: list[str], assignment: Assignment) -> Assignment:

@@ -30,5 +30,7 @@ def beyond_adding(root: Path, commit: str, paths: Collection[str]) -> SharedEdit
             words = Counter(_WORD.findall(old))
             if lost := (words - Counter(_WORD.findall(new))).total():
                 keeps_a_line = any(map(_WORD.search, set(old.splitlines()) & set(new.splitlines())))
-                (found.edited if keeps_a_line or 2 * lost <= words.total() else found.wiped).append(change.path)
+                (found.edited if keeps_a_line or 2 * lost <= words.total() else found.wiped).append(
+                    change.path
+                )
     return found

@@ -26,5 +26,4 @@ def unseen_merges(
             for gate, each in zip(tests, run(GateRequest(broken, tests, may_fail)), strict=False)
         )
 
-    # With no test to run, the result is not called verified in any case.
-    return [path for path in paths if tests and not is_noticed(path)]
+    return [path for path in paths if not (tests and is_noticed(path))]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from swarm.model.attempt import Finding, Verdict
+from swarm.model.lifecycle import TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
 
@@ -96,6 +97,11 @@ def remaining(state: RunState, *tasks: Task) -> list[str]:
 def risks(state: RunState) -> list[str]:
     merged = state.with_status("merged")
     return [f"{task.title}: {risk}" for task in merged for risk in task.report.handoff.get("risks", ())]
+
+
+def resolved(state: RunState, *statuses: TaskStatus) -> list[str]:
+    """The paths in which subtasks' work was merged by more than git's own clean merge."""
+    return sorted({path for task in state.with_status(*statuses) for path in task.work.resolved})
 
 
 def open_findings(state: RunState) -> list[Finding]:

@@ -29,7 +29,7 @@ def planner_brief(
     may_answer: bool = False,
 ) -> Result:
     """With `may_answer`, the planner may reply with an answer or a question, in place of a plan."""
-    from learning.tools import STRATEGIES, advise
+    from learning.tools import STRATEGIES, advise, usually_shared
     from swarm.planning.plan import planner_schema
 
     advice, root = advise(store, task, strategy), store.repo.root
@@ -43,6 +43,7 @@ def planner_brief(
         strategy=advice.strategy,
         guidance=STRATEGIES[advice.strategy],
         advice=advice.text,
+        usually_shared=usually_shared(store.repo),
         gates=gates,
         skills=sorted(skill_files(store.repo))[:50],
         may_answer=may_answer,

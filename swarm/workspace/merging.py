@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hive.errors import Refusal
-from hive.git import try_git
+from hive.git import git, try_git
 from swarm.environments.manifests import is_lock_file
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
@@ -62,6 +62,8 @@ def merge_change(
         kinds = {"contents", "binary"} if is_lock_file(path) else {"contents"}
         if not conflict.kinds <= kinds or not (sides := _sides(root, conflict)):
             continue
+        if not sides.base and _was_renamed(root, path, tip, commit):  # Git calls that an addition too.
+            continue
         if is_lock_file(path):
             locks[path] = sides
         elif (resolution := merge_text(path, sides)) and not (for_worker and resolution.needs_gate):
@@ -71,6 +73,11 @@ def merge_change(
         files |= _lock_files(context, tip, _with_texts(root, tree, files), locks, stop or threading.Event())
     left = [path for path in conflicts if path not in files]
     return Merged(_with_texts(root, tree, files), left, sorted(files), tuple(needs_gate))
+
+
+def _was_renamed(root: Path, path: str, tip: str, commit: str) -> bool:
+    renames = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-only", f"{commit}^")
+    return any(path in git(root, *renames, side).split("\0") for side in (tip, commit))
 
 
 def _with_texts(root: Path, tree: str, texts: dict[str, str]) -> str:

@@ -18,6 +18,7 @@ from swarm.executors.subagents.progress import (
     undelivered_files,
 )
 from swarm.judge.screening import among
+from swarm.records.shared_files import shared_by
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
 
@@ -96,10 +97,13 @@ def _divide(
     def under(patterns: list[str]) -> set[str]:
         return set(among(paths, patterns, names))
 
+    def scope(of: dict[str, Any]) -> list[str]:
+        return [*map(paths.normalise, of["files"]), *shared_by(store, of["id"])]
+
     worker = cell["assignee"] or ""
     held = under([hold.pattern for hold in near(store, "") if hold.exclusive and hold.agent != worker])
-    mine = under([*map(paths.normalise, cell["files"]), *holds_of(store, worker)]) - held
-    return mine, held | (under([paths.normalise(name) for each in rivals for name in each["files"]]) - mine)
+    mine = under([*scope(cell), *holds_of(store, worker)]) - held
+    return mine, held | (under([pattern for each in rivals for pattern in scope(each)]) - mine)
 
 
 def _claimed_at(cell: dict[str, Any]) -> float:

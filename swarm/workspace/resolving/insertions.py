@@ -12,6 +12,7 @@ _LISTED = re.compile(
     r"""|#include .*|["'][^"']*["'],)\s*"""
 )
 _HEADING = re.compile(r"#+ |\[+[\w\"][^=]*\]\s*$")
+_SECTION = re.compile(r"(\[[\w.-]+\]|\s*(?!try|else|finally|default)[\w-]+:)\s*")
 _DECLARATION = re.compile(
     r"\s*(?:(?:export|default|pub|async|static|local) )*"
     r"(?:def|class|function|fn|func|const|let|var|type|struct|enum|interface) ([\w$]+)"
@@ -42,14 +43,16 @@ def _common_start(
     common = [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))]
     is_whole = len(common) in (len(ours), len(theirs))
     # In code, a decorator or an opening line belongs to each block, so only whole paragraphs count.
-    while common and common[-1].strip() and not (is_whole or (is_prose and _is_heading(common))):
+    while common and common[-1].strip() and not (is_whole or _is_heading(common, is_prose=is_prose)):
         common.pop()
     if not "".join(common).strip():
         common = []
     return common, ours[len(common) :], theirs[len(common) :]
 
 
-def _is_heading(lines: list[str]) -> bool:
+def _is_heading(lines: list[str], *, is_prose: bool) -> bool:
+    if not is_prose:
+        return all(_SECTION.fullmatch(line) for line in lines if line.strip())
     return bool(_HEADING.match(lines[-1]) or re.fullmatch(r"[-=~^]{3,}\s*", lines[-1]))
 
 
@@ -65,7 +68,8 @@ def _depth(lines: list[str]) -> tuple[int, bool]:
 def _names(lines: list[str]) -> set[str]:
     """What the outermost lines declare or set. With two of a name, the second would silently win."""
     written = [line for line in lines if line.strip()]
-    outermost, names = min(map(_indent, written), default=0), set()
+    outermost = min(map(_indent, written), default=0)
+    names: set[str] = set()
     for line in (line for line in written if _indent(line) == outermost):
         if line.startswith("[") and _HEADING.match(line):  # The keys after it are in a section of their own.
             return {*names, line.strip()}

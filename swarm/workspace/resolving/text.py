@@ -55,6 +55,7 @@ def merge_text(path: str, sides: Sides) -> Resolution | None:
             if not (sides.ours.endswith("\n") or sides.theirs.endswith("\n")):
                 text = text.removesuffix(newline)
             if formats.is_sound(path, *sides, text):
+                only_adds &= bool(sides.base)  # Each side may have meant its new file to be the whole.
                 return Resolution(text, needs_gate=not (only_adds or is_prose or is_data))
     return None
 
@@ -67,18 +68,14 @@ def _candidates(folder: Path, path: str, *, is_prose: bool, is_data: bool) -> It
     if not 0 <= done.returncode < 128:
         return
     conflicts = [Sides(**found.groupdict()) for found in _CONFLICT.finditer(done.stdout)]
-    # Lines that merge whole can still be unsound, as two last entries of a JSON object are.
-    for by_line in (True, False):
+    between = _CONFLICT.split(done.stdout)[:: _CONFLICT.groups + 1]
+    with suppress(Unresolvable):
+        resolved = [_merge_lines(each, is_prose=is_prose, is_data=is_data) for each in conflicts]
+        yield "".join(map(str.__add__, between, [*resolved, ""])), all(map(_only_adds, conflicts))
+    if is_data:  # Whole lines may not do, since two first entries of a table need a comma between them.
         with suppress(Unresolvable):
-            resolved = (
-                _merge_lines(each, is_prose=is_prose, is_data=is_data)
-                if by_line or not each.base
-                else merge_tokens(*each, only_insertions=is_prose)
-                for each in conflicts
-            )
-            between = _CONFLICT.split(done.stdout)[:: _CONFLICT.groups + 1]
-            text = "".join(map(str.__add__, between, [*resolved, ""]))
-            yield text, all(map(_only_adds, conflicts))
+            texts = (os.fsdecode((folder / name).read_bytes()) for name in Sides._fields)
+            yield merge_tokens(*texts, only_insertions=False), False
     if not is_prose and (by_syntax := _by_mergiraf(folder, path)) is not None:
         yield by_syntax, False
 

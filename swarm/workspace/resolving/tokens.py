@@ -1,6 +1,7 @@
 """Merging lines that both sides have changed, word by word."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from swarm.workspace.resolving.edits import Unresolvable, stretches
@@ -34,15 +35,21 @@ def merge_tokens(base: str, ours: str, theirs: str, *, only_insertions: bool) ->
         elif was and only_insertions:
             raise Unresolvable
         elif their_keys in (was, our_keys):
-            merged += mine
+            _append(merged, mine)
         elif our_keys == was:
-            merged += yours
+            _append(merged, yours)
         elif was:
             raise Unresolvable
         else:
             previous = merged[-1].text if merged else ""
-            merged += _both(mine, yours, previous, old[stretch.base.stop].text)
+            _append(merged, _both(mine, yours, previous, old[stretch.base.stop].text))
     return "".join(token.space + token.text for token in merged)
+
+
+def _append(merged: list[Token], tokens: list[Token]) -> None:
+    """One side may end a list with a comma where the other goes on with one."""
+    is_doubled = merged and tokens and merged[-1].text == tokens[0].text == ","
+    merged += tokens[1:] if is_doubled else tokens
 
 
 def _split(text: str) -> list[Token]:
@@ -65,8 +72,13 @@ def _keys(tokens: list[Token]) -> list[str]:
 
 def _both(ours: list[Token], theirs: list[Token], previous: str, following: str) -> list[Token]:
     """Two insertions at one point go together only as items of a list, or as whole lines."""
+    if not (ours and theirs):
+        return ours + theirs
     if not (_is_balanced(ours) and _is_balanced(theirs)):
         raise Unresolvable
+    if start := _same_key(ours, theirs):
+        inside = _both(ours[start:-1], theirs[start:-1], ours[start - 1].text, ours[-1].text)
+        return [*ours[:start], *inside, ours[-1]]
     if ours[0].text == theirs[0].text and ours[0].text in _JOINERS:
         return ours + theirs[ours[-1].text == theirs[0].text :]
     if ours[-1].text == theirs[-1].text and ours[-1].text in _JOINERS:
@@ -78,9 +90,27 @@ def _both(ours: list[Token], theirs: list[Token], previous: str, following: str)
     raise Unresolvable
 
 
+def _same_key(ours: list[Token], theirs: list[Token]) -> int:
+    """Where the items start, if both add a list or a table under one new key. Otherwise 0."""
+    depth = 0
+    for at, (one, other) in enumerate(zip(ours, theirs, strict=False)):
+        if one.text != other.text:
+            break
+        if one.text in ("[", "{") and at and ours[at - 1].text in (":", "=") and not depth:
+            is_last = all(_is_balanced(each[at + 1 : -1]) for each in (ours, theirs))
+            return at + 1 if is_last else 0
+        depth += _depth_change(one)
+    return 0
+
+
 def _spaced(tokens: list[Token]) -> list[Token]:
     return [Token(tokens[0].space or " ", tokens[0].text), *tokens[1:]]
 
 
 def _is_balanced(tokens: list[Token]) -> bool:
-    return sum((token.text in _OPENING) - (token.text in _CLOSING) for token in tokens) == 0
+    depths = [0, *accumulate(map(_depth_change, tokens))]
+    return min(depths) == depths[-1] == 0
+
+
+def _depth_change(token: Token) -> int:
+    return (token.text in _OPENING) - (token.text in _CLOSING)
