@@ -1,6 +1,10 @@
 """The tables of the journal and the tracker."""
 
+import time
+
 from sqlite_utils import Database, Migrations
+
+from hive.cells import index
 
 migrations = Migrations("hive.migrations")
 
@@ -84,3 +88,11 @@ def create_tables(db: Database) -> None:
 def hold_parents_and_index_text_again(db: Database) -> None:
     db.execute("UPDATE cells SET ready_at = NULL WHERE id IN (SELECT parent_id FROM cells WHERE stage < 3)")
     db.execute("DELETE FROM followers WHERE name = 'hive.text'")
+
+
+@migrations()
+def index_cells_in_review(db: Database) -> None:
+    """An earlier release indexed as blocked the cells that a teammate's later release put in review."""
+    query = """SELECT min(seq) FROM operations WHERE kind GLOB 'cell.*' AND instr(line, '"review":{')"""
+    if first := db.execute(query).fetchone()[0]:
+        index.catch_up(db.conn, first - 1, time.time())

@@ -2,6 +2,7 @@
 
 from itertools import chain
 
+from hive.cells.landing.noticing import notice_landings
 from hive.journal import log, refs, segments
 from hive.journal.remotes import sync_remotes
 from hive.session import Session
@@ -62,6 +63,7 @@ def hive_status(session: Session) -> Result:
         swarm hive status
     """
     store = session.store
+    notice_landings(session)
     unshared = Unshared(store)
     ids = sorted(unshared.ids(), reverse=True)
     result = {"remote": unshared.remote or None, "unshared": len(ids), "changes": store.describe(ids)}

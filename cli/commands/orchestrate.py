@@ -28,6 +28,7 @@ from swarm.api.control import end_pauses
 from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
 from swarm.api.summary import summarise
+from swarm.engine import fate
 from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
@@ -242,7 +243,9 @@ def status(run: str | None, as_json: bool) -> None:
     from hive.unshared import Unshared
 
     with dispatch.session_here() as session:
-        summary = summarise(Record(session.store, find_run(session.store, run)))
+        record = Record(session.store, find_run(session.store, run))
+        fate.notice(record)
+        summary = summarise(record)
         unshared = len(Unshared(session.store).ids())
     _show(summary | ({"unshared": unshared} if unshared else {}), as_json)
     if unshared and not as_json:

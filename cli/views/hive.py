@@ -8,7 +8,14 @@ from hive.cells.notes import HANDOFF_PARTS
 from hive.tool import Result
 
 MAX_CARD_TITLE = 80
-_MARKS = {"open": "[ ]", "in_progress": "[>]", "blocked": "[!]", "closed": "[x]", "deleted": "[-]"}
+_MARKS = {
+    "open": "[ ]",
+    "in_progress": "[>]",
+    "in_review": "[~]",
+    "blocked": "[!]",
+    "closed": "[x]",
+    "deleted": "[-]",
+}
 
 
 def _page(result: Result, *parts: str) -> str:
@@ -33,7 +40,9 @@ def _headline(cell: dict[str, Any]) -> str:
 
 def _progress(counts: dict[str, int]) -> str:
     others = [
-        f"{counts[name]} {name.replace('_', ' ')}" for name in ("in_progress", "blocked") if counts[name]
+        f"{counts[name]} {name.replace('_', ' ')}"
+        for name in ("in_progress", "in_review", "blocked")
+        if counts[name]
     ]
     return ", ".join([f"{counts['closed']}/{counts['total']} closed", *others])
 
@@ -206,6 +215,7 @@ def hive_show(result: Result) -> str:
         fields({name: result.get(name) for name in names}),
         f"children: {_progress(result['progress'])}" if "progress" in result else "",
         _section("Description", [result["description"]] if result["description"] else []),
+        _section("Code", [fields(result["review"])] if "review" in result else []),
         _section("Held back", result.get("blockers", [])),
         _section("Links", _links(result)),
         _section("Imported fields", [fields(result["extra"])] if "extra" in result else []),

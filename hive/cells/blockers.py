@@ -12,8 +12,11 @@ from hive.times import iso, micros
 MAX_NAMED = 10
 
 
-def blockers_of(store: Store, cell: State) -> list[str]:
-    """One sentence for each thing that holds back the cell or an ancestor."""
+def blockers_of(store: Store, cell: State, *, stacking: bool = False) -> list[str]:
+    """One sentence for each thing that holds back the cell or an ancestor.
+
+    With `stacking`, a cell whose pull request is open does not count.
+    """
     reasons = []
     for holder in self_and_ancestors(store, cell):
         who = "It" if holder is cell else f"Its ancestor {holder['id']}"
@@ -26,6 +29,8 @@ def blockers_of(store: Store, cell: State) -> list[str]:
         waited = (
             f"WHERE id IN (SELECT target FROM cell_links WHERE cell = ? AND blocks) AND +stage < {CLOSED}"
         )
+        if stacking:
+            waited += " AND json_extract(state, '$.review.pull_request') IS NULL"
         for other in select(store, f"{waited} ORDER BY born LIMIT {MAX_NAMED}", holder["id"]):
             reasons.append(f"{who} waits for {other['id']} ({status_of(other)}): {other['title']}.")
     return reasons[:MAX_NAMED]
@@ -40,16 +45,20 @@ def awaited_children(store: Store, cell: State) -> list[str]:
     ]
 
 
-def why_not_ready(store: Store, cell: State, *, ignore_children: bool = False) -> list[str]:
+def why_not_ready(
+    store: Store, cell: State, *, ignore_children: bool = False, stacking: bool = False
+) -> list[str]:
     """Empty for a ready cell."""
     status = status_of(cell)
     if status in ("closed", "deleted"):
         return [f"It is {status}."]
-    reasons = blockers_of(store, cell)
+    reasons = blockers_of(store, cell, stacking=stacking)
     if reasons and (ring := cycle_through(store.db, cell["id"], CLOSED)):
         reasons.append(f"It is in a cycle: {spell(ring)}. `swarm hive unlink` removes a link.")
     if status == "in_progress":
         reasons.insert(0, f"{cell.get('assignee') or 'Someone'} is working on it.")
+    if status == "in_review":
+        reasons.insert(0, "Its work is in review, and it closes when that lands.")
     if cell["issue_type"] == "epic":
         reasons.insert(0, "It is an epic, and only its subtasks are worked on.")
     elif not ignore_children:

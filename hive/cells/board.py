@@ -1,7 +1,8 @@
 """The cells in columns, by where they stand."""
 
-from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, OPEN, brief
+from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, IN_REVIEW, OPEN, brief
 from hive.cells.changes import catch_up_with_time, with_warnings
+from hive.cells.landing.noticing import notice_landings
 from hive.cells.listing import MAX_LISTED, field_filters
 from hive.cells.lookup import select
 from hive.cells.ownership import READY
@@ -14,6 +15,7 @@ _COLUMNS = {
     "waiting": (f"stage IN ({OPEN}, {BLOCKED}) AND ({READY}) IS NOT TRUE", _BEST_FIRST),
     "ready": (READY, _BEST_FIRST),
     "in_progress": (f"stage = {IN_PROGRESS}", _BEST_FIRST),
+    "in_review": (f"stage = {IN_REVIEW}", _BEST_FIRST),
     "closed": (f"stage = {CLOSED}", "json_extract(state, '$.closed_at') DESC, born"),
 }
 
@@ -26,7 +28,7 @@ def hive_board(
     assignee: str | None = None,
     limit: int = 10,
 ) -> Result:
-    """Show the cells in columns: waiting, ready, in progress and lately closed.
+    """Show the cells in columns: waiting, ready, in progress, in review and lately closed.
 
     Epics are left out.
 
@@ -42,6 +44,7 @@ def hive_board(
     store = session.store
     require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
+    notice_landings(session)
     tests, values = field_filters(store, parent_id, label, assignee)
     columns = {}
     for name, (test, order) in _COLUMNS.items():

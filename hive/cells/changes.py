@@ -7,7 +7,7 @@ from typing import Any
 from hive.cells import index, readiness
 from hive.cells.cell import CLOSED, State, whole
 from hive.cells.leases import lapse_claims
-from hive.cells.replay import EDIT
+from hive.cells.replay import EDIT, as_written
 from hive.errors import Refusal, did_you_mean, require_text
 from hive.session import Session
 from hive.store import Store
@@ -76,7 +76,7 @@ def edit(
     """Record what would change the cell, if anything, and return its new state. Call it in a transaction."""
     changed = {name: value for name, value in (fields or {}).items() if _differs(cell.get(name), value)}
     data: dict[str, Any] = {
-        "set": changed,
+        "set": as_written(changed),
         "add": _only(add, cell, present=False),
         "remove": _only(remove, cell, present=True),
         # What the author saw, by which replay tells a concurrent edit from a later one.

@@ -10,7 +10,13 @@ from hive.journal.operation import Operation, from_line, to_json
 
 MAX_DESCRIBED = 50
 MAX_LINE = 200
-_MOVES = {"open": "reopen", "in_progress": "start", "blocked": "block", "closed": "close"}
+_MOVES = {
+    "open": "reopen",
+    "in_progress": "start",
+    "in_review": "submit",
+    "blocked": "block",
+    "closed": "close",
+}
 _VERBS = {LAPSE: "release", "cell.comment": "comment on", "cell.handoff": "hand off"}
 _NAMES = {"issue_type": "type", "parent_id": "parent", "defer_until": "deferral"}
 

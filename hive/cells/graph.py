@@ -19,6 +19,7 @@ MAX_EDGES = 500  # Mermaid's own limit
 _MAX_DEPTH = 30
 _STYLES = {
     "in_progress": "fill:#fff3bf,color:#000",
+    "in_review": "fill:#d0ebff,color:#000",
     "blocked": "fill:#ffc9c9,color:#000",
     "closed": "fill:#d3f9d8,color:#000",
 }

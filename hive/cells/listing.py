@@ -5,6 +5,7 @@ from typing import Any
 from hive.cells.blockers import why_not_ready
 from hive.cells.cell import BLOCKED, CLOSED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
 from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
+from hive.cells.landing.noticing import notice_landings
 from hive.cells.lookup import resolve_id, select
 from hive.cells.ownership import READY, count_ready_but_owned
 from hive.cells.search import match_expression, update_text_index
@@ -33,8 +34,8 @@ def hive_query(
 ) -> Result:
     """Find cells.
 
-    Cells in progress come first, then open, blocked and closed ones, each by priority and then oldest. With
-    text, the best match comes first.
+    Cells in review and in progress come first, then open, blocked and closed ones, each by priority and then
+    oldest. With text, the best match comes first.
 
     Args:
         status: Only cells with this status.
@@ -68,7 +69,7 @@ def hive_list(
 ) -> Result:
     """List the unclosed cells.
 
-    Cells in progress come first, then open and blocked ones, each by priority and then oldest.
+    Cells in review and in progress come first, then open and blocked ones, each by priority and then oldest.
 
     Args:
         status: Only cells with this status.
@@ -102,6 +103,7 @@ def _find(
     store = session.store
     require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
+    notice_landings(session)
     tests, values = field_filters(store, parent_id, label, assignee)
     # With another filter to narrow by, `+` keeps SQLite from walking the whole order instead.
     where = " AND ".join([*(f"+{test}" if tests or text or ready else test for test in counted), *tests])
@@ -227,6 +229,7 @@ def hive_blocked(session: Session, limit: int = 20) -> Result:
     store = session.store
     require_range("limit", limit, 1, MAX_LISTED)
     catch_up_with_time(store)
+    notice_landings(session)
     held = f"(stage = {BLOCKED} OR issue_type != 'epic') AND stage IN ({OPEN}, {BLOCKED})"
     cells = select(store, f"WHERE {held} AND ready_at IS NOT 0 ORDER BY {_ORDER} LIMIT ?", limit)
     return {

@@ -7,13 +7,14 @@ faulty writer, so a value of the wrong shape is passed over and nothing here rai
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from hive.cells.cell import STATUSES, TYPES, State
+from hive.cells.cell import SETTABLE_STATUSES, TYPES, State
 from hive.journal.operation import LAST_SECOND, Operation, stamp
 
 CREATE, IMPORT, EDIT = "cell.create", "cell.import", "cell.edit"
 CLAIM, LAPSE, COMMENT, HANDOFF = "cell.claim", "cell.lapse", "cell.comment", "cell.handoff"
 SETS = ("labels", "links")
 CONFLICTS_KEPT = 10
+_WITH_STATUS = ("status", "assignee", "close_reason", "review")
 _YEAR = 365 * 86_400 * 1_000_000
 
 
@@ -40,7 +41,7 @@ def _is_table(value: Any) -> bool:
 FIELDS: dict[str, Callable[[Any], bool]] = {
     "title": _is_text,
     "description": _is_text,
-    "status": STATUSES.__contains__,
+    "status": SETTABLE_STATUSES.__contains__,
     "priority": lambda value: type(value) is int and 0 <= value <= 4,
     "issue_type": TYPES.__contains__,
     "parent_id": _is_text_or_none,
@@ -53,6 +54,7 @@ FIELDS: dict[str, Callable[[Any], bool]] = {
     "closed_at": _is_time,
     "defer_until": _is_time,
     "deleted": lambda value: type(value) is bool,
+    "review": _is_table,
     "extra": _is_table,  # imported fields that mean nothing to us
 }
 _DEFAULTS = {"title": "", "status": "open", "priority": 2, "issue_type": "task"}
@@ -61,7 +63,17 @@ _DEFAULTS = {"title": "", "status": "open", "priority": 2, "issue_type": "task"}
 def valid_fields(given: Any) -> dict[str, Any]:
     if type(given) is not dict:
         return {}
-    return {name: value for name, value in given.items() if name in FIELDS and FIELDS[name](value)}
+    fields = {name: value for name, value in given.items() if name in FIELDS and FIELDS[name](value)}
+    if "review" in fields and fields.get("status") == "blocked":
+        fields["status"] = "in_review"
+    return fields
+
+
+def as_written(fields: dict[str, Any]) -> dict[str, Any]:
+    """The journal spells `in_review` as `blocked` with a review, which every release holds back."""
+    if fields.get("status") != "in_review":
+        return fields
+    return fields | {"status": "blocked", "review": fields.get("review", {})}
 
 
 def replay(operations: Iterable[Operation]) -> State | None:
@@ -77,7 +89,7 @@ def replay(operations: Iterable[Operation]) -> State | None:
         if cell is None:
             cell = _create(operation, fields)
         else:
-            _reimport(cell, operation, fields, imported or valid_fields(cell))
+            _reimport(cell, operation, fields, imported or valid_fields(as_written(cell)))
         imported = fields if operation.kind == IMPORT else None
     return cell
 
@@ -123,6 +135,9 @@ def _reimport(cell: State, operation: Operation, row: dict[str, Any], before: di
             cell.pop(name, None)
         if name in ("status", "assignee"):
             _drop_claim(cell)
+    # An issue that its pull request closed keeps the record of where its code is.
+    if cell["status"] not in ("in_review", "closed") or cell.get("close_reason") == "not planned":
+        cell.pop("review", None)
     cell["clock"] = operation.id
     cell["updated_at"] = max(cell["updated_at"], round(operation.at * 1e6))
 
@@ -131,10 +146,11 @@ def _edit(cell: State, operation: Operation) -> None:
     data = operation.data
     fields = valid_fields(data.get("set"))
     if "status" in fields:
-        together: dict[str, Any] = {
-            name: fields.pop(name) for name in ("status", "assignee", "close_reason") if name in fields
-        }
+        together: dict[str, Any] = {name: fields.pop(name) for name in _WITH_STATUS if name in fields}
         _move(cell, operation, together)
+    review = fields.pop("review", None)
+    if review and cell["status"] == "in_review" and review.get("run") == cell.get("review", {}).get("run"):
+        cell["review"] = review
     for name, value in fields.items():
         _overwrite(cell, operation, name, value)
     if "assignee" in fields:
@@ -176,7 +192,7 @@ def _move(cell: State, operation: Operation, fields: dict[str, Any]) -> None:
 def _claim(cell: State, operation: Operation) -> None:
     """The first claim stands."""
     taken = cell["status"] == "in_progress" and cell.get("assignee") not in (None, operation.actor)
-    if taken or cell["status"] in ("closed", "blocked") or cell.get("deleted"):
+    if taken or cell["status"] in ("closed", "blocked", "in_review") or cell.get("deleted"):
         said = f"{operation.actor}'s claim did not stand: {_standing(cell)}"
         _conflict(cell, operation, "claim", operation.actor, said)
         return
@@ -195,8 +211,8 @@ def _standing(cell: State) -> str:
 
 def _set_status(cell: State, operation: Operation, fields: dict[str, Any]) -> None:
     _drop_claim(cell)
-    cell.pop("close_reason", None)
-    cell.pop("closed_at", None)
+    for name in ("close_reason", "closed_at", "review"):
+        cell.pop(name, None)
     cell.update(fields)
     if fields["status"] == "closed":
         cell["closed_at"] = round(operation.at * 1e6)

@@ -6,6 +6,7 @@ from hive.cells.blockers import blockers_of, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, STAGES, STATUSES, whole
 from hive.cells.changes import catch_up_with_time, with_warnings
 from hive.cells.index import IS_CELL
+from hive.cells.landing.noticing import notice_landings
 from hive.cells.lookup import find
 from hive.cells.notes import note_of
 from hive.cells.ownership import owner_of
@@ -38,6 +39,7 @@ def hive_show(session: Session, id: str) -> Result:
     """
     store = session.store
     catch_up_with_time(store)
+    notice_landings(session)
     cell = find(store, id)
     id = cell["id"]
     latest = _latest(store, id, f"+{IS_CELL}", SHOWN + 1)
@@ -119,6 +121,7 @@ def hive_why(session: Session, id: str) -> Result:
         swarm hive why hv-4k2
     """
     catch_up_with_time(session.store)
+    notice_landings(session)
     cell = find(session.store, id)
     reasons = why_not_ready(session.store, cell)
     if cell["status"] == "open" and (run := owner_of(session.store, cell["id"])):

@@ -5,6 +5,8 @@ from typing import Any
 from hive.cells.blockers import awaited_children, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
 from hive.cells.changes import MAX_TEXT, catch_up_with_time, edit, record, reply
+from hive.cells.landing.noticing import notice_landings
+from hive.cells.landing.prerequisites import prerequisites_of, why_missing
 from hive.cells.leases import renew_claims, start_lease
 from hive.cells.lookup import find, select
 from hive.cells.ownership import READY, owner_of, refuse_if_owned
@@ -29,6 +31,7 @@ def hive_start(session: Session, id: str | None = None) -> Result:
         swarm hive start
     """
     store = session.store
+    notice_landings(session)
     with store.transaction():
         renew_claims(store, session.name)
         catch_up_with_time(store)
@@ -36,10 +39,19 @@ def hive_start(session: Session, id: str | None = None) -> Result:
         if not found:
             step = "`swarm hive blocked` shows what is waiting, and for what."
             raise Refusal("not_ready", f"No cell is ready and free to claim. {step}")
-        return reply(session, claim(session, found[0]), *(awaited_children(store, found[0]) if id else ()))
+        cell = claim(session, found[0])
+    lacking = filter(None, (why_missing(store, need, "HEAD") for need in prerequisites_of(store, cell["id"])))
+    return reply(session, cell, *(awaited_children(store, cell) if id else ()), *lacking)
 
 
-def claim(session: Session, cell: State) -> State:
+def claim_stacked(session: Session, id: str) -> Result:
+    """Claim a cell that is ready, or that waits only for open pull requests."""
+    with session.store.transaction():
+        catch_up_with_time(session.store)
+        return reply(session, claim(session, find(session.store, id), stacking=True))
+
+
+def claim(session: Session, cell: State, *, stacking: bool = False) -> State:
     store, id = session.store, cell["id"]
     refuse_if_owned(store, id, session.name)
     if cell["status"] == "in_progress" and (holder := cell.get("assignee")):
@@ -49,7 +61,9 @@ def claim(session: Session, cell: State) -> State:
     is_ready = store.db.execute("SELECT 1 FROM cells WHERE id = ? AND ready_at = 0", (id,)).fetchone()
     # An imported cell may be in progress with no holder. It can be claimed as if it were open.
     as_if_open = cell | {"status": "open"} if cell["status"] == "in_progress" else cell
-    if not is_ready and (reasons := why_not_ready(store, as_if_open, ignore_children=True)):
+    if not is_ready and (
+        reasons := why_not_ready(store, as_if_open, ignore_children=True, stacking=stacking)
+    ):
         raise Refusal(
             "not_ready", f"{id} is not ready. {' '.join(reasons)} `swarm hive ready` lists what is."
         )
@@ -128,7 +142,7 @@ def hive_release(session: Session, id: str, force: bool = False) -> Result:
 
 @tool("hive reopen", "all", acts=True, several=True)
 def hive_reopen(session: Session, id: str) -> Result:
-    """Reopen a closed or blocked cell, or restore a deleted one.
+    """Reopen a cell that is closed, blocked or in review, or restore a deleted one.
 
     Args:
         id: The cell. A deleted one needs its full id.

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args
 
-from hive.cells.cell import BLOCKING, STATUSES, TYPES, CellType, State, Status, links_of
+from hive.cells.cell import BLOCKING, SETTABLE_STATUSES, TYPES, CellType, SettableStatus, State, links_of
 from hive.cells.changes import (
     MAX_TEXT,
     MAX_TITLE,
@@ -56,7 +56,7 @@ def hive_update(
     id: str,
     title: str | None = None,
     description: str | None = None,
-    status: Status | None = None,
+    status: SettableStatus | None = None,
     priority: int | None = None,
     add_labels: list[str] | None = None,
     remove_labels: list[str] | None = None,
@@ -96,7 +96,7 @@ def hive_update(
     if files is not None:
         fields["files"] = clean_files(store, "files", files)
     if status is not None:
-        require_choice("status", status, STATUSES)
+        require_choice("status", status, SETTABLE_STATUSES)
     if comment:
         require_text("comment", comment, MAX_TEXT)
     with store.transaction():

@@ -7,7 +7,7 @@ from typing import Any
 from hive.cells.cell import State, links_of
 from hive.cells.notes import note_of
 from hive.cells.replay import COMMENT, HANDOFF
-from hive.exchange.words import PARENT, status_for, type_for
+from hive.exchange.words import PARENT, REVIEW, status_for, type_for
 from hive.journal.operation import Operation, from_json, from_line, to_json
 from hive.store import Store
 from hive.times import iso, micros
@@ -69,6 +69,7 @@ def row_of(cell: State) -> dict[str, Any]:
         "issue_type": kind,
         **{name: cell[name] for name in _PLAIN if cell.get(name)},
         **{name: iso(cell[name], exact=True) for name in _TIMES if cell.get(name)},
+        **({REVIEW: cell["review"]} if cell.get("review") else {}),
         "labels": cell.get("labels", []),
         "dependencies": [
             {"issue_id": cell["id"], "depends_on_id": target, "type": link}

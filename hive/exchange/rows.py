@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from hive.exchange.words import PARENT, plain, status_for, type_for
+from hive.cells.replay import as_written
+from hive.exchange.words import PARENT, REVIEW, plain, status_for, type_for
 from hive.times import from_datetime
 
 _DERIVED = ("dependency_count", "dependent_count", "comment_count")
@@ -119,6 +120,7 @@ class Row(RowPart):
             extra["status"] = self.status
         if kind != self.issue_type:
             extra["issue_type"] = self.issue_type
+        review = extra.pop(REVIEW, None)
         # A cell has one parent. Any further ones stay as links.
         parent = self.parent_id or next(
             (one.depends_on_id for one in self.dependencies if one.type == PARENT), None
@@ -142,6 +144,9 @@ class Row(RowPart):
             "closed_at": micros_of(self.closed_at),
             "defer_until": micros_of(self.defer_until),
             "deleted": is_deleted,
+            "review": review,
             "extra": extra,
         }
-        return {name: value for name, value in fields.items() if value} | {"priority": self.priority}
+        return as_written(
+            {name: value for name, value in fields.items() if value} | {"priority": self.priority}
+        )

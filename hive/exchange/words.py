@@ -3,6 +3,7 @@
 from hive.cells.cell import STATUSES, TYPES
 
 PARENT = "parent-child"
+REVIEW = "hive_review"  # the field of an exported row that says where its code is
 # Statuses and types that we lack, and the nearest that we have. The file's own word is kept for export.
 _STATUSES = {
     "hooked": "in_progress",

@@ -8,6 +8,7 @@ from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import paged, summarise
+from swarm.engine import fate
 from swarm.records.liveness import sole_runner, true_status
 from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
@@ -143,10 +144,12 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
     purged, kept = [], []
     for run_id in [find_run(store, run)] if run else run_ids(store):
         record = Record(store, run_id)
+        fate.notice(record)
         if (reason := _unfinished(record)) and not force:
             kept.append({"run": run_id, "reason": reason})
             continue
         _wind_up(record, None, keep_workspaces=False)
+        fate.give_up(record)
         _remove(store.repo, record)
         purged.append(run_id)
     if not run:
@@ -170,7 +173,8 @@ def _unfinished(record: Record) -> str:
     if run.hosted:  # its work is in the checkout
         return ""
     holders = git(root, "for-each-ref", "--format=%(refname)", "--contains", run.head, "refs/heads").split()
-    if run.head != run.base and all(ref.startswith("refs/heads/swarm/") for ref in holders):
+    is_only_here = run.head != run.base and all(ref.startswith("refs/heads/swarm/") for ref in holders)
+    if is_only_here and not fate.has_landed_as_a_copy(record):
         return "it has not landed"
     tip = resolve(root, f"refs/heads/{run.branch}")
     return f"{run.branch} has later commits" if tip and not is_ancestor(root, tip, run.head) else ""

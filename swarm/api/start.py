@@ -15,6 +15,7 @@ from mail.paths import Paths
 from swarm.api.named_cell import is_an_epic, named_cell, require_startable
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
+from swarm.engine import fate
 from swarm.judge.gates import project_gates
 from swarm.model.gates import Gate
 from swarm.model.run import Run
@@ -64,6 +65,7 @@ class Request:
 def create_run(store: Store, request: Request) -> Record:
     require_usable_git(store.repo)
     config = load_config(store.repo)
+    fate.notice_all(store)
     check_overrides(store.repo)
     request = replace(request, cluster=checked_address(store.repo, request.cluster))
     workflow = _workflow(store, request, config)

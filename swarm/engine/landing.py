@@ -5,15 +5,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
+
 from hive.errors import Refusal
 from hive.git import git, try_git
+from hive.session import Session
+from hive.tools import notice_landings
 from swarm.config import load_config
 from swarm.engine.branch import publish
+from swarm.engine.fate import mark_landed
 from swarm.engine.pull_request import open_pull_request
 from swarm.judge.evidence import doubt_about, unverified_because
 from swarm.judge.judge import Judge
 from swarm.judge.running import Stopped, run_gates
-from swarm.model.events import Landed
 from swarm.model.workflow import Land
 from swarm.records.record import Record
 from swarm.workspace import commits
@@ -40,16 +44,12 @@ def land(
     if not branch:
         raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
     if remote:
-        landed = open_pull_request(record, branch, remote)
-    else:
+        open_pull_request(record, branch, remote)
+        return
+    with FileLock(record.store.repo.state_dir / "landing.lock"):  # several runs may end at once
         if not onto:
             _require_base(record, branch)
-        landed = _land(record, branch, None if unverified else stop)
-    with record.editing():
-        record.run.landed = landed
-        if record.run.status == "completed":
-            record.run.reason = ""
-        record.emit(Landed(where=landed))
+        mark_landed(record, branch, _land(record, branch, None if unverified else stop))
 
 
 def land_when_done(record: Record, stop: threading.Event) -> None:
@@ -61,6 +61,7 @@ def land_when_done(record: Record, stop: threading.Event) -> None:
         except (Refusal, Stopped) as refusal:
             with record.editing():
                 record.run.reason = f"Not landed. {refusal}"
+    notice_landings(Session(record.store))  # so that it has seen the branch, and can tell if that is deleted
 
 
 def _require_result(record: Record, partial: bool) -> None:
@@ -94,14 +95,14 @@ def _require_base(record: Record, branch: str) -> None:
 
 
 def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
-    """With no `stop`, a merge is not judged."""
+    """Returns the commit that brings the result in. With no `stop`, a merge is not judged."""
     run, root = record.run, record.store.repo.root
     ref = f"refs/heads/{branch}"
     tip, checkout = commits.resolve(root, ref), _checkout_of(root, ref)
     if tip is None and checkout is None:
         raise Refusal("not_found", f"There is no branch {branch}. Name another with --onto.")
     if tip and commits.is_ancestor(root, run.head, tip):
-        return branch
+        return run.head
     result = (
         run.head
         if tip is None or commits.is_ancestor(root, tip, run.head)
@@ -113,7 +114,7 @@ def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
         if (done := try_git(root, "fetch", *quietly, ".", f"{result}:{ref}")).returncode:
             step = f"Finish any rebase of it, then run `swarm orchestrate land {run.id}`."
             raise Refusal("conflict", f"{branch} cannot be moved now. {step} {done.stderr.strip()}".strip())
-        return branch
+        return result
     # A fast-forward either leaves every uncommitted and ignored file as it is, or does nothing.
     done = try_git(checkout, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", result)
     if done.returncode:
@@ -121,7 +122,7 @@ def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
         files = [line.strip() for line in done.stderr.splitlines() if line.startswith("\t")]
         said = f"Landing would overwrite uncommitted files: {', '.join(files[:10])}. {step}"
         raise Refusal("conflict", said if files else f"{' '.join(done.stderr.split())} Try again.")
-    return branch
+    return result
 
 
 def _checkout_of(root: Path, ref: str) -> Path | None:

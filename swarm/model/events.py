@@ -97,7 +97,8 @@ class Steered:
 @dataclass(frozen=True, kw_only=True)
 class Landed:
     kind: Literal["landed"] = "landed"
-    where: str  # a branch, or a pull request's address
+    where: str  # a branch
+    commit: str = ""
 
     @property
     def text(self) -> str:
@@ -132,6 +133,64 @@ class NeedsPerson:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PullRequestOpened:
+    kind: Literal["pull request opened"] = "pull request opened"
+    url: str
+    is_update: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"{'Updated' if self.is_update else 'Opened'} {self.url}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChecksFailed:
+    """The checks of its pull request."""
+
+    kind: Literal["checks failed"] = "checks failed"
+    names: list[str]
+
+    @property
+    def text(self) -> str:
+        return f"Its pull request fails: {', '.join(self.names)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChecksPassed:
+    """The checks of its pull request, which had failed."""
+
+    kind: Literal["checks passed"] = "checks passed"
+
+    @property
+    def text(self) -> str:
+        return "Its pull request passes its checks again."
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowingStopped:
+    """Its pull request needs a person."""
+
+    kind: Literal["following stopped"] = "following stopped"
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return f"Its pull request needs a person: {self.reason}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejected:
+    """Its result was given up before it landed."""
+
+    kind: Literal["rejected"] = "rejected"
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True, kw_only=True)
 class Notice:
     """News that only a person needs. A warning also stays in the summary."""
 
@@ -143,6 +202,7 @@ class Notice:
         return f"Warning: {self.words}" if self.kind == "warning" else self.words
 
 
+Fate = Landed | PullRequestOpened | ChecksFailed | ChecksPassed | FollowingStopped | Rejected
 Event = (
     RunMoved
     | TaskAdded
@@ -150,7 +210,7 @@ Event = (
     | AttemptStarted
     | AttemptEnded
     | Steered
-    | Landed
+    | Fate
     | Waiting
     | NeedsPerson
     | Notice

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from swarm.model.accounts import Accounts
 from swarm.model.gates import Evidence, Gate
 from swarm.model.lifecycle import RunStatus
+from swarm.model.pull_request import PullRequest
 from swarm.model.workflow import Workflow
 
 
@@ -59,7 +60,9 @@ class Run:
     launched: float = 0  # when it was handed to a runner that has not started yet
     last_seen: float = 0  # when its runner was last known to be alive
     ended: float | None = None
-    landed: str | None = None
+    landed: str | None = None  # the branch that has its result
+    pull_request: PullRequest | None = None
+    given_up: str = ""  # how its result was given up, if it was
 
     @property
     def branch(self) -> str:

@@ -19,6 +19,7 @@ from hive.tools import (
     hive_update,
     owner_of,
     take_ownership,
+    why_missing,
 )
 from mail.paths import Paths
 from swarm.model import workflow
@@ -29,7 +30,7 @@ from swarm.planning import graph
 from swarm.records import outsiders, own_cell
 from swarm.records.cell_text import criteria_of
 from swarm.records.record import Record
-from swarm.records.sharing import for_hive, is_closed
+from swarm.records.sharing import for_hive, is_closed, is_delivered
 
 if TYPE_CHECKING:
     from swarm.planning.plan import Plan
@@ -221,8 +222,10 @@ def _link(record: Record, task: Task, waits: list[str]) -> None:
     for need in dict.fromkeys([*skipped, *waits]):
         if need in record.tasks:
             task.needs.append(need)
-        elif not is_closed(record.store, need):
+        elif missing := why_missing(record.store, need, record.run.base):
             inside = [cell for cell in _leaves(record, need, []) if cell in record.tasks and cell != task.id]
+            if is_delivered(record.store, need) and not inside:
+                record.warn(f"{task.id} cannot start in this run. {missing} Then start a new run.")
             task.needs += inside
             task.outside_needs += [] if inside else [need]
 
@@ -287,9 +290,9 @@ def take_cells(record: Record) -> None:
 
 def skip_if_closed(record: Record, task: Task) -> bool:
     """Anyone may close a cell that no run owns."""
-    if was_closed := owner_of(record.store, task.id) is None and is_closed(record.store, task.id):
+    if was_closed := owner_of(record.store, task.id) is None and is_delivered(record.store, task.id):
         record.skip(task)
-        record.warn(f"{task.id} was closed outside the run, so it is skipped, and nothing has checked it.")
+        record.warn(f"{task.id} was finished outside the run, so it is skipped, and nothing has checked it.")
     return was_closed
 
 

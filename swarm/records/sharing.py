@@ -20,10 +20,19 @@ def for_hive(text: str, most: int = 4000) -> str:
 
 
 def is_closed(store: Store, cell: str) -> bool:
+    return _status(store, cell) == "closed"
+
+
+def is_delivered(store: Store, cell: str) -> bool:
+    """Its work is done, though its code may not have landed."""
+    return _status(store, cell) in ("closed", "in_review")
+
+
+def _status(store: Store, cell: str) -> str:
     try:
-        return bool(get_cell(store, cell)["status"] == "closed")
+        return str(get_cell(store, cell)["status"])
     except Refusal:  # deleted, so it holds nothing up
-        return True
+        return "closed"
 
 
 def close_finished(session: Session, parent: str, reason: str) -> bool:

@@ -20,8 +20,8 @@ from swarm.model import events, result
 from swarm.model.lifecycle import ACTIVE, DELIVERED, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
-from swarm.records import own_cell, teaching
-from swarm.records.sharing import close_finished, for_hive, is_closed
+from swarm.records import in_review, own_cell, teaching
+from swarm.records.sharing import close_finished, for_hive, is_closed, is_delivered
 
 HOLD_SECONDS = 120  # renewed while the runner lives, so a dead runner's holds lapse
 _CELL_STATUS = dict.fromkeys(["pending", *SETTLED], "open") | dict.fromkeys(ACTIVE, "in_progress")
@@ -34,6 +34,14 @@ def follow(state: RunState, session: Session, event: events.Event) -> None:
             own_cell.run_moved(state, session)
         case events.TaskMoved() if (task := state.tasks[event.task]).kind == "change":
             _subtask_moved(state, session, task, event.before)
+        case events.Landed():
+            _deliver_all(state, session)  # a cancelled run's cells were reopened
+            in_review.close(state, session, event.where, event.commit)
+        case events.PullRequestOpened() if pull_request := state.run.pull_request:
+            _deliver_all(state, session)
+            in_review.describe_result(state, session, pull_request.url, pull_request.onto)
+        case events.Rejected():
+            in_review.give_up(state, session, event.reason)
     teaching.follow(state, session, event)
 
 
@@ -55,22 +63,35 @@ def hold(session: Session, task: Task, worker: str | None = None) -> str:
 
 def _run_moved(state: RunState, session: Session) -> None:
     run, store = state.run, session.store
-    if run.status == "completed" and run.epic_id:
-        for task in state.with_status(*DELIVERED):  # the verifier may have settled it since
-            if not is_closed(store, task.id):
-                _close(state, session, task)
-        close_finished(
-            session, run.epic_id, f"Run {run.id} completed{'' if run.hosted else f' on {run.branch}'}."
-        )
-    if run.status != "running":
+    if run.status == "completed" or (run.status == "running" and not run.hosted):
+        _deliver_all(state, session)  # the verifier may have settled one since, or a cancel reopened it
+    if run.status == "cancelled":
+        in_review.give_up(state, session, f"Run {run.id} was cancelled.")
+    if run.status == "running":
+        run.given_up = ""
+    else:
+        in_review.describe_result(state, session)
         retire(store, run.id)
     if run.status in OVER:
         for task in state.subtasks.values():
-            if task.id != run.cell and owner_of(store, task.id) == run.id and not is_closed(store, task.id):
+            is_ours = task.id != run.cell and owner_of(store, task.id) == run.id
+            if is_ours and not is_delivered(store, task.id):
                 assign(session, task.id, None, "open")
             elif run.hosted and run.status == "cancelled" and task.attempts and task.status != "merged":
                 _release_claim(session, task)
         end_ownership(store, run.id)
+
+
+def _deliver_all(state: RunState, session: Session) -> None:
+    run = state.run
+    for task in state.with_status(*DELIVERED):
+        if not is_delivered(session.store, task.id):
+            _deliver(state, session, task)
+    if run.status == "completed" and run.epic_id:
+        if run.hosted:
+            close_finished(session, run.epic_id, f"Run {run.id} completed.")
+        else:
+            in_review.submit_parents(state, session, run.epic_id)
 
 
 def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskStatus) -> None:
@@ -84,8 +105,7 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
             _move_cell(session, task)
     if task.status in DELIVERED:
         _hand_off(state, session, task)
-        if task.id != state.run.cell:  # which reviewers have yet to read
-            _close(state, session, task)
+        _deliver(state, session, task)
 
 
 def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
@@ -159,23 +179,25 @@ def _hand_off(state: RunState, session: Session, task: Task) -> None:
         hive_handoff(_as(session, task.last.worker) if state.run.hosted else session, task.id, **notes)
 
 
-def _close(state: RunState, session: Session, task: Task) -> None:
-    """Unless part of it remains, or nobody has confirmed that it needed no change."""
+def _deliver(state: RunState, session: Session, task: Task) -> None:
+    """Put its cell in review, unless part of it remains or nobody has confirmed that it needed no change.
+
+    A subagent's work is in the checkout already, so its cell closes.
+    """
     run = state.run
     is_unconfirmed = task.status == "done" and not run.hosted and task in result.unconfirmed(state)
     if not task.attempts or is_unconfirmed or (task.report.remaining and result.remaining(state, task)):
         return
-    closer = _as(session, task.last.worker) if run.hosted else session
-    summary = "" if task.answers_a_review else task.report.summary
+    if task.id == run.cell and run.status != "completed":  # reviewers have yet to read it
+        return
+    summary = "" if task.answers_a_review else for_hive(task.report.summary).strip()
     if run.hosted:
-        how = ""
-    elif task.status == "merged":
-        how = f"Merged into {run.branch} as {str(task.last.merged_as)[:10]}. "
-    else:
-        how = "Its worker saw nothing to change. "
-    hive_close(closer, task.id, for_hive(how + summary).strip())
-    if run.hosted:
+        hive_close(_as(session, task.last.worker), task.id, summary)
         _release_files(session, task)
+    elif task.status == "merged":
+        in_review.submit(state, session, task.id, summary, task.last.merged_as or "")
+    else:
+        in_review.submit(state, session, task.id, f"Its worker saw nothing to change. {summary}".strip())
 
 
 def _as(session: Session, worker: str) -> Session:

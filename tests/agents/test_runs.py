@@ -100,13 +100,14 @@ def test_orchestrate_in_opencode_ends_in_a_tested_branch_and_a_hive_that_clones(
     merged = project.clone(tmp_path / "merged", "--branch", summary["branch"])
     host(merged, sys.executable, "-m", "unittest")
     assert merged.git("diff", "--name-only", "origin/main").split() == ["add.py", "double.py"]
-    assert project.call("hive_show", id=summary["epic_id"])["status"] == "closed"
+    assert project.call("hive_show", id=summary["epic_id"])["status"] == "in_review"
 
     remote = Project.create(tmp_path / "remote", "--bare")
     project.git("push", "-q", str(remote.root), "main", "hive-state")
-    cells = project.call("hive_query", status="closed")
+    cells = project.call("hive_query", status="in_review")
     assert (
-        cells["total"] == 3 and remote.clone(tmp_path / "fresh").call("hive_query", status="closed") == cells
+        cells["total"] == 3
+        and remote.clone(tmp_path / "fresh").call("hive_query", status="in_review") == cells
     )
 
 

@@ -70,7 +70,7 @@ def crash_and_resume(bench, chance, kills):
     assert runs_when_merged.items() <= runs.items(), (runs_when_merged, runs, bench.story())
     assert len(project.git("worktree", "list").splitlines()) == 1
     with open_session(project.root) as session:
-        assert {cell["status"] for cell in children_of(session.store, done["epic_id"])} == {"closed"}
+        assert {cell["status"] for cell in children_of(session.store, done["epic_id"])} == {"in_review"}
     return killed
 
 

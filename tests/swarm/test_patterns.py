@@ -81,7 +81,7 @@ def test_team_takes_an_epic_picks_up_new_cells_and_hands_over(bench, session):
     assert "made the base" in second
     assert "rejected: a global cache" in second
     assert hive_show(session, made["subtasks"][0]["id"])["handoffs"][0]["rejected"] == ["a global cache"]
-    assert hive_show(session, epic)["status"] == "closed"
+    assert hive_show(session, epic)["status"] == "in_review"
 
 
 def test_team_leaves_what_someone_else_has_claimed(bench, session):
@@ -103,7 +103,7 @@ def test_team_follows_nested_epics(bench, session):
     bench.agent(OWN_FILE)
     assert bench.run(pattern="team", epic=top)["status"] == "completed"
     assert "leaf (" in bench.prompts("worker")[1]
-    assert hive_show(session, top)["status"] == "closed"
+    assert hive_show(session, top)["status"] == "in_review"
 
 
 def test_team_verifies_and_fixes_three_rounds_at_most(bench):

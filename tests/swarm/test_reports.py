@@ -103,7 +103,7 @@ def test_trouble_takes_the_run_back_to_the_planner_and_merged_work_stays(bench, 
     assert [status for status, _ in states(done)] == ["merged", "skipped", "skipped", "merged"]
     assert {"a", "b", "c", "d"} & set(bench.files(done)) == {"a", "d"}
     assert (done["verification"], done["criteria"][0]["criterion"]) == ("verified", "all")
-    assert hive_show(session, done["epic_id"])["status"] == "closed"
+    assert hive_show(session, done["epic_id"])["status"] == "in_review"
 
 
 def test_the_planner_is_asked_again_twice_at_most(bench):
@@ -176,7 +176,7 @@ def test_a_landed_run_is_revised_on_its_branch_in_the_persons_words(bench, proje
     done = bench.command("revise", words)
     assert (done["run"], done["verification"], "landed" in done) == (first["run"], "verified", False)
     assert words in bench.prompts("worker")[1]
-    assert hive_show(session, done["epic_id"])["status"] == "closed"
+    assert hive_show(session, done["epic_id"])["status"] == "in_review"
     swarm_land(session)
     assert (project.root / "a").read_text() == "1\n2\n"
 

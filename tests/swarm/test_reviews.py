@@ -65,7 +65,7 @@ def test_a_finding_that_the_person_accepts_is_listed_and_stays_out_of_the_hive(
     assert (done["status"], done["findings"][0]["problem"]) == ("completed", "HOLE in the login")
     cells = str([hive_show(session, each["id"]) for each in done["subtasks"]])
     assert ("HOLE" in cells, "upstream" in cells) == (False, False)
-    assert hive_show(session, done["epic_id"])["status"] == "closed"
+    assert hive_show(session, done["epic_id"])["status"] == "in_review"
 
 
 def test_a_reviewer_may_withdraw_a_finding(bench):

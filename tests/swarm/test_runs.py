@@ -12,7 +12,7 @@ from tests.support.project import SWARM, Project
 from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 
 
-def test_a_plan_ends_as_one_commit_per_subtask_and_a_closed_epic(bench, project, session):
+def test_a_plan_ends_as_one_commit_per_subtask_and_an_epic_in_review(bench, project, session):
     plan = bench.plan(
         step("Write a", "echo a > a", ["a"], description="The first half."),
         step("Write b", "echo b > b", ["b"]),
@@ -26,7 +26,7 @@ def test_a_plan_ends_as_one_commit_per_subtask_and_a_closed_epic(bench, project,
     log = project.git("log", "--format=%B", f"main..{done['branch']}")
     assert f"Write a\n\nThe first half.\n\nCell: {done['subtasks'][0]['id']}" in log
     assert log.count("Cell: ") == 3
-    assert hive_show(session, done["epic_id"])["status"] == "closed"
+    assert hive_show(session, done["epic_id"])["status"] == "in_review"
     assert swarmmail_holds(session)["total"] == 0
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert not (project.root / "a").exists()

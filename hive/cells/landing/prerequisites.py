@@ -1,0 +1,55 @@
+"""Whether a commit holds the work that a cell waits for, and which cells can start on work in review."""
+
+from typing import Any
+
+from hive.cells import index
+from hive.cells.blockers import self_and_ancestors, why_not_ready
+from hive.cells.cell import CLOSED, IN_REVIEW, OPEN, State, depends_on, whole
+from hive.cells.landing.history import History, is_ancestor
+from hive.cells.landing.review import Review
+from hive.cells.lookup import find, select
+from hive.store import Store
+
+
+def prerequisites_of(store: Store, id: str) -> list[str]:
+    """What the cell and its ancestors depend on."""
+    holders = self_and_ancestors(store, find(store, id))
+    return list(dict.fromkeys(need for holder in holders for need in depends_on(holder)))
+
+
+def why_missing(store: Store, id: str, commit: str, _visited: frozenset[str] = frozenset()) -> str:
+    """Why work that depends on this cell cannot start from this commit, or "" if it can."""
+    cell = index.load(store.tables(), id)
+    if cell is None or cell.get("deleted") or id in _visited:  # two clones can make parents form a ring
+        return ""
+    review = Review.of(cell)
+    if cell["status"] != "closed" and not (cell["status"] == "in_review" and review.head):
+        return f"{id} is {cell['status'].replace('_', ' ')}."
+    if review.head and (review.commit or cell["status"] != "closed") and not _holds(store, cell, commit):
+        if cell["status"] == "closed":
+            step = "Pull or merge that. If the dependency no longer matters, `swarm hive unlink` removes it."
+            where = f"on {review.onto or 'another branch'} as {(review.landed or review.head)[:10]}"
+            return f"{id} landed {where}, which {commit[:10]} lacks. {step}"
+        step = "Merge its pull request, and pull" if review.pull_request else "Land it first"
+        return f"{id} is in review, and its code is only in {review.pull_request or review.branch}. {step}."
+    children = select(store, f"WHERE parent_id = ? AND stage IN ({IN_REVIEW}, {CLOSED})", id)
+    reasons = (why_missing(store, child["id"], commit, _visited | {id}) for child in children)
+    return next(filter(None, reasons), "")
+
+
+def _holds(store: Store, cell: State, commit: str) -> bool:
+    root, review = store.repo.root, Review.of(cell)
+    if any(is_ancestor(root, each, commit) for each in (review.landed, review.commit, review.head) if each):
+        return True
+    return bool(History(root, commit, [review.base]).find({cell["id"]: review}))
+
+
+def stackable(store: Store) -> list[dict[str, Any]]:
+    """The cells that would be ready if the open pull requests that they wait for were merged, best first."""
+    waiting = f"""WITH RECURSIVE waiting (id) AS (
+        SELECT cell FROM cells CROSS JOIN cell_links ON target = id WHERE stage = {IN_REVIEW} AND blocks
+        UNION SELECT cells.id FROM cells JOIN waiting ON parent_id = waiting.id
+    ) SELECT id FROM waiting"""
+    free = f"stage = {OPEN} AND id NOT IN (SELECT cell FROM custody)"
+    cells = select(store, f"WHERE id IN ({waiting}) AND {free} ORDER BY priority, born")
+    return [whole(cell) for cell in cells if not why_not_ready(store, cell, stacking=True)]

@@ -1,0 +1,88 @@
+"""What became of a run's work outside Hiveswarm: it was merged by hand, or given up.
+
+This uses no network. The hive notices where cells' code is, and the run's record follows its cells.
+"""
+
+
+from hive.cells.landing.history import branches_with
+from hive.session import Session
+from hive.store import Store
+from hive.tools import notice_landings, why_missing
+from swarm.model.events import Landed, Rejected
+from swarm.records import in_review
+from swarm.records.encoding import SCHEMA
+from swarm.records.lookup import LISTED
+from swarm.records.record import Record
+from swarm.records.sharing import is_delivered
+from swarm.workspace.commits import resolve
+
+WATCHED_DAYS = 30
+
+
+def notice_all(store: Store) -> None:
+    """Bring up to date each recent run whose fate is still open."""
+    notice_landings(Session(store))
+    query = f"""
+        SELECT id FROM runs WHERE {LISTED} AND json_extract(state, '$.landed') IS NULL
+        AND json_extract(state, '$.ended') > ? AND coalesce(json_extract(state, '$.given_up'), '') = ''
+        AND json_extract(state, '$.head') != json_extract(state, '$.base')"""
+    for (id,) in store.tables(SCHEMA).execute(query, (store.now() - WATCHED_DAYS * 86_400,)).fetchall():
+        _follow_cells(Record(store, id))
+
+
+def notice(record: Record) -> None:
+    notice_landings(Session(record.store))
+    _follow_cells(record)
+
+
+def _follow_cells(record: Record) -> None:
+    run = record.run
+    if run.landed or run.hosted or run.status == "running" or run.head == run.base:
+        return
+    cells = list(in_review.cells_of(record, record.session))
+    latest = [review for cell, review in cells if review.head == run.head and review.landed]
+    if latest and all(cell["status"] == "closed" for cell, _ in cells):
+        mark_landed(record, latest[-1].onto, latest[-1].landed)
+    elif run.status == "completed" and not run.pull_request and not cells:
+        whole = [task for task in record.with_status("merged") if not task.report.remaining]
+        if not all(is_delivered(record.store, task.id) for task in whole):
+            mark_rejected(record, "Its cells were reopened before its code landed.")
+
+
+def mark_landed(record: Record, branch: str, commit: str) -> None:
+    with record.editing():
+        run = record.run
+        if run.landed != branch:
+            run.landed, run.given_up = branch, ""
+            if run.status == "completed":
+                run.reason = ""
+            record.emit(Landed(where=branch, commit=commit))
+
+
+def mark_rejected(record: Record, reason: str) -> None:
+    with record.editing():
+        if not record.run.given_up and not record.run.landed:
+            record.run.given_up = reason
+            record.emit(Rejected(reason=reason))
+
+
+def has_landed_as_a_copy(record: Record) -> bool:
+    """Whether a squash or a rebase has put its work on the branch, and it is still there."""
+    run, store = record.run, record.store
+    cells = [cell["id"] for cell, _ in in_review.cells_of(record, record.session)]
+    if not (run.landed and cells):
+        return False
+    if run.pull_request and run.pull_request.state == "merged":
+        return True
+    return bool(resolve(store.repo.root, run.landed)) and not any(
+        why_missing(store, id, run.landed) for id in cells
+    )
+
+
+def give_up(record: Record) -> None:
+    """The run is about to be purged. Work that another branch or a pull request holds is not lost."""
+    run = record.run
+    holders = branches_with(record.store.repo.root, run.head) - {f"refs/heads/{run.branch}"}
+    is_waiting = in_review.waiting(record, record.session)
+    if is_waiting and not holders and not (run.pull_request and run.pull_request.state == "open"):
+        mark_rejected(record, f"Run {run.id} was purged before its code landed.")
