@@ -121,11 +121,12 @@ def hive_board(result: Result) -> str:
     from rich.text import Text
 
     board = Table(box=box.SQUARE, expand=True)
-    for name, column in result["columns"].items():
+    columns = {name: each for name, each in result["columns"].items() if each["total"] or name != "in_review"}
+    for name, column in columns.items():
         board.add_column(
             f"{name.replace('_', ' ').capitalize()} ({column['total']:,})", ratio=1, overflow="fold"
         )
-    board.add_row(*(Text(_cards(column)) for column in result["columns"].values()))
+    board.add_row(*(Text(_cards(column)) for column in columns.values()))
     console = Console(color_system=None)
     with console.capture() as drawn:
         console.print(board)

@@ -54,6 +54,8 @@ class Request:
     timeout: float | None = None
     budget: float | None = None
     land: bool = False
+    pr: bool = False
+    base: str | None = None  # the commit to start from, in place of HEAD
     hosted: bool = False
     cluster: str | None = None
     parent: str | None = None  # a run whose budget this one shares
@@ -130,8 +132,13 @@ def _workflow(store: Store, request: Request, config: Config) -> Workflow:
     workflow = find_workflow(store.repo, request.pattern)
     workflow.workers = _first(request.workers, config.workers, workflow.workers)
     workflow.attempts = _first(request.attempts, config.attempts, workflow.attempts)
-    if request.land and not workflow.find(Land):
-        workflow.steps.append(Land())
+    if request.land and request.pr:
+        raise Refusal("invalid", "A run either lands or opens a pull request. Leave out --land or --pr.")
+    if request.land or request.pr:
+        workflow.steps = [
+            *(step for step in workflow.steps if not isinstance(step, Land)),
+            Land(pr=request.pr),
+        ]
     require_workers(workflow, request.cluster)
     require_range("attempts", workflow.attempts, 1, 100)
     return workflow
@@ -201,7 +208,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
         raise Refusal(
             "invalid", f"{workflow.name} is driven by a gate, and none was found. Name one with --gate."
         )
-    base = resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
+    base = request.base or resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
     if try_git(repo.root, "show-ref", "-q", "--verify", "refs/heads/swarm").returncode == 0:
         step = "Rename it with `git branch -m swarm NEW_NAME`."
         raise Refusal("conflict", f"A branch named swarm keeps git from making swarm/<run>. {step}")

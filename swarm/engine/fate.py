@@ -3,7 +3,6 @@
 This uses no network. The hive notices where cells' code is, and the run's record follows its cells.
 """
 
-
 from hive.cells.landing.history import branches_with
 from hive.session import Session
 from hive.store import Store

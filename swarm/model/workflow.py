@@ -70,6 +70,7 @@ class Land:
     """The completed result goes onto the person's branch."""
 
     name: Literal["land"] = "land"
+    pr: bool = False  # it goes into a pull request instead
 
 
 Step = Plan | Approve | Build | Prove | Review | NextBatch | Verify | Land

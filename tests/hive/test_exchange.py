@@ -53,8 +53,8 @@ def test_every_live_row_is_imported_and_a_second_import_changes_nothing(hive):
 
 
 def test_an_unknown_status_is_kept_and_is_not_ready(hive):
-    hive.load(row("bd-1", status="in-review"), row("bd-2", status="Closed."))
-    assert [one["status"] for one in hive.exported().values()] == ["in-review", "closed"]
+    hive.load(row("bd-1", status="on-hold"), row("bd-2", status="Closed."))
+    assert [one["status"] for one in hive.exported().values()] == ["on-hold", "closed"]
     assert hive.ready_ids() == []
     hive.reopen("bd-1")
     assert hive.exported()["bd-1"]["status"] == "open"

@@ -27,14 +27,20 @@ def executor(request, bench):
 def outcome(session):
     """The run's status, then each subtask's status, its attempts' endings and its cell's status."""
     record = latest(session)
+    delivered = "closed" if record.run.hosted else "in_review"  # a subagent's work is in the checkout
+
+    def cell(task):
+        status = hive_show(session, task.id)["status"]
+        return "delivered" if status == delivered else status
+
     return [record.run.status] + [
-        (task.status, [attempt.ending for attempt in task.attempts], hive_show(session, task.id)["status"])
+        (task.status, [attempt.ending for attempt in task.attempts], cell(task))
         for task in record.subtasks.values()
     ]
 
 
 def merged(*earlier):
-    return "merged", [*earlier, "merged"], "closed"
+    return "merged", [*earlier, "merged"], "delivered"
 
 
 def test_a_chain_merges_after_a_gate_failure_and_a_stray_file_are_put_right(executor, session):
@@ -45,7 +51,7 @@ def test_a_chain_merges_after_a_gate_failure_and_a_stray_file_are_put_right(exec
     done = executor.run(worker, A, B, gates=GATES)
     assert outcome(session) == ["completed", merged("gate_failed"), merged("out_of_scope")]
     assert (done["verification"], executor.result(done, "b")) == ("verified", "mended")
-    assert hive_show(session, done["epic_id"])["status"] == "closed"
+    assert hive_show(session, done["epic_id"])["status"] == ("in_review" if done["branch"] else "closed")
 
 
 def test_a_subtask_that_runs_out_of_attempts_is_retried_and_then_skipped(executor, session):

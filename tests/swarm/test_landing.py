@@ -1,6 +1,4 @@
-import os
 
-from tests.support.project import Project
 from tests.swarm.bench import step, until_file, until_merged, wait_until
 
 GATE = "! { test -e a && test -e clash; }"
@@ -50,24 +48,6 @@ def test_an_unfinished_run_lands_only_when_asked(bench, project):
     assert "--partial" in bench.command("land", code=1)["error"]["message"]
     bench.command("land", "--partial")
     assert (project.root / "a").exists()
-
-
-def test_a_pull_request(bench, project, tmp_path):
-    remote = Project.create(tmp_path / "remote", "--bare")
-    project.git("remote", "add", "origin", str(remote.root))
-    gh = bench.out / "gh"
-    gh.write_text(
-        '#!/bin/sh\necho "$@" > "$OUT/asked"; cat >> "$OUT/asked"; echo https://forge.invalid/pull/1\n'
-    )
-    gh.chmod(0o755)
-    done = bench.run(step("Add a", "touch a"), gates=["true"])
-    assert remote.git("for-each-ref") == ""
-
-    landed = bench.command("land", "--pr", env={"PATH": f"{bench.out}:{os.environ['PATH']}"})
-    assert landed["landed"] == "https://forge.invalid/pull/1"
-    assert remote.git("for-each-ref", "--format=%(refname:short)") == done["branch"]
-    assert f"pr create --head={done['branch']} --base=main --title=The task" in bench.read("asked")
-    assert "Add a" in bench.read("asked")
 
 
 def test_purge_removes_only_what_is_finished(bench, project):

@@ -83,7 +83,7 @@ def test_a_planner_splits_a_named_cell_into_its_children(bench, session):
     for prompt in (*bench.prompts("planner"), *bench.prompts("worker")):
         assert "With OAuth" in prompt and "Leave SSO alone" in prompt
     assert [each["title"] for each in children_of(session.store, id)] == ["a", "b"]
-    assert get_cell(session.store, id)["status"] == "in_review"
+    assert get_cell(session.store, id)["status"] == "closed"
 
 
 def test_a_named_cell_is_free_again_when_its_run_fails(bench, session):

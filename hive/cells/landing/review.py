@@ -37,7 +37,9 @@ class Review(NamedTuple):
         """Another clone may have written anything, and these values become git's arguments."""
         given = cell.get("review") or {}
         texts = {name: given[name] for name in cls._fields if type(given.get(name)) is str}
-        kept = {name: text for name, text in texts.items() if name not in _HASHES or _is_hash(text)}
+        kept: dict[str, Any] = {
+            name: text for name, text in texts.items() if name not in _HASHES or _is_hash(text)
+        }
         files = given.get("files")
         return cls(**kept | {"files": tuple(map(str, files)) if type(files) is list else ()})
 
