@@ -11,6 +11,7 @@ PARTS = {
     "learning": "learning.speed",
     "strategies": "learning.strategies",
     "runner": "runner",
+    "waiting": "waiting",
     "environments": "environments",
     "sandbox": "sandbox",
     "judging": "judging.speed",

@@ -8,7 +8,6 @@ from mail.messages.sending import swarmmail_reply, swarmmail_send
 from mail.presence import retire, swarmmail_agents, swarmmail_init
 from mail.reservations.holds import holds_of
 from mail.reservations.releasing import (
-    pass_on,
     release_exactly,
     swarmmail_force_release,
     swarmmail_holds,
@@ -19,7 +18,6 @@ from mail.reservations.reserving import reserve_exactly, swarmmail_reserve
 __all__ = [
     "holds_of",
     "notice_for",
-    "pass_on",
     "release_exactly",
     "reserve_exactly",
     "retire",

@@ -44,16 +44,6 @@ def release_exactly(session: Session, patterns: list[str]) -> None:
         holds.drop(store, [hold for hold in holds.held_by(store, session.name) if hold.pattern in wanted])
 
 
-def pass_on(session: Session, giver: str, patterns: list[str]) -> None:
-    """Take over these holds of another agent's, so that nobody who waits in line gets them in between."""
-    store, wanted = session.store, set(patterns)
-    with store.transaction():
-        passed = [hold for hold in holds.held_by(store, giver) if hold.pattern in wanted]
-        holds.drop(store, passed)
-        for hold in passed:
-            holds.grant(store, hold._replace(agent=session.name))
-
-
 @tool("mail force-release", "people")
 def swarmmail_force_release(session: Session, paths: list[str], holder: str = "", reason: str = "") -> Result:
     """End every hold that touches these paths, whoever has it. Each holder is told by urgent mail.

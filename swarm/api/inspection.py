@@ -13,7 +13,7 @@ from swarm.model.task import StepName, Task
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
-from swarm.workspace.places import log_folder, turn_log
+from swarm.workspace.places import gate_log, log_folder, turn_log
 
 MAX_DIFF = 60_000
 
@@ -74,5 +74,5 @@ def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:
     if attempts:
         return record, attempts[-1].number, turn_log(logs, attempts[-1].number)
     if text in (None, "gates"):
-        return record, None, logs / "gates.log"
+        return record, None, gate_log(logs)
     raise Refusal("not_ready", f"{text} has not started. See `swarm orchestrate status {record.run.id}`.")

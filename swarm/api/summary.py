@@ -57,6 +57,7 @@ def summarise(record: Record) -> Result:
         "approval": approval_of(record) if run.awaits_plan_approval else None,
         "next": _next_step(record, status),
         "quota": quotas_of(record),
+        "second_attempts": _second_attempts(record),
     }
     if status == "running" and (wait := waiting_because(record)):
         extras |= {"status": "waiting", "waiting_until": iso_seconds(run.waiting_until or 0), "reason": wait}
@@ -88,6 +89,12 @@ def cost_of(attempts: Sequence[Attempt]) -> Result:
         "tokens": sum(tokens) if tokens or not paid else None,
     }
     return cost | ({"unpriced_turns": unpriced} if unpriced else {})
+
+
+def _second_attempts(record: Record) -> Result | None:
+    """What was spent on the attempts that lost to another beside them."""
+    lost = [attempt for attempt in record.attempts if attempt.is_spare]
+    return {"count": len(lost), **cost_of(lost)} if lost else None
 
 
 def waiting_because(record: Record) -> str:

@@ -1,7 +1,9 @@
 """Attempts and gates on a Dask cluster, behind the same calls as on this machine."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from hive.errors import Refusal
 from hive.git import git
@@ -16,7 +18,7 @@ from swarm.gateway.server import Gateway
 from swarm.judge.running import GateRequest, GateRun, Stopped
 from swarm.model.attempt import Work
 from swarm.workspace.context import RunContext
-from swarm.workspace.places import turn_log
+from swarm.workspace.places import gate_log, turn_log
 from swarm.workspace.saving import save
 from swarm.workspace.workspace import Workspace
 
@@ -30,7 +32,13 @@ class ClusterExecutor(LocalExecutor):
         super().__init__(context, gateway)
         self.hosts = hosts
         self._last_host: dict[str, Host] = {}  # by task
-        self._gate_host: Host | None = None  # which has the gates' packages
+        self._gate_hosts: dict[int, Host] = {}  # by slot; each has that slot's packages
+
+    def machines(self) -> int:
+        return len(self.hosts.live)
+
+    def make_ahead(self, workspaces: Iterable[int], commit: str, stop: threading.Event) -> None:
+        """Which host gets which work is not known yet."""
 
     def has(self, agent: AgentSpec) -> bool:
         return any(agent.agent in host.info.agents for host in self.hosts.live)
@@ -58,9 +66,11 @@ class ClusterExecutor(LocalExecutor):
         if not request.gates:
             return []
         for _ in range(MAX_GATE_TRIES):
-            job = JobTracker(self.context.run, self.context.logs / "gates.log", stop, lambda *_: None)
-            with self.hosts.place(job, lambda _: True, lambda host: host is self._gate_host, slots=0) as host:
-                self._gate_host = host
+            job = JobTracker(
+                self.context.run, gate_log(self.context.logs, request.slot), stop, lambda *_: None
+            )
+            suits = partial(self._suits_slot, request.slot)
+            with self.hosts.place(job, lambda _: True, suits, slots=0) as host:
                 try:
                     if isinstance(runs := host.run(job, [request.commit], request).value, list):
                         return runs
@@ -72,6 +82,12 @@ class ClusterExecutor(LocalExecutor):
                 raise Stopped
         said = f"{MAX_GATE_TRIES} hosts in a row were lost while running the gates."
         raise Refusal("unavailable", f"{said} See whether they exhaust a host's memory, then resume the run.")
+
+    def _suits_slot(self, slot: int, host: Host) -> bool:
+        """A slot keeps its host. A new one goes to the host that has the fewest."""
+        if self._gate_hosts.get(slot) not in (live := self.hosts.live):
+            self._gate_hosts[slot] = min(live or [host], key=list(self._gate_hosts.values()).count)
+        return host is self._gate_hosts[slot]
 
     def _attempt_on_host(self, assignment: Assignment, job: JobTracker) -> Result:
         agent = assignment.doer if isinstance(assignment.doer, AgentSpec) else None

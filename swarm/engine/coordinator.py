@@ -50,14 +50,21 @@ class Coordinator:
     def advance(self) -> None:
         """No work is under way, so give the run something to do, or stop it."""
         record, run = self.record, self.record.run
+        if self.outcomes.release_held_back():
+            return
+        reused = [gate for gate in run.gates if gate.is_reused and gate.green and record.subtasks]
         match steps.decide(record):
+            case End("completed") if reused:  # nothing has merged, and the result needs evidence of its own
+                run.proved = run.head
+                for gate in reused:
+                    gate.forget()
             case End(status, reason):
                 record.stop(status, reason)
             case OpenBatch(batch):
                 record.tell("The batch is merged. The next one starts.")
                 run.batch, run.batch_base = batch, run.head
             case CompleteGates():
-                self._complete_gates()
+                self.complete_gates()
             case tasks:
                 for task in tasks:
                     cells.add_task(record, task)
@@ -128,7 +135,7 @@ class Coordinator:
                 return refusal.message
         return ""
 
-    def _complete_gates(self) -> None:
+    def complete_gates(self) -> None:
         """The last commit must pass each subtask's own check, and the tests of any project that is new."""
         record, run = self.record, self.record.run
         run.proved = run.head

@@ -1,15 +1,17 @@
 """Starting work: who does a task, in which workspace, and within which limits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from mail.tools import swarmmail_init, take_unread
+from mail.tools import release_exactly, swarmmail_init, take_unread
 from swarm.agents import FAULTS, AgentSpec, Limits, Reply, Usage
-from swarm.engine import prompts
+from swarm.engine import prompts, stragglers
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.outcomes import PROVIDER_RETRIES
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Assignment
+from swarm.model import stack
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Report
 from swarm.model.lifecycle import DELIVERED
@@ -28,6 +30,7 @@ class Dispatcher:
         self.router_here = Router(self.config, self.record.run.agent)  # for planners and reviewers
         self.scheduler = Scheduler(coordinator.paths.overlap)
         self.agents: dict[int, AgentSpec] = {}  # by attempt, while it runs
+        self.under_way: dict[int, Assignment] = {}  # its worker and workspace are taken until its thread ends
         self.waiting = False  # something could start, but for a passing reason
         self._told: set[str] = set()
 
@@ -40,16 +43,19 @@ class Dispatcher:
             if task.kind != "change" and task.status == "pending":
                 started.append(self._start(task, f"{run.id}.{task.id}"))
 
-        busy = {task.last.worker for task in record.with_status("running")}
+        busy = [each.worker for each in self.under_way.values()]
         free = [name for n in range(run.workflow.workers, 0, -1) if (name := f"{run.id}.w{n}") not in busy]
-        for task in self.scheduler.startable(record.subtasks, run.batch) if free else ():
+        del free[: len(busy) - len(set(busy))]  # a spare has the name of the worker beside it
+        for task, under in self.scheduler.startable(record) if free else ():
             if record.is_being_replanned(task):
                 continue
-            if (may_spend or task.brief.command) and (assignment := self._start(task, free[-1])):
+            if (may_spend or task.brief.command) and (assignment := self._start(task, free[-1], under)):
                 started.append(assignment)
                 free.pop()
                 if not free:
                     break
+        if free and (slow := stragglers.slowest(record)):
+            started.append(self._start_spare(slow))
         record.announce_wait()
         return list(filter(None, started))
 
@@ -64,6 +70,12 @@ class Dispatcher:
             self.record.tell(f"{task.title} waits for its files. {refusal}")
         return False
 
+    def may_merge(self, task: Task) -> bool:
+        """Not while someone has a file that it lost in a long pause, as when a laptop slept."""
+        if task.id in self._told and self.has_files(task, self.record.run.id):
+            release_exactly(self.record.session, task.held)
+        return task.id not in self._told
+
     def count(self, attempt: Attempt, usage: Usage) -> None:
         """Note what an attempt has used so far."""
         usage = agent.priced(usage) if (agent := self.agents.get(attempt.number)) else usage
@@ -74,6 +86,7 @@ class Dispatcher:
         """Take in what a turn has spent, and what it has learnt about its account."""
         record, accounts, now = self.record, self.record.run.accounts, self.record.now()
         self.count(attempt, reply.usage)
+        del self.under_way[attempt.number]
         if agent := self.agents.pop(attempt.number, None):
             accounts.report(agent, reply.quotas)
             if reply.ending == "finished":
@@ -99,7 +112,8 @@ class Dispatcher:
             self.record.stop("over_budget", f"It has used {tokens:,} of its {run.budget_tokens:,} tokens.")
         return run.stopping == "over_budget"
 
-    def _start(self, task: Task, worker: str) -> Assignment | None:
+    def _start(self, task: Task, worker: str, under: Sequence[Task] = ()) -> Assignment | None:
+        """`under` are the changes in the merge queue that it starts on."""
         record, agent = self.record, None
         if not (task.brief.command or task.by_hand or (agent := self._agent_for(task))):
             return None
@@ -107,13 +121,13 @@ class Dispatcher:
             if not self.has_files(task, worker):
                 return None
             swarmmail_init(record.session_of(worker), worker, task.title)
-        taken = {each.workspace for each in record.tasks.values()}
-        workspace = task.workspace or next(number for number in count(1) if number not in taken)
+        workspace = task.workspace or self._free_workspace()
         attempt = record.start(task, worker, agent.label if agent else None, workspace)
+        attempt.built_on = [each.last.number for each in under]
         if agent:
             self.agents[attempt.number] = agent
         prompt, follow_up = self._prompts(task, agent) if task.kind == "change" else ("", "")
-        return Assignment(
+        self.under_way[attempt.number] = Assignment(
             attempt=attempt.number,
             count=task.attempt_count,
             task=task.id,
@@ -125,7 +139,7 @@ class Dispatcher:
             worker=worker,
             doer=None if task.by_hand else agent or task.brief.command,
             workspace=workspace,
-            base=task.reads.at if task.reads else record.run.head,
+            base=task.reads.at if task.reads else stack.tip_of(record, under),
             earlier=attempt.work.commit,
             conflicts=list(attempt.work.conflicts),
             reported=_reported(task),
@@ -135,6 +149,30 @@ class Dispatcher:
             feedback=task.feedback,
             limits=self._limits(),
         )
+        return self.under_way[attempt.number]
+
+    def _start_spare(self, task: Task) -> Assignment | None:
+        """Under its first worker's name, since it needs the same reservations."""
+        first, agent, limits = task.last, self.agents[task.last.number], self._limits()
+        can_pay = limits.cost_usd and limits.cost_usd > 2 * (first.cost_usd or 0)
+        if not (can_pay and self.router.has_room(agent, list(self.agents.values()))) or self.over_budget():
+            return None
+        workspace = self._free_workspace()
+        number = self.record.start_spare(task, workspace).number
+        self.agents[number] = agent
+        self.under_way[number] = replace(
+            self.under_way[first.number],
+            attempt=number,
+            workspace=workspace,
+            conversation=None,
+            limits=limits,
+        )
+        return self.under_way[number]
+
+    def _free_workspace(self) -> int:
+        taken = {task.workspace for task in self.record.tasks.values()}
+        taken |= {each.workspace for each in self.under_way.values()}
+        return next(number for number in count(1) if number not in taken)
 
     def _prompts(self, task: Task, agent: AgentSpec | None) -> tuple[str, str]:
         mail = take_unread(self.record.store, task.last.worker) if agent else ""

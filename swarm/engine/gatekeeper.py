@@ -1,79 +1,231 @@
-"""What the gates do next, and what their verdicts mean for the run. They do one job at a time."""
+"""What the merge queue does next, and what its verdicts mean for the run.
 
+The stack is cut into parts. The gates run on several parts at once, and one job at a time reads their
+results, lowest part first, so the head only ever moves to a commit that has passed.
+"""
+
+import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from hive.errors import Refusal
+from swarm.engine import merge_queue
 from swarm.engine.coordinator import Coordinator
-from swarm.engine.merge_queue import Change, GateVerdict, Rejection, merge
+from swarm.engine.merge_queue import Change, GateVerdict, Judging, Rejection, Stacked
 from swarm.judge.evidence import add_judgement, why_unfit
+from swarm.judge.footprint import room_for, seconds_of
 from swarm.judge.judge import Judge
-from swarm.judge.running import GateRunner
+from swarm.judge.slots import MAX_SLOTS, Check, GateSlots
+from swarm.model import stack
+from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
 from swarm.model.task import Task
 from swarm.workspace.context import RunContext
 
 MAX_HELD_CONFLICTS = 50
 MAX_UNSTABLE_VERDICTS = 3  # on one change, before the run stops
+GATHER_SHARE = 0.2  # of the gates' time, spent waiting for more changes to test with the first
+MAX_GATHER_SECONDS = 5
 
-Job = Callable[[], GateVerdict]  # runs outside any transaction
+
+class Job(NamedTuple):
+    work: Callable[[], Iterable[Any]]  # runs outside any transaction
+    take: Callable[[Any], None]  # is given each thing that the work yields, inside one
+    end: Callable[[], None]  # is called last, however the work ended
+
+
+@dataclass
+class _Part:
+    changes: list[Change]
+    unwanted: threading.Event = field(default_factory=threading.Event)
 
 
 class Gatekeeper:
-    def __init__(self, coordinator: Coordinator, context: RunContext, run_gates: GateRunner) -> None:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        context: RunContext,
+        check: Check,
+        stop: threading.Event,
+        machines: Callable[[], int] = lambda: 1,
+    ) -> None:
         self.coordinator = coordinator
         self.record = coordinator.record
         self.context = context
-        self.judge = Judge(context, run_gates, self.record.run.base)
+        self.slots = GateSlots(check, stop)
+        self.judge = Judge(context, self.slots, self.record.run.base)
+        self.gathering_until: float | None = None
+        self._machines = machines
+        self._parts: list[_Part] = []
+        self._failed: GateVerdict | None = None  # whose culprits are still to be found
+        self._is_stacking = self._is_judging = self._is_searching = False
         self._prepared: set[str] = set()
-        self._unstable: Counter[str] = Counter()
+        self._unstable: Counter[int] = Counter()
 
     @property
     def is_ready(self) -> bool:
         """Whether the project's own gates are known to be able to run."""
         return bool(self._prepared) or not self.record.run.gates
 
-    def trial(self) -> Job | None:
-        """A job that must come before any merge: looking for new gates' programs, then running them."""
-        head, gates = self.record.run.head, deepcopy(self.record.run.gates)
-        if not self._prepared.issuperset(gate.command for gate in gates):
-            return lambda: GateVerdict(self.judge.prepare(head, gates))
-        if any(gate.is_untried for gate in gates):
-            return lambda: GateVerdict(self.judge.try_gates(head, gates))
-        return None
+    def jobs(self, may_stack: Callable[[Task], bool]) -> Iterator[Job]:
+        """All that can start now."""
+        run, stacked = self.record.run, stack.stacked(self.record)
+        self.slots.room = min(room_for(run.gates, self._machines()), MAX_SLOTS)
+        if not self._is_stacking and (tasks := stack.next_to_stack(self.record, may_stack)):
+            self._is_stacking, tip = True, stack.tip_of(self.record, stacked)
+            work = partial(merge_queue.stack, self.context, tip, self._changes(tasks), self.slots.stop)
+            yield Job(work, self._take_stacked, self._end_stacking)
 
-    def merging(self, tasks: list[Task]) -> Job:
-        run = self.record.run
-        changes = [Change.of(task, run.workflow.build) for task in tasks]
-        accepted = list(run.evidence.changed_expectations)
-        return partial(merge, self.context, self.judge, run.head, changes, deepcopy(run.gates), accepted)
+        changes = self._changes(stacked)
+        self._drop_parts(keep=changes)
+        if trial := self._trial():
+            if not self._is_judging:
+                yield self._judging_job(trial)
+            return
+        if self._failed and not self._is_judging:
+            failed, self._failed = self._failed, None
+            if changes[: len(failed.suspects)] == failed.suspects:
+                self._is_searching = True
+                behind = changes[len(failed.suspects) :]
+                yield self._judging_job(partial(self._judging().find_culprits, failed, behind))
+        while part := self._next_part(changes):
+            self._parts.append(part)
+            if len(self._parts) > 1:
+                yield Job(partial(_start, self._judging(), part), lambda _: None, lambda: None)
+        if self._parts and not self._is_judging:
+            may_blame = not any(gate.is_reused for gate in run.gates)
+            yield self._judging_job(partial(_judge, self._judging(), self._parts[0], may_blame))
 
-    def take_verdict(self, verdict: GateVerdict) -> None:
-        record, run = self.record, self.record.run
-        for position, gate in enumerate(verdict.gates):
-            before, run.gates[position] = run.gates[position], gate
-            gate.required = before.required  # a plan may have arrived meanwhile
-            self._prepared.add(gate.command)
-            self._tell_of(before, gate)
-        for judgement, allowed_by in verdict.judgements:
-            add_judgement(run.evidence, judgement, allowed_by)
-        for cell, commit in verdict.merged.items():
-            self.coordinator.outcomes.merged(record.tasks[cell].last, commit)
-        if verdict.rejection:
-            self._reject(record.tasks[verdict.rejection.cell], verdict.rejection)
+    def pause(self) -> None:
+        """The run is stopping, which ends the runs that were started ahead."""
+        self._drop_parts()
+        self.gathering_until = None
+
+    def close(self) -> None:
+        self.slots.close()
+        with suppress(OSError):  # later runs can do without it
+            for commit in {self.record.run.base, self.record.run.head}:
+                self.judge.known.keep(commit)
 
     def stop_if_unfit(self) -> None:
         run = self.record.run
         if reason := why_unfit(run.gates, plan_is_known=bool(self.record.subtasks)):
             self.record.stop("blocked", reason)
 
+    def _trial(self) -> Callable[[], list[GateVerdict]] | None:
+        """A job that must come before any merge: looking for new gates' programs, then running them."""
+        head, gates = self.record.run.head, self.record.run.gates
+        if not self._prepared.issuperset(gate.command for gate in gates):
+            gates = deepcopy(gates)
+            return lambda: [GateVerdict(self.judge.prepare(head, gates))]
+        if any(gate.is_untried for gate in gates):
+            gates = deepcopy(gates)
+            return lambda: [GateVerdict(self.judge.try_gates(head, gates, may_reuse=True))]
+        return None
+
+    def _next_part(self, changes: list[Change]) -> _Part | None:
+        rest = changes[sum(len(part.changes) for part in self._parts) :]
+        if not rest or self._failed or self._is_searching or len(self._parts) >= self.slots.room:
+            self.gathering_until = None
+            return None
+        together = list(takewhile(lambda change: not change.goes_alone, rest))
+        if together == rest and self._should_gather(rest):
+            return None
+        self.gathering_until = None
+        return _Part(together or rest[:1])
+
+    def _should_gather(self, changes: list[Change]) -> bool:
+        """Workers that start together end together, so it may be worth waiting for the others."""
+        record, now = self.record, self.record.now()
+        window = min(GATHER_SHARE * seconds_of(record.run.gates), MAX_GATHER_SECONDS)
+        self.gathering_until = self.gathering_until or now + window
+        latest = max(record.attempts[change.attempt - 1].started for change in changes)
+        return (
+            now < self.gathering_until
+            and not record.run.hosted
+            and (
+                self._is_stacking
+                or any(task.last.started <= latest + window for task in record.with_status("running"))
+            )
+        )
+
+    def _drop_parts(self, keep: list[Change] | None = None) -> None:
+        """All of them, or those that are no longer the lowest changes of this stack."""
+        left, kept = keep or [], []
+        for part in self._parts:
+            if left[: len(part.changes)] == part.changes:
+                left = left[len(part.changes) :]
+                kept.append(part)
+            else:
+                part.unwanted.set()
+        self._parts = kept
+
+    def _changes(self, tasks: list[Task]) -> list[Change]:
+        build = self.record.run.workflow.build
+        return [Change.of(task, build) for task in tasks]
+
+    def _judging(self) -> Judging:
+        run = self.record.run
+        accepted = list(run.evidence.changed_expectations)
+        return Judging(self.context, self.judge, self.slots, deepcopy(run.gates), accepted)
+
+    def _judging_job(self, work: Callable[[], Iterable[GateVerdict]]) -> Job:
+        def end() -> None:
+            self._is_judging = self._is_searching = False
+
+        self._is_judging = True
+        return Job(work, self._take_verdict, end)
+
+    def _end_stacking(self) -> None:
+        self._is_stacking = False
+
+    def _take_stacked(self, placed: Stacked | Rejection) -> None:
+        if isinstance(placed, Rejection):
+            self._reject(placed)
+        elif attempt := self._waiting(placed.attempt):
+            attempt.position = placed.position
+            attempt.work.resolved = sorted({*attempt.work.resolved, *placed.resolved})
+
+    def _take_verdict(self, verdict: GateVerdict) -> None:
+        record, run = self.record, self.record.run
+        if self._changes(stack.stacked(record)[: len(verdict.merged)]) != verdict.merged:
+            return  # a person has taken one of them out meanwhile
+        for position, gate in enumerate(verdict.gates):
+            before, run.gates[position] = run.gates[position], gate
+            gate.required = before.required  # a plan may have arrived meanwhile
+            self._prepared.add(gate.command)
+            self._tell_of(before, gate)
+        if verdict.merged and verdict.judgement:
+            add_judgement(run.evidence, verdict.judgement, verdict.merged[0].tests_allowed_by)
+        for change in verdict.merged:
+            self.coordinator.outcomes.merged(record.attempts[change.attempt - 1], change.position.commit)
+        if verdict.suspects and (reused := [gate for gate in run.gates if gate.is_reused]):
+            for gate in reused:  # nobody is blamed on the word of an earlier run
+                gate.forget()
+        elif verdict.suspects or verdict.rejection:
+            self._drop_parts()
+            self._failed = verdict if verdict.suspects else None
+        if verdict.rejection:
+            self._reject(verdict.rejection)
+
+    def _waiting(self, number: int) -> Attempt | None:
+        """The attempt, if its change still waits for the gates."""
+        attempt = self.record.attempts[number - 1]
+        return attempt if not attempt.ending and self.record.tasks[attempt.task].status == "merging" else None
+
     def _tell_of(self, before: Gate, gate: Gate) -> None:
         record, run = self.record, self.record.run
         for test in gate.flaky_tests[len(before.flaky_tests) :][:5]:
             record.warn(f"`{test}` is flaky: it failed and then passed on the same commit.")
+        if gate.runs_alone and not before.runs_alone:
+            record.tell(f"`{gate.command}` runs on one commit at a time, since {gate.runs_alone}.")
+            self._drop_parts()
         if gate.not_run and gate.kind == "lint":
             record.warn(f"`{gate.command}` is not run, since {gate.not_run}.")
         elif before.green is None and gate.green is False:
@@ -82,23 +234,26 @@ class Gatekeeper:
             when = "before any change" if run.head == run.base else "on the run's branch"
             record.warn(f"`{gate.command}` fails {when}. {rule}. {what}")
         elif gate.green and not before.green:
-            record.tell(f"`{gate.command}` is green.")
+            since = "was green on these files in an earlier run" if gate.is_reused else "is green"
+            record.tell(f"`{gate.command}` {since}.")
 
-    def _reject(self, task: Task, rejection: Rejection) -> None:
+    def _reject(self, rejection: Rejection) -> None:
         outcomes, said = self.coordinator.outcomes, rejection.said
+        if (attempt := self._waiting(rejection.attempt)) is None:
+            return
         if rejection.why == "changed_tests":
-            outcomes.changed_tests(task.last, said)
+            outcomes.changed_tests(attempt, said)
         elif rejection.why == "unstable":  # nobody is to blame, so the change stays in the queue
             gate = said.partition(" failed on ")[0]
             self.record.warn(f"{gate} is flaky or broken: it also fails without the change.")
-            self._unstable[task.id] += 1
-            if self._unstable[task.id] % MAX_UNSTABLE_VERDICTS == 0:
+            self._unstable[attempt.number] += 1
+            if self._unstable[attempt.number] % MAX_UNSTABLE_VERDICTS == 0:
                 self.record.stop(
                     "blocked", f"A gate now fails on a commit that it passed. Mend its environment. {said}"
                 )
         else:
-            self._hold_conflicts(task, rejection.conflicts)
-            outcomes.send_back(task.last, rejection.why, said)
+            self._hold_conflicts(self.record.tasks[attempt.task], rejection.conflicts)
+            outcomes.send_back(attempt, rejection.why, said)
 
     def _hold_conflicts(self, task: Task, paths: tuple[str, ...]) -> None:
         """Holding these, its next attempt cannot lose the same race again."""
@@ -107,3 +262,13 @@ class Gatekeeper:
             with suppress(Refusal):
                 if path != "." and (pattern := self.coordinator.paths.in_git(path)) not in task.held:
                     task.also_held.append(pattern)
+
+
+def _start(judging: Judging, part: _Part) -> Iterable[GateVerdict]:
+    judging.start(part.changes, part.unwanted)
+    return ()
+
+
+def _judge(judging: Judging, part: _Part, may_blame: bool) -> Iterator[GateVerdict]:
+    judging.start(part.changes, part.unwanted)
+    yield judging.verdict(part.changes, may_blame=may_blame)

@@ -1,133 +1,232 @@
-"""Merging waiting changes and judging them together.
+"""Stacking finished changes on the head, and judging them. This runs in threads, and reads no record.
 
-The changes are stacked on the head and the gates run once. If they fail, a binary search finds the first
-change that breaks them: those before it land, and those after it wait for the next round.
+Changes that arrive together share one run of the gates. If that fails, each is tried by itself where there
+is room for that, and otherwise a search finds the first that fails. Those under it merge.
 """
 
-from collections.abc import Collection
+import threading
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from swarm.judge.judge import Judge, Judgement
+from swarm.judge.judge import Judge, Judgement, Sightings
 from swarm.judge.results.test_files import is_test_file
+from swarm.judge.slots import GateSlots
+from swarm.judge.unseen_merges import unseen_merges
+from swarm.model.attempt import Position
 from swarm.model.gates import Gate
 from swarm.model.task import Task
 from swarm.model.workflow import Build
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
+from swarm.workspace.merging import merge_change
 
 
 class Change(NamedTuple):
-    cell: str
-    commit: str
+    attempt: int
+    work: str  # its worker's commit
     message: str
+    position: Position = Position("", "")
+    built_on: tuple[int, ...] = ()  # attempts
     verify: str | None = None
     test_first: bool = False
     tests_allowed_by: str = ""  # who has agreed that it may change what existing tests expect
 
     @classmethod
     def of(cls, task: Task, build: Build) -> "Change":
-        test_first = build.test_first and task.step == "build"
-        allowed_by = "the plan" if task.brief.changes_tests else task.last.tests_allowed_by
         return cls(
-            task.id, str(task.work.commit), task.work.message, task.brief.verify, test_first, allowed_by
+            attempt=task.last.number,
+            work=str(task.work.commit),
+            message=task.work.message,
+            position=task.last.position or Position("", ""),
+            built_on=tuple(task.last.built_on),
+            verify=task.brief.verify,
+            test_first=build.test_first and task.step == "build",
+            tests_allowed_by="the plan" if task.brief.changes_tests else task.last.tests_allowed_by,
         )
 
     @property
     def goes_alone(self) -> bool:
         """Whether it is judged by rules of its own, which must not reach the others in a stack."""
-        return self.test_first or bool(self.tests_allowed_by)
+        return self.test_first or bool(self.tests_allowed_by or self.position.needs_gate)
 
 
 class Rejection(NamedTuple):
-    cell: str
+    attempt: int
     # unstable: the gate fails without the change too
     why: Literal["conflict", "gate_failed", "changed_tests", "no_failing_test", "unstable"]
     said: str
     conflicts: tuple[str, ...] = ()
 
 
+class Stacked(NamedTuple):
+    attempt: int
+    position: Position
+    resolved: list[str]  # paths that were not git's own clean merge
+
+
 @dataclass
 class GateVerdict:
-    gates: list[Gate]  # as they are after the last merged change
-    merged: dict[str, str] = field(default_factory=dict)  # cell -> its commit, in order
-    judgements: list[tuple[Judgement, str]] = field(default_factory=list)  # each with who allowed its tests
+    gates: list[Gate]  # as they are after the merged changes
+    merged: list[Change] = field(default_factory=list)
+    judgement: Judgement | None = None
     rejection: Rejection | None = None
+    suspects: list[Change] = field(default_factory=list)  # they fail together, and nobody is blamed yet
 
 
-def merge(
-    context: RunContext,
-    judge: Judge,
-    head: str,
-    changes: list[Change],
-    gates: list[Gate],
-    accepted: Collection[str] = (),
-) -> GateVerdict:
-    """`accepted` are the tests whose expectations earlier changes were allowed to alter."""
-    verdict = GateVerdict(gates)
-    stack: list[tuple[Change, str]] = []
+def stack(
+    context: RunContext, tip: str, changes: list[Change], stop: threading.Event
+) -> Iterator[Stacked | Rejection]:
+    """It ends at a conflict, since a later change may be built on that one."""
     for change in changes:
-        tip = stack[-1][1] if stack else head
-        tree, conflicts = commits.merge_trees(context.root, tip, change.commit)
-        if stack and (conflicts or change.goes_alone):
-            continue  # what is under it may not land
-        if conflicts:
-            said = f"It conflicts with work that merged first, in {', '.join(conflicts)}."
-            verdict.rejection = Rejection(change.cell, "conflict", said, tuple(conflicts))
-            return verdict
+        merged = merge_change(context, tip, change.work, stop)
+        if conflicts := merged.conflicts:
+            said = f"It conflicts with work that finished first, in {', '.join(conflicts)}."
+            yield Rejection(change.attempt, "conflict", said, tuple(conflicts))
+            return
         commit = commits.commit_tree(
-            context.root, tree, [tip], change.message, context.identity, sign=context.git.sign
+            context.root, merged.tree, [tip], change.message, context.identity, sign=context.git.sign
         )
-        if change.test_first and (said := _no_failing_test(context, judge, head, commit, change, gates)):
-            verdict.rejection = Rejection(change.cell, "no_failing_test", said)
-            return verdict
-        stack.append((change, commit))
-        if change.goes_alone:
-            break
+        yield Stacked(change.attempt, Position(tip, commit, tuple(merged.needs_gate)), merged.resolved)
+        tip = commit
 
-    good, bad = 0, len(stack) + 1  # lengths of the stack known to pass, and suspected to fail
-    while good < len(stack):
-        length = len(stack) if bad > len(stack) else max((good + bad) // 2, good + 1)
-        part = stack[good:length]
-        judgement = judge.compare(
-            stack[good - 1][1] if good else head,
-            part[-1][1],
-            verdict.gates,
-            must_pass=[change.verify for change, _ in part if change.verify],
-            accepted=accepted,
-            confirm=len(part) == 1,  # reruns are for the one change that would be blamed
+
+@dataclass
+class Judging:
+    """One job of the gates. `accepted` are the tests whose expectations were allowed to change earlier."""
+
+    context: RunContext
+    judge: Judge
+    slots: GateSlots
+    gates: list[Gate]
+    accepted: Collection[str] = ()
+
+    def start(self, part: list[Change], unwanted: threading.Event) -> None:
+        """Begin the runs that judging these neighbours in the stack will ask for."""
+        for request in self.judge.first_requests(*_span(part), self.gates, _must_pass(part)):
+            self.slots.start(request, unwanted)
+
+    def verdict(self, part: list[Change], *, may_blame: bool, seen: Sightings | None = None) -> GateVerdict:
+        """Only a single change can be blamed, and only that is worth running the gates again."""
+        first, confirm = part[0], may_blame and len(part) == 1
+        if first.test_first and (said := self._no_failing_test(first)):
+            rejection = Rejection(first.attempt, "no_failing_test", said) if confirm else None
+            return GateVerdict(self.gates, rejection=rejection, suspects=[] if confirm else part)
+        judgement = self.judge.compare(
+            *_span(part),
+            self.gates,
+            must_pass=_must_pass(part),
+            accepted=self.accepted,
+            confirm=confirm,
+            seen=seen,
         )
-        if rejection := _rejection(part[0][0], judgement):
-            for gate, judged in zip(verdict.gates, judgement.gates, strict=True):
-                gate.flaky_tests = judged.flaky_tests
-            if len(part) == 1:
-                verdict.rejection = rejection
-                break
-            bad = length
-        else:
-            verdict.gates, good = judgement.gates, length
-            verdict.merged |= {change.cell: commit for change, commit in part}
-            verdict.judgements.append((judgement, part[0][0].tests_allowed_by))
-            bad = bad if bad > good else len(stack) + 1  # the failure was a flake
-    return verdict
+        if (rejection := _rejection(first, judgement)) is None:
+            if unseen := self._unseen_merges(first, judgement):
+                return GateVerdict(self.gates, rejection=unseen)
+            return GateVerdict(judgement.gates, part, judgement)
+        if not confirm:
+            return GateVerdict(self.gates, judgement=judgement, suspects=part)
+        self._learn(judgement)
+        return GateVerdict(self.gates, rejection=rejection)
+
+    def find_culprits(self, failed: GateVerdict, behind: list[Change]) -> Iterator[GateVerdict]:
+        """The suspects are the lowest in the stack, and `behind` is the rest of it."""
+        seen = Sightings(failed.judgement.faults_seen_alone if failed.judgement else {})
+        if len(failed.suspects) <= self.slots.room and (
+            yield from self._try_each([*failed.suspects, *behind][: self.slots.room], seen)
+        ):
+            return
+        yield from self._search(failed.suspects, seen)
+
+    def _try_each(self, changes: list[Change], seen: Sightings) -> Generator[GateVerdict, None, bool]:
+        """Put each on the head by itself, which finds several culprits at once. Returns whether it did."""
+        head, singles, has_found = changes[0].position.on, [changes[:1]], False
+        for change in changes[1:]:
+            if not (change.goes_alone or change.built_on):
+                placed = next(stack(self.context, head, [change], self.slots.stop))
+                singles += (
+                    [[change._replace(position=placed.position)]] if isinstance(placed, Stacked) else []
+                )
+        with self._started(singles):
+            failing = [single for single in singles if self.verdict(single, may_blame=False).suspects]
+            seen = seen._replace(has_passed_without=len(failing) < len(singles))
+            for single in failing:
+                verdict = self.verdict(single, may_blame=True, seen=seen)
+                if verdict.judgement:  # a flake, or these runs got in each other's way
+                    self._learn(verdict.judgement)
+                    yield GateVerdict(self.gates)
+                    break
+                has_found = True
+                yield verdict
+                if verdict.rejection and verdict.rejection.why == "unstable":
+                    break
+        return has_found
+
+    def _search(self, suspects: list[Change], seen: Sightings) -> Iterator[GateVerdict]:
+        """Cut them in as many places as there is room for, and go on with the first part that fails."""
+        while suspects:
+            size = max(len(suspects) // (self.slots.room + 1), 1)
+            parts = [suspects[at : at + size] for at in range(0, len(suspects), size)][: self.slots.room]
+            with self._started(parts):
+                for part in parts:
+                    verdict = self.verdict(part, may_blame=True, seen=seen)
+                    if verdict.suspects:
+                        suspects = part
+                        break
+                    yield verdict
+                    if verdict.rejection:
+                        return
+                    self.gates, suspects = verdict.gates, suspects[len(part) :]
+                    seen = seen._replace(has_passed_without=True)
+
+    @contextmanager
+    def _started(self, parts: list[list[Change]]) -> Iterator[None]:
+        unwanted = threading.Event()
+        try:
+            for part in parts:
+                self.start(part, unwanted)
+            yield
+        finally:
+            unwanted.set()
+
+    def _learn(self, judgement: Judgement) -> None:
+        """What it shows of the gates themselves holds even though nothing merges."""
+        self.gates = [
+            gate.with_habits_of(judged) for gate, judged in zip(self.gates, judgement.gates, strict=True)
+        ]
+
+    def _unseen_merges(self, change: Change, judgement: Judgement) -> Rejection | None:
+        """A merge within one line of code counts only if the gates would have failed on a wrong one."""
+        commit, doubtful = change.position.commit, change.position.needs_gate
+        if doubtful and (paths := unseen_merges(self.context, self.slots, commit, doubtful, judgement.gates)):
+            said = f"It conflicts with work that finished first, in {', '.join(paths)}, which no gate reads."
+            return Rejection(change.attempt, "conflict", said, tuple(paths))
+        return None
+
+    def _no_failing_test(self, change: Change) -> str:
+        """Why the change's tests are not seen to fail without its code, or "" if they are."""
+        before, after = _span([change])
+        if not any(map(is_test_file, commits.changed_files(self.context.root, before, after))):
+            return "It has no test. First write one that fails without the change."
+        if not self.judge.fail_alone(before, after, self.gates, _must_pass([change])):
+            return "Its tests pass without the rest of the change. Write one that fails first."
+        return ""
+
+
+def _span(part: list[Change]) -> tuple[str, str]:
+    return part[0].position.on, part[-1].position.commit
+
+
+def _must_pass(part: list[Change]) -> list[str]:
+    return [change.verify for change in part if change.verify]
 
 
 def _rejection(change: Change, judgement: Judgement) -> Rejection | None:
     if judgement.failure:
         return Rejection(
-            change.cell, "unstable" if judgement.is_unstable else "gate_failed", judgement.failure
+            change.attempt, "unstable" if judgement.is_unstable else "gate_failed", judgement.failure
         )
     if judgement.changed_expectations and not change.tests_allowed_by:
-        return Rejection(change.cell, "changed_tests", judgement.describe_expectations())
+        return Rejection(change.attempt, "changed_tests", judgement.describe_expectations())
     return None
-
-
-def _no_failing_test(
-    context: RunContext, judge: Judge, head: str, commit: str, change: Change, gates: list[Gate]
-) -> str:
-    """Why the change's tests are not seen to fail without its code, or "" if they are."""
-    if not any(map(is_test_file, commits.changed_files(context.root, head, commit))):
-        return "It has no test. First write one that fails without the change."
-    if not judge.fail_alone(head, commit, gates, [change.verify] if change.verify else []):
-        return "Its tests pass without the rest of the change. Write one that fails first."
-    return ""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
+from swarm.model import stack
 from swarm.model.attempt import Attempt, Report
 from swarm.model.lifecycle import Ending
 from swarm.model.state import RunState
@@ -140,7 +141,7 @@ class Outcomes:
         elif attempt.agent is None:
             self._hold(task, Question("tests", said))
         else:
-            task.question = Question("tests", said)  # which keeps it out of the merge queue
+            task.question, attempt.position = Question("tests", said), None  # it leaves the stack meanwhile
             about = "\n\n".join([task.title, task.brief.description, task.report.summary, said])
             review = Task(
                 kind="verdict", step="test review", title="the test review", cause=task.id, batch=task.batch
@@ -151,8 +152,26 @@ class Outcomes:
             )
             self.state.add(review)
 
+    def release_held_back(self) -> bool:
+        """Nothing is under way. Let changes that wait in vain start again, and say if there were any."""
+        state = self.state
+        may_be_replanned = bool(state.with_status("failed"))
+        stranded = [
+            task
+            for task in stack.held_back(state)
+            if may_be_replanned
+            or any(each.status in ("skipped", "done") for each in stack.built_on(state, task))
+        ]
+        for task in stranded:
+            self._build_again(task.last, "Work that it was built on has not merged, or not as it was then.")
+        return bool(stranded)
+
     def send_back(self, attempt: Attempt, ending: Ending, said: str) -> None:
         state, task = self.state, self.state.tasks[attempt.task]
+        if stack.is_outdated(state, attempt):
+            self._build_again(attempt, f"{said}\nWork that it was built on has been corrected since.")
+            return
+        self._excuse_work_built_on(attempt)
         task.feedback, left = said, self._attempts_left(task)
         if left > 0:
             if task.kind == "change" and task.route.tier and ending != "conflict":
@@ -164,6 +183,19 @@ class Outcomes:
             self._give_up_test_review(task)
         else:  # without a new plan, the subtask that failed is what a person needs to see
             state.move(task, "skipped" if task.step == "replan" else "failed")
+
+    def _excuse_work_built_on(self, rejected: Attempt) -> None:
+        """A dependant may have failed only because this change was broken."""
+        for attempt in self.state.attempts:
+            if rejected.number in attempt.built_on and (attempt.has_failed or attempt.ending == "replan"):
+                task = self.state.tasks[attempt.task]
+                task.extra_attempts += 1
+                if task.status == "failed":
+                    self.state.move(task, "pending")
+
+    def _build_again(self, attempt: Attempt, said: str) -> None:
+        self.state.tasks[attempt.task].feedback = said
+        self.state.put_back(attempt, "outdated", "starts again, since work that it was built on has changed.")
 
     def _has_more_to_do(self, attempt: Attempt) -> bool:
         """Part of its subtask remains, and its worker is still getting somewhere."""

@@ -9,7 +9,7 @@ from hive.files import read_text
 from hive.repo import Repo
 from hive.tools import hive_show
 from swarm.judge.evidence import describe_evidence
-from swarm.model import result
+from swarm.model import result, stack
 from swarm.model.attempt import HANDOFF
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
@@ -41,7 +41,9 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
     description = "\n\n".join(filter(None, [brief.description, brief.notes, on_its_cell]))
     needs = _all_needs(record, task)
     earlier = (
-        record.with_status("merged") if run.workflow.build.shares_handoffs or task.step != "build" else needs
+        [*record.with_status("merged"), *stack.built_on(record, task)]
+        if run.workflow.build.shares_handoffs or task.step != "build"
+        else needs
     )
     return render(
         record.repo,
@@ -156,7 +158,7 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
         "criteria": list(task.criteria),
         "goal": _goal(record),
         "guidance": [*record.run.revisions, *_guidance(record.tasks.values())],
-        "evidence": describe_evidence(record.run.gates, record.run.evidence),
+        "evidence": _evidence_for(record, task),
         "risks": [
             *result.risks(record),
             *(
@@ -175,6 +177,13 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
         "base": record.run.base[:10],
         "is_later_round": bool(task.reads and any(each.at == task.reads.since for each in earlier)),
     }
+
+
+def _evidence_for(record: Record, reader: Task) -> list[str]:
+    if reader.reads and reader.reads.is_early:
+        commands = ", ".join(f"`{gate.command}`" for gate in record.run.gates if not gate.not_run)
+        return [f"These are running on this commit now, and it merges only if they pass: {commands}"]
+    return describe_evidence(record.run.gates, record.run.evidence)
 
 
 def _identity(record: Record, task: Task) -> dict[str, Any]:

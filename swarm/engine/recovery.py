@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hive.errors import EXPECTED, as_refusal
+from swarm.model import stack
 from swarm.model.events import NeedsPerson
 from swarm.processes import reap
 from swarm.records.record import Record
+from swarm.workspace.commits import resolve
 from swarm.workspace.context import RunContext
 from swarm.workspace.linked_worktrees import move_into_workspaces
 from swarm.workspace.saving import save
@@ -26,7 +28,11 @@ def take_over(record: Record, context: RunContext) -> None:
         for attempt in working
         if attempt.workspace
     }
+    # No ref keeps the commits of the stack, so git may have pruned them during a long stop.
+    is_pruned = not resolve(context.root, stack.tip_of(record, stack.stacked(record)))
     with record.editing():
+        for task in record.with_status("merging") if is_pruned else ():
+            task.last.position = None
         for attempt in (record.attempts[each.number - 1] for each in working):
             if found := saved.get(attempt.number):
                 attempt.work.saved, attempt.work.commit = found.ref, found.commit

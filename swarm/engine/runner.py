@@ -6,7 +6,6 @@ each step takes in what has happened and decides what starts next, in one transa
 
 import math
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,19 +15,19 @@ from hive.errors import Refusal
 from hive.store import Store
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
-from swarm.engine import branch, recovery
+from swarm.engine import branch, early_reading, recovery, stragglers
 from swarm.engine.asking import asking
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.gatekeeper import Gatekeeper
 from swarm.engine.landing import land_when_done
-from swarm.engine.merge_queue import GateVerdict
-from swarm.engine.scheduler import MergeLane
+from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
 from swarm.executors.base import Assignment, Executor, Result
 from swarm.executors.local import LocalExecutor
 from swarm.gateway.server import open_gateway
-from swarm.model.lifecycle import ACTIVE
+from swarm.judge.slots import Stop
+from swarm.model.workflow import Prove
 from swarm.records import cells
 from swarm.records.liveness import sole_runner
 from swarm.records.record import Record
@@ -41,6 +40,7 @@ from swarm.workspace.saving import put_away
 TICK_SECONDS = 0.2  # how soon it sees a person's command
 CHORE_SECONDS = 1.0
 FLUSH_SECONDS = 1.5
+SPARE_THREADS = 16  # for the merge queue, reviewers and chores
 
 
 def drive(store: Store, run_id: str, interrupted: threading.Event | None = None) -> Record:
@@ -95,9 +95,9 @@ class Runner:
         self.stop = threading.Event()
         self.coordinator = Coordinator(record, config, Router(config, record.run.agent, executor.has))
         self.dispatcher = Dispatcher(self.coordinator)
-        self.gatekeeper = Gatekeeper(self.coordinator, context, partial(executor.check, self.stop))
-        self.threads = Threads(record.run.workflow.workers + 4, self._trouble)
-        self.lane = MergeLane()
+        self.gatekeeper = Gatekeeper(self.coordinator, context, executor.check, self.stop, executor.machines)
+        self.threads = Threads(2 * record.run.workflow.workers + SPARE_THREADS, self._trouble)
+        self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
         is_confined = context.sandbox.backend or record.run.cluster
         self.watch = None if is_confined else RepositoryWatch(context.checkout)
         self.published: str | None = None  # where it last put the branch
@@ -119,18 +119,31 @@ class Runner:
                     branch.publish(record, self.published)
                     self.published = record.run.head
                 if not ending:
-                    self.threads.wait(self.lane.pause(time.monotonic(), TICK_SECONDS))
+                    self.threads.wait(self._pause())
                 elif self._finish():  # last, so that whoever sees the status finds the branch in place
                     return
         finally:
             self.stop.set()
             self.threads.join()
+            self.gatekeeper.close()
+
+    def _pause(self) -> float:
+        until = self.gatekeeper.gathering_until
+        return min(max(until - self.record.now(), 0), TICK_SECONDS) if until else TICK_SECONDS
 
     def _step(self) -> None:
         record, run = self.record, self.record.run
         if self.interrupted.is_set():
             record.stop("interrupted")
+        if not run.stopping and self._is_due("holds", HOLD_SECONDS / 4):
+            for task in record.with_status("running"):
+                self.dispatcher.has_files(task)
         self.threads.take_in()
+        early_reading.settle(record)
+        stragglers.settle(record)
+        for number, stop in self.stops.items():
+            if record.attempts[number - 1].ending:  # nobody waits for it any more
+                stop.set()
         self.gatekeeper.stop_if_unfit()
         if not run.stopping:
             self._chores()
@@ -139,7 +152,7 @@ class Runner:
                 self.coordinator.advance()
         if run.stopping:
             self.stop.set()
-            self.lane.gathering_until = None
+            self.gatekeeper.pause()
 
     def _finish(self) -> bool:
         record = self.record
@@ -166,39 +179,33 @@ class Runner:
         run = self.record.run
         if run.awaits_plan_approval:  # not even its gates may run
             return bool(self.threads.under_way)
+        early_reading.begin(self.record)
+        if run.workflow.find(Prove) and early_reading.awaits_last_gates(self.record):
+            self.coordinator.complete_gates()
         for assignment in self.dispatcher.start_work(may_spend=self.gatekeeper.is_ready):
             self._start_attempt(assignment)
-        if not self.lane.is_busy:
-            self._start_gates()
+        for job in self.gatekeeper.jobs(self.dispatcher.may_merge):
+            self.threads.plan_stream(job.work, partial(self._unless_interrupted, job.take), job.end)
+        self._make_workspaces_ahead()
         return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)
 
     def _start_attempt(self, assignment: Assignment) -> None:
         acted = partial(self._acted, assignment.attempt)
-        work: Callable[[], Result] = partial(self.executor.attempt, assignment, self.stop, acted)
+        stop = self.stops[assignment.attempt] = Stop(self.stop)
+        work: Callable[[], Result] = partial(self.executor.attempt, assignment, stop, acted)
         if assignment.role != "worker":
-            work = asking(self.record, self.executor, assignment, self.stop, acted)
+            work = asking(self.record, self.executor, assignment, stop, acted)
         self.threads.plan(work, partial(self._attempted, assignment.attempt))
 
-    def _start_gates(self) -> None:
-        record, now = self.record, time.monotonic()
-        if (job := self.gatekeeper.trial()) is None:
-            # After a long pause, as when a laptop slept, someone else may have taken a change's files.
-            queued = [
-                task
-                for task in record.with_status("merging")
-                if not task.question and self.dispatcher.has_files(task)
-            ]
-            if not queued or self.lane.should_gather(now, queued, record.with_status("running")):
-                return
-            job = self.gatekeeper.merging(queued)
-        self.lane.begin(now)
-        self.threads.plan(job, self._judged)
+    def _make_workspaces_ahead(self) -> None:
+        """While a planner or the first workers work. It is looked at again whenever the run gains tasks."""
+        record = self.record
+        if self.threads.under_way and self._is_due(f"workspaces for {len(record.tasks)}", math.inf):
+            wanted = range(1, widest(record) + 1)
+            self.threads.plan(partial(self.executor.make_ahead, wanted, record.run.head, self.stop))
 
     def _chores(self) -> None:
         record = self.record
-        if self._is_due("holds", HOLD_SECONDS / 4):
-            for task in record.with_status(*ACTIVE):
-                self.dispatcher.has_files(task)
         if self._is_due("looking", CHORE_SECONDS):
             record.run.last_seen = record.now()
             self._new_cells()
@@ -244,10 +251,14 @@ class Runner:
             reply=Reply("cancelled", conversation=attempt.conversation), work=attempt.work
         )
         self.dispatcher.turn_over(attempt, result.reply)
-        self.coordinator.take_result(attempt, result)
+        del self.stops[number]
+        if attempt.is_spare and not attempt.ending:
+            is_done = result.reply.ending == "finished" and result.report.status == "done"
+            stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)
+        if not attempt.ending:
+            self.coordinator.take_result(attempt, result)
 
-    def _judged(self, verdict: GateVerdict | None) -> None:
-        self.lane.end(time.monotonic(), one_gate_run=bool(verdict and not verdict.rejection))
-        # Ctrl-C also reaches the git commands that a gate's verdict rests on.
-        if verdict and not self.interrupted.is_set():
-            self.gatekeeper.take_verdict(verdict)
+    def _unless_interrupted(self, take: Callable[[object], None], verdict: object) -> None:
+        """Ctrl-C also reaches the git commands that a gate's verdict rests on."""
+        if not self.interrupted.is_set():
+            take(verdict)

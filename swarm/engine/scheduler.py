@@ -1,15 +1,18 @@
-"""Which subtasks start next, and when the gates run. These only decide: the clock is passed in."""
+"""Which subtasks start next, and on what. This only decides."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from swarm.model import stack
 from swarm.model.lifecycle import ACTIVE, SETTLED
+from swarm.model.state import RunState
 from swarm.model.task import Task
+from swarm.model.workflow import Build
 from swarm.planning import graph
 from swarm.records.cells import needs_of, urgency
 
-GATHER_SHARE = 0.15  # of a gate's time, spent waiting for more changes to test with the first
-MAX_GATHER_SECONDS = 5
+USUAL_WIDTH = 3  # of a plan that is not known yet
 
 
 class Scheduler:
@@ -18,29 +21,37 @@ class Scheduler:
         self._shape: object = None
         self._order: list[str] = []
 
-    def startable(self, subtasks: Mapping[str, Task], batch: int) -> Iterator[Task]:
-        """Those whose dependencies have merged and whose files are free, by priority, then longest path.
+    def startable(self, state: RunState) -> Iterator[tuple[Task, list[Task]]]:
+        """Those that can start, by priority and then longest path, each with the unmerged work that it needs.
 
         A subtask that the caller sets running before it asks for the next one takes its files.
         """
-        taken = [pattern for each in subtasks.values() if each.status in ACTIVE for pattern in each.held]
-        for subtask in map(subtasks.__getitem__, self._by_urgency(subtasks)):
-            if (
-                subtask.status == "pending"
-                and subtask.batch <= batch
-                and not subtask.outside_needs
-                and all(subtasks[need].status in SETTLED for need in subtask.needs)
-                and not any(self._overlap(ours, theirs) for ours in subtask.held for theirs in taken)
-            ):
-                yield subtask
-                if subtask.status in ACTIVE:
-                    taken += subtask.held
+        subtasks = state.subtasks
+        stacked = [] if state.run.hosted else stack.stacked(state)  # subagents work in the person's checkout
+        in_stack = {task.id for task in stacked}
+        held_back = {task.id for task in stack.held_back(state)}
+        busy = [task for task in subtasks.values() if task.status in ACTIVE and task.id not in in_stack]
+        for task in map(subtasks.__getitem__, self._by_urgency(subtasks)):
+            if task.status != "pending" or task.batch > state.run.batch or task.outside_needs:
+                continue
+            needs = {each.id for each in _unmerged(state, [subtasks[need] for need in task.needs])}
+            # A change that is held back may be waiting for this very subtask.
+            rivals = [each for each in busy if not (task.attempts and each.id in held_back)]
+            if in_stack >= needs and not any(self._meet(task, each) for each in rivals):
+                yield task, [each for each in stacked if each.id in needs or self._meet(task, each)]
+                if task.status in ACTIVE:
+                    busy.append(task)
+
+    def _meet(self, task: Task, other: Task) -> bool:
+        if other.status == "merging" and not set(task.work.conflicts).isdisjoint(other.work.changed):
+            return True
+        return any(self._overlap(ours, theirs) for ours in task.held for theirs in other.held)
 
     def _by_urgency(self, subtasks: Mapping[str, Task]) -> list[str]:
         shape = [(subtask.id, subtask.needs, subtask.brief.priority) for subtask in subtasks.values()]
         if shape != self._shape:
             listed = list(subtasks.values())
-            paths = graph.remaining_paths(needs_of(listed), [subtask.brief.complexity for subtask in listed])
+            paths = graph.remaining_paths(needs_of(listed), weights(listed))
             self._shape = shape
             priorities = urgency(listed)
             order = sorted(range(len(listed)), key=lambda at: (priorities[at], -paths[at]))
@@ -48,34 +59,25 @@ class Scheduler:
         return self._order
 
 
-class MergeLane:
-    """One merge runs at a time. Workers that start together end together, so it may wait for them."""
+def widest(state: RunState) -> int:
+    """About how many workers will soon work at once."""
+    left = state.with_status("pending", "running")
+    levels = Counter(graph.batches(needs_of(left), [None] * len(left), by_depth=True))
+    is_planning = any(task.kind == "plan" and task.status not in SETTLED for task in state.tasks.values())
+    expected = USUAL_WIDTH if is_planning and state.run.workflow.find(Build) else 0
+    return min(max([expected, *levels.values()]), state.run.workflow.workers)
 
-    def __init__(self) -> None:
-        self.gathering_until: float | None = None
-        self._busy_since: float | None = None
-        self._window = 0.0
 
-    @property
-    def is_busy(self) -> bool:
-        return self._busy_since is not None
+def weights(tasks: Sequence[Task]) -> list[int]:
+    """How long each takes, compared with the others. Seconds and complexity cannot be mixed."""
+    seconds = [round(task.brief.expected_seconds or 0) for task in tasks]
+    return seconds if all(seconds) else [task.brief.complexity for task in tasks]
 
-    def should_gather(self, now: float, queued: Sequence[Task], running: Sequence[Task]) -> bool:
-        """Whether an attempt that has had as long as those now waiting is still running."""
-        self.gathering_until = self.gathering_until or now + self._window
-        latest = max(task.last.started for task in queued)
-        return now < self.gathering_until and any(
-            task.last.started <= latest + self._window for task in running
-        )
 
-    def pause(self, now: float, most: float) -> float:
-        """How long the loop may sleep."""
-        return min(max(self.gathering_until - now, 0), most) if self.gathering_until else most
-
-    def begin(self, now: float) -> None:
-        self._busy_since, self.gathering_until = now, None
-
-    def end(self, now: float, *, one_gate_run: bool) -> None:
-        if one_gate_run and self._busy_since:
-            self._window = min(GATHER_SHARE * (now - self._busy_since), MAX_GATHER_SECONDS)
-        self._busy_since = None
+def _unmerged(state: RunState, needs: list[Task]) -> Iterator[Task]:
+    """A need that changed nothing still stands for the unmerged work that it had started on."""
+    for need in needs:
+        if need.status not in SETTLED:
+            yield need
+        elif need.status == "done" and need.attempts:
+            yield from _unmerged(state, stack.built_on(state, need))

@@ -8,7 +8,7 @@ import os
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,7 @@ from mail.paths import Paths
 from swarm.config import load_config
 from swarm.engine import branch
 from swarm.engine.coordinator import Coordinator
-from swarm.engine.gatekeeper import Gatekeeper
+from swarm.engine.gatekeeper import Gatekeeper, Job
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Result
@@ -157,7 +157,7 @@ def catch_up(record: Record) -> None:
 def ready(record: Record) -> list[Task]:
     """The subtasks that a subagent could start on now."""
     scheduler = Scheduler(Paths(record.repo).overlap)
-    return list(scheduler.startable(record.subtasks, record.run.batch))
+    return [task for task, _ in scheduler.startable(record)]
 
 
 @contextmanager
@@ -179,28 +179,31 @@ def _run_gates(
 ) -> None:
     """Try the gates, merge the cell's change if it waits for that, and try those that the end adds."""
     record = coordinator.record
-    gatekeeper = Gatekeeper(coordinator, context, partial(run_gates, context, stop))
+    with record.editing():
+        for task in record.with_status("merging"):  # only its own subagent's call may merge it
+            task.last.position = None
+    with closing(Gatekeeper(coordinator, context, partial(run_gates, context), stop)) as gatekeeper:
+        while record.run.status == "running":
+            if all(task.id != cell for task in record.with_status("merging")):
+                catch_up(record)
+            jobs = list(gatekeeper.jobs(lambda task: task.id == cell))
+            if not jobs or record.run.status != "running":
+                return
+            for job in jobs:
+                _do(record, gatekeeper, job)
 
-    def queued() -> list[Task]:
-        return [task for task in record.with_status("merging") if task.id == cell]
 
-    while record.run.status == "running":
-        if not queued():
-            catch_up(record)
-        waiting = len(queued())
-        job = gatekeeper.trial() or (gatekeeper.merging(queued()) if waiting else None)
-        if job is None or record.run.status != "running":
-            return
-        try:
-            verdict = job()
-        except Stopped:
-            said = "The call was cancelled before the gates ended. Call again."
-            raise Refusal("unavailable", said) from None
-        with record.editing():
-            if record.run.status == "running" and len(queued()) == waiting:  # a person may have stepped in
-                gatekeeper.take_verdict(verdict)
-                gatekeeper.stop_if_unfit()
-                record.finish()
+def _do(record: Record, gatekeeper: Gatekeeper, job: Job) -> None:
+    try:
+        for verdict in job.work():
+            with record.editing():
+                if record.run.status == "running":  # a person may have stepped in
+                    job.take(verdict)
+                    gatekeeper.stop_if_unfit()
+                    record.finish()
+    except Stopped:
+        raise Refusal("unavailable", "The call was cancelled before the gates ended. Call again.") from None
+    job.end()
 
 
 def _follow_cell(record: Record, task: Task) -> None:

@@ -1,7 +1,7 @@
 """Work that runs beside the main loop and reports back to it through one queue."""
 
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -24,6 +24,17 @@ class Threads:
         """Have `start` begin the work. The loop later gives `then` its result, or None if there is none."""
         self.under_way += then is not None
         self._planned.append((work, then))
+
+    def plan_stream(
+        self, work: Callable[[], Iterable[Any]], take: Callable[[Any], None], end: Callable[[], None]
+    ) -> None:
+        """The loop gives `take` each thing that the work yields, as it comes."""
+
+        def pass_on() -> None:
+            for item in work():
+                self.post(partial(take, item))
+
+        self.plan(pass_on, lambda _: end())
 
     def start(self) -> None:
         for work, then in self._planned:

@@ -1,6 +1,7 @@
 """What an executor is given, and what it gives back."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -53,9 +54,15 @@ class Result:
 
 
 class Executor(Protocol):
-    """Both calls block, in a thread of the runner's, and return soon after `stop` is set."""
+    """Its calls block, in a thread of the runner's, and return soon after `stop` is set."""
 
     def has(self, agent: AgentSpec) -> bool: ...
+
+    def machines(self) -> int:
+        """How many can run gates."""
+
+    def make_ahead(self, workspaces: Iterable[int], commit: str, stop: threading.Event) -> None:
+        """Check out and install in those that the run has not used yet, so that attempts start sooner."""
 
     def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result: ...
 

@@ -106,6 +106,15 @@ def _more_complaints(before: GateRun, after: GateRun, changed: Collection[str]) 
     return [path for path in grown if any(f"/{each}".endswith(f"/{path}") for each in changed)]
 
 
+def is_part_of(faults: Faults, others: Faults) -> bool:
+    """Whether each failed there too, in the same words. Times and paths differ, so digits are left out."""
+
+    def lines(message: str) -> set[str]:
+        return set(re.sub(r"\d+", "", message).splitlines()) - {"", "(exit code )"}
+
+    return all(lines(said) and lines(said) <= lines(others.get(id, "")) for id, said in faults.items())
+
+
 def best_of(runs: list[GateRun], was_green: bool) -> GateRun:
     """One run that stands for several of the same commit, whose failures have all been excused as flaky."""
     tests = dict(runs[0].tests)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import NamedTuple
 
 from hive.errors import Refusal
 from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
 from swarm.judge.flakiness import Blame, assign_blame
+from swarm.judge.known_runs import KnownRuns
 from swarm.judge.replacement import replacement_of
 from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import GateRequest, GateRun, GateRunner
@@ -18,7 +20,8 @@ from swarm.workspace import commits
 from swarm.workspace.context import RunContext
 
 MAX_NAMED_FAILURES = 50
-MAX_REMEMBERED_COMMITS = 8
+# With fixed dates, a commit made for the gates is the same each time, so a run started ahead is found.
+_NO_DATE = {"GIT_AUTHOR_DATE": "2000-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"}
 _NOT_INSTALLED = re.compile(
     r"\(exit code 127\)|Error 127|: (command )?not found$|No module named \S+$", re.MULTILINE
 )
@@ -33,9 +36,17 @@ class Judgement:
     new_tests: list[str] = field(default_factory=list)
     renamed_tests: list[str] = field(default_factory=list)
     edited_tests: list[str] = field(default_factory=list)  # existing test files and set-up that it touches
+    faults_seen_alone: Faults = field(default_factory=dict)  # the failure, if no other run overlapped it
 
     def describe_expectations(self) -> str:
         return describe("", self.changed_expectations)
+
+
+class Sightings(NamedTuple):
+    """What other runs have just shown, which saves making them again to confirm a failure."""
+
+    alone: Faults  # of a run that had the change among others, and no company
+    has_passed_without: bool = False
 
 
 class _Change(NamedTuple):
@@ -43,6 +54,7 @@ class _Change(NamedTuple):
     after: str
     files: Collection[str]
     edited_tests: Collection[str]
+    seen: Sightings
 
 
 class Judge:
@@ -52,7 +64,7 @@ class Judge:
         self._context = context
         self._run = run
         self._origin = origin
-        self._remembered: dict[str, dict[str, GateRun]] = {}  # by commit and command
+        self.known = KnownRuns(context, origin)
 
     def prepare(self, commit: str, gates: Sequence[Gate]) -> list[Gate]:
         """Make the environment and look for each gate's programs. Raises if there can be no environment."""
@@ -63,20 +75,43 @@ class Judge:
             gate.not_run = f"{', '.join(run.missing)} is not installed" if run.missing else ""
         return gates
 
-    def try_gates(self, commit: str, gates: Sequence[Gate]) -> list[Gate]:
-        """Find out how the gates that have not been tried do on this commit."""
+    def try_gates(self, commit: str, gates: Sequence[Gate], *, may_reuse: bool = False) -> list[Gate]:
+        """Find out how the gates that have not been tried do on this commit.
+
+        Args:
+            may_reuse: take an earlier run's pass on the origin, once. It must be confirmed before any blame.
+        """
         gates = deepcopy(list(gates))
         untried = [gate for gate in gates if gate.is_untried]
+        if any(gate.is_reused for gate in untried):
+            self.known.drop_reused(commit)
+        elif may_reuse and commit == self._origin:
+            for gate in untried:
+                self.known.recall(commit, gate.command)
         for gate, run in zip(untried, self._results(commit, untried), strict=True):
             if not run.passed and run.finished and not with_status(run, "passed") and gate.kind == "test":
                 # This verdict would stop the run, or leave it with no gate, so it is not taken on trust.
-                run = self._remembered[commit][gate.command] = self._once(commit, gate)
+                run = self._once(commit, gate)
+                self.known.add(commit, {gate.command: run})
                 if run.passed:
                     gate.flaky_tests.append(gate.command)
             _note(gate, run)
             if gate.kind == "lint" and not run.passed and _NOT_INSTALLED.search(run.output):
                 gate.green, gate.not_run = None, "its program is not installed"
         return gates
+
+    def first_requests(
+        self, before: str, after: str, gates: Sequence[Gate], must_pass: Collection[str]
+    ) -> list[GateRequest]:
+        """The runs that `compare` begins with, which need not wait for one another or for `before`'s."""
+        active, own = _to_run(gates, must_pass)
+        if not (active or own):
+            return []
+        edits = with_old_tests(self._context.root, before, after, [gate.command for gate in gates])
+        known = self.known.on(after)
+        wanted = list(dropwhile(lambda gate: gate.command in known, [*active, *own]))
+        first = GateRequest(after, wanted, _may_fail(active, must_pass), may_share=True)
+        return [each for each in (first, self._old_tests_request(after, edits, active)) if each.gates]
 
     def compare(
         self,
@@ -87,6 +122,7 @@ class Judge:
         must_pass: Collection[str] = (),
         accepted: Collection[str] = (),
         confirm: bool = True,
+        seen: Sightings | None = None,
     ) -> Judgement:
         """Judge all that lies between two commits.
 
@@ -94,11 +130,11 @@ class Judge:
             must_pass: commands that must pass after it, whether or not they did before.
             accepted: tests whose expectations have been allowed to change since the origin.
             confirm: run a failing gate again, with the change and without it, before believing it.
+            seen: runs that stand in for some of those.
         """
         judgement = Judgement(deepcopy(list(gates)))
         known = {gate.command for gate in gates}
-        active = [gate for gate in judgement.gates if not gate.not_run]
-        own = [Gate(command, "verify", green=True) for command in must_pass if command not in known]
+        active, own = _to_run(judgement.gates, must_pass)
         if not (active or own):
             return judgement
         changed = commits.changed_files(self._context.root, before, after)
@@ -106,21 +142,21 @@ class Judge:
         judgement.edited_tests = [
             path for path in old_tests if changed.get(path) != "A" or not is_test_file(path)
         ]
-        change = _Change(before, after, changed, judgement.edited_tests)
+        change = _Change(before, after, changed, judgement.edited_tests, seen or Sightings({}))
 
-        runs = dict(self._remembered.get(after, {}))
-        may_fail = frozenset(gate.command for gate in active if not gate.green).difference(must_pass)
+        runs, may_fail = self.known.on(after), _may_fail(active, must_pass)
         for position, gate in enumerate(every := [*active, *own]):
             if gate.command not in runs:  # the rest run too, up to a failure, on the same clean checkout
-                runs |= {
-                    run.command: run for run in self._run(GateRequest(after, every[position:], may_fail))
-                }
+                request = GateRequest(after, every[position:], may_fail, may_share=True)
+                runs |= {run.command: run for run in self._run(request)}
             run = runs[gate.command]
             old = self._baseline(before, gate, run) if gate.command in known else None
             if old is None or (gate.command in must_pass and not old.passed):
                 old, rerun_before = GateRun(gate.command, True), False
             else:
                 rerun_before = True
+            if run.had_company and comparison.no_longer_run(old, run)[0]:  # a test may skip a busy port
+                run = self._once(after, gate)
             if comparison.broken(old, run, changed, change.edited_tests):
                 if new := replacement_of(self._context.root, before, after, gate):
                     gates = [new.gate if each.command == gate.command else each for each in gates]
@@ -138,7 +174,7 @@ class Judge:
             runs[gate.command] = run
             if gate.command in known:
                 _add_differences(judgement, gate, old, run)
-        self._remember(after, runs)
+        self.known.add(after, runs)
 
         if not any(run.tests for run in runs.values()):
             judgement.changed_expectations |= _deleted_tests(changed)
@@ -194,68 +230,96 @@ class Judge:
         def faults_of(each: GateRun) -> Faults:
             return comparison.broken(old, each, change.files, change.edited_tests)
 
+        faults = faults_of(run)
+        seen_with = [faults] * comparison.is_part_of(faults, change.seen.alone)
+        seen_without: list[Faults] = [{}] * change.seen.has_passed_without
+
         def with_change() -> Faults:
+            if seen_with:
+                return seen_with.pop()
             runs.append(self._once(change.after, gate))
             return faults_of(runs[-1])
 
         def without_change() -> Faults:
+            if seen_without:
+                return seen_without.pop()
             return faults_of(self._once(change.before, gate)) if rerun_before else {}
 
-        faults = faults_of(run)
         blame = Blame(set(faults), set(), set())
         if confirm:
             blame = assign_blame(faults, gate.flaky_tests, with_change, without_change)
-        gate.flaky_tests += sorted(blame.flaky.difference(gate.flaky_tests))
+        if run.had_company and blame.flaky.difference(gate.flaky_tests) and not any(map(faults_of, runs[1:])):
+            gate.runs_alone = "it failed beside another run, and passed alone"
+        else:
+            gate.flaky_tests += sorted(blame.flaky.difference(gate.flaky_tests))
         if told := blame.at_fault or blame.failing_anyway:
             judgement.failure = _describe_failure(gate.command, told, list(map(faults_of, runs)))
             judgement.is_unstable = not blame.at_fault
+            judgement.faults_seen_alone = {} if run.had_company else faults
         return comparison.best_of(runs, old.passed)
 
     def _old_tests_on(
         self, after: str, old: str, edits: dict[str, bytes | None], gates: list[Gate]
     ) -> Faults:
         """Run the old tests against the new code. What fails has had its expectation changed."""
-        # A linter has nothing to say of old tests, but its own settings may have been loosened.
-        only_tests = all(map(is_test_file, edits))
-        gates = [gate for gate in gates if gate.kind == "test" or not only_tests]
-        if not (edits and gates):
+        request = self._old_tests_request(after, edits, gates)
+        if not request.gates:
             return {}
-        mixed = self._commit(commits.with_files(self._context.root, after, edits), after)
+        mixed, wanted = request.commit, request.gates
         changed = commits.changed_files(self._context.root, old, mixed)
-        expected = list(map(comparison.claimed, self._results(old, gates), self._results(after, gates)))
-        runs = self._run(GateRequest(mixed, gates, frozenset(gate.command for gate in gates)))
+        expected = list(map(comparison.claimed, self._results(old, wanted), self._results(after, wanted)))
         found: Faults = {}
-        for gate, claim, run in zip(gates, expected, runs, strict=True):
+        for gate, claim, run in zip(wanted, expected, self._run(request), strict=True):
             if faults := comparison.unmet(claim, run, changed):
                 again = comparison.unmet(claim, self._once(mixed, gate), changed)
                 found |= {id: why for id, why in faults.items() if id in again}
+        if found and self.known.drop_reused(old):  # nobody is blamed on the word of an earlier run
+            return self._old_tests_on(after, old, edits, gates)
         return found
 
+    def _old_tests_request(
+        self, after: str, edits: dict[str, bytes | None], gates: list[Gate]
+    ) -> GateRequest:
+        # A linter has nothing to say of old tests, but its own settings may have been loosened.
+        only_tests = all(map(is_test_file, edits))
+        gates = [gate for gate in gates if edits and (gate.kind == "test" or not only_tests)]
+        mixed = self._commit(commits.with_files(self._context.root, after, edits), after) if gates else after
+        return GateRequest(mixed, gates, frozenset(gate.command for gate in gates), may_share=True)
+
     def _results(self, commit: str, gates: list[Gate]) -> list[GateRun]:
-        """How the gates do on a commit, from memory where they have run on it."""
-        runs = self._remembered.get(commit, {})
+        """How the gates do on a commit, from memory where they have run on its tree."""
+        runs = self.known.on(commit)
         wanted = [gate for gate in gates if gate.command not in runs]
         if wanted:
             request = GateRequest(commit, wanted, frozenset(gate.command for gate in wanted))
-            runs = runs | {run.command: run for run in self._run(request)}
-        self._remember(commit, runs)
+            runs |= {run.command: run for run in self._run(request)}
+        self.known.add(commit, runs)
         return [runs[gate.command] for gate in gates]
-
-    def _remember(self, commit: str, runs: dict[str, GateRun]) -> None:
-        self._remembered[commit] = self._remembered.pop(commit, {}) | runs
-        for oldest in [each for each in self._remembered if each != self._origin][:-MAX_REMEMBERED_COMMITS]:
-            del self._remembered[oldest]
 
     def _once(self, commit: str, gate: Gate) -> GateRun:
         return self._run(GateRequest(commit, [gate]))[0]
 
     def _commit(self, tree: str, parent: str) -> str:
         return commits.commit_tree(
-            self._context.root, tree, [parent], "For the gates\n", self._context.identity
+            self._context.root, tree, [parent], "For the gates\n", self._context.identity | _NO_DATE
         )
 
 
+def _to_run(gates: Sequence[Gate], must_pass: Collection[str]) -> tuple[list[Gate], list[Gate]]:
+    """The gates that can run, and the change's own checks that are not among them."""
+    known = {gate.command for gate in gates}
+    own = [Gate(command, "verify", green=True) for command in must_pass if command not in known]
+    return [gate for gate in gates if not gate.not_run], own
+
+
+def _may_fail(gates: Sequence[Gate], must_pass: Collection[str]) -> frozenset[str]:
+    return frozenset(gate.command for gate in gates if not gate.green).difference(must_pass)
+
+
 def _note(gate: Gate, run: GateRun) -> None:
+    gate.is_reused, gate.footprint = run.is_reused, run.footprint
+    if run.footprint.port:
+        gate.runs_alone = gate.runs_alone or f"it uses port {run.footprint.port}"
     failing = with_status(run, "failed")
     gate.green = run.passed
     gate.passed, gate.skipped = len(with_status(run, "passed")), len(with_status(run, "skipped"))

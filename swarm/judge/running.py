@@ -13,10 +13,12 @@ from pathlib import Path
 
 from swarm.environments import SetupFailed
 from swarm.judge.discovery import Check, missing_programs
+from swarm.judge.footprint import watching
 from swarm.judge.results import Recorder, TestResult, plain
-from swarm.model.gates import Gate
+from swarm.model.gates import Footprint, Gate
 from swarm.workspace.context import RunContext
-from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
+from swarm.workspace.places import gate_log
+from swarm.workspace.workspace import Workspace, gate_workspace
 
 MAX_DIAGNOSED_FILES = 10_000
 # `src/a.py:3`, `src/a.ts(3,5)`, or a path on a line of its own with `  3:5  error` under it.
@@ -30,6 +32,8 @@ class GateRequest:
     gates: list[Gate]
     may_fail: frozenset[str] = frozenset()  # the commands after whose failure the rest still run
     only_prepare: bool = False  # make the environment and look for the programs, but run nothing
+    may_share: bool = False  # other runs may go on beside it, since a failure would be confirmed
+    slot: int = 0  # runs that overlap have different ones
 
 
 @dataclass
@@ -42,6 +46,9 @@ class GateRun:
     missing: list[str] = field(default_factory=list)  # programs that are not installed
     finished: bool = True  # False if it ran out of time
     no_environment: bool = False  # the commit's packages could not be installed
+    footprint: Footprint = field(default_factory=Footprint)
+    had_company: bool = False  # another run of the gates overlapped it
+    is_reused: bool = False  # from an earlier run of Hiveswarm
 
 
 class Stopped(Exception):
@@ -55,8 +62,8 @@ def run_gates(context: RunContext, stop: threading.Event, request: GateRequest) 
     """Run them in order, up to the first failure that counts."""
     if not request.gates:
         return []
-    workspace = Workspace(context, GATE_WORKSPACE)
-    log = context.logs / "gates.log"
+    workspace = Workspace(context, gate_workspace(request.slot))
+    log = gate_log(context.logs, request.slot)
     try:
         workspace.reset(request.commit, log, stop)
     except SetupFailed as failure:  # the change under test may have broken it
@@ -86,9 +93,10 @@ def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> 
         diagnostics.read(line)
 
     # With CI set, test runners neither watch for changes nor write new snapshots.
-    ended = workspace.shell(
-        recorder.command, log, seconds, stop, recorder.variables | {"CI": "true"}, on_line
-    )
+    with watching(workspace.folder, workspace.ports) as footprint:
+        ended = workspace.shell(
+            recorder.command, log, seconds, stop, recorder.variables | {"CI": "true"}, on_line
+        )
     finished = ended.ending == "exited"
     how = f"exit code {ended.code}" if finished else f"over {seconds:g} s"
     mask = workspace.context.secrets.mask
@@ -97,9 +105,8 @@ def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> 
         for id, test in recorder.results().items()
     }
     output = f"{plain(ended.tail).strip()}\n({how})".strip()
-    return GateRun(
-        gate.command, finished and ended.code == 0, output, tests, diagnostics.counts, [], finished
-    )
+    passed = finished and ended.code == 0
+    return GateRun(gate.command, passed, output, tests, diagnostics.counts, [], finished, footprint=footprint)
 
 
 def _missing(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> list[str]:

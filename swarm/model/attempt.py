@@ -84,16 +84,28 @@ class Work:
     is_sensitive: bool = False  # it calls for a security review
 
 
+@dataclass(frozen=True)
+class Position:
+    """A change's place in the merge queue."""
+
+    on: str  # the head, or the commit of the change under it
+    commit: str  # which becomes the head if the gates pass
+    needs_gate: tuple[str, ...] = ()  # files of code that had to be merged within a line
+
+
 @dataclass(kw_only=True)
 class Attempt:
     number: int  # in the whole run
     task: str
     worker: str
+    is_spare: bool = False  # it runs beside its task's own attempt, in case that one is slower or fails
+    turn: int = 0  # its place among its task's own attempts
     agent: str | None = None  # None for a command or a person
     tier: str | None = None
     workspace: int | None = None  # None once another task may have it
     conversation: str | None = None
     guidance_given: int = 0  # how much of the person's guidance its worker has seen
+    built_on: list[int] = field(default_factory=list)  # the attempts whose unmerged work it needs
 
     started: float
     ended: float | None = None  # when its worker stopped
@@ -104,6 +116,7 @@ class Attempt:
     report: Report = field(default_factory=Report)
     work: Work = field(default_factory=Work)
     tests_allowed_by: str = ""  # who agreed that it may change what existing tests expect
+    position: Position | None = None
     merged_as: str | None = None
     ending: Ending | None = None
 

@@ -1,10 +1,19 @@
 """A run's gates, with what is known of them at its head, and the evidence that they have given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 # project: the config's `gates`. verify: a subtask's own check, which the final commit must pass too.
 Source = Literal["detected", "project", "option", "plan", "verify"]
+
+
+@dataclass
+class Footprint:
+    """What one run of a gate was seen to use."""
+
+    seconds: float = 0
+    room: int = 0  # how many such runs its machine can take at once, or 0 if it was too quick to tell
+    port: int = 0  # a fixed one that it listened on, or by which it used a service of that machine
 
 
 @dataclass
@@ -25,10 +34,17 @@ class Gate:
     skipped: int = 0
     failing: list[str] = field(default_factory=list)  # the first few
     flaky_tests: list[str] = field(default_factory=list)  # or its command, if it reports no tests
+    footprint: Footprint = field(default_factory=Footprint)
+    runs_alone: str = ""  # why two runs of it may not overlap
+    is_reused: bool = False  # all that is known of it comes from an earlier run on the same tree
 
     @property
     def is_untried(self) -> bool:
         return self.green is None and not self.not_run
+
+    def with_habits_of(self, other: "Gate") -> "Gate":
+        """With what has been learnt of it that does not depend on the commit."""
+        return replace(self, flaky_tests=other.flaky_tests, runs_alone=other.runs_alone)
 
     def forget(self) -> None:
         """Have it tried again."""

@@ -50,7 +50,7 @@ TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
 }
 DELIVERED: tuple[TaskStatus, ...] = ("merged", "done")
 SETTLED: tuple[TaskStatus, ...] = (*DELIVERED, "skipped")  # what depends on it may start
-ACTIVE: tuple[TaskStatus, ...] = ("running", "merging")  # its files are taken
+ACTIVE: tuple[TaskStatus, ...] = ("running", "merging")
 
 # An attempt has no ending while its worker works, or while its change waits for the gates or for a person.
 Success = Literal["merged", "answered"]
@@ -82,6 +82,8 @@ Void = Literal[  # it does not count
     "provider_fault",
     "client_fault",
     "usage_limit",
+    "outdated",  # work that it was built on was replaced, or did not merge
+    "outrun",  # another attempt at its task finished first
     "lost",  # with the host that it ran on
 ]
 Ending = Success | Failure | Pause | Void

@@ -49,7 +49,7 @@ def assessments(state: RunState) -> list[Assessment]:
     """A round's later readers have its first one as their cause, and so has its fix."""
     rounds: dict[str, list[Task]] = {}
     for task in state.tasks.values():
-        if task.checks:
+        if task.checks and not (task.reads and task.reads.is_outdated):
             rounds.setdefault(task.cause or task.id, []).append(task)
     fixes = {task.cause: task for task in state.subtasks.values()}
     return [Assessment(readers, fixes.get(first)) for first, readers in rounds.items()]

@@ -1,6 +1,8 @@
 """A run with its tasks and attempts, and the only ways to move them. Each move is also an event."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 
 from swarm.model import events, lifecycle
 from swarm.model.accounts import local_time
@@ -100,6 +102,8 @@ class RunState:
         before = task.status
         lifecycle.move(task, status, TASK_MOVES)
         task.question = question
+        if before == "merging":
+            task.last.position = None
         # A command starts afresh anywhere. An agent's conversation belongs to its folder.
         starts_afresh = task.brief.command and status in ("pending", "merging") and not task.by_hand
         if task.attempts and (starts_afresh or status in (*lifecycle.SETTLED, "failed")):
@@ -117,6 +121,7 @@ class RunState:
             number=len(self.attempts) + 1,
             task=task.id,
             worker=worker,
+            turn=len(task.attempts),
             agent=agent,
             tier=task.route.tier if agent else None,
             workspace=workspace,
@@ -140,6 +145,38 @@ class RunState:
         )
         return attempt
 
+    def start_spare(self, task: Task, workspace: int) -> Attempt:
+        """Beside the attempt that is under way, and from the same start."""
+        spare = replace(
+            deepcopy(task.last), number=len(self.attempts) + 1, is_spare=True, workspace=workspace
+        )
+        spare.started, spare.action, spare.conversation = self.now(), "", None
+        spare.cost_usd = spare.tokens = None
+        self.attempts.append(spare)
+        self.emit(
+            events.AttemptStarted(
+                attempt=spare.number,
+                task=task.id,
+                title=task.title,
+                count=task.attempt_count,
+                doer="a second worker, since the first is slow",
+            )
+        )
+        return spare
+
+    def spares_of(self, task: Task) -> list[Attempt]:
+        return [each for each in self.attempts if each.is_spare and each.task == task.id and not each.ending]
+
+    def promote(self, spare: Attempt) -> None:
+        """It becomes its task's own attempt. If that one is still under way, they change places."""
+        task = self.tasks[spare.task]
+        if task.last.ending is None:
+            task.attempts.pop().is_spare = True
+        spare.is_spare, spare.turn = False, len(task.attempts)
+        task.attempts.append(spare)
+        if task.status != "running":
+            self.move(task, "running")
+
     def end(self, attempt: Attempt, ending: Ending, detail: str = "") -> None:
         task = self.tasks[attempt.task]
         lifecycle.end(attempt, ending)
@@ -160,7 +197,7 @@ class RunState:
         """End an attempt, and let its task start again unless another is still at work on it."""
         self.end(attempt, ending, detail)
         task = self.tasks[attempt.task]
-        if all(each.ending for each in task.attempts):
+        if not attempt.is_spare and all(each.ending for each in task.attempts):
             self.move(task, "pending")
 
     def retry(self, task: Task) -> None:

@@ -72,6 +72,8 @@ class Span:
 
     since: str
     at: str
+    is_early: bool = False  # the gates are still judging that commit
+    is_outdated: bool = False  # they rejected it
 
 
 @dataclass(kw_only=True)
@@ -138,5 +140,5 @@ class Task:
 
     @property
     def held(self) -> list[str]:
-        """The paths that are reserved for it while it is active."""
+        """The paths that are reserved for it while its worker works."""
         return [*self.brief.files, *self.also_held]

@@ -29,6 +29,7 @@ class Build:
     by_level: bool = False  # each level of the dependency graph is a batch
     open_list: bool = False  # cells that are added to the epic join the run
     shares_handoffs: bool = False  # a worker gets the handoffs of all earlier work
+    second_attempts: bool = False  # a free worker starts beside a slow one, and the first to pass is taken
     test_first: bool = False  # a change's tests must be seen to fail without the rest of it
 
 

@@ -61,8 +61,9 @@ class Record(RunState):
             self.run = load(Run, text)
             self.tasks = {task.id: task for task in self._rows("run_tasks", Task)}
             self.attempts = list(self._rows("run_attempts", Attempt))
-            for attempt in self.attempts:
-                self.tasks[attempt.task].attempts.append(attempt)
+            for attempt in sorted(self.attempts, key=lambda each: each.turn):
+                if not attempt.is_spare:
+                    self.tasks[attempt.task].attempts.append(attempt)
             return True
         finally:
             cursor.close()

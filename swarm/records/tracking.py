@@ -15,7 +15,7 @@ from hive.tools import (
     hive_update,
     owner_of,
 )
-from mail.tools import pass_on, release_exactly, reserve_exactly, retire, swarmmail_release
+from mail.tools import reserve_exactly, retire, swarmmail_release
 from swarm.model import events, result
 from swarm.model.lifecycle import ACTIVE, DELIVERED, OVER, SETTLED, TaskStatus
 from swarm.model.state import RunState
@@ -46,11 +46,8 @@ def follow(state: RunState, session: Session, event: events.Event) -> None:
 
 
 def hold(session: Session, task: Task, worker: str | None = None) -> str:
-    """Reserve its files, or renew that: for its worker, or for the run once the worker is free to go.
-
-    Returns why not, if someone outside the run has one of them.
-    """
-    holder = session if task.status == "merging" else _as(session, worker or task.last.worker)
+    """Reserve its files for its worker, or renew that. Returns why not, if someone else has one of them."""
+    holder = _as(session, worker or task.last.worker)
     try:
         if task.held:
             reserve_exactly(holder, task.held, HOLD_SECONDS, f"subtask {task.id}")
@@ -110,13 +107,7 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
 
 def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
     if before == "running":
-        if task.status == "merging":
-            pass_on(session, task.last.worker, task.held)
         retire(session.store, task.last.worker)
-    if before == "merging" and task.held:
-        release_exactly(session, task.held)
-    if task.status == "merging":
-        hold(session, task)
 
 
 def _move_cell(session: Session, task: Task) -> None:

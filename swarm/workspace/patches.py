@@ -60,7 +60,7 @@ def with_markers(root: Path, old: str, new: str, paths: Collection[str]) -> list
 
 
 def left_unresolved(root: Path, old: str, new: str) -> list[str]:
-    """The paths that have gained a marker of `merge_trees`, which labels each side with its commit."""
+    """The paths that have gained a marker of our own merge, which labels each side with its commit."""
     return _gaining(git := git_in(root), changes_between(git, old, new), _OUR_MARKER)
 
 

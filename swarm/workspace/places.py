@@ -16,3 +16,8 @@ def log_folder(repo: Repo, run: str) -> Path:
 
 def turn_log(logs: Path, turn: int) -> Path:
     return logs / f"turn-{turn}.log"
+
+
+def gate_log(logs: Path, slot: int = 0) -> Path:
+    """Runs that overlap write to different files. A failure is always confirmed in the first."""
+    return logs / (f"gates-{slot}.log" if slot else "gates.log")

@@ -31,6 +31,11 @@ GATE_WORKSPACE = 0
 _FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
 
 
+def gate_workspace(slot: int) -> int:
+    """Workers count up from 1. Further gates count down from far above, and so get the last of the ports."""
+    return 10_000 - slot if slot else GATE_WORKSPACE
+
+
 class Workspace:
     """A run knows it by a number, and holds its folder until `give_back`.
 
@@ -75,6 +80,11 @@ class Workspace:
     def was_deleted(self) -> bool:
         """In a sandbox, a worker that removes its folder can only empty it."""
         return not (self.path.is_dir() and any(self.path.iterdir()))
+
+    @property
+    def ports(self) -> range:
+        first = self.context.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN
+        return range(first, first + PORTS_PER_WORKSPACE)
 
     @cached_property
     def packages(self) -> Environment:
@@ -226,7 +236,6 @@ class Workspace:
         return {}
 
     def _own_variables(self) -> dict[str, str]:
-        ports = self.context.first_port + self.number * PORTS_PER_WORKSPACE % PORTS_PER_RUN
         # Landlock cannot open /tmp if the checkout is under it. Otherwise the usual one is better, since its
         # short path leaves room for the name of a socket.
         temporary = {"TMPDIR": str(self.scratch)} if self.sandbox.backend == "landlock" else {}
@@ -236,7 +245,7 @@ class Workspace:
             "SWARM_WORKSPACE": str(self.path),
             "SWARM_RUN": self.context.run,
             "SWARM_CHECKOUT": str(self.context.checkout),
-            "SWARM_PORT_BASE": str(ports),
+            "SWARM_PORT_BASE": str(self.ports.start),
             # If a worker deletes its `.git`, git must not find a repository of the home folder instead.
             "GIT_CEILING_DIRECTORIES": str(self.path.parent),
         }

@@ -2,17 +2,20 @@
 
 import operator
 import random
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
+from swarm.engine import early_reading, stragglers
 from swarm.engine.outcomes import Outcomes, Screening
 from swarm.engine.scheduler import Scheduler
-from swarm.model.attempt import Finding, Report, Verdict, Work
-from swarm.model.gates import Gate
+from swarm.model import stack
+from swarm.model.attempt import Finding, Position, Report, Verdict, Work
+from swarm.model.gates import Footprint, Gate
 from swarm.model.run import Run
 from swarm.model.state import RunState
 from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import Approve, Plan
+from swarm.model.workflow import Approve, Build, Plan
 from swarm.planning import graph
 from swarm.workflows import steps
 from swarm.workflows.decisions import CompleteGates, End, OpenBatch
@@ -32,7 +35,11 @@ class Simulation(RunState):
         self.tasks, self.attempts, self.events = {}, [], []
         self.outcomes, self.scheduler = Outcomes(self), Scheduler(operator.eq)
         self.run = Run(id="r-1", created=0, workflow=built_in(pattern), goal="g", root="", base="0", head="0")
-        self.run.gates = [Gate("test", required=True, green=True)]
+        self.run.gates = [Gate("test", required=True, green=True, footprint=Footprint(seed % 2 * 60))]
+        self.run.workflow.steps = [
+            replace(step, second_attempts=seed % 3 == 0) if isinstance(step, Build) else step
+            for step in self.run.workflow.steps
+        ]
         self.run.unapproved = "It needs approval." if self.run.workflow.find(Approve) else ""
         if not self.run.workflow.find(Plan):
             self._adopt_plan(1)
@@ -44,13 +51,16 @@ class Simulation(RunState):
         """As the runner does, until the run stops."""
         for _ in range(MAX_TURNS):
             is_starting = not (self.run.stopping or self.run.awaits_plan_approval)
+            early_reading.settle(self)
+            stragglers.settle(self)
             if is_starting:
                 self._start_all()
-            working = [each for each in self.attempts if each.ended is None]
-            queued = [task.last for task in self.with_status("merging") if is_starting and not task.question]
-            if working or queued:
-                attempt = self.chance.choice(working + queued)
-                self._judge(attempt) if attempt.ended else self._end_turn(attempt)
+            moves = [partial(self._end_turn, each) for each in self.attempts if each.ended is None]
+            if is_starting:
+                moves += [partial(self._stack, task.last) for task in stack.next_to_stack(self)[:1]]
+                moves += [partial(self._judge, task.last) for task in stack.stacked(self)[:1]]
+            if moves:
+                self.chance.choice(moves)()
                 self._interfere()
             elif self.run.stopping:
                 self.finish()
@@ -85,14 +95,20 @@ class Simulation(RunState):
             self.chance.choice(unsettled).guidance.append("Do it so.")
 
     def _start_all(self):
+        early_reading.begin(self)
         for task in list(self.tasks.values()):
             if task.kind != "change" and task.status == "pending":
                 self.start(task, task.id, "agent")
-        for task in self.scheduler.startable(self.subtasks, self.run.batch):
+        for task, under in self.scheduler.startable(self):
             if len(self.with_status("running")) < self.run.workflow.workers:
-                self.start(task, task.id, None if task.brief.command else "agent")
+                attempt = self.start(task, task.id, None if task.brief.command else "agent")
+                attempt.built_on = [each.last.number for each in under]
+        if slow := stragglers.slowest(self):
+            self.start_spare(slow, 0)
 
     def _advance(self):
+        if self.outcomes.release_held_back():
+            return
         match steps.decide(self):
             case End(status, reason):
                 self.stop(status, reason)
@@ -106,6 +122,10 @@ class Simulation(RunState):
 
     def _end_turn(self, attempt):
         task, attempt.ended = self.tasks[attempt.task], self.now()
+        if attempt.is_spare:
+            stragglers.spare_ended(self, attempt, has_delivered=not self._happens("turn"))
+        if attempt.ending:
+            return
         if self.run.stopping or self.chance.random() < 0.03:
             self.outcomes.turn_unfinished(attempt, "cancelled" if self.run.stopping else "usage_limit", "")
         elif self._happens("turn"):
@@ -170,11 +190,18 @@ class Simulation(RunState):
             self.add(task)
         run.epic_id, run.acceptance = "epic", chance.choice([[], ["It works."]])
 
+    def _stack(self, attempt):
+        if self._happens("gate") and self.chance.random() < 0.3:
+            self.outcomes.send_back(attempt, "conflict", "")
+        else:
+            attempt.position = Position(stack.tip_of(self, stack.stacked(self)), f"stacked-{self.now()}")
+
     def _judge(self, attempt):
         if not self._happens("gate"):
-            self.outcomes.merged(attempt, f"merge-{attempt.number}")
+            assert attempt.position.on == self.run.head
+            self.outcomes.merged(attempt, attempt.position.commit)
             self.run.gates[0].green = not self._happens("red")
         elif not attempt.tests_allowed_by and self.chance.random() < 0.5:
             self.outcomes.changed_tests(attempt, "a test")
         else:
-            self.outcomes.send_back(attempt, self.chance.choice(["conflict", "gate_failed"]), "")
+            self.outcomes.send_back(attempt, "gate_failed", "")

@@ -7,6 +7,7 @@ import pytest
 from hive.tools import hive_show
 from swarm import tools
 from swarm.api.approval import approve
+from swarm.model import stack
 from tests.cluster.conftest import cluster, shared_cluster
 from tests.swarm.bench import step, until_file, wait_until
 from tests.swarm.drivers import Runner, Subagents, latest
@@ -33,8 +34,11 @@ def outcome(session):
         status = hive_show(session, task.id)["status"]
         return "delivered" if status == delivered else status
 
+    def endings(task):  # a runner may also have started it early, on work that was then rejected
+        return [attempt.ending for attempt in task.attempts if not stack.is_outdated(record, attempt)]
+
     return [record.run.status] + [
-        (task.status, [attempt.ending for attempt in task.attempts], cell(task))
+        (task.status, endings(task), cell(task))
         for task in record.subtasks.values()
     ]
 
@@ -44,18 +48,19 @@ def merged(*earlier):
 
 
 def test_a_chain_merges_after_a_gate_failure_and_a_stray_file_are_put_right(executor, session):
-    worker = """if says a:broken; then echo mended > a
+    worker = """if [ $SWARM_TITLE = b ]; then cp a b
+    elif says a:broken; then echo mended > a; touch stray
     elif says 'own: stray'; then rm stray
-    elif says 'subtask: a'; then echo broken > a
-    else cp a b; touch stray; fi"""
+    else echo broken > a; fi"""
     done = executor.run(worker, A, B, gates=GATES)
-    assert outcome(session) == ["completed", merged("gate_failed"), merged("out_of_scope")]
+    assert outcome(session) == ["completed", merged("gate_failed", "out_of_scope"), merged()]
     assert (done["verification"], executor.result(done, "b")) == ("verified", "mended")
     assert hive_show(session, done["epic_id"])["status"] == ("in_review" if done["branch"] else "closed")
 
 
 def test_a_subtask_that_runs_out_of_attempts_is_retried_and_then_skipped(executor, session):
-    worker = "if says 'NOT there'; then echo alone > b; else echo broken >> a; fi"
+    worker = """if [ $SWARM_TITLE = a ]; then echo broken >> a
+    elif says 'NOT there'; then echo alone > b; else echo with > b; fi"""
     done = executor.run(worker, A, B, gates=GATES, attempts=1)
     assert outcome(session) == ["failed", ("failed", ["gate_failed"], "open"), ("pending", [], "open")]
     assert "a:broken" in done["subtasks"][0]["error"]

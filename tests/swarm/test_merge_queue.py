@@ -1,56 +1,106 @@
+import random
+import threading
+from contextlib import closing
+
 import pytest
 
 from swarm.config import Config
-from swarm.engine.merge_queue import Change, merge
+from swarm.engine.merge_queue import Change, Judging, stack
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRun
+from swarm.judge.slots import GateSlots
 from swarm.model.gates import Gate
 from swarm.workspace.context import open_context
 from tests.swarm.bench import states, step, until_file
 
 
 @pytest.fixture
-def queue(project, session):
-    """Eight real commits, one file each, and a gate that fails on the given one's file."""
+def context(session):
+    with open_context(session.store.repo, "r-test", Config()) as context:
+        yield context
+
+
+@pytest.fixture
+def queue(project, context):
+    """Eight real commits of one file each. The gate says what `complaint` has against a commit's files."""
     head = project.git("rev-parse", "HEAD")
     changes = []
     for number in range(8):
         project.git("checkout", "-q", "--detach", head)
-        changes.append(Change(str(number), project.commit({f"f{number}": ""}), "m"))
+        changes.append(Change(number, project.commit({f"f{number}": ""}), "m"))
+    placed = stack(context, head, changes, threading.Event())
+    changes = [change._replace(position=each.position) for change, each in zip(changes, placed, strict=True)]
 
-    def run(bad):
+    def files_of(commit):
+        return {
+            int(name[1]) for name in project.git("ls-tree", "--name-only", commit).split() if name[0] == "f"
+        }
+
+    def run(complaint, room=1):
         tested = []
 
-        def run_gates(request):
+        def check(_, request):
             tested.append(request.commit)
-            return [GateRun("gate", f"\tf{bad}" not in project.git("ls-tree", request.commit), "output")]
+            said = complaint(files_of(request.commit))
+            return [GateRun("gate", not said, said or "")]
 
-        with open_context(session.store.repo, "r-test", Config()) as context:
-            judge, gates = Judge(context, run_gates, head), [Gate("gate")]
-            gates = judge.try_gates(head, gates)
+        with closing(GateSlots(check, threading.Event())) as slots:
+            judge, slots.room = Judge(context, slots, head), room
+            judging = Judging(context, judge, slots, judge.try_gates(head, [Gate("gate")]))
             tested.clear()
-            return merge(context, judge, head, changes, gates), tested
+            verdicts = [judging.verdict(changes, may_blame=True)]
+            if verdicts[0].suspects:
+                verdicts += judging.find_culprits(verdicts[0], [])
+        assert all(each.merged[-1].position.commit in tested for each in verdicts if each.merged)
+        merged = [change.attempt for each in verdicts for change in each.merged]
+        return merged, [each.rejection.attempt for each in verdicts if each.rejection], len(tested)
 
     return run
 
 
+def against(*bad):
+    return lambda files: "\n".join(f"{'abcdefgh'[each]} is broken" for each in bad if each in files)
+
+
 def test_waiting_changes_share_one_gate_run(queue):
-    verdict, tested = queue(bad=None)
-    assert (len(verdict.merged), len(tested)) == (8, 1)
+    assert queue(against()) == (list(range(8)), [], 1)
 
 
 def test_the_culprit_is_found_by_halving(queue):
     for bad in range(8):
-        verdict, tested = queue(bad)
-        assert list(verdict.merged) == [str(number) for number in range(bad)]
-        assert verdict.rejection[:2] == (str(bad), "gate_failed")
-        assert len(tested) <= 7
+        merged, rejected, runs = queue(against(bad))
+        assert (merged, rejected) == (list(range(bad)), [bad])
+        assert runs <= 5
 
 
-def test_one_failure_on_the_base_does_not_make_a_gate_red():
+def test_with_room_each_change_is_tried_by_itself_and_all_culprits_are_found_at_once(queue):
+    assert queue(against(2, 6), room=8) == ([], [2, 6], 9)
+
+
+def test_a_failure_that_no_lone_run_has_shown_is_confirmed_alone(queue):
+    assert queue(lambda files: "(exit code 1)" * (2 in files), room=8) == ([], [2], 10)
+
+
+def test_only_green_commits_merge_and_only_a_change_that_breaks_one_is_blamed(queue):
+    chance = random.Random(18)
+    for _ in range(12):
+        clashes = [
+            set(chance.sample(range(8), chance.choice([1, 2, 2]))) for _ in range(chance.randint(1, 2))
+        ]
+        merged, rejected, _ = queue(
+            lambda files, clashes=clashes: "broken" * any(each <= files for each in clashes),
+            room=chance.choice([1, 2, 3, 8]),
+        )
+        assert merged == list(range(len(merged)))
+        assert not any(each <= set(merged) for each in clashes)
+        assert rejected
+        assert all(any(each <= {*merged, blamed} for each in clashes) for blamed in rejected)
+
+
+def test_one_failure_on_the_base_does_not_make_a_gate_red(context):
     answers = iter([False, True])
-    (gate,) = Judge(None, lambda _: [GateRun("gate", next(answers))], "base").try_gates(
-        "base", [Gate("gate")]
+    (gate,) = Judge(context, lambda _: [GateRun("gate", next(answers))], "HEAD").try_gates(
+        "HEAD", [Gate("gate")]
     )
     assert (gate.green, gate.flaky_tests) == (True, ["gate"])
 

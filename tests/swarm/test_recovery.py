@@ -83,10 +83,13 @@ def test_an_agent_keeps_its_work_across_a_kill(bench):
     assert bench.files(bench.resume()) == ["README.md", "half", "rest"]
 
 
-def test_conflict_markers_do_not_land_after_a_kill(bench):
-    bench.agent(f"""if [ $SWARM_ATTEMPT = 1 ]; then {until_merged("line")}; echo mine > line
+def test_conflict_markers_do_not_land_after_a_kill(bench, project):
+    project.commit({"line": "start\n"})
+    bench.agent(f"""if [ $SWARM_ATTEMPT = 1 ]; then {until_merged("done")}; echo mine > line
         elif [ ! -e "$OUT/up" ]; then touch "$OUT/up"; {until_file("never")}; fi""")
-    running = bench.start("swarm", "--plan", bench.plan(step("script", "echo theirs > line"), step("agent")))
+    running = bench.start(
+        "swarm", "--plan", bench.plan(step("script", "echo theirs > line; touch done"), step("agent"))
+    )
     wait_until((bench.out / "up").exists)
     running.kill()
     running.wait()

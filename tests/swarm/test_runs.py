@@ -72,7 +72,7 @@ def test_a_conflict_sends_one_back_and_drops_no_side(bench, project):
     done = bench.run(step("x", edit.format("x", "y")), step("y", edit.format("y", "x")), step("z", "touch z"))
     assert sorted(states(done)) == [("merged", 1), ("merged", 1), ("merged", 2)]
     assert sorted(bench.show(done, "line").split()) == ["start", "x", "y"]
-    assert "conflicts with work that merged first, in line" in bench.story()
+    assert "conflicts with work that finished first, in line" in bench.story()
 
 
 def test_an_agent_gets_the_conflict_and_its_markers_never_land(bench, project):

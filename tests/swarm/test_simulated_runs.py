@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from swarm.engine.outcomes import ANSWER_TRIES
-from swarm.model import events
+from swarm.model import events, stack
 from swarm.model.lifecycle import RUN_MOVES, SETTLED, TASK_MOVES
 from swarm.model.workflow import Plan, Prove, Review, Verify
 from swarm.workflows.patterns import PATTERNS
@@ -18,25 +18,32 @@ MAX_DECLINED_REVIEWS = 2  # after which a person is asked
 
 def check_rounds(state, tasks, attempts):
     """Of the tasks and attempts that were made with no person there."""
+    tasks = [task for task in tasks if not (task.reads and task.reads.is_outdated)]
     workflow, made = state.run.workflow, Counter(task.step for task in tasks)
     assert made["gate fix"] <= workflow.find(Prove).rounds
     assert made["replan"] <= (workflow.find(Plan) or Plan()).replans
     assert made["acceptance fix"] < (workflow.find(Verify) or Verify()).rounds
     for reviews in Counter(task.batch for task in tasks if task.step == "code review").values():
         assert reviews <= workflow.find(Review).rounds + MAX_DECLINED_REVIEWS
-    for id, failures in Counter(attempt.task for attempt in attempts if attempt.has_failed).items():
+    failed = [each for each in attempts if each.has_failed and not stack.is_outdated(state, each)]
+    for id, failures in Counter(attempt.task for attempt in failed).items():
         assert failures <= (workflow.attempts if id in state.subtasks else ANSWER_TRIES)
 
 
 def check_order(state):
-    settled = set()
+    settled, finished = set(), set()
     for event in state.events:
         if isinstance(event, events.TaskMoved):
             assert event.task not in settled
-            assert event.status not in ("running", "merged") or settled >= set(state.tasks[event.task].needs)
+            needs = set(state.tasks[event.task].needs)
+            assert event.status != "merged" or needs <= settled
+            assert event.status != "running" or needs <= settled | finished
+            finished |= {event.task} if event.status == "merging" else set()
             settled |= {event.task} if event.status in SETTLED else set()
     for task in state.tasks.values():
         assert [each.ending for each in task.attempts].count("merged") == (task.status == "merged")
+        if task.status == "merged":  # never without the work that it was built on
+            assert all(each.status == "merged" for each in stack.built_on(state, task))
         is_open = task.status in ("merging", "awaiting_approval")
         assert [each for each in task.attempts if each.ending is None] == task.attempts[-1:] * is_open
 

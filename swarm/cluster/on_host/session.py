@@ -24,7 +24,7 @@ from swarm.gateway.server import variables_of
 from swarm.judge.running import GateRequest, Stopped, run_gates
 from swarm.workspace.commits import work_refs
 from swarm.workspace.context import open_context
-from swarm.workspace.places import turn_log
+from swarm.workspace.places import gate_log, turn_log
 from swarm.workspace.saving import saved_ref
 
 MAX_LOG_BYTES_PER_POLL = 500_000
@@ -88,7 +88,8 @@ class HostSession:
         self.heard_at = time.monotonic()
         work, *client = pickle.loads(request.content)
         is_gates = isinstance(work, GateRequest)
-        log = self.context.logs / "gates.log" if is_gates else turn_log(self.context.logs, work.attempt)
+        logs = self.context.logs
+        log = gate_log(logs, work.slot) if is_gates else turn_log(logs, work.attempt)
         job = self.jobs[request.id] = RunningJob(self._is_abandoned, log)
         try:
             if is_gates:

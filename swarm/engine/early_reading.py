@@ -1,0 +1,58 @@
+"""Having the last changes reviewed and verified while the gates are still judging them. No I/O is done."""
+
+from copy import copy
+from dataclasses import replace
+
+from swarm.judge.footprint import MIN_SHARED_SECONDS, seconds_of
+from swarm.model import lifecycle, stack
+from swarm.model.lifecycle import SETTLED
+from swarm.model.state import RunState
+from swarm.model.task import Task
+from swarm.workflows import steps
+
+
+class _OnceMerged(RunState):
+    """A copy of a run as it will be if its whole stack passes."""
+
+    def __init__(self, state: RunState, stacked: list[Task]) -> None:
+        tip = stack.tip_of(state, stacked)
+        self.run = replace(state.run, head=tip, proved=tip)
+        self.tasks = state.tasks | {task.id: copy(task) for task in stacked}
+        for task in stacked:
+            lifecycle.move(self.tasks[task.id], "merged", lifecycle.TASK_MOVES)
+        self.attempts, self.now = state.attempts, state.now
+
+
+def begin(state: RunState) -> None:
+    """If only the gates stand between the run and its readers, add those now."""
+    stacked, run = stack.stacked(state), state.run
+    left = [task for task in state.tasks.values() if task.status not in SETTLED and task.batch <= run.batch]
+    # Quick gates are waited for, since a rejection would waste a model's turn.
+    if not stacked or len(left) > len(stacked) or seconds_of(run.gates) < MIN_SHARED_SECONDS:
+        return
+    decision = steps.decide(_OnceMerged(state, stacked))
+    readers = decision if isinstance(decision, list) and all(task.checks for task in decision) else []
+    for task in readers:
+        assert task.reads
+        task.reads.is_early = True
+        state.add(task)
+
+
+def settle(state: RunState) -> None:
+    """An early reading stands once its commit has merged, and is dropped if that leaves the stack."""
+    for task in state.tasks.values():
+        if not (task.reads and task.reads.is_early):
+            continue
+        if any(attempt.merged_as == task.reads.at for attempt in state.attempts):
+            task.reads.is_early = False
+        elif task.reads.at not in map(stack.commit_of, stack.stacked(state)):
+            task.reads.is_early, task.reads.is_outdated = False, True
+            if task.status not in SETTLED:
+                state.skip(task)
+
+
+def awaits_last_gates(state: RunState) -> bool:
+    """Whether only readers are at work, on a head whose list of gates has not been completed."""
+    left = [task for task in state.tasks.values() if task.status not in SETTLED]
+    is_unproved = state.run.head not in (state.run.proved, state.run.base)
+    return is_unproved and bool(left) and all(task.checks for task in left)
