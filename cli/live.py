@@ -1,8 +1,6 @@
 """The live table of a run."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -11,6 +9,7 @@ from rich.text import Text
 
 from cli.output import one_line
 from cli.views.swarm import cost, quota_left
+from swarm.api.inspection import last_line
 from swarm.api.summary import cost_of, question_of, quotas_of, waiting_because
 from swarm.model.attempt import Attempt
 from swarm.records.record import Record
@@ -18,7 +17,6 @@ from swarm.workspace.places import log_folder, turn_log
 
 BAR = 16
 OTHER_LINES = 6  # of the screen, which the table leaves free
-TAIL_BYTES = 500
 _STYLES = {"running": "cyan", "blocked": "red", "approval": "red"}
 
 
@@ -57,7 +55,7 @@ def frame(record: Record, most_rows: int) -> RenderableType:
         cells = ["", title, state, question, "", ""]
         if turn:
             cells[0] = turn.worker.rpartition(".")[2]
-            cells[3] = question or (turn.action if turn.agent else _last_line(turn_log(logs, turn.number)))
+            cells[3] = question or (turn.action if turn.agent else last_line(turn_log(logs, turn.number)))
             cells[4] = _clock((turn.ended or now) - turn.started)
             cells[5] = "" if turn.cost_usd is None else f"${turn.cost_usd:.2f}"
         styles = ("bold", "", _STYLES[state], "dim", "", "")
@@ -94,16 +92,6 @@ def _queue(record: Record) -> Text:
 
 def _clock(seconds: float) -> str:
     return "{}:{:02}".format(*divmod(int(seconds), 60))
-
-
-def _last_line(log: Path) -> str:
-    """A command reports no actions, so what it last printed stands for one."""
-    try:
-        with log.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-            return "".join(file.read().decode(errors="replace").strip().splitlines()[-1:])
-    except FileNotFoundError:
-        return ""
 
 
 _COLUMNS = (

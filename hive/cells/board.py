@@ -1,17 +1,21 @@
 """The cells in columns, by where they stand."""
 
+import re
+
 from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, IN_REVIEW, OPEN, brief
 from hive.cells.changes import catch_up_with_time, with_warnings
 from hive.cells.landing.noticing import notice_landings
 from hive.cells.listing import MAX_LISTED, field_filters
 from hive.cells.lookup import select
 from hive.cells.ownership import READY
+from hive.cells.search import match_expression, update_text_index
 from hive.errors import require_range
 from hive.session import Session
 from hive.tool import Result, tool
 
+_PRIORITY = re.compile(r"(?<!\S)[Pp]([0-4])(?!\S)")
 _BEST_FIRST = "priority, born"
-_COLUMNS = {
+COLUMNS = {
     "waiting": (f"stage IN ({OPEN}, {BLOCKED}) AND ({READY}) IS NOT TRUE", _BEST_FIRST),
     "ready": (READY, _BEST_FIRST),
     "in_progress": (f"stage = {IN_PROGRESS}", _BEST_FIRST),
@@ -27,6 +31,7 @@ def hive_board(
     label: str | None = None,
     assignee: str | None = None,
     limit: int = 10,
+    text: str = "",
 ) -> Result:
     """Show the cells in columns: waiting, ready, in progress, in review and lately closed.
 
@@ -37,6 +42,7 @@ def hive_board(
         label: Only cells with this label.
         assignee: Only cells assigned to this name.
         limit: How many to show in each column.
+        text: Only cells with these words, as `hive query` finds them. A word such as P0 is a priority.
 
     Example:
         swarm hive board
@@ -46,8 +52,13 @@ def hive_board(
     catch_up_with_time(store)
     notice_landings(session)
     tests, values = field_filters(store, parent_id, label, assignee)
+    tests += [f"priority = {priority}" for priority in set(_PRIORITY.findall(text))]
+    if words := _PRIORITY.sub("", text).strip():
+        update_text_index(store)
+        tests.append("number IN (SELECT rowid FROM cell_text WHERE cell_text MATCH ?)")
+        values.append(match_expression(words))
     columns = {}
-    for name, (test, order) in _COLUMNS.items():
+    for name, (test, order) in COLUMNS.items():
         where = " AND ".join([test, "issue_type != 'epic'", *tests])
         cells = select(store, f"WHERE {where} ORDER BY {order} LIMIT ?", *values, limit)
         total = store.db.execute(f"SELECT count(*) FROM cells WHERE {where}", values).fetchone()[0]

@@ -16,6 +16,7 @@ from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.places import gate_log, log_folder, turn_log
 
 MAX_DIFF = 60_000
+LAST_LINE_BYTES = 500
 
 
 @tool("orchestrate diff", "coordinator", slow=True, positional=("subtask",))
@@ -57,6 +58,11 @@ def log_tail(log: Path, most: int) -> tuple[str, bool]:
             return file.read(most).decode(errors="replace"), start > 0
     except FileNotFoundError:
         return "", False
+
+
+def last_line(log: Path) -> str:
+    """A command reports no actions, so what it last printed stands for one."""
+    return "".join(log_tail(log, LAST_LINE_BYTES)[0].strip().splitlines()[-1:])
 
 
 def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:

@@ -1,5 +1,6 @@
 """The tool that lands a run."""
 
+from hive.errors import Refusal
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import summarise
@@ -17,6 +18,7 @@ def swarm_land(
     remote: str = "origin",
     partial: bool = False,
     unverified: bool = False,
+    head: str | None = None,
 ) -> Result:
     """Bring a run's result onto your branch. Uncommitted edits are left alone.
 
@@ -30,6 +32,7 @@ def swarm_land(
         remote: Where --pr pushes.
         partial: Land what has merged, although the run has not completed.
         unverified: Land it although a gate failed or could not judge it.
+        head: Refuse unless the run's result is still this commit, the one that you read.
 
     Example:
         swarm orchestrate land
@@ -39,6 +42,9 @@ def swarm_land(
     record = Record(session.store, find_run(session.store, run))
     with sole_runner(record):
         record.reload()
+        if head and not record.run.head.startswith(head.lower()):
+            said = f"The result is no longer {head[:10]}: it is {record.run.head[:10]}."
+            raise Refusal("conflict", f"{said} Read it again with `swarm orchestrate diff {record.run.id}`.")
         land(
             record,
             session.cancelled,
