@@ -18,6 +18,7 @@ from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Question, Task
 from swarm.records.tracking import hold
 from swarm.routing import Router
+from swarm.workflows.decisions import has_agents
 
 FAULT_PAUSE_SECONDS = 2.0  # times the rounds so far, once every fallback has been tried
 
@@ -148,6 +149,7 @@ class Dispatcher:
             conversation=attempt.conversation,
             feedback=task.feedback,
             limits=self._limits(),
+            may_be_reviewed=has_agents(record),
         )
         return self.under_way[attempt.number]
 

@@ -9,8 +9,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from hive.git import git
 from swarm.environments.files import read_text
+from swarm.listings import Listing
 
 NODE_LOCKS = (
     "pnpm-lock.yaml",
@@ -37,11 +37,8 @@ _LOCKS = {
 NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-workspace.yaml", "bunfig.toml")
 PYTHON_SETTINGS = ("setup.py", "setup.cfg", "uv.toml", "poetry.toml", ".python-version")
 _NAMES = frozenset({*_LOCKS, *NODE_SETTINGS, *PYTHON_SETTINGS, ".pnp.cjs"}.union(*_LOCKS.values()))
-_PATTERNS = ("*requirements*.txt", "*patches/*.patch", "*.po", "*.yarn/cache/.gitignore")
-_EMPTY_TREES = {
-    40: "4b825dc642cb6eb9a060e54bf8d69288fbee4904",
-    64: "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321",
-}
+_OTHERS = re.compile(r"requirements.*\.txt$|patches/.*\.patch$|\.po$|\.yarn/cache/\.gitignore$")
+_MANIFESTS = Listing(lambda path: path.rpartition("/")[2] in _NAMES or _OTHERS.search(path))
 _NODE_KEYS = re.compile(
     r"(?i).*dependencies.*|name|version|bin|workspaces|overrides|resolutions|pnpm|catalogs?"
 )
@@ -49,17 +46,7 @@ _NODE_KEYS = re.compile(
 
 def list_manifests(repository: Path, commit: str) -> dict[str, str]:
     """The commit's manifests, lock files and install settings, each with its object id."""
-    if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        commit = git(repository, "rev-parse", commit)
-    # Unlike ls-tree, diff-tree takes patterns. Few and loose ones are the fastest to match.
-    endings = sorted({f"*{posixpath.splitext(name)[1] or name}" for name in (*_NAMES, *_PATTERNS)} - {"*.py"})
-    empty = _EMPTY_TREES[len(commit)]
-    fields = git(repository, "diff-tree", "-r", "-z", empty, commit, "--", "*setup.py", *endings).split("\0")
-    return {
-        path: entry.split()[3]
-        for entry, path in zip(fields[::2], fields[1::2], strict=False)
-        if path.rpartition("/")[2] in _NAMES or any(fnmatch(path, pattern) for pattern in _PATTERNS)
-    }
+    return {path: entry.id for path, entry in _MANIFESTS.of(repository, commit).items()}
 
 
 def lock_files_of(path: str, changed: Collection[str]) -> list[str]:

@@ -37,6 +37,12 @@ class Assignment:
     feedback: str = ""
     limits: Limits
     env: dict[str, str] = field(default_factory=dict)
+    may_be_reviewed: bool = True
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether the agent is sent only the follow-up."""
+        return bool(self.conversation and self.follow_up)
 
 
 @dataclass(kw_only=True)

@@ -72,7 +72,7 @@ def run_attempt(
             context.root, assignment.base, saved.commit
         ):
             _run_hooks(workspace, assignment, saved, messages, result, log, stop)
-        inspect_change(context, assignment.base, result)
+        inspect_change(context, assignment.base, result, may_be_reviewed=assignment.may_be_reviewed)
     if isinstance(assignment.doer, str) and not result.report.question:
         workspace.release()
     return result
@@ -111,8 +111,8 @@ def _prepare(
 
 def _told_of(context: RunContext, conflicts: list[str], assignment: Assignment) -> Assignment:
     """Add what only git knows."""
-    is_an_agent = isinstance(assignment.doer, AgentSpec)
-    tests = covering_tests(context.root, assignment.base, assignment.files) if is_an_agent else []
+    is_new_agent = isinstance(assignment.doer, AgentSpec) and not assignment.goes_on
+    tests = covering_tests(context.root, assignment.base, assignment.files) if is_new_agent else []
     said = conflicts and (
         f"## Conflicts\nYour changes conflict with work that has merged, in: {', '.join(conflicts)}\n"
         "Resolve each so that both sides' intent is kept, and remove the markers.\n"
@@ -154,7 +154,7 @@ def _run_agent(
     stop: threading.Event,
     on_action: OnAction,
 ) -> Reply:
-    goes_on = bool(assignment.conversation and assignment.follow_up)
+    goes_on = assignment.goes_on
     prompt = commits.readable(assignment.follow_up if goes_on else assignment.prompt)
     keep_prompt(workspace.context, log, prompt)
     job = Job(

@@ -20,7 +20,7 @@ class SharedEdits(NamedTuple):
 def beyond_adding(root: Path, commit: str, paths: Collection[str]) -> SharedEdits:
     """Only words count, since adding an item may move a comma, or wrap or sort its list."""
     found, git = SharedEdits([], []), git_in(root)
-    for change in changes_between(git, f"{commit}^", commit, renames=False) if paths else ():
+    for change in changes_between(root, f"{commit}^", commit, renames=False) if paths else ():
         if change.path not in paths or not change.old_blob or is_lock_file(change.path):
             continue
         if not change.blob:

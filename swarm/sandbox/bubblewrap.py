@@ -3,6 +3,8 @@
 import os
 import subprocess
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -28,11 +30,17 @@ def popen(rules: Rules, argv: list[str], **options: Any) -> subprocess.Popen[byt
     # Process ids and the network stay shared, so descendants are found and loopback works as outside.
     command = [find_launcher("bwrap"), "--ro-bind", "/", "/", "--bind", "/proc", "/proc"]
     require_program(argv[0], options)
-    rules = existing(rules)
-    # A mount point cannot be renamed, so each pinned folder is mounted on itself.
-    mounts = dict.fromkeys(pinned_folders(rules), True) | boundaries(rules)
-    for path, writable in sorted(mounts.items()):
-        command += ["--dev-bind-try" if writable else "--ro-bind-try", str(path), str(path)]
+    command += _mounts(tuple(existing(rules).items()))
     if os.getuid() == 0:  # Root keeps its capabilities, and these two would undo the mounts.
         command += ["--cap-drop", "CAP_SYS_ADMIN", "--cap-drop", "CAP_SYS_PTRACE"]
     return _Process([*command, "--", *argv], **options)
+
+
+@lru_cache(maxsize=256)  # working them out takes about as long as a short command
+def _mounts(listed: tuple[tuple[Path, bool], ...]) -> list[str]:
+    rules, options = dict(listed), []
+    # A mount point cannot be renamed, so each pinned folder is mounted on itself.
+    mounts = dict.fromkeys(pinned_folders(rules), True) | boundaries(rules)
+    for path, writable in sorted(mounts.items()):
+        options += ["--dev-bind-try" if writable else "--ro-bind-try", str(path), str(path)]
+    return options

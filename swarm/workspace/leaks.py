@@ -15,6 +15,7 @@ from swarm.workspace.objects import (
     StartGit,
     changes_between,
     git_in,
+    is_binary,
     output_of,
     read_objects,
     text_of,
@@ -118,7 +119,7 @@ def _store_masked(git: StartGit, chunks: Iterable[bytes], secrets: Secrets) -> s
 def credentials_added(root: Path, old: str, new: str) -> list[str]:
     """Phrases that follow "It", for what only looks like a credential and is nowhere in `old`."""
     git = git_in(root)
-    changes = [change for change in changes_between(git, old, new) if change.blob != change.old_blob]
+    changes = [change for change in changes_between(root, old, new) if change.blob != change.old_blob]
     before = [change.old_blob for change in changes if change.old_blob]
     after = [f"{change.blob} {change.path}".replace("\n", " ") for change in changes if change.blob]
     added = {value: (kind, path) for value, kind, path in _credentials(git, after)}
@@ -147,7 +148,7 @@ def _credentials(git: StartGit, blobs: list[str]) -> Iterator[tuple[str, str, st
 def _overlapping_text(chunks: Iterator[bytes]) -> Iterator[str]:
     rest = b""
     for chunk in chunks:
-        if not rest and b"\0" in chunk[:8000]:  # git's own test for a binary file
+        if not rest and is_binary(chunk):
             return
         yield os.fsdecode(suspect_lines(rest + chunk)).replace("\\n", "\n")
         rest = chunk[-_OVERLAP_BYTES:]

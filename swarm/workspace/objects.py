@@ -5,11 +5,13 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from hive.errors import Refusal
 from hive.git import environment
+from swarm.listings import COMMIT_ID
 
 # Starts git on one repository: `git(*args, **popen_options)`.
 StartGit = Callable[..., "subprocess.Popen[bytes]"]
@@ -81,6 +83,11 @@ def _chunks(stream: IO[bytes], size: int) -> Iterator[bytes]:
         yield chunk
 
 
+def is_binary(start: bytes) -> bool:
+    """Git's own test, on the first bytes of a file."""
+    return b"\0" in start[:8000]
+
+
 class PathChange(NamedTuple):
     """One changed path. A side on which it is not a file has no blob, and a size of 0."""
 
@@ -92,9 +99,14 @@ class PathChange(NamedTuple):
     size: int
 
 
-def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) -> list[PathChange]:
+def changes_between(root: Path, old: str, new: str, *, renames: bool = True) -> tuple[PathChange, ...]:
     """Found without reading any file, so only one that moved unchanged counts as renamed."""
-    moves = "-M100%" if renames else "--no-renames"
+    is_fixed = COMMIT_ID.fullmatch(old) and COMMIT_ID.fullmatch(new)
+    return (_remembered_changes if is_fixed else _changes)(root, old, new, "-M100%" if renames else "--no-renames")
+
+
+def _changes(root: Path, old: str, new: str, moves: str) -> tuple[PathChange, ...]:
+    git = git_in(root)
     words = iter(text_of(git, "diff-tree", "-r", "-z", moves, old, new).split("\0")[:-1])
     listed = []
     for said in words:
@@ -108,4 +120,7 @@ def changes_between(git: StartGit, old: str, new: str, *, renames: bool = True) 
     blobs = dict.fromkeys(blob for entry in listed for blob in entry[2:] if blob)
     said = text_of(git, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin="\n".join(blobs))
     sizes = {blob: int(size) for blob, size in zip(blobs, said.splitlines(), strict=True) if size.isdecimal()}
-    return [PathChange(*entry, sizes.get(entry[2], 0), sizes.get(entry[3], 0)) for entry in listed]
+    return tuple(PathChange(*entry, sizes.get(entry[2], 0), sizes.get(entry[3], 0)) for entry in listed)
+
+
+_remembered_changes = lru_cache(maxsize=8)(_changes)  # each check of a finished attempt asks for the same

@@ -28,7 +28,7 @@ _FILE_MASK = re.compile(re.escape(FILE_MASK.encode()))
 def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str:
     """About `most` characters. Small changes are shown whole, and large ones share the room that is left."""
     git = git_in(root)
-    changes = changes_between(git, old, new)
+    changes = changes_between(root, old, new)
     small = _smallest(changes)[:MAX_FILES]
     summary = ("--stat=110", f"--stat-count={max(most // 600, 1)}")
     parts = [readable(part[: most + 1]) for part in _patches(git, old, new, small, "-M", *summary)]
@@ -55,18 +55,18 @@ def with_markers(root: Path, old: str, new: str, paths: Collection[str]) -> list
     """Those of the paths to which the change adds conflict markers."""
     if not paths:
         return []
-    changes = changes_between(git := git_in(root), old, new)
-    return _gaining(git, [change for change in changes if change.path in paths], _ANY_MARKER)
+    changes = changes_between(root, old, new)
+    return _gaining(git_in(root), [change for change in changes if change.path in paths], _ANY_MARKER)
 
 
 def left_unresolved(root: Path, old: str, new: str) -> list[str]:
     """The paths that have gained a marker of our own merge, which labels each side with its commit."""
-    return _gaining(git := git_in(root), changes_between(git, old, new), _OUR_MARKER)
+    return _gaining(git_in(root), changes_between(root, old, new), _OUR_MARKER)
 
 
 def left_masked(root: Path, old: str, new: str) -> list[str]:
     """The paths that have gained the words which stand in for a secret in saved work."""
-    return _gaining(git := git_in(root), changes_between(git, old, new), _FILE_MASK)
+    return _gaining(git_in(root), changes_between(root, old, new), _FILE_MASK)
 
 
 def _gaining(git: StartGit, changes: Sequence[PathChange], marker: re.Pattern[bytes]) -> list[str]:

@@ -100,8 +100,11 @@ def _status(workspace: Workspace) -> _Status:
         "--no-renames",
         "--ignore-submodules=none",
     )
+    # Git compares files as new as its index by content. Only if that is all of them is the result worth
+    # writing the index for, which staging is about to do again.
+    command = ("status",) if workspace.is_new else ("--no-optional-locks", "status")
     status = _Status()
-    for entry in workspace.repository.on_tree("status", *options).split("\0"):
+    for entry in workspace.repository.on_tree(*command, *options).split("\0"):
         kind, path = entry[:1], entry[2:]
         if kind == "!":
             status.ignored.append(path)

@@ -61,6 +61,7 @@ class Workspace:
         self.holds_secrets = self._private / "holds-secrets"  # exists once a worker has copied one
         self._notes_file = self.folder / UNSAVED
         self.notes = self._read_notes()
+        self.is_new = False  # whether its last checkout wrote every file
 
     @classmethod
     def all_of(cls, context: RunContext) -> list["Workspace"]:
@@ -255,13 +256,15 @@ class Workspace:
         kept = list(map(_ignore_rule, self.packages.kept()))
         # A `!` rule of the project's outranks these, and is the only way to commit a local file.
         never_committed = "\n".join([*kept, *map(_ignore_rule, context.local_files), ""])
-        was_empty = self.was_deleted
+        was_empty = self.is_new = self.was_deleted
         repository.lay_out(commit, context.git.excludes + os.fsencode(never_committed))
         if was_empty and context.git.is_partial:
             _fetch_files(context.root, commit)
         # Nothing merges until the gates have their workspace, so that does not queue.
         with _FULL_CHECKOUTS if was_empty and self.number != GATE_WORKSPACE else nullcontext():
-            self.show(commit, commit)
+            # Unlike read-tree, this does not read every folder of the commit a second time.
+            repository.on_tree("checkout", "-qf", "--no-recurse-submodules")
+        repository.lay_out_workers(commit)
         if not was_empty:
             repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
             if context.git.ignores_case:

@@ -23,7 +23,7 @@ def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, sum
     )
     result.work = Work(commit, saved_ref(run, task.id, task.last.number), message)
     git(context.root, "update-ref", str(result.work.saved), commit, env=context.identity)
-    inspect_change(context, snapshot.before, result)
+    inspect_change(context, snapshot.before, result, may_be_reviewed=False)
     return result
 
 

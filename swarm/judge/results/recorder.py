@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,23 +11,13 @@ from typing import Any
 from swarm.judge.results.cargo import CargoOutput
 from swarm.judge.results.injection import inject
 from swarm.judge.results.junit import read_cases
+from swarm.judge.results.survey import survey
 from swarm.judge.results.table import STATUSES, Table, TestResult
 from swarm.judge.results.text import plain
 
 MAX_RECORD_BYTES = 1_000_000
 MAX_SCRIPT_BYTES = 200_000
 MAX_SCRIPTS = 500
-
-_NOT_SEARCHED = {
-    ".git",
-    "node_modules",
-    "__pycache__",
-    "site-packages",
-    ".venv",
-    "incremental",
-    ".fingerprint",
-}
-_SCRIPT = re.compile(r"(?i)makefile|\.?justfile|package\.json|taskfile\.ya?ml|.*\.(sh|mk)|test|check")
 
 
 class Recorder:
@@ -43,7 +32,7 @@ class Recorder:
         self._tree, self._scratch = tree, scratch.resolve()
         self._temporary = inherited.get("TMPDIR")
         self._cargo = CargoOutput()
-        self._old_reports, scripts = _survey(tree)
+        self._old_reports, scripts = survey(tree)
         self.command = command
         self.variables = inject(self._scratch, inherited, [command, *map(_start_of, scripts[:MAX_SCRIPTS])])
 
@@ -56,7 +45,7 @@ class Recorder:
         runs = [_add_run(table, path) for path in sorted((self._scratch / "records").glob("*.jsonl"))]
         for case in self._cargo.cases():
             table.add(*case)
-        for report, written in sorted(_survey(self._tree)[0].items()):
+        for report, written in sorted(survey(self._tree)[0].items()):
             if self._old_reports.get(report) == written:
                 continue
             # A report written while a hooked runner ran repeats its results, or comes from one of its tests.
@@ -66,23 +55,6 @@ class Recorder:
                     file = table.inside(str(self._tree / case.file)) if case.file else None
                     table.add(*case._replace(file=file or ""))
         return table.results()
-
-
-def _survey(tree: Path) -> tuple[dict[Path, int], list[str]]:
-    """The tree's XML files with the time each was written, and its scripts, nearest the top first."""
-    reports, scripts, folders = {}, [], [str(tree)]
-    for folder in folders:
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    if entry.name not in _NOT_SEARCHED:
-                        folders.append(entry.path)
-                elif entry.is_file(follow_symlinks=False):
-                    if entry.name.lower().endswith(".xml"):
-                        reports[Path(entry.path)] = entry.stat().st_mtime_ns
-                    elif _SCRIPT.fullmatch(entry.name):
-                        scripts.append(entry.path)
-    return reports, scripts
 
 
 def _start_of(path: str) -> str:

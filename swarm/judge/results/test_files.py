@@ -5,11 +5,13 @@ import posixpath
 import re
 import subprocess
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from hive.git import environment, git
 from swarm.judge.results import recipes, settings
 from swarm.judge.results.inline_tests import with_old_doctests, with_old_rust_tests
+from swarm.listings import Listing
 
 MAX_RUNNERS = 500  # manifests, makefiles and scripts that are read to see what the gates run
 
@@ -35,11 +37,15 @@ _SETUP = re.compile(
 )
 _GO_SETUP = re.compile(r"^func (TestMain|init)\(", re.MULTILINE)
 _REGULAR = ("100644", "100755")
+_RUNNERS = Listing(recipes.may_hold_commands)
 
 
 def is_test_file(path: str) -> bool:
     """Whether the file is a test, or a helper, fixture or snapshot that belongs to tests."""
     return bool(_TEST_FILE.search(path)) and not _NOT_TESTS.search(path)
+
+
+TEST_FILES = Listing(is_test_file)
 
 
 def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict[str, bytes | None]:
@@ -55,7 +61,7 @@ def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict
             blobs[path] = old_id if int(old_mode) else "", new_id if int(new_mode) else ""
     if not blobs:
         return {}
-    commands, old_paths = _commands(root, old, gates)
+    commands = _commands(root, old, gates)
     scripts = commands.scripts(blobs)
     whole = {
         path
@@ -70,7 +76,7 @@ def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict
     for path in read:
         before, after = (texts.get(blob) for blob in blobs[path])
         if path in whole:
-            is_new_test = before is None and not _is_setup(path, after or "", old_paths)
+            is_new_test = before is None and not _is_setup(root, old, path, after or "")
             (added if is_new_test else restored)[path] = before
         elif path.endswith(".rs"):
             if after is not None and (mixed := with_old_rust_tests(before or "", after)).text != after:
@@ -103,7 +109,7 @@ def _with_old_part(
     return before if after is None else text
 
 
-def _is_setup(path: str, text: str, old_paths: Sequence[str]) -> bool:
+def _is_setup(root: Path, old: str, path: str, text: str) -> bool:
     """Whether a new file runs before or around tests that were there already."""
     if _SETUP.search(path) or not is_test_file(path):
         return True
@@ -111,21 +117,22 @@ def _is_setup(path: str, text: str, old_paths: Sequence[str]) -> bool:
     runs_first = (
         _GO_SETUP.search(text) if name.endswith("_test.go") else name == "__init__.py" and text.strip()
     )
-    return bool(runs_first) and any(
-        posixpath.dirname(other) == folder and is_test_file(other) for other in old_paths
-    )
+    return bool(runs_first) and folder in map(posixpath.dirname, TEST_FILES.of(root, old))
 
 
-def _commands(root: Path, commit: str, gates: Sequence[str]) -> tuple[recipes.Commands, list[str]]:
-    """What the gates run in the commit, and the paths of its files."""
-    blobs = {}
-    for entry in git(root, "ls-tree", "-r", "-z", commit).split("\0"):
-        about, _, path = entry.partition("\t")
-        if about.startswith(_REGULAR):
-            blobs[path] = about.split()[2]
-    runners = sorted(filter(recipes.may_hold_commands, blobs), key=lambda path: path.count("/"))[:MAX_RUNNERS]
-    texts = _texts(root, (blobs[path] for path in runners))
-    return recipes.Commands(gates, {path: texts.get(blobs[path], "") for path in runners}), list(blobs)
+def _commands(root: Path, commit: str, gates: Sequence[str]) -> recipes.Commands:
+    """What the gates run in the commit."""
+    blobs = [(path, entry.id) for path, entry in _RUNNERS.of(root, commit).items() if entry.mode in _REGULAR]
+    runners = sorted(blobs, key=lambda blob: blob[0].count("/"))[:MAX_RUNNERS]
+    return _commands_in(root, tuple(runners), tuple(gates))
+
+
+@lru_cache(maxsize=4)  # most changes leave these files alone
+def _commands_in(
+    root: Path, runners: tuple[tuple[str, str], ...], gates: tuple[str, ...]
+) -> recipes.Commands:
+    texts = _texts(root, (blob for _, blob in runners))
+    return recipes.Commands(gates, {path: texts.get(blob, "") for path, blob in runners})
 
 
 def _texts(root: Path, blobs: Iterable[str]) -> dict[str, str]:
