@@ -102,7 +102,9 @@ class PathChange(NamedTuple):
 def changes_between(root: Path, old: str, new: str, *, renames: bool = True) -> tuple[PathChange, ...]:
     """Found without reading any file, so only one that moved unchanged counts as renamed."""
     is_fixed = COMMIT_ID.fullmatch(old) and COMMIT_ID.fullmatch(new)
-    return (_remembered_changes if is_fixed else _changes)(root, old, new, "-M100%" if renames else "--no-renames")
+    return (_remembered_changes if is_fixed else _changes)(
+        root, old, new, "-M100%" if renames else "--no-renames"
+    )
 
 
 def _changes(root: Path, old: str, new: str, moves: str) -> tuple[PathChange, ...]:
