@@ -156,3 +156,9 @@ def test_mergiraf_is_asked_last_and_is_checked_too(script, expected, tmp_path, m
 def test_the_stretches_hold_all_of_each_side_once(sides):
     found = list(stretches(*sides))
     assert ["".join(side[stretch[at]] for stretch in found) for at, side in enumerate(sides)] == sides
+
+
+def test_a_long_line_of_repeated_tokens_is_merged():
+    items = "0, " * 1500
+    merged = merge_text("a.js", Sides(f"f(a, {items}z)\n", f"f(b, {items}z)\n", f"f(a, {items}y)\n"))
+    assert merged.text == f"f(b, {items}y)\n"

@@ -14,7 +14,8 @@ from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import check_plan
 from swarm.workspace.context import open_context
 from swarm.workspace.merging import merge_change
-from tests.swarm.bench import states, step, until_file, until_merged, wait_until
+from tests.environments.test_lock_files import two_changes
+from tests.swarm.bench import report, states, step, until_file, until_merged, wait_until
 
 LOG = "CHANGELOG.md"
 
@@ -124,8 +125,36 @@ def test_only_a_changes_own_work_is_applied_and_always_alike(session, project):
     ],
 )
 def test_only_edits_of_a_text_are_resolved(session, project, ours, theirs):
-    from tests.environments.test_lock_files import two_changes
-
     merged = two_changes(project, ours, theirs)
     assert merged.conflicts
     assert not merged.resolved
+
+
+def test_additions_merge_at_the_first_attempt_and_the_reviewer_is_told(bench):
+    steps = racing(f"echo '- one' >> {LOG}", f"echo '- two' >> {LOG}", [LOG])
+    bench.agent(f"{steps[1]['run']}; {report()}")
+    done = bench.run(steps[0], steps[1] | {"run": None}, gates=["true"])
+    assert f"additions are merged:\n{LOG}" in bench.prompts("worker")[0]
+    assert states(done) == [("merged", 1)] * 2
+    assert bench.show(done, LOG).endswith("- one\n- two")
+    assert done["evidence"]["resolved"] == [LOG]
+    assert any(f"repeated or contradicted\n- {LOG}" in prompt for prompt in bench.prompts("reviewer"))
+
+
+@pytest.mark.parametrize(("gate", "attempts"), [("python3 -B -c 'import lib'", 1), ("test -e lib.py", 2)])
+def test_a_merge_by_token_stands_only_if_a_gate_reads_the_file(bench, gate, attempts):
+    add = "sed 's/)/, {}=1)/' lib.py > new; mv new lib.py"
+    done = bench.run(*racing(add.format("b"), add.format("c"), ["lib.py"]), gates=[gate])
+    assert states(done) == [("merged", 1), ("merged", attempts)]
+    assert bench.show(done, "lib.py") == "def f(a, b=1, c=1): ..."
+    assert ("resolved" in done["evidence"]) == (attempts == 1)
+
+
+def test_earlier_work_is_carried_onto_a_new_base_with_its_additions_merged(bench):
+    steps = racing(f"echo '- one' >> {LOG}", f"echo '- two' >> {LOG}; echo bad > two", [LOG])
+    bench.agent(f"if [ -e two ]; then echo good > two; else {steps[1]['run']}; fi; {report()}")
+    done = bench.run(steps[0], steps[1] | {"run": None}, gates=["! grep -s bad two"])
+    assert states(done) == [("merged", 1), ("merged", 2)]
+    assert "## Conflicts" not in bench.prompts("worker")[1]
+    assert bench.show(done, LOG).endswith("- one\n- two")
+    assert done["evidence"]["resolved"] == [LOG]

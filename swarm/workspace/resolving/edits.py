@@ -1,8 +1,11 @@
 """A three-way merge of sequences, which serves both for lines and for tokens."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
+
+MAX_EQUAL_PAIRS = 20_000
 
 
 class Unresolvable(Exception):
@@ -53,9 +56,21 @@ def stretches(
 
 
 def _edits(base: Sequence[Hashable], side: Sequence[Hashable], number: int) -> Iterator[_Edit]:
-    for kind, start, end, first, last in SequenceMatcher(None, base, side, autojunk=False).get_opcodes():
-        if kind != "equal":
+    start = first = 0
+    for end, last, size in _matches(base, side):
+        if (start, first) != (end, last):
             yield _Edit(start, end, (last - first) - (end - start), number)
+        start, first = end + size, last + size
+
+
+def _matches(base: Sequence[Hashable], side: Sequence[Hashable]) -> Iterable[Iterable[int]]:
+    """difflib keeps long runs together, as a person would, but takes cubic time where items repeat."""
+    counts = Counter(side)
+    if sum(counts[item] for item in base) <= MAX_EQUAL_PAIRS:
+        return SequenceMatcher(None, base, side, autojunk=False).get_matching_blocks()
+    from rapidfuzz.distance import Indel
+
+    return [(each.a, each.b, each.size) for each in Indel.opcodes(base, side).as_matching_blocks()]
 
 
 def _overlapping(edits: list[_Edit]) -> list[list[_Edit]]:

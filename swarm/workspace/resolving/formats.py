@@ -42,7 +42,7 @@ def _definitions(text: str) -> Counter[tuple[str, ...]] | None:
     """How often each function, class and literal key is defined in its scope. None if it does not compile."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.removeprefix("\ufeff"))
+            tree = ast.parse(text)
             compile(tree, "merged", "exec", dont_inherit=True)  # This finds a repeated argument.
         return Counter(_names_in(tree, ()))
     except (SyntaxError, ValueError, RecursionError):
@@ -69,7 +69,7 @@ def _values(path: str, text: str) -> set[tuple[object, ...]] | None:
     if not (parse := _PARSERS.get(PurePosixPath(path.lower()).suffix)):
         return None
     try:
-        return set(_leaves(parse(text.removeprefix("\ufeff")), ()))
+        return set(_leaves(parse(text), ()))
     except (ValueError, RecursionError):
         return None
 

@@ -18,6 +18,7 @@ from swarm.workspace.resolving.tokens import merge_tokens
 
 MAX_CONFLICT_LINES = 2_000
 MAX_MERGIRAF_SECONDS = 30
+_BOM = "\ufeff"
 _MARKER = 61  # No line of a real file starts with exactly so many of each sign.
 _CONFLICT = re.compile(
     rf"^<{{{_MARKER}}} [^\n]*\n(?P<ours>.*?)^\|{{{_MARKER}}} [^\n]*\n(?P<base>.*?)"
@@ -45,6 +46,8 @@ class Resolution(NamedTuple):
 
 def merge_text(path: str, sides: Sides) -> Resolution | None:
     """None if a conflict remains, or if no result is sound."""
+    mark = _BOM if sides.ours.startswith(_BOM) else ""
+    sides = Sides(*(text.removeprefix(_BOM) for text in sides))
     newline = "\r\n" if "\r\n" in sides.ours else "\n"
     is_prose, is_data = formats.is_prose(path), formats.is_data(path, sides.ours)
     with tempfile.TemporaryDirectory() as folder, suppress(Contradiction):
@@ -56,7 +59,7 @@ def merge_text(path: str, sides: Sides) -> Resolution | None:
                 text = text.removesuffix(newline)
             if formats.is_sound(path, *sides, text):
                 only_adds &= bool(sides.base)  # Each side may have meant its new file to be the whole.
-                return Resolution(text, needs_gate=not (only_adds or is_prose or is_data))
+                return Resolution(mark + text, needs_gate=not (only_adds or is_prose or is_data))
     return None
 
 

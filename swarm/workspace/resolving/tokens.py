@@ -1,7 +1,7 @@
 """Merging lines that both sides have changed, word by word."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from swarm.workspace.resolving.edits import Unresolvable, stretches
@@ -9,7 +9,8 @@ from swarm.workspace.resolving.edits import Unresolvable, stretches
 MAX_TOKENS = 4_000  # Comparing them takes quadratic time.
 # A number or a version, a string and an operator are each one token, so that no merge can invent one.
 _TOKEN = re.compile(
-    r"""(\s*)(\d[\w.]*|\w+|"{3}|'{3}|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[-+*/%&|^<>=!~]+|\S|\Z)"""
+    r"""(\s*)(\d[\w.]*|\w+|"{3}|'{3}|"(?:[^"\\\n]|\\.){0,1000}"|'(?:[^'\\\n]|\\.){0,1000}'"""
+    r"|[-+*/%&|^<>=!~]+|\S)"
 )
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _JOINERS = (",", "|", "and", "or", "&&", "||")
@@ -22,8 +23,6 @@ class Token(NamedTuple):
 
 def merge_tokens(base: str, ours: str, theirs: str, *, only_insertions: bool) -> str:
     old, one, other = sides = [_split(text) for text in (base, ours, theirs)]
-    if max(map(len, sides)) > MAX_TOKENS:
-        raise Unresolvable
     keys = list(map(_keys, sides))
     merged: list[Token] = []
     for stretch in stretches(*keys):
@@ -54,7 +53,9 @@ def _append(merged: list[Token], tokens: list[Token]) -> None:
 
 def _split(text: str) -> list[Token]:
     """The last token has no text, and holds the space at the end."""
-    tokens = [Token(*found) for found in _TOKEN.findall(text.rstrip()) if found[1]]
+    tokens = [Token(*found.groups()) for found in islice(_TOKEN.finditer(text.rstrip()), MAX_TOKENS)]
+    if len(tokens) == MAX_TOKENS:
+        raise Unresolvable
     return [*tokens, Token(text[len(text.rstrip()) :], "")]
 
 
