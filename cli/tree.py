@@ -25,6 +25,7 @@ BRANCHES = {
     "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
     "project": Branch(HUBS["project"].help, "swarm", "project"),
     "menu": Branch("List or search the entries of all five hubs.", module="menu"),
+    "ui": Branch("Watch, review and steer in your browser.", module="ui"),
     "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
     "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
     "validate": Branch("Check a plan and list every fault.", "swarm"),

@@ -1,27 +1,37 @@
 """Everything that the report shows. Each part is bounded, and says how much it leaves out."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from cli.output import safe
 from cli.report.graph import lay_out
+from cli.report.runs import (
+    critical_attempts,
+    describe_run,
+    graph_of,
+    in_order_of_start,
+    timeline_of,
+    title_of,
+)
+from hive.cells.board import COLUMNS
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.changes import catch_up_with_time
-from hive.cells.ownership import READY
 from hive.credentials import scrub
 from hive.database import with_utils
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
-from learning.tools import report_data
+from hive.tools import hive_show
+from learning.tools import learning_explain, report_data
 from mail.reservations.holds import near
 from mail.schema import tables
-from swarm.api.summary import cost_of, summarise
+from swarm.api.summary import cost_of
 from swarm.config import load_config
 from swarm.model.attempt import Attempt
-from swarm.project.analysis import by_model, critical_path, last_moment, saving
+from swarm.project.analysis import by_model, saving
 from swarm.records.lookup import find_run, other_attempts, run_ids
 from swarm.records.record import Record
 from swarm.routing import Router
@@ -32,14 +42,9 @@ MAX_MESSAGES = 500
 MAX_BODY = 2_000
 MAX_HOLDS = 200
 MAX_PATTERNS = 24
-LONG_PAUSE = 600  # seconds
+MAX_RANKED_PATTERNS = 1_000
+MAX_DETAILS = 5_000  # cards that open with their description and comments
 
-_COLUMNS = {
-    "Ready": READY,
-    "In progress": f"stage = {STAGES['in_progress']}",
-    "Waiting": f"stage IN ({STAGES['open']}, {STAGES['blocked']}) AND ({READY}) IS NOT TRUE",
-    "Closed": f"stage = {CLOSED}",
-}
 _STATUS = {stage: status for status, stage in STAGES.items()}
 _FAMILY = """id IN (WITH RECURSIVE family (id) AS (
     VALUES (:epic) UNION SELECT cells.id FROM cells JOIN family ON parent_id = family.id
@@ -58,104 +63,77 @@ def gather(session: Session, run: str | None) -> Result:
         if len(runs) < MAX_RUNS:
             runs.append(_run(record))
     only = runs[0] if run else None
+    board = _board(store, only)
     report = {
         "project": store.repo.root.name,
         "at": store.now(),
         "run": only and only["run"],
         "runs": runs,
         "run_count": len(ids),
-        "board": _board(store, only),
+        "board": board,
+        "details": _details(session, board),
         "graph": None if only else _hive_graph(store),
         "mail": _mail(store, only),
-        "holds": _holds(store, only),
-        "cost": {**cost_of(turns), "models": by_model(turns), "saving": _saving(store, turns)},
-        "learning": report_data(store, limit=MAX_PATTERNS, curves=True),
+        "holds": reservations(store, only["run"] if only else ""),
+        "cost": spending(store, turns),
+        "learning": lessons(session),
     }
-    return dict(_shown(store.secrets.mask_data(report)))
+    return for_display(store, report)
 
 
-def _shown(value: Any) -> Any:
-    """With control codes spelled out, in whatever it holds."""
+def for_display(store: Store, data: Result) -> Result:
+    """With secrets masked and control codes spelled out, in whatever it holds."""
+    return dict(_spelled_out(store.secrets.mask_data(data)))
+
+
+def _spelled_out(value: Any) -> Any:
     if isinstance(value, str):
         return value if value.isprintable() else safe(value)
     if isinstance(value, dict):
-        return {key: _shown(part) for key, part in value.items()}
-    return list(map(_shown, value)) if isinstance(value, list | tuple) else value
+        return {key: _spelled_out(part) for key, part in value.items()}
+    return list(map(_spelled_out, value)) if isinstance(value, list | tuple) else value
 
 
 def _run(record: Record) -> Result:
-    run, until = record.run, last_moment(record)
-    summary = summarise(record)
-    path = critical_path(record, until)
-    critical, pauses = {turn.number for turn in path}, list(_pauses(record, until))
-    turns: dict[str, list[Result]] = defaultdict(list)
-    for turn in record.attempts:
-        turns[turn.task].append(
-            {
-                "start": turn.started - run.created,
-                "drawn_at": turn.started
-                - run.created
-                - sum(long for at, long in pauses if at <= turn.started),
-                "seconds": max((turn.ended or until) - turn.started, 0),
-                "worker": turn.worker.rpartition(".")[2],
-                "model": turn.agent,
-                "ending": turn.ending or ("waiting" if turn.ended else "running"),
-                "critical": turn.number in critical,
-            }
-        )
-    titles = {
-        id: task.title if task.kind == "change" else task.step.capitalize()
-        for id, task in record.tasks.items()
+    path = critical_attempts(record)
+    return describe_run(record) | {
+        "timeline": timeline_of(record, in_order_of_start(record), path),
+        "critical_path": list(dict.fromkeys(title_of(record.tasks[turn.task]) for turn in path)),
+        "graph": graph_of(record, path),
     }
-    on_path = {turn.task for turn in path}
-    nodes = [
-        {key: each[key] for key in ("id", "title", "status")}
-        | {"critical": each["id"] in on_path}
-        | {"needs": record.tasks[each["id"]].needs}
-        for each in summary["subtasks"]
-    ]
-    notes = [summary.get("reason"), *summary.get("warnings", ())]
-    notes += [f"{each['title']}: {each['question']}" for each in summary["subtasks"] if "question" in each]
-    return {
-        **{key: summary[key] for key in ("run", "status", "pattern", "epic_id", "verification")},
-        "goal": scrub(summary["goal"])[:MAX_BODY],
-        **cost_of(record.attempts),
-        "gates": [gate | {"command": scrub(gate["command"])} for gate in summary["gates"]],
-        "created": run.created,
-        "seconds": max(until - run.created, 0.001),
-        "paused": sum(long for _, long in pauses),
-        "done": sum(each["status"] == "merged" for each in summary["subtasks"]),
-        "subtasks": len(nodes),
-        "notes": [scrub(note)[:MAX_BODY] for note in notes if note],
-        "timeline": [{"title": titles[subject], "turns": own} for subject, own in turns.items()],
-        "critical_path": list(dict.fromkeys(titles[turn.task] for turn in path)),
-        "graph": lay_out(nodes),
-    }
-
-
-def _pauses(record: Record, until: float) -> Iterator[tuple[float, float]]:
-    """When each long pause ended, and how much of it to cut. A night's wait would flatten the timeline."""
-    busy_until = record.run.created
-    for start, end in sorted(
-        [(until, until), *((turn.started, turn.ended or until) for turn in record.attempts)]
-    ):
-        if start - busy_until > LONG_PAUSE:
-            yield start, start - busy_until - LONG_PAUSE / 20
-        busy_until = max(busy_until, end)
 
 
 def _board(store: Store, only: Result | None) -> list[Result]:
-    """A card is [id, title, priority, type, assignee]."""
+    """A card is [id, title, priority, type, assignee, labels]."""
     cells, columns = with_utils(store.tables()).table("cells"), []
     values = {"epic": only["epic_id"]} if only else {}
-    for name, test in _COLUMNS.items():
+    card = (
+        "id, json_extract(state, '$.title'), priority, issue_type, assignee, json_extract(state, '$.labels')"
+    )
+    for name, (test, order) in COLUMNS.items():
         where = f"{test} AND {_FAMILY}" if only else test
-        order = "born DESC" if name == "Closed" else "issue_type = 'epic', priority, born"
-        card = "id, substr(json_extract(state, '$.title'), 1, 200), priority, issue_type, assignee"
         rows = cells.rows_where(where, values, order_by=order, select=card, limit=MAX_CELLS)
-        cards = [tuple(row.values()) for row in rows]
+        cards = [[*fields, json.loads(labels or "[]")] for *fields, labels in map(dict.values, rows)]
         columns.append({"name": name, "total": cells.count_where(where, values), "cards": cards})
     return columns
+
+
+def _details(session: Session, board: list[Result]) -> dict[str, Result]:
+    """What the cards show when they open, for those nearest the top of each column."""
+    cards = filter(None, chain(*zip_longest(*(column["cards"] for column in board))))
+    details = {}
+    for id, *_ in islice(cards, MAX_DETAILS):
+        cell = hive_show(session, id)
+        details[id] = {key: cell[key] for key in ("status", "blockers", "files") if key in cell} | {
+            "description": _excerpt(cell["description"], f"swarm hive show {id}"),
+            "comments": [note | {"text": scrub(note["text"])} for note in cell["comments"]],
+        }
+    return details
+
+
+def _excerpt(text: str, command: str) -> str:
+    text = scrub(text)
+    return f"{text[:MAX_BODY]}\n[The rest: {command}]" if len(text) > MAX_BODY else text
 
 
 def _hive_graph(store: Store) -> Result:
@@ -176,38 +154,55 @@ def _hive_graph(store: Store) -> Result:
 
 
 def _mail(store: Store, only: Result | None) -> Result:
+    if not only:
+        return mail_threads(store, "1", {})
     # A run's workers are named after it, and its cells after its epic.
     ours = "instr(sender, :run) OR instr(addressed, :run) OR instr(thread_id, :epic)"
-    where = f"thread_id IN (SELECT thread_id FROM mail_messages WHERE {ours})" if only else "1"
-    values = {"run": only["run"], "epic": only["epic_id"]} if only else {}
+    return mail_threads(store, ours, {"run": only["run"], "epic": only["epic_id"]})
+
+
+def mail_threads(store: Store, test: str, values: Result, limit: int = MAX_MESSAGES) -> Result:
+    """The latest messages of the threads in which one passes the SQL test. This marks nothing as read."""
+    where = f"thread_id IN (SELECT thread_id FROM mail_messages WHERE {test})" if values else test
     messages = with_utils(tables(store)).table("mail_messages")
     to = "SELECT group_concat(recipient, ', ') FROM mail_deliveries WHERE message_id = id"
     columns = f"*, ({to}) AS recipients"
     threads: dict[str, list[Result]] = defaultdict(list)
-    for row in messages.rows_where(where, values, order_by="id DESC", select=columns, limit=MAX_MESSAGES):
-        body = scrub(row["body"])
-        if len(body) > MAX_BODY:
-            body = f"{body[:MAX_BODY]}\n[The rest: swarm mail read {row['id']}]"
+    for row in messages.rows_where(where, values, order_by="id DESC", select=columns, limit=limit):
         message = {
+            "id": row["id"],
+            "thread": row["thread_id"],
             "from": row["sender"],
             "to": (row["recipients"] or "nobody")[:200],
             "at": row["sent_at"],
             "subject": scrub(row["subject"]),
-            "body": body,
+            "body": _excerpt(row["body"], f"swarm mail read {row['id']}"),
         }
         threads[row["thread_id"]].insert(0, message)
     total = messages.count_where(where, values)
-    return {"threads": list(threads.values()), "total": total, "left_out": max(total - MAX_MESSAGES, 0)}
+    return {"threads": list(threads.values()), "total": total, "left_out": max(total - limit, 0)}
 
 
-def _holds(store: Store, only: Result | None) -> Result:
-    holds = sorted(hold for hold in near(store, "") if not only or hold.agent.startswith(only["run"]))
+def reservations(store: Store, run: str = "") -> Result:
+    holds = sorted(hold for hold in near(store, "") if hold.agent.startswith(run))
     rows = [hold._asdict() | {"reason": scrub(hold.reason)} for hold in holds[:MAX_HOLDS]]
     return {"rows": rows, "left_out": len(holds) - len(rows)}
 
 
-def _saving(store: Store, turns: list[Attempt]) -> Result:
+def spending(store: Store, turns: list[Attempt]) -> Result:
     try:
-        return saving(turns, Router(load_config(store.repo)))
+        saved = saving(turns, Router(load_config(store.repo)))
     except Refusal:
-        return {"why_not": "The config has a fault. `swarm models` names it."}
+        saved = {"why_not": "The config has a fault. `swarm models` names it."}
+    return {**cost_of(turns), "models": by_model(turns), "saving": saved}
+
+
+def lessons(session: Session) -> Result:
+    """The learning report. Patterns with a standing come before candidates, and each has its reason."""
+    data = report_data(session.store, limit=MAX_RANKED_PATTERNS, curves=True)
+    ranked = sorted(data["patterns"], key=lambda pattern: pattern["maturity"] == "candidate")
+    shown = [
+        pattern | {"why": learning_explain(session, pattern["name"], limit=1)["why"]}
+        for pattern in ranked[:MAX_PATTERNS]
+    ]
+    return data | {"patterns": shown}

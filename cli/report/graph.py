@@ -8,17 +8,21 @@ from hive.tool import Result
 from swarm.planning import graph
 
 MAX_NODES = 200
-WIDTH, HEIGHT = 190, 44
+WIDTH, HEIGHT = 208, 62
 GAP_X, GAP_Y = 46, 12
 SHELF = 4  # columns, in which unconnected parts stand side by side
 
 
 def lay_out(nodes: list[Result]) -> Result:
-    """Each node has an `id` and `needs`, and gains `x` and `y`. Past the limit, linked ones are kept."""
+    """Each node has an `id` and `needs`, and gains `x` and `y`.
+
+    Past the limit, those that are `urgent` are kept first, and then linked ones.
+    """
     needed = {need for node in nodes for need in node["needs"]}
     shown = nodes
     if len(nodes) > MAX_NODES:
-        shown = sorted(nodes, key=lambda node: not (node["needs"] or node["id"] in needed))[:MAX_NODES]
+        linked = {node["id"] for node in nodes if node["needs"]} | needed
+        shown = sorted(nodes, key=lambda node: (not node.get("urgent"), node["id"] not in linked))[:MAX_NODES]
     place = {node["id"]: index for index, node in enumerate(shown)}
     links = [[place[need] for need in node["needs"] if need in place] for node in shown]
     needs = graph.break_cycles(links, most=sum(map(len, links)))[1] or []  # two clones can form a cycle

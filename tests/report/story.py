@@ -8,6 +8,7 @@ from swarm.model.attempt import Attempt
 from swarm.model.task import Task
 from tests.swarm.bench import step
 
+MARKUP = """"'></script><img src=x onerror=alert(1)><!-- {{ 7*7 }} [a](http://b) | `c`"""
 CONFIG = """
 [agents.bot]
 command = ["true"]

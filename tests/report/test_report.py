@@ -1,4 +1,4 @@
-"""The report's figures, its Markdown, and its page in headless Chromium."""
+"""The report's figures, its Markdown, and its page in headless browsers."""
 
 import pytest
 from markdown_it import MarkdownIt
@@ -6,15 +6,17 @@ from markdown_it import MarkdownIt
 from cli.report.gather import gather
 from cli.report.graph import lay_out
 from cli.report.render import as_html, as_markdown
+from cli.views.swarm import dollars
 from hive.errors import Refusal
-from hive.tools import hive_create
+from hive.tools import hive_comment, hive_create
+from learning.tools import learning_promote
 from mail.tools import swarmmail_init, swarmmail_reserve, swarmmail_send
-from tests.report.story import CONFIG, record_outcomes, tell_story
-from tests.swarm.bench import step
+from swarm.records.record import Record
+from tests.report.story import CONFIG, MARKUP, record_outcomes, tell_story
+from tests.swarm.bench import answer, step
+from tests.swarm.bench import report as report_of
 
-MARKUP = """"'></script><img src=x onerror=alert(1)><!-- {{ 7*7 }} [a](http://b) | `c`"""
 CODES = "\x1b]0;owned\x07\x1b[2J\u202e"
-PHONE = {"viewport": {"width": 360, "height": 740}}
 
 
 @pytest.fixture
@@ -73,8 +75,10 @@ def test_a_long_wait_is_cut_from_the_timeline(session, bench):
         record.attempts[0].started -= 30_000
         record.attempts[0].ended -= 30_000
     run = gather(session, None)["runs"][0]
-    assert run["seconds"] - run["paused"] == pytest.approx(645)
-    assert [row["turns"][0]["drawn_at"] for row in run["timeline"][:2]] == pytest.approx([0, 75], abs=0.01)
+    assert run["timeline"]["span"] == pytest.approx(645)
+    assert [row["turns"][0]["drawn_at"] for row in run["timeline"]["rows"][:2]] == pytest.approx(
+        [0, 75], abs=0.01
+    )
 
 
 def test_a_report_on_one_run_leaves_out_the_rest(session, record):
@@ -102,38 +106,94 @@ def test_a_cycle_from_two_clones_is_drawn():
     assert len(drawn["edges"]) == 2 and len({node["x"] for node in drawn["nodes"]}) == 2
 
 
-def test_the_page_shows_everything_and_markup_stays_text(session, record, tmp_path, open_page):
-    page = open_page(page_of(session, tmp_path), **PHONE)
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    text = page.inner_text("body")
+def test_the_page_shows_everything_and_markup_stays_text(session, record, tmp_path, tab):
+    hive_comment(session, "hv-imported", f"Comment {MARKUP}")
+    hive_create(session, "תיקון התצוגה (v2)!")
+    tab.resize(360, 740)
+    tab.driver.get(page_of(session, tmp_path).as_uri())
+    tab.run("document.querySelectorAll('details').forEach(each => each.open = true)")
+    text = tab.text()
     for where in ("Goal", "Part", "Cell", "Subject", "Body", "Reason"):
         assert f"{where} {MARKUP}" in text
     assert "\\x1b]0;owned" in text and "\x1b" not in text and "\u202e" not in text and "ghp_" not in text
-    assert page.locator("img").count() == 0 and page.locator("script").count() == 2
-    assert page.locator(".track i").count() == 7 and page.locator(".track i.critical").count() == 5
-    assert page.locator(".run .node").count() == page.locator(".run .graph path").count() == 5
-    assert page.locator("#hive .node").count() == 2
-    assert page.locator(".curve polyline").count() == 4
-    assert "Estimate" in page.inner_text("#saving") and "$7.95" in page.inner_text("#saving")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    counts = {"img": 0, "script": 2, ".track i": 7, ".track i.critical": 5, ".run .node": 5, "#hive .node": 2}
+    assert {selector: len(tab.texts(selector)) for selector in counts} == counts
+    assert "gate failed w1, bot:small · 1 min 40 s · $0.10" in tab.text(".turn")
+    assert "Estimate" in tab.text("#saving") and "$7.95" in tab.text("#saving")
+    assert len(tab.texts(".curve polyline")) == 4 and "תיקון" in tab.text(".card :dir(rtl)")
+    assert tab.fits() and tab.run("return performance.getEntriesByType('resource').length") == 0
 
-    def background():
-        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+    tab.click("Cell")
+    tab.sees(f"Comment {MARKUP}", "dialog")
+    assert "It waits for" in tab.text("dialog") and not tab.texts("img")
+    tab.click("Close", "dialog")
 
-    light = background()
-    page.click("#theme")
-    dark = background()
-    page.emulate_media(color_scheme="dark")
-    page.reload()
-    assert background() == dark != light
+    background = "return getComputedStyle(document.body).backgroundColor"
+    before = tab.run(background)
+    tab.click("Light or dark")
+    assert tab.run(background) != before
 
 
-def test_the_command_reports_a_real_run(project, bench, tmp_path, open_page):
+def test_the_command_reports_a_real_run(project, bench, tmp_path):
     assert "There is no run yet" in project.swarm("report").stdout
-    run = bench.run(step("First", "touch a", ["a"]), step("Second", "touch b", ["b"], [0]))["run"]
+    steps = step("First", "touch a", ["a"]), step("Second", "touch b", ["b"], [0])
+    run = bench.run(*steps, gates=["test -e README.md"])["run"]
     project.swarm("report", run, "--html", tmp_path / "run.html", "--markdown", tmp_path / "run.md")
-    assert "Critical path: First → Second" in (tmp_path / "run.md").read_text()
-    assert open_page(tmp_path / "run.html").locator(".on-path .name").all_inner_texts() == ["First", "Second"]
+    text = (tmp_path / "run.md").read_text()
+    assert "Critical path: First → Second" in text and "Status: completed, verified." in text
+    assert '"badge good">verified<' in (tmp_path / "run.html").read_text()
+
+
+def test_each_subtask_that_needs_a_person_has_its_cause_and_next_step(session, bench):
+    bench.agent(report_of("blocked", reason="Which colour?"))
+    gate = "if [ -e bad ]; then echo the-gate-said-so; exit 1; fi"
+    steps = step("Asks", files=["a"]), step("Breaks", "touch bad", ["bad"])
+    asks, breaks = bench.run(*steps, gates=[gate], attempts=1, pattern="ultrawork")["subtasks"]
+    report = gather(session, None)
+    for text in (as_html(report), as_markdown(report).replace("\\", "")):
+        assert "Which colour?" in text and f"answer {asks['id']} TEXT" in text
+        assert breaks["saved"] in text and f"retry {breaks['id']} [TEXT]" in text
+    (run,) = report["runs"]
+    assert "\nthe-gate-said-so" in run["needs"][1]["output"] and run["gates"][0]["refused"] == ["Breaks"]
+    assert 'class="gate bad"' in as_html(report)
+
+
+def test_a_refused_plan_is_sent_back_and_a_providers_fault_is_not(session, bench):
+    plan = answer(epic="E", subtasks=[step("Only", files=["a"])])
+    bench.agent("touch a", planner=f'if [ -e "$OUT/once" ]; then {plan}; else touch "$OUT/once"; echo no; fi')
+    record = Record(session.store, bench.run(task="Do it", pattern="ultrawork")["run"])
+    with record.editing():
+        record.attempts[-1].ending = "provider_fault"
+    rows = gather(session, None)["runs"][0]["timeline"]["rows"]
+    assert [[turn["outcome"] for turn in row["turns"]] for row in rows] == [
+        ["sent back", "done"],
+        ["stopped"],
+    ]
+
+
+def test_a_graph_past_its_limit_keeps_what_needs_a_person():
+    nodes = [{"id": n, "needs": [n - 1] if 0 < n < 209 else [], "urgent": n == 209} for n in range(210)]
+    drawn = lay_out(nodes)
+    assert drawn["left_out"] == 10 and 209 in [node["id"] for node in drawn["nodes"]]
+
+
+def test_a_proven_pattern_is_not_dropped_for_candidates(session):
+    record_outcomes(session, "proven once", [True])
+    learning_promote(session, "proven once", "It held for a year")
+    for number in range(30):
+        record_outcomes(session, f"candidate {number}", [True, True])
+    text = as_markdown(gather(session, None))
+    assert "| Neutral |" in text and "| proven once |" in text and "It held for a year" in text
+
+
+def test_a_small_cost_is_not_free_and_a_loss_has_its_sign_first():
+    assert [dollars(each) for each in (0, 0.004, 1e-7, -0.65, 1234.5)] == [
+        "$0.00",
+        "$0.004",
+        "$0.0001",
+        "-$0.65",
+        "$1,234.50",
+    ]
 
 
 def test_a_report_replaces_only_an_earlier_report(project):
@@ -145,17 +205,25 @@ def test_a_report_replaces_only_an_earlier_report(project):
     assert "# project\n" in (project.root / "r.md").read_text()
 
 
-def test_ten_thousand_cells_can_be_paged_and_filtered(session, tmp_path, open_page):
+@pytest.mark.parametrize("tab", ["chromium"], indirect=True)
+def test_ten_thousand_cells_can_be_paged_and_filtered(session, tmp_path, tab):
     def cell(number):
         waits = {"links": [f"blocks hv-{number - 1}"]} if number % 2 else {}
         return "cell.create", f"hv-{number}", {"title": f"Task number{number}.", **waits}, "planner"
 
     session.store.record_many(map(cell, range(10_000)))
-    page = open_page(page_of(session, tmp_path))
-    ready = page.locator(".column").first
-    assert ready.locator(".total").inner_text() == "5,000"
-    assert page.evaluate("document.querySelectorAll('*').length") < 3_000
-    ready.get_by_text("Show more").click()
-    assert ready.locator("li").count() == 100
-    page.fill("#filter", "NUMBER9999.")
-    assert page.locator(".column li").all_inner_texts() == ["Task number9999.\nhv-9999 · P2 · task"]
+    hive_create(session, "Café", priority=0, labels=["menu"])
+    tab.driver.get(page_of(session, tmp_path).as_uri())
+    ready = ".column:nth-child(2)"
+    assert tab.text(f"{ready} .total") == "5,001" and len(tab.texts("*")) < 3_000
+    tab.click("Show more", ready)
+    assert len(tab.texts(f"{ready} li")) == 100
+    for words, title in (
+        ("NUMBER9999.", "Task number9999."),
+        ("cafe", "Café"),
+        ("P0", "Café"),
+        ("menu", "Café"),
+    ):
+        tab.find("#filter").clear()
+        tab.type("#filter", words)
+        assert tab.texts(".card bdi") == [title]

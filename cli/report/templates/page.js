@@ -1,22 +1,41 @@
 "use strict";
 // Cards are made a page at a time, so that a large hive opens as fast as a small one. Text goes in as text.
 const PAGE = 50;
-const cards = JSON.parse(document.getElementById("cards").textContent);
+const { cards, bodies } = JSON.parse(document.getElementById("cards").textContent);
 const filter = document.getElementById("filter");
+const dialog = document.querySelector("dialog");
 
-function card([id, title, priority, type, assignee]) {
-  const item = document.createElement("li");
-  const facts = document.createElement("small");
-  facts.textContent = [id, `P${priority}`, type, assignee].filter(Boolean).join(" · ");
-  item.append(title, facts);
-  item.classList.toggle("urgent", priority < 2);
-  return item;
+const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const factsOf = ([id, , priority, type, assignee, labels]) =>
+  [id, `P${priority}`, type, assignee, ...labels].filter(Boolean).join(" · ");
+
+function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
+function openCard(cell) {
+  const [id, title] = cell;
+  dialog.querySelector("h3").textContent = title;
+  dialog.querySelector("p").textContent = factsOf(cell);
+  const body = dialog.querySelector("div");
+  if (Object.hasOwn(bodies, id)) body.innerHTML = bodies[id]; // The template has escaped it.
+  else body.textContent = `The report has no room for the rest. Use: swarm hive show ${id}`;
+  dialog.showModal();
+}
+
+function card(cell) {
+  const button = element("button", element("bdi", cell[1]), element("small", factsOf(cell)));
+  button.className = cell[2] < 2 ? "card urgent" : "card";
+  button.addEventListener("click", () => openCard(cell));
+  return element("li", button);
 }
 
 document.querySelectorAll(".column").forEach((column, place) => {
-  const [list, more, total] = ["ol", "button", ".total"].map((name) => column.querySelector(name));
+  const [list, more, total] = ["ol", ".more", ".total"].map((name) => column.querySelector(name));
   const all = total.textContent;
-  const texts = cards[place].map((each) => each.join(" ").toLowerCase());
+  let texts;
   let found = [];
 
   function showMore() {
@@ -25,8 +44,12 @@ document.querySelectorAll(".column").forEach((column, place) => {
   }
 
   function search() {
-    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    found = cards[place].filter((_, index) => words.every((word) => texts[index].includes(word)));
+    const words = folded(filter.value).split(/\s+/).filter(Boolean);
+    if (words.length) texts ??= cards[place].map((cell) => folded(`${cell[1]} ${factsOf(cell)}`));
+    // "P0" is a priority, although an id may hold those two characters.
+    const has = (index, word) =>
+      /^p[0-4]$/.test(word) ? `p${cards[place][index][2]}` === word : texts[index].includes(word);
+    found = cards[place].filter((_, index) => words.every((word) => has(index, word)));
     total.textContent = words.length ? `${found.length.toLocaleString("en")} of ${all}` : all;
     list.replaceChildren();
     showMore();

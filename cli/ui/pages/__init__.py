@@ -1,0 +1,1 @@
+"""What each address shows. A page only reads."""

@@ -1,0 +1,19 @@
+"""The diff of a run or of one subtask, beside the evidence."""
+
+from cli.ui.diffs import diff_for_page
+from cli.ui.pages.runs import open_run, open_task
+from cli.ui.reader import Page, Query, Reader
+from swarm.api.inspection import commit_of
+
+
+def of_run(reader: Reader, query: Query, run: str) -> Page:
+    record, data = open_run(reader, run)
+    diff = diff_for_page(reader.store, record.run.base, record.run.head, data["run"].get("findings", []))
+    return Page("changes.html", data, {"diff": diff})
+
+
+def of_task(reader: Reader, query: Query, run: str, task: str) -> Page:
+    _, found, data = open_task(reader, run, task)
+    commit, findings = commit_of(found), data["run"].get("findings", [])
+    diff = diff_for_page(reader.store, f"{commit}^", commit, findings) if commit else None
+    return Page("task_changes.html", data, {"diff": diff})

@@ -1,0 +1,179 @@
+"""The page's server.
+
+A browser first gets a shell that holds no data. Its script then asks for the same address with the key, and
+keeps asking with `If-None-Match`. Such a request is answered when the page would look different.
+"""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from cli import dispatch, output
+from cli.report import render
+from cli.ui import access, actions
+from cli.ui.pages.routes import ROUTES
+from cli.ui.rendering import Renderer, View
+from hive.errors import EXPECTED, Refusal, as_refusal
+from hive.repo import Repo
+
+STATIC = Path(__file__).with_name("static")
+POLL_SECONDS = 0.075
+WAIT_SECONDS = 25
+STOP_SECONDS = 2
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "style-src-attr 'unsafe-inline'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_STATUS = {"unauthorized": 401, "forbidden": 403, "not_found": 404, "too_large": 413, "misdirected": 421}
+
+
+def _status_of(refusal: Refusal) -> int:
+    return _STATUS.get(refusal.code, 409)
+
+
+def _refused(_request: Request | None, error: Exception) -> Response:
+    refusal = as_refusal(error)
+    return JSONResponse({"error": output.safe(refusal.message)}, _status_of(refusal))
+
+
+def _own_site_only(app: ASGIApp) -> ASGIApp:
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            access.require_own_site(Headers(scope=scope))
+        except Refusal as refusal:
+            await _refused(None, refusal)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return checked
+
+
+class Site:
+    def __init__(self, repo: Repo, renderer: Renderer) -> None:
+        self.repo = repo
+        self.renderer = renderer
+        self.access = access.Access()
+        self.is_closing: Callable[[], bool] = lambda: False
+
+    def app(self) -> Starlette:
+        return Starlette(
+            routes=[
+                Route("/static/shared.css", FileResponse(render.TEMPLATES / "shared.css")),
+                Mount("/static", StaticFiles(directory=STATIC)),
+                Route("/enter", self.enter, methods=["POST"]),
+                Route("/do/{name}", self.act, methods=["POST"]),
+                *(Route(path, partial(self.show, view)) for path, view in ROUTES.items()),
+            ],
+            middleware=[
+                Middleware(_own_site_only),
+                Middleware(RequestBodyLimitMiddleware, dispatch.MAX_REQUEST_BYTES),
+            ],
+            exception_handlers=dict.fromkeys(EXPECTED, _refused)
+            | {ClientDisconnect: lambda *_: Response(status_code=400)},
+        )
+
+    async def show(self, view: View, request: Request) -> Response:
+        if "authorization" not in request.headers and "text/html" in request.headers.get("accept", ""):
+            return FileResponse(STATIC / "shell.html")
+        self.access.require_key(request.headers)
+        await request.body()
+        gone = asyncio.ensure_future(request.receive())
+        known = request.headers.get("if-none-match")
+        until = time.monotonic() + (WAIT_SECONDS if request.headers.get("prefer") == "wait" else 0)
+        try:
+            page = last = await self.renderer.current(view, request)
+            while page.etag == known and time.monotonic() < until and not (gone.done() or self.is_closing()):
+                # A page that is slow to make is made less often, which leaves the processor to the run.
+                await asyncio.sleep(POLL_SECONDS if page is last else max(POLL_SECONDS, page.seconds))
+                last, page = page, await self.renderer.current(view, request)
+        finally:
+            gone.cancel()
+        headers = {"ETag": page.etag, "Ticket": self.access.new_ticket()}
+        if page.etag == known:
+            return Response(status_code=304, headers=headers)
+        return HTMLResponse(page.html, _status_of(page.refusal) if page.refusal else 200, headers)
+
+    async def enter(self, request: Request) -> Response:
+        key = self.access.exchange(request.headers)
+        await _require_person(request)
+        return JSONResponse({"key": key})
+
+    async def act(self, request: Request) -> Response:
+        self.access.require_key(request.headers)
+        body = await request.body()
+        await _require_person(request)
+        return JSONResponse(
+            await asyncio.to_thread(actions.perform, self.repo, request.path_params["name"], body)
+        )
+
+
+async def _require_person(request: Request) -> None:
+    await asyncio.to_thread(access.refuse_runs, request.scope["client"][1], request.scope["server"][1])
+    if await request.is_disconnected():  # a closed socket has no owner to find
+        raise ClientDisconnect
+
+
+def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
+    """Serve until a signal comes."""
+    with closing(Renderer(repo)) as renderer:
+        site = Site(repo, renderer)
+        config = uvicorn.Config(
+            site.app(),
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            proxy_headers=False,
+            server_header=False,
+            headers=list(HEADERS.items()),
+            timeout_graceful_shutdown=STOP_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        site.is_closing = lambda: server.should_exit
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Uvicorn raises the signal again when it has stopped, which would end us with a traceback.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        # A browser sends what follows the # to no server.
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#key="
+        output.say(f"{address}{site.access.key}")
+        output.say("Whoever has that address can act as you. Ctrl-C ends the page, and no run.", err=True)
+        if opens_browser:
+            _open_in_browser(f"{address}{site.access.new_ticket()}")
+        server.run([listener])
+
+
+def _open_in_browser(address: str) -> None:
+    """In a session of its own, so that Ctrl-C spares it. Without TERM, no text browser is chosen."""
+    subprocess.Popen(
+        [sys.executable, "-I", "-m", "webbrowser", "-t", address],
+        env={name: value for name, value in os.environ.items() if name != "TERM"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
