@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cli.setup.changes import FileChange
 from cli.setup.entries import MARK
+from cli.setup.lefthook import has_guard, lefthook_changes
 from hive.doctor import Diagnosis
 from hive.errors import Refusal
 from hive.git import git
@@ -53,7 +54,8 @@ def guard_changes(root: Path, command: list[str], *, remove: bool) -> list[FileC
     call, hook = pre_commit_line(command), _git_hook(root)
     script = _husky_script(root, hook)
     changes: list[FileChange | HookMove] = []
-    if remove or not _is_huskys(hook):
+    changes += lefthook_changes(root, call, remove=remove)
+    if remove or not (_is_huskys(hook) or (changes and _is_lefthooks(hook))):
         changes += _hook_changes(hook, call, remove=remove)
     if script and script != hook:
         changes += _husky_changes(script, call, remove=remove)
@@ -69,7 +71,8 @@ def examine_guard(root: Path) -> Iterator[Diagnosis]:
         return
     hook = _git_hook(root)
     script = _husky_script(root, hook) if _is_huskys(hook) else hook
-    if script and os.access(hook, os.X_OK) and _OUR_LINE.search(_read(script) or b""):
+    has_line = script and _OUR_LINE.search(_read(script) or b"")
+    if os.access(hook, os.X_OK) and (has_line or (_is_lefthooks(hook) and has_guard(root))):
         yield Diagnosis("guard", "ok", "A commit of a file that another agent holds is refused.")
     else:
         yield Diagnosis(
@@ -93,6 +96,10 @@ def _read(path: Path) -> bytes | None:
 def _is_huskys(hook: Path) -> bool:
     """Husky 9 writes this folder again at each install. Its hooks call the scripts in the folder above."""
     return hook.parent.name == "_" and (hook.with_name("h").is_file() or hook.parent.parent.name == ".husky")
+
+
+def _is_lefthooks(hook: Path) -> bool:
+    return b"call_lefthook" in (_read(hook) or b"")
 
 
 def _husky_script(root: Path, hook: Path) -> Path | None:

@@ -65,3 +65,38 @@ def test_doctor_notices_that_another_tool_replaced_the_hook(project):
     assert found.status == "warning" and "swarm setup git" in found.detail
     guard(project)
     assert is_refused(project)
+
+
+LOCAL_CONFIGS = [
+    ("lefthook-local.yml", None),
+    (
+        "lefthook-local.yml",
+        "\ufeff# Mine\r\npre-commit:\r\n    commands:\r\n        mine:\r\n            run: 'true'\r\n",
+    ),
+    (".lefthook-local.yaml", "---\npre-commit:\n  jobs:\n    - run: 'true'"),
+    ("lefthook-local.toml", "[pre-commit.commands]\nmine = { run = 'true' }\n"),
+    ("lefthook-local.json", '{"pre-commit": {"commands": {"mine": {"run": "true"}}}}'),
+]
+
+
+@pytest.mark.parametrize(("name", "text"), LOCAL_CONFIGS)
+def test_the_guard_survives_lefthooks_install(project, name, text):
+    def install():
+        subprocess.run(["lefthook", "install", "--force"], cwd=project.root, check=True, capture_output=True)
+
+    project.commit({"lefthook.yml": "pre-commit:\n  commands:\n    theirs:\n      run: touch .git/ran\n"})
+    path = project.root / name
+    if text:
+        path.write_bytes(text.encode())
+        install()
+    guard(project)
+    guard(project)
+    install()
+    assert text or project.git("status", "--porcelain") == ""
+    project.commit({"free.txt": ""})
+    assert (project.root / ".git/ran").exists()
+    assert is_refused(project)
+    assert [found.status for found in examine_guard(project.root)] == ["ok"]
+    guard(project, remove=True)
+    assert (path.read_bytes().decode() if path.exists() else None) == text
+    assert not is_refused(project)
