@@ -1,5 +1,7 @@
 """Comments and handoffs, which accumulate on a cell."""
 
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from hive.cells.changes import MAX_TEXT, clean_list, record, with_warnings
@@ -77,3 +79,13 @@ def note_of(operation: Operation, *, exact: bool = False) -> dict[str, Any]:
     return note | {
         name: list(map(str, data[name])) if type(data.get(name)) is list else [] for name in HANDOFF_PARTS
     }
+
+
+def first_version(note: Operation) -> str:
+    """A comment that was edited where it came from is imported again, and names the one that it replaces."""
+    return str(note.data.get("replaces") or note.id)
+
+
+def latest_versions(operations: Iterable[Operation]) -> list[Operation]:
+    """Oldest first, without the comments that a later version replaces."""
+    return list({first_version(each): each for each in sorted(operations, key=attrgetter("id"))}.values())

@@ -8,7 +8,7 @@ from hive.cells.changes import catch_up_with_time, with_warnings
 from hive.cells.index import IS_CELL
 from hive.cells.landing.noticing import notice_landings
 from hive.cells.lookup import find
-from hive.cells.notes import note_of
+from hive.cells.notes import latest_versions, note_of
 from hive.cells.ownership import owner_of
 from hive.cells.replay import COMMENT, EDIT, HANDOFF, valid_fields
 from hive.errors import require_range
@@ -51,7 +51,7 @@ def hive_show(session: Session, id: str) -> Result:
             if is_all
             else _latest(store, id, f"+kind = '{kind}'", most)
         )
-        return [_clipped(note_of(one), MAX_NOTE_SHOWN) for one in reversed(found[:most])]
+        return [_clipped(note_of(one), MAX_NOTE_SHOWN) for one in latest_versions(found)[-most:]]
 
     shown = whole(cell) | {
         "comments": notes(COMMENT, SHOWN),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hive.cells.cell import State, links_of
-from hive.cells.notes import note_of
+from hive.cells.notes import latest_versions, note_of
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.exchange.words import PARENT, REVIEW, status_for, type_for
 from hive.journal.operation import Operation, from_json, from_line, to_json
@@ -30,8 +30,7 @@ def export_lines(store: Store) -> Iterator[str]:
         misdated = [name for name in _PAST_TIMES if cell.get(name, 0) > now + micros(AHEAD_SECONDS)]
         row = row_of(cell | dict.fromkeys(misdated, now))
         row["comments"] = []
-        for (line,) in db.execute(notes, (id,)):
-            operation = from_line(line)
+        for operation in latest_versions(from_line(line) for (line,) in db.execute(notes, (id,))):
             note = _table(operation.data, "extra") | note_of(operation, exact=True)
             note["hive_id"] = hive_id_of(operation)
             row.setdefault("comments" if operation.kind == COMMENT else "handoffs", []).append(note)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hive.cells.cell import State
-from hive.cells.notes import HANDOFF_PARTS, note_of
+from hive.cells.notes import HANDOFF_PARTS, first_version, latest_versions, note_of
 from hive.cells.replay import COMMENT, HANDOFF, IMPORT, replay
 from hive.errors import Refusal
 from hive.exchange.exporting import AHEAD_SECONDS, digest, hive_id_of, row_of
@@ -34,7 +34,8 @@ def operations_for(row: Row, known: list[Operation], now: int) -> list[Operation
     # With no date, a row can add a cell but cannot claim to be newer than one.
     version = row.version or (0 if known else now)
     _require_past(version, now)
-    notes = list(_notes(row, known, fields.get("created_at") or version, now))
+    edits = _edited_comments(row, known, version) if "github" in row.extra else {}
+    notes = list(_notes(row, known, fields.get("created_at") or version, now, edits))
     new = []
     if not any(
         one.kind == IMPORT and (one.id.endswith(digests) or round(one.at * 1e6) > version) for one in known
@@ -71,7 +72,9 @@ def _content(cell: State | None) -> dict[str, Any] | None:
     return row | {"labels": sorted(row["labels"]), "dependencies": sorted(map(str, row["dependencies"]))}
 
 
-def _notes(row: Row, known: list[Operation], created: int, now: int) -> Iterator[Operation]:
+def _notes(
+    row: Row, known: list[Operation], created: int, now: int, edits: dict[int, Operation | None]
+) -> Iterator[Operation]:
     ids = {one.id for one in known}
     have = Counter(_identity(one.kind, note_of(one)) for one in known if one.kind in (COMMENT, HANDOFF))
     seen: Counter[str] = Counter()
@@ -84,12 +87,39 @@ def _notes(row: Row, known: list[Operation], created: int, now: int) -> Iterator
         at, ending = micros_of(note.created_at) or created, digest(row.id, identity, seen[identity])
         id = stamp(at) + f"{place:06x}{ending}"  # notes with one date keep their order
         made = Operation(id, at / 1e6, kind, row.id, note.author, data | {"extra": note.extra})
-        if original := _original(made, note.hive_id):
+        if place in edits:
+            yield from filter(None, [edits[place]])
+        elif original := _original(made, note.hive_id):
             if original.id not in ids:
                 yield original
         elif seen[identity] > have[identity] and not any(one.endswith(ending) for one in ids):
             _require_past(at, now)
             yield made
+
+
+def _edited_comments(row: Row, known: list[Operation], version: int) -> dict[int, Operation | None]:
+    """By place in the row: the comment's new version, or None if the hive has a later one.
+
+    On GitHub an edit changes a comment's text, and keeps its author and its date.
+    """
+    given = {(each.author, micros_of(each.created_at), each.text) for each in row.comments}
+    imported = [each for each in latest_versions(known) if each.kind == COMMENT and "extra" in each.data]
+    held = {(each.actor, micros(each.at), each.data.get("text")): each for each in imported}
+    gone = {key: each for key, each in held.items() if key not in given}
+    is_old = any(each.kind == IMPORT and micros(each.at) > version for each in known)
+    edits: dict[int, Operation | None] = {}
+    for place, note in enumerate(row.comments if gone else ()):
+        slot = (note.author, micros_of(note.created_at))
+        if (*slot, note.text) in held or not (key := next((key for key in gone if key[:2] == slot), None)):
+            continue
+        before = gone.pop(key)
+        first = first_version(before)
+        data = masked_like({"text": note.text}, before.data) | {"extra": note.extra, "replaces": first}
+        dated = first + stamp(version)  # so that it keeps its place, and the newest version sorts last
+        is_news = not is_old and dated >= before.id[: len(dated)] and data["text"] != before.data.get("text")
+        id = max(dated, before.id) + digest(data)
+        edits[place] = before._replace(id=id, data=data) if is_news else None
+    return edits
 
 
 def _require_past(moment: int, now: int) -> None:

@@ -13,7 +13,7 @@ MAX_CHARACTERS = 1_000_000
 LAST_SECOND = 253_402_214_400  # the end of the year 9999, past which no date can be printed
 _STAMP_DIGITS = 14
 # Values that steer replay. They are ids and fixed words, never typed text.
-STRUCTURAL = frozenset(("status", "issue_type", "parent_id", "links", "over", "claim"))
+STRUCTURAL = frozenset(("status", "issue_type", "parent_id", "links", "over", "claim", "replaces"))
 
 is_id = re.compile("[0-9a-f]{24,}").fullmatch
 to_json = json.JSONEncoder(

@@ -4,7 +4,7 @@ import re
 
 from hive.cells.cell import State
 from hive.cells.index import load, operations_of
-from hive.cells.notes import HANDOFF_PARTS, note_of
+from hive.cells.notes import HANDOFF_PARTS, latest_versions, note_of
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.store import Store
 from swarm.records.outsiders import unapproved_comments
@@ -25,7 +25,7 @@ def notes_on(store: Store, id: str | None, run: str = "") -> str:
         return ""
     parts = {title: _imported(cell, name) for name, title in _IMPORTED.items()}
     hidden, comments, handoffs = unapproved_comments(store, cell), [], []
-    for operation in operations_of(store.db, id):
+    for operation in latest_versions(operations_of(store.db, id)):
         if operation.kind == COMMENT and operation.id not in hidden:
             comments.append(_item(f"{operation.actor}: {note_of(operation)['text']}"))
         elif operation.kind == HANDOFF and operation.actor != run:
