@@ -8,6 +8,8 @@ from hive.errors import Refusal
 
 Folder = str | os.PathLike[str]
 
+NETWORK_SECONDS = 600
+FETCH_QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 # Git exports these to its hooks. Inherited, they would point a command at another checkout than its folder.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 # With reftable, all refs share one lock, for which git waits only 100 ms.
@@ -52,3 +54,18 @@ def git(cwd: Folder, *args: str, stdin: str = "", env: Mapping[str, str] | None 
         said = " ".join((done.stderr or done.stdout).split())
         raise Refusal("git", f"`git {' '.join(args)[:80]}` failed: {said}")
     return done.stdout.removesuffix("\n")
+
+
+def try_remote(cwd: Folder, *args: str) -> subprocess.CompletedProcess[str]:
+    """A command that uses the network."""
+    # We read git's messages. Under an agent's client, a password prompt would hang unseen.
+    env = {"LC_ALL": "C"} | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
+    return try_git(cwd, *args, env=env, timeout=NETWORK_SECONDS)
+
+
+def complaint(done: subprocess.CompletedProcess[str]) -> str:
+    """What a failed command said, on one line. A remote's address may hold a password."""
+    from hive.credentials import scrub
+
+    lines = [line for line in (done.stderr + done.stdout).splitlines() if not line.startswith("hint:")]
+    return scrub(" ".join(" ".join(lines).split()))[:400]

@@ -6,8 +6,9 @@ from subprocess import CompletedProcess
 
 from hive.cells.changes import with_warnings
 from hive.cells.conflicts import new_conflicts
+from hive.cells.landing.noticing import notice_landings
 from hive.errors import Refusal, did_you_mean
-from hive.git import git, try_git
+from hive.git import FETCH_QUIETLY, complaint, git, try_git, try_remote
 from hive.journal import log, refs, segments
 from hive.journal.remotes import PUSH_SETTING, UPSTREAM_SETTING, SyncRemotes, sync_remotes
 from hive.repo import Repo
@@ -16,7 +17,6 @@ from hive.store import Store
 from hive.tool import Result, tool
 
 TRIES = 12
-NETWORK_SECONDS = 600
 _LOST_RACE = (
     "[rejected]",
     "cannot lock ref",
@@ -30,7 +30,8 @@ _LOST_RACE = (
 def hive_sync(session: Session, remote: str | None = None, no_verify: bool = False) -> Result:
     """Fetch, merge and push the hive.
 
-    Only the hive-state branch is touched. The result counts operations, and lists what concurrent edits left.
+    Only the hive-state branch is touched. Cells close if their code has landed or their pull request is
+    merged. The result counts operations, and lists what concurrent edits left.
 
     Args:
         remote: A git remote to fetch from and push to. By default, those that git would use.
@@ -41,19 +42,30 @@ def hive_sync(session: Session, remote: str | None = None, no_verify: bool = Fal
     """
     from filelock import FileLock
 
+    from hive.cells.landing.pull_requests import notice_pull_requests
+
     store = session.store
     store.flush()
     remotes = _choose_remotes(session, remote)
     if not remotes.push:
         step = "To share it, run `git remote add origin URL` and sync again."
         said = f"There is no remote. The hive is saved on the local {refs.BRANCH} branch. {step}"
+        notice_landings(session)
         return {"pulled": 0, "pushed": 0, "warnings": [said]}
     with FileLock(store.repo.state_dir / "sync.lock"):
         if remotes.fetch not in ("", remotes.push):
             _Remote(store.repo, remotes.fetch).fetch()
-        pulled, pushed = _exchange(store, _Remote(store.repo, remotes.push, no_verify), remotes.names)
+        target = _Remote(store.repo, remotes.push, no_verify)
+        pulled, pushed = _exchange(store, target, remotes.names)
+        # Only now, so that it does not reopen a cell on which another clone has started again.
+        before = log.latest_seq(store.db)
+        notice_landings(session)
+        unchecked = notice_pull_requests(session)
+        if log.latest_seq(store.db) > before:
+            more_pulled, more_pushed = _exchange(store, target, remotes.names)
+            pulled, pushed = pulled + more_pulled, pushed + more_pushed
     result = {"pulled": pulled, "pushed": pushed, "remote": remotes.push}
-    return with_warnings(session, result | new_conflicts(store))
+    return with_warnings(session, result | new_conflicts(store), *unchecked)
 
 
 def _choose_remotes(session: Session, wanted: str | None) -> SyncRemotes:
@@ -128,15 +140,12 @@ class _Remote:
     def __init__(self, repo: Repo, name: str, no_verify: bool = False) -> None:
         self.repo, self.name, self.no_verify = repo, name, no_verify
         self.tracking = refs.tracking(name)
-        # We read git's messages. Under an agent's client, a password prompt would hang unseen.
-        self.env = {"LC_ALL": "C"} | ({} if os.isatty(0) else {"GIT_TERMINAL_PROMPT": "0"})
 
     def fetch(self, *, after_rejection: bool = False) -> str:
         """The remote's head, or "" if it has no state branch."""
         refs.clear_stale_lock(self.repo, self.tracking)
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
         source = self._push_source() if after_rejection else self.name
-        done = self._git("fetch", *quietly, "--refmap=", "--", source, f"+{refs.LOCAL}:{self.tracking}")
+        done = self._git("fetch", *FETCH_QUIETLY, "--refmap=", "--", source, f"+{refs.LOCAL}:{self.tracking}")
         if "couldn't find remote ref" in done.stderr:
             git(self.repo.common_dir, "update-ref", "-d", self.tracking)
             return ""
@@ -168,13 +177,9 @@ class _Remote:
         try_git(self.repo.common_dir, "update-ref", self.tracking, commit)
 
     def failure(self, verb: str, done: CompletedProcess[str], step: str = "") -> Refusal:
-        from hive.credentials import scrub
-
-        lines = [line for line in (done.stderr + done.stdout).splitlines() if not line.startswith("hint:")]
-        said = scrub(" ".join(" ".join(lines).split()))[:400]
         kept = "Every change is kept here. Run `swarm hive sync` again when that is mended."
-        return Refusal("unavailable", f"Could not {verb} {self.name}: {said}{step} {kept}")
+        return Refusal("unavailable", f"Could not {verb} {self.name}: {complaint(done)}{step} {kept}")
 
     def _git(self, *args: str) -> CompletedProcess[str]:
         one_branch = ("-c", f"remote.{self.name}.mirror=false")
-        return try_git(self.repo.root, *one_branch, *args, env=self.env, timeout=NETWORK_SECONDS)
+        return try_remote(self.repo.root, *one_branch, *args)

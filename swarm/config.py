@@ -71,6 +71,7 @@ class Config(RoutingConfig):
     timeout: Positive = 1800
     silence: Positive = 600
     gate_timeout: Positive = 1800
+    pr_revisions: int = Field(default=3, ge=0, le=100)  # that one pull request's checks and reviews may cause
     protected: Strings = Field(default=[])
     notify: str | None = None
     notify_desktop: bool = True

@@ -27,7 +27,7 @@ from swarm.api import approval, control, steering
 from swarm.api.control import end_pauses
 from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
-from swarm.api.summary import summarise
+from swarm.api.summary import summarise, with_warnings
 from swarm.engine import fate
 from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
@@ -43,19 +43,27 @@ _cluster_option = click.option(
 
 
 def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
-    """Run it in a thread, and show it from this one, which alone receives signals."""
     if record.run.hosted:  # its host's subagents do the work
         _show(control.swarm_resume(session, record.run.id), as_json)
         return
     if in_background() and record.run.status != "completed":
         leave_running(record, as_json)
         return
-    from swarm.engine.runner import drive
+    _run_here(session, record, _stop_on_signals(), after)
+    _report(record, as_json)
 
+
+def _stop_on_signals() -> threading.Event:
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: interrupted.set())
+    return interrupted
+
+
+def _run_here(session: Session, record: Record, interrupted: threading.Event, after: int) -> None:
+    """Run it in a thread, and show it from this one, which alone receives signals."""
+    from swarm.engine.runner import drive
 
     def work() -> None:
         with closing(Store(session.store.repo)) as store:
@@ -65,10 +73,10 @@ def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> No
         running = pool.submit(work)
         try:
             follow(record, lambda seconds: bool(wait([running], seconds).done), after=after)
-        finally:
+        except BaseException:
             interrupted.set()
+            raise
         running.result()
-    _report(record, as_json)
 
 
 def _show(summary: Result, as_json: bool) -> None:
@@ -84,8 +92,11 @@ def _report(record: Record, as_json: bool) -> None:
     if "approval" in summary and not as_json:
         output.say(swarm_plan(plan_of(record)))
     _show(summary, as_json)
-    was_not_landed = run.workflow.find(Land) and not run.landed and run.head != run.base
-    sys.exit(summary["status"] != "completed" or bool(was_not_landed))
+    was_not_landed = (
+        (run.workflow.find(Land) or run.pull_request) and not run.is_handed_over and run.head != run.base
+    )
+    is_stuck = run.pull_request and run.pull_request.stuck
+    sys.exit(summary["status"] != "completed" or bool(was_not_landed or is_stuck))
 
 
 def _last_event(record: Record) -> int:
@@ -109,6 +120,7 @@ def pattern_command(name: str, summary: str) -> click.Command:
     @click.option("--budget", type=float, metavar="USD", help="For the whole run.")
     @_cluster_option
     @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
+    @click.option("--pr", is_flag=True, help="Open a pull request when it completes.")
     def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
         from swarm.api.start import Request, create_run
 
@@ -160,6 +172,33 @@ def revise(words: tuple[str, ...], as_json: bool) -> None:
         after = _last_event(record)
         prepare_revision(record, session.name, " ".join(words[bool(run) :]))
         _drive(session, record, as_json, after=after)
+
+
+@click.command("follow", epilog=example("swarm orchestrate follow --watch"), params=[json_option()])
+@_run_argument
+@click.option("--watch", is_flag=True, help="Look again every minute, until it is merged or closed.")
+def follow_command(run: str | None, watch: bool, as_json: bool) -> None:
+    """Turn a pull request's failed checks and review comments into a revision, and push that.
+
+    RUN is by default the latest that has an open pull request. Only people with write access are heard.
+    """
+    from swarm.api import following
+
+    refuse_workers("orchestrate follow")
+    with dispatch.session_here() as session:
+        latest = following.open_pull_requests(session.store)[-1:]
+        record = Record(session.store, find_run(session.store, run or next(iter(latest), None)))
+        stop, after = _stop_on_signals(), _last_event(record)
+        for state in following.looks(record, stop, watch=watch):
+            if state == "revising" and in_background() and not watch:
+                leave_running(record, as_json)
+                return
+            if state == "revising":
+                _run_here(session, record, stop, after)
+            else:
+                follow(record, lambda _: True, after=after)
+            after = _last_event(record)
+        _report(record, as_json)
 
 
 @click.command(
@@ -244,8 +283,8 @@ def status(run: str | None, as_json: bool) -> None:
 
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
-        fate.notice(record)
-        summary = summarise(record)
+        unchecked = fate.notice(record, online=True)
+        summary = with_warnings(summarise(record), unchecked)
         unshared = len(Unshared(session.store).ids())
     _show(summary | ({"unshared": unshared} if unshared else {}), as_json)
     if unshared and not as_json:
@@ -292,6 +331,7 @@ def commands() -> list[click.Command]:
         status,
         resume,
         revise,
+        follow_command,
         approve,
         watch,
         logs,

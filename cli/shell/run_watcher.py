@@ -201,7 +201,7 @@ def _ending(record: "Record", status: str) -> RunNews:
     facts = f"{len(record.with_status('merged'))} of {len(record.subtasks)} merged. Cost {cost(summary)}."
     body = safe("\n".join(filter(None, [one_line(run.goal)[:200], facts, summary.get("reason")])))
     if status == "completed":
-        has_result = not (run.landed or run.hosted or run.workflow.find(Land) or run.head == run.base)
+        has_result = not (run.is_handed_over or run.hosted or run.workflow.find(Land) or run.head == run.base)
         step = f"land {run.id}" if has_result else f"/project retrospect {run.id}"
         return RunNews(run.id, "good", f"{headline}, {summary['verification']}:", body, step)
     return RunNews(

@@ -99,12 +99,32 @@ def swarm_status(summary: Result) -> str:
     goal = re.sub(r"(?<![.?!])$", ".", one_line(summary["goal"]))
     where = f" Branch {summary['branch']}." if summary["branch"] else ""
     lines.append(f"Run {summary['run']} {status}{verdict}: {goal}{where} Cost {cost(summary)}.")
+    if pull := summary.get("pull_request"):
+        state = "Opened" if pull["state"] == "open" else pull["state"].capitalize()
+        lines.append(
+            f"{state}: {pull['url']}" + (f", on top of {pull['stacked_on']}" if "stacked_on" in pull else "")
+        )
+        lines += [f"It needs a person. {hanging(pull['stuck'])}"] if "stuck" in pull else []
     if "landed" in summary:
         lines.append(f"Landed: {summary['landed']}")
     return "\n".join(lines + [summary[key] for key in ("reason", "next") if key in summary])
 
 
-swarm_run = swarm_revise = swarm_resume = swarm_cancel = swarm_land = swarm_status
+swarm_run = swarm_revise = swarm_resume = swarm_cancel = swarm_status
+
+
+def swarm_land(result: Result) -> str:
+    if "dry_run" not in result:
+        return swarm_status(result)
+    act = (
+        f"update {result['updates']}"
+        if result["updates"]
+        else f"open a pull request in {result['repository']}"
+    )
+    pushes = f"push {' and '.join(result['pushes'])} to {result['remote']}"
+    return (
+        f"This would {pushes}, and {act}, based on {result['base']}.\n\n{result['title']}\n\n{result['body']}"
+    )
 
 
 def swarm_runs(result: Result) -> str:

@@ -144,7 +144,7 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
     purged, kept = [], []
     for run_id in [find_run(store, run)] if run else run_ids(store):
         record = Record(store, run_id)
-        fate.notice(record)
+        fate.notice(record, online=True)
         if (reason := _unfinished(record)) and not force:
             kept.append({"run": run_id, "reason": reason})
             continue

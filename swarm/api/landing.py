@@ -15,7 +15,8 @@ def swarm_land(
     run: str | None = None,
     onto: str | None = None,
     pr: bool = False,
-    remote: str = "origin",
+    dry_run: bool = False,
+    remote: str | None = None,
     partial: bool = False,
     unverified: bool = False,
     head: str | None = None,
@@ -28,8 +29,9 @@ def swarm_land(
     Args:
         run: By default, the latest.
         onto: The branch. By default, the one that the run started from.
-        pr: Push the run's branch and open a pull request with `gh` instead.
-        remote: Where --pr pushes.
+        pr: Push the run's branch and open a pull request with `gh` instead, or update the one that is open.
+        dry_run: With --pr, show the pull request, and push and post nothing.
+        remote: Where --pr pushes. By default, where git would.
         partial: Land what has merged, although the run has not completed.
         unverified: Land it although a gate failed or could not judge it.
         head: Refuse unless the run's result is still this commit, the one that you read.
@@ -37,9 +39,13 @@ def swarm_land(
     Example:
         swarm orchestrate land
     """
-    from swarm.engine.landing import land
+    from swarm.engine.landing import land, preview
 
     record = Record(session.store, find_run(session.store, run))
+    if (dry_run or remote) and not pr:
+        raise Refusal("invalid", "--dry-run and --remote are for a pull request. Add --pr.")
+    if dry_run:
+        return preview(record, onto=onto, remote=remote, partial=partial, unverified=unverified)
     with sole_runner(record):
         record.reload()
         if head and not record.run.head.startswith(head.lower()):
@@ -49,7 +55,8 @@ def swarm_land(
             record,
             session.cancelled,
             onto=onto,
-            remote=remote if pr else None,
+            pr=pr,
+            remote=remote,
             partial=partial,
             unverified=unverified,
         )

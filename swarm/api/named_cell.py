@@ -29,7 +29,7 @@ def is_an_epic(store: Store, cell: State) -> bool:
     return cell["issue_type"] == "epic" or not all(is_made_by_a_run(store, each["id"]) for each in children)
 
 
-def require_startable(store: Store, cell: State, claimant: str | None) -> None:
+def require_startable(store: Store, cell: State, claimant: str | None, *, stacking: bool) -> None:
     """A backlog has chosen and claimed the cell itself."""
     id, shown = cell["id"], get_cell(store, cell["id"])
     if claimant and (shown["status"], shown["assignee"]) == ("in_progress", claimant):
@@ -37,5 +37,5 @@ def require_startable(store: Store, cell: State, claimant: str | None) -> None:
     if shown["status"] not in ("open", "in_progress"):
         step = f"To work on it all the same, first run `swarm hive reopen {id}`."
         raise Refusal("not_ready", f"{id} is {shown['status'].replace('_', ' ')}. {step}")
-    if reason := why_not_ours(store, cell) or " ".join(blockers_of(store, cell)):
+    if reason := why_not_ours(store, cell) or " ".join(blockers_of(store, cell, stacking=stacking)):
         raise Refusal("not_ready", f"{id} cannot start. {reason}")

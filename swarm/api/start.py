@@ -16,6 +16,8 @@ from swarm.api.named_cell import is_an_epic, named_cell, require_startable
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
 from swarm.engine import fate
+from swarm.engine.pushing import require_access
+from swarm.engine.stacking import base_holding_prerequisites
 from swarm.judge.gates import project_gates
 from swarm.model.gates import Gate
 from swarm.model.run import Run
@@ -83,6 +85,10 @@ def create_run(store: Store, request: Request) -> Record:
     if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
         plans = plan is None and not request.epic and request.plans
         require_agents(Router(config, request.agent), workflow, request.cluster, plans=plans)
+    if (workflow.find(Land) or Land()).pr:
+        require_access(store.repo)
+    if cell:
+        request.base = base_holding_prerequisites(store, cell["id"], request.base, pr=request.pr)
     run = _new_run(store, request, config, workflow)
     if not request.plans:
         workflow.steps = [step for step in workflow.steps if not isinstance(step, Plan)]
@@ -124,7 +130,7 @@ def _with_cell(store: Store, request: Request, workflow: Workflow) -> tuple[Requ
         return replace(request, task=whole_text(store, cell)), None
     if is_an_epic(store, cell):
         return replace(request, task="", epic=cell["id"]), None
-    require_startable(store, cell, request.claimant)
+    require_startable(store, cell, request.claimant, stacking=request.pr)
     return request, cell
 
 

@@ -7,7 +7,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import children_of, resolve_id
 from swarm.api.plans import plan_of
-from swarm.api.summary import paged, summarise, waiting_because
+from swarm.api.summary import paged, summarise, waiting_because, with_warnings
 from swarm.engine import fate
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run, run_ids, run_of
@@ -43,7 +43,7 @@ def swarm_status(
         if (run := run_of(store, epic_id)) is None:
             return paged(_progress_of_cells(session, epic_id), offset)
     record = Record(store, find_run(store, run))
-    fate.notice(record)
+    unchecked = fate.notice(record, online=True)
     deadline = time.monotonic() + wait_seconds
     while time.monotonic() < deadline and not record.run.hosted and true_status(record) == "running":
         # A question counts even if it came before this call, since the caller may not have seen it.
@@ -51,7 +51,7 @@ def swarm_status(
         if has_news or session.cancelled.wait(0.1):
             break
         record.reload()
-    return paged(summarise(record), offset)
+    return paged(with_warnings(summarise(record), unchecked), offset)
 
 
 def _progress_of_cells(session: Session, epic: str) -> Result:

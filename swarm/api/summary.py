@@ -11,7 +11,9 @@ from swarm.model import result
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Finding, Verdict
 from swarm.model.lifecycle import ACTIVE, DELIVERED
+from swarm.model.run import Run
 from swarm.model.task import Task
+from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.record import Record
 from swarm.workspace.commits import readable
@@ -51,9 +53,10 @@ def summarise(record: Record) -> Result:
         "risks": list(map(readable, result.risks(record)[:PAGE])),
         "findings": [_filled(each) for each in result.open_findings(record)[:PAGE]],
         "criteria": [{"criterion": readable(text)} | _filled(each) for text, each in result.verdicts(record)],
-        "reason": readable(run.reason or ending),
+        "reason": readable(run.reason or run.given_up or ending),
         "warnings": run.warnings,
         "landed": run.landed,
+        "pull_request": _pull_request(run),
         "approval": approval_of(record) if run.awaits_plan_approval else None,
         "next": _next_step(record, status),
         "quota": quotas_of(record),
@@ -67,6 +70,17 @@ def summarise(record: Record) -> Result:
 def _resolved(record: Record) -> Result:
     paths = list(map(readable, result.resolved(record, "merged")[:PAGE]))
     return {"resolved": paths} if paths else {}
+
+
+def with_warnings(summary: Result, warnings: list[str]) -> Result:
+    return summary | {"warnings": [*summary.get("warnings", ()), *warnings]} if warnings else summary
+
+
+def _pull_request(run: Run) -> Result | None:
+    if (pull := run.pull_request) is None:
+        return None
+    shown = {"url": pull.url, "state": pull.state, "revisions": pull.revisions}
+    return shown | {key: value for key in ("stacked_on", "stuck") if (value := getattr(pull, key))}
 
 
 def paged(summary: Result, offset: int = 0) -> Result:
@@ -163,6 +177,10 @@ def _next_step(record: Record, status: str) -> str:
     if status == "completed":
         if run.landed or run.hosted or run.head == run.base:
             return ""
+        if run.is_handed_over:
+            return f"Answer its checks and reviews with {command(f'follow {run.id}')}."
+        if run.pull_request or (run.workflow.find(Land) or Land()).pr:
+            return f"Push it to a pull request with {command(f'land {run.id} --pr')}."
         options = ["--onto BRANCH"] if not run.base_branch else []
         options += ["--unverified"] if unverified_because(record).stops_landing else []
         return f"Bring it onto your branch with {command(' '.join(['land', run.id, *options]))}."

@@ -1,9 +1,14 @@
 """What became of a run's work outside Hiveswarm: it was merged by hand, or given up.
 
-This uses no network. The hive notices where cells' code is, and the run's record follows its cells.
+The hive notices where cells' code is, and the run's record follows its cells.
 """
 
+from typing import Literal
+
 from hive.cells.landing.history import branches_with
+from hive.cells.landing.pull_requests import QUICK_SECONDS, fates_of, settle
+from hive.errors import Refusal
+from hive.github import GitHub
 from hive.session import Session
 from hive.store import Store
 from hive.tools import notice_landings, why_missing
@@ -19,7 +24,7 @@ WATCHED_DAYS = 30
 
 
 def notice_all(store: Store) -> None:
-    """Bring up to date each recent run whose fate is still open."""
+    """Bring up to date each recent run whose fate is still open. It uses no network."""
     notice_landings(Session(store))
     query = f"""
         SELECT id FROM runs WHERE {LISTED} AND json_extract(state, '$.landed') IS NULL
@@ -29,9 +34,17 @@ def notice_all(store: Store) -> None:
         _follow_cells(Record(store, id))
 
 
-def notice(record: Record) -> None:
+def notice(record: Record, *, online: bool = False) -> list[str]:
+    """`online` also asks GitHub, if the run has an open pull request. Returns a warning if that fails."""
+    warnings = []
+    if online and record.run.pull_request and record.run.pull_request.state == "open":
+        try:
+            ask_github(record, GitHub(record.store.repo.root, seconds=QUICK_SECONDS))
+        except Refusal as refusal:
+            warnings = [f"Its pull request could not be checked. {refusal}"]
     notice_landings(Session(record.store))
     _follow_cells(record)
+    return warnings
 
 
 def _follow_cells(record: Record) -> None:
@@ -85,3 +98,23 @@ def give_up(record: Record) -> None:
     is_waiting = in_review.waiting(record, record.session)
     if is_waiting and not holders and not (run.pull_request and run.pull_request.state == "open"):
         mark_rejected(record, f"Run {run.id} was purged before its code landed.")
+
+
+def ask_github(record: Record, github: GitHub) -> Literal["open", "merged", "closed"]:
+    """What became of its pull request. Its cells and its record follow."""
+    assert record.run.pull_request
+    url = record.run.pull_request.url
+    if (found := fates_of(github, [url]).get(url)) is None:
+        step = "Choose its repository with `gh repo set-default`."
+        raise Refusal("not_found", f"{github.full_name} has no pull request {url}. {step}")
+    if found.state != "open":
+        with record.editing():
+            settle(Session(record.store), url, found)
+            run = record.run
+            assert run.pull_request
+            run.pull_request.state, run.pull_request.stuck = found.state, ""
+            if found.state == "closed":
+                mark_rejected(record, found.reason)
+            elif run.pull_request.pushed == run.head and run.status != "running" and not run.landed:
+                mark_landed(record, found.branch, found.commit)
+    return found.state

@@ -8,20 +8,19 @@ from pathlib import Path
 from filelock import FileLock
 
 from hive.errors import Refusal
-from hive.git import git, try_git
-from hive.session import Session
-from hive.tools import notice_landings
+from hive.git import FETCH_QUIETLY, git, try_git
+from hive.github import GitHub
+from hive.tool import Result
 from swarm.config import load_config
+from swarm.engine import fate, pull_request, pushing
 from swarm.engine.branch import publish
-from swarm.engine.fate import mark_landed
-from swarm.engine.pull_request import open_pull_request
 from swarm.judge.evidence import doubt_about, unverified_because
 from swarm.judge.judge import Judge
 from swarm.judge.running import Stopped, run_gates
 from swarm.model.workflow import Land
 from swarm.records.record import Record
 from swarm.workspace import commits
-from swarm.workspace.context import open_context
+from swarm.workspace.context import open_context, stand_in_identity
 from swarm.workspace.saving import put_away
 
 
@@ -30,41 +29,114 @@ def land(
     stop: threading.Event,
     *,
     onto: str | None = None,
+    pr: bool = False,
     remote: str | None = None,
     partial: bool = False,
     unverified: bool = False,
 ) -> None:
-    """With a `remote`, open a pull request instead. The caller holds the run's lock."""
-    _require_result(record, partial)
-    if (doubt := unverified_because(record)).stops_landing and not unverified:
-        step = f"To take it all the same, run `swarm orchestrate land {record.run.id} --unverified`."
-        raise Refusal("gate_failed", f"The result is unverified: {doubt.reason}. {step}")
+    """With `pr`, open or update a pull request instead. The caller holds the run's lock."""
+    _require_result(record, partial, unverified)
     publish(record, None)
+    if pr:
+        _leave_merged_pull_request(record, stop)
+        pull_request.open_pull_request(record, onto, remote)
+        return
     branch = onto or record.run.base_branch or git(record.store.repo.root, "branch", "--show-current")
     if not branch:
         raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
-    if remote:
-        open_pull_request(record, branch, remote)
-        return
     with FileLock(record.store.repo.state_dir / "landing.lock"):  # several runs may end at once
         if not onto:
             _require_base(record, branch)
-        mark_landed(record, branch, _land(record, branch, None if unverified else stop))
+        fate.mark_landed(record, branch, _land(record, branch, None if unverified else stop))
+
+
+def preview(
+    record: Record, *, onto: str | None, remote: str | None, partial: bool, unverified: bool
+) -> Result:
+    _require_result(record, partial, unverified)
+    return pull_request.preview(record, onto, remote)
 
 
 def land_when_done(record: Record, stop: threading.Event) -> None:
-    """The last step of a workflow that lands. If that is refused, the run's reason says why."""
-    run = record.run
-    if run.status == "completed" and run.workflow.find(Land) and not run.landed and run.head != run.base:
-        try:
-            land(record, stop)
-        except (Refusal, Stopped) as refusal:
-            with record.editing():
-                record.run.reason = f"Not landed. {refusal}"
-    notice_landings(Session(record.store))  # so that it has seen the branch, and can tell if that is deleted
+    """The last step of a workflow that lands, and of a pull request's revision.
+
+    If that is refused, the run's reason says why.
+    """
+    # This also shows the hive the run's branch, so that it can tell when that is deleted.
+    fate.notice(record, online=record.run.status == "completed")
+    run, step = record.run, record.run.workflow.find(Land)
+    pr = bool(run.pull_request or (step and step.pr))
+    if run.status != "completed" or run.landed or run.given_up or run.head == run.base or not (step or pr):
+        return
+    try:
+        land(record, stop, pr=pr)
+    except (Refusal, Stopped) as refusal:
+        with record.editing():
+            record.run.reason = f"{'Not in a pull request' if pr else 'Not landed'}. {refusal}"
 
 
-def _require_result(record: Record, partial: bool) -> None:
+def _leave_merged_pull_request(record: Record, stop: threading.Event) -> None:
+    """The next pull request must not show again what the last one has landed."""
+    pull = record.run.pull_request
+    if pull and pull.state == "merged":
+        if pull.pushed == record.run.head:
+            raise Refusal("conflict", f"{pull.url} is merged, and the run has nothing more.")
+        catch_up_with_base(record, GitHub(record.store.repo.root), pull.pushed, stop)
+
+
+def catch_up_with_base(record: Record, github: GitHub, landed: str, stop: threading.Event) -> None:
+    """Merge in the pull request's target, where the commit `landed` has arrived as a squash or a rebase."""
+    assert record.run.pull_request
+    repo, onto = record.store.repo, record.run.pull_request.onto
+    tip = pushing.fetch(repo, pushing.base_remote(github), onto)
+    if tip and not commits.is_ancestor(repo.root, landed, tip) and tip != record.run.base:
+        _move_head(record, _merge_once(record, onto, tip, stop, landed), base=tip)
+
+
+def take_in_pushes(record: Record, github: GitHub, tip: str, stop: threading.Event) -> None:
+    """Go on from what others have pushed to the pull request's branch, even if they rebased it."""
+    run, repo = record.run, record.store.repo
+    assert run.pull_request
+    _require_result(record, partial=False, unverified=True)
+    pushed, head, base = run.pull_request.pushed, tip, run.base
+    if commits.is_ancestor(repo.root, tip, run.head):
+        head = run.head
+    elif pushed != run.head and not commits.is_ancestor(repo.root, run.head, tip):
+        head = _merge_once(record, f"{run.pull_request.remote}/{run.branch}", tip, stop, pushed)
+    target = pushing.fetch(repo, pushing.base_remote(github), run.pull_request.onto)
+    if target and (common := try_git(repo.root, "merge-base", target, head).stdout.strip()):
+        is_stacked = commits.is_ancestor(repo.root, base, head) and commits.is_ancestor(
+            repo.root, common, base
+        )
+        base = base if is_stacked else common
+    _move_head(record, head, base=base, pushed=tip, is_gated=head != tip or head == run.head)
+
+
+def _merge_once(record: Record, branch: str, tip: str, stop: threading.Event, since: str) -> str:
+    """A pull request is looked at again and again, and the same merge would fail the same way."""
+    pull, tried = record.run.pull_request, f"merge of {record.run.head} and {tip}"
+    assert pull
+    if tried in pull.answered and pull.stuck:
+        raise Refusal("conflict", pull.stuck)
+    with record.editing():
+        assert record.run.pull_request
+        record.run.pull_request.answered.append(tried)
+    return _merge(record, branch, tip, stop, since)
+
+
+def _move_head(record: Record, head: str, *, base: str, pushed: str = "", is_gated: bool = True) -> None:
+    before = record.run.head
+    with record.editing():
+        run = record.run
+        run.head, run.base = head, base
+        if run.pull_request and pushed:
+            run.pull_request.pushed = pushed
+        for gate in () if is_gated else run.gates:
+            gate.forget()
+    publish(record, before)
+
+
+def _require_result(record: Record, partial: bool, unverified: bool) -> None:
     run = record.run
     if run.hosted:
         raise Refusal(
@@ -82,6 +154,9 @@ def _require_result(record: Record, partial: bool) -> None:
     if run.status != "running" and tip and not commits.is_ancestor(root, tip, run.head):
         step = f"Merge it yourself with `git merge {run.branch}`."
         raise Refusal("conflict", f"{run.branch} has later commits, which passed no gate. {step}")
+    if (doubt := unverified_because(record)).stops_landing and not unverified:
+        step = f"To take it all the same, add --unverified to `swarm orchestrate land {run.id}`."
+        raise Refusal("gate_failed", f"The result is unverified: {doubt.reason}. {step}")
 
 
 def _require_base(record: Record, branch: str) -> None:
@@ -110,8 +185,7 @@ def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
     )
     if checkout is None:
         # Unlike update-ref, this refuses a branch that is being rebased.
-        quietly = ("-q", "--no-write-fetch-head", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        if (done := try_git(root, "fetch", *quietly, ".", f"{result}:{ref}")).returncode:
+        if (done := try_git(root, "fetch", *FETCH_QUIETLY, ".", f"{result}:{ref}")).returncode:
             step = f"Finish any rebase of it, then run `swarm orchestrate land {run.id}`."
             raise Refusal("conflict", f"{branch} cannot be moved now. {step} {done.stderr.strip()}".strip())
         return result
@@ -135,23 +209,35 @@ def _checkout_of(root: Path, ref: str) -> Path | None:
     return None
 
 
-def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None) -> str:
-    """A merge of the moved branch and the run that passes the gates."""
+def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None, since: str = "") -> str:
+    """A merge of the moved branch and the run that passes the gates.
+
+    `since` is for a pull request: the run's commit whose changes the branch has in other commits.
+    """
     run, root = record.run, record.store.repo.root
     by_hand = f"Nothing was changed. Merge it yourself with `git merge {run.branch}`, and fix that."
+    if since:
+        by_hand = f"Merge {branch} into {run.branch} yourself, and push that."
     if try_git(root, "merge-base", tip, run.head).returncode:
         step = f"Bring its commits over with `git cherry-pick {run.base[:10]}..{run.branch}`."
         raise Refusal("conflict", f"{branch} and {run.branch} share no history. {step}")
-    tree, conflicts = commits.merge_trees(root, tip, run.head)
+    # Git 2.38 cannot be told a merge base, so the branch's files are put on top of that commit.
+    theirs = (
+        commits.commit_tree(root, f"{tip}^{{tree}}", [since], "", stand_in_identity(record.repo))
+        if since
+        else tip
+    )
+    tree, conflicts = commits.merge_trees(root, theirs, run.head)
     if conflicts:
         raise Refusal(
             "conflict", f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}"
         )
     with open_context(record.repo, run.id, load_config(record.repo)) as context:
         message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
-        merged = commits.commit_tree(
-            root, tree, [tip, run.head], message, context.identity, sign=context.git.sign
-        )
+        parents = [tip, run.head]
+        if since:
+            message, parents = f"Merge {branch} into {run.branch}\n", [run.head, tip]
+        merged = commits.commit_tree(root, tree, parents, message, context.identity, sign=context.git.sign)
         if stop is None:
             return merged
         # A gate that reports no tests can only be compared by its exit code, so it must stay green.

@@ -1,36 +1,188 @@
-"""Opening a pull request for a run's result, with the person's own `gh`."""
+"""Opening a pull request for a run's result, and bringing it up to date. It is never merged from here."""
 
-import shutil
-import subprocess
+import hashlib
+from dataclasses import dataclass
 
+from hive.cells.index import load
+from hive.cells.landing.pull_requests import RUN_BRANCHES, cells_by_pull_request, pull_requests_from
 from hive.errors import Refusal
-from hive.git import environment, git
-from swarm.judge.evidence import unverified_because
+from hive.git import git
+from hive.github import GitHub, Node
+from hive.tool import Result
+from hive.tools import Review
+from swarm.engine import pushing
+from swarm.engine.pull_request_text import body_of, public, update_of
+from swarm.model.events import PullRequestOpened
+from swarm.model.pull_request import PullRequest
 from swarm.records.record import Record
+from swarm.workspace.commits import is_ancestor
+
+MARK = "<!-- hiveswarm -->"  # in our own comments, which are posted under the person's name
+MAX_TITLE = 256
+_FIELDS = "id url state body baseRefName headRepository { nameWithOwner }"
 
 
-def open_pull_request(record: Record, base: str, remote: str) -> str:
-    run, root = record.run, record.store.repo.root
-    if not shutil.which("gh"):
-        raise Refusal("unavailable", "--pr needs GitHub's `gh` on PATH. Install it and run `gh auth login`.")
-    git(root, "push", "-q", "--", remote, f"{run.head}:refs/heads/{run.branch}")
-    doubt = unverified_because(record).reason
-    gates = ", ".join(f"`{gate.command}`" for gate in run.gates)
-    parts = [
-        run.description,
-        "\n".join(f"- {each.title} ({each.id}): {each.status}" for each in record.subtasks.values()),
-        f"Unverified: {doubt}." if doubt else f"Passes {gates}.",
-    ]
-    title = run.goal.splitlines()[0][:200]
-    done = subprocess.run(
-        ["gh", "pr", "create", f"--head={run.branch}", f"--base={base}", f"--title={title}", "--body-file=-"],
-        cwd=root,
-        env=environment(),
-        input=record.store.secrets.mask("\n\n".join(filter(None, parts))),
-        capture_output=True,
-        text=True,
+@dataclass(kw_only=True)
+class Proposal:
+    """All that opening the pull request would do."""
+
+    github: GitHub
+    repository_id: str
+    remote: str
+    source: str  # OWNER/NAME of the repository that gets the branch
+    onto: str
+    base: str  # `onto`, or the branch of the pull request below it
+    stacked_on: str = ""
+    pushes_base: bool = False
+    title: str = ""
+    body: str = ""
+
+    @property
+    def is_from_a_fork(self) -> bool:
+        return self.source.lower() != self.github.full_name.lower()
+
+
+def preview(record: Record, onto: str | None, remote: str | None) -> Result:
+    proposal, run = _propose(record, onto, remote), record.run
+    existing = _existing(record, proposal)
+    branches = [*([proposal.base] if proposal.pushes_base else []), run.branch]
+    return {
+        "run": run.id,
+        "dry_run": True,
+        "repository": proposal.github.full_name,
+        "base": proposal.base,
+        "remote": proposal.remote,
+        "pushes": branches,
+        "updates": existing and existing["url"],
+        "title": proposal.title,
+        "body": proposal.body,
+    }
+
+
+def open_pull_request(record: Record, onto: str | None, remote: str | None) -> None:
+    proposal, run, repo = _propose(record, onto, remote), record.run, record.store.repo
+    if proposal.pushes_base:
+        pushing.push(repo, proposal.remote, run.base, proposal.base)
+    pushing.push(repo, proposal.remote, run.head, run.branch)
+    # Asked only now, since one that was merged before the push would lack the new commits.
+    existing = _existing(record, proposal)
+    known = (
+        run.pull_request
+        if existing and run.pull_request and run.pull_request.url == existing["url"]
+        else None
     )
-    if done.returncode:
-        said = " ".join(done.stderr.split())
-        raise Refusal("unavailable", f"{run.branch} is pushed, but `gh pr create` failed: {said}")
-    return done.stdout.strip().rpartition("\n")[2]
+    url = existing["url"] if existing else _create(record, proposal)
+    body_hash = _update(record, proposal, existing, known) if existing and known else _hash(proposal.body)
+    with record.editing():
+        run = record.run
+        is_news = not (known and known.pushed == run.head and known.state == "open")
+        pull = known or PullRequest(url=url, remote=proposal.remote, onto=proposal.onto, pushed=run.head)
+        pull.pushed, pull.onto, pull.stacked_on = run.head, proposal.onto, proposal.stacked_on
+        pull.state, pull.body_hash, pull.stuck = "open", body_hash, ""
+        run.pull_request, run.given_up = pull, ""
+        if run.status == "completed":
+            run.reason = ""
+        record.emit(PullRequestOpened(url=url, is_update=bool(existing), is_news=is_news))
+
+
+def _propose(record: Record, onto: str | None, remote: str | None) -> Proposal:
+    run, repo = record.run, record.store.repo
+    github = GitHub(repo.root)
+    target = github.repository("id defaultBranchRef { name }")
+    default = (target["defaultBranchRef"] or {}).get("name")
+    upstream = pushing.base_remote(github)
+    earlier = run.pull_request
+    onto = onto or (earlier.onto if earlier else run.base_branch or "")
+    remote = remote or (earlier.remote if earlier else pushing.push_remote(repo, github, onto))
+    source = pushing.writable(github, remote)
+    if not onto or onto.startswith(RUN_BRANCHES):
+        onto = default or "main"
+    proposal = Proposal(
+        github=github, repository_id=target["id"], remote=remote, source=source, onto=onto, base=onto
+    )
+    tip = pushing.fetch(repo, upstream, onto)
+    if tip is None and proposal.is_from_a_fork and default:  # only the fork could get the branch
+        proposal.onto = proposal.base = default
+        tip = pushing.fetch(repo, upstream, default)
+    proposal.pushes_base = tip is None
+    if tip and is_ancestor(repo.root, run.head, tip):
+        raise Refusal(
+            "conflict", f"{upstream}/{proposal.onto} has the run's work already. There is nothing to propose."
+        )
+    notes = _place_in_stack(record, proposal, tip or run.base)
+    step = f"If that is no secret, push it yourself with `git push {remote} {run.branch}`, and try again."
+    pushing.refuse_secrets(record.store, run.head, {remote, upstream}, step)
+    epic = load(record.store.db, run.epic_id or "") or {}
+    proposal.title = public(record, epic.get("title") or run.goal, MAX_TITLE)
+    proposal.body = body_of(record, github.full_name, tip or run.base, notes)
+    return proposal
+
+
+def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
+    """Base it on any open pull request that the run started from. Returns notes for the body."""
+    run, root = record.run, record.store.repo.root
+    extra = git(root, "rev-list", run.base, f"^{tip}").split()  # newest first
+    below = [
+        review
+        for ids in cells_by_pull_request(record.session).values()
+        if (review := Review.of(load(record.store.db, ids[0]) or {})).run != run.id
+        and proposal.github.number_of(review.pull_request)
+        and (review.head in extra or review.commit in extra)
+    ]
+    notes = []
+    if below:
+        nearest = min(below, key=lambda each: extra.index(each.head if each.head in extra else each.commit))
+        proposal.stacked_on = nearest.pull_request
+        # A pull request's base must be a branch of the repository that takes it.
+        if not proposal.is_from_a_fork and pushing.fetch(record.store.repo, proposal.remote, nearest.branch):
+            proposal.base, proposal.pushes_base = nearest.branch, False
+        notes.append(f"This builds on #{proposal.github.number_of(nearest.pull_request)}. Merge that first.")
+    elif extra:
+        notes.append(f"This includes {len(extra)} earlier commit(s) that {proposal.onto} does not have yet.")
+    return notes
+
+
+def _existing(record: Record, proposal: Proposal) -> Node | None:
+    for pull in pull_requests_from(proposal.github, record.run.branch, _FIELDS):
+        if pull["state"] == "OPEN" and (pull["headRepository"] or {}).get("nameWithOwner") == proposal.source:
+            return pull
+    return None
+
+
+def _create(record: Record, proposal: Proposal) -> str:
+    owner = f"{proposal.source.partition('/')[0]}:" if proposal.is_from_a_fork else ""
+    try:
+        made = proposal.github.mutate(
+            "createPullRequest",
+            "pullRequest { url }",
+            repositoryId=proposal.repository_id,
+            baseRefName=proposal.base,
+            headRefName=f"{owner}{record.run.branch}",
+            title=proposal.title,
+            body=proposal.body,
+        )
+    except Refusal as refusal:
+        said = f"{record.run.branch} is pushed, but its pull request is not open yet. {refusal}"
+        raise Refusal(refusal.code, said, **refusal.details) from None
+    return str(made["pullRequest"]["url"])
+
+
+def _update(record: Record, proposal: Proposal, existing: Node, known: PullRequest) -> str:
+    """A body that someone has edited stays as it is. Returns the hash of our latest one."""
+    changes = {}
+    is_ours = _hash(existing["body"]) == known.body_hash
+    if is_ours and _hash(proposal.body) != known.body_hash:
+        changes["body"] = proposal.body
+    is_ours_to_move = existing["baseRefName"].startswith(RUN_BRANCHES) or proposal.onto != known.onto
+    if is_ours_to_move and existing["baseRefName"] != proposal.base:
+        changes["baseRefName"] = proposal.base
+    if changes:
+        proposal.github.mutate("updatePullRequest", pullRequestId=existing["id"], **changes)
+    if known.pushed != record.run.head:
+        said = f"{update_of(record, known.pushed)}\n\n{MARK}"
+        proposal.github.mutate("addComment", subjectId=existing["id"], body=said)
+    return _hash(proposal.body) if is_ours else known.body_hash
+
+
+def _hash(body: str) -> str:
+    return hashlib.sha256(" ".join(body.split()).encode()).hexdigest()[:16]

@@ -124,12 +124,12 @@ def _told_of(context: RunContext, conflicts: list[str], assignment: Assignment) 
 def _commit_messages(context: RunContext, assignment: Assignment, report: Report) -> list[str]:
     whole = report.after(assignment.reported)
     history, offered = recent_subjects(context.root, assignment.base), [whole.subject, report.subject]
-    return [
-        context.secrets.mask(
-            commit_message(assignment.task, subject, whole.summary or assignment.description)
-        )
-        for subject in candidates(history, offered, assignment.title, whole.summary)
-    ]
+    subjects = candidates(history, offered, assignment.title, whole.summary)
+    body = whole.summary or assignment.description
+    if assignment.step == "review fix":
+        # A commit may be pushed, and could give away a security hole. The worker's subject is a last resort.
+        subjects, body = list(dict.fromkeys([*candidates(history, [], assignment.title, ""), *subjects])), ""
+    return [context.secrets.mask(commit_message(assignment.task, subject, body)) for subject in subjects]
 
 
 def _work(

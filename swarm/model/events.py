@@ -137,10 +137,11 @@ class PullRequestOpened:
     kind: Literal["pull request opened"] = "pull request opened"
     url: str
     is_update: bool = False
+    is_news: bool = True  # False if it had everything already
 
     @property
     def text(self) -> str:
-        return f"{'Updated' if self.is_update else 'Opened'} {self.url}"
+        return f"{'Updated' if self.is_update else 'Opened'} {self.url}" if self.is_news else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,18 +168,6 @@ class ChecksPassed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FollowingStopped:
-    """Its pull request needs a person."""
-
-    kind: Literal["following stopped"] = "following stopped"
-    reason: str
-
-    @property
-    def text(self) -> str:
-        return f"Its pull request needs a person: {self.reason}"
-
-
-@dataclass(frozen=True, kw_only=True)
 class Rejected:
     """Its result was given up before it landed."""
 
@@ -202,7 +191,7 @@ class Notice:
         return f"Warning: {self.words}" if self.kind == "warning" else self.words
 
 
-Fate = Landed | PullRequestOpened | ChecksFailed | ChecksPassed | FollowingStopped | Rejected
+Fate = Landed | PullRequestOpened | ChecksFailed | ChecksPassed | Rejected
 Event = (
     RunMoved
     | TaskAdded

@@ -83,5 +83,11 @@ class Run:
         return (self.parent or "").startswith("b-")
 
     @property
+    def is_handed_over(self) -> bool:
+        """Whether all of its result has landed, or is in an open pull request."""
+        pull = self.pull_request
+        return bool(self.landed or (pull and pull.state == "open" and pull.pushed == self.head))
+
+    @property
     def awaits_plan_approval(self) -> bool:
         return bool(self.unapproved and self.epic_id)

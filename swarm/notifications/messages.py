@@ -6,7 +6,7 @@ from typing import Literal
 from swarm.model import events
 from swarm.model.state import RunState
 
-Kind = Literal["needs_person", "waiting", "ended", "landed"]
+Kind = Literal["needs_person", "waiting", "ended", "landed", "pull_request"]
 MAX_TEXT = 2000
 _FOR_A_PERSON = ("blocked", "awaiting_approval", "over_budget")
 
@@ -65,4 +65,6 @@ def notification_of(state: RunState, event: events.Event) -> Notification | None
             return made("needs_person", event.status, event.text, task=event.task)
         case events.Landed():
             return made("landed", run.status, event.text, is_quiet=True)
+        case events.PullRequestOpened(is_news=True):
+            return made("pull_request", run.status, event.text, is_quiet=True)
     return None

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from hive.errors import Refusal
+from hive.github import GitHub
 from hive.times import iso_seconds
 from hive.tools import hive_import
 from tests.hive.clones import refused
-from tests.support.github import HOST, connection, serve_github
+from tests.support.github import HOST, Reply, issue, serve_github
 
 DAY = "2025-03-01T10:00:00Z"
 USER = {"__typename": "User", "login": "reporter"}
@@ -19,42 +21,16 @@ def address(number, repository="team/app"):
     return f"http://{HOST}/{repository}/issues/{number}"
 
 
-def issue(number, labels=(), comments=(), blocked_by=(), **fields):
-    return {
-        "number": number,
-        "url": address(number),
-        "title": f"Issue {number}",
-        "body": "",
-        "state": "OPEN",
-        "createdAt": DAY,
-        "updatedAt": DAY,
-        "author": USER,
-        "authorAssociation": "MEMBER",
-        "assignees": connection([]),
-        "labels": connection([{"name": name} for name in labels]),
-        "blockedBy": connection([{"url": url} for url in blocked_by]),
-        "comments": connection(
-            [
-                {"body": text, "createdAt": DAY, "author": None, "authorAssociation": "NONE"}
-                for text in comments
-            ]
-        ),
-    } | fields
-
-
 @pytest.fixture
 def issues():
     return []
 
 
 @pytest.fixture
-def github(hive, issues, monkeypatch):
+def github(hive, issues, monkeypatch, tmp_path):
     hive.git("remote", "add", "origin", f"http://{HOST}/team/app.git")
-    with serve_github(monkeypatch) as served:
-        served.repositories["team/app"] = {
-            "issues": connection(issues),
-            "issue": lambda _, number: issues[number - 1],
-        }
+    with serve_github(monkeypatch, tmp_path / "github") as served:
+        served.add_repository("team/app").issues = issues
         yield served
 
 
@@ -97,6 +73,53 @@ def test_a_failure_on_a_later_page_imports_nothing(hive, github, issues):
     github.refuse = lambda _: None
     assert "Could not resolve" in refused("unavailable", hive_import, hive.session, repo="team/gone")
     assert hive.titles() == []
+
+
+def test_a_rate_limit_says_when_it_ends_and_a_short_one_is_waited_out(hive, github):
+    api, reset = GitHub(hive.project.root), int(time.time()) + 1800
+    primary = {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded for user ID 1."}]}
+    secondary = {"message": "You have exceeded a secondary rate limit."}
+
+    def retry_at(reply):
+        github.refuse, asked = (lambda _: reply), len(github.requests)
+        with pytest.raises(Refusal, match="Try again later") as caught:
+            api.repository("url")
+        assert len(github.requests) == asked + 1
+        return caught.value.details["retry_at"]
+
+    start = time.time()
+    assert retry_at(Reply(200, primary, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": reset})) == reset
+    assert retry_at(Reply(429, secondary, {"retry-after": 300})) >= start + 300
+    assert retry_at(Reply(403, secondary, {"x-ratelimit-remaining": 9, "x-ratelimit-reset": 5})) >= start + 60
+    replies = iter([Reply(403, secondary, {"retry-after": 0}), Reply(502, {"message": "Bad Gateway"}), None])
+    github.refuse = lambda _: next(replies)
+    assert api.repository("url")["url"] == api.url
+
+
+def test_a_mutation_is_not_sent_twice_and_a_bad_login_is_named(hive, github):
+    api = GitHub(hive.project.root)
+    github.refuse = lambda _: Reply(502, {"message": "Bad Gateway"})
+    refused("unavailable", api.mutate, "addComment", subjectId="N1", body="Hello")
+    assert sum("addComment" in query for query in github.requests) == 1
+    github.refuse = lambda _: Reply(401, {"message": "Bad credentials"})
+    assert "gh auth status" in refused("unavailable", api.can_write, "someone")
+
+
+def test_an_edited_comment_replaces_its_earlier_text(hive):
+    def version(day, *texts):
+        comments = [{"author": USER, "body": text, "createdAt": DAY} for text in texts]
+        load(
+            hive,
+            {"number": 1, "title": "Crash", "updatedAt": f"2025-03-{day}T00:00:00Z", "comments": comments},
+        )
+        shown = [note["text"] for note in hive.show("gh-1")["comments"]]
+        assert shown == [note["text"] for note in hive.exported()["gh-1"]["comments"]]
+        return shown
+
+    assert version(10, "Use v1", "Thanks") == ["Use v1", "Thanks"]
+    assert version(12, "Use v2", "Thanks") == version(12, "Use v2", "Thanks") == ["Use v2", "Thanks"]
+    assert version(10, "Use v1", "Thanks") == ["Use v2", "Thanks"]  # an older file
+    assert version(14, "Use v1", "Thanks", "New") == ["Use v1", "Thanks", "New"]
 
 
 def test_an_older_server_is_asked_only_for_the_fields_that_it_has(hive, github, issues):

@@ -38,8 +38,7 @@ def outcome(session):
         return [attempt.ending for attempt in task.attempts if not stack.is_outdated(record, attempt)]
 
     return [record.run.status] + [
-        (task.status, endings(task), cell(task))
-        for task in record.subtasks.values()
+        (task.status, endings(task), cell(task)) for task in record.subtasks.values()
     ]
 
 

@@ -1,4 +1,3 @@
-
 from tests.swarm.bench import step, until_file, until_merged, wait_until
 
 GATE = "! { test -e a && test -e clash; }"

@@ -1,7 +1,7 @@
 """Cells whose work is done, and whose code has not landed yet."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from hive.cells import index
@@ -41,7 +41,8 @@ class Review(NamedTuple):
             name: text for name, text in texts.items() if name not in _HASHES or _is_hash(text)
         }
         files = given.get("files")
-        return cls(**kept | {"files": tuple(map(str, files)) if type(files) is list else ()})
+        kept["files"] = tuple(map(str, files)) if type(files) is list else ()
+        return cls(**kept)
 
     def stored(self) -> dict[str, Any]:
         fields = self._asdict() | {"files": list(self.files)}
@@ -64,7 +65,7 @@ def close_landed(session: Session, landed: Mapping[str, str], branch: str) -> No
     store = session.store
     with store.transaction():
         for id, commit in landed.items():
-            _close_if_finished(session, id, commit, branch)
+            _close_if_finished(session, id, commit, branch, landed)
         for id, commit in landed.items():
             if (cell := _in_review(store, id)) is None:
                 continue
@@ -74,7 +75,7 @@ def close_landed(session: Session, landed: Mapping[str, str], branch: str) -> No
                 put_in_review(session, id, Review.of(cell)._replace(landed=commit))
 
 
-def _close_if_finished(session: Session, id: str, commit: str, branch: str) -> None:
+def _close_if_finished(session: Session, id: str, commit: str, branch: str, landed: Container[str]) -> None:
     store = session.store
     cell = _in_review(store, id)
     if cell is None or select(store, f"WHERE parent_id = ? AND stage < {CLOSED} LIMIT 1", id):
@@ -86,8 +87,8 @@ def _close_if_finished(session: Session, id: str, commit: str, branch: str) -> N
     edit(session, cell, {"status": "closed", "close_reason": reason, "review": kept})
     if (parent := _in_review(store, cell.get("parent_id"))) and not owner_of(store, parent["id"]):
         above = Review.of(parent)
-        if above.landed or not above.commit:
-            _close_if_finished(session, parent["id"], commit, branch)
+        if parent["id"] in landed or above.landed or not above.commit:
+            _close_if_finished(session, parent["id"], commit, branch, landed)
 
 
 def reopen(session: Session, id: str | None, reason: str) -> None:

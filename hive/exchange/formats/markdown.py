@@ -46,8 +46,12 @@ class Document(NamedTuple):
 
 
 def read_document(path: Path) -> Document:
+    return parse_document(read_text(path, MAX_BYTES))
+
+
+def parse_document(text: str) -> Document:
     """What stands in a code block or a comment is neither a heading nor a checkbox."""
-    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES)).replace("\xa0", " ")
+    text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
     front = _FRONT_MATTER.match(text)
     body = text[front.end() :] if front else text
     document = Document(front[1] if front else "", body.split("\n"), [], [], [])

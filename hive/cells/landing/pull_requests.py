@@ -1,0 +1,107 @@
+"""Asking GitHub what became of the pull requests of cells in review."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from hive.cells.cell import IN_REVIEW
+from hive.cells.landing.review import Review, close_landed, reopen
+from hive.cells.lookup import select
+from hive.errors import Refusal
+from hive.github import GitHub, Node
+from hive.session import Session
+
+BATCH = 50
+MAX_STACK = 50
+QUICK_SECONDS = 20  # for a command that has other work to report
+RUN_BRANCHES = "swarm/"
+_FIELDS = "state baseRefName mergedAt mergeCommit { oid } headRefOid"
+
+
+class Fate(NamedTuple):
+    state: Literal["open", "merged", "closed"]
+    branch: str = ""  # the one that it landed on
+    commit: str = ""
+    reason: str = ""  # why its code will not land
+
+
+def fates_of(github: GitHub, urls: Iterable[str]) -> dict[str, Fate]:
+    """An address that is not of this repository is passed over. It may come from any clone's journal."""
+    numbered = [(url, number) for url in dict.fromkeys(urls) if (number := github.number_of(url))]
+    fates: dict[str, Fate] = {}
+    for start in range(0, len(numbered), BATCH):
+        fates |= _ask(github, numbered[start : start + BATCH])
+    return fates
+
+
+def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, Fate]:
+    asked = " ".join(f"p{number}: pullRequest(number: {number}) {{ {_FIELDS} }}" for _, number in numbered)
+    try:
+        found = github.repository(asked)
+    except Refusal as refusal:
+        if "Could not resolve to a PullRequest" not in refusal.message:
+            raise
+        # One that is gone must not hide the others.
+        return {url: fate for each in numbered if numbered[1:] for url, fate in _ask(github, [each]).items()}
+    return {url: _fate(github, url, found[f"p{number}"]) for url, number in numbered}
+
+
+def _fate(github: GitHub, url: str, pull: Node) -> Fate:
+    """One that was merged into another run's branch lands only with that run's pull request."""
+    for _ in range(MAX_STACK):
+        base = pull["baseRefName"]
+        if pull["state"] == "OPEN":
+            return Fate("open")
+        if pull["state"] == "CLOSED":
+            return Fate("closed", reason=f"{pull.get('url', url)} was closed without being merged.")
+        if not base.startswith(RUN_BRANCHES):
+            return Fate("merged", base, (pull["mergeCommit"] or {}).get("oid") or pull["headRefOid"])
+        later = [
+            below
+            for below in pull_requests_from(github, base, f"url {_FIELDS}")
+            if not below["mergedAt"] or below["mergedAt"] >= pull["mergedAt"]
+        ]
+        if not later:
+            break
+        pull = later[-1]
+    return Fate("closed", reason=f"{url} was merged into {base}, which no pull request takes any further.")
+
+
+def pull_requests_from(github: GitHub, branch: str, fields: str) -> list[Node]:
+    """Oldest first."""
+    pulls = f"pullRequests(headRefName: $branch, last: 20) {{ nodes {{ {fields} }} }}"
+    head = "query($owner: String!, $name: String!, $branch: String!)"
+    query = f"{head} {{ repository(owner: $owner, name: $name) {{ {pulls} }} }}"
+    found = github.graphql(query, owner=github.owner, name=github.name, branch=branch)
+    return list(filter(None, found["repository"]["pullRequests"]["nodes"]))
+
+
+def cells_by_pull_request(session: Session) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for cell in select(session.store, f"WHERE stage = {IN_REVIEW} ORDER BY born"):
+        if url := Review.of(cell).pull_request:
+            found.setdefault(url, []).append(cell["id"])
+    return found
+
+
+def settle(session: Session, url: str, fate: Fate) -> None:
+    with session.store.transaction():
+        cells = cells_by_pull_request(session).get(url, [])
+        if fate.state == "merged":
+            close_landed(session, dict.fromkeys(cells, fate.commit), fate.branch)
+        elif fate.state == "closed":
+            for id in cells:
+                reopen(session, id, fate.reason)
+
+
+def notice_pull_requests(session: Session) -> list[str]:
+    """Returns a warning if GitHub cannot be asked. It is not asked while no cell has a pull request."""
+    if not (urls := cells_by_pull_request(session)):
+        return []
+    try:
+        fates = fates_of(GitHub(session.store.repo.root, seconds=QUICK_SECONDS), urls)
+    except Refusal as refusal:
+        return [f"{len(urls)} pull request(s) could not be checked. {refusal}"]
+    for url, fate in fates.items():
+        if fate.state != "open":
+            settle(session, url, fate)
+    return []

@@ -1,0 +1,167 @@
+"""GitHub's API, through the person's own `gh`, so that their login and their host apply."""
+
+import json
+import re
+import subprocess
+import time
+from collections.abc import Iterator
+from email.parser import HeaderParser
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from hive.credentials import scrub
+from hive.errors import Refusal
+from hive.git import environment, git
+from hive.times import iso_seconds
+
+REQUEST_SECONDS = 120
+MAX_TRIES = 3
+MAX_WAIT_SECONDS = 10  # a rate limit that lasts longer is left to the caller
+PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+WRITERS = ("ADMIN", "MAINTAIN", "WRITE")
+_PLAIN = {"NO_COLOR": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": "", "GH_PROMPT_DISABLED": "1"}
+_PASSING_FAULTS = (502, 503, 504)
+
+Node = dict[str, Any]
+
+
+class GitHub:
+    """One repository. By default it is the one that gh picks from git's remotes: a fork's is `upstream`.
+
+    A failure is a `Refusal` whose details have the HTTP `status` and, after a rate limit, `retry_at`.
+    """
+
+    def __init__(self, root: Path, repository: str | None = None, seconds: float = REQUEST_SECONDS) -> None:
+        self.root, self._seconds = root, seconds
+        self._writers: dict[str, bool] = {}
+        # Unlike `gh api`, this command follows the host of the repository's remote.
+        done = self._gh("repo", "view", "--json", "url", "--", *filter(None, [repository]))
+        if done.returncode:
+            raise _failure(done.stderr, 0, {})
+        self.url: str = json.loads(done.stdout)["url"]
+        self.host, self.owner, self.name = self.url.split("/")[-3:]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    def graphql(self, query: str, **variables: object) -> Node:
+        body = json.dumps({"query": query, "variables": variables})
+        # A mutation that timed out may have been carried out, so only a query is sent again.
+        text = self._request("graphql", "--input", "-", body=body, may_repeat=query.startswith("query"))
+        return dict(json.loads(text)["data"])
+
+    def repository(self, selection: str, after: str | None = None, full_name: str = "") -> Node:
+        """Fields of the repository, or of another on its host. The selection may page with `$after`."""
+        owner, name = (full_name or self.full_name).split("/")
+        cursor = ", $after: String" if "$after" in selection else ""
+        head = f"query($owner: String!, $name: String!{cursor})"
+        query = f"{head} {{ repository(owner: $owner, name: $name) {{ {selection} }} }}"
+        return dict(self.graphql(query, owner=owner, name=name, after=after)["repository"])
+
+    def mutate(self, name: str, selection: str = "clientMutationId", **given: object) -> Node:
+        kind = f"{name[0].upper()}{name[1:]}Input"
+        query = f"mutation($input: {kind}!) {{ {name}(input: $input) {{ {selection} }} }}"
+        return dict(self.graphql(query, input=given)[name])
+
+    def all_nodes(self, owner: Node, kind: str, field: str, fields: str) -> Iterator[Node]:
+        """All of a node's connection, whose first page came with the node. `kind` is the node's type."""
+        page = owner[field]
+        yield from filter(None, page["nodes"])
+        selection = (
+            f"... on {kind} {{ {field}(first: 100, after: $after) {{ nodes {{ {fields} }} {PAGE_INFO} }} }}"
+        )
+        query = f"query($id: ID!, $after: String) {{ node(id: $id) {{ {selection} }} }}"
+        while page["pageInfo"]["hasNextPage"]:
+            page = self.graphql(query, id=owner["id"], after=page["pageInfo"]["endCursor"])["node"][field]
+            yield from filter(None, page["nodes"])
+
+    def get(self, path: str) -> str:
+        """The body of a REST resource under the repository."""
+        return self._request(f"repos/{self.full_name}/{path}", may_repeat=True)
+
+    def can_write(self, login: str) -> bool:
+        """False too where GitHub will not say, as to a caller who has no write access themselves."""
+        if login not in self._writers:
+            try:
+                found = json.loads(self.get(f"collaborators/{quote(login, safe='')}/permission"))[
+                    "permission"
+                ]
+            except Refusal as refusal:
+                if "retry_at" in refusal.details or refusal.details.get("status") not in (403, 404):
+                    raise
+                found = "admin" if login.lower() == self.owner.lower() else "none"
+            self._writers[login] = found.upper() in WRITERS
+        return self._writers[login]
+
+    def number_of(self, url: str) -> int | None:
+        """None unless it is the address of one of this repository's pull requests."""
+        found = re.fullmatch(rf"{re.escape(self.url)}/pull/(\d{{1,9}})", url, re.IGNORECASE)
+        return int(found[1]) if found else None
+
+    def remotes(self) -> dict[str, str]:
+        """Git's remotes, each with the OWNER/NAME in its address."""
+        return {remote: self.name_of(remote) for remote in git(self.root, "remote").split()}
+
+    def name_of(self, remote: str, *, push: bool = False) -> str:
+        address = git(self.root, "remote", "get-url", *(["--push"] if push else []), "--", remote)
+        return "/".join(re.split("[/:]", address.rstrip("/").removesuffix(".git"))[-2:])
+
+    def _request(self, *args: str, body: str = "", may_repeat: bool) -> str:
+        for tried in range(1, MAX_TRIES + 1):
+            done = self._gh("api", "--include", "--hostname", self.host, *args, stdin=body)
+            head, _, text = done.stdout.partition("\n\n")
+            if not done.returncode:
+                return text
+            first, _, rest = head.partition("\n")
+            status = int(first.split()[1]) if first.startswith("HTTP/") else 0
+            headers = {name.lower(): value for name, value in HeaderParser().parsestr(rest).items()}
+            refusal = _failure(done.stderr, status, headers)
+            if isinstance(retry_at := refusal.details.get("retry_at"), float):
+                wait = retry_at - time.time()
+            elif may_repeat and status in _PASSING_FAULTS:
+                wait = 0.25 * 2**tried
+            else:
+                break
+            if wait > MAX_WAIT_SECONDS or tried == MAX_TRIES:
+                break
+            time.sleep(max(wait, 0))
+        raise refusal
+
+    def _gh(self, *args: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                ["gh", *args],
+                cwd=self.root,
+                env=environment(_PLAIN),
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=self._seconds,
+            )
+        except FileNotFoundError:
+            step = "Install GitHub's command line and run `gh auth login`."
+            raise Refusal("unavailable", f"gh is not on PATH. {step}") from None
+        except subprocess.TimeoutExpired:
+            raise Refusal(
+                "unavailable", f"gh gave no answer in {self._seconds:g} seconds. Try again."
+            ) from None
+
+
+def _failure(output: str, status: int, headers: dict[str, str]) -> Refusal:
+    said = scrub(" ".join(output.split()).removeprefix("gh: "))[:400].rstrip(".")
+    if status != 429 and not re.search("rate limit|submitted too quickly", said, re.IGNORECASE):
+        is_ours = status in (0, 401, 403, 404) or "Could not resolve" in said
+        step = " Check `gh auth status` and `gh repo view`." if is_ours else ""
+        step = " Try again later." if status >= 500 else step
+        return Refusal("unavailable", f"GitHub: {said}.{step}", status=status)
+    if headers.get("retry-after", "").isdecimal():
+        retry_at = time.time() + int(headers["retry-after"])
+    elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        retry_at = float(headers["x-ratelimit-reset"])
+    else:
+        retry_at = time.time() + 60  # what GitHub asks for when it names no time
+    step = f"Try again later, after {iso_seconds(retry_at)}."
+    return Refusal("unavailable", f"GitHub: {said}. {step}", status=status, retry_at=retry_at)
