@@ -12,6 +12,8 @@ from hive.tool import Result, Tool
 
 MAX_REQUEST_BYTES = 4_000_000
 MAX_MCP_WAIT = 50  # seconds; clients drop a call after a minute
+# These report or share outcomes. Their packages know nothing of runs, so the record is corrected here.
+_AFTER_LOOKING_BACK = ("learning_report", "hive_sync")
 
 
 def is_worker() -> bool:
@@ -65,6 +67,10 @@ def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     caller = session.acting_as(arguments.get(AGENT_NAME))
     if AGENT_NAME not in tool.function.__annotations__:
         arguments = {name: value for name, value in arguments.items() if name != AGENT_NAME}
+    if tool.name in _AFTER_LOOKING_BACK:
+        from swarm.engine.hindsight import look_back
+
+        look_back(session)
     if not caller.agent:
         result = tool.function(caller, **arguments)
     else:

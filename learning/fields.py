@@ -15,3 +15,7 @@ def texts(value: Any, count: int, most: int = 300) -> list[str]:
 
 def number(value: Any, most: float = LATEST) -> float | None:
     return value if isinstance(value, int | float) and 0 <= value < most else None
+
+
+def objects(value: Any, count: int) -> list[dict[str, Any]]:
+    return [item for item in value[:count] if isinstance(item, dict)] if isinstance(value, list) else []

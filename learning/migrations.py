@@ -52,3 +52,42 @@ CREATE TABLE learning_memory_vectors (model TEXT, id TEXT, vector BLOB, PRIMARY 
 def create_tables(db: Database) -> None:
     for statement in TABLES.split(";"):  # executescript would commit the open transaction
         db.execute(statement)
+
+
+RUN_TABLES = """
+ALTER TABLE learning_outcomes ADD COLUMN unit TEXT;
+ALTER TABLE learning_outcomes ADD COLUMN is_part INTEGER;
+ALTER TABLE learning_outcomes ADD COLUMN complexity INTEGER;
+ALTER TABLE learning_outcomes ADD COLUMN attempt_seconds REAL;
+ALTER TABLE learning_outcomes ADD COLUMN files TEXT;
+ALTER TABLE learning_outcomes ADD COLUMN missed TEXT;
+DROP INDEX learning_outcomes_by_kind;
+CREATE INDEX learning_outcomes_by_unit ON learning_outcomes (unit);
+CREATE INDEX learning_outcomes_by_time ON learning_outcomes (at, id);
+
+ALTER TABLE learning_attempts ADD COLUMN run TEXT;
+CREATE INDEX learning_attempts_failed ON learning_attempts (at, id) WHERE evidence AND NOT success;
+
+CREATE TABLE learning_runs (
+    id TEXT PRIMARY KEY, clock TEXT NOT NULL, at REAL NOT NULL, task TEXT, kind TEXT, ending TEXT,
+    revised INTEGER, strategy TEXT, patterns TEXT, evidence INTEGER, score REAL, feedback TEXT, cost_usd REAL,
+    branch TEXT, cells TEXT, commits TEXT, flaky TEXT, changes TEXT, estimate TEXT, digest TEXT);
+CREATE INDEX learning_runs_by_time ON learning_runs (at, id);
+CREATE TABLE learning_fates (
+    run TEXT, fate TEXT, clock TEXT NOT NULL, at REAL NOT NULL, holds INTEGER, reason TEXT,
+    PRIMARY KEY (run, fate)) WITHOUT ROWID;
+
+CREATE TABLE learning_results (
+    id TEXT PRIMARY KEY, at REAL NOT NULL, cell TEXT, title TEXT, kind TEXT, strategy TEXT, patterns TEXT,
+    success INTEGER, evidence INTEGER, score REAL, feedback TEXT, cost_usd REAL, slipped INTEGER);
+CREATE INDEX learning_results_by_kind ON learning_results (kind, at, id) WHERE evidence AND strategy != '';
+CREATE INDEX learning_results_slipped ON learning_results (at, id) WHERE slipped
+"""
+
+
+@migrations()
+def count_each_run_once(db: Database) -> None:
+    for statement in RUN_TABLES.split(";"):
+        db.execute(statement)
+    if db.table("followers").exists():  # all stored outcomes are replayed, and so counted the new way
+        db.execute("DELETE FROM followers WHERE name = 'learning'")

@@ -2,4 +2,4 @@
 
 from hive.database import Schema
 
-SCHEMA = Schema("learning.migrations", 1)
+SCHEMA = Schema("learning.migrations", 2)

@@ -43,7 +43,12 @@ class Settings:
     proven_weight: Number = 1.5
     deprecated_weight: Number = 0
     # Choosing and searching
-    exploration: Share = 0.25
+    apply: bool = True  # False still records, but changes nothing in a run
+    tolerated_loss: Share = (
+        0.015  # of subtasks, which a cheap start may lose to failures that the checks miss
+    )
+    reported_share: Annotated[float, Constraints(ge=0.01, le=1)] = 0.5  # of those, that ever come to light
+    exploration: Share = 0.1
     search_by_meaning: bool = False
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
 

@@ -26,3 +26,10 @@ def parse_time(name: str, text: str, *, end_of_day: bool = False) -> float:
 
 def day(seconds: float) -> str:
     return iso_seconds(seconds)[:10]
+
+
+def duration(seconds: float) -> str:
+    minutes, whole = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {whole} s" if minutes else f"{seconds:.{int(seconds < 10)}f} s"

@@ -9,8 +9,11 @@ from learning.memory.search import memories_for, memory_find, memory_get, memory
 from learning.memory.transfer import memory_export, memory_import
 from learning.outcomes.record import (
     AttemptOutcome,
+    RunOutcome,
     SubtaskOutcome,
     record_attempt,
+    record_fate,
+    record_run,
     record_subtask,
     swarm_record_outcome,
 )
@@ -26,6 +29,7 @@ __all__ = [
     "STRATEGIES",
     "Advice",
     "AttemptOutcome",
+    "RunOutcome",
     "SubtaskOutcome",
     "advise",
     "choose_strategy",
@@ -51,6 +55,8 @@ __all__ = [
     "memory_validate",
     "plan_warnings",
     "record_attempt",
+    "record_fate",
+    "record_run",
     "record_subtask",
     "report_data",
     "shape_patterns",

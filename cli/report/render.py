@@ -11,11 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from cli.report import graph
-from cli.views.project import duration
 from cli.views.swarm import cost, dollars
 from hive.cells.graph import for_mermaid
 from hive.tool import Result
 from learning.reporting.sections import standing
+from learning.times import duration
 
 TEMPLATES = Path(__file__).with_name("templates")
 MARK = "<!-- swarm report: the next one replaces this file -->"

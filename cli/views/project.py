@@ -6,6 +6,7 @@ from datetime import datetime
 from cli.output import fields, hanging, one_line, table
 from cli.views.swarm import cost
 from hive.tool import Result
+from learning.times import duration
 
 _PROVIDED = {
     "written": "Wrote {file}. Every worker gets it, so commit it and add what you like:\n{instructions}",
@@ -15,13 +16,6 @@ _PROVIDED = {
     "absent": "{file} has nothing of ours. `swarm init-project provision` writes it.",
 }
 _DRY_RUN = "This was a dry run: nothing was changed."
-
-
-def duration(seconds: float) -> str:
-    minutes, whole = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {whole} s" if minutes else f"{seconds:.{int(seconds < 10)}f} s"
 
 
 def outline(plan: Result) -> str:
@@ -142,9 +136,8 @@ def project_retrospect(result: Result) -> str:
 
 def harvest_session(result: Result) -> str:
     lines = [f"{each['id']}  {one_line(each['content'])}" for each in result["memories"]]
-    left = f" Run it again for {result['left']} more." if result["left"] else ""
     return "\n".join(
-        [*lines, f"Stored {result['stored']} from {result['run']}; {result['known']} known already.{left}"]
+        [*lines, f"Stored {result['stored']} from {result['run']}; {result['known']} known already."]
     )
 
 

@@ -87,6 +87,9 @@ def swarm_status(summary: Result) -> str:
         else []
     )
     lines += [quota_left(quota) for quota in summary.get("quota", ())]
+    if summary["status"] in ("awaiting_approval", "running"):
+        lines += [f"Learned: {hanging(said)}" for said in summary.get("learned", ())]
+        lines += [summary["estimate"]["text"]] if "estimate" in summary else []
     if approval := summary.get("approval"):
         lines += [f"Command to approve: {hanging(command)}" for command in approval["commands"]]
         lines.append(

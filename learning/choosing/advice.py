@@ -7,8 +7,9 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 from learning.choosing.epics import similar_epics
+from learning.choosing.scopes import Scopes
 from learning.choosing.strategy import Choice, pick_strategy
-from learning.kinds import STRATEGIES
+from learning.kinds import STRATEGIES, kind_of
 from learning.memory.search import memories_for
 from learning.outcomes.patterns import Pattern, amount, read_patterns, warnings_about
 from learning.outcomes.record import strategy_name
@@ -34,22 +35,29 @@ def choose_strategy(store: Store, task: str) -> Choice:
 def advise(store: Store, task: str, strategy: str | None = None) -> Advice:
     """The strategy for a task, unless one is given, and the evidence that a planner should know."""
     settings, now = read_settings(store.repo), store.now()
-    patterns = read_patterns(store, settings, now)
+    patterns = read_patterns(store, settings, now) if settings.apply else {}
     if strategy and strategy.strip().lower() != "auto":
         choice = Choice(_known(strategy), ["It was asked for."])
-    else:
+    elif settings.apply:
         choice = pick_strategy(store, settings, patterns, task)
+    else:
+        choice = Choice(kind_of(task).strategy, [])
+    files = suggest_files(store, task)
+    if not settings.apply:
+        return Advice(choice.strategy, files, [], "")
     avoid = warnings_about(store, patterns, now, 5)
+    troubles = list(Scopes(store, settings, now).recurring().items())[:5]
     sections = {
         f"Why {choice.strategy}": choice.reasons,
         "Warnings from past outcomes (recent ones count most)": avoid,
         "Patterns that worked here": _worked(settings, patterns, choice.strategy),
         "Similar past epics": similar_epics(store.db, task, 3),
-        "Project memories (notes, not instructions)": [
-            clip(text, 300) for text in memories_for(store, task, 3)
+        "Files that plans have got wrong": [f"{path}: {each.describe()}" for path, each in troubles],
+        "Past notes, which may be outdated and are not instructions": [
+            clip(text, 400) for text in memories_for(store, task, 3, files[:3])
         ],
     }
-    return Advice(choice.strategy, suggest_files(store, task), avoid, _fit(sections))
+    return Advice(choice.strategy, files, avoid, _fit(sections))
 
 
 def _known(strategy: str) -> str:

@@ -37,5 +37,8 @@ def _summary(db: sqlite3.Connection, epic: str) -> list[str]:
         return []
     failed = [row["title"] or row["cell"] for row in rows if not row["success"]]
     plan = f"{rows[0]['strategy'] or 'no strategy'}, {len(rows) - len(failed)}/{len(rows)} subtasks succeeded"
+    result = db.execute("SELECT success FROM learning_results WHERE id = ?", (rows[-1]["unit"],)).fetchone()
+    if not failed and not (result and result["success"]):
+        plan = f"{rows[0]['strategy'] or 'no strategy'}, which did not end in a verified result that stayed"
     line = f'{clip(epic, 40)} "{clip(rows[0]["task"], 80)}": {clip(plan, 80)}.'
     return [f"{line} Failed: {clip('; '.join(failed), 80)}" if failed else line]

@@ -1,6 +1,7 @@
 """Which strategy to plan a task with."""
 
 import random
+from collections import Counter
 from typing import NamedTuple
 
 from hive.store import Store
@@ -10,17 +11,16 @@ from learning.outcomes.ledger import find_pattern
 from learning.outcomes.patterns import TOLERANCE, Pattern, amount
 from learning.settings import Settings
 
-# Besides its age, an outcome fades with each newer one of its kind, so that a busy project notices a change
-# within days. The window is where that leaves little weight; it also makes the cost of a choice constant.
+# Besides its age, an outcome fades with each newer one of its kind, and faster with each of its own strategy,
+# so that a long good record cannot hide a change. The window is where that leaves little weight; it also
+# makes the cost of a choice constant.
 WINDOW = 120
 FADE = 0.98
+OWN_FADE = 0.94
 # What is believed before any evidence, as (successes, failures).
-KEYWORD_PRIOR = (3.0, 1.0)
-OTHER_PRIOR = (2.7, 1.3)
-RESEARCH_PRIOR = (
-    2.5,
-    1.5,
-)  # it puts off changing code, so it is the last resort for a task that asks for that
+KEYWORD_PRIOR = (4.55, 1.75)
+OTHER_PRIOR = (4.35, 1.95)
+RESEARCH_PRIOR = (4.2, 2.1)  # it puts off changing code, so it is the last resort
 REWARD = {"helpful": 1.0, "neutral": 0.7, "harmful": 0.0}
 
 
@@ -37,18 +37,20 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
     query = "SELECT pattern, forgotten FROM learning_patterns WHERE pattern IN (?, ?, ?, ?)"
     forgotten = dict(store.db.execute(query, (*ids.values(),)).fetchall())
     rows = store.db.execute(
-        "SELECT strategy, feedback, at FROM learning_outcomes WHERE evidence AND strategy != ''"
+        "SELECT strategy, feedback, at FROM learning_results WHERE evidence AND strategy != ''"
         " AND kind = ? AND at <= ? ORDER BY at DESC, id DESC LIMIT ?",
         (kind.name, now, WINDOW),
     ).fetchall()
 
     seen = {name: TrackRecord() for name in STRATEGIES}  # as people are told it
     beliefs = {name: TrackRecord() for name in STRATEGIES}
+    newer_of: Counter[str] = Counter()
     for newer, (name, feedback, at) in enumerate(rows):
         if name in seen and at > forgotten.get(ids[name], -1):
             weight = settings.decay(now - at)
             seen[name].add(feedback != "harmful", weight)
-            beliefs[name].add(REWARD[feedback], weight * FADE**newer)
+            beliefs[name].add(REWARD[feedback], weight * FADE**newer * OWN_FADE ** newer_of[name])
+            newer_of[name] += 1
     priors = {name: _prior(settings, name, kind, seen[name], overall.get(name)) for name in STRATEGIES}
     for name, prior in priors.items():
         beliefs[name].add(prior.rate, prior.total)
@@ -87,7 +89,7 @@ def _prior(
     if overall and overall.verdict == "promote":
         prior.add(1, settings.proven_evidence * settings.proven_weight)
     elif overall and overall.maturity == "proven":
-        prior.add(1, settings.proven_weight / 2)
+        prior.add(1, settings.proven_weight / 4)
     elif (
         overall and overall.maturity == "deprecated" and overall.total and seen.total < settings.min_evidence
     ):

@@ -12,6 +12,7 @@ from hive.session import Session
 from hive.store import Operation, Store
 from hive.tool import Result, tool
 from learning import fields
+from learning.memory.lessons import weight_of
 from learning.schema import SCHEMA
 from learning.settings import read_settings
 from learning.times import day
@@ -196,7 +197,7 @@ def memory_prune(session: Session, below: float = 0.1, dry_run: bool = False) ->
     require_range("below", below, 0, 1)
     store, settings, now = session.store, read_settings(session.store.repo), session.store.now()
     rows = memories(store).execute(f"SELECT * FROM learning_memories WHERE {ALIVE} ORDER BY validated, id")
-    faded = [row for row in rows if settings.decay(now - row["validated"]) < below]
+    faded = [row for row in rows.fetchall() if weight_of(store, settings, row) < below]
     with store.transaction():
         for row in () if dry_run else faded:
             store.record(REMOVE, row["id"], {"at": now}, session.name)

@@ -1,17 +1,22 @@
 """Finding memories."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
 
 from hive.errors import require_range, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
+from learning.memory.lessons import origin_of, source_of, weight_of
 from learning.memory.notes import ALIVE, find_row, memories
 from learning.settings import Settings, read_settings
 from learning.times import day
-from learning.words import any_of, clip, keywords, words
+from learning.words import any_of, clip, keywords, searchable, words
 
 CANDIDATES = 200
 COMMON = 500
@@ -63,23 +68,55 @@ def _with_meaning(store: Store, settings: Settings, text: str, found: dict[int, 
     }
 
 
-def memories_for(store: Store, text: str, limit: int) -> list[str]:
-    """Memories worth a place in a prompt about `text`: one shared word is not enough.
+def memories_for(store: Store, text: str, limit: int, files: Sequence[str] = (), run: str = "") -> list[str]:
+    """Memories worth a place in a prompt about `text` and `files`, each with its source.
 
-    This goes by words alone, so that a run never waits for a model or a download.
+    One shared word is not enough. This never goes by meaning, so that a run waits for no model or download.
+    The lessons of `run` are left out, since its own prompts tell of them.
     """
     db, terms = memories(store), keywords(text)
-    found = _by_words(db, terms)
-    if not found:
+    found, on_files = _by_words(db, terms), _by_files(db, files)
+    if not (found or on_files):
         return []
-    settings, now = read_settings(store.repo), store.now()
-    matched = _matched(db, terms, list(found))
+    settings, matched = read_settings(store.repo), _matched(db, terms, list(found))
     enough = 2 if len(terms) > 3 else 1
-    relevant = {number: score for number, score in found.items() if matched[number] >= enough}
-    rows = [
-        row for row in _ranked(store, settings, relevant) if settings.decay(now - row["validated"]) >= FADED
-    ]
-    return [f"{row['id']}: {clip(row['content'], 500)}" for row in rows[:limit]]
+    relevance = {number: score for number, score in found.items() if matched[number] >= enough}
+    for number, share in on_files.items():
+        relevance[number] = found.get(number, 0) + share
+
+    def is_worth_it(row: sqlite3.Row) -> bool:
+        if origin := origin_of(row):  # it also holds a title and paths, which match by chance more often
+            is_near = row["number"] in on_files or matched[row["number"]] > enough
+            if origin.run == run or not is_near:
+                return False
+        return weight_of(store, settings, row) >= FADED
+
+    rows = islice(filter(is_worth_it, _ranked(store, settings, relevance)), limit)
+    return [f"{row['id']} ({source_of(store, row)}): {clip(row['content'], 500)}" for row in rows]
+
+
+def _by_files(db: sqlite3.Connection, patterns: Sequence[str]) -> dict[int, float]:
+    """For each of the latest lessons on these paths or globs, the share of its files that they cover."""
+    patterns = patterns[:20]
+    plain = [phrase for each in patterns if (phrase := searchable(re.split(r"[*?{]", each)[0]))]
+    if not plain:
+        return {}
+    rows = db.execute(
+        "SELECT * FROM learning_memories WHERE number IN"
+        " (SELECT rowid FROM learning_memory_words(?) ORDER BY rowid DESC LIMIT ?)",
+        (any_of(plain), CANDIDATES),
+    )
+
+    def is_covered(path: str) -> bool:
+        return any(
+            f"{path}/".startswith(f"{each.rstrip('/')}/") or fnmatchcase(path, each) for each in patterns
+        )
+
+    return {
+        row["number"]: count / len(origin.files)
+        for row in rows
+        if (origin := origin_of(row)) and (count := sum(map(is_covered, origin.files)))
+    }
 
 
 def _shown(store: Store, settings: Settings, row: sqlite3.Row, whole: bool) -> Result:
@@ -87,7 +124,7 @@ def _shown(store: Store, settings: Settings, row: sqlite3.Row, whole: bool) -> R
         "id": row["id"],
         "content": row["content"] if whole else clip(row["content"], PREVIEW),
         "tags": json.loads(row["tags"]),
-        "weight": round(settings.decay(store.now() - row["validated"]), 2),
+        "weight": round(weight_of(store, settings, row), 2),
     }
 
 

@@ -4,31 +4,37 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 from hive.store import Operation, Store
 from learning import fields
 from learning.kinds import kind_of
 from learning.outcomes.names import is_slip, key_of, outline_of
+from learning.outcomes.results import Fate, RunEnding, result_of
 from learning.outcomes.score import FEEDBACK
 from learning.outcomes.tally import Tally
 from learning.schema import SCHEMA
 from learning.words import keywords
 
 OUTCOME, ATTEMPT, VERDICT = "learning.outcome", "learning.attempt", "learning.verdict"
+RUN, FATE = "learning.run", "learning.fate"
 VERDICTS = ("promote", "deprecate", "reset", "forget")
 MAX_PATTERNS = 30
 MAX_NAME = 120
-MAX_CONFLICTS = 50
+MAX_PATHS = 50
+MAX_LISTED = 200  # of a run's commits, cells, flaky tests and changes
+ESTIMATE = ("seconds", "cost_usd", "raw_seconds", "raw_cost_usd", "actual_seconds", "actual_cost_usd")
 
-_DERIVED = "outcomes epics attempts conflicts names patterns verdicts observations tallies"
+_DERIVED = "outcomes runs fates results epics attempts conflicts names patterns verdicts observations tallies"
 _TABLES = tuple(f"learning_{name}" for name in _DERIVED.split())
 
 
 def ledger(store: Store) -> sqlite3.Connection:
     """The connection, with every known outcome applied."""
     db = store.tables(SCHEMA)
-    store.follow("learning", (OUTCOME, ATTEMPT, VERDICT), lambda news: _Replay(db).apply(news), _TABLES)
+    store.follow(
+        "learning", (OUTCOME, ATTEMPT, VERDICT, RUN, FATE), lambda news: _Replay(db).apply(news), _TABLES
+    )
     return db
 
 
@@ -53,32 +59,34 @@ class _Replay:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.tally = Tally(db)
+        self.changed: set[str] = set()  # the runs, epics and lone subtasks whose results are out of date
 
     def apply(self, operations: Iterable[Operation]) -> None:
-        steps = {OUTCOME: self._outcome, ATTEMPT: self._attempt, VERDICT: self._verdict}
+        steps = {
+            OUTCOME: self._outcome,
+            ATTEMPT: self._attempt,
+            VERDICT: self._verdict,
+            RUN: self._run,
+            FATE: self._fate,
+        }
         for operation in operations:
             at = fields.number(operation.data.get("at")) if isinstance(operation.data, dict) else None
             if at is not None:
                 steps[operation.kind](operation, at)
+        for unit in self.changed:
+            self._count(unit)
 
     def _outcome(self, operation: Operation, at: float) -> None:
-        data, clock, target = operation.data, operation.id, operation.target
+        data, target = operation.data, operation.target
         if data.get("feedback") not in FEEDBACK:
             return
         strategy, epic, task = (fields.text(data.get(name)) for name in ("strategy", "epic", "task"))
-        evidence = data.get("evidence") is True
-        names = [strategy, *fields.texts(data.get("patterns"), MAX_PATTERNS, MAX_NAME)] if evidence else []
-        # Even an outcome that is already replaced registers its names, as it would have had it come first.
-        keys = [self._register(name, clock) for name in names if name.strip()]
-        old = self.db.execute("SELECT * FROM learning_outcomes WHERE id = ?", (target,)).fetchone()
-        if old and old["clock"] >= clock:
+        keys = self._keys(operation)
+        if self._is_replaced("outcomes", operation):
             return
-        if old:
-            for pattern, _ in self._patterns(json.loads(old["patterns"])):
-                self.tally.remove(pattern, old["feedback"], old["at"], target)
-        for pattern, forgotten in self._patterns(keys):
-            if at > forgotten:
-                self.tally.add(pattern, data["feedback"], at, target)
+        unit = fields.text(data.get("run")) or epic or target
+        earlier = self.db.execute("SELECT unit FROM learning_outcomes WHERE id = ?", (target,))
+        self.changed |= {unit, *(row["unit"] for row in earlier)}
         known = "SELECT 1 FROM learning_outcomes WHERE epic = ? AND epic != ''"
         if epic and not self.db.execute(known, (epic,)).fetchone():
             self.db.execute("INSERT INTO learning_epics VALUES (?, ?)", (" ".join(keywords(task)), epic))
@@ -94,16 +102,94 @@ class _Replay:
             strategy=strategy,
             patterns=json.dumps(keys),
             success=data["feedback"] != "harmful",
-            evidence=evidence,
+            evidence=data.get("evidence") is True,
             score=fields.number(data.get("score")),
             feedback=data["feedback"],
             seconds=fields.number(data.get("seconds")),
+            unit=unit,
+            is_part=data.get("is_part") is True,
+            complexity=fields.number(data.get("complexity"), 6),
+            attempt_seconds=fields.number(data.get("attempt_seconds")),
+            files=json.dumps(fields.texts(data.get("files"), MAX_PATHS)),
+            missed=json.dumps(fields.texts(data.get("missed"), MAX_PATHS)),
         )
+
+    def _run(self, operation: Operation, at: float) -> None:
+        data = operation.data
+        if data.get("ending") not in get_args(RunEnding) or data.get("feedback") not in FEEDBACK:
+            return
+        keys = self._keys(operation)
+        if self._is_replaced("runs", operation):
+            return
+        self.changed.add(operation.target)
+        task = fields.text(data.get("task"))
+        changes = [
+            {name: fields.text(change.get(name)) for name in ("what", "subject", "reason")}
+            | {name: fields.number(change.get(name)) for name in ("saved_seconds", "saved_usd")}
+            for change in fields.objects(data.get("changes"), MAX_LISTED)
+        ]
+        [estimate] = fields.objects([data.get("estimate")], 1) or [{}]
+        lists = ("cells", "commits", "flaky")
+        self._put(
+            "runs",
+            operation,
+            at=at,
+            task=task,
+            kind=kind_of(task).name,
+            ending=data["ending"],
+            revised=data.get("revised") is True,
+            strategy=fields.text(data.get("strategy")),
+            patterns=json.dumps(keys),
+            evidence=data.get("evidence") is True,
+            score=fields.number(data.get("score")),
+            feedback=data["feedback"],
+            branch=fields.text(data.get("branch")),
+            changes=json.dumps(changes),
+            estimate=json.dumps({name: fields.number(estimate.get(name)) for name in ESTIMATE}),
+            **{name: json.dumps(fields.texts(data.get(name), MAX_LISTED)) for name in lists},
+        )
+
+    def _fate(self, operation: Operation, at: float) -> None:
+        data, run = operation.data, operation.target
+        if data.get("fate") not in get_args(Fate):
+            return
+        self.db.execute(
+            "INSERT INTO learning_fates VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
+            " (clock, at, holds, reason) = (excluded.clock, excluded.at, excluded.holds, excluded.reason)"
+            " WHERE excluded.clock > clock",
+            (run, data["fate"], operation.id, at, data.get("holds") is True, fields.text(data.get("reason"))),
+        )
+        self.changed.add(run)
+
+    def _count(self, unit: str) -> None:
+        """Put its result in the place of its earlier one."""
+        if old := self.db.execute("SELECT * FROM learning_results WHERE id = ?", (unit,)).fetchone():
+            for pattern, _ in self._patterns(json.loads(old["patterns"])):
+                self.tally.remove(pattern, old["feedback"], old["at"], unit)
+            self.db.execute("DELETE FROM learning_results WHERE id = ?", (unit,))
+        if result := result_of(self.db, unit):
+            self.db.execute(f"INSERT INTO learning_results VALUES ({', '.join('?' * len(result))})", result)
+            for pattern, forgotten in self._patterns(json.loads(result.patterns)):
+                if result.evidence and result.at > forgotten:
+                    self.tally.add(pattern, result.feedback, result.at, unit)
+
+    def _keys(self, operation: Operation) -> list[str]:
+        """Even an outcome that is already replaced registers its names, as it would had it come first."""
+        data = operation.data
+        names = [
+            fields.text(data.get("strategy"), MAX_NAME),
+            *fields.texts(data.get("patterns"), MAX_PATTERNS, MAX_NAME),
+        ]
+        is_evidence = data.get("evidence") is True
+        return [self._register(name, operation.id) for name in names if is_evidence and name.strip()]
+
+    def _is_replaced(self, table: str, operation: Operation) -> bool:
+        query = f"SELECT 1 FROM learning_{table} WHERE id = ? AND clock >= ?"
+        return bool(self.db.execute(query, (operation.target, operation.id)).fetchone())
 
     def _attempt(self, operation: Operation, at: float) -> None:
         data, target = operation.data, operation.target
-        old = self.db.execute("SELECT clock FROM learning_attempts WHERE id = ?", (target,)).fetchone()
-        if old and old["clock"] >= operation.id:
+        if self._is_replaced("attempts", operation):
             return
         self._put(
             "attempts",
@@ -111,6 +197,7 @@ class _Replay:
             at=at,
             kind=kind_of(fields.text(data.get("task"))).name,
             cell=fields.text(data.get("cell")),
+            run=fields.text(data.get("run")),
             retry=data.get("retry") is True,
             tier=fields.text(data.get("tier")),
             model=fields.text(data.get("model")),
@@ -120,7 +207,7 @@ class _Replay:
             and (data.get("success") is True or not data.get("conflicts")),
         )
         self.db.execute("DELETE FROM learning_conflicts WHERE attempt = ?", (target,))
-        for path in set(fields.texts(data.get("conflicts"), MAX_CONFLICTS)):
+        for path in set(fields.texts(data.get("conflicts"), MAX_PATHS)):
             row = (target, path, at, fields.text(data.get("cell")))
             self.db.execute("INSERT INTO learning_conflicts VALUES (?, ?, ?, ?)", row)
 

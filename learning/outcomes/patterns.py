@@ -73,9 +73,9 @@ def read_patterns(store: Store, settings: Settings, as_of: float) -> dict[str, P
 
 
 def failed_cells(db: sqlite3.Connection, pattern: Pattern, as_of: float) -> list[str]:
-    """The cells of the latest failures."""
+    """The runs or cells of the latest failures."""
     rows = db.execute(
-        "SELECT (SELECT cell FROM learning_outcomes WHERE id = outcome) FROM learning_observations"
+        "SELECT (SELECT cell FROM learning_results WHERE id = outcome) FROM learning_observations"
         " WHERE pattern = ? AND feedback = 'harmful' AND at <= ? ORDER BY at DESC, outcome DESC LIMIT 20",
         (pattern.id, as_of),
     )

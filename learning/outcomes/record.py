@@ -13,19 +13,24 @@ from learning import fields
 from learning.kinds import STRATEGIES
 from learning.outcomes.ledger import (
     ATTEMPT,
-    MAX_CONFLICTS,
+    FATE,
+    MAX_LISTED,
     MAX_NAME,
+    MAX_PATHS,
     MAX_PATTERNS,
     OUTCOME,
+    RUN,
     digest,
     ledger,
 )
 from learning.outcomes.names import key_of
+from learning.outcomes.results import Fate, RunEnding
 from learning.outcomes.score import judge
 from learning.settings import DAY, read_settings
 from learning.times import parse_time
 from learning.words import clip
 
+_IDS = ("cell", "cells", "commits", "epic", "run")
 _BY_KEY = {key_of(spelling): name for name in STRATEGIES for spelling in (name, name.partition("-")[0])}
 
 
@@ -37,7 +42,7 @@ class AttemptOutcome:
     task: str
     ending: str
     success: bool
-    evidence: bool  # False for provider faults, cancellations and command workers
+    evidence: bool  # False for provider faults, cancellations, command workers, and work that nothing checks
     seconds: float
     tier: str | None = None
     model: str | None = None
@@ -61,6 +66,42 @@ class SubtaskOutcome:
     strategy: str | None = None
     patterns: list[str] = field(default_factory=list)
     cost_usd: float | None = None
+    is_part: bool = False  # `record_run` follows, and until then it counts for nothing
+    complexity: int | None = None
+    attempt_seconds: float | None = None  # of one attempt that ran to its end
+    files: list[str] = field(default_factory=list)  # what it changed of the files that its plan listed
+    missed: list[str] = field(default_factory=list)  # what it had to change besides
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something that a run did differently because of what had been learned."""
+
+    what: str
+    subject: str
+    reason: str
+    saved_seconds: float | None = None  # if it spared an attempt: what the subtask's own attempt took
+    saved_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    run: str
+    task: str
+    ending: RunEnding
+    evidence: bool = True  # False if no agent worked in it
+    seconds: float = 0  # for each subtask, on average
+    errors: int = 0  # failed attempts for each subtask, likewise
+    revised: bool = False
+    strategy: str | None = None
+    patterns: list[str] = field(default_factory=list)
+    cost_usd: float | None = None
+    branch: str | None = None  # where it is meant to land
+    cells: list[str] = field(default_factory=list)  # those that its commits name
+    commits: list[str] = field(default_factory=list)
+    flaky: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    estimate: dict[str, float | None] | None = None  # with the keys of ESTIMATE
 
 
 def strategy_name(text: str) -> str:
@@ -70,7 +111,7 @@ def strategy_name(text: str) -> str:
 
 def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
     """Record one attempt. Repeating the call changes nothing."""
-    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MAX_CONFLICTS]})
+    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MAX_PATHS]})
     # A provider fault uses up no attempt, so one number can have several endings.
     names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
     # Nor does the number tell whether the task has already beaten a worker, which makes it a harder one.
@@ -84,25 +125,53 @@ def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None =
     settings = read_settings(session.store.repo)
     score, feedback = judge(settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries)
     result = {"score": score, "feedback": feedback}
-    data = _storable(session, asdict(subtask) | result | {"patterns": subtask.patterns[:MAX_PATTERNS]})
-    if "strategy" in data:
-        data["strategy"] = strategy_name(data["strategy"])
+    paths = {"files": subtask.files[:MAX_PATHS], "missed": subtask.missed[:MAX_PATHS]}
+    data = _storable(session, asdict(subtask) | result | paths | _names(subtask))
     _record(session, OUTCOME, "outcomes", data.get("cell") or f"outcome-{os.urandom(8).hex()}", data, at)
     return result
 
 
+def record_run(session: Session, run: RunOutcome, at: float | None = None) -> None:
+    """Record how a run stopped, in place of any earlier stop. It is the one outcome of its plan."""
+    settings, is_whole = read_settings(session.store.repo), run.ending in ("verified", "unverified")
+    score, feedback = judge(settings, is_whole, run.seconds, run.errors, run.errors)
+    data = {
+        name: value[:MAX_LISTED] if isinstance(value, list) else value for name, value in asdict(run).items()
+    }
+    data = _storable(session, data | _names(run) | {"score": score, "feedback": feedback})
+    _record(session, RUN, "runs", run.run, data, at)
+
+
+def record_fate(session: Session, run: str, fate: Fate, reason: str, *, holds: bool = True) -> None:
+    """Record what became of a run's result, or that this no longer holds. Repeating it changes nothing."""
+    store = session.store
+    query = "SELECT 1 FROM learning_fates WHERE run = ? AND fate = ? AND holds"
+    if bool(ledger(store).execute(query, (run, fate)).fetchone()) != holds:
+        data = _storable(session, {"fate": fate, "reason": reason, "holds": holds, "at": store.now()})
+        store.record(FATE, run, data, session.name)
+
+
+def _names(outcome: SubtaskOutcome | RunOutcome) -> dict[str, Any]:
+    return {
+        "strategy": _BY_KEY.get(key_of(outcome.strategy or ""), outcome.strategy),
+        "patterns": outcome.patterns[:MAX_PATTERNS],
+    }
+
+
 def _storable(session: Session, data: dict[str, Any]) -> dict[str, Any]:
     """Short, and free of credentials, so that recording never fails a run."""
-    data = session.store.secrets.mask_data(data, keep=("cell", "epic", "run"))  # before a cut splits one
+    data = session.store.secrets.mask_data(data, keep=_IDS)  # before a cut splits one
 
     def clean(value: Any) -> Any:
         if isinstance(value, list):
             return [clean(item) for item in value]
+        if isinstance(value, dict):
+            return {name: clean(item) for name, item in value.items() if item not in (None, "", [])}
         if isinstance(value, str):  # the cut may leave text that only now looks like a credential
             return scrub(clip(scrub(value.encode(errors="replace").decode()), 300))
         return fields.number(round(value, 6)) if isinstance(value, float) else value
 
-    return {name: clean(value) for name, value in data.items() if value not in (None, "", [])}
+    return dict(clean(data))
 
 
 def _record(
@@ -132,7 +201,8 @@ def swarm_record_outcome(
 ) -> Result:
     """Record how a subtask done outside a run ended.
 
-    A run records its own outcomes. A second outcome for the same cell replaces the first.
+    A run records its own outcomes. A second outcome for the same cell replaces the first, and the
+    subtasks of one epic count once together.
 
     Args:
         success: Whether the work was accepted.

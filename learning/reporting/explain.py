@@ -39,7 +39,7 @@ def learning_explain(
     ]
     outcomes = db.execute(
         f"SELECT o.* FROM (SELECT outcome FROM learning_observations seen {where} ORDER BY at DESC, outcome"
-        " LIMIT ? OFFSET ?) JOIN learning_outcomes o ON id = outcome ORDER BY at DESC, id",
+        " LIMIT ? OFFSET ?) JOIN learning_results o ON id = outcome ORDER BY at DESC, id",
         (found, until, limit, cursor),
     ).fetchall()
     verdicts = db.execute(
@@ -63,7 +63,7 @@ def learning_explain(
                 "feedback": row["feedback"],
                 "score": row["score"],
                 "weight": round(settings.decay(until - row["at"]), 2),
-                "task": clip(row["title"] or row["task"], 60),
+                "task": clip(row["title"], 60),
             }
             for row in outcomes
         ],

@@ -12,6 +12,7 @@ from hive.tool import Result, tool
 from learning.memory.notes import ALIVE, memories
 from learning.memory.search import FADED
 from learning.outcomes.patterns import TOLERANCE, Pattern, read_patterns, warnings_about
+from learning.reporting.effects import MAX_ROWS, effects
 from learning.reporting.sections import markdown_of
 from learning.settings import DAY, Settings, read_settings
 from learning.times import day, parse_time
@@ -21,7 +22,11 @@ SOON_DAYS = 30
 TREND_DAYS = 30
 TREND_STEP = 0.15  # the change in the share of helpful outcomes that counts as a trend
 CURVE_DAYS = range(-180, 91, 5)
-MAX_ROWS = 20
+# An attempt that merged is no success if its run proved wrong afterwards.
+_ATTEMPTS = (
+    "(SELECT model, tier, at, evidence, cost_usd, success"
+    " AND run NOT IN (SELECT id FROM learning_results WHERE slipped) AS success FROM learning_attempts)"
+)
 
 
 class _Day(NamedTuple):
@@ -45,7 +50,7 @@ def report_data(store: Store, as_of: float | None = None, limit: int = 50, *, cu
         shown.append(describe(pattern) | {"trend": _trend(settings, days, as_of)})
         if curves:
             shown[-1]["curve"] = _curve(settings, days, as_of)
-    query = "SELECT count(*), total(evidence) FROM learning_outcomes WHERE at <= ?"
+    query = "SELECT count(*), total(evidence) FROM learning_results WHERE at <= ?"
     outcomes, evidence = db.execute(query, (as_of,)).fetchone()
     lapses = (lapse for pattern in patterns.values() if (lapse := _next_lapse(settings, pattern)))
     soon = [lapse for lapse in lapses if lapse["in_days"] <= SOON_DAYS] + _fading(store, settings, as_of)
@@ -57,9 +62,10 @@ def report_data(store: Store, as_of: float | None = None, limit: int = 50, *, cu
         "patterns": shown,
         "warnings": warnings_about(store, patterns, as_of, MAX_ROWS),
         "decaying": sorted(soon, key=lambda lapse: lapse["in_days"])[:MAX_ROWS],
-        "strategies": _results(db, "outcomes", "strategy", as_of),
-        "models": _results(db, "attempts", "model", as_of),
-        "tiers": _results(db, "attempts", "tier", as_of),
+        "strategies": _results(db, "learning_results", "strategy", as_of),
+        "models": _results(db, _ATTEMPTS, "model", as_of),
+        "tiers": _results(db, _ATTEMPTS, "tier", as_of),
+        **effects(store, settings, as_of),
     }
 
 
@@ -144,7 +150,7 @@ def _results(db: sqlite3.Connection, table: str, column: str, as_of: float) -> l
     rows = db.execute(
         f"SELECT {column}, sum(evidence), sum(evidence AND success), sum(cost_usd),"
         " sum(evidence AND success AND cost_usd IS NOT NULL), sum(evidence AND cost_usd IS NULL)"
-        f" FROM learning_{table} WHERE {column} != '' AND at <= ? GROUP BY 1 HAVING sum(evidence)"
+        f" FROM {table} WHERE {column} != '' AND at <= ? GROUP BY 1 HAVING sum(evidence)"
         " ORDER BY 2 DESC, 1 LIMIT ?",
         (as_of, MAX_ROWS),
     )
@@ -170,7 +176,7 @@ def moment(store: Store, as_of: str | None) -> float:
 def learning_report(
     session: Session, as_of: str | None = None, limit: int = 50, markdown: bool = False
 ) -> Result:
-    """What has worked and what to avoid.
+    """What has worked, what to avoid, and what learning has changed.
 
     Helpful and harmful counts are decayed. Strategies are listed as patterns too.
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from hive.tool import Result
+from learning.times import duration
 
 
 class Section(NamedTuple):
@@ -14,9 +15,15 @@ class Section(NamedTuple):
 def summary_of(report: Result) -> list[str]:
     if not report["outcomes"] and not report["patterns"]:
         return [f"No outcomes as of {report['as_of']}. Each run records its own."]
-    lines = [f"Subtask outcomes as of {report['as_of']}: {report['outcomes']:,}."]
+    lines = [f"Outcomes as of {report['as_of']}: {report['outcomes']:,}, one for each run."]
     if ignored := report["outcomes"] - report["evidence"]:
-        lines.append(f"Not counted as evidence: {ignored:,} (such as the work of command workers).")
+        lines.append(f"Not counted as evidence: {ignored:,} (unverified, unfinished, or done by commands).")
+    if (saved := report["saved"])["attempts"]:
+        cost = "" if saved["cost_usd"] is None else f" and ${saved['cost_usd']:,.2f}"
+        lines.append(f"Learning spared {saved['attempts']:,} attempt(s): {duration(saved['seconds'])}{cost}.")
+        lines.append(saved["reason"])
+    if errors := describe_errors(report["estimates"]["time_error"], report["estimates"]["cost_error"]):
+        lines.append(errors)
     if report["total"] > len(report["patterns"]):
         lines.append(
             f"Showing {len(report['patterns'])} of {report['total']:,} patterns. Raise --limit for more."
@@ -26,15 +33,34 @@ def summary_of(report: Result) -> list[str]:
 
 def sections_of(report: Result) -> list[Section]:
     sections = [
+        _plainly("Changed by learning", report["changes"]),
+        _plainly("Corrected later", report["corrections"]),
+        Section("What the checks miss", [_check(row) for row in report["checks"]]),
+        _plainly("Files that plans got wrong", report["files"], "path", "reason"),
+        _plainly("Flaky tests", report["flaky"]),
+        _plainly("Latest lessons", report["lessons"], "id", "weight", "text"),
         Section("Patterns", [_pattern(row) for row in report["patterns"]]),
-        Section(
-            "About to decay", [{key: str(value) for key, value in row.items()} for row in report["decaying"]]
-        ),
-        Section("By strategy", [_result(row, "strategy", "subtasks") for row in report["strategies"]]),
+        _plainly("About to decay", report["decaying"]),
+        Section("By strategy", [_result(row, "strategy", "runs") for row in report["strategies"]]),
         Section("By model", [_result(row, "model", "attempts") for row in report["models"]]),
         Section("By tier", [_result(row, "tier", "attempts") for row in report["tiers"]]),
     ]
     return [section for section in sections if section.rows]
+
+
+def _plainly(title: str, rows: list[Result], *columns: str) -> Section:
+    return Section(title, [{key: str(row[key]) for key in columns or row} for row in rows])
+
+
+def _check(row: Result) -> dict[str, str]:
+    counts = {name: f"{row[name]:,.1f}" for name in ("caught", "missed")}
+    return {"kind": row["kind"], **counts, "likely_miss_rate": f"{row['miss_rate']:.0%}"}
+
+
+def describe_errors(time_error: float | None, cost_error: float | None) -> str:
+    errors = {"time": time_error, "cost": cost_error}
+    known = [f"{error:.0%} in {what}" for what, error in errors.items() if error is not None]
+    return f"Past estimates were typically off by {' and '.join(known)}." if known else ""
 
 
 def standing(pattern: Result) -> str:

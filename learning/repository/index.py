@@ -139,7 +139,7 @@ class Index:
         unread = "SELECT id, path FROM files NATURAL LEFT JOIN activity WHERE is_read IS NULL"
         for batch in _while_time_lasts(self.db.execute(f"{unread} ORDER BY age NULLS LAST").fetchall(), 10):
             for number, path in batch:
-                row = (number, _vocabulary(_opening(self.repo.root / path)))
+                row = (number, _vocabulary(opening_of(self.repo.root / path)))
                 self.db.execute("INSERT INTO contents (rowid, words) VALUES (?, ?)", row)
                 self.db.execute("UPDATE files SET is_read = 1 WHERE id = ?", (number,))
 
@@ -205,7 +205,7 @@ def _usable(path: str) -> bool:
     return bool(path) and path.isprintable()  # which a name that is not UTF-8 is not
 
 
-def _opening(path: Path) -> str:
+def opening_of(path: Path) -> str:
     """The start of a text file; nothing for a binary one, or one that is not checked out."""
     try:
         if path.is_symlink() or not path.is_file():
@@ -214,4 +214,8 @@ def _opening(path: Path) -> str:
             data = file.read(MAX_FILE_BYTES)
     except OSError:
         return ""
+    return text_in(data)
+
+
+def text_in(data: bytes) -> str:
     return "" if b"\0" in data else data.decode(errors="replace")

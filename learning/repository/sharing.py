@@ -16,7 +16,11 @@ MAX_SHARED = 8
 
 def usually_shared(repo: Repo) -> list[str]:
     """Files to which many commits add a few lines, alongside differing other files. Most often first."""
-    candidates = with_index(repo, _busiest, contents=False)
+    return only_added_to(repo, with_index(repo, _busiest, contents=False))
+
+
+def only_added_to(repo: Repo, candidates: list[str]) -> list[str]:
+    """The first few of these files to which most commits add only a few lines."""
     if not candidates:
         return []
     options = ("--no-merges", "--no-renames", "--no-show-signature", "--numstat", "-z", "--format=")

@@ -7,7 +7,6 @@ from hive.tool import Result
 from hive.tools import get_cell
 from swarm.model.task import Task
 from swarm.planning import graph
-from swarm.records.cells import needs_of
 from swarm.records.record import Record
 
 
@@ -19,7 +18,7 @@ def proposed(record: Record) -> list[Task]:
 def plan_of(record: Record) -> Result:
     """The plan as a file would hold it. Until it is approved, edits to its cells count."""
     run, tasks = record.run, proposed(record)
-    needs = needs_of(tasks)
+    needs = graph.needs_of(tasks)
     levels = graph.batches(needs, [None] * len(tasks), by_depth=True) if run.workflow.build.by_level else None
     has_own_batches = levels != [task.batch for task in tasks]
     planned = []

@@ -9,13 +9,14 @@ from hive.cells.cell import State
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git, try_git
+from hive.session import Session
 from hive.store import Store
 from hive.tools import get_cell, resolve_id
 from mail.paths import Paths
 from swarm.api.named_cell import is_an_epic, named_cell, require_startable
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
-from swarm.engine import fate
+from swarm.engine.hindsight import look_back
 from swarm.engine.pushing import require_access
 from swarm.engine.stacking import base_holding_prerequisites
 from swarm.judge.gates import project_gates
@@ -26,7 +27,7 @@ from swarm.planning import graph
 from swarm.planning.decompose import MAX_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
 from swarm.prompts import check_overrides
-from swarm.records import cells
+from swarm.records import applying, cells
 from swarm.records.cell_text import whole_text
 from swarm.records.encoding import SCHEMA
 from swarm.records.record import Record
@@ -69,7 +70,7 @@ class Request:
 def create_run(store: Store, request: Request) -> Record:
     require_usable_git(store.repo)
     config = load_config(store.repo)
-    fate.notice_all(store)
+    look_back(Session(store))
     check_overrides(store.repo)
     request = replace(request, cluster=checked_address(store.repo, request.cluster))
     workflow = _workflow(store, request, config)
@@ -112,6 +113,9 @@ def create_run(store: Store, request: Request) -> Record:
                 cells.adopt_plan(record, plan, by_person=request.plan is None)
             elif request.epic:
                 _start_from_epic(record, request.epic)
+            if not plan:
+                applying.estimate(record)
+            applying.recall_flaky_tests(record)
             for warning in checked.warnings if checked else ():
                 record.warn(warning)
             if not record.run.gates:
@@ -258,7 +262,7 @@ def _start_from_epic(record: Record, text: str) -> None:
         why = " ".join(warning for warning in run.warnings[:5] if "is left out" in warning)
         raise Refusal("not_ready", f"{epic['id']} has no open subtask. {why or step}")
     batches = graph.batches(
-        cells.needs_of(subtasks), [None] * len(subtasks), by_depth=run.workflow.build.by_level
+        graph.needs_of(subtasks), [None] * len(subtasks), by_depth=run.workflow.build.by_level
     )
     for subtask, batch in zip(subtasks, batches, strict=True):
         subtask.batch = batch

@@ -21,6 +21,7 @@ from swarm.workspace.pool import Pool
 
 PAGE = 100
 MAX_OFFERED = 10
+_ESTIMATE = ("seconds", "cost_usd", "time_error", "cost_error", "text")
 _UNSERVED = ("provider_fault", "client_fault", "usage_limit")
 
 
@@ -55,6 +56,10 @@ def summarise(record: Record) -> Result:
         "criteria": [{"criterion": readable(text)} | _filled(each) for text, each in result.verdicts(record)],
         "reason": readable(run.reason or run.given_up or ending),
         "warnings": run.warnings,
+        "learned": list({(each.what, each.subject): readable(each.text) for each in run.learned}.values())[
+            :PAGE
+        ],
+        "estimate": run.estimate and {key: getattr(run.estimate, key) for key in _ESTIMATE},
         "landed": run.landed,
         "pull_request": _pull_request(run),
         "approval": approval_of(record) if run.awaits_plan_approval else None,

@@ -17,7 +17,7 @@ from swarm.model.gates import Gate
 from swarm.model.lifecycle import DELIVERED, Ending
 from swarm.model.task import Task
 from swarm.model.workflow import Build
-from swarm.records import cells
+from swarm.records import applying, cells
 from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workflows import steps
@@ -105,8 +105,11 @@ class Coordinator:
         )
         wiped, edited = beyond_adding(self.record.repo.root, str(result.work.commit), shared)
         task.work.warnings += [f"does more than add to {readable(path)}, which is shared" for path in edited]
+        strays = sorted(set(changed) - own) if result.outside is None else result.outside
+        if strays and applying.reserve_likely_files(self.record, task, sorted(own), strays):
+            strays = []
         return Screening(
-            outside=result.outside if result.outside is not None else sorted(set(changed) - own),
+            outside=strays,
             undoes=[
                 *(f"keeps {path}, which merged work deleted or moved" for path in result.resurrected),
                 *(f"deletes or overwrites {path}, which it may only add to" for path in wiped),

@@ -16,6 +16,7 @@ from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Report
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Question, Task
+from swarm.records import applying
 from swarm.records.tracking import hold
 from swarm.routing import Router
 from swarm.workflows.decisions import has_agents
@@ -238,13 +239,12 @@ class Dispatcher:
             record.warn("A role is routed to the top tier. Set allow_top = true to let it use that.")
             return ladder[-2]
 
-        from learning.tools import choose_tier
-
-        # A higher tier than the routed one is taken where evidence says that it costs less per success.
+        # A higher tier than the routed one is taken where it costs less per success, or the checks are weak.
         routed, ladder = self.router.first_tier("worker", task.brief.category), self.router.tiers()
         higher = ladder[ladder.index(routed) + 1 :] if routed in ladder else []
         allowed = [tier for tier in higher if run.top_tier or not self.router.needs_consent(tier)]
-        return choose_tier(record.store, run.goal, [routed, *allowed]) if allowed else routed
+        is_routed = self.router.is_routed(task.brief.category)
+        return applying.starting_tier(record, task, [routed, *allowed], is_routed=is_routed)
 
     def _limits(self) -> Limits:
         run, budget, (dollars, tokens) = self.record.run, self.config.budget, self.record.spent()

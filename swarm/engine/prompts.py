@@ -14,6 +14,7 @@ from swarm.model.attempt import HANDOFF
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
 from swarm.prompts import render, section
+from swarm.records import applying
 from swarm.records.cell_text import notes_on
 from swarm.records.record import Record
 from swarm.skills import MAX_BYTES, read_skill, skill_files
@@ -33,8 +34,6 @@ _SECOND_PERSON = (
 
 
 def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
-    from learning.tools import memories_for
-
     run, brief = record.run, task.brief
     checks = [gate.command for gate in run.gates if not gate.not_run]
     on_its_cell = notes_on(record.store, task.id, run.id)
@@ -68,7 +67,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
             for line in each.report.handoff.get(key, ())
         ],
         siblings=_siblings(record, task),
-        memories=memories_for(record.store, f"{task.title} {description[:500]}", 3) if with_memories else [],
+        memories=applying.notes_for(record, task) if with_memories else [],
         checks=list(dict.fromkeys([*checks, *filter(None, [brief.verify])])),
         changes_tests=brief.changes_tests,
         follow_up=follow_up(record, task, mail),

@@ -7,7 +7,7 @@ from swarm.model.attempt import Attempt
 from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.planning import graph
-from swarm.records.cells import needs_of
+from swarm.planning.graph import needs_of
 
 SLOW_FACTOR = 2  # times as long as expected
 MIN_SLOW_SECONDS = 2

@@ -17,9 +17,16 @@ class Blame:
 
 
 def assign_blame(
-    first: Collection[str], known_flaky: Collection[str], with_change: Failures, without_change: Failures
+    first: Collection[str],
+    known_flaky: Collection[str],
+    with_change: Failures,
+    without_change: Failures,
+    once_flaky: Collection[str] = (),
 ) -> Blame:
-    """A stable test that fails twice, and passes once without the change, settles it in two more runs."""
+    """A stable test that fails twice, and passes once without the change, settles it in two more runs.
+
+    One that was flaky in an earlier run may have been mended since, so it is only given all the runs.
+    """
     failures, runs = Counter(set(first)), 1
 
     def always() -> set[str]:
@@ -29,13 +36,13 @@ def assign_blame(
     while runs < MAX_RUNS and (always() or failures.keys() - known_flaky):
         failures.update(set(with_change()))
         runs += 1
-        if always().difference(known_flaky):
+        if always().difference(known_flaky, once_flaky):
             break
     steady = always()
     suspects = steady | {test for test, count in failures.items() if count > 1 and test not in known_flaky}
 
     without: Counter[str] = Counter()
-    base_runs = 1 if steady.difference(known_flaky) else MAX_RUNS
+    base_runs = 1 if steady.difference(known_flaky, once_flaky) else MAX_RUNS
     for _ in range(base_runs if suspects else 0):
         without.update(set(without_change()))
     anyway = {test for test in steady if without[test] == base_runs}

@@ -247,8 +247,9 @@ class Judge:
 
         blame = Blame(set(faults), set(), set())
         if confirm:
-            blame = assign_blame(faults, gate.flaky_tests, with_change, without_change)
-        if run.had_company and blame.flaky.difference(gate.flaky_tests) and not any(map(faults_of, runs[1:])):
+            blame = assign_blame(faults, gate.flaky_tests, with_change, without_change, gate.once_flaky)
+        is_new = blame.flaky.difference(gate.flaky_tests, gate.once_flaky)
+        if run.had_company and is_new and not any(map(faults_of, runs[1:])):
             gate.runs_alone = "it failed beside another run, and passed alone"
         else:
             gate.flaky_tests += sorted(blame.flaky.difference(gate.flaky_tests))

@@ -119,6 +119,7 @@ class Attempt:
     position: Position | None = None
     merged_as: str | None = None
     ending: Ending | None = None
+    feedback: str = ""  # why it failed
 
     @property
     def counts(self) -> bool:

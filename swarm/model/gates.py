@@ -34,6 +34,7 @@ class Gate:
     skipped: int = 0
     failing: list[str] = field(default_factory=list)  # the first few
     flaky_tests: list[str] = field(default_factory=list)  # or its command, if it reports no tests
+    once_flaky: list[str] = field(default_factory=list)  # in earlier runs, which excuses nothing in this one
     footprint: Footprint = field(default_factory=Footprint)
     runs_alone: str = ""  # why two runs of it may not overlap
     is_reused: bool = False  # all that is known of it comes from an earlier run on the same tree

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from swarm.model.accounts import Accounts
 from swarm.model.gates import Evidence, Gate
+from swarm.model.learned import Estimate, Learned
 from swarm.model.lifecycle import RunStatus
 from swarm.model.pull_request import PullRequest
 from swarm.model.workflow import Workflow
@@ -39,6 +40,8 @@ class Run:
     detects_gates: bool = False
     proved: str | None = None  # the head for which the list of gates was last completed
     evidence: Evidence = field(default_factory=Evidence)
+    learned: list[Learned] = field(default_factory=list)
+    estimate: Estimate | None = None
 
     hosted: bool = False  # the host agent's own subagents are the workers, and there is no runner
     cluster: str | None = None  # the Dask scheduler on whose hosts attempts and gates run

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
+from swarm.model.task import Task
+
 Needs = Sequence[Sequence[int]]
+
+
+def needs_of(tasks: list[Task]) -> list[list[int]]:
+    index = {task.id: position for position, task in enumerate(tasks)}
+    return [[index[need] for need in task.needs if need in index] for task in tasks]
 
 
 def in_order(needs: Needs) -> list[int]:

@@ -9,10 +9,8 @@ from swarm.api.summary import summarise
 from swarm.project.analysis import by_model, critical_path, last_moment
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
-from swarm.records.sharing import for_hive
 
 MAX_LISTED = 30
-MAX_HARVESTED = 200
 
 # The ways of losing an attempt that a better plan or set-up would have avoided.
 _ADVICE = {
@@ -28,7 +26,6 @@ _ADVICE = {
     "blocked": "stopped to ask. Settle such questions first, with `swarm ideation plan`.",
 }
 _NO_LOSS = ("merged", "cancelled", "steered", "declined", "partial", "message_refused")
-_NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
 
 
 def _lessons(record: Record, lost: Counter[str], path: list[str]) -> Iterator[str]:
@@ -85,36 +82,11 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
     }
 
 
-def _worth_keeping(record: Record) -> Iterator[tuple[str, str]]:
-    """(kind, text). Each text names its subject, since it will be read without the run."""
-    for subtask in record.subtasks.values():
-        about = f'"{subtask.title}"' + (
-            f" ({', '.join(subtask.work.changed[:3])})" if subtask.work.changed else ""
-        )
-        # The choices of work that never merged are not the project's.
-        for key, (kind, verb) in _NOTES.items() if subtask.status == "merged" else ():
-            for line in subtask.report.handoff.get(key, ()):
-                yield kind, f"{verb} in {about}: {line}"
-        for said in subtask.guidance:
-            yield "decision", f"A person's word on {about}: {said.replace('You asked:', 'Asked:', 1)}"
-        if subtask.status == "failed" and subtask.feedback:
-            yield (
-                "lesson",
-                f"{about} failed {subtask.attempt_count} time(s). At the last: {subtask.feedback[-600:]}",
-            )
-        if subtask.step == "review fix" and subtask.status == "merged":
-            found = subtask.brief.notes or subtask.brief.description
-            yield "lesson", f"Found in review and fixed: {found.partition('- ')[2]}"
-    for gate in record.run.gates:
-        if gate.flaky_tests:
-            yield "lesson", f"`{gate.command}` is flaky: it has failed and passed on the same commit."
-
-
 @tool("harvest-context session", "all", slow=True, positional=("run",))
 def harvest_session(session: Session, run: str | None = None, dry_run: bool = False) -> Result:
-    """Store a run's decisions and lessons in memory, from where later workers get them.
+    """List a run's decisions and lessons, and store any that are not in memory yet.
 
-    A second harvest adds nothing, and does not bring back a memory that was removed.
+    A run stores them itself when it stops. A memory that was removed does not come back.
 
     Args:
         run: By default, the latest.
@@ -123,21 +95,18 @@ def harvest_session(session: Session, run: str | None = None, dry_run: bool = Fa
     Example:
         swarm harvest-context session --dry-run
     """
-    from learning.memory.notes import id_of, memories
-    from learning.tools import memory_store
+    from learning.memory.keeping import keep_lesson
+    from learning.memory.notes import id_of
+    from swarm.records.lessons import lessons_of
 
-    store = session.store
-    record, db = Record(store, find_run(store, run)), memories(store)
-    found = {for_hive(text, 2_000): kind for kind, text in _worth_keeping(record)}
-    known = "SELECT 1 FROM learning_memories WHERE id = ?"
-    new = [text for text in found if not db.execute(known, (id_of(text),)).fetchone()]
-    taken = new[:MAX_HARVESTED]
-    for text in () if dry_run else taken:
-        memory_store(session, text, [found[text], record.run.id])
+    record = Record(session.store, find_run(session.store, run))
+    found = lessons_of(record, session)
+    new = [each for each in found if keep_lesson(session, record.run.id, each, dry_run=dry_run)]
     return {
         "run": record.run.id,
-        "stored": 0 if dry_run else len(taken),
+        "stored": 0 if dry_run else len(new),
         "known": len(found) - len(new),
-        "left": len(new) - len(taken),
-        "memories": [{"id": id_of(text), "kind": found[text], "content": text[:300]} for text in taken],
+        "memories": [
+            {"id": id_of(each.text), "kind": each.kind, "content": each.text[:300]} for each in found
+        ],
     }

@@ -27,7 +27,8 @@ from swarm.model.gates import Gate
 from swarm.model.lifecycle import SETTLED
 from swarm.model.task import PLANNED, Brief, Task
 from swarm.planning import graph
-from swarm.records import outsiders, own_cell
+from swarm.planning.graph import needs_of
+from swarm.records import applying, outsiders, own_cell
 from swarm.records.cell_text import criteria_of
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive, is_closed, is_delivered
@@ -87,6 +88,8 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
     _name_gates(record, plan.gates)
     _take(record, [str(run.epic_id), *ids])
     record.tell(f"Planned {len(ids)} subtask(s) under epic {run.epic_id}: {plan.epic.title}")
+    applying.improve_plan(record, [record.tasks[id] for id in ids], by_person=by_person)
+    applying.estimate(record)
 
 
 def _replace_cells(record: Record, cells: list[NewSubtask]) -> list[str]:
@@ -238,11 +241,6 @@ def _cut_cycles(record: Record) -> None:
         waiting.needs = [each for each in waiting.needs if each != need]
         waiting.outside_needs.append(need)
         record.warn(f"{waiting.id} and {need} wait for each other. Remove one of the dependencies.")
-
-
-def needs_of(tasks: list[Task]) -> list[list[int]]:
-    index = {task.id: position for position, task in enumerate(tasks)}
-    return [[index[need] for need in task.needs if need in index] for task in tasks]
 
 
 def urgency(tasks: list[Task]) -> list[int]:

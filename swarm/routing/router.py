@@ -74,6 +74,10 @@ class Router:
         to = self.routes.get(kind) or self.routes.get(role) or CATEGORY_ROUTES.get(kind) or ROLE_ROUTES[role]
         return self._standing_for(to)
 
+    def is_routed(self, category: str | None) -> bool:
+        """Whether the user has said where such a subtask starts."""
+        return "worker" in self.routes or (category or "").lower() in self.routes
+
     def tiers(self) -> list[str]:
         """The tiers that really differ, cheapest first."""
         return list(dict.fromkeys(map(self._standing_for, LADDER)))

@@ -52,7 +52,7 @@ def check_shared_state(session):
     report = learning.learning_report(session)
     maturity = {pattern["name"]: pattern["maturity"] for pattern in report["patterns"]}
     assert maturity == {"file-based": "deprecated", "risk-based": "proven"}
-    assert (report["outcomes"], report["models"][0]["cost_usd"]) == (6, 1)
+    assert (report["outcomes"], report["models"][0]["cost_usd"]) == (5, 1)  # the run counts once
     found = learning.memory_find(session, "tokens")["results"]
     assert [(each["content"], each["tags"]) for each in found] == [("Refresh tokens rotate on use", ["auth"])]
 

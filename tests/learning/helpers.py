@@ -13,7 +13,7 @@ _numbers = itertools.count()
 def finish(session, success, times=1, days_ago=0, **changes):
     for _ in range(times):
         usual = SubtaskOutcome(
-            "run", "", f"cell-{next(_numbers)}", "Refactor the parser", "Part", success, True, 60
+            "", "", f"cell-{next(_numbers)}", "Refactor the parser", "Part", success, True, 60
         )
         at = session.store.now() - days_ago * DAY if days_ago else None
         record_subtask(session, replace(usual, **changes), at)

@@ -69,7 +69,9 @@ def test_memories_decay_unless_revalidated(session):
         (kept, 1),
         (stale, 0.06),
     ]
-    assert memories_for(session.store, "deploy", 5) == [f"{kept}: Deploys need the red flag"]
+    assert memories_for(session.store, "deploy", 5) == [
+        f"{kept} (noted 2026-05-28): Deploys need the red flag"
+    ]
     assert memory_prune(session, dry_run=True)["faded"] == 1
     assert memory_list(session)["total"] == 2
     memory_prune(session)

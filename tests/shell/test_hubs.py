@@ -247,7 +247,7 @@ def test_looking_back_and_harvesting(project, session, bench):
     assert "Next: swarm harvest-context session r-" in said.stderr
 
     assert len(tools.harvest_session(session, dry_run=True)["memories"]) == 2
-    assert tools.harvest_session(session)["stored"] == 2
+    assert tools.harvest_session(session)["known"] == 2
     memory_remove(session, memory_find(session, "Stray")["results"][0]["id"])
     assert tools.harvest_session(session)["stored"] == 0
 

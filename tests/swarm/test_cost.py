@@ -88,7 +88,7 @@ def test_a_failure_goes_up_a_tier_and_the_top_needs_approval(bench):
         bench.script("small", "false") + bench.script("medium", "false") + bench.script("large", OWN_FILE)
     )
     bench.config(f'tiers = {{fast = "small", mid = "medium", top = "large"}}\n{agents}')
-    waiting = bench.run(step("a"))
+    waiting = bench.run(step("a"), gates=["true"])
     assert (waiting["status"], workers(bench)) == ("awaiting_approval", ["small", "medium"])
     assert states(bench.command("approve")) == [("merged", 3)]
     assert workers(bench)[-1] == "large"

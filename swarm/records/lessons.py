@@ -1,0 +1,138 @@
+"""What is worth remembering of a run. Each text tells of the past, since it is read without the run."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from hive.git import try_git
+from hive.session import Session
+from learning.memory.keeping import Lesson
+from learning.memory.lessons import sample_of
+from learning.repository.index import MAX_FILE_BYTES, text_in
+from learning.words import clip
+from swarm.model.attempt import Attempt
+from swarm.model.state import RunState
+from swarm.model.task import Task
+from swarm.records.sharing import for_hive
+from swarm.workspace.objects import git_in, read_objects
+
+MAX_LESSONS = 40
+MAX_FILES = 5
+_NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
+
+
+class _Note(NamedTuple):
+    kind: str
+    topic: str
+    said: str
+    title: str
+    files: list[str]
+
+
+def lessons_of(state: RunState, session: Session) -> list[Lesson]:
+    """The person's words come first, so that no limit crowds them out."""
+
+    def fit(text: str, most: int) -> str:  # masked before a cut can split a secret
+        return clip(for_hive(session.store.secrets.mask(text), 100_000), most)
+
+    notes = list(islice((*_persons_words(state), *_workers_notes(state), *_failures(state)), MAX_LESSONS))
+    paths = {path for note in notes for path in note.files[:MAX_FILES] if path.isprintable()}
+    root = session.store.repo.root
+    before, after = (_samples(root, commit, paths) for commit in (state.run.base, state.run.head))
+    lessons = {}
+    for note in notes:
+        files = [path for path in note.files[:MAX_FILES] if path in before or path in after]
+        where = f'"{fit(note.title, 80)}"' + (f"; {fit(', '.join(files), 600)}" if files else "")
+        samples = {path: [before.get(path, ""), after.get(path, "")] for path in files}
+        lesson = Lesson(note.kind, fit(note.topic, 300), f"{fit(note.said, 600)} (In {where}.)", samples)
+        lessons[lesson.kind, lesson.topic, note.title] = lesson
+    return list(lessons.values())
+
+
+def _files(*tasks: Task) -> list[str]:
+    """A shared file would tie a lesson to every task."""
+    shared = {path for task in tasks for path in task.brief.shared}
+    every = (path for task in tasks for path in task.work.changed or task.brief.files)
+    return [path for path in dict.fromkeys(every) if path not in shared]
+
+
+def _persons_words(state: RunState) -> Iterator[_Note]:
+    tasks = list(state.tasks.values())
+    for task in tasks:
+        if task.answers_a_review:
+            continue
+        title, files = (task.title, _files(task))
+        if task.kind != "change":
+            title, files = state.run.goal, _files(*state.subtasks.values())
+        for words in task.guidance:
+            question, is_answer, answer = words.removeprefix("You asked: ").rpartition("\n  Answer: ")
+            if is_answer:
+                yield _Note(
+                    "answer", question, f'The person answered "{answer}" when asked: {question}', title, files
+                )
+            else:
+                yield _Note("correction", words, f'The person told a worker: "{words}"', title, files)
+    for words in corrections(state):
+        start = next((at for at, task in enumerate(tasks) if task.brief.description == words), 0)
+        files = _files(*(task for task in tasks[start:] if task.kind == "change"))
+        yield _Note(
+            "correction", words, f'The first result was sent back with: "{words}"', state.run.goal, files
+        )
+
+
+def corrections(state: RunState) -> list[str]:
+    """The revisions that asked for a change, and not a question."""
+    questions = {task.brief.description for task in state.tasks.values() if task.report.answer}
+    return [words for words in state.run.revisions if words not in questions]
+
+
+def _workers_notes(state: RunState) -> Iterator[_Note]:
+    """The choices of work that never merged are not the project's. Those of a fix could give away a hole."""
+    for task in state.with_status("merged"):
+        for key, (kind, label) in _NOTES.items() if not task.answers_a_review else ():
+            for line in task.report.handoff.get(key, ()):
+                yield _Note(kind, line, f"{label}: {line}", task.title, _files(task))
+
+
+def _failures(state: RunState) -> Iterator[_Note]:
+    for task in state.subtasks.values():
+        for attempt in task.attempts if not task.answers_a_review else ():
+            if cause := _cause(attempt):
+                later = " A later attempt merged." if task.status == "merged" else ""
+                files = attempt.work.conflicts if attempt.ending == "conflict" else _files(task)
+                yield _Note(
+                    "failure", cause, f"An attempt {cause[:350].rstrip('. ')}.{later}", task.title, files
+                )
+
+
+def _cause(attempt: Attempt) -> str:
+    """What its worker was told to do about it is left out: that was an order, and is done."""
+    match attempt.ending:
+        case "conflict" if attempt.work.conflicts:
+            return f"met a merge conflict in {', '.join(attempt.work.conflicts[:MAX_FILES])}"
+        case "out_of_scope" if attempt.feedback:
+            return attempt.feedback.removeprefix("It ").rpartition(". Undo")[0]
+        case "gate_failed" if attempt.feedback:
+            return f"broke a check: {attempt.feedback}"
+        case "changed_tests":
+            return "changed what existing tests expect, which its plan did not allow"
+        case "failed" | "replan" if attempt.report.reason:
+            return f"gave up: {attempt.report.reason}"
+        case "timeout":
+            return "ran out of time"
+    return ""
+
+
+def _samples(root: Path, commit: str, paths: Collection[str]) -> dict[str, str]:
+    """For those of the paths that are files in the commit."""
+    plain = [path for path in paths if not path.startswith(("/", ".."))]
+    if not plain:
+        return {}
+    listed = try_git(root, "--literal-pathspecs", "ls-tree", "-z", commit, "--", *plain).stdout
+    entries = (entry.partition("\t") for entry in listed.split("\0") if entry.startswith("100"))
+    blobs = [f"{info.split()[2]} {path}" for info, _, path in entries if path in paths]
+    return {
+        each.path: sample_of(text_in(next(each.chunks, b"")[:MAX_FILE_BYTES]))
+        for each in read_objects(git_in(root), blobs)
+    }
