@@ -3,8 +3,8 @@
     python -m benchmarks.learning.strategies
 
 Each kind of task has one best strategy. In the shifting world that is drawn at random, and halfway through
-it changes to another. In the steady world it is always the one that keywords suggest. A task is an epic whose
-subtasks each succeed with the chosen strategy's rate. Regret is the expected success lost against the best.
+it changes to another. In the steady world it is always the one that keywords suggest. A task is one run,
+which succeeds with the chosen strategy's rate. Regret is the expected success lost against the best.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from statistics import mean
 
 from benchmarks.learning.world import HOUR, simulation
 from learning.kinds import kind_of
-from learning.tools import STRATEGIES, SubtaskOutcome, choose_strategy, record_subtask
+from learning.tools import STRATEGIES, RunOutcome, choose_strategy, record_run
 
 TASKS = ("Fix the crash in", "Add export to", "Refactor", "Investigate the design of")
 
@@ -23,7 +23,7 @@ def rates_for(dice, best, gap):
     return {name: top if name == best else top - dice.uniform(*gap) for name in STRATEGIES}
 
 
-def run(seed, shifting, tasks, subtasks, gap, hours):
+def run(seed, shifting, tasks, gap, hours):
     """The expected success of the best choice, of keywords, and of learning."""
     dice = random.Random(seed)
     keyword = {text: kind_of(text).strategy for text in TASKS}
@@ -42,23 +42,20 @@ def run(seed, shifting, tasks, subtasks, gap, hours):
             task, rate = f"{text} module {number}", rates[text]
             chosen = choose_strategy(session.store, task).strategy
             expected.append((max(rate.values()), rate[keyword[text]], rate[chosen]))
-            for part in range(subtasks):
-                success = dice.random() < rate[chosen]
-                names = ("run", f"epic-{number}", f"cell-{number}.{part}", task, "Part")
-                record_subtask(session, SubtaskOutcome(*names, success, True, 120, strategy=chosen))
+            ending = "verified" if dice.random() < rate[chosen] else "failed"
+            record_run(session, RunOutcome(f"r-{number}", task, ending, seconds=120, strategy=chosen))
     return [mean(column) for column in zip(*expected, strict=True)]
 
 
-def compare(seeds, shifting, tasks=400, subtasks=4, gap=(0.15, 0.4), hours=12):
-    runs = [run(seed, shifting, tasks, subtasks, gap, hours) for seed in seeds]
+def compare(seeds, shifting, tasks=400, gap=(0.15, 0.4), hours=12):
+    runs = [run(seed, shifting, tasks, gap, hours) for seed in seeds]
     return [mean(column) for column in zip(*runs, strict=True)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--tasks", type=int, default=400)
-    parser.add_argument("--subtasks", type=int, default=4, help="outcomes for each task")
     parser.add_argument("--hours", type=float, default=12, help="between tasks")
     parser.add_argument(
         "--gap", type=float, nargs=2, default=(0.15, 0.4), help="how far other strategies trail"
