@@ -101,7 +101,8 @@ def _evidence(record: Record) -> str:
         for text, each in result.verdicts(record)
         if run.acceptance
     ]
-    lines = _listed(record, [*describe_evidence(run.gates, run.evidence), *criteria])
+    resolved = [f"A program resolved a conflict in {path}" for path in result.resolved(record, "merged")[:20]]
+    lines = _listed(record, [*describe_evidence(run.gates, run.evidence), *resolved, *criteria])
     return f"{_inert(public(record, verdict))}\n\n{lines}".strip()
 
 

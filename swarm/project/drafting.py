@@ -148,7 +148,10 @@ def ideation_hive(session: Session, name: str | None = None) -> Result:
         raise Refusal("not_ready", f"{idea.name} has no plan yet. Run `swarm ideation resume {idea.name}`.")
     plan = check_file(session.store, repo.root / idea.plan_file).valid_plan(idea.plan_file)
     cells = [
-        NewSubtask(each.title, each.description, files=each.files, dependencies=each.dependencies)
+        # A cell has no shared files, so it reserves those too.
+        NewSubtask(
+            each.title, each.description, files=each.files + each.shared, dependencies=each.dependencies
+        )
         for each in plan.subtasks
     ]
     description = _joined(plan.epic.description, _listed("Acceptance criteria", plan.acceptance))

@@ -162,3 +162,11 @@ def test_a_long_line_of_repeated_tokens_is_merged():
     items = "0, " * 1500
     merged = merge_text("a.js", Sides(f"f(a, {items}z)\n", f"f(b, {items}z)\n", f"f(a, {items}y)\n"))
     assert merged.text == f"f(b, {items}y)\n"
+
+
+def test_a_list_and_the_new_table_after_it_each_keep_their_items():
+    ours = 'needs = [\n  "a",\n  "b",\n]\n\n[groups]\ndev = [\n  "c",\n]\n'
+    theirs = 'needs = [\n  "a",\n  "d",\n]\n\n[groups]\ndev = [\n  "e",\n]\n'
+    merged = merge_text("a.toml", Sides('needs = ["a"]\n', ours, theirs))
+    assert merged.text == 'needs = [\n  "a",\n  "b",\n  "d",\n]\n\n[groups]\ndev = [\n  "c",\n  "e",\n]\n'
+    assert merge_text("a.toml", Sides('needs = ["a"]\n', ours, theirs.partition("\n\n")[0] + "\n"))

@@ -1,6 +1,7 @@
 """Merging lines that both sides have changed, word by word."""
 
 import re
+from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -62,13 +63,26 @@ def _split(text: str) -> list[Token]:
 def _keys(tokens: list[Token]) -> list[str]:
     """A line's indentation is part of its first token, unless the line only continues a list."""
     keys, previous = [], ""
-    for space, text in tokens:
+    for (space, text), owner in zip(tokens, _owners(tokens), strict=True):
         starts_line = not previous or "\n" in space
         continues = previous in (*_OPENING, ",") or text in _CLOSING
         indentation = "\n" + space.rpartition("\n")[2] if starts_line and not continues else ""
-        keys.append(indentation + text)
+        keys.append(indentation + text + owner)
         previous = text
     return keys
+
+
+def _owners(tokens: list[Token]) -> Iterator[str]:
+    """For the bracket that ends a named list or table, that name, so that it matches no other's."""
+    names = []
+    for at, token in enumerate(tokens):
+        if token.text in _OPENING:
+            names.append(tokens[at - 2].text if _opens_value(tokens, at) else "")
+        yield names.pop() if token.text in _CLOSING and names else ""
+
+
+def _opens_value(tokens: list[Token], at: int) -> bool:
+    return at > 1 and tokens[at].text in ("[", "{") and tokens[at - 1].text in (":", "=")
 
 
 def _both(ours: list[Token], theirs: list[Token], previous: str, following: str) -> list[Token]:
@@ -97,7 +111,7 @@ def _same_key(ours: list[Token], theirs: list[Token]) -> int:
     for at, (one, other) in enumerate(zip(ours, theirs, strict=False)):
         if one.text != other.text:
             break
-        if one.text in ("[", "{") and at and ours[at - 1].text in (":", "=") and not depth:
+        if _opens_value(ours, at) and not depth:
             is_last = all(_is_balanced(each[at + 1 : -1]) for each in (ours, theirs))
             return at + 1 if is_last else 0
         depth += _depth_change(one)
