@@ -73,6 +73,8 @@ def follow_pull_request(record: Record, stop: threading.Event | None = None) -> 
         with sole_runner(record):
             record.reload()
             _bring_up_to_date(record, github, stop)
+        if record.run.status == "running":
+            return "revising"
         return _answer(record, github, stop)
     except Stopped:
         return "open"
@@ -104,7 +106,11 @@ def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> 
         _take_in_pushes(record, github, stop)
         if is_unstacked:
             landing.catch_up_with_base(record, github, record.run.base, stop)
-        landing.land(record, stop, pr=True)
+        if any(gate.is_untried for gate in record.run.gates):  # a runner gates the others' commits first
+            with record.editing():
+                record.reopen()
+        else:
+            landing.land(record, stop, pr=True)
 
 
 def _take_in_pushes(record: Record, github: GitHub, stop: threading.Event) -> None:

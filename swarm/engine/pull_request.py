@@ -80,6 +80,8 @@ def open_pull_request(record: Record, onto: str | None, remote: str | None) -> N
         pull.pushed, pull.onto, pull.stacked_on = run.head, proposal.onto, proposal.stacked_on
         pull.state, pull.body_hash, pull.stuck = "open", body_hash, ""
         run.pull_request, run.given_up = pull, ""
+        if run.landed == url:  # as release 0.1.0 stored it
+            run.landed = None
         if run.status == "completed":
             run.reason = ""
         record.emit(PullRequestOpened(url=url, is_update=bool(existing), is_news=is_news))

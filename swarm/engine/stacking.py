@@ -13,14 +13,15 @@ from swarm.engine import pushing
 from swarm.workspace.commits import resolve
 
 
-def base_for(store: Store, cell: str, *, pr: bool) -> str | None:
-    """None in a repository with no commit.
+def base_for(store: Store, cell: str, *, pr: bool, onto: str | None = None) -> str | None:
+    """The tip of `onto`, which is by default the current branch. None if that has no commit.
 
     For a pull request it is the remote's branch, or else the open pull request of a prerequisite.
     """
-    needs, head = prerequisites_of(store, cell), resolve(store.repo.root, "HEAD")
+    needs = prerequisites_of(store, cell)
+    head = resolve(store.repo.root, f"refs/heads/{onto}" if onto else "HEAD")
     missing = ""
-    for commit in _candidates(store, needs, head) if pr else filter(None, [head]):
+    for commit in _candidates(store, needs, head, onto) if pr else filter(None, [head]):
         if not (reason := _first_missing(store, needs, commit)):
             return commit
         missing = missing or reason
@@ -41,11 +42,11 @@ def _first_missing(store: Store, needs: list[str], commit: str) -> str:
     return next(filter(None, (why_missing(store, need, commit) for need in needs)), "")
 
 
-def _candidates(store: Store, needs: list[str], head: str | None) -> Iterator[str]:
+def _candidates(store: Store, needs: list[str], head: str | None, onto: str | None) -> Iterator[str]:
     repo = store.repo
     github = GitHub(repo.root)
     upstream = pushing.base_remote(github)
-    branch = git(repo.root, "branch", "--show-current")
+    branch = onto or git(repo.root, "branch", "--show-current")
     yield from filter(None, [branch and pushing.fetch(repo, upstream, branch), head])
     for need in needs:
         cell = load(store.db, need) or {}

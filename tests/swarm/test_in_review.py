@@ -17,6 +17,7 @@ from hive.tools import (
     hive_start,
     hive_status,
     hive_sync,
+    why_missing,
 )
 from swarm.api.control import swarm_cancel, swarm_purge
 from swarm.api.landing import swarm_land
@@ -138,6 +139,10 @@ def test_no_dependant_starts_on_a_base_that_lacks_its_prerequisite(bench, projec
     assert "landed on main" in hive_start(session, alone)["warnings"][0]
     project.commit({"other": ""})
     project.git("rebase", "-q", "old", "main")
+    project.git("revert", "--no-edit", "HEAD")
+    assert "was reverted" in why_missing(session.store, done["epic_id"], "HEAD")
+    assert why_missing(session.store, done["subtasks"][0]["id"], "HEAD") == ""
+    project.git("revert", "--no-edit", "HEAD")
     assert inside in bench.files(bench.run(epic=epic, pattern="ultrawork"))
 
 

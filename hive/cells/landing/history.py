@@ -10,9 +10,11 @@ from hive.cells.landing.review import Review
 from hive.git import git, try_git
 
 MAX_COMMITS = 2_000
+MAX_COMPARED = 200  # commits whose patch is compared with one run's
 MAX_FILES = 10
 # `git merge --squash` indents the messages that it quotes.
 _TRAILER = re.compile(r"^[ \t]*Cell: (\S+)[ \t\r]*$", re.MULTILINE)
+_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
 
 
 def is_ancestor(root: Path, older: str, newer: str) -> bool:
@@ -33,24 +35,33 @@ def present(root: Path, commits: Iterable[str]) -> set[str]:
 
 def with_change(root: Path, review: Review) -> Review:
     """The review, with what is needed to recognise its change once it has been squashed."""
-    pair = f"{review.head} {review.base}\n"
-    files = tuple(_changed_files(root, pair)[:MAX_FILES])
-    return review._replace(patch=next(iter(_patch_ids(root, pair)), ""), files=files)
+    pair = f"{review.head} {review.base}"
+    files = _changed_files(root, [pair]).get(review.head, [])[:MAX_FILES]
+    return review._replace(patch=_patch_ids(root, [pair]).get(review.head, ""), files=tuple(files))
 
 
-def _changed_files(root: Path, commits: str) -> list[str]:
-    options = ("-r", "--name-only", "--no-commit-id", "--no-renames")
-    # Quoted, so that any name can be stored.
-    return git(
-        root, "-c", "core.quotePath=true", "diff-tree", "--stdin", *options, stdin=commits
-    ).splitlines()
+def _diffs(root: Path, commits: Iterable[str], *options: str) -> str:
+    """Of each commit against its parent, or against a second commit on its line."""
+    listed = "".join(f"{commit}\n" for commit in commits)
+    quoted = ("-c", "core.quotePath=true")  # so that a name is ASCII, and the same in every clone
+    return git(root, *quoted, "diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=listed)
 
 
-def _patch_ids(root: Path, commits: str) -> dict[str, str]:
-    """Commits by patch id. With no context, an id survives changes to the lines nearby."""
-    diffs = git(root, "diff-tree", "--stdin", "-p", "-U0", "--full-index", "--no-renames", stdin=commits)
+def _changed_files(root: Path, commits: Iterable[str]) -> dict[str, list[str]]:
+    changed: dict[str, list[str]] = {}
+    for line in _diffs(root, commits, "--raw").splitlines():
+        if not line.startswith(":"):
+            files = changed[line] = []
+        else:
+            files.append(line.partition("\t")[2])
+    return changed
+
+
+def _patch_ids(root: Path, commits: Iterable[str]) -> dict[str, str]:
+    """By commit. With no context, an id survives changes to the lines nearby."""
+    diffs = _diffs(root, commits, "-p", "-U0", "--full-index")
     listed = git(root, "patch-id", "--stable", stdin=f"{diffs}\n").split()
-    return dict(zip(listed[::2], listed[1::2], strict=True))
+    return dict(zip(listed[1::2], listed[::2], strict=True))
 
 
 class History:
@@ -62,6 +73,7 @@ class History:
         options = (f"-{MAX_COMMITS}", "-z", "--no-show-signature", "--format=%H%n%B", "--ignore-missing")
         entries = git(root, "log", *options, "--stdin", stdin=revisions).split("\0")
         self.messages = dict(entry.partition("\n")[::2] for entry in entries if entry)
+        self._patches: dict[str, str | None] = {}
         self._naming: defaultdict[str, list[str]] = defaultdict(list)
         for commit, message in self.messages.items():
             for cell in _TRAILER.findall(message):
@@ -83,11 +95,34 @@ class History:
         whole = self._squashed(review)
         return dict.fromkeys(cells, whole) | found if whole else found
 
+    def revert_of(self, id: str, review: Review) -> str:
+        """The commit that reverts a cell's work, unless that was reverted in turn."""
+        reverts = {
+            reverted: commit
+            for commit, message in reversed(self.messages.items())
+            for reverted in _REVERTS.findall(message)
+        }
+        # After a fast-forward, the commit that it landed with is the run's last, which may be another cell's.
+        for commit in {review.commit, *self._naming.get(id, ()), *({review.landed} - {review.head})}:
+            chain = [commit]
+            while chain[-1] in reverts and reverts[chain[-1]] not in chain:
+                chain.append(reverts[chain[-1]])
+            if len(chain) % 2 == 0:
+                return chain[-1]
+        return ""
+
     def _squashed(self, review: Review) -> str:
-        if not self.messages or self._files.isdisjoint(review.files):
+        files = set(review.files)
+        touching = [commit for commit, changed in self._files.items() if not files.isdisjoint(changed)]
+        if not touching:
             return ""
-        if review.patch in self._patches:
-            return self._first_after(review.base, [self._patches[review.patch]])
+        alike = [commit for commit in touching if files.issubset(self._files[commit])][:MAX_COMPARED]
+        if unread := [commit for commit in alike if commit not in self._patches]:
+            self._patches |= dict.fromkeys(unread) | _patch_ids(self.root, unread)
+        if same := self._first_after(
+            review.base, (each for each in alike if self._patches[each] == review.patch)
+        ):
+            return same
         # It was squashed together with other changes, if merging it again would change nothing.
         merged = try_git(self.root, "merge-tree", "--write-tree", "--no-messages", self.tip, review.head)
         return self.tip if not merged.returncode and merged.stdout.strip() == self._tree else ""
@@ -97,16 +132,8 @@ class History:
         return next((commit for commit in commits if not is_ancestor(self.root, commit, base)), "")
 
     @cached_property
-    def _listed(self) -> str:
-        return "".join(f"{commit}\n" for commit in self.messages)
-
-    @cached_property
-    def _files(self) -> set[str]:
-        return set(_changed_files(self.root, self._listed))
-
-    @cached_property
-    def _patches(self) -> dict[str, str]:
-        return _patch_ids(self.root, self._listed)
+    def _files(self) -> dict[str, list[str]]:
+        return _changed_files(self.root, self.messages) if self.messages else {}
 
     @cached_property
     def _tree(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from hive.cells.landing.history import History, branches_with, present
 from hive.cells.landing.review import Review, cells_in_review, close_landed, reopen
+from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.journal import log
 from hive.journal.operation import from_json, to_json
@@ -22,6 +23,14 @@ Runs = dict[str, dict[str, Review]]  # the cells of each run, by its head
 
 
 def notice_landings(session: Session) -> None:
+    try:
+        _notice(session)
+    except Refusal as refusal:
+        if refusal.code != "git":  # as when a partial clone is offline; the next call looks again
+            raise
+
+
+def _notice(session: Session) -> None:
     store, repo = session.store, session.store.repo
     reviews = {cell["id"]: review for cell in cells_in_review(store) if (review := Review.of(cell)).head}
     if not reviews:

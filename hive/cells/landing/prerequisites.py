@@ -25,23 +25,27 @@ def why_missing(store: Store, id: str, commit: str, _visited: frozenset[str] = f
     review = Review.of(cell)
     if cell["status"] != "closed" and not (cell["status"] == "in_review" and review.head):
         return f"{id} is {cell['status'].replace('_', ' ')}."
-    if review.head and (review.commit or cell["status"] != "closed") and not _holds(store, cell, commit):
-        if cell["status"] == "closed":
-            step = "Pull or merge that. If the dependency no longer matters, `swarm hive unlink` removes it."
-            where = f"on {review.onto or 'another branch'} as {(review.landed or review.head)[:10]}"
-            return f"{id} landed {where}, which {commit[:10]} lacks. {step}"
-        step = "Merge its pull request, and pull" if review.pull_request else "Land it first"
-        return f"{id} is in review, and its code is only in {review.pull_request or review.branch}. {step}."
+    if review.head and (review.commit or cell["status"] != "closed") and (lack := _lack(store, cell, commit)):
+        return lack
     children = select(store, f"WHERE parent_id = ? AND stage IN ({IN_REVIEW}, {CLOSED})", id)
     reasons = (why_missing(store, child["id"], commit, _visited | {id}) for child in children)
     return next(filter(None, reasons), "")
 
 
-def _holds(store: Store, cell: State, commit: str) -> bool:
-    root, review = store.repo.root, Review.of(cell)
-    if any(is_ancestor(root, each, commit) for each in (review.landed, review.commit, review.head) if each):
-        return True
-    return bool(History(root, commit, [review.base]).find({cell["id"]: review}))
+def _lack(store: Store, cell: State, commit: str) -> str:
+    root, id, review = store.repo.root, cell["id"], Review.of(cell)
+    history = History(root, commit, [review.base])
+    unlink = "If the dependency no longer matters, `swarm hive unlink` removes it."
+    if revert := history.revert_of(id, review):
+        return f"{id} was reverted by {revert[:10]}. Reopen it to have it done again. {unlink}"
+    holders = filter(None, (review.landed, review.commit, review.head))
+    if any(is_ancestor(root, each, commit) for each in holders) or history.find({id: review}):
+        return ""
+    if cell["status"] == "closed":
+        where = f"on {review.onto or 'another branch'} as {(review.landed or review.head)[:10]}"
+        return f"{id} landed {where}, which {commit[:10]} lacks. Pull or merge that. {unlink}"
+    step = "Merge its pull request, and pull" if review.pull_request else "Land it first"
+    return f"{id} is in review, and its code is only in {review.pull_request or review.branch}. {step}."
 
 
 def stackable(store: Store) -> list[dict[str, Any]]:
