@@ -111,9 +111,10 @@ def cost_of(attempts: Sequence[Attempt]) -> Result:
 
 
 def _second_attempts(record: Record) -> Result | None:
-    """What was spent on the attempts that lost to another beside them."""
-    lost = [attempt for attempt in record.attempts if attempt.is_spare]
-    return {"count": len(lost), **cost_of(lost)} if lost else None
+    """How many there were, and what was spent on the attempts that lost to another beside them."""
+    lost = [attempt for attempt in record.attempts if attempt.ending == "outrun"]
+    count = sum(attempt.is_second for attempt in record.attempts)
+    return {"count": count, **cost_of(lost)} if count else None
 
 
 def waiting_because(record: Record) -> str:

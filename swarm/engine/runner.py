@@ -98,6 +98,7 @@ class Runner:
         self.gatekeeper = Gatekeeper(self.coordinator, context, executor.check, self.stop, executor.machines)
         self.threads = Threads(2 * record.run.workflow.workers + SPARE_THREADS, self._trouble)
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
+        self.results: dict[int, Result] = {}  # by attempt, until it is taken in
         is_confined = context.sandbox.backend or record.run.cluster
         self.watch = None if is_confined else RepositoryWatch(context.checkout)
         self.published: str | None = None  # where it last put the branch
@@ -139,8 +140,8 @@ class Runner:
             for task in record.with_status("running"):
                 self.dispatcher.has_files(task)
         self.threads.take_in()
+        self._take_results()
         early_reading.settle(record)
-        stragglers.settle(record)
         for number, stop in self.stops.items():
             if record.attempts[number - 1].ending:  # nobody waits for it any more
                 stop.set()
@@ -252,11 +253,21 @@ class Runner:
         )
         self.dispatcher.turn_over(attempt, result.reply)
         del self.stops[number]
-        if attempt.is_spare and not attempt.ending:
-            is_done = result.reply.ending == "finished" and result.report.status == "done"
-            stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)
-        if not attempt.ending:
-            self.coordinator.take_result(attempt, result)
+        self.results[number] = result
+        self._take_results()
+
+    def _take_results(self) -> None:
+        """A spare's result waits here while the change that beat it is being judged."""
+        stragglers.settle(self.record)
+        for number, result in list(self.results.items()):
+            attempt = self.record.attempts[number - 1]
+            if attempt.is_spare and not attempt.ending:
+                is_done = result.reply.ending == "finished" and result.report.status == "done"
+                stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)
+            if attempt.ending or not attempt.is_spare:
+                del self.results[number]
+                if not attempt.ending:
+                    self.coordinator.take_result(attempt, result)
 
     def _unless_interrupted(self, take: Callable[[object], None], verdict: object) -> None:
         """Ctrl-C also reaches the git commands that a gate's verdict rests on."""

@@ -19,7 +19,7 @@ def slowest(state: RunState) -> Task | None:
         return None
     running, has_had_one = (
         state.with_status("running"),
-        {each.task for each in state.attempts if each.is_spare},
+        {each.task for each in state.attempts if each.is_second},
     )
     late = [
         task for task in running if task.last.agent and task.id not in has_had_one and _is_late(state, task)
@@ -34,11 +34,13 @@ def slowest(state: RunState) -> Task | None:
 
 
 def spare_ended(state: RunState, spare: Attempt, *, has_delivered: bool) -> None:
-    """It takes over only with finished work, and only from an attempt that has none yet."""
-    if has_delivered and state.tasks[spare.task].status == "running":
+    """With finished work it takes over from an attempt that has none yet, or else waits behind that one."""
+    if not has_delivered:
+        state.end(spare, "outrun")
+    elif state.tasks[spare.task].status == "running":
         state.promote(spare)
     else:
-        state.end(spare, "outrun")
+        spare.workspace = spare.conversation = None  # its work is saved, and another may use the folder
 
 
 def settle(state: RunState) -> None:
@@ -47,7 +49,7 @@ def settle(state: RunState) -> None:
         task = state.tasks[spare.task]
         if task.status == "pending" and task.last.has_failed:
             state.promote(spare)
-        elif task.status not in ("running", "merging"):
+        elif task.status not in ("running", "merging") or state.run.stopping:
             state.end(spare, "outrun")
 
 

@@ -151,7 +151,7 @@ class RunState:
             deepcopy(task.last), number=len(self.attempts) + 1, is_spare=True, workspace=workspace
         )
         spare.started, spare.action, spare.conversation = self.now(), "", None
-        spare.cost_usd = spare.tokens = None
+        spare.is_second, spare.cost_usd, spare.tokens = True, None, None
         self.attempts.append(spare)
         self.emit(
             events.AttemptStarted(

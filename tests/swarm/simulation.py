@@ -124,7 +124,8 @@ class Simulation(RunState):
         task, attempt.ended = self.tasks[attempt.task], self.now()
         if attempt.is_spare:
             stragglers.spare_ended(self, attempt, has_delivered=not self._happens("turn"))
-        if attempt.ending:
+        if attempt.ending or attempt.is_spare:
+            attempt.ended = attempt.ending and attempt.ended  # a spare's result may wait
             return
         if self.run.stopping or self.chance.random() < 0.03:
             self.outcomes.turn_unfinished(attempt, "cancelled" if self.run.stopping else "usage_limit", "")

@@ -1,0 +1,147 @@
+"""Work that overlaps the gates. Files in $OUT fix the order, so an engine that waited would time out."""
+
+import json
+import socket
+import sys
+from contextlib import closing
+
+import pytest
+
+from swarm.judge import footprint
+from swarm.model.workflow import Build
+from tests.swarm.bench import finding, report, states, step, until_file, verdicts
+from tests.swarm.drivers import latest
+
+
+@pytest.fixture(autouse=True)
+def gates_give_up(bench):
+    bench.config("gate_timeout = 60")
+
+
+@pytest.fixture
+def slow_gates(monkeypatch):
+    """Every gate counts as one that takes minutes, on a machine with room for four."""
+    monkeypatch.setattr(footprint, "MIN_SHARED_SECONDS", 0)
+    monkeypatch.setattr(footprint._Watcher, "room", lambda _: 4)
+
+
+def endings(session):
+    return [[attempt.ending for attempt in task.attempts] for task in latest(session).subtasks.values()]
+
+
+def test_a_dependant_starts_on_work_that_is_still_being_judged_even_in_the_same_file(bench):
+    gate = f"! test -e log || {until_file('second')}"
+    first = step("a", "echo a >> log", ["log"])
+    done = bench.run(first, step("b", 'echo b >> log; touch "$OUT/second"', ["log"], [0]), gates=[gate])
+    assert (states(done), bench.show(done, "log")) == ([("merged", 1)] * 2, "a\nb")
+
+
+def test_a_dependants_work_is_carried_onto_the_fix_and_is_not_done_again(bench, project):
+    gate = f"! grep -q broken a || {{ {until_file('second')}; false; }}"
+    first = step("a", "if [ $SWARM_ATTEMPT = 1 ]; then echo broken; else echo mended; fi > a", ["a"])
+    done = bench.run(first, step("b", 'test -e a && touch b "$OUT/second"', ["b"], [0]), gates=[gate])
+    assert states(done) == [("merged", 2), ("merged", 1)]
+    history = project.git("rev-list", f"main..{done['branch']}").split()
+    assert [project.git("show", f"{commit}:a") for commit in history] == ["mended"] * 2
+
+
+def test_a_dependant_never_merges_without_its_dependency_and_is_not_blamed_for_it(bench, session):
+    gate = f"! test -e a || {{ {until_file('b')}; {until_file('c')}; false; }}"
+    dependants = step("b", 'touch b "$OUT/b"', ["b"], [0]), step("c", 'touch "$OUT/c"; false', ["c"], [0])
+    done = bench.run(step("a", "touch a", ["a"]), *dependants, gates=[gate], attempts=1)
+    assert [status for status, _ in states(done)] == ["failed", "pending", "pending"]
+    assert (endings(session)[1], bench.files(done)) == (["outdated"], ["README.md"])
+
+
+def test_gates_run_on_two_places_of_the_queue_at_once(bench, slow_gates):
+    gate = f'if test -e b; then touch "$OUT/upper"; elif test -e a; then touch "$OUT/lower"; {until_file("upper")}; fi'
+    done = bench.run(step("a", "touch a"), step("b", f"{until_file('lower')}; touch b"), gates=[gate])
+    assert states(done) == [("merged", 1)] * 2
+    assert "warnings" not in done
+
+
+def test_a_failure_that_comes_from_running_together_blames_nobody(bench, slow_gates):
+    gate = f"""mkdir "$OUT/database" || {{ touch "$OUT/clashed"; exit 1; }}
+        if test -e a; then touch "$OUT/lower"; {until_file("clashed")}; fi; rmdir "$OUT/database" """
+    done = bench.run(step("a", "touch a"), step("b", f"{until_file('lower')}; touch b"), gates=[gate])
+    assert states(done) == [("merged", 1)] * 2
+    assert "runs on one commit at a time, since it failed beside another run" in bench.story()
+    assert "flaky_tests" not in done["evidence"]
+
+
+def test_a_gate_that_uses_a_fixed_port_is_seen_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(footprint, "FIRST_EPHEMERAL_PORT", 65_536)
+    with closing(socket.create_server(("127.0.0.1", 0))) as database:
+        port = database.getsockname()[1]
+        client = (
+            f"import socket, sys; held = socket.create_connection(('127.0.0.1', {port})); print(); input()"
+        )
+        with footprint.psutil.Popen(
+            [sys.executable, "-uc", client], cwd=tmp_path, stdin=-1, stdout=-1
+        ) as gate:
+            gate.stdout.readline()
+            watchers = [footprint._Watcher(tmp_path, own) for own in (range(0), range(port, port + 1))]
+            for watcher in watchers:
+                watcher.sample(60)
+            gate.communicate(b"\n")
+    assert [watcher.port for watcher in watchers] == [port, 0]
+    assert watchers[0].room() >= 1
+
+
+def test_a_later_run_reuses_the_bases_pass_and_confirms_it_before_blaming(bench, project):
+    gate = 'ls | tr -d "\\n" >> "$OUT/runs"; echo >> "$OUT/runs"; ! test -e "$OUT/down"'
+    project.commit({"swarm.toml": f"gates = [{json.dumps(gate)}]\n"})
+    for name in "ab":
+        assert bench.run(step(name, f"touch {name}"))["verification"] == "verified"
+    assert bench.read("runs").split().count("README.mdswarm.toml") == 1
+
+    (bench.out / "down").touch()
+    done = bench.run(step("c", "touch c"))
+    assert (states(done), done["verification"]) == ([("merged", 1)], "unverified")
+    assert "fails before any change" in done["warnings"][0]
+
+
+def test_a_result_that_changes_nothing_does_not_rest_on_an_earlier_run(bench):
+    gates = ['echo >> "$OUT/runs"']
+    bench.agent(report("no_change", summary="It is there."), reviewer=verdicts(("met", "Seen.")))
+    for runs in (1, 2):
+        assert bench.run(step("a"), gates=gates)["status"] == "completed"
+        assert bench.read("runs").count("\n") == runs
+
+
+def test_reviewers_read_the_last_change_while_it_is_being_judged(bench, slow_gates):
+    reviewer = f'touch "$OUT/read"; {verdicts(("met", "Seen."))}'
+    bench.agent(f"{until_file('base')}; touch a", "gate_timeout = 60", reviewer=reviewer)
+    gate = f'if test -e a; then {until_file("read")}; else touch "$OUT/base"; fi'
+    assert bench.run(step("a"), gates=[gate])["verification"] == "verified"
+    (prompt,) = bench.prompts("reviewer")
+    assert "running on this commit now" in prompt
+
+
+def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, slow_gates, session):
+    reviewer = f"""if grep -q broken a; then {finding("It is broken.")}; touch "$OUT/read"
+        else {verdicts(("met", "Seen."))}; fi"""
+    worker = "if [ $SWARM_ATTEMPT = 1 ]; then echo broken; else echo mended; fi > a"
+    bench.agent(worker, "gate_timeout = 60", reviewer=reviewer)
+    done = bench.run(step("a"), gates=[f"! grep -q broken a || {{ {until_file('read')}; false; }}"])
+    assert (states(done), done["verification"]) == ([("merged", 2)], "verified")
+    assert "findings" not in done
+    assert "broken" not in bench.prompts("reviewer")[-1]
+
+
+@pytest.mark.parametrize("second", ["good", "broken"])
+def test_a_second_attempt_starts_beside_a_slow_one_and_the_first_that_passes_is_taken(
+    bench, session, monkeypatch, second
+):
+    monkeypatch.setattr("swarm.engine.stragglers.MIN_SLOW_SECONDS", 0)
+    monkeypatch.setattr("swarm.model.workflow.Workflow.build", Build(second_attempts=True))
+    worker = f"""if [ $SWARM_TITLE = quick ]; then touch quick
+        elif mkdir "$OUT/first"; then {until_file("rejected")}; echo first > slow
+        else echo {second} > slow; fi"""
+    bench.agent(worker, reviewer=verdicts(("met", "Seen.")))
+    gate = '! grep -q broken slow || { touch "$OUT/rejected"; false; }'
+    done = bench.run(step("quick", files=["quick"]), step("slow", files=["slow"]), gates=[gate])
+    assert (done["verification"], done["second_attempts"]["count"]) == ("verified", 1)
+    expected = ("good", ["merged"]) if second == "good" else ("first", ["gate_failed", "merged"])
+    assert (bench.show(done, "slow"), endings(session)[1]) == expected
+    assert len(bench.prompts("worker")) == 3
