@@ -43,6 +43,7 @@ class Job(NamedTuple):
 @dataclass
 class _Part:
     changes: list[Change]
+    was_started_ahead: bool = False
     unwanted: threading.Event = field(default_factory=threading.Event)
 
 
@@ -97,6 +98,7 @@ class Gatekeeper:
         while part := self._next_part(changes):
             self._parts.append(part)
             if len(self._parts) > 1:
+                part.was_started_ahead = True
                 yield Job(partial(_start, self._judging(), part), lambda _: None, lambda: None)
         if self._parts and not self._is_judging:
             may_blame = not any(gate.is_reused for gate in run.gates)
@@ -270,5 +272,9 @@ def _start(judging: Judging, part: _Part) -> Iterable[GateVerdict]:
 
 
 def _judge(judging: Judging, part: _Part, may_blame: bool) -> Iterator[GateVerdict]:
-    judging.start(part.changes, part.unwanted)
-    yield judging.verdict(part.changes, may_blame=may_blame)
+    if judging.slots.room > 1:  # then the full gates do not wait for the few tests that may reject it early
+        _start(judging, part)
+    verdict = None if part.was_started_ahead else judging.early_verdict(part.changes)
+    if verdict is None:
+        _start(judging, part)
+    yield verdict or judging.verdict(part.changes, may_blame=may_blame)

@@ -107,6 +107,14 @@ class Judging:
         for request in self.judge.first_requests(*_span(part), self.gates, _must_pass(part)):
             self.slots.start(request, unwanted)
 
+    def early_verdict(self, part: list[Change]) -> GateVerdict | None:
+        """None unless a few tests already show that it fails."""
+        if not (said := self.judge.early_failure(*_span(part), self.gates)):
+            return None
+        if len(part) > 1:
+            return GateVerdict(self.gates, suspects=part)
+        return GateVerdict(self.gates, rejection=Rejection(part[0].attempt, "gate_failed", said))
+
     def verdict(self, part: list[Change], *, may_blame: bool, seen: Sightings | None = None) -> GateVerdict:
         """Only a single change can be blamed, and only that is worth running the gates again."""
         first, confirm = part[0], may_blame and len(part) == 1
@@ -133,8 +141,11 @@ class Judging:
     def find_culprits(self, failed: GateVerdict, behind: list[Change]) -> Iterator[GateVerdict]:
         """The suspects are the lowest in the stack, and `behind` is the rest of it."""
         seen = Sightings(failed.judgement.faults_seen_alone if failed.judgement else {})
-        if len(failed.suspects) <= self.slots.room and (
-            yield from self._try_each([*failed.suspects, *behind][: self.slots.room], seen)
+        # If a few tests showed the failure, the search needs only those too.
+        if (
+            failed.judgement
+            and len(failed.suspects) <= self.slots.room
+            and (yield from self._try_each([*failed.suspects, *behind][: self.slots.room], seen))
         ):
             return
         yield from self._search(failed.suspects, seen)
@@ -168,9 +179,9 @@ class Judging:
         while suspects:
             size = max(len(suspects) // (self.slots.room + 1), 1)
             parts = [suspects[at : at + size] for at in range(0, len(suspects), size)][: self.slots.room]
-            with self._started(parts):
+            with self._started(parts[1:]):
                 for part in parts:
-                    verdict = self.verdict(part, may_blame=True, seen=seen)
+                    verdict = self.early_verdict(part) or self.verdict(part, may_blame=True, seen=seen)
                     if verdict.suspects:
                         suspects = part
                         break

@@ -15,7 +15,7 @@ from hive.errors import Refusal
 from hive.store import Store
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
-from swarm.engine import branch, early_reading, recovery, stragglers
+from swarm.engine import branch, overlap, recovery, stragglers
 from swarm.engine.asking import asking
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
@@ -141,7 +141,7 @@ class Runner:
                 self.dispatcher.has_files(task)
         self.threads.take_in()
         self._take_results()
-        early_reading.settle(record)
+        overlap.settle(record)
         for number, stop in self.stops.items():
             if record.attempts[number - 1].ending:  # nobody waits for it any more
                 stop.set()
@@ -180,8 +180,11 @@ class Runner:
         run = self.record.run
         if run.awaits_plan_approval:  # not even its gates may run
             return bool(self.threads.under_way)
-        early_reading.begin(self.record)
-        if run.workflow.find(Prove) and early_reading.awaits_last_gates(self.record):
+        overlap.plan_early(self.record)
+        if run.stopping:
+            return True
+        overlap.read_early(self.record)
+        if run.workflow.find(Prove) and overlap.awaits_last_gates(self.record):
             self.coordinator.complete_gates()
         for assignment in self.dispatcher.start_work(may_spend=self.gatekeeper.is_ready):
             self._start_attempt(assignment)

@@ -12,7 +12,7 @@ import psutil
 
 from swarm.model.gates import Footprint, Gate
 
-MIN_SHARED_SECONDS = 1.0  # quicker gates are not worth the making of another workspace
+MIN_SHARED_SECONDS = 1.0  # quicker gates are not worth another workspace, or a turn that may be wasted
 FIRST_EPHEMERAL_PORT = 32_768
 SAMPLE_SECONDS = 0.2
 SAMPLING_SHARE = 0.02  # of one core, at most
@@ -21,9 +21,13 @@ MIN_CORES = 0.05  # even a gate that only waits needs its checkout made
 
 def room_for(gates: Sequence[Gate], machines: int) -> int:
     """On how many commits these can run at once. On each, they run one after another."""
-    if seconds_of(gates) < MIN_SHARED_SECONDS or any(gate.runs_alone for gate in gates):
+    if are_quick(gates) or any(gate.runs_alone for gate in gates):
         return 1
     return min((gate.footprint.room for gate in gates if gate.footprint.room), default=1) * max(machines, 1)
+
+
+def are_quick(gates: Sequence[Gate]) -> bool:
+    return seconds_of(gates) < MIN_SHARED_SECONDS
 
 
 def seconds_of(gates: Sequence[Gate]) -> float:

@@ -12,6 +12,7 @@ from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
 from swarm.judge.flakiness import Blame, assign_blame
 from swarm.judge.known_runs import KnownRuns
+from swarm.judge.likely_failures import LikelyFailures
 from swarm.judge.replacement import replacement_of
 from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import GateRequest, GateRun, GateRunner
@@ -65,6 +66,7 @@ class Judge:
         self._run = run
         self._origin = origin
         self.known = KnownRuns(context, origin)
+        self._likely = LikelyFailures(context, run)
 
     def prepare(self, commit: str, gates: Sequence[Gate]) -> list[Gate]:
         """Make the environment and look for each gate's programs. Raises if there can be no environment."""
@@ -99,6 +101,17 @@ class Judge:
             if gate.kind == "lint" and not run.passed and _NOT_INSTALLED.search(run.output):
                 gate.green, gate.not_run = None, "its program is not installed"
         return gates
+
+    def early_failure(self, before: str, after: str, gates: Sequence[Gate]) -> str:
+        """What the change is sure to break, going by a few tests. It is "" if they show nothing."""
+        known = self.known.on(before)
+        for gate in gates:
+            if gate.command in known and (
+                faults := self._likely.find(before, after, gate, known[gate.command])
+            ):
+                self._note_failed(known[gate.command], faults)
+                return _describe_failure(gate.command, set(faults), [faults])
+        return ""
 
     def first_requests(
         self, before: str, after: str, gates: Sequence[Gate], must_pass: Collection[str]
@@ -255,6 +268,7 @@ class Judge:
             gate.flaky_tests += sorted(blame.flaky.difference(gate.flaky_tests))
         if told := blame.at_fault or blame.failing_anyway:
             judgement.failure = _describe_failure(gate.command, told, list(map(faults_of, runs)))
+            self._note_failed(run, told)
             judgement.is_unstable = not blame.at_fault
             judgement.faults_seen_alone = {} if run.had_company else faults
         return comparison.best_of(runs, old.passed)
@@ -296,6 +310,9 @@ class Judge:
             runs |= {run.command: run for run in self._run(request)}
         self.known.add(commit, runs)
         return [runs[gate.command] for gate in gates]
+
+    def _note_failed(self, run: GateRun, tests: Collection[str]) -> None:
+        self._likely.failed_lately = {run.tests[id].file for id in tests if id in run.tests}
 
     def _once(self, commit: str, gate: Gate) -> GateRun:
         return self._run(GateRequest(commit, [gate]))[0]

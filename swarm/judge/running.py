@@ -1,5 +1,6 @@
 """Running gates on a clean checkout of a commit."""
 
+import math
 import os
 import re
 import shlex
@@ -33,6 +34,8 @@ class GateRequest:
     may_fail: frozenset[str] = frozenset()  # the commands after whose failure the rest still run
     only_prepare: bool = False  # make the environment and look for the programs, but run nothing
     may_share: bool = False  # other runs may go on beside it, since a failure would be confirmed
+    only_files: tuple[str, ...] = ()  # runners that we can hook leave out the tests of all other files
+    max_seconds: float | None = None  # for each gate, if that is less than the config allows
     slot: int = 0  # runs that overlap have different ones
 
 
@@ -75,7 +78,7 @@ def run_gates(context: RunContext, stop: threading.Event, request: GateRequest) 
         if request.only_prepare:
             runs.append(GateRun(gate.command, True, missing=_missing(workspace, gate, log, stop)))
             continue
-        runs.append(_run(workspace, gate, log, stop))
+        runs.append(_run(workspace, gate, request, log, stop))
         if stop.is_set():
             raise Stopped
         if not runs[-1].passed and gate.command not in request.may_fail:
@@ -83,10 +86,12 @@ def run_gates(context: RunContext, stop: threading.Event, request: GateRequest) 
     return runs
 
 
-def _run(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> GateRun:
-    seconds, diagnostics = workspace.context.gate_seconds, _Diagnostics(workspace.path)
+def _run(workspace: Workspace, gate: Gate, request: GateRequest, log: Path, stop: threading.Event) -> GateRun:
+    seconds = min(workspace.context.gate_seconds, request.max_seconds or math.inf)
+    diagnostics = _Diagnostics(workspace.path)
     scratch = Path(tempfile.mkdtemp(dir=workspace.scratch))
     recorder = Recorder(gate.command, workspace.path, scratch, {**os.environ, **workspace.environment()})
+    recorder.select(request.only_files)
 
     def on_line(line: str) -> None:
         recorder.on_line(line)

@@ -115,4 +115,4 @@ class GateSlots:
 
 
 def _key(request: GateRequest) -> object:
-    return request.commit, request.may_share, *(gate.command for gate in request.gates)
+    return request.commit, request.may_share, request.only_files, *(gate.command for gate in request.gates)

@@ -33,7 +33,7 @@ def write(tree, files):
         (tree / name).write_text(text)
 
 
-def record(tree, command, files=None, *, compare=True, **variables):
+def record(tree, command, files=None, *, compare=True, only=(), **variables):
     """The results and the output of the command."""
     write(tree, files or {})
     path = f"{Path(sys.executable).parent}:{BIN}:{os.environ['PATH']}"
@@ -50,6 +50,7 @@ def record(tree, command, files=None, *, compare=True, **variables):
         )
 
     recorder = Recorder(command, tree, Path(tempfile.mkdtemp(prefix="a scratch", dir=tree.parent)), env)
+    recorder.select(only)
     done = shell(recorder.command, env | recorder.variables)
     for line in done.stdout.splitlines():
         recorder.on_line(line)
@@ -308,6 +309,25 @@ def test_go_behind_make(tree):
     }
     assert "one is not two" in results["example.test/sums::TestFails"].message
     assert "--- FAIL: TestFails" in output and "only with -v" not in output and '"Action"' not in output
+
+
+@pytest.mark.parametrize(
+    "command", ["pytest -n 2", "jest", "vitest run --globals", "mocha", "node --test", "go test ./..."]
+)
+def test_a_selection_leaves_out_the_tests_of_other_files(tree, command):
+    runner = command.split()[0]
+    name, text = "test/{}.test.js", NODE_TEST.replace("{", "{{").replace("}", "}}") * (runner == "node")
+    text += 'it("{}", () => {{}});'
+    if runner == "pytest":
+        name, text = "test_{}.py", "def test_{}(): pass"
+    elif runner == "go":
+        name, text = "{}_test.go", 'package sums\nimport "testing"\nfunc Test_{}(t *testing.T) {{}}'
+    if runner != "pytest":
+        need(runner) if runner in ("go", "node") else node_project(tree, runner)
+    files = {name.format(each): text.format(each) for each in ("chosen", "other")}
+    files |= {"package.json": "{}", "go.mod": "module example.test/sums\n\ngo 1.19\n"}
+    results, output = record(tree, command, files, compare=False, only=[name.format("chosen")])
+    assert [id[-6:] for id in results if "::" in id] == ["chosen"], output
 
 
 RUST = """/// ```

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from swarm.engine import early_reading, stragglers
+from swarm.engine import overlap, stragglers
 from swarm.engine.outcomes import Outcomes, Screening
 from swarm.engine.scheduler import Scheduler
 from swarm.model import stack
@@ -51,7 +51,7 @@ class Simulation(RunState):
         """As the runner does, until the run stops."""
         for _ in range(MAX_TURNS):
             is_starting = not (self.run.stopping or self.run.awaits_plan_approval)
-            early_reading.settle(self)
+            overlap.settle(self)
             stragglers.settle(self)
             if is_starting:
                 self._start_all()
@@ -95,7 +95,7 @@ class Simulation(RunState):
             self.chance.choice(unsettled).guidance.append("Do it so.")
 
     def _start_all(self):
-        early_reading.begin(self)
+        overlap.read_early(self)
         for task in list(self.tasks.values()):
             if task.kind != "change" and task.status == "pending":
                 self.start(task, task.id, "agent")

@@ -3,19 +3,20 @@
 import json
 import socket
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
-from swarm.judge import footprint
+from swarm.judge import footprint, likely_failures, running
+from swarm.model.gates import Footprint
 from swarm.model.workflow import Build
-from tests.swarm.bench import finding, report, states, step, until_file, verdicts
+from tests.swarm.bench import answer, finding, report, states, step, until_file, verdicts
 from tests.swarm.drivers import latest
 
 
 @pytest.fixture(autouse=True)
 def gates_give_up(bench):
-    bench.config("gate_timeout = 60")
+    bench.config("gate_timeout = 30")
 
 
 @pytest.fixture
@@ -54,7 +55,8 @@ def test_a_dependant_never_merges_without_its_dependency_and_is_not_blamed_for_i
 
 
 def test_gates_run_on_two_places_of_the_queue_at_once(bench, slow_gates):
-    gate = f'if test -e b; then touch "$OUT/upper"; elif test -e a; then touch "$OUT/lower"; {until_file("upper")}; fi'
+    gate = f"""if test -e b; then touch "$OUT/upper"
+        elif test -e a; then touch "$OUT/lower"; {until_file("upper")}; fi"""
     done = bench.run(step("a", "touch a"), step("b", f"{until_file('lower')}; touch b"), gates=[gate])
     assert states(done) == [("merged", 1)] * 2
     assert "warnings" not in done
@@ -111,7 +113,7 @@ def test_a_result_that_changes_nothing_does_not_rest_on_an_earlier_run(bench):
 
 def test_reviewers_read_the_last_change_while_it_is_being_judged(bench, slow_gates):
     reviewer = f'touch "$OUT/read"; {verdicts(("met", "Seen."))}'
-    bench.agent(f"{until_file('base')}; touch a", "gate_timeout = 60", reviewer=reviewer)
+    bench.agent(f"{until_file('base')}; touch a", "gate_timeout = 30", reviewer=reviewer)
     gate = f'if test -e a; then {until_file("read")}; else touch "$OUT/base"; fi'
     assert bench.run(step("a"), gates=[gate])["verification"] == "verified"
     (prompt,) = bench.prompts("reviewer")
@@ -122,11 +124,11 @@ def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, s
     reviewer = f"""if grep -q broken a; then {finding("It is broken.")}; touch "$OUT/read"
         else {verdicts(("met", "Seen."))}; fi"""
     worker = "if [ $SWARM_ATTEMPT = 1 ]; then echo broken; else echo mended; fi > a"
-    bench.agent(worker, "gate_timeout = 60", reviewer=reviewer)
+    bench.agent(worker, "gate_timeout = 30", reviewer=reviewer)
     done = bench.run(step("a"), gates=[f"! grep -q broken a || {{ {until_file('read')}; false; }}"])
     assert (states(done), done["verification"]) == ([("merged", 2)], "verified")
     assert "findings" not in done
-    assert "broken" not in bench.prompts("reviewer")[-1]
+    assert "It is broken" not in bench.prompts("reviewer")[-1]
 
 
 @pytest.mark.parametrize("second", ["good", "broken"])
@@ -145,3 +147,31 @@ def test_a_second_attempt_starts_beside_a_slow_one_and_the_first_that_passes_is_
     expected = ("good", ["merged"]) if second == "good" else ("first", ["gate_failed", "merged"])
     assert (bench.show(done, "slow"), endings(session)[1]) == expected
     assert len(bench.prompts("worker")) == 3
+
+
+def test_a_question_is_answered_while_the_gates_still_run_on_the_base(bench):
+    config = f"gate_timeout = 30\ngates = [{json.dumps(until_file('never'))}]"
+    bench.agent("false", config, planner=answer(answer="Nothing is needed."))
+    done = bench.run(task="Look")
+    assert (done["status"], done["answer"], done["gates"][0]["green"]) == (
+        "completed",
+        "Nothing is needed.",
+        None,
+    )
+
+
+@pytest.mark.parametrize(("code", "full_runs"), [("ONE = 2", 1), ("ONE = 1 # and more", 2)])
+def test_the_tests_that_cover_a_change_may_reject_it_but_never_pass_it(
+    bench, project, monkeypatch, code, full_runs
+):
+    monkeypatch.setattr(likely_failures, "MIN_GATE_SECONDS", 0)
+    monkeypatch.setattr(running, "watching", lambda *_: nullcontext(Footprint(seconds=600)))
+    test = "import os, unittest\n{}\nclass T(unittest.TestCase):\n    def test_it(self): {}\n".format
+    others = {f"test_{name}.py": test("", "pass") for name in "abc"}
+    others["test_slow.py"] = test("", "os.system('echo >> $OUT/full')")
+    project.commit(others | {"numerals.py": "ONE = 1\n", ".gitignore": "__pycache__\n"})
+    project.commit({"test_numerals.py": test("import numerals", "assert numerals.ONE == 1")})
+    change = step("a", f"echo '{code}' > numerals.py")
+    done = bench.run(change, gates=[f"{sys.executable} -m unittest"], attempts=1)
+    assert bench.read("full").count("\n") == full_runs
+    assert ("test_numerals.py::T::test_it" in done["subtasks"][0].get("error", "")) == (full_runs == 1)

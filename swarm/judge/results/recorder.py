@@ -3,7 +3,7 @@
 import json
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,13 @@ class Recorder:
         self._old_reports, scripts = survey(tree)
         self.command = command
         self.variables = inject(self._scratch, inherited, [command, *map(_start_of, scripts[:MAX_SCRIPTS])])
+
+    def select(self, files: Sequence[str]) -> None:
+        """Have the hooks leave out the tests of all other files. With none, every test runs."""
+        if files:
+            (self._scratch / "only.json").write_text(
+                json.dumps([str(self._tree.resolve() / each) for each in files])
+            )
 
     def on_line(self, line: str) -> None:
         self._cargo.read(plain(line))

@@ -8,7 +8,7 @@ const Module = require("module");
 const path = require("path");
 const { fileURLToPath, pathToFileURL } = require("url");
 // Tests may replace these with mocks later.
-const { openSync, readdirSync, realpathSync, writeSync } = require("fs");
+const { openSync, readdirSync, readFileSync, realpathSync, writeSync } = require("fs");
 const { stringify } = JSON;
 
 const MAX_FIELD_CHARS = 20000;
@@ -27,6 +27,9 @@ function safely(action) {
     }
   };
 }
+
+// The only files whose tests should run, by their real paths. If undefined, every test runs.
+const only = safely(() => JSON.parse(readFileSync(path.join(scratch, "only.json"), "utf8")))();
 
 // Takes the hooks out of the environment, and returns the variables as they were.
 function hideHooks() {
@@ -124,6 +127,7 @@ function recordMocha(runner) {
   const run = beginRun();
   const keepGoing = (suite) => {
     suite.bail(false);
+    if (only) suite.tests = suite.tests.filter((test) => only.includes(test.file));
     suite.suites.forEach(keepGoing);
   };
   safely(keepGoing)(runner.suite);
@@ -157,6 +161,7 @@ function recordMochaLoadFailure() {
 // Node's runner and Mocha both announce their start on an event emitter.
 function watchEmitters(fileRun) {
   const { emit } = EventEmitter.prototype;
+  const options = process.env.NODE_OPTIONS;
   let streamFound = false;
   const inspect = safely((emitter, type) => {
     if (type === "start") {
@@ -164,6 +169,7 @@ function watchEmitters(fileRun) {
     } else if (!streamFound && (fileRun || !active) && emitter.constructor.name === "TestsStream") {
       streamFound = true;
       recordNodeRunner(emitter, fileRun || beginRun());
+      if (only && !fileRun) process.env.NODE_OPTIONS = options; // Each file's process must see the selection.
     }
   });
   EventEmitter.prototype.emit = function (type) {
@@ -193,7 +199,8 @@ function watchForJest() {
       const run = active ? undefined : safely(beginRun)();
       if (!run) return loaded.runCLI(argv, ...rest);
       try {
-        const outcome = await loaded.runCLI({ ...argv, bail: 0 }, ...rest);
+        const selection = only ? { _: only, runTestsByPath: true, passWithNoTests: true } : {};
+        const outcome = await loaded.runCLI({ ...argv, ...selection, bail: 0 }, ...rest);
         safely(recordJest)(run, outcome);
         return outcome;
       } finally {
@@ -244,6 +251,7 @@ function watchForVitest(main) {
   const { exports: entries } = require(path.join(path.dirname(main), "package.json"));
   const entry = entries["./reporters"] || entries["./node"];
   const url = pathToFileURL(path.join(path.dirname(main), entry.default || entry.import));
+  if (only) process.argv.push(...only);
   const { runMain } = Module;
   Module.runMain = function (...args) {
     import(url).then(hook).catch(() => {}).then(() => runMain.apply(this, args));
@@ -252,8 +260,9 @@ function watchForVitest(main) {
 
 safely(() => {
   if (!require("worker_threads").isMainThread) return;
-  if (process.env.NODE_TEST_CONTEXT && parentIsRecording()) return;
   const main = safely(realpathSync)(process.argv[1]) || "";
+  if (process.env.NODE_TEST_CONTEXT && only && !only.includes(main)) process.exit(0);
+  if (process.env.NODE_TEST_CONTEXT && parentIsRecording()) return hideHooks();
   if (/\/vitest\/vitest\.mjs$/.test(main)) return watchForVitest(main);
   if (/\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(main)) recordMochaLoadFailure();
   watchEmitters(process.env.NODE_TEST_CONTEXT ? recordNodeTestFile(main) : undefined);

@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from .records import Records, hide_hooks
+from .records import Records, hide_hooks, selected_files
 
 MAX_OUTPUT_LINES = 200  # kept for each Go test that is running
 
@@ -83,6 +83,9 @@ def _go(scratch: str, before: list[str], after: list[str]) -> None:
     first = {"-C": 2, "-C=": 1}.get(after[0][:3], 0) if after else 0  # -C must stay the first flag
     # Go's cache of results does not know what a test's subprocesses read, and would hide a flaky test.
     added = ["-json"] if "count" in flags else ["-json", "-count=1"]
+    names = _go_tests_in(selected_files(scratch))
+    if names:  # a `-run` of the project's comes later, and wins
+        added.append(f"-run=^({'|'.join(names)})$")
     rest = [arg for arg in after[first:] if arg not in ("-failfast", "--failfast")]
     records = Records(scratch)
     child = subprocess.Popen(before + after[:first] + added + rest, stdout=subprocess.PIPE)
@@ -100,6 +103,14 @@ def _go(scratch: str, before: list[str], after: list[str]) -> None:
             sys.stdout.buffer.write(shown)
             sys.stdout.buffer.flush()
     _end_like(child, records)
+
+
+def _go_tests_in(files: list[str]) -> list[str]:
+    names = []
+    for path in files:
+        with suppress(OSError), open(path, errors="replace") as file:
+            names += re.findall(r"^func ((?:Test|Example)\w*)\(", file.read(), re.MULTILINE)
+    return names
 
 
 class _GoEvents:

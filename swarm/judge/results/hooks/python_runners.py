@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
-from .records import Records, hide_hooks
+from .records import Records, hide_hooks, selected_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,8 +21,12 @@ class Run:
 
     def __init__(self, scratch: str) -> None:
         self.records = Records(scratch)
+        self.only = selected_files(scratch)
         self._variables = hide_hooks(scratch)
         Run.active = True
+
+    def wants(self, file: str) -> bool:
+        return not self.only or os.path.realpath(file) in self.only
 
     @classmethod
     def begin(cls, scratch: str) -> Run | None:
@@ -104,6 +108,14 @@ class PytestPlugin:
                     config.invocation_params = type(given)(args=args, plugins=given.plugins, dir=given.dir)
         # One file that cannot be imported would keep all the others from running. It still fails the run.
         config.option.continue_on_collection_errors = True
+        if self._run.only and hasattr(config.option, "dist"):  # xdist's workers would run them all
+            config.option.dist = "no"
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if self._run.only:
+            items[:] = [
+                item for item in items if self._run.wants(f"{self._root}/{item.nodeid.partition('::')[0]}")
+            ]
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -164,7 +176,7 @@ def _hook_unittest(unittest: Any, scratch: str) -> None:
         runner.failfast = False
         unittest.TestResult.startTest = start_recorded
         try:
-            result = run_tests(runner, suite)
+            result = run_tests(runner, unittest.TestSuite(_wanted(run, suite)) if run.only else suite)
             with suppress(Exception):
                 _add_unittest_results(run.records, started, result)
             return result
@@ -173,6 +185,12 @@ def _hook_unittest(unittest: Any, scratch: str) -> None:
             run.end()
 
     unittest.TextTestRunner.run = run_recorded
+
+
+def _wanted(run: Run, suite: Any) -> list[Any]:
+    if hasattr(suite, "__iter__"):
+        return [test for part in suite for test in _wanted(run, part)]
+    return [suite] if run.wants(_unittest_name(suite)["file"]) else []
 
 
 def _add_unittest_results(records: Records, started: list[dict[str, str]], result: Any) -> None:

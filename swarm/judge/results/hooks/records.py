@@ -42,6 +42,13 @@ class Records:
             self._file.write(self._encode(record).encode() + b"\n")
 
 
+def selected_files(scratch: str) -> list[str]:
+    """The only files whose tests should run, by their real paths. With none, every test runs."""
+    with suppress(OSError), open(os.path.join(scratch, "only.json"), "rb") as file:
+        return list(json.load(file))
+    return []
+
+
 def hide_hooks(scratch: str) -> dict[str, str]:
     """Take the hooks out of the environment, so that what the tests start is neither changed nor recorded.
 

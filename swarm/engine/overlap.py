@@ -1,14 +1,15 @@
-"""Having the last changes reviewed and verified while the gates are still judging them. No I/O is done."""
+"""Planning while the gates run on the base, and reviewing while they judge the last changes. No I/O."""
 
 from copy import copy
 from dataclasses import replace
 
-from swarm.judge.footprint import MIN_SHARED_SECONDS, seconds_of
+from swarm.judge.footprint import are_quick
 from swarm.model import lifecycle, stack
 from swarm.model.lifecycle import SETTLED
 from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.workflows import steps
+from swarm.workflows.decisions import End
 
 
 class _OnceMerged(RunState):
@@ -23,12 +24,24 @@ class _OnceMerged(RunState):
         self.attempts, self.now = state.attempts, state.now
 
 
-def begin(state: RunState) -> None:
+def plan_early(state: RunState) -> None:
+    """Neither the planner nor its answer to a question waits for the gates on the base."""
+    is_answered = state.run.answer and all(
+        task.kind == "plan" and task.status == "done" for task in state.tasks.values()
+    )
+    match steps.decide(state) if is_answered or not state.tasks else None:
+        case End("completed") if is_answered and not any(gate.required for gate in state.run.gates):
+            state.stop("completed")
+        case [Task(kind="plan") as task]:
+            state.add(task)
+
+
+def read_early(state: RunState) -> None:
     """If only the gates stand between the run and its readers, add those now."""
     stacked, run = stack.stacked(state), state.run
     left = [task for task in state.tasks.values() if task.status not in SETTLED and task.batch <= run.batch]
     # Quick gates are waited for, since a rejection would waste a model's turn.
-    if not stacked or len(left) > len(stacked) or seconds_of(run.gates) < MIN_SHARED_SECONDS:
+    if not stacked or len(left) > len(stacked) or are_quick(run.gates):
         return
     decision = steps.decide(_OnceMerged(state, stacked))
     readers = decision if isinstance(decision, list) and all(task.checks for task in decision) else []
