@@ -86,6 +86,7 @@ class Gatekeeper:
         changes = self._changes(stacked)
         self._drop_parts(keep=changes)
         if trial := self._trial():
+            self.gathering_until = None
             if not self._is_judging:
                 yield self._judging_job(trial)
             return

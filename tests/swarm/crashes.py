@@ -35,15 +35,24 @@ def wait_for_events(project, runner, more):
         wait_until(lambda: runner.poll() is not None or db.execute(query).fetchone()[0] >= wanted, 300)
 
 
-def crash_and_resume(bench, chance, kills):
+def check_is_green(project, branch):
+    """Wherever the branch has been. The reflog also has the places that it left between two kills."""
+    if project.git("branch", "--list", branch):
+        places = project.git("reflog", "--format=%H", branch).split()
+        assert places
+        for commit in places:
+            assert "wrong" not in project.git("diff", "main", commit), commit
+
+
+def crash_and_resume(bench, chance, kills, gate=GATE):
     """Run the plan, killing up to `kills` of its runners, and check the end.
 
     Returns how many subtasks had merged at each kill.
     """
     project = bench.project
-    expected = project.git("rev-parse", f"{bench.run(*STEPS, gates=[GATE])['branch']}^{{tree}}")
+    expected = project.git("rev-parse", f"{bench.run(*STEPS, gates=[gate])['branch']}^{{tree}}")
     with open_session(project.root) as session:
-        create_run(session.store, Request(plan_file=bench.plan(*STEPS), gates=[GATE]))
+        create_run(session.store, Request(plan_file=bench.plan(*STEPS), gates=[gate]))
     killed, runs_when_merged = [], {}
     while len(killed) < kills and bench.status()["status"] != "completed":
         running = bench.start("resume")
@@ -55,6 +64,7 @@ def crash_and_resume(bench, chance, kills):
             kill = chance.choice([os.kill, os.killpg])  # alone, or with its git commands
             kill(running.pid, signal.SIGKILL)
         running.communicate()
+        check_is_green(project, bench.status()["branch"])
         for subtask in bench.status()["subtasks"]:
             if subtask["status"] == "merged":
                 runs_when_merged.setdefault(subtask["title"], bench.read("ran").count(subtask["title"]))
@@ -64,6 +74,7 @@ def crash_and_resume(bench, chance, kills):
     done = bench.resume()
     assert done["status"] == "completed", done
     assert project.git("rev-parse", f"{done['branch']}^{{tree}}") == expected
+    check_is_green(project, done["branch"])
     assert project.git("rev-list", "--count", f"main..{done['branch']}") == str(len(STEPS))
     runs = Counter(bench.read("ran").split())
     assert len(runs) == len(STEPS), runs
@@ -87,7 +98,8 @@ def main(wanted):
             (home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
             project = Project.create(Path(name, "project"))
             project.commit({"README.md": ""})
-            killed += crash_and_resume(Bench(project, out), random.Random(runs), kills=20)
+            gate = f"sleep 1.1; {GATE}" if runs % 2 else GATE  # slow gates run side by side
+            killed += crash_and_resume(Bench(project, out), random.Random(runs), kills=20, gate=gate)
         runs += 1
         print(f"{len(killed)} kills in {runs} runs, each ending as an undisturbed one", flush=True)
     print("Kills by the number of merged subtasks:", dict(sorted(Counter(killed).items())))
