@@ -70,6 +70,13 @@ ADDITIONS = {
     "one new table": ("a.toml", "x = 1\n@", "[b]\ny = 1\n", "[b]\nz = 2\n", "[b]\ny = 1\nz = 2\n"),
     "one new key": ("a.json", '{"a": 1@}\n', ', "b": {"c": 1}', ', "b": {"d": 1}', ', "b": {"c": 1, "d": 1}'),
     "objects in a list": ("a.json", "[1@]\n", ', {"b": [1]}', ', {"b": [2]}', ', {"b": [1]}, {"b": [2]}'),
+    "one of two new keys": (
+        "a.json",
+        '{"a": 1@}',
+        ', "b": [1], "c": [2]',
+        ', "c": [3]',
+        ', "b": [1], "c": [2, 3]',
+    ),
     "commands": ("list", "start\n@", "echo a\n", "echo b\n", "echo a\necho b\n"),
 }
 

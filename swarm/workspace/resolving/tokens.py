@@ -43,7 +43,7 @@ def merge_tokens(base: str, ours: str, theirs: str, *, only_insertions: bool) ->
         else:
             previous = merged[-1].text if merged else ""
             _append(merged, _both(mine, yours, previous, old[stretch.base.stop].text))
-    return "".join(token.space + token.text for token in merged)
+    return _written(merged)
 
 
 def _append(merged: list[Token], tokens: list[Token]) -> None:
@@ -91,9 +91,8 @@ def _both(ours: list[Token], theirs: list[Token], previous: str, following: str)
         return ours + theirs
     if not (_is_balanced(ours) and _is_balanced(theirs)):
         raise Unresolvable
-    if start := _same_key(ours, theirs):
-        inside = _both(ours[start:-1], theirs[start:-1], ours[start - 1].text, ours[-1].text)
-        return [*ours[:start], *inside, ours[-1]]
+    if joined := _join_same_key(ours, theirs):
+        return _both(*joined, previous, following)
     if ours[0].text == theirs[0].text and ours[0].text in _JOINERS:
         return ours + theirs[ours[-1].text == theirs[0].text :]
     if ours[-1].text == theirs[-1].text and ours[-1].text in _JOINERS:
@@ -105,17 +104,33 @@ def _both(ours: list[Token], theirs: list[Token], previous: str, following: str)
     raise Unresolvable
 
 
-def _same_key(ours: list[Token], theirs: list[Token]) -> int:
-    """Where the items start, if both add a list or a table under one new key. Otherwise 0."""
-    depth = 0
-    for at, (one, other) in enumerate(zip(ours, theirs, strict=False)):
-        if one.text != other.text:
-            break
-        if _opens_value(ours, at) and not depth:
-            is_last = all(_is_balanced(each[at + 1 : -1]) for each in (ours, theirs))
-            return at + 1 if is_last else 0
-        depth += _depth_change(one)
-    return 0
+def _join_same_key(ours: list[Token], theirs: list[Token]) -> tuple[list[Token], list[Token]] | None:
+    """If both add a list or a table under one key, move their items into ours."""
+    mine, yours = _named_values(ours), _named_values(theirs)
+    if (key := next((key for key in mine if key in yours), None)) is None:
+        return None
+    (start, end), (first, last) = mine[key], yours[key]
+    inside = _both(ours[start + 1 : end], theirs[first + 1 : last], ours[start].text, ours[end].text)
+    before = theirs[: first - 2]
+    if _written(ours[: start - 2]).endswith(_written(before)):  # a comma, or the heading of a section
+        before = []
+    elif before[-1].text == ",":
+        before.pop()
+    return [*ours[: start + 1], *inside, *ours[end:]], before + theirs[last + 1 :]
+
+
+def _named_values(tokens: list[Token]) -> dict[str, tuple[int, int]]:
+    """Where the brackets are of each outermost list or table that has a key."""
+    depths = [0, *accumulate(map(_depth_change, tokens))]
+    return {
+        tokens[at - 2].text: (at, depths.index(0, at + 1) - 1)
+        for at in range(len(tokens))
+        if _opens_value(tokens, at) and not depths[at]
+    }
+
+
+def _written(tokens: list[Token]) -> str:
+    return "".join(token.space + token.text for token in tokens)
 
 
 def _spaced(tokens: list[Token]) -> list[Token]:
