@@ -8,14 +8,18 @@ import shutil
 import statistics
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from benchmarks.harness import Table, make_repository, run, scratch, seconds
 from hive.repo import Repo
 from swarm.config import Config
 from swarm.workspace.context import open_context
 from swarm.workspace.pool import Pool
+from swarm.workspace.saving import put_away
 from swarm.workspace.workspace import Workspace
 
 ROUNDS = 3
@@ -57,25 +61,35 @@ CASES = {
     "pnpm": Case("package.json", "node_modules", "pnpm install", "pnpm install --frozen-lockfile"),
     "pip": Case("pyproject.toml", ".venv", _PIP, _PIP),
     "uv": Case("pyproject.toml", ".venv", "uv sync", "uv sync --locked"),
-    # By default uv makes hard links into its cache, which a workspace must not have.
+    # By default these two make hard links into their caches, which a workspace must not have.
+    "pnpm-copy": Case(
+        "package.json",
+        "node_modules",
+        "pnpm install",
+        "pnpm install --frozen-lockfile --package-import-method=copy",
+    ),
     "uv-copy": Case("pyproject.toml", ".venv", "uv sync", "uv sync --locked --link-mode=copy"),
 }
 
 
-def reset_seconds(root: Path, number: int) -> float:
-    """The time until a new run's workspace is ready. A template is saved after that."""
+def reset_seconds(root: Path, count: int) -> list[float]:
+    """The time until each workspace of a new run is ready. Work in the background ends between them."""
+    commit, taken, notes = run(root, "git", "rev-parse", "HEAD").strip(), [], []
+
+    def reset(workspace: Workspace) -> None:
+        notes.extend(workspace.reset(commit, context.logs / "log", threading.Event()))
+
     with open_context(Repo.find(root), "r-bench", Config()) as context:
-        workspace, notes = Workspace(context, number), []
-        commit = run(root, "git", "rev-parse", "HEAD").strip()
-        taken = seconds(
-            lambda: notes.extend(workspace.reset(commit, context.logs / "log", threading.Event()))
-        )
-        if notes:
-            raise RuntimeError(f"The install did not go as planned: {notes}")
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.current_thread():
-                thread.join()
-        return taken
+        for number in range(count):
+            taken.append(seconds(partial(reset, Workspace(context, number))))
+            for thread in threading.enumerate():  # a template is being saved
+                if not thread.daemon and thread is not threading.current_thread():
+                    thread.join()
+        put_away(context, ())
+    psutil.wait_procs(psutil.Process().children())  # the packages are being checked
+    if notes:
+        raise RuntimeError(f"The install did not go as planned: {notes}")
+    return taken
 
 
 def measure(table: Table, name: str, case: Case, folder: Path) -> None:
@@ -87,7 +101,7 @@ def measure(table: Table, name: str, case: Case, folder: Path) -> None:
     for _ in range(ROUNDS):
         shutil.rmtree(root / case.folder)
         own = seconds(lambda: run(root, "sh", "-c", case.install))
-        rounds.append((own, reset_seconds(root, 0), reset_seconds(root, 1), reset_seconds(root, 0)))
+        rounds.append((own, *reset_seconds(root, 2), *reset_seconds(root, 1)))
         run(root, "rm", "-rf", str(Pool.of(Repo.find(root)).folder))
     own, first, second, later = map(statistics.median, zip(*rounds, strict=True))
     table.value(f"{name}: {case.folder}", int(run(root, "du", "-sk", case.folder).split()[0]) / 1000, "MB")

@@ -2,12 +2,13 @@
 
 import json
 import os
-from contextlib import closing
+from collections.abc import Collection
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from hive.files import replace_text
-from swarm.environments import activation, cargo, files, go, node, python, translations
+from swarm.environments import activation, cargo, files, go, node, python, seals, translations
 from swarm.environments.context import CommandFailed, Context, Run, SetupFailed
 from swarm.environments.manifests import list_manifests
 from swarm.environments.neighbours import link_neighbours
@@ -72,12 +73,30 @@ class Environment:
         """For every command in the workspace."""
         return activation.expand(self._load()[1])
 
-    def prepare(self, commit: str, run: Run) -> list[str]:
-        """Make it right for the commit, which is checked out and clean. Returns notes for the person."""
+    def leave(self, mark: Path) -> None:
+        """Nothing will run in the workspace while the file `mark` exists."""
+        paths = {}
+        with suppress(OSError):  # the next run then checks the packages itself
+            for record in self._load()[0].values():
+                paths |= {
+                    record.places_fingerprint: record.places,
+                    record.generated_fingerprint: record.generated,
+                }
+                for place in map(Path, record.places):
+                    if place.name == "node_modules":
+                        node.empty_caches(place)
+            if any(paths.values()):
+                seals.mark_idle(mark, paths)
+
+    def prepare(self, commit: str, run: Run, sealed: Collection[str] = ()) -> list[str]:
+        """Make it right for the commit, which is checked out and clean. Returns notes for the person.
+
+        Packages whose fingerprint is `sealed` are not read again.
+        """
         manifests = list_manifests(self._repository, commit)
         context = Context(self._tree, self._checkout, self._repository, self._outside, commit, manifests, run)
         try:
-            return self._prepare(context)
+            return self._prepare(context, sealed)
         except CommandFailed as failure:
             cure = "Install what is missing, or give your own command as `worktree.setup` in swarm.toml."
             raise SetupFailed("invalid", f"{failure}\n{cure}") from None
@@ -85,7 +104,7 @@ class Environment:
             cure = "Check free disk space and permissions."
             raise SetupFailed("storage", f"The environment could not be made: {error}. {cure}") from None
 
-    def _prepare(self, context: Context) -> list[str]:
+    def _prepare(self, context: Context, sealed: Collection[str]) -> list[str]:
         projects = self._find_projects(context)
         records, old_variables = self._load()
         if not projects and not records:
@@ -103,10 +122,10 @@ class Environment:
         to_generate, is_touched = set(), False
         for name, record in list(records.items()):
             project = by_name.get(name)
-            if project is None or record.key != keys[name] or not _has_its_packages(project, record):
+            if project is None or record.key != keys[name] or not _has_its_packages(project, record, sealed):
                 stale = [*record.places, *record.generated]
                 del records[name]
-            elif not _has_its_output(project, record):
+            elif not _has_its_output(project, record, sealed):
                 stale = record.generated
                 to_generate.add(name)
             else:
@@ -185,7 +204,9 @@ class Environment:
         replace_text(self._notes_file, json.dumps(stored))
 
 
-def _has_its_packages(project: Project, record: Record) -> bool:
+def _has_its_packages(project: Project, record: Record, sealed: Collection[str]) -> bool:
+    if record.places_fingerprint in sealed:
+        return True
     try:
         project.sweep()
     except OSError:  # a worker has taken away a permission
@@ -193,7 +214,8 @@ def _has_its_packages(project: Project, record: Record) -> bool:
     return project.fingerprint(list(map(Path, record.places))) == record.places_fingerprint
 
 
-def _has_its_output(project: Project, record: Record) -> bool:
+def _has_its_output(project: Project, record: Record, sealed: Collection[str]) -> bool:
     if record.commit != project.context.commit and project.follows_commit(has_output=bool(record.generated)):
         return False
-    return files.fingerprint(map(Path, record.generated)) == record.generated_fingerprint
+    expected = record.generated_fingerprint
+    return expected in sealed or files.fingerprint(map(Path, record.generated)) == expected

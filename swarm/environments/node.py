@@ -122,13 +122,16 @@ class NodeProject(Project):
 
     def sweep(self) -> None:
         for folder in self.packages:
-            modules = self.context.tree / folder / "node_modules"
-            for name in set(_CACHES).intersection(files.names_in(modules)):
-                files.remove(modules / name)
+            empty_caches(self.context.tree / folder / "node_modules")
 
     def _run(self, *arguments: str, folder: str | None = None) -> None:
         argv = [*node_managers.command(self.manager), *arguments]
         self.context.run(argv, self.folder if folder is None else folder, node_managers.INSTALLING)
+
+
+def empty_caches(modules: Path) -> None:
+    for name in set(_CACHES).intersection(files.names_in(modules)):
+        files.remove(modules / name)
 
 
 def _member_patterns(context: Context, folder: str) -> list[str]:

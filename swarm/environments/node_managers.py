@@ -38,6 +38,7 @@ PNPM = Manager(
     ".modules.yaml",
     ("install", "--frozen-lockfile", "--prefer-offline"),
     ("install", "--no-frozen-lockfile", "--config.confirm-modules-purge=false"),
+    uses_template=True,
 )
 YARN = Manager(
     "yarn",
@@ -66,6 +67,8 @@ BUN = Manager(
 _MANAGERS = (PNPM, BUN, YARN, NPM)
 # Tests need the development packages, and git hooks are not an install's business here.
 INSTALLING = {"NODE_ENV": "development", "HUSKY": "0", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0"}
+# pnpm leaves a core idle, which suits making links. Copying needs them all.
+INSTALLING["PNPM_MAX_WORKERS"] = os.environ.get("PNPM_MAX_WORKERS") or str(os.cpu_count() or 1)
 
 
 def choose(context: Context, folder: str, manifest: dict[str, Any], locks: list[str]) -> tuple[Manager, str]:

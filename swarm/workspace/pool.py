@@ -22,6 +22,7 @@ from swarm.state_folder import caches_folder, start_cache_generation, user_state
 from swarm.workspace.places import pools_folder
 
 UNSAVED = "private/holds-work"  # while this file exists, the folder may hold the only copy of some work
+IDLE = "private/idle.json"  # exists from when a run gives back a folder with packages until one takes it
 
 
 class Pool:
@@ -48,8 +49,8 @@ class Pool:
             folder.mkdir(parents=True, exist_ok=True)
         with shared_lock(_caches_lock()), shared_lock(self.folder / "in-use.lock"):
             yield
-        if self._may_have_grown:  # measuring many packages takes seconds, which nobody should wait for
-            _detach(["nice", sys.executable, "-P", "-m", __name__, str(max_bytes)], 0)
+        if self._may_have_grown:  # reading many packages takes seconds, which nobody should wait for
+            _detach(["nice", sys.executable, "-P", "-m", __name__, str(self.folder), str(max_bytes)], 0)
 
     def leased(self, run: str) -> dict[int, Path]:
         """A run's folders, by the run's own number for each."""
@@ -79,6 +80,13 @@ class Pool:
         link = self._leases / f"{run}.{number}"
         (link / UNSAVED).unlink(missing_ok=True)
         link.unlink(missing_ok=True)
+
+    def seal(self) -> None:
+        """Check the packages of the workspaces that runs have given back."""
+        for idle in self.folder.glob(f"[0-9]*/{IDLE}"):
+            from swarm.environments.seals import seal
+
+            seal(idle)
 
     def spare(self) -> list[Path]:
         """What can be deleted with no loss, if no run is using the pool."""
@@ -188,4 +196,5 @@ def _last_used(path: Path) -> float:
 
 
 if __name__ == "__main__":
-    trim(int(sys.argv[1]))
+    Pool(Path(sys.argv[1])).seal()
+    trim(int(sys.argv[2]))

@@ -17,11 +17,12 @@ from hive.git import git, try_git
 from hive.locks import locked
 from hive.private import open_private
 from swarm.environments import Environment
+from swarm.environments.seals import break_seal
 from swarm.processes import Exit, OnLine, run_process
 from swarm.workspace.context import PORTS_PER_RUN, PORTS_PER_WORKSPACE, RunContext
 from swarm.workspace.letter_case import Spellings
 from swarm.workspace.local_files import copy_local_files
-from swarm.workspace.pool import UNSAVED, discard
+from swarm.workspace.pool import IDLE, UNSAVED, discard
 from swarm.workspace.repository import PrivateRepository, remove
 from swarm.workspace.submodules import check_out_submodules
 
@@ -108,12 +109,14 @@ class Workspace:
                 argv, cwd, self._own_variables() | dict(variables), log, self.context.gate_seconds, stop
             )
 
+        sealed = break_seal(self.folder / IDLE)
         self.check_out(commit)
-        return self.packages.prepare(commit, run)
+        return self.packages.prepare(commit, run, () if self.is_new else sealed)
 
     def check_out(self, commit: str) -> None:
         """Leave nothing of earlier work but installed packages, so that no old build can pass for new."""
         self.release()
+        break_seal(self.folder / IDLE)
         os.utime(self.folder)  # the cap on disk removes the least recently used
         try:
             self._check_out(commit)
@@ -175,6 +178,7 @@ class Workspace:
         if self.holds_secrets.exists():
             self._wipe()
             self.holds_secrets.unlink()
+        self.packages.leave(self.folder / IDLE)
         self.context.pool.release(self.context.run, self.number)
 
     def note(self, **notes: Any) -> None:

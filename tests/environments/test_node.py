@@ -41,6 +41,8 @@ def test_the_lock_file_is_installed_and_a_workers_edit_reaches_nobody(manager, p
         project.root / "node_modules/.bin/dep"
     ).is_symlink()
 
+    bench = workspace()  # a copy of the template, if the manager has one
+    assert (bench.sh(VERSION), bench.commands == []) == ("1.0.0", manager != "bun")
     added = bench.commit(f"{manager} add {os.path.relpath(tmp_path, bench.tree)}/extra-1.0.0.tgz")
     assert (bench.tree / "node_modules/extra/index.js").stat().st_nlink == 1
     bench.sh("rm -rf node_modules")
