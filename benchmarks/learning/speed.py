@@ -44,14 +44,16 @@ def task():
 
 
 def record(session, goal, epic):
-    """What the runner records for one subtask."""
+    """What the runner records for a run of one subtask."""
     cell, success = f"cell-{next(numbers)}", dice.random() < 0.8
     tier, strategy = dice.choice(TIERS), dice.choice(list(learn.STRATEGIES))
     patterns = [f"way number {dice.randrange(20)}"]
-    attempt = learn.AttemptOutcome("run", cell, 1, goal, "merged", success, True, 60, tier, tier, 0.1)
+    attempt = learn.AttemptOutcome(cell, cell, 1, goal, "merged", success, True, 60, tier, tier, 0.1)
     learn.record_attempt(session, attempt)
-    final = learn.SubtaskOutcome("run", epic, cell, goal, "Part", success, True, 60, 0, 0, strategy, patterns)
-    learn.record_subtask(session, final)
+    part = learn.SubtaskOutcome(cell, epic, cell, goal, "Part", success, True, 60, is_part=True)
+    learn.record_subtask(session, part)
+    ending = "verified" if success else "failed"
+    learn.record_run(session, learn.RunOutcome(cell, goal, ending, strategy=strategy, patterns=patterns))
 
 
 def fill(root, count):

@@ -15,7 +15,7 @@ WINDOW = 200  # subtasks, and conflicts
 ONCE, TWICE = 0.5, 1.4  # in decayed counts, so that a lesson lasts for some months
 USUALLY = 0.5
 # A file is a companion of another if it was in this many of that one's latest commits, and in this share.
-LATEST_COMMITS, MIN_TOGETHER, MIN_SHARE = 60, 2, 0.05
+LATEST_COMMITS, MIN_TOGETHER, MIN_SHARE = 60, 2, 0.1
 
 
 @dataclass

@@ -4,6 +4,11 @@ import re
 from collections import Counter
 
 _TEST = re.compile(r"(?:^|[/_.-])(?:tests?|specs?)(?:[/_.-]|$)|[a-z]Tests?\.")
+ABOUT_TESTS = _WITH, _BEFORE, _AFTER = (
+    "tests in the same subtask as their code",
+    "tests before code",
+    "tests after code",
+)
 
 
 def shape_patterns(files: list[list[str]], dependencies: list[list[int]]) -> list[str]:
@@ -28,8 +33,8 @@ def shape_patterns(files: list[list[str]], dependencies: list[list[int]]) -> lis
         "more than eight subtasks": count > 8,
         "subtasks without a file list": not all(files),
         "one file in several subtasks": any(number > 1 for number in owners.values()),
-        "tests in the same subtask as their code": {True, False} in tests,
-        "tests before code": any(waits[index].intersection(only_tests) for index in only_code),
-        "tests after code": any(waits[index] & only_code for index in only_tests),
+        _WITH: {True, False} in tests,
+        _BEFORE: any(waits[index].intersection(only_tests) for index in only_code),
+        _AFTER: any(waits[index] & only_code for index in only_tests),
     }
     return [name for name, found in shapes.items() if found]

@@ -151,13 +151,11 @@ def _time_the_run(state: RunState) -> None:
 def record_ending(state: RunState, session: Session, at: float | None = None) -> None:
     """The run's one outcome, for its strategy and the shape of its plan."""
     from learning.outcomes.record import RunOutcome, record_run
-    from learning.outcomes.shape import shape_patterns
     from swarm.records.lessons import corrections
 
     run, tried = state.run, [task for task in state.subtasks.values() if task.attempts]
     if not tried:
         return
-    built = [task for task in state.subtasks.values() if task.step == "build"]
     attempts = [attempt for task in tried for attempt in task.attempts]
     merged = [] if run.hosted else [task for task in tried if task.last.merged_as]
     estimate = None
@@ -175,8 +173,7 @@ def record_ending(state: RunState, session: Session, at: float | None = None) ->
         errors=round(sum(attempt.has_failed for attempt in attempts) / len(tried) + 0.01),
         revised=bool(corrections(state)),
         strategy=run.strategy,
-        # An epic that people wrote came with no plan, but has a shape all the same.
-        patterns=run.patterns or shape_patterns([each.brief.files for each in built], graph.needs_of(built)),
+        patterns=_patterns(state),
         cost_usd=_cost(state.attempts),
         branch=run.base_branch,
         cells=[*filter(None, [run.epic_id]), *(task.id for task in merged)] if merged else [],
@@ -188,6 +185,18 @@ def record_ending(state: RunState, session: Session, at: float | None = None) ->
         estimate=estimate,
     )
     record_run(session, outcome, at)
+
+
+def _patterns(state: RunState) -> list[str]:
+    """An epic that people wrote has a shape too. Tests that were planned, but never written, earn nothing."""
+    from learning.outcomes.shape import ABOUT_TESTS, shape_patterns
+
+    built = [task for task in state.subtasks.values() if task.step == "build"]
+    needs = graph.needs_of(built)
+    planned = state.run.patterns or shape_patterns([task.brief.files for task in built], needs)
+    files = [task.work.changed if task.status == "merged" else task.brief.files for task in built]
+    done = shape_patterns(files, needs)
+    return [name for name in planned if name in done or name not in ABOUT_TESTS]
 
 
 def _ending(state: RunState) -> "RunEnding":

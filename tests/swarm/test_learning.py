@@ -38,7 +38,7 @@ WRITES = 'for f in a b c; do says "subtask: Write $f" && echo "$SWARM_SUBTASK" >
 
 def test_a_run_counts_once_until_it_is_reverted(project, bench):
     bench.agent(WRITES)
-    bench.run(*parts("a", "b", "c"), **GATE)
+    bench.run(*parts("a", "b"), step("Write c", files=["c", "tests/never_written.py"]), **GATE)
     assert helpful(bench) == {"all subtasks in parallel": (1, 0)}
     bench.command("land")
     project.git("revert", "--no-edit", "HEAD~")
