@@ -11,7 +11,6 @@ class Learned:
     subject: str  # the path, tier, strategy or test
     reason: str
     task: str = ""
-    was_planned: bool = False  # its plan had the file already
 
     @property
     def text(self) -> str:

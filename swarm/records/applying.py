@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from hive.config import PROJECT_FILE
 from hive.errors import Refusal
@@ -60,24 +60,22 @@ def improve_plan(record: Record, tasks: Sequence[Task], *, by_person: bool) -> N
         each for each in tasks if 0 < len(each.brief.scope) <= MAX_FILES_TO_WIDEN and not each.brief.command
     ]
     scopes = Scopes(record.store, settings, record.now())
-    if not (scoped and (recurring := scopes.troubles)):
+    if not (scoped and (troubles := scopes.recurring())):
         return
-    paths, usable = Paths(record.repo), _usable(record, list(recurring))
-    shared = [path for path in scopes.to_share() if path in usable] if len(tasks) > 1 else []
+    paths, usable = Paths(record.repo), _usable(record, list(troubles))
+    shared = scopes.to_share() if len(tasks) > 1 else []
     for task in scoped:
         brief, before = task.brief, list(task.brief.files)
         for path in dict.fromkeys([*shared, *scopes.to_add(before)]):
-            was_planned = any(paths.covers(pattern, path) for pattern in brief.scope)
-            # A subtask whose only file it is has more to do there than to add a line.
-            if path in shared and path not in brief.shared and brief.files != [path]:
-                brief.files, brief.shared = (
-                    [each for each in brief.files if each != path],
-                    [*brief.shared, path],
-                )
-                _note(record, Learned("shared", path, recurring[path].describe(), task.id, was_planned))
-            elif path in usable and not was_planned:
+            # A subtask that lists the file may have more to do there than to add a line, so it keeps it.
+            if path not in usable or any(paths.covers(pattern, path) for pattern in brief.scope):
+                continue
+            if path in shared:
+                brief.shared = [*brief.shared, path]
+            else:
                 brief.files = [*brief.files, path]
-                _note(record, Learned("added", path, recurring[path].describe(), task.id))
+            what: Literal["shared", "added"] = "shared" if path in shared else "added"
+            _note(record, Learned(what, path, troubles[path].describe(), task.id))
         if brief.files != before:
             hive_update(record.session, task.id, files=brief.files)
 

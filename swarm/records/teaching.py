@@ -132,7 +132,7 @@ def _files_given(state: RunState, task: Task) -> list[Learned]:
     return [
         each
         for each in state.run.learned
-        if each.task == task.id and each.what in ("shared", "added", "allowed") and not each.was_planned
+        if each.task == task.id and each.what in ("shared", "added", "allowed")
     ]
 
 
