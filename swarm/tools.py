@@ -12,6 +12,7 @@ from swarm.api.steering import swarm_answer, swarm_retry, swarm_skip, swarm_subm
 from swarm.api.subagent_completion import swarm_complete
 from swarm.api.subagent_review import swarm_review, swarm_review_feedback
 from swarm.api.subagent_work import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
+from swarm.api.workflows import swarm_candidates, swarm_workflows
 from swarm.gateway.tokens import token_create, token_list, token_revoke
 from swarm.project.archive import project_archive
 from swarm.project.checking import project_verify
@@ -50,6 +51,7 @@ __all__ = [
     "skills_list",
     "swarm_answer",
     "swarm_cancel",
+    "swarm_candidates",
     "swarm_checkpoint",
     "swarm_complete",
     "swarm_decompose",
@@ -72,6 +74,7 @@ __all__ = [
     "swarm_status",
     "swarm_submit",
     "swarm_validate_decomposition",
+    "swarm_workflows",
     "token_create",
     "token_list",
     "token_revoke",

@@ -225,6 +225,8 @@ SWARM = {
     "swarm_revise": launching(lambda p: {"run": p.finish_run(), "text": "Write more notes"}),
     **dict.fromkeys(("swarm_status", "swarm_plan", "swarm_cancel"), stopped),
     "swarm_runs": nothing,
+    "swarm_workflows": lambda p: {"name": "best-of"},
+    "swarm_candidates": stopped,
     **dict.fromkeys(("swarm_answer", "swarm_retry", "swarm_skip"), steering(text="Use the other table")),
     "swarm_submit": steering(),
     "swarm_purge": lambda p: {"run": p.new_run(p.short_plan()), "force": True},

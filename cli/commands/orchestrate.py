@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from cli import dispatch, output
+from cli.commands.workflow_options import options_for, take_inputs
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.registry import tools_in
 from cli.subcommands import example, json_option, refuse_workers, show_result, subcommand
@@ -33,8 +34,7 @@ from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
-from swarm.workflows.patterns import PATTERNS
-from swarm.workflows.presets import preset_files
+from swarm.workflows.catalog import BASIC, headings
 
 _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
@@ -103,10 +103,14 @@ def _last_event(record: Record) -> int:
     return max((row["id"] for row in record.story()), default=0)
 
 
-def pattern_command(name: str, summary: str) -> click.Command:
-    examples = f'swarm orchestrate {name} "Add OAuth login"\nswarm orchestrate {name} --plan plan.json --land'
+def pattern_command(name: str, summary: str, inputs: dict[str, Any]) -> click.Command:
+    examples = f"swarm orchestrate {name} TASK\nswarm orchestrate workflows {name}"
+    if name in BASIC:
+        examples = (
+            f'swarm orchestrate {name} "Add OAuth login"\nswarm orchestrate {name} --plan plan.json --land'
+        )
 
-    @click.command(name, help=summary, epilog=example(examples), params=[json_option()])
+    @click.command(name, help=summary, epilog=example(examples), params=[*options_for(inputs), json_option()])
     @click.argument("task", nargs=-1)
     @click.option(
         "--plan", "plan_file", type=Path, metavar="FILE", help="A plan of your own, in JSON or TOML."
@@ -115,18 +119,31 @@ def pattern_command(name: str, summary: str) -> click.Command:
     @click.option("--workers", type=int, help="How many work at once.")
     @click.option("--gate", "gates", metavar="CMD", multiple=True, help="A check that must pass. Repeatable.")
     @click.option("--attempts", type=int, help="For each subtask.")
-    @click.option("--agent", metavar="NAME[:MODEL]", help="Use this agent for every role.")
+    @click.option(
+        "--agent",
+        "agents",
+        metavar="NAME[:MODEL]",
+        multiple=True,
+        help="Use this agent for every role. Several take turns as candidates or readers.",
+    )
+    @click.option("--fresh", is_flag=True, help="Ask again, even if an answer is in the cache.")
     @click.option("--timeout", type=float, metavar="SECONDS", help="For each attempt.")
     @click.option("--budget", type=float, metavar="USD", help="For the whole run.")
     @_cluster_option
     @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
     @click.option("--pr", is_flag=True, help="Open a pull request when it completes.")
-    def start(task: tuple[str, ...], gates: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    def start(
+        task: tuple[str, ...], gates: tuple[str, ...], agents: tuple[str, ...], as_json: bool, **options: Any
+    ) -> None:
         from swarm.api.start import Request, create_run
 
         refuse_workers(f"orchestrate {name}")
         with dispatch.session_here() as session:
-            record = create_run(session.store, Request(name, " ".join(task), gates=list(gates), **options))
+            options |= {"agents": list(agents)} if agents[1:] else {"agent": next(iter(agents), None)}
+            given = take_inputs(options)
+            record = create_run(
+                session.store, Request(name, words=list(task), gates=list(gates), inputs=given, **options)
+            )
             _drive(session, record, as_json, after=0)
 
     return start
@@ -323,11 +340,11 @@ def logs(subtask: str | None) -> None:
 
 
 def commands() -> list[click.Command]:
-    summaries = {name: pattern.summary for name, pattern in PATTERNS.items()}
+    repo = None
     with suppress(Refusal):  # help works outside a repository
-        summaries |= {name: f"The preset in {path}." for name, path in preset_files(Repo.find()).items()}
+        repo = Repo.find()
     return [
-        *(pattern_command(*each) for each in summaries.items()),
+        *(pattern_command(name, **heading) for name, heading in headings(repo).items()),
         status,
         resume,
         revise,

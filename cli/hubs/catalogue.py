@@ -36,11 +36,11 @@ def menu(hub: str, *, own: bool = True) -> list[Item]:
 
 def _own_workflows() -> dict[str, MenuEntry]:
     from hive.repo import Repo
-    from swarm.workflows.presets import preset_files
+    from swarm.workflows.catalog import summaries
 
     with suppress(Refusal):  # outside a repository
-        names = preset_files(Repo.find()).keys() - HUBS["orchestrate"].entries.keys()
-        return dict.fromkeys(sorted(names), pattern_entry("A preset of your own"))
+        listed = summaries(Repo.find()).items()
+        return {name: pattern_entry(said) for name, said in listed if name not in HUBS["orchestrate"].entries}
     return {}
 
 

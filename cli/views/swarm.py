@@ -163,3 +163,24 @@ def swarm_validate_decomposition(result: Result) -> str:
         f"Warning: {said}" for said in result["warnings"]
     ]
     return "\n".join([*lines, "The plan is valid." if result["valid"] else "The plan is not valid."])
+
+
+def swarm_workflows(result: Result) -> str:
+    if "workflows" in result:
+        return table(result["workflows"], ["name", "summary"])
+    options = [f"{each['option']}: {one_line(each['help'])}" for each in result["inputs"]]
+    turns = (
+        f"About {result['turns']} turns of a model ({dollars(result['cost_usd'])}), and at most "
+        f"{result['most_turns']} ({dollars(result['most_cost_usd'])}), within the run's budget."
+    )
+    return "\n".join([result["summary"], "", result["diagram"], "", *options, turns, result["basis"]])
+
+
+def swarm_candidates(result: Result) -> str:
+    rows = [each | {"cost": cost(each), "chosen": "yes" * each["chosen"]} for each in result["candidates"]]
+    if not rows:
+        return f"Run {result['run']} has no candidates."
+    measures = [key for key in ("score", "criteria_met", "rank") if any(row[key] is not None for row in rows)]
+    lines = [table(rows, ["id", "status", "chosen", *measures, "agent", "lines", "cost"])]
+    lines += [f"{row['id']}: {one_line(row['error'] or row['summary'])[:200]}" for row in rows]
+    return "\n".join([*lines, f"See one with `swarm orchestrate diff {result['run']}/{rows[0]['id']}`."])

@@ -56,7 +56,8 @@ def approve(
         if run.awaits_plan_approval and subtask is None:
             _approve_plan(record, approver, read_hash, plan_file or edited)
             return []
-        held = [task for task in record.with_status("awaiting_approval") if subtask in (None, task.id)]
+        waiting = (task for task in record.tasks.values() if task.status == "awaiting_approval")
+        held = [task for task in waiting if subtask in (None, task.id)]
         if plan_file or edited is not None or not held:
             what = "no plan" if held else "nothing"
             said = f"{subtask or f'Run {run.id}'} has {what} that awaits approval."
@@ -73,7 +74,7 @@ def approve(
             run.top_tier |= about == "top tier"
             if about == "tests":
                 task.last.tests_allowed_by = approver
-            record.move(task, "pending" if about == "top tier" else "merging")
+            record.move(task, "pending" if about in ("top tier", "approval") else "merging")
         record.wake()
         return [task.id for task in held]
 

@@ -13,7 +13,7 @@ from swarm.records.liveness import sole_runner, true_status
 from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
 from swarm.workspace.commits import is_ancestor, resolve, work_refs
-from swarm.workspace.places import log_folder
+from swarm.workspace.places import answers_folder, log_folder
 from swarm.workspace.pool import Pool, free_caches
 
 STOP_SECONDS = 60
@@ -161,6 +161,7 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
         pool = Pool.of(store.repo)
         pool.evict(pool.spare())
         free_caches()
+        shutil.rmtree(answers_folder(store.repo), ignore_errors=True)
     return {"purged": purged, "kept": kept[:100]}
 
 

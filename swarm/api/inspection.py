@@ -9,7 +9,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 from swarm.api.steering import find_subtask
-from swarm.model.task import StepName, Task
+from swarm.model.task import OwnStep, Task
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
@@ -24,21 +24,33 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
     """A subtask's change: as merged, or else as last saved.
 
     Args:
-        subtask: Its cell, or a run for the whole of it. By default, the latest run.
+        subtask: Its cell, RUN/ID of a candidate, or a whole run. By default, the latest run.
 
     Example:
         swarm orchestrate diff
     """
     store = session.store
-    if subtask is None or subtask.startswith("r-"):
+    if subtask is None or (subtask.startswith("r-") and "/" not in subtask):
         run = Record(store, find_run(store, subtask)).run
         old, new = run.base, run.head
     else:
-        record, cell = find_subtask(store, subtask)
+        record, cell = find_task(store, subtask)
         if (commit := commit_of(record.tasks[cell])) is None:
             raise Refusal("not_ready", f"{cell} has no saved work yet. See `swarm orchestrate logs {cell}`.")
         old, new = f"{commit}^", commit
     return diff_between(store, old, new)
+
+
+def find_task(store: Store, text: str) -> tuple[Record, str]:
+    """A subtask by its cell, or any task as RUN/ID."""
+    run, _, id = text.partition("/")
+    if not id:
+        return find_subtask(store, text)
+    record = Record(store, find_run(store, run))
+    if id not in record.tasks:
+        step = f"Its tasks are {', '.join(list(record.tasks)[:20])}."
+        raise Refusal("not_found", f"Run {record.run.id} has no task {id[:80]!r}. {step}")
+    return record, id
 
 
 def diff_between(store: Store, old: str, new: str, most: int = MAX_DIFF) -> Result:
@@ -70,11 +82,11 @@ def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:
 
     Also gives the attempt's number, which the gates do not have.
     """
-    if text in (None, "gates", *get_args(StepName)):
+    if text in (None, "gates", *get_args(OwnStep)):
         record = Record(store, find_run(store, None))
         attempts = [each for each in record.attempts if text in (None, record.tasks[each.task].step)]
     else:
-        record, cell = find_subtask(store, str(text))
+        record, cell = find_task(store, str(text))
         attempts = record.tasks[cell].attempts
     logs = log_folder(store.repo, record.run.id)
     if attempts:

@@ -9,9 +9,8 @@ from swarm.api.summary import paged, summarise
 from swarm.model.events import Steered
 from swarm.model.lifecycle import SETTLED
 from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import Plan
+from swarm.model.workflow import Once, Plan
 from swarm.planning.decompose import MAX_TASK
-from swarm.records import cells
 from swarm.records.liveness import sole_runner, true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
@@ -23,6 +22,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
     """Reopen the run, for the runner that the caller is about to give it."""
     from swarm.api.start import require_agents
     from swarm.config import load_config
+    from swarm.engine.effects import add_tasks
     from swarm.routing import Router
 
     require_text("text", text, MAX_TASK)
@@ -32,6 +32,10 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
     if (status := true_status(record)) not in ("completed", "failed"):
         step = "Let it finish first, or guide one of its subtasks with `swarm orchestrate answer`."
         raise Refusal("not_ready", f"Run {record.run.id} is {status.replace('_', ' ')}. {step}")
+    workflow = record.run.workflow
+    if not workflow.has_workers or (status == "failed" and not record.run.epic_id and workflow.find(Once)):
+        step = f"Start a new run, such as `swarm orchestrate {workflow.name} TEXT`."
+        raise Refusal("invalid", f"Run {record.run.id} has no branch to go on from. {step}")
     require_agents(
         Router(load_config(record.repo), record.run.agent), record.run.workflow, record.run.cluster
     )
@@ -54,7 +58,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
         task = Task(title=text.strip().splitlines()[0], brief=Brief(description=text), batch=run.batch)
         if run.workflow.find(Plan):
             task.kind, task.step, task.title = "plan", "revise", "the plan for the revision"
-        cells.add_task(record, task)
+        add_tasks(record, [task])
 
 
 def _take_later_commits(record: Record) -> None:

@@ -22,7 +22,22 @@ from swarm.engine.stacking import base_holding_prerequisites
 from swarm.judge.gates import project_gates
 from swarm.model.gates import Gate
 from swarm.model.run import Run
-from swarm.model.workflow import Approve, Build, Land, Plan, Prove, Review, Verify, Workflow
+from swarm.model.workflow import (
+    Approve,
+    Ask,
+    Build,
+    ByAgents,
+    Confirm,
+    Include,
+    Land,
+    Once,
+    Plan,
+    Prove,
+    Review,
+    Verify,
+    Vote,
+    Workflow,
+)
 from swarm.planning import graph
 from swarm.planning.decompose import MAX_TASK
 from swarm.planning.validate import Checked, check_answer, check_file, check_plan
@@ -32,21 +47,28 @@ from swarm.records.cell_text import whole_text
 from swarm.records.encoding import SCHEMA
 from swarm.records.record import Record
 from swarm.routing import Router
-from swarm.workflows.presets import find_workflow
+from swarm.routing.router import LADDER
+from swarm.workflows.changes import plan_without_planner
+from swarm.workflows.files import find_workflow
+from swarm.workflows.inputs import with_inputs
 from swarm.workspace.commits import empty_commit, resolve
 from swarm.workspace.context import require_usable_git, stand_in_identity
 
 MAX_WORKERS = 64
 MAX_ON_A_CLUSTER = 1000
 MAX_TEAM = 20
+FROM_AFAR = "It was asked for over HTTP, and its workers would have a shell."
 
 
 @dataclass
 class Request:
-    """What to run, and settings that override the config. `plan_file` and `gates` are a person's own."""
+    """What to run, over the config's settings. `plan_file`, `gates` and `inputs` are a person's own."""
 
     pattern: str = "swarm"
     task: str = ""
+    workflow: Workflow | None = None  # in place of a pattern
+    words: list[str] = field(default_factory=list)  # the task, as the arguments of a command
+    inputs: dict[str, Any] = field(default_factory=dict)
     plan_file: Path | None = None
     plan: dict[str, Any] | str | None = None  # from a model
     epic: str | None = None
@@ -54,6 +76,8 @@ class Request:
     workers: int | None = None
     attempts: int | None = None
     agent: str | None = None
+    agents: list[str] = field(default_factory=list)  # several, which take turns where a step fans out
+    fresh: bool = False
     timeout: float | None = None
     budget: float | None = None
     land: bool = False
@@ -74,6 +98,7 @@ def create_run(store: Store, request: Request) -> Record:
     check_overrides(store.repo)
     request = replace(request, cluster=checked_address(store.repo, request.cluster))
     workflow = _workflow(store, request, config)
+    request = replace(request, task=request.task or _task_of(request.words, workflow))
     request, cell = _with_cell(store, request, workflow)
     checked = _checked_plan(store, request, workflow, of_cell=bool(cell))
     plan = checked.valid_plan(request.plan_file or "The plan") if checked else None
@@ -83,9 +108,13 @@ def create_run(store: Store, request: Request) -> Record:
         )
     for protected in config.protected:
         Paths(store.repo).normalise(protected)
-    if not request.hosted and not (plan and all(subtask.run for subtask in plan.subtasks)):
-        plans = plan is None and not request.epic and request.plans
-        require_agents(Router(config, request.agent), workflow, request.cluster, plans=plans)
+    _require_tiers(config, workflow)
+    has_commands_only = plan and all(subtask.run for subtask in plan.subtasks)
+    builds = workflow.may_take(Plan, Build) and not (request.hosted or has_commands_only)
+    if builds or workflow.may_take(ByAgents, Vote):
+        plans = plan is None and not request.epic and request.plans and bool(workflow.may_take(Plan))
+        for agent in [request.agent, *request.agents]:
+            require_agents(Router(config, agent), workflow, request.cluster, plans=plans)
     if (workflow.find(Land) or Land()).pr:
         require_access(store.repo)
     if cell:
@@ -118,7 +147,7 @@ def create_run(store: Store, request: Request) -> Record:
             applying.recall_flaky_tests(record)
             for warning in checked.warnings if checked else ():
                 record.warn(warning)
-            if not record.run.gates:
+            if not record.run.gates and workflow.has_workers:
                 record.warn('No gate was found, so the result will be "unverified". Name one with --gate.')
             if record.run.awaits_plan_approval:
                 record.stop("awaiting_approval", record.run.unapproved)
@@ -126,11 +155,19 @@ def create_run(store: Store, request: Request) -> Record:
     return record
 
 
+def _task_of(words: list[str], workflow: Workflow) -> str:
+    if not (workflow.build.split and words[1:]):
+        return " ".join(words)
+    if {"the", "to", "and", "of", "in", "for"}.intersection(words):
+        raise Refusal("invalid", f"{workflow.name} takes each argument as a task. Put each task in quotes.")
+    return "\n".join(" ".join(task.split()) for task in words)
+
+
 def _with_cell(store: Store, request: Request, workflow: Workflow) -> tuple[Request, State | None]:
     """If the task is a cell's id: the request for that epic or that text, or else the cell to work on."""
     if request.epic or (cell := named_cell(store, request.task)) is None:
         return request, None
-    if request.hosted or not workflow.find(Build):
+    if request.hosted or not workflow.has_workers or (is_an_epic(store, cell) and not workflow.find(Build)):
         return replace(request, task=whole_text(store, cell)), None
     if is_an_epic(store, cell):
         return replace(request, task="", epic=cell["id"]), None
@@ -139,7 +176,17 @@ def _with_cell(store: Store, request: Request, workflow: Workflow) -> tuple[Requ
 
 
 def _workflow(store: Store, request: Request, config: Config) -> Workflow:
-    workflow = find_workflow(store.repo, request.pattern)
+    workflow = with_inputs(request.workflow or find_workflow(store.repo, request.pattern), request.inputs)
+    workflow.agents, workflow.is_fresh = list(request.agents), request.fresh
+    if request.agents and not workflow.may_take(ByAgents):
+        step = "Give --agent once, or route roles with `swarm models`."
+        raise Refusal("invalid", f"{workflow.name} has no step in which several agents take turns. {step}")
+    if workflow.may_take(Once) and request.hosted:
+        raise Refusal(
+            "invalid", f"Only the runner can enforce the steps of {workflow.name}. Leave hosted out."
+        )
+    if workflow.may_take(Once) and request.from_afar:
+        workflow.steps.insert(0, Confirm(id="start over HTTP", prompt=FROM_AFAR))
     workflow.workers = _first(request.workers, config.workers, workflow.workers)
     workflow.attempts = _first(request.attempts, config.attempts, workflow.attempts)
     if request.land and request.pr:
@@ -166,13 +213,31 @@ def require_agents(router: Router, workflow: Workflow, cluster: str | None, *, p
         return
     reviews = bool(workflow.find(Review) or (workflow.find(Verify) or Verify(always=False)).always)
     here = [router.first_tier("planner")] if plans else []
-    if reviews:
+    if reviews or workflow.may_take(Ask, Vote):
         here.append(router.first_tier("reviewer"))
     try:
         router.check_tiers(here)
     except Refusal as refusal:
         why = "Planners and reviewers run on this machine. The ultrawork pattern with --plan needs neither."
         raise Refusal(refusal.code, f"{refusal} {why}") from None
+
+
+def _require_tiers(config: Config, workflow: Workflow) -> None:
+    known = list(dict.fromkeys([*LADDER, *config.tiers]))
+    named = {step.tier for step in workflow.may_take(ByAgents, Vote) if step.tier}
+    if unknown := sorted(named.difference(known)):
+        step = f"Use one of {', '.join(known)}, or add it under [tiers] in swarm.toml."
+        raise Refusal(
+            "invalid", f"{workflow.name} names the tier {', '.join(unknown)}, which is not set. {step}"
+        )
+
+
+def _needs_a_gate(workflow: Workflow) -> bool:
+    """Its rule about tests could not be enforced without one, or nothing else would tell it when to stop."""
+    has_rule = any(
+        getattr(step, "tests", None) or getattr(step, "test_first", False) for step in workflow.takes()
+    )
+    return bool(has_rule or (workflow.starts_unplanned and not workflow.build.split))
 
 
 def _first(*values: Any) -> Any:
@@ -184,6 +249,10 @@ def _checked_plan(store: Store, request: Request, workflow: Workflow, *, of_cell
     has_plan = request.plan_file is not None or request.plan is not None
     if has_plan and request.epic:
         raise Refusal("invalid", "A run takes a plan or an epic, and this has both. Leave one out.")
+    if (has_plan or request.epic) and not _starts_with_a_plan(workflow):
+        raise Refusal(
+            "invalid", f"{workflow.name} starts from a task, and not from a plan or an epic. Give it one."
+        )
     if not (has_plan or request.epic or request.task.strip()):
         raise Refusal("invalid", "There is nothing to run. Give a task, a plan or an epic.")
     require_text("task", request.task, MAX_TASK, blank=True)
@@ -194,10 +263,15 @@ def _checked_plan(store: Store, request: Request, workflow: Workflow, *, of_cell
         return check_answer(store, request.plan)
     if request.plan is not None:
         return check_plan(store, request.plan, by_person=False)
-    if request.epic or of_cell or workflow.find(Plan):
+    if request.epic or of_cell or not workflow.starts_unplanned:
         return None
-    whole = {"title": request.task.strip().splitlines()[0][:200], "description": request.task}
-    return check_plan(store, {"epic": whole["title"], "subtasks": [whole]}, by_person=True)
+    return check_plan(store, plan_without_planner(request.task, split=workflow.build.split), by_person=True)
+
+
+def _starts_with_a_plan(workflow: Workflow) -> bool:
+    """A given plan's workers start at once, so no step of a file's own may come before them."""
+    steps = [step for step in workflow.may_take(Once, Build) if not isinstance(step, Include) or step.when]
+    return bool(steps) and isinstance(steps[0], Build)
 
 
 def _new_run(store: Store, request: Request, config: Config, workflow: Workflow) -> Run:
@@ -210,11 +284,11 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
     require_range("timeout", seconds, 0.01, 604_800)
     require_range("budget", budget, 0, 1_000_000)
     named = [Gate(command, "option", True) for command in dict.fromkeys(map(str.strip, request.gates))]
-    gates = named or project_gates(repo, config)
+    gates = named or (project_gates(repo, config) if workflow.has_workers else [])
     for gate in gates:
         require_text("A gate", gate.command, 10_000)
         gate.required |= (workflow.find(Prove) or Prove()).all_gates
-    if (workflow.build.test_first or not workflow.find(Plan)) and not gates:
+    if _needs_a_gate(workflow) and not gates:
         raise Refusal(
             "invalid", f"{workflow.name} is driven by a gate, and none was found. Name one with --gate."
         )
@@ -225,8 +299,8 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
     unapproved = ""
     if workflow.find(Approve):
         unapproved = f"The {workflow.name} pattern runs nothing until a person approves the plan."
-    elif request.from_afar and not request.hosted:
-        unapproved = "It was asked for over HTTP, and its workers would have a shell."
+    elif request.from_afar and not request.hosted and not workflow.may_take(Once):
+        unapproved = FROM_AFAR
     return Run(
         parent=request.parent,
         unapproved=unapproved,

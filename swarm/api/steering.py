@@ -33,7 +33,7 @@ def _find_asker(store: Store, text: str) -> tuple[Record, str]:
         return find_subtask(store, text)
     record = Record(store, find_run(store, None if text == "plan" else text))
     blocked = [task.id for task in record.tasks.values() if task.status == "blocked"]
-    if len(blocked) != 1:
+    if not blocked or (blocked[1:] and blocked[0] in record.subtasks):  # the others have no cell to name
         step = (
             f"Name one: {', '.join(blocked)}."
             if blocked

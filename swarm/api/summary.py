@@ -50,6 +50,7 @@ def summarise(record: Record) -> Result:
     ending = f"The result is unverified: {doubt}." if status == "completed" and doubt and run.epic_id else ""
     extras = {
         "answer": readable(run.answer),
+        "reused_answers": sum(attempt.report.is_reused for attempt in record.attempts),
         "remaining": list(map(readable, result.remaining(record)[:PAGE])),
         "risks": list(map(readable, result.risks(record)[:PAGE])),
         "findings": [_filled(each) for each in result.open_findings(record)[:PAGE]],
@@ -207,7 +208,7 @@ def _next_step(record: Record, status: str) -> str:
 
 def _steering_steps(record: Record) -> list[str]:
     if any(
-        task.kind == "plan" and task.question and task.question.about == "worker"
+        task.kind != "change" and task.question and task.question.about in ("worker", "step")
         for task in record.tasks.values()
     ):
         return [f"Use `swarm orchestrate answer {record.run.id} TEXT`."]

@@ -1,16 +1,18 @@
-"""Asking a planner or reviewer, and reading its answer."""
+"""Asking a planner or reviewer, and reading its answer.
 
-import threading
+Each function reads the record at once, and returns the slow part, which runs in a thread.
+"""
+
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
 from hive.store import Store
-from swarm.agents import OnAction
 from swarm.engine import prompts
 from swarm.executors import schemas
-from swarm.executors.base import Assignment, Executor, Result
+from swarm.executors.base import Assignment, Result
 from swarm.executors.reports import planners_reply, review_report
+from swarm.model.task import Span, Task
 from swarm.model.workflow import Build
 from swarm.planning.decompose import planner_brief
 from swarm.planning.validate import check_answer
@@ -18,51 +20,56 @@ from swarm.prompts import render, section
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 
+REFUSED = "Your last answer was refused. Answer again, in full"
 MAX_PATCH = 40_000
 MAX_VERIFIERS_PATCH = 9_000  # it judges the code as it is, and only needs to know where to look
 
+Turn = Callable[[str, schemas.Schema], Result]  # one turn of an agent, from a prompt and its answer's schema
 
-def asking(
-    record: Record, executor: Executor, assignment: Assignment, stop: threading.Event, on_action: OnAction
-) -> Callable[[], Result]:
-    """Read the record now, and return the slow part, which runs in a thread."""
-    run, task, repo = record.run, record.tasks[assignment.task], record.repo
-    faults = section("Your last answer was refused. Answer again, in full", task.feedback)
+
+def turn_of(task: Task, assignment: Assignment, attempt: Callable[[Assignment], Result]) -> Turn:
+    faults = section(REFUSED, task.feedback)
     follow_up = section("From the person who runs this", task.guidance) + faults
+    return lambda prompt, schema: attempt(
+        replace(assignment, prompt=prompt + faults, follow_up=follow_up, schema=schema)
+    )
 
-    def result_of(prompt: str, schema: schemas.Schema) -> Result:
-        return executor.attempt(
-            replace(assignment, prompt=prompt + faults, follow_up=follow_up, schema=schema), stop, on_action
+
+def reviewing(record: Record, task: Task, span: Span, turn: Turn) -> Callable[[], Result]:
+    repo, values, criteria = record.repo, prompts.reviewers_values(record, task), len(task.criteria)
+    template = "reviewer" if task.checks else "test_reviewer"
+    most = MAX_VERIFIERS_PATCH if task.checks == ["acceptance"] else MAX_PATCH
+    wants_findings = not criteria or any(check != "acceptance" for check in task.checks)
+
+    def review() -> Result:
+        patch = patch_for_reading(repo.root, span.since, span.at, most)
+        result = turn(
+            render(repo, template, patch=patch, **values),
+            schemas.for_reviewer(findings=wants_findings, criteria=bool(criteria)),
         )
+        try:
+            result.report = review_report(result.reply.text, criteria)
+        except ValueError as error:
+            result.problem = f"Its report is malformed: {error}"
+        return result
 
-    if span := task.reads:
-        values, is_about_tests = prompts.reviewers_values(record, task), task.step == "test review"
-        criteria = 1 if is_about_tests else len(task.criteria)
-        most = MAX_VERIFIERS_PATCH if task.checks == ["acceptance"] else MAX_PATCH
-        wants_findings = not criteria or not (is_about_tests or values["checks"] == ["acceptance"])
+    return review
 
-        def review() -> Result:
-            patch = patch_for_reading(repo.root, span.since, span.at, most)
-            result = result_of(
-                render(repo, "test_reviewer" if is_about_tests else "reviewer", patch=patch, **values),
-                schemas.for_reviewer(findings=wants_findings, criteria=bool(criteria)),
-            )
-            try:
-                result.report = review_report(result.reply.text, criteria)
-            except ValueError as error:
-                result.problem = f"Its report is malformed: {error}"
-            return result
 
-        return review
+def planning(record: Record, task: Task, turn: Turn) -> Callable[[], Result]:
+    return planning_with(
+        record, prompts.planners_context(record, task), turn, may_answer=bool(record.run.workflow.find(Build))
+    )
 
-    goal, context = run.goal, prompts.planners_context(record, task)
-    gates = [gate.command for gate in run.gates if not gate.not_run]
-    may_answer = bool(run.workflow.find(Build))
+
+def planning_with(record: Record, context: str, turn: Turn, *, may_answer: bool) -> Callable[[], Result]:
+    repo, goal = record.repo, record.run.goal
+    gates = [gate.command for gate in record.run.gates if not gate.not_run]
 
     def plan() -> Result:
         with closing(Store(repo)) as store:
             brief = planner_brief(store, goal, context, None, gates, may_answer=may_answer)
-            result = result_of(brief["prompt"], schemas.for_planner(may_answer=may_answer))
+            result = turn(brief["prompt"], schemas.for_planner(may_answer=may_answer))
             if may_answer and (report := planners_reply(result.reply.text)):
                 return replace(result, report=report)
             checked = check_answer(store, result.reply.text)

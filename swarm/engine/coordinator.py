@@ -6,6 +6,7 @@ from hive.errors import Refusal
 from mail.paths import Paths
 from mail.tools import holds_of
 from swarm.config import Config
+from swarm.engine import effects
 from swarm.engine.outcomes import Outcomes, Screening
 from swarm.executors.base import Result
 from swarm.judge.evidence import cover, why_unfit
@@ -65,9 +66,10 @@ class Coordinator:
                 run.batch, run.batch_base = batch, run.head
             case CompleteGates():
                 self.complete_gates()
-            case tasks:
-                for task in tasks:
-                    cells.add_task(record, task)
+            case list(tasks):
+                effects.add_tasks(record, tasks)
+            case effect:
+                effects.apply(record, effect)
 
     def take_result(self, attempt: Attempt, result: Result) -> None:
         """An attempt's worker has stopped."""
@@ -89,7 +91,7 @@ class Coordinator:
                 record.warn(f"{task.id} ({task.title}): {result.problem}")  # it says where the work is
             ending: Ending = "usage_limit" if reply.limit else reply.ending
             self.outcomes.turn_unfinished(attempt, ending, reply.detail)
-        elif task.kind == "change":
+        elif task.role == "worker":
             self.outcomes.delivered(attempt, self._screen(task, result))
         elif problem := result.problem or self._adopt_plan(attempt):
             self.outcomes.send_back(attempt, "rejected", problem)
@@ -113,6 +115,7 @@ class Coordinator:
             undoes=[
                 *(f"keeps {path}, which merged work deleted or moved" for path in result.resurrected),
                 *(f"deletes or overwrites {path}, which it may only add to" for path in wiped),
+                *result.forbidden,
             ],
             needs_a_person=[
                 *protected_changes(self.paths, self.config.protected, task.brief.files, changed),

@@ -42,7 +42,7 @@ class Dispatcher:
         self.waiting, run.waiting_until = False, None
         started = []
         for task in list(record.tasks.values()) if may_spend else ():
-            if task.kind != "change" and task.status == "pending":
+            if task.kind != "change" and task.status == "pending" and self._has_room_for(task):
                 started.append(self._start(task, f"{run.id}.{task.id}"))
 
         busy = [each.worker for each in self.under_way.values()]
@@ -117,7 +117,7 @@ class Dispatcher:
     def _start(self, task: Task, worker: str, under: Sequence[Task] = ()) -> Assignment | None:
         """`under` are the changes in the merge queue that it starts on."""
         record, agent = self.record, None
-        if not (task.brief.command or task.by_hand or (agent := self._agent_for(task))):
+        if task.needs_agent and not (agent := self._agent_for(task)):
             return None
         if task.kind == "change":
             if not self.has_files(task, worker):
@@ -128,7 +128,7 @@ class Dispatcher:
         attempt.built_on = [each.last.number for each in under]
         if agent:
             self.agents[attempt.number] = agent
-        prompt, follow_up = self._prompts(task, agent) if task.kind == "change" else ("", "")
+        prompt, follow_up = self._prompts(task, agent) if task.role == "worker" else ("", "")
         self.under_way[attempt.number] = Assignment(
             attempt=attempt.number,
             count=task.attempt_count,
@@ -177,6 +177,11 @@ class Dispatcher:
         taken |= {each.workspace for each in self.under_way.values()}
         return next(number for number in count(1) if number not in taken)
 
+    def _has_room_for(self, task: Task) -> bool:
+        """A step that fans out keeps to the run's number of workers."""
+        running = [each for each in self.record.tasks.values() if each.job and each.status == "running"]
+        return not task.job or len(running) < self.record.run.workflow.workers
+
     def _prompts(self, task: Task, agent: AgentSpec | None) -> tuple[str, str]:
         mail = take_unread(self.record.store, task.last.worker) if agent else ""
         follow_up = f"You are now {task.last.worker}. Go on.\n\n{prompts.follow_up(self.record, task, mail)}"
@@ -185,8 +190,9 @@ class Dispatcher:
     def _agent_for(self, task: Task) -> AgentSpec | None:
         """None if it must wait, or if the run has no budget left."""
         record, route = self.record, task.route
-        router = self.router if task.kind == "change" else self.router_here
-        tier = route.tier = route.tier or self._first_tier(task)
+        router = self.router if task.role == "worker" else self.router_here
+        router = Router(self.config, route.agent) if route.agent else router
+        tier = route.tier = route.tier or (task.job and task.job.tier) or self._first_tier(task)
         if router.needs_consent(tier) and not record.run.top_tier:
             said = f"It would next use the top tier ({router.choice(tier).label})."
             record.move(task, "awaiting_approval", Question("top tier", said))
@@ -197,7 +203,7 @@ class Dispatcher:
         if (agent := self._available(task, choices)) is None:
             self.waiting = True
             return None
-        on_a_host = record.run.cluster and task.kind == "change"  # which has agents of its own
+        on_a_host = record.run.cluster and task.role == "worker"  # which has agents of its own
         if not (agent.command or on_a_host):  # a cell joined a run of commands, or the config changed
             record.stop("blocked", f"No agent is installed for {task.id}. Install one, or `skip` it.")
             return None
@@ -226,7 +232,7 @@ class Dispatcher:
 
     def _first_tier(self, task: Task) -> str:
         record, run = self.record, self.record.run
-        if task.kind != "change":  # it does not stop the run to ask for the top tier, but takes the one below
+        if task.role != "worker":  # it does not stop the run to ask for the top tier, but takes the one below
             tier, ladder = self.router_here.first_tier(task.role), self.router_here.tiers()
             # It is never a weaker model than an author. One that is on no tier cannot be compared.
             if task.role == "reviewer" and tier in ladder:

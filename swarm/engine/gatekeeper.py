@@ -118,7 +118,8 @@ class Gatekeeper:
 
     def stop_if_unfit(self) -> None:
         run = self.record.run
-        if reason := why_unfit(run.gates, plan_is_known=bool(self.record.subtasks)):
+        has_workers = any(task.role == "worker" for task in self.record.tasks.values())
+        if reason := why_unfit(run.gates, plan_is_known=has_workers):
             self.record.stop("blocked", reason)
 
     def _trial(self) -> Callable[[], list[GateVerdict]] | None:

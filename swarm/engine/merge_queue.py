@@ -42,7 +42,7 @@ class Change(NamedTuple):
             position=task.last.position or Position("", ""),
             built_on=tuple(task.last.built_on),
             verify=task.brief.verify,
-            test_first=build.test_first and task.step == "build",
+            test_first=task.brief.test_first or (build.test_first and task.step == "build"),
             tests_allowed_by="the plan" if task.brief.changes_tests else task.last.tests_allowed_by,
         )
 

@@ -16,6 +16,8 @@ ANSWER_TRIES = 3  # for a planner or reviewer to give a usable answer
 MAX_PARTIAL_TURNS = 5  # or the workflow's attempts, if that is more
 MAX_LOST_HOSTS = 3  # in a row, under one task
 
+TESTS_MAY_CHANGE = "The subtask itself calls for every one of these tests to change or go."
+
 _UNFINISHED = {
     "timeout": "It ran out of time.",
     "silent": "It went silent again, and is replaced.",
@@ -70,7 +72,8 @@ class Outcomes:
             self._tests_reviewed(
                 task, agrees=agrees, reason=" ".join(each.evidence for each in report.verdicts)
             )
-        state.end(attempt, "answered", _tally(report) if task.checks else "")
+        reused = "answered from the cache, since the question and the files are the same." * report.is_reused
+        state.end(attempt, "answered", _tally(report) if task.checks else reused)
         if report.answer and task.step == "replan":
             state.warn(f"The planner gave no new plan. {report.answer[:1000]}")
             state.move(task, "skipped")
@@ -106,6 +109,9 @@ class Outcomes:
             self.send_back(attempt, "out_of_scope", said)
         elif not attempt.work.changed:
             self._no_change(attempt, task)
+        elif task.kind == "draft":  # the rest is asked of it if it is chosen to merge
+            state.end(attempt, "answered", "is kept as a candidate.")
+            state.move(task, "done")
         elif screening.undoes and self._may_be_told(task, "rejected"):
             step = "Undo that or, if the subtask needs it, say why in your summary."
             self.send_back(attempt, "rejected", f"It {'; '.join(screening.undoes)}. {step}")
@@ -135,10 +141,11 @@ class Outcomes:
         """Its worker is told once. After that a reviewer or a person must say yes."""
         task = self.state.tasks[attempt.task]
         said = f"It changes what existing tests expect. As they were, these do not pass on its code:\n{tests}"
-        if self._may_be_told(task, "changed_tests"):
+        is_from_a_draft = bool(task.job and task.job.start)  # whose author is no longer there to be told
+        if not is_from_a_draft and self._may_be_told(task, "changed_tests"):
             step = "Restore them and mend the code or, if the subtask needs this, say why in your summary."
             self.send_back(attempt, "changed_tests", f"{said}\n{step}")
-        elif attempt.agent is None:
+        elif attempt.agent is None and not is_from_a_draft:
             self._hold(task, Question("tests", said))
         else:
             task.question, attempt.position = Question("tests", said), None  # it leaves the stack meanwhile
@@ -150,6 +157,7 @@ class Outcomes:
                 Brief(description=about),
                 Span(f"{attempt.work.commit}^", str(attempt.work.commit)),
             )
+            review.criteria, review.max_attempts = [TESTS_MAY_CHANGE], 1
             self.state.add(review)
 
     def release_held_back(self) -> bool:
@@ -182,7 +190,7 @@ class Outcomes:
         if task.step == "test review":
             self._give_up_test_review(task)
         else:  # without a new plan, the subtask that failed is what a person needs to see
-            state.move(task, "skipped" if task.step == "replan" else "failed")
+            state.move(task, "skipped" if task.is_optional or task.step == "replan" else "failed")
 
     def _excuse_work_built_on(self, rejected: Attempt) -> None:
         """A dependant may have failed only because this change was broken."""
@@ -228,7 +236,7 @@ class Outcomes:
 
     def _attempts_left(self, task: Task) -> int:
         allowed = self.state.run.workflow.attempts if task.kind == "change" else ANSWER_TRIES
-        return (1 if task.step == "test review" else allowed) + task.extra_attempts - task.attempt_count
+        return (task.max_attempts or allowed) + task.extra_attempts - task.attempt_count
 
     def _may_be_told(self, task: Task, ending: Ending) -> bool:
         """A command would only do the same again."""
@@ -242,7 +250,12 @@ class Outcomes:
     def _no_change(self, attempt: Attempt, task: Task) -> None:
         """A review may be mistaken, and a host may hand out a cell that only asks for reading."""
         is_a_result = attempt.report.status == "no_change" and task.step != "gate fix"
-        if is_a_result or task.step == "review fix" or self.state.run.hosted:
+        if (
+            is_a_result
+            or attempt.report.data.get("failure")
+            or task.step == "review fix"
+            or self.state.run.hosted
+        ):
             self.state.end(attempt, "declined", f"needs no change, says its worker. {attempt.report.summary}")
             self.state.move(task, "done")
         else:

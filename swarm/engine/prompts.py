@@ -48,7 +48,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         record.repo,
         "worker",
         **_identity(record, task),
-        goal="" if task.id == run.cell or _goal(record) == description else _goal(record),
+        goal="" if task.id == run.cell or goal_of(record) == description else goal_of(record),
         revisions="\n\n".join(run.revisions),
         title=task.title,
         description=description,
@@ -58,7 +58,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         instructions=run.workflow.build.instructions,
         standing_orders="".join(standing_orders(record.repo, brief.skills)),
         delivered=list(map(_delivered, needs))
-        if run.epic_id not in (None, task.id)
+        if task.job or run.epic_id not in (None, task.id)
         else _closed_needs(record, task),
         handoffs=[
             f"{each.title}, {key}: {line}"
@@ -115,6 +115,7 @@ def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
 def planners_context(record: Record, task: Task) -> str:
     run = record.run
     parts = [(run.workflow.find(Plan) or Plan()).instructions]
+    parts += [each.brief.notes for each in record.tasks.values() if each.step == "plan"]
     parts += [run.description, notes_on(record.store, run.cell, run.id)] if run.cell else []
     parts += [
         f"`{gate.command}` fails now:\n{gate.output[-1500:]}" for gate in run.gates if gate.green is False
@@ -140,8 +141,8 @@ def planners_context(record: Record, task: Task) -> str:
 
 def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
     """All that a reviewer's template takes, but for the patch, which is too slow to make in a transaction."""
-    if task.step == "test review":
-        return {"goal": _goal(record), "about": task.brief.description}
+    if not task.checks:  # it has only its own criteria to judge
+        return {"goal": goal_of(record), "about": task.brief.description, "criteria": list(task.criteria)}
     earlier = [each for each in result.assessments(record) if task not in each.readers]
     told = []
     for each in earlier:
@@ -155,8 +156,8 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
     return {
         "checks": list(task.checks),
         "criteria": list(task.criteria),
-        "goal": _goal(record),
-        "guidance": [*record.run.revisions, *_guidance(record.tasks.values())],
+        "goal": goal_of(record),
+        "guidance": guidance_for(record),
         "evidence": _evidence_for(record, task),
         "risks": [
             *result.risks(record),
@@ -189,10 +190,14 @@ def _identity(record: Record, task: Task) -> dict[str, Any]:
     return {"worker": task.last.worker, "id": task.id, "subagent": record.run.hosted}
 
 
-def _goal(record: Record) -> str:
+def goal_of(record: Record) -> str:
     run = record.run
     parts = [run.goal, run.description, notes_on(record.store, run.cell or run.epic_id, run.id)]
     return "\n\n".join(dict.fromkeys(filter(None, parts)))
+
+
+def guidance_for(record: Record) -> list[str]:
+    return [*record.run.revisions, *_guidance(record.tasks.values())]
 
 
 def _guidance(tasks: Iterable[Task]) -> list[str]:

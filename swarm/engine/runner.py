@@ -16,10 +16,10 @@ from hive.store import Store
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
 from swarm.engine import branch, overlap, recovery, stragglers
-from swarm.engine.asking import asking
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.gatekeeper import Gatekeeper
+from swarm.engine.jobs import Tools, work_for
 from swarm.engine.landing import land_when_done
 from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
@@ -196,9 +196,9 @@ class Runner:
     def _start_attempt(self, assignment: Assignment) -> None:
         acted = partial(self._acted, assignment.attempt)
         stop = self.stops[assignment.attempt] = Stop(self.stop)
-        work: Callable[[], Result] = partial(self.executor.attempt, assignment, stop, acted)
-        if assignment.role != "worker":
-            work = asking(self.record, self.executor, assignment, stop, acted)
+        attempt = partial(self.executor.attempt, stop=stop, on_action=acted)
+        tools = Tools(self.context, attempt, self.gatekeeper.judge, self.gatekeeper.slots)
+        work = work_for(self.record, assignment, tools)
         self.threads.plan(work, partial(self._attempted, assignment.attempt))
 
     def _make_workspaces_ahead(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from swarm.agents import AgentSpec, Limits, OnAction, Reply
 from swarm.judge.running import GateRequest, GateRun
 from swarm.model.attempt import Report, Work
-from swarm.model.task import Role
+from swarm.model.job import Role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +55,7 @@ class Result:
     lost: str = ""  # the host that was given up while it ran, so that nothing else here is known
     outside: list[str] | None = None  # the changed files that are not its own, if only its executor can tell
     resurrected: list[str] = field(default_factory=list)  # kept, though merged work deleted or moved them
+    forbidden: list[str] = field(default_factory=list)  # by its workflow; each is worded to follow "It"
     credentials: list[str] = field(default_factory=list)  # what it adds that looks like one
     warnings: list[str] = field(default_factory=list)
 

@@ -6,6 +6,7 @@ from hive.config import PROJECT_FILE
 from mail.paths import Paths
 
 MAX_NAMED = 20
+WORKFLOW_FOLDERS = (".swarm/workflows/", ".swarm/presets/")  # their files hold commands, as the config does
 
 
 def among(paths: Paths, patterns: Sequence[str], names: Iterable[str]) -> list[str]:
@@ -22,11 +23,12 @@ def in_scope(paths: Paths, scope: Sequence[str], changed: Sequence[str]) -> set[
 
 
 def protected_changes(
-    paths: Paths, protected: Sequence[str], scope: Sequence[str], changed: Iterable[str]
+    paths: Paths, protected: Sequence[str], scope: Sequence[str], changed: Sequence[str]
 ) -> list[str]:
-    """Each is worded to follow "It". The config is protected too, unless the subtask's scope names it."""
+    """Each is worded to follow "It". The config and workflow files count too, unless the scope names them."""
     patterns = [*map(paths.normalise, protected), *([] if PROJECT_FILE in scope else [PROJECT_FILE])]
-    found = sorted(among(paths, patterns, changed))
+    workflows = {name for name in changed if name.lower().startswith(WORKFLOW_FOLDERS)}.difference(scope)
+    found = sorted({*among(paths, patterns, changed), *workflows})
     reasons = [f"changes {name}, which is protected" for name in found[:MAX_NAMED]]
     if len(found) > MAX_NAMED:
         reasons.append(f"changes {len(found) - MAX_NAMED} more protected files")

@@ -44,6 +44,8 @@ class Report:
     verdicts: list[Verdict] = field(default_factory=list)
     plan: dict[str, Any] | None = None
     answer: str = ""  # a planner's, in place of a plan
+    data: dict[str, Any] = field(default_factory=dict)  # for later steps of a workflow file
+    is_reused: bool = False  # it came from the cache
 
     @property
     def remaining(self) -> list[str]:

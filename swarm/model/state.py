@@ -9,7 +9,7 @@ from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
 from swarm.model.run import Run
-from swarm.model.task import PLANNED, Question, StepName, Task
+from swarm.model.task import PLANNED, Question, Task
 
 MAX_WARNINGS = 50
 
@@ -87,7 +87,7 @@ class RunState:
         if self.run.hosted and self.run.status not in ("running", "cancelled"):
             self.reopen()
 
-    def next_id(self, step: StepName) -> str:
+    def next_id(self, step: str) -> str:
         return f"{step.replace(' ', '-')}-{sum(each.step == step for each in self.tasks.values()) + 1}"
 
     def add(self, task: Task, *, is_news: bool = False) -> Task:
@@ -95,7 +95,9 @@ class RunState:
         self.tasks[task.id] = task
         self.emit(events.TaskAdded(task=task.id, title=task.title, is_news=is_news))
         if task.question:
-            self.move(task, "blocked", task.question)
+            self.move(
+                task, "awaiting_approval" if task.question.about == "approval" else "blocked", task.question
+            )
         return task
 
     def move(self, task: Task, status: TaskStatus, question: Question | None = None) -> None:
@@ -136,7 +138,7 @@ class RunState:
         task.attempts.append(attempt)
         if task.status != "running":
             self.move(task, "running")
-        doer = worker.rpartition(".")[2] if task.kind == "change" else str(agent)
+        doer = worker.rpartition(".")[2] if task.kind == "change" else agent or "no agent"
         count = task.attempt_count
         self.emit(
             events.AttemptStarted(

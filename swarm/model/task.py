@@ -5,12 +5,13 @@ from functools import reduce
 from typing import Literal
 
 from swarm.model.attempt import Attempt, Report, Work
+from swarm.model.job import Job, Role
 from swarm.model.lifecycle import TaskStatus
 
-Kind = Literal["change", "plan", "report", "verdict"]
-Role = Literal["worker", "planner", "reviewer"]
+# A draft is a change that is kept but not merged. A check and a question to a person need no agent.
+Kind = Literal["change", "plan", "report", "verdict", "draft", "check", "question"]
 Check = Literal["code", "security", "acceptance"]
-StepName = Literal[
+OwnStep = Literal[  # any other step is one that a workflow file names
     "plan",
     "replan",
     "revise",
@@ -41,6 +42,7 @@ class Brief:
     verify: str | None = None
     command: str | None = None  # does the work, in place of an agent
     changes_tests: bool = False
+    test_first: bool = False  # its tests must be seen to fail without the rest of it
     expected_seconds: float | None = None  # how long an attempt is likely to take, going by earlier runs
 
     @property
@@ -54,6 +56,7 @@ class Route:
     """Which model serves its next attempt."""
 
     tier: str | None = None
+    agent: str | None = None  # one that a person named, in place of the tier's
     fallback: int = 0  # which of the tier's choices
     faults: int = 0  # of providers, since one last served it
 
@@ -62,7 +65,9 @@ class Route:
 class Question:
     """What it waits for a person to decide or, for changed tests, first a reviewer."""
 
-    about: Literal["worker", "provider", "host", "top tier", "change", "tests", "dispute", "message"]
+    about: Literal[
+        "worker", "provider", "host", "top tier", "change", "tests", "dispute", "message", "step", "approval"
+    ]
     text: str
 
 
@@ -80,7 +85,7 @@ class Span:
 class Task:
     id: str = ""  # a subtask has its cell's; any other gets one when it is added
     kind: Kind = "change"
-    step: StepName = "build"
+    step: str = "build"
     title: str
     brief: Brief = field(default_factory=Brief)
     reads: Span | None = None
@@ -90,6 +95,9 @@ class Task:
     needs: list[str] = field(default_factory=list)
     outside_needs: list[str] = field(default_factory=list)  # open cells that are not in this run
     batch: int = 0
+    job: Job | None = None
+    max_attempts: int | None = None  # by default, as many as others of its kind
+    is_optional: bool = False  # out of attempts, it is skipped and the run goes on
 
     status: TaskStatus = "pending"
     route: Route = field(default_factory=Route)
@@ -103,9 +111,15 @@ class Task:
 
     @property
     def role(self) -> Role:
-        if self.kind == "change":
+        if self.kind in ("change", "draft"):
             return "worker"
+        if self.job:
+            return self.job.role
         return "planner" if self.kind == "plan" else "reviewer"
+
+    @property
+    def needs_agent(self) -> bool:
+        return not (self.brief.command or self.by_hand or self.kind in ("check", "question"))
 
     @property
     def answers_a_review(self) -> bool:
@@ -126,7 +140,7 @@ class Task:
     @property
     def report(self) -> Report:
         """An agent goes on from its earlier work, so its reports add up. A command starts afresh."""
-        if self.kind != "change" or self.brief.command:
+        if self.role != "worker" or self.brief.command:
             return self.last.report if self.attempts else Report()
         return reduce(lambda earlier, attempt: attempt.report.after(earlier), self.attempts, Report())
 

@@ -189,7 +189,7 @@ def start_from_cell(record: Record, cell: State, claimant: str | None, *, has_pl
     own_cell.hold(record, record.session)
     for child in own_cell.unclosed_children(record.store, cell["id"]):  # an earlier run's
         hive_close(record.session, child["id"], f"Run {run.id} starts {run.cell} afresh.", force=True)
-    if not has_plan and not run.workflow.find(workflow.Plan):
+    if not has_plan and run.workflow.starts_unplanned:
         run.epic_id = run.cell
         adopt_cell(record, get_cell(record.store, cell["id"]))
 
@@ -262,7 +262,11 @@ def add_task(record: Record, task: Task) -> None:
         task.title = " ".join(for_hive(task.title, 200).split())
         description = task.brief.description = for_hive(task.brief.description, 20_000)
         cell = hive_create(
-            record.session, task.title, type="bug", description=description, parent_id=record.run.epic_id
+            record.session,
+            task.title,
+            type="task" if task.job else "bug",
+            description=description,
+            parent_id=record.run.epic_id,
         )
         task.id = cell["id"]
         _take(record, [task.id])

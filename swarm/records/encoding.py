@@ -19,6 +19,7 @@ _PROSE = {
     *("output", "plan", "problem", "question", "reason", "summary", "text", "title", "unapproved"),
     *("verification", "warnings", "words"),
     *("answer", "criteria", "evidence", "notes", "revisions", "subject"),
+    *("data", "facts", "given"),
 }
 
 

@@ -28,7 +28,7 @@ def follow(state: RunState, session: Session, event: events.Event) -> None:
         case events.TaskMoved() if (task := state.tasks[event.task]).kind == "change":
             if task.status in ("merged", "failed") and task.attempts:
                 _record_subtask(state, session, task)
-        case events.AttemptEnded() if (task := state.tasks[event.task]).kind == "change":
+        case events.AttemptEnded() if (task := state.tasks[event.task]).role == "worker":
             attempt = state.attempts[event.attempt - 1]
             if event.has_failed:
                 attempt.feedback = session.store.secrets.mask(task.feedback)[:MAX_FEEDBACK]
@@ -72,14 +72,15 @@ def _cost(attempts: Sequence[Attempt]) -> float | None:
 def _record_attempt(state: RunState, session: Session, task: Task, attempt: Attempt) -> None:
     from learning.outcomes.record import AttemptOutcome, record_attempt
 
-    was_judged = attempt.has_failed or attempt.ending == "merged"
+    has_passed = attempt.ending in ("merged", "answered")  # a draft passes the gates without merging
+    was_judged = attempt.has_failed or has_passed
     outcome = AttemptOutcome(
         run=state.run.id,
         cell=attempt.task,
         number=attempt.number,
         task=state.run.goal,
         ending=str(attempt.ending),
-        success=attempt.ending == "merged",
+        success=has_passed,
         evidence=attempt.agent is not None and was_judged and is_checked(state, task),
         seconds=_seconds(attempt),
         tier=attempt.tier,
@@ -153,7 +154,7 @@ def record_ending(state: RunState, session: Session, at: float | None = None) ->
     from learning.outcomes.record import RunOutcome, record_run
     from swarm.records.lessons import corrections
 
-    run, tried = state.run, [task for task in state.subtasks.values() if task.attempts]
+    run, tried = state.run, [task for task in state.tasks.values() if task.role == "worker" and task.attempts]
     if not tried:
         return
     attempts = [attempt for task in tried for attempt in task.attempts]

@@ -34,6 +34,8 @@ def follow(state: RunState, session: Session, event: events.Event) -> None:
             own_cell.run_moved(state, session)
         case events.TaskMoved() if (task := state.tasks[event.task]).kind == "change":
             _subtask_moved(state, session, task, event.before)
+        case events.TaskMoved(before="running") if (task := state.tasks[event.task]).kind == "draft":
+            retire(session.store, task.last.worker)  # what it reserved would hold up the one that merges
         case events.Landed():
             _deliver_all(state, session)  # a cancelled run's cells were reopened
             in_review.close(state, session, event.where, event.commit)

@@ -5,8 +5,8 @@ from swarm.model.attempt import Finding
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.result import Assessment
 from swarm.model.state import RunState
-from swarm.model.task import Brief, Check, Question, Span, StepName, Task
-from swarm.model.workflow import Build, Review, Verify
+from swarm.model.task import Brief, Check, OwnStep, Question, Span, Task
+from swarm.model.workflow import Review, Verify
 from swarm.workflows.decisions import Decision, End, has_agents, made_lately
 
 ONE_TURN_LINES = 600  # up to this size, the code reviewer checks the criteria too
@@ -29,7 +29,7 @@ def review(step: Review, state: RunState) -> Decision | None:
         return None
 
     since = (this_batch[-1].at if this_batch else run.batch_base) or run.base
-    is_whole = not run.workflow.find(Build)  # a person's own change, of which no worker has told us anything
+    is_whole = not run.workflow.has_workers  # a person's own change, of which no worker has told us anything
     new = [task.work for task in _merged_since(state, reviews[-1] if reviews else None)]
     lines, is_sensitive = sum(work.lines for work in new), is_whole or any(work.is_sensitive for work in new)
     turns: list[list[Check]] = [["code"]]
@@ -68,7 +68,7 @@ def _is_wanted(step: Verify, state: RunState) -> bool:
 def _follow_up(state: RunState, rounds: list[Assessment]) -> Decision | None:
     """One worker takes all that a round has found. Its cell does not say what, since the hive is shared."""
     last = rounds[-1] if rounds else None
-    if not last or last.fix or not (last.blocking or last.unmet) or not state.run.workflow.find(Build):
+    if not last or last.fix or not (last.blocking or last.unmet) or not state.run.workflow.has_workers:
         return None
     points = [_bullet(finding) for finding in last.blocking]
     points += [f"- Not met: {criterion} {verdict.evidence}".rstrip() for criterion, verdict in last.unmet]
@@ -79,7 +79,7 @@ def _follow_up(state: RunState, rounds: list[Assessment]) -> Decision | None:
     if is_unmet and failures + 1 >= limit:
         return End("failed", f"After {failures + 1} round(s) the verifier still finds:\n{said}")
 
-    step: StepName = "acceptance fix" if is_unmet else "review fix"
+    step: OwnStep = "acceptance fix" if is_unmet else "review fix"
     notes = f"A review found this. Fix each point or, if it is mistaken, say why in `rejected`.\n{said}"
     fix = Task(
         step=step,
@@ -122,7 +122,7 @@ def _merged_since(state: RunState, earlier: Assessment | None) -> list[Task]:
 
 
 def _readers(state: RunState, turns: list[list[Check]], since: str) -> list[Task]:
-    names: dict[Check, StepName] = {
+    names: dict[Check, OwnStep] = {
         "code": "code review",
         "security": "security review",
         "acceptance": "verification",

@@ -6,37 +6,17 @@ its rounds from the tasks that it has made, so the same run always gets the same
 
 from swarm.model.lifecycle import SETTLED, RunStatus
 from swarm.model.state import RunState
-from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import NextBatch, Plan, Prove, Review, Step, Verify
-from swarm.workflows.assessing import review, verify
-from swarm.workflows.decisions import CompleteGates, Decision, End, OpenBatch, has_agents, made_lately
+from swarm.model.task import PLANNED, Task
+from swarm.model.workflow import Plan
+from swarm.workflows.decisions import Decision, End, made_lately
+from swarm.workflows.walk import next_decision
 
 MAX_NAMED = 5
 _NEEDS_A_PERSON: tuple[RunStatus, ...] = ("awaiting_approval", "blocked", "failed")
 
 
 def decide(state: RunState) -> Decision:
-    if stuck := _stuck(state):
-        return stuck
-    decisions = (_decision_of(step, state) for step in state.run.workflow.steps)
-    return next(filter(None, decisions), End("completed"))
-
-
-def _decision_of(step: Step, state: RunState) -> Decision | None:
-    match step:
-        case Plan():
-            return None if state.tasks else [Task(kind="plan", step="plan", title="the plan")]
-        case Prove():
-            return _prove(step, state)
-        case Review():
-            return review(step, state)
-        case NextBatch():
-            later = [task.batch for task in state.subtasks.values() if task.batch > state.run.batch]
-            return OpenBatch(min(later)) if later else None
-        case Verify():
-            return verify(step, state)
-        case _:  # approval and building hold the run through `_stuck`, and landing follows its end
-            return None
+    return _stuck(state) or next_decision(state)
 
 
 def _stuck(state: RunState) -> Decision | None:
@@ -69,6 +49,10 @@ def _may_plan_again(state: RunState, failed: list[Task]) -> bool:
 
 
 def _no_answer(task: Task) -> End:
+    if task.status == "awaiting_approval" and task.question:
+        return End("awaiting_approval", task.question.text)
+    if task.kind == "question" and task.question:
+        return End("blocked", task.question.text)
     if task.question:
         verb = "has a question" if task.question.about == "worker" else "cannot go on"
         return End("blocked", f"The {task.role} {verb}. {task.question.text}")
@@ -76,22 +60,8 @@ def _no_answer(task: Task) -> End:
     if task.kind == "plan":
         step = "Reword the task, use a stronger model, or write the plan yourself and pass --plan."
         return End("failed", f"The planner gave no valid plan in {tries} tries. {said}\n{step}")
+    if task.job:
+        step = "Resume the run for as many more, or start another with a clearer task or a stronger model."
+        return End("failed", f"The step {task.step} came to nothing in {tries} tries. {said}\n{step}")
     step = "Give reviews a stronger model, or read the diff yourself and `land --partial`."
     return End("failed", f"The {task.step} gave no usable report in {tries} tries. {said}\n{step}")
-
-
-def _prove(step: Prove, state: RunState) -> Decision | None:
-    run = state.run
-    if state.with_status("pending"):  # a later batch may be the one that mends a gate
-        return None
-    if run.head not in (run.proved, run.base):
-        return CompleteGates()
-    gate = next((gate for gate in run.gates if gate.required and gate.green is False), None)
-    if gate is None:
-        return None
-    if not has_agents(state) or len(made_lately(state, "gate fix")) >= step.rounds:
-        return End("failed", f"`{gate.command}` had to end green, and still fails:\n{gate.output[-1500:]}")
-    brief = Brief(description="This must pass when the task is done. Fix the cause, not the check.")
-    # Not in the description, which is shared: a gate may print what it read from `.env`.
-    brief.notes = f"`{gate.command}` fails:\n{gate.output}"
-    return [Task(step="gate fix", title=f"Make `{gate.command}` pass", brief=brief, batch=run.batch)]

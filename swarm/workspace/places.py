@@ -14,6 +14,10 @@ def log_folder(repo: Repo, run: str) -> Path:
     return repo.state_dir / "runs" / run
 
 
+def answers_folder(repo: Repo) -> Path:
+    return repo.state_dir / "answers"
+
+
 def turn_log(logs: Path, turn: int) -> Path:
     return logs / f"turn-{turn}.log"
 

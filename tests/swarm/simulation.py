@@ -19,7 +19,7 @@ from swarm.model.workflow import Approve, Build, Plan
 from swarm.planning import graph
 from swarm.workflows import steps
 from swarm.workflows.decisions import CompleteGates, End, OpenBatch
-from swarm.workflows.patterns import built_in
+from swarm.workflows.files import find_workflow
 
 MAX_TURNS = 3000
 UNFINISHED = ("failed", "timeout", "silent", "over_budget", "provider_fault", "client_fault", "lost")
@@ -34,7 +34,9 @@ class Simulation(RunState):
         self.now = partial(next, count(1))
         self.tasks, self.attempts, self.events = {}, [], []
         self.outcomes, self.scheduler = Outcomes(self), Scheduler(operator.eq)
-        self.run = Run(id="r-1", created=0, workflow=built_in(pattern), goal="g", root="", base="0", head="0")
+        self.run = Run(
+            id="r-1", created=0, workflow=find_workflow(None, pattern), goal="g", root="", base="0", head="0"
+        )
         self.run.gates = [Gate("test", required=True, green=True, footprint=Footprint(seed % 2 * 60))]
         self.run.workflow.steps = [
             replace(step, second_attempts=seed % 3 == 0) if isinstance(step, Build) else step
@@ -162,7 +164,7 @@ class Simulation(RunState):
     def _answer(self, task, attempt):
         report, pick = attempt.report, self.chance.choice
         if task.kind != "plan":
-            for index in range(len(task.criteria) or task.step == "test review"):
+            for index in range(len(task.criteria)):
                 is_unmet = self._happens("reviewer") and pick([False, True])
                 report.verdicts.append(Verdict(index, "unmet" if is_unmet else "met"))
             if self._happens("reviewer"):

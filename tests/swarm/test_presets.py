@@ -5,7 +5,7 @@ import pytest
 from hive.errors import Refusal
 from hive.repo import Repo
 from swarm.tools import skills_list
-from swarm.workflows.presets import preset_files
+from swarm.workflows.catalog import workflow_files
 from tests.swarm.bench import states, step
 
 
@@ -51,7 +51,7 @@ def test_a_project_adds_a_preset_as_a_file(bench, project):
         bench.run(step("a", "true"), pattern="careful")
 
     project.write({".swarm/presets/a;b.toml": ""})
-    assert list(preset_files(Repo.find(project.root))) == ["careful"]
+    assert workflow_files(Repo.find(project.root)).keys() - workflow_files(None).keys() == {"careful"}
 
 
 def test_named_skills_and_project_instructions_go_into_the_packet(bench, project, session):

@@ -8,7 +8,7 @@ from swarm.engine.outcomes import ANSWER_TRIES
 from swarm.model import events, stack
 from swarm.model.lifecycle import RUN_MOVES, SETTLED, TASK_MOVES
 from swarm.model.workflow import Plan, Prove, Review, Verify
-from swarm.workflows.patterns import PATTERNS
+from swarm.workflows.catalog import BASIC
 from tests.swarm.simulation import Simulation
 
 SEEDS = 150
@@ -63,7 +63,7 @@ def simulate(pattern, seed):
     return state
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("pattern", BASIC)
 def test_every_run_ends_within_its_rounds_and_merges_in_order(pattern):
     runs, tasks = set(), set()
     for seed in range(SEEDS):

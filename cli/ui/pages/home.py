@@ -5,8 +5,7 @@ from cli.ui.reader import UNDER_WAY, Page, Query, Reader
 from hive.tool import Result
 from hive.tools import hive_show
 from swarm.records.lookup import run_ids
-from swarm.workflows.patterns import PATTERNS
-from swarm.workflows.presets import preset_files
+from swarm.workflows.catalog import summaries
 
 RECENT_RUNS = 20
 MAX_NEEDS = 20  # of one run
@@ -33,6 +32,5 @@ def needs_you(reader: Reader, query: Query) -> Page:
 
 def new_run(reader: Reader, query: Query) -> Page:
     cell = hive_show(reader.session, query["cell"]) if query.get("cell") else None
-    workflows = {name: each.summary for name, each in PATTERNS.items()}
-    workflows |= {name: f"The preset in {path}." for name, path in preset_files(reader.store.repo).items()}
+    workflows = summaries(reader.store.repo)
     return Page("new_run.html", {"workflows": workflows, "cell": cell})

@@ -1,0 +1,76 @@
+"""Attempts that need no agent: a workflow's command, and one candidate under the others' tests."""
+
+import math
+import re
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from swarm.agents import Reply
+from swarm.engine.jobs.tools import Tools
+from swarm.executors.base import Result
+from swarm.judge.results.test_files import is_test_file
+from swarm.judge.running import GateRequest
+from swarm.model.attempt import Report
+from swarm.model.gates import Gate
+from swarm.model.job import Job
+from swarm.records.record import Record
+from swarm.workspace import commits
+
+# Not the digits of a word such as `utf8`. A unit may follow.
+_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
+
+
+def checking(record: Record, job: Job, tools: Tools) -> Callable[[], Result]:
+    commit, head = str(job.at), record.run.head
+    gates = deepcopy([gate for gate in record.run.gates if gate.kind == "test" and not gate.not_run])
+    rivals = {id: deepcopy(record.tasks[id].work) for id in job.rivals}
+
+    def check() -> Result:
+        if job.command:
+            data = _run(tools, commit, job.command)
+        else:
+            before = tools.judge.try_gates(head, gates)
+            tests = {
+                id: (str(work.commit), list(filter(is_test_file, work.changed)))
+                for id, work in rivals.items()
+            }
+            data = {"passes": [id for id in tests if _passes(tools, commit, *tests[id], before)]}
+        return Result(reply=Reply("finished"), report=Report(data=data))
+
+    return check
+
+
+def last_number(output: str) -> float | None:
+    if not (found := _NUMBER.findall(output)):
+        return None
+    number = float(found[-1].replace(",", ""))
+    if not math.isfinite(number):
+        return None
+    return int(number) if number.is_integer() else number
+
+
+def _run(tools: Tools, commit: str, command: str) -> dict[str, Any]:
+    run = tools.run_gates(GateRequest(commit, [Gate(command, "plan")]))[0]
+    output = commits.readable(
+        run.output.rpartition("\n")[0] if run.passed else run.output
+    )  # without its code
+    return {"passed": run.passed, "output": output, "number": last_number(output) if run.passed else None}
+
+
+def _passes(tools: Tools, code: str, author: str, tests: list[str], before: list[Gate]) -> bool:
+    context = tools.context
+    tree = commits.graft(context.root, code, author, tests)
+    mixed = commits.commit_tree(context.root, tree, [code], "With another's tests\n", context.identity)
+    after = tools.judge.try_gates(mixed, [replace(gate, green=None, is_reused=False) for gate in before])
+    return all(
+        new.green
+        or (
+            not old.green
+            and not new.unusable
+            and new.failed <= old.failed
+            and {*new.failing} <= {*old.failing}
+        )
+        for old, new in zip(before, after, strict=True)
+    )
