@@ -5,12 +5,13 @@ import re
 from hive.cells.cell import BLOCKED, CLOSED, IN_PROGRESS, IN_REVIEW, OPEN, brief
 from hive.cells.changes import catch_up_with_time, with_warnings
 from hive.cells.landing.noticing import notice_landings
-from hive.cells.listing import MAX_LISTED, field_filters
+from hive.cells.listing import MAX_LISTED, count_cells, field_filters
 from hive.cells.lookup import select
-from hive.cells.ownership import READY
+from hive.cells.ownership import READY, count_ready_but_owned
 from hive.cells.search import match_expression, update_text_index
 from hive.errors import require_range
 from hive.session import Session
+from hive.store import Store
 from hive.tool import Result, tool
 
 _PRIORITY = re.compile(r"(?<!\S)[Pp]([0-4])(?!\S)")
@@ -61,6 +62,19 @@ def hive_board(
     for name, (test, order) in COLUMNS.items():
         where = " AND ".join([test, "issue_type != 'epic'", *tests])
         cells = select(store, f"WHERE {where} ORDER BY {order} LIMIT ?", *values, limit)
-        total = store.db.execute(f"SELECT count(*) FROM cells WHERE {where}", values).fetchone()[0]
+        if tests:
+            total = store.db.execute(f"SELECT count(*) FROM cells WHERE {where}", values).fetchone()[0]
+        else:
+            total = _total_of(store, name)
         columns[name] = {"cells": list(map(brief, cells)), "total": total}
     return with_warnings(session, {"columns": columns})
+
+
+def _total_of(store: Store, column: str) -> int:
+    """With no filter, the kept totals give it without reading each cell."""
+    if column not in ("ready", "waiting"):
+        return count_cells(store, f"{COLUMNS[column][0]} AND issue_type != 'epic'")
+    ready = count_cells(store, "ready") - count_ready_but_owned(store)
+    if column == "ready":
+        return ready
+    return count_cells(store, f"stage IN ({OPEN}, {BLOCKED}) AND issue_type != 'epic'") - ready

@@ -116,7 +116,7 @@ def _find(
     if values:
         total = store.db.execute(f"SELECT count(*) FROM {source} WHERE {where}", values).fetchone()[0]
     else:
-        total = _count(store, " AND ".join([*counted, "ready"] if ready else counted))
+        total = count_cells(store, " AND ".join([*counted, "ready"] if ready else counted))
         total -= count_ready_but_owned(store, " AND ".join(counted)) if ready else 0
     if text:
         rows, following = _best_matches(store, f"{source} WHERE {where}", values, limit, cursor)
@@ -153,7 +153,8 @@ def field_filters(
     return list(filters), list(filters.values())
 
 
-def _count(store: Store, where: str) -> int:
+def count_cells(store: Store, where: str) -> int:
+    """From the kept totals, by stage, issue_type and ready."""
     return store.db.execute(f"SELECT sum(count) FROM cell_counts WHERE {where}").fetchone()[0] or 0
 
 
@@ -234,7 +235,7 @@ def hive_blocked(session: Session, limit: int = 20) -> Result:
     cells = select(store, f"WHERE {held} AND ready_at IS NOT 0 ORDER BY {_ORDER} LIMIT ?", limit)
     return {
         "cells": [brief(cell) | {"reasons": why_not_ready(store, cell)} for cell in cells],
-        "total": _count(store, f"{held} AND NOT ready"),
+        "total": count_cells(store, f"{held} AND NOT ready"),
     }
 
 
@@ -249,8 +250,8 @@ def hive_stats(session: Session) -> Result:
     catch_up_with_time(store)
     live = f"stage < {DELETED}"
     return {
-        "total": _count(store, live),
-        "ready": _count(store, "ready") - count_ready_but_owned(store),
-        "by_status": {status: _count(store, f"stage = {STAGES[status]}") for status in STATUSES},
-        "by_type": {kind: _count(store, f"{live} AND issue_type = '{kind}'") for kind in TYPES},
+        "total": count_cells(store, live),
+        "ready": count_cells(store, "ready") - count_ready_but_owned(store),
+        "by_status": {status: count_cells(store, f"stage = {STAGES[status]}") for status in STATUSES},
+        "by_type": {kind: count_cells(store, f"{live} AND issue_type = '{kind}'") for kind in TYPES},
     }
