@@ -91,6 +91,8 @@ class Gatekeeper:
                 yield self._judging_job(trial)
             return
         if self._failed and not self._is_judging:
+            if self.slots.room > len(changes) and self._should_gather(self._failed.suspects):
+                return
             failed, self._failed = self._failed, None
             if changes[: len(failed.suspects)] == failed.suspects:
                 self._is_searching = True
@@ -145,19 +147,17 @@ class Gatekeeper:
         return _Part(together or rest[:1])
 
     def _should_gather(self, changes: list[Change]) -> bool:
-        """Workers that start together end together, so it may be worth waiting for the others."""
+        """Whether a worker has had about as long as these took, and so is worth a short wait."""
         record, now = self.record, self.record.now()
         window = min(GATHER_SHARE * seconds_of(record.run.gates), MAX_GATHER_SECONDS)
-        self.gathering_until = self.gathering_until or now + window
-        latest = max(record.attempts[change.attempt - 1].started for change in changes)
-        return (
-            now < self.gathering_until
-            and not record.run.hosted
-            and (
-                self._is_stacking
-                or any(task.last.started <= latest + window for task in record.with_status("running"))
-            )
+        until = self.gathering_until or now + window
+        attempts = [record.attempts[change.attempt - 1] for change in changes]
+        usual = min((each.ended or now) - each.started for each in attempts)
+        is_more_coming = self._is_stacking or any(
+            now - task.last.started >= usual - window for task in record.with_status("running")
         )
+        self.gathering_until = until if now < until and is_more_coming and not record.run.hosted else None
+        return self.gathering_until is not None
 
     def _drop_parts(self, keep: list[Change] | None = None) -> None:
         """All of them, or those that are no longer the lowest changes of this stack."""

@@ -145,15 +145,17 @@ class Judging:
         if (
             failed.judgement
             and len(failed.suspects) <= self.slots.room
-            and (yield from self._try_each([*failed.suspects, *behind][: self.slots.room], seen))
+            and (yield from self._try_each(failed.suspects, behind, seen))
         ):
             return
         yield from self._search(failed.suspects, seen)
 
-    def _try_each(self, changes: list[Change], seen: Sightings) -> Generator[GateVerdict, None, bool]:
+    def _try_each(
+        self, suspects: list[Change], behind: list[Change], seen: Sightings
+    ) -> Generator[GateVerdict, None, bool]:
         """Put each on the head by itself, which finds several culprits at once. Returns whether it did."""
-        head, singles, has_found = changes[0].position.on, [changes[:1]], False
-        for change in changes[1:]:
+        head, singles, has_found = suspects[0].position.on, [suspects[:1]], False
+        for change in [*suspects, *behind][1 : self.slots.room]:
             if not (change.goes_alone or change.built_on):
                 placed = next(stack(self.context, head, [change], self.slots.stop))
                 singles += (
@@ -161,9 +163,11 @@ class Judging:
                 )
         with self._started(singles):
             failing = [single for single in singles if self.verdict(single, may_blame=False).suspects]
-            seen = seen._replace(has_passed_without=len(failing) < len(singles))
             for single in failing:
-                verdict = self.verdict(single, may_blame=True, seen=seen)
+                alone = seen.alone if any(each.attempt == single[0].attempt for each in suspects) else {}
+                verdict = self.verdict(
+                    single, may_blame=True, seen=Sightings(alone, len(failing) < len(singles))
+                )
                 if verdict.judgement:  # a flake, or these runs got in each other's way
                     self._learn(verdict.judgement)
                     yield GateVerdict(self.gates)

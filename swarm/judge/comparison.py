@@ -10,6 +10,8 @@ from swarm.judge.running import GateRun
 
 MAX_TOLD_TESTS = 10
 MAX_TOLD_MESSAGE = 1_200
+# Times, addresses and a workspace's number differ between runs. An exit code alone says nothing of the cause.
+_VARYING = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/\d+/|^\(exit code \d+\)$", re.MULTILINE)
 
 # What went wrong, by test. A gate that fails as a whole stands under its own command.
 Faults = dict[str, str]
@@ -107,10 +109,10 @@ def _more_complaints(before: GateRun, after: GateRun, changed: Collection[str]) 
 
 
 def is_part_of(faults: Faults, others: Faults) -> bool:
-    """Whether each failed there too, in the same words. Times and paths differ, so digits are left out."""
+    """Whether each failed there too, in the same words."""
 
     def lines(message: str) -> set[str]:
-        return set(re.sub(r"\d+", "", message).splitlines()) - {"", "(exit code )"}
+        return set(_VARYING.sub("", message).splitlines()) - {""}
 
     return all(lines(said) and lines(said) <= lines(others.get(id, "")) for id, said in faults.items())
 

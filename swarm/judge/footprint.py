@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
+from statistics import median_low
 
 import psutil
 
@@ -82,7 +83,7 @@ class _Watcher:
         if not self._runnable:
             return 0
         # On a busy machine it gets less processor time than it asks for, which its runnable processes show.
-        cores = max(self._cores, sum(self._runnable) / len(self._runnable), MIN_CORES)
+        cores = max(self._cores, median_low(self._runnable), MIN_CORES)
         by_memory = psutil.virtual_memory().available // self._memory
         return max(min(round((os.cpu_count() or 1) / cores), by_memory), 1)
 

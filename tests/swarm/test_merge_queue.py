@@ -59,7 +59,7 @@ def queue(project, context):
 
 
 def against(*bad):
-    return lambda files: "\n".join(f"{'abcdefgh'[each]} is broken" for each in bad if each in files)
+    return lambda files: "\n".join(f"{each} is broken" for each in bad if each in files)
 
 
 def test_waiting_changes_share_one_gate_run(queue):
