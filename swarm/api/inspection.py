@@ -8,7 +8,7 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from swarm.api.steering import find_subtask
+from swarm.api.steering import find_task
 from swarm.model.task import OwnStep, Task
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
@@ -39,18 +39,6 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
             raise Refusal("not_ready", f"{cell} has no saved work yet. See `swarm orchestrate logs {cell}`.")
         old, new = f"{commit}^", commit
     return diff_between(store, old, new)
-
-
-def find_task(store: Store, text: str) -> tuple[Record, str]:
-    """A subtask by its cell, or any task as RUN/ID."""
-    run, _, id = text.partition("/")
-    if not id:
-        return find_subtask(store, text)
-    record = Record(store, find_run(store, run))
-    if id not in record.tasks:
-        step = f"Its tasks are {', '.join(list(record.tasks)[:20])}."
-        raise Refusal("not_found", f"Run {record.run.id} has no task {id[:80]!r}. {step}")
-    return record, id
 
 
 def diff_between(store: Store, old: str, new: str, most: int = MAX_DIFF) -> Result:

@@ -27,10 +27,24 @@ def find_subtask(store: Store, text: str) -> tuple[Record, str]:
     return record, cell
 
 
+def find_task(store: Store, text: str) -> tuple[Record, str]:
+    """A subtask by its cell, or any task as RUN/ID."""
+    run, _, id = text.partition("/")
+    if not id:
+        return find_subtask(store, text)
+    record = Record(store, find_run(store, run))
+    if id not in record.tasks:
+        step = f"Its tasks are {', '.join(list(record.tasks)[:20])}."
+        raise Refusal("not_found", f"Run {record.run.id} has no task {id[:80]!r}. {step}")
+    return record, id
+
+
 def _find_asker(store: Store, text: str) -> tuple[Record, str]:
     """A run's id stands for whoever in it has a question, since a planner has no cell."""
     if text != "plan" and not text.lower().startswith("r-"):
         return find_subtask(store, text)
+    if "/" in text:
+        return find_task(store, text)
     record = Record(store, find_run(store, None if text == "plan" else text))
     blocked = [task.id for task in record.tasks.values() if task.status == "blocked"]
     if not blocked or (blocked[1:] and blocked[0] in record.subtasks):  # the others have no cell to name
