@@ -118,8 +118,11 @@ def play(repository, commits, miss, *, learns):
                 with open_session(root) as session:
                     attempts = Record(session.store, summary["run"]).attempts
                 endings.update(each.ending for each in attempts if each.has_failed)
-                endings["unfinished runs"] += summary["status"] != "completed"
-    return +endings, mean(reach or [0])
+                if summary["status"] != "completed":
+                    endings["unfinished runs"] += 1
+                    why = [each.get("question") or each.get("error") for each in summary["subtasks"]]
+                    print(f"Run {number + 1} is {summary['status']}: {[*filter(None, why)]}", file=sys.stderr)
+    return endings, mean(reach or [0])
 
 
 def reach_of(root, plan):
