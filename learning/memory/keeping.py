@@ -8,7 +8,7 @@ from learning.memory.lessons import Origin, origin_of
 from learning.memory.notes import ALIVE, STORE, id_of, memories
 from learning.words import any_of, keywords
 
-SAME_TOPIC = 90  # how alike two topics are, out of 100
+SAME_FAILURE = 90  # how alike two causes are, out of 100
 
 
 class Lesson(NamedTuple):
@@ -41,8 +41,6 @@ def keep_lesson(session: Session, run: str, lesson: Lesson, *, dry_run: bool = F
 
 
 def _on_the_same_topic(db: sqlite3.Connection, lesson: Lesson) -> list[tuple[sqlite3.Row, Origin]]:
-    from rapidfuzz import fuzz
-
     if not (terms := keywords(lesson.topic)):
         return []
     rows = db.execute(
@@ -57,5 +55,14 @@ def _on_the_same_topic(db: sqlite3.Connection, lesson: Lesson) -> list[tuple[sql
         and not origin.is_replaced
         and origin.kind == lesson.kind
         and (origin.files.keys() & lesson.files.keys() or not (origin.files or lesson.files))
-        and fuzz.ratio(origin.topic, lesson.topic[:300], processor=str.lower) >= SAME_TOPIC
+        and _is_same(origin.topic, lesson)
     ]
+
+
+def _is_same(topic: str, lesson: Lesson) -> bool:
+    """A failure's output differs from run to run, but one changed name makes a decision another one."""
+    from rapidfuzz import fuzz
+
+    if lesson.kind == "failure":
+        return fuzz.ratio(topic, lesson.topic[:300]) >= SAME_FAILURE
+    return keywords(topic, 300) == keywords(lesson.topic[:300], 300)

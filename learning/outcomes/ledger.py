@@ -202,8 +202,9 @@ class _Replay:
             tier=fields.text(data.get("tier")),
             model=fields.text(data.get("model")),
             success=data.get("success") is True,
-            # Losing a race to the merge says nothing about the model.
+            # Losing a race to the merge, or needing a file that the plan left out, says little of the model.
             evidence=data.get("evidence") is True
+            and data.get("ending") != "out_of_scope"
             and (data.get("success") is True or not data.get("conflicts")),
         )
         self.db.execute("DELETE FROM learning_conflicts WHERE attempt = ?", (target,))

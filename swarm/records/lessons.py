@@ -1,5 +1,6 @@
 """What is worth remembering of a run. Each text tells of the past, since it is read without the run."""
 
+import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,7 @@ from swarm.workspace.objects import git_in, read_objects
 
 MAX_LESSONS = 40
 MAX_FILES = 5
+_FAILED = re.compile(r"\W*(FAIL|ERROR|not ok)")  # in output that holds no per-test results
 _NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
 
 
@@ -51,10 +53,10 @@ def lessons_of(state: RunState, session: Session) -> list[Lesson]:
 
 
 def _files(*tasks: Task) -> list[str]:
-    """A shared file would tie a lesson to every task."""
-    shared = {path for task in tasks for path in task.brief.shared}
-    every = (path for task in tasks for path in task.work.changed or task.brief.files)
-    return [path for path in dict.fromkeys(every) if path not in shared]
+    """Their own files. One that many subtasks add to, such as a changelog, would tie a lesson to them all."""
+    extra = {path for task in tasks for path in (*task.brief.shared, *task.also_held)}
+    every = list(dict.fromkeys(path for task in tasks for path in task.work.changed or task.brief.files))
+    return [path for path in every if path not in extra] or every
 
 
 def _persons_words(state: RunState) -> Iterator[_Note]:
@@ -114,7 +116,9 @@ def _cause(attempt: Attempt) -> str:
         case "out_of_scope" if attempt.feedback:
             return attempt.feedback.removeprefix("It ").rpartition(". Undo")[0]
         case "gate_failed" if attempt.feedback:
-            return f"broke a check: {attempt.feedback}"
+            heading, *lines = attempt.feedback.splitlines()
+            telling = [line for line in lines if _FAILED.match(line)] or lines
+            return f"broke a check: {clip(heading, 120)} {' '.join(telling)}"
         case "changed_tests":
             return "changed what existing tests expect, which its plan did not allow"
         case "failed" | "replan" if attempt.report.reason:

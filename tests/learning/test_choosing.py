@@ -116,6 +116,7 @@ def tiers(store, opening="Fix"):
 def test_with_no_evidence_the_cheapest_tier_starts(session, store):
     attempt(session, False, 9, tier="fast", evidence=False)
     attempt(session, False, 9, tier="fast", conflicts=["a.py"])
+    attempt(session, False, 9, tier="fast", ending="out_of_scope")
     assert tiers(store) == {"fast": 40}
 
 

@@ -7,9 +7,10 @@ import pytest
 
 from hive.journal.log import from_line
 from hive.session import open_session
+from learning.memory.keeping import Lesson, keep_lesson
 from learning.outcomes.ledger import _TABLES, _Replay, ledger
 from learning.repository.fates import notice_fates
-from learning.tools import RunOutcome, choose_tier, learning_report, record_fate, record_run
+from learning.tools import RunOutcome, choose_tier, learning_report, memories_for, record_fate, record_run
 from tests.learning.helpers import attempt, finish, patterns, wait
 
 _numbers = itertools.count()
@@ -150,3 +151,21 @@ def test_work_starts_higher_for_the_kind_of_task_whose_checks_miss(session, stor
     assert choose_tier(store, "Fix a crash", ["fast", "mid"]) == "mid"
     assert choose_tier(store, "Rename a file", ["fast", "mid"]) == "fast"
     assert [row["missed"] for row in learning_report(session)["checks"]] == [3, 0]
+
+
+def test_a_later_answer_replaces_an_earlier_one_and_a_revert_ends_only_decisions(session, store):
+    def keep(name, kind, topic, text):
+        keep_lesson(session, name, Lesson(kind, topic, f"{text} (a.py)", {"a.py": ["", ""]}))
+
+    def offered():
+        return sorted(note.partition("): ")[2][:-7] for note in memories_for(store, "", 9, ["a.py"]))
+
+    for answer in ("UTC", "Local", "UTC"):
+        keep(run(session), "answer", "Which zone?", f"Which zone? {answer}")
+    name = run(session)
+    for function in ("read", "load"):
+        decision = f"{function} stays private, as the API is frozen"
+        keep(name, "decision", decision, decision)
+    assert [note.split()[0] for note in offered()] == ["Which", "load", "read"]
+    record_fate(session, name, "reverted", "Why")
+    assert offered() == ["Which zone? UTC"]
