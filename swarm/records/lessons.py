@@ -65,7 +65,7 @@ def _persons_words(state: RunState) -> Iterator[_Note]:
         if task.answers_a_review:
             continue
         title, files = (task.title, _files(task))
-        if task.kind != "change":
+        if task.role != "worker":
             title, files = state.run.goal, _files(*state.subtasks.values())
         for words in task.guidance:
             question, is_answer, answer = words.removeprefix("You asked: ").rpartition("\n  Answer: ")
@@ -92,14 +92,16 @@ def corrections(state: RunState) -> list[str]:
 def _workers_notes(state: RunState) -> Iterator[_Note]:
     """The choices of work that never merged are not the project's. Those of a fix could give away a hole."""
     for task in state.with_status("merged"):
+        draft = state.tasks.get(task.job.start or "") if task.job else None
+        handoff = task.report.after(draft.report).handoff if draft else task.report.handoff
         for key, (kind, label) in _NOTES.items() if not task.answers_a_review else ():
-            for line in task.report.handoff.get(key, ()):
+            for line in handoff.get(key, ()):
                 yield _Note(kind, line, f"{label}: {line}", task.title, _files(task))
 
 
 def _failures(state: RunState) -> Iterator[_Note]:
-    for task in state.subtasks.values():
-        for attempt in task.attempts if not task.answers_a_review else ():
+    for task in state.tasks.values():
+        for attempt in task.attempts if task.role == "worker" and not task.answers_a_review else ():
             if cause := _cause(attempt):
                 later = " A later attempt merged." if task.status == "merged" else ""
                 files = attempt.work.conflicts if attempt.ending == "conflict" else _files(task)

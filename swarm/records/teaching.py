@@ -76,20 +76,25 @@ def _record_attempt(state: RunState, session: Session, task: Task, attempt: Atte
     was_judged = attempt.has_failed or has_passed
     outcome = AttemptOutcome(
         run=state.run.id,
-        cell=attempt.task,
+        cell=task.id if task.kind == "change" else f"{state.run.id}/{task.id}",  # drafts' ids recur
         number=attempt.number,
         task=state.run.goal,
         ending=str(attempt.ending),
         success=has_passed,
         evidence=attempt.agent is not None and was_judged and is_checked(state, task),
         seconds=_seconds(attempt),
-        tier=attempt.tier,
+        tier=None if task.route.agent or state.run.agent else attempt.tier,  # a named agent is on no tier
         model=attempt.agent,
         cost_usd=attempt.cost_usd,
         tokens=attempt.tokens,
         conflicts=list(map(for_hive, attempt.work.conflicts)) if attempt.ending == "conflict" else [],
     )
     record_attempt(session, outcome)
+
+
+def _is_planned(task: Task) -> bool:
+    """A plan or a workflow asked for it, and not a review or a gate."""
+    return task.step == "build" or bool(task.job)
 
 
 def _is_an_agents(state: RunState, task: Task) -> bool:
@@ -114,7 +119,7 @@ def _record_subtask(state: RunState, session: Session, task: Task) -> None:
         task=run.goal,
         title=task.title,
         success=task.status == "merged",
-        evidence=task.step == "build" and _is_an_agents(state, task),
+        evidence=_is_planned(task) and _is_an_agents(state, task),
         seconds=sum(map(_seconds, task.attempts)),
         errors=errors,
         retries=errors if task.status == "merged" else max(errors - 1, 0),
@@ -192,7 +197,7 @@ def _patterns(state: RunState) -> list[str]:
     """An epic that people wrote has a shape too. Tests that were planned, but never written, earn nothing."""
     from learning.outcomes.shape import ABOUT_TESTS, shape_patterns
 
-    built = [task for task in state.subtasks.values() if task.step == "build"]
+    built = [task for task in state.subtasks.values() if _is_planned(task)]
     needs = graph.needs_of(built)
     planned = state.run.patterns or shape_patterns([task.brief.files for task in built], needs)
     files = [task.work.changed if task.status == "merged" else task.brief.files for task in built]
@@ -208,7 +213,8 @@ def _ending(state: RunState) -> "RunEnding":
     plans = [at for at, task in enumerate(tasks) if task.kind == "plan" and task.report.plan]
     since_last_plan = tasks[max(plans, default=0) :]
     if result.remaining(state) or any(
-        each.kind == "change" and each.status == "skipped" for each in since_last_plan
+        each.kind == "change" and each.status == "skipped" and not each.is_optional
+        for each in since_last_plan
     ):
         return "incomplete"
     return "unverified" if unverified_because(state).reason else "verified"
@@ -238,7 +244,8 @@ def _changes(state: RunState) -> Iterator["Change"]:
 
 
 def keep_lessons(state: RunState, session: Session) -> None:
-    if any(task.guidance or (task.kind == "change" and task.attempts) for task in state.tasks.values()):
+    has_any = any(task.guidance or (task.role == "worker" and task.attempts) for task in state.tasks.values())
+    if has_any and state.run.is_listed:
         from learning.memory.keeping import keep_lesson
         from swarm.records.lessons import lessons_of
 

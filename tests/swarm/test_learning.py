@@ -63,6 +63,21 @@ def test_a_run_from_an_epic_counts_for_its_shape(project, bench):
     assert helpful(bench)["subtasks in one chain"] == (1, 0)
 
 
+def test_a_workflow_of_drafts_teaches_as_any_run_does(project, bench):
+    choice = f'echo "$SWARM_SUBTASK" > a; {report(decided=["One file is enough"])}'
+    bench.agent(
+        f'test "$SWARM_ATTEMPT" = 2 && {{ {choice}; }}', reviewer=answer(ranking=[0, 1], reason="Same")
+    )
+    for _ in range(2):
+        summary = bench.run(task="Write a", pattern="best-of", gates=["true"], inputs={"candidates": "2"})
+        assert summary["verification"] == "verified"
+    assert helpful(bench) == {"one subtask for the whole task": (2, 0)}
+    assert [(row["tries"], row["successes"]) for row in learned(bench)["models"]] == [(8, 4)]
+    assert [each["kind"] for each in learned(bench)["lessons"]] == ["decision"]
+    with open_session(project.root) as session:
+        assert session.store.db.execute("SELECT sum(retry) FROM learning_attempts").fetchone()[0] == 4
+
+
 # It changes a file that no plan lists, and reserves that only when it is told to.
 FORGETS = f"""{WRITES}; says "outside your own" && {SWARM} mail reserve NEEDED --wait-seconds 60 >/dev/null
 {{ git show HEAD:NEEDED; echo "$SWARM_SUBTASK"; }} > NEEDED"""
