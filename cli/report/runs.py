@@ -6,6 +6,7 @@ from typing import get_args
 from cli.report.graph import lay_out
 from hive.credentials import scrub
 from hive.tool import Result
+from swarm.api.plans import hash_of_held
 from swarm.api.summary import question_of, summarise
 from swarm.judge.evidence import unverified_because
 from swarm.model.attempt import Attempt
@@ -21,6 +22,8 @@ MAX_OUTPUT = 6_000
 NEEDS_A_PERSON = ("blocked", "awaiting_approval", "failed")
 _HEADINGS = {
     "worker": "Question",
+    "step": "Question",
+    "approval": "Step to approve",
     "dispute": "Dispute",
     "change": "Change to approve",
     "tests": "Changed tests to approve",
@@ -32,7 +35,6 @@ def describe_run(record: Record) -> Result:
     """The summary, with what a page shows beside it."""
     run, summary = record.run, summarise(record)
     request = run.pull_request
-    hashes = {each["id"]: each.get("hash") for each in summary["subtasks"]}
     stuck = [task for task in record.tasks.values() if task.status in NEEDS_A_PERSON]
     return summary | {
         "goal": scrub(run.goal)[:MAX_GOAL],
@@ -43,9 +45,9 @@ def describe_run(record: Record) -> Result:
         "head": run.head,
         "onto": run.base_branch,
         "hosted": run.hosted,
-        "has_plan": bool(run.epic_id),
+        "given_up": run.given_up,
+        "has_candidates": any(task.kind == "draft" for task in record.tasks.values()),
         "can_land": run.head != run.base and not (run.landed or run.hosted),
-        "pull_request": request and {"url": request.url, "state": request.state},
         "in_pull_request": bool(request and request.state == "open"),
         "stuck": request.stuck if request and request.state == "open" else "",
         "stops_landing": unverified_because(record).stops_landing,
@@ -53,7 +55,7 @@ def describe_run(record: Record) -> Result:
         "gates": [_gate(record, gate, stuck) for gate in summary["gates"]],
         "reason": scrub(summary.get("reason", "")),
         "warnings": list(map(scrub, summary.get("warnings", ()))),
-        "needs": [_need(task, question_of(record, task)) | {"hash": hashes.get(task.id)} for task in stuck],
+        "needs": [_need(task, question_of(record, task)) for task in stuck],
     }
 
 
@@ -81,6 +83,7 @@ def _need(task: Task, question: str) -> Result:
         "title": title_of(task),
         "status": task.status,
         "about": about,
+        "hash": hash_of_held([task]),
         "heading": "Failed" if task.status == "failed" else _HEADINGS.get(about, "Blocked"),
         "is_subtask": task.kind == "change",
         "question": scrub(question),
@@ -98,7 +101,7 @@ def _cut(output: str) -> str:
 
 
 def title_of(task: Task) -> str:
-    return task.title if task.kind == "change" else task.step.capitalize()
+    return task.title if task.kind == "change" or task.job else task.step.capitalize()
 
 
 def outcome_of(attempt: Attempt) -> str:

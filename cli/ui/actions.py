@@ -12,6 +12,7 @@ from cli.arguments import checked
 from cli.output import safe
 from cli.registry import PACKAGES, tools_in
 from cli.signature import parameters_of
+from cli.ui import commands
 from cli.ui.plan_form import edited_plan
 from hive.errors import Refusal
 from hive.repo import Repo
@@ -24,6 +25,7 @@ from swarm.api.start import Request, create_run
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
+from swarm.workflows.files import find_workflow
 
 Form = dict[str, str]  # a name that is repeated has its values on separate lines
 
@@ -156,10 +158,14 @@ def _number(form: Form, name: str, kind: Callable[[str], Any]) -> Any:
 
 
 def _start(session: Session, form: Form) -> Result:
+    workflow, inputs = find_workflow(session.store.repo, form.get("pattern", "swarm")), dict[str, Any]()
+    for name, wanted in workflow.inputs.items():
+        if text := form.get(f"{workflow.name}:{name}"):
+            inputs[name] = text.splitlines() if isinstance(wanted.default, list) else text
     request = Request(
-        pattern=form.get("pattern", "swarm"),
+        workflow=workflow,
+        inputs=inputs,
         task=form.get("task", ""),
-        epic=form.get("epic"),
         gates=[line for line in form.get("gates", "").splitlines() if line.strip()],
         workers=_number(form, "workers", int),
         budget=_number(form, "budget", float),
@@ -173,10 +179,16 @@ def _start(session: Session, form: Form) -> Result:
     return {"said": "The run has started.", "go": f"/runs/{record.run.id}"}
 
 
+def _command(session: Session, form: Form) -> Result:
+    id = commands.start(session.store.repo, _required(form, "command"), form.get("text", ""))
+    return {"said": "", "go": f"/commands/{id}"}
+
+
 _ACTIONS: dict[str, Callable[[Session, Form], Result]] = {
     **{name: partial(_plain, name) for name in _PLAIN},
     **{name: partial(_steer, name) for name in _STEERING},
     "approve": _approve,
+    "command": _command,
     "resume": _resume,
     "start": _start,
 }

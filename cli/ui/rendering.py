@@ -82,6 +82,7 @@ class Renderer:
         data = for_display(reader.store, around | page.data)
         html = self._templates.get_template(page.template).render(data | page.markup)
         etag = f'"{hashlib.sha256(html.encode()).hexdigest()[:16]}"'
-        lasts = page.stale_after or (RUNNING_SECONDS if counts["running"] else IDLE_SECONDS)
+        shows_clocks = counts["running"] and request.scope["path"].split("/")[1] in ("", "runs")
+        lasts = page.stale_after or (RUNNING_SECONDS if shows_clocks else IDLE_SECONDS)
         now = time.monotonic()
         return Rendered(html, etag, refusal, version, now + lasts, now - start)

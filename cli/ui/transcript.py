@@ -11,6 +11,7 @@ from swarm.api.inspection import log_tail
 
 MAX_BYTES = 200_000
 MAX_VALUE = 2_000
+OUTPUT_SECONDS = 0.1  # between looks at a log that may still grow
 _MARKS = {
     **dict.fromkeys(("text", "content", "message", "output", "aggregated_output", "result", "error"), ""),
     "command": "$ ",

@@ -84,7 +84,7 @@ def test_reading_changes_nothing_and_the_key_is_written_nowhere(project, session
     run = bench.run(step("First", "echo a > a", ["a"]))
     cell = run["subtasks"][0]["id"]
     parts = {"{run}": run["run"], "{task:path}": cell, "{id:path}": cell, "{name}": "swarm"}
-    paths = [path for path in ROUTES if path not in ("/{rest:path}", "/learning/pattern")]
+    paths = [path for path in ROUTES if path not in ("/{rest:path}", "/learning/pattern", "/commands/{id}")]
     for name, value in parts.items():
         paths = [path.replace(name, value) for path in paths]
     ui.get("/learning")  # the first reader makes the tables

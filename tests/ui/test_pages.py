@@ -11,9 +11,10 @@ from cli.ui.plan_form import edited_plan
 from cli.ui.transcript import transcript
 from hive.errors import Refusal
 from hive.tools import hive_create, hive_show, hive_update
+from learning.tools import memory_store
 from mail.tools import swarmmail_holds, swarmmail_inbox, swarmmail_init, swarmmail_reserve, swarmmail_send
 from tests.report.story import CONFIG, MARKUP, record_outcomes, tell_story
-from tests.swarm.bench import states, step, until_file, wait_until
+from tests.swarm.bench import answer, states, step, until_file, wait_until
 
 
 def pinned(html, name):
@@ -108,6 +109,42 @@ def test_a_cell_is_run_cancelled_resumed_and_skipped(session, bench, ui):
     assert "Mend the roof" in ui.get("/") and "of $5.00" in ui.get(f"/runs/{id}")
     ui.do("swarm_skip", subtask=cell)
     assert states(bench.status())[0][0] == "skipped"
+
+
+def test_candidates_side_by_side_from_a_workflow_with_inputs(bench, ui):
+    bench.agent(
+        'echo "tried by $SWARM_AGENT" > a', reviewer=answer(ranking=[1, 0], reason="Shorter", criteria=[])
+    )
+    assert 'name="best-of:candidates"' in ui.get("/new") and "draft candidate" in ui.get("/workflows/best-of")
+    form = {"task": "Try", "pattern": "best-of", "gates": "true", "evolutionary:candidates": "9"}
+    assert "--candidates" in ui.do("start", 409, **form, **{"best-of:candidates": "few"})["error"]
+    run = ui.do("start", **form, **{"best-of:candidates": "2"})["go"]
+    ends_as(bench, "completed")
+    html = ui.get(f"{run}/candidates")
+    assert html.count("tried by") == 2 and html.count(">chosen<") == 1 and "Candidates" in ui.get(run)
+
+
+def test_a_workflows_question_and_confirmation(project, bench, ui):
+    steps = '{do = "question", id = "colour", prompt = "Which?"}, {do = "confirm", prompt = "Sure?"}'
+    project.write(
+        {".swarm/workflows/ask.toml": f'steps = [{steps}, {{do = "say", text = "{{{{ colour.answer }}}}"}}]'}
+    )
+    run = ui.do("start", task="Paint", pattern="ask")["go"].removeprefix("/runs/")
+    for status, action in (("blocked", "swarm_answer"), ("awaiting_approval", "approve")):
+        ends_as(bench, status)
+        fields = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]+)"', ui.get("/")))
+        ui.do(action, **fields, text="Ochre")
+    ends_as(bench, "completed")
+    assert "Ochre" in ui.get(f"/runs/{run}").partition("<h2>Answer</h2>")[2][:100]
+
+
+def test_a_menus_entry_runs_with_its_text_as_one_argument(session, ui):
+    memory_store(session, "Run --help before you guess")
+    assert "Search the memory" in ui.get("/commands?text=serch")
+    assert "No menu has" in ui.do("command", 404, command="token create")["error"]
+    page = ui.do("command", command="harvest-context search", text="--help")["go"]
+    wait_until(lambda: ">done<" in ui.get(page), 240)
+    assert "before you guess" in ui.get(page)
 
 
 def test_cells_mail_and_reservations(session, ui):

@@ -2,7 +2,7 @@
 
 from cli.report.gather import lessons, spending
 from cli.ui.reader import Page, Query, Reader
-from learning.reporting.sections import sections_of
+from learning.reporting.sections import sections_of, summary_of
 from learning.tools import learning_explain
 from swarm.model.attempt import Attempt
 from swarm.records.encoding import SCHEMA, load
@@ -16,6 +16,7 @@ def report(reader: Reader, query: Query) -> Page:
     data = {
         "cost": spending(reader.store, [load(Attempt, text) for (text,) in rows]),
         "learning": learned,
+        "summary": summary_of(learned | {"total": 0}),
         "sections": sections_of(learned | {"patterns": []}),
     }
     return Page("learning.html", data)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from cli.report import runs as shared
 from cli.ui.pages.home import briefly
 from cli.ui.reader import UNDER_WAY, Page, Query, Reader, number_in
-from cli.ui.transcript import transcript
+from cli.ui.transcript import OUTPUT_SECONDS, transcript
 from hive.errors import Refusal
 from hive.tool import Result
 from swarm.api.inspection import commit_of, last_line
@@ -20,25 +20,24 @@ from swarm.model.events import AttemptEnded
 from swarm.model.task import Task
 from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
-from swarm.workspace.places import log_folder, turn_log
+from swarm.workspace.places import gate_log, log_folder, turn_log
 
 RUNS_ON_A_PAGE = 25
 TASKS_ON_A_PAGE = 100
 LATEST_EVENTS = 12
 EVENTS_ON_A_PAGE = 300
 MAX_IN_FORM = 50  # a larger plan is edited as JSON
-OUTPUT_SECONDS = 0.1
 
 Item = TypeVar("Item")
 
 
 def listing(reader: Reader, query: Query) -> Page:
     ids = run_ids(reader.store)
-    shown, pages = _paged(ids, query, RUNS_ON_A_PAGE)
+    shown, pages = one_page(ids, query, RUNS_ON_A_PAGE)
     return Page("runs.html", {"runs": [briefly(reader.run(id)) for id in shown], "pages": pages})
 
 
-def _paged(items: list[Item], query: Query, size: int) -> tuple[list[Item], Result]:
+def one_page(items: list[Item], query: Query, size: int) -> tuple[list[Item], Result]:
     count = max(-(-len(items) // size), 1)
     number = min(number_in(query, "page", 1), count)
     return items[(number - 1) * size : number * size], {"number": number, "count": count}
@@ -55,7 +54,7 @@ def overview(reader: Reader, query: Query, run: str) -> Page:
     tasks, now = shared.in_order_of_start(record), record.now()
     is_live = data["run"]["status"] in UNDER_WAY
     wanted = [task for task in tasks if query.get("status") in (None, task.status)]
-    shown, pages = _paged(wanted, query, TASKS_ON_A_PAGE)
+    shown, pages = one_page(wanted, query, TASKS_ON_A_PAGE)
     dollars, _ = record.spent()
     data |= {
         "timeline": shared.timeline_of(record, shown, _critical(record, data["run"])),
@@ -116,8 +115,11 @@ def graph(reader: Reader, query: Query, run: str) -> Page:
 
 def log(reader: Reader, query: Query, run: str) -> Page:
     record, data = open_run(reader, run)
-    rows, pages = _paged(record.story()[::-1], query, EVENTS_ON_A_PAGE)
-    gates = transcript(log_folder(reader.store.repo, record.run.id) / "gates.log", raw=True)
+    rows, pages = one_page(record.story()[::-1], query, EVENTS_ON_A_PAGE)
+    logs = log_folder(reader.store.repo, record.run.id)
+    # Gates that overlap write to different files.
+    latest = max(logs.glob("gates*.log"), key=lambda path: path.stat().st_mtime, default=gate_log(logs))
+    gates = transcript(latest, raw=True)
     return Page("log.html", data | {"events": _events(record, rows[::-1]), "pages": pages, "output": gates})
 
 

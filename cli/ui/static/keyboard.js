@@ -1,4 +1,4 @@
-const STOPS = "main :is(a.title, .need h3 a, a.lane, a.card, a.node, .file > summary, .thread > summary)";
+const STOPS = "main :is(a.title, .need h3 a, a.lane, a.card, a.node, a.option, .option > summary, .file > summary, .thread > summary)";
 
 function step(selector, by) {
   const all = [...document.querySelectorAll(selector)];
