@@ -68,6 +68,9 @@ def doubt_about(gates: Sequence[Gate], evidence: Evidence) -> Doubt:
             return Doubt(
                 f"`{gate.command}` fails with no test passing, so it could not judge", stops_landing=True
             )
+        if gate.green is False and gate.unreached:
+            said = f"`{gate.command}` has old failures, so its step `{gate.unreached}` may not have run"
+            return Doubt(f"{said} (list each step as a gate of its own)", stops_landing=True)
     if not gates:
         return Doubt("there is no gate")
     # A runner that skipped every test has tested nothing.
@@ -87,10 +90,23 @@ def unverified_because(state: RunState) -> Doubt:
         )
     if doubt.reason:
         return doubt
+    if unfinished := _unfinished(state):
+        return Doubt(unfinished)
     if not state.run.hosted and (claims := result.unconfirmed(state)):
         return Doubt(f"no verifier has confirmed that {claims[0].id} needed no change")
     is_a_result = state.with_status("merged") or (result.unchanged(state) and not state.run.hosted)
     return Doubt("" if is_a_result else "nothing was merged")
+
+
+def _unfinished(state: RunState) -> str:
+    """What is known to be missing or wrong. It quotes no finding, since that may be private."""
+    if blocking := [each for each in result.open_findings(state) if each.severity == "blocking"]:
+        return f"{len(blocking)} blocking finding(s) of a review are open"
+    if unmet := [each for _, each in result.verdicts(state) if each.verdict == "unmet"]:
+        return f"{len(unmet)} of its acceptance criteria are not met"
+    if skipped := result.skipped(state):
+        return f"{skipped[0].id} was skipped"
+    return ""
 
 
 def describe_evidence(gates: Sequence[Gate], evidence: Evidence) -> list[str]:
@@ -158,8 +174,13 @@ def _not_checked(gates: Sequence[Gate], evidence: Evidence) -> list[str]:
     for gate in gates:
         if gate.unusable:
             said.append(f"`{gate.command}` fails as a whole, so it showed nothing about the change.")
-        elif gate.green is False and gate.kind == "test":
-            said.append(f"`{gate.command}` has old failures, so any step after its tests was not reached.")
+        elif gate.green is False and (gate.kind == "test" or gate.unreached):
+            later = (
+                f"`{gate.unreached}` may not have been"
+                if gate.unreached
+                else "any step after its tests was not"
+            )
+            said.append(f"`{gate.command}` has old failures, so {later} reached.")
         elif gate.green and gate.source == "detected" and gate.kind == "test" and not _counts(gate):
             said.append(f"`{gate.command}` does not report each test, so only its exit code was compared.")
     if evidence.untested:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hive.errors import Refusal
 from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
+from swarm.judge.discovery.unreached import step_after_failure
 from swarm.judge.flakiness import Blame, assign_blame
 from swarm.judge.known_runs import KnownRuns
 from swarm.judge.likely_failures import LikelyFailures
@@ -100,6 +101,11 @@ class Judge:
             _note(gate, run)
             if gate.kind == "lint" and not run.passed and _NOT_INSTALLED.search(run.output):
                 gate.green, gate.not_run = None, "its program is not installed"
+            elif not run.passed:
+                is_named = gate.source != "detected"
+                gate.unreached = step_after_failure(
+                    self._context.root, commit, gate.command, is_named=is_named
+                )
         return gates
 
     def early_failure(self, before: str, after: str, gates: Sequence[Gate]) -> str:

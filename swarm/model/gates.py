@@ -29,6 +29,7 @@ class Gate:
     not_run: str = ""  # why it cannot run here
     output: str = ""  # why it is red
     unusable: bool = False  # it is red in a way that no change can be compared with
+    unreached: str = ""  # a later step of its command, which may not run while it is red
     passed: int = 0  # tests, if its runner reports each one
     failed: int = 0
     skipped: int = 0

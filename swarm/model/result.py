@@ -94,6 +94,16 @@ def remaining(state: RunState, *tasks: Task) -> list[str]:
     ]
 
 
+def skipped(state: RunState) -> list[Task]:
+    """The subtasks that were given up. Those from before the latest plan have its work in their place."""
+    tasks = list(state.tasks.values())
+    plans = [at for at, task in enumerate(tasks) if task.kind == "plan" and task.report.plan]
+    wanted = (
+        each for each in tasks[max(plans, default=0) :] if each.kind == "change" and not each.is_optional
+    )
+    return [each for each in wanted if each.status == "skipped"]
+
+
 def risks(state: RunState) -> list[str]:
     merged = state.with_status("merged")
     return [f"{task.title}: {risk}" for task in merged for risk in task.report.handoff.get("risks", ())]

@@ -208,14 +208,7 @@ def _patterns(state: RunState) -> list[str]:
 def _ending(state: RunState) -> "RunEnding":
     if state.run.status != "completed":
         return "failed" if state.run.status == "failed" or state.with_status("failed") else "stopped"
-    # A subtask that a new plan replaced is skipped too, but then later work stands in for it.
-    tasks = list(state.tasks.values())
-    plans = [at for at, task in enumerate(tasks) if task.kind == "plan" and task.report.plan]
-    since_last_plan = tasks[max(plans, default=0) :]
-    if result.remaining(state) or any(
-        each.kind == "change" and each.status == "skipped" and not each.is_optional
-        for each in since_last_plan
-    ):
+    if result.remaining(state) or result.skipped(state):
         return "incomplete"
     return "unverified" if unverified_because(state).reason else "verified"
 

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from swarm.judge.discovery.unreached import step_after_failure
 from swarm.judge.flakiness import assign_blame
 from tests.swarm.bench import states, step
 
@@ -47,6 +48,35 @@ def test_an_old_failure_is_named_and_hides_no_new_one(bench, calc):
     error = done["subtasks"][0]["error"]
     assert "test_add" in error and "1 != 3" in error and "test_old" not in error
     assert [name.endswith("test_old") for name in done["evidence"]["old_failures"]] == [True]
+
+
+def test_a_step_behind_old_failures_is_not_called_verified(bench, calc):
+    calc.commit({"tests/test_old.py": RED})
+    bench.config('gates = ["make test && grep -q Words README.md"]')
+    done = bench.run(step("Tidy", HARMLESS))
+    assert (done["verification"], "`grep -q Words README.md` may not" in done["reason"]) == (
+        "unverified",
+        True,
+    )
+    assert "may not have run" in calc.swarm("orchestrate", "land", code=1).stderr
+
+
+def test_only_a_check_after_the_tests_counts_as_unreached(project):
+    scripts = {"test": "jest && eslint .", "unit": "tsc && jest && rm -r tmp"}
+    project.commit({"package.json": json.dumps({"scripts": scripts})})
+    expected = {
+        "pytest a && pytest b": "python -m pytest b",
+        "./first && ./second": "./second",
+        "npm test": "eslint .",
+        "npm run unit": "",
+        "ruff check && ./build && pytest && echo done && rm -r tmp": "",
+        "pytest && (mypy || true)": "",
+        "cd a && A=1 pytest 2>&1": "",
+        "pytest | tee log": "",
+    }
+    assert {
+        each: step_after_failure(project.root, "HEAD", each, is_named=True) for each in expected
+    } == expected
 
 
 def test_the_evidence_says_what_ran_and_what_is_new(bench, calc):

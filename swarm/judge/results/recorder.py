@@ -109,5 +109,5 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
     with suppress(OSError), path.open("rb") as lines:
         while line := lines.readline(MAX_RECORD_BYTES):
             with suppress(ValueError, RecursionError):  # a killed process leaves half a line
-                if isinstance(record := json.loads(line), dict):
+                if isinstance(record := json.loads(line.decode()), dict):
                     yield record

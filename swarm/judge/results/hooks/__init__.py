@@ -1,5 +1,5 @@
 """Code that is copied out to run inside a gate's processes.
 
-It runs on the project's interpreter, so it keeps to Python 3.7 and the standard library, and imports its
-neighbours by relative name.
+It keeps to the standard library, and imports its neighbours by relative name. `programs` and `go_events` run
+on our interpreter. The rest runs on the project's, and so keeps to Python 3.7.
 """

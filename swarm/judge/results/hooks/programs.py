@@ -1,22 +1,21 @@
-"""What the shims for `go`, `cargo` and `bun` do with a command that may run tests."""
+"""What the shims for `go`, `cargo` and `bun` do with a command that may run tests.
+
+Importing `json` and `re` takes longer than starting Python, so that waits until the real program has started.
+"""
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import signal
-import subprocess
-import sys
-from collections import defaultdict, deque
-from contextlib import suppress
-from typing import Any, NoReturn
 
-from .records import Records, hide_hooks, selected_files
+from .hiding import hide_hooks
 
-MAX_OUTPUT_LINES = 200  # kept for each Go test that is running
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
-_GO_FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- (PASS|SKIP): )|PASS$")
+    from .records import Records
+
+_IGNORED_SIGNALS = (13, 25)  # Python ignores SIGPIPE and SIGXFSZ, and a child would inherit that
 
 
 def main(scratch: str, real: str, args: list[str]) -> NoReturn:
@@ -26,7 +25,7 @@ def main(scratch: str, real: str, args: list[str]) -> NoReturn:
     if args[at : at + 1] == ["test"] or (program == "cargo" and args[at : at + 1] == ["t"]):
         hide_hooks(scratch)
         before, after = [real, *args[: at + 1]], args[at + 1 :]
-        with suppress(OSError):  # the records cannot be written
+        if os.access(os.path.join(scratch, "records"), os.W_OK) or program == "cargo":
             {"go": _go, "cargo": _cargo, "bun": _bun}[program](scratch, before, after)
     _become([real, *args])
 
@@ -39,15 +38,22 @@ def _subcommand(args: list[str]) -> int:
 
 
 def _become(argv: list[str]) -> NoReturn:
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a child would inherit that
+    import signal
+
+    for number in _IGNORED_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     os.execv(argv[0], argv)
 
 
-def _end_like(child: subprocess.Popen[bytes], records: Records) -> NoReturn:
-    code = child.wait()
+def _start(argv: list[str], stdout: int = 1) -> int:
+    redirect = [(os.POSIX_SPAWN_DUP2, stdout, 1)]
+    return os.posix_spawn(argv[0], argv, os.environ, file_actions=redirect, setsigdef=_IGNORED_SIGNALS)
+
+
+def _end_like(pid: int, records: Records) -> NoReturn:
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     records.close()
-    sys.exit(code if code >= 0 else 128 - code)
+    os._exit(code if code >= 0 else 128 - code)  # all output is flushed, and nothing else needs tidying
 
 
 def _cargo(scratch: str, before: list[str], after: list[str]) -> NoReturn:
@@ -60,6 +66,10 @@ def _cargo(scratch: str, before: list[str], after: list[str]) -> NoReturn:
 
 def _bun(scratch: str, before: list[str], after: list[str]) -> None:
     """Have Bun write a JUnit report beside the records, unless the project has chosen a reporter."""
+    from contextlib import suppress
+
+    from .records import Records
+
     settings = ""
     with suppress(OSError), open("bunfig.toml", errors="replace") as file:
         settings = file.read()
@@ -68,7 +78,7 @@ def _bun(scratch: str, before: list[str], after: list[str]) -> None:
     records = Records(scratch)
     report = ["--reporter=junit", f"--reporter-outfile={os.path.splitext(records.path)[0]}.xml"]
     kept = [arg for arg in after if not arg.startswith("--bail=")]
-    _end_like(subprocess.Popen(before + report + kept), records)
+    _end_like(_start(before + report + kept), records)
 
 
 def _go(scratch: str, before: list[str], after: list[str]) -> None:
@@ -83,70 +93,22 @@ def _go(scratch: str, before: list[str], after: list[str]) -> None:
     first = {"-C": 2, "-C=": 1}.get(after[0][:3], 0) if after else 0  # -C must stay the first flag
     # Go's cache of results does not know what a test's subprocesses read, and would hide a flaky test.
     added = ["-json"] if "count" in flags else ["-json", "-count=1"]
-    names = _go_tests_in(selected_files(scratch))
-    if names:  # a `-run` of the project's comes later, and wins
-        added.append(f"-run=^({'|'.join(names)})$")
+    if os.path.exists(os.path.join(scratch, "only.json")):
+        from .go_events import tests_in
+        from .records import selected_files
+
+        names = tests_in(selected_files(scratch))
+        if names:  # a `-run` of the project's comes later, and wins
+            added.append(f"-run=^({'|'.join(names)})$")
     rest = [arg for arg in after[first:] if arg not in ("-failfast", "--failfast")]
+    output, writer = os.pipe()
+    pid = _start(before + after[:first] + added + rest, stdout=writer)
+    os.close(writer)
+
+    from .go_events import relay
+    from .records import Records
+
     records = Records(scratch)
-    child = subprocess.Popen(before + after[:first] + added + rest, stdout=subprocess.PIPE)
-    events = _GoEvents(records)
-    for line in child.stdout or ():
-        try:
-            event = dict(json.loads(line))
-        except (ValueError, TypeError):
-            shown = line
-        else:
-            brief = events.read(event)
-            text = event.get("Output", "") if "v" in flags else brief
-            shown = line if "json" in flags else text.encode(errors="replace")
-        if shown:
-            sys.stdout.buffer.write(shown)
-            sys.stdout.buffer.flush()
-    _end_like(child, records)
-
-
-def _go_tests_in(files: list[str]) -> list[str]:
-    names = []
-    for path in files:
-        with suppress(OSError), open(path, errors="replace") as file:
-            names += re.findall(r"^func ((?:Test|Example)\w*)\(", file.read(), re.MULTILINE)
-    return names
-
-
-class _GoEvents:
-    def __init__(self, records: Records) -> None:
-        self._records = records
-        self._output: dict[tuple[str, str], deque[str]] = defaultdict(lambda: deque(maxlen=MAX_OUTPUT_LINES))
-        self._explained: set[str] = set()  # packages in which a test has failed
-
-    def read(self, event: dict[str, Any]) -> str:
-        """Record an event, and return what Go prints for it without -v."""
-        action, text = event.get("Action"), event.get("Output", "")
-        package, test = event.get("Package") or event.get("ImportPath", ""), event.get("Test", "")
-        if action == "run":
-            self._output[package, test].clear()
-            self._records.add("started", group=package, name=test)
-        elif text and not _GO_FRAMING.match(text):
-            self._output[package, test].append(text)
-            return "" if test else str(text)
-        elif action in ("pass", "skip") and test:
-            self._output.pop((package, test), None)
-            self._records.add("passed" if action == "pass" else "skipped", group=package, name=test)
-        elif action == "fail" and test:
-            return self._fail(package, test)
-        elif action == "fail":
-            # A timeout or an exit leaves tests without a verdict.
-            unfinished = [name for owner, name in self._output if owner == package and name]
-            shown = "".join(self._fail(package, name) for name in unfinished)
-            if package not in self._explained:
-                message = "".join(self._output[event.get("FailedBuild") or package, ""])
-                self._records.add("failed", group=package, message=message)
-            return shown
-        return ""
-
-    def _fail(self, package: str, test: str) -> str:
-        lines = self._output.pop((package, test), ())
-        message = "".join(line for line in lines if not line.lstrip().startswith("--- FAIL"))
-        self._explained.add(package)
-        self._records.add("failed", group=package, name=test, message=message)
-        return "".join(lines)
+    with open(output, "rb") as lines:
+        relay(lines, records, flags)
+    _end_like(pid, records)

@@ -6,7 +6,8 @@ import os
 import sys
 from contextlib import suppress
 
-from .records import Records, hide_hooks, selected_files
+from .hiding import hide_hooks
+from .records import Records, selected_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import time
 from contextlib import suppress
 
@@ -47,22 +46,3 @@ def selected_files(scratch: str) -> list[str]:
     with suppress(OSError), open(os.path.join(scratch, "only.json"), "rb") as file:
         return list(json.load(file))
     return []
-
-
-def hide_hooks(scratch: str) -> dict[str, str]:
-    """Take the hooks out of the environment, so that what the tests start is neither changed nor recorded.
-
-    Returns the variables as they were.
-    """
-    ours = re.escape(scratch)
-    entry = rf"{ours}/(bin|python)"
-    in_path = rf"(?<![^:]){entry}:|(^|:){entry}$"
-    patterns = {"PATH": in_path, "PYTHONPATH": in_path, "NODE_OPTIONS": rf'--require="{ours}/[^"]*" ?'}
-    before = {}
-    for name, pattern in patterns.items():
-        value, found = re.subn(pattern, "", os.environ.get(name, ""))
-        if found:
-            before[name] = os.environ.pop(name)
-            if value:
-                os.environ[name] = value
-    return before

@@ -47,6 +47,7 @@ class Watcher:
                 loader.exec_module(module)
                 self.waiting.discard(name)
                 try:
+                    load(self.scratch, "hiding")
                     load(self.scratch, "records")
                     load(self.scratch, "python_runners").attach(module, self.scratch)
                 except Exception:  # the gate must run as it would without us
