@@ -56,6 +56,10 @@ def git(cwd: Folder, *args: str, stdin: str = "", env: Mapping[str, str] | None 
     return done.stdout.removesuffix("\n")
 
 
+def is_ancestor(cwd: Folder, older: str, newer: str) -> bool:
+    return try_git(cwd, "merge-base", "--is-ancestor", older, newer).returncode == 0
+
+
 def try_remote(cwd: Folder, *args: str) -> subprocess.CompletedProcess[str]:
     """A command that uses the network."""
     # We read git's messages. Under an agent's client, a password prompt would hang unseen.

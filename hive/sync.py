@@ -8,7 +8,7 @@ from hive.cells.changes import with_warnings
 from hive.cells.conflicts import new_conflicts
 from hive.cells.landing.noticing import notice_landings
 from hive.errors import Refusal, did_you_mean
-from hive.git import FETCH_QUIETLY, complaint, git, try_git, try_remote
+from hive.git import FETCH_QUIETLY, complaint, git, is_ancestor, try_git, try_remote
 from hive.journal import log, refs, segments
 from hive.journal.remotes import PUSH_SETTING, UPSTREAM_SETTING, SyncRemotes, sync_remotes
 from hive.repo import Repo
@@ -110,7 +110,7 @@ def _exchange(store: Store, remote: "_Remote", taken_from: list[str]) -> tuple[i
         if ours in ("", theirs):
             return pulled, 0
         # After a redaction the remote's history is replaced. All that it holds has just been merged.
-        is_replaced = bool(theirs) and is_merged and not _is_ancestor(repo, theirs, ours)
+        is_replaced = bool(theirs) and is_merged and not is_ancestor(repo.common_dir, theirs, ours)
         done = remote.push(ours, theirs if is_replaced else None)
         said = done.stdout + done.stderr
         if not done.returncode:
@@ -130,10 +130,6 @@ def _exchange(store: Store, remote: "_Remote", taken_from: list[str]) -> tuple[i
             step = f" A redaction rewrote {refs.BRANCH}: allow a force push to it." if is_replaced else ""
             raise remote.failure("push to", done, step)
     raise remote.failure("push to", done, " Other clones kept pushing first, or the remote's ref is locked.")
-
-
-def _is_ancestor(repo: Repo, older: str, newer: str) -> bool:
-    return not try_git(repo.common_dir, "merge-base", "--is-ancestor", older, newer).returncode
 
 
 class _Remote:

@@ -32,7 +32,8 @@ def blockers_of(store: Store, cell: State, *, stacking: bool = False) -> list[st
         if stacking:
             waited += " AND json_extract(state, '$.review.pull_request') IS NULL"
         for other in select(store, f"{waited} ORDER BY born LIMIT {MAX_NAMED}", holder["id"]):
-            reasons.append(f"{who} waits for {other['id']} ({status_of(other)}): {other['title']}.")
+            until = " That closes when its code lands." if other["status"] == "in_review" else ""
+            reasons.append(f"{who} waits for {other['id']} ({status_of(other)}): {other['title']}.{until}")
     return reasons[:MAX_NAMED]
 
 

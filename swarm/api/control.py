@@ -1,6 +1,7 @@
 """A person's word on a whole run: resume it, cancel it or purge it."""
 
 import shutil
+import threading
 
 from hive.errors import Refusal, require_range
 from hive.git import git, try_git
@@ -36,6 +37,11 @@ def prepare_resume(
 
     if record.run.status == "completed":
         return
+    if any(task.outside_needs for task in record.tasks.values()):
+        from swarm.engine.landing import take_in_prerequisites
+
+        with sole_runner(record):
+            take_in_prerequisites(record, threading.Event())
     with sole_runner(record), record.editing():
         run = record.run
         if budget is not None:

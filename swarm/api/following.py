@@ -8,6 +8,7 @@ from typing import Literal
 from hive.cells.landing.pull_requests import fates_of, settle
 from hive.credentials import scrub
 from hive.errors import Refusal
+from hive.git import is_ancestor
 from hive.github import GitHub
 from hive.session import Session
 from hive.store import Store
@@ -124,6 +125,8 @@ def _answer(record: Record, github: GitHub, stop: threading.Event) -> Following:
     pull = _pull(record)
     number = github.number_of(pull.url) or 0
     feedback = read_feedback(github, number, pull.answered)
+    if feedback.head != pull.pushed and is_ancestor(record.store.repo.root, feedback.head, pull.pushed):
+        return "open"  # GitHub has yet to take in the last push
     _note_checks(record, feedback)
     failure = f"checks of {feedback.head}"
     has_failed = bool(feedback.failed) and not feedback.is_checking

@@ -124,13 +124,14 @@ def create_run(store: Store, request: Request) -> Record:
         workflow.steps = [step for step in workflow.steps if not isinstance(step, Plan)]
     uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
 
+    is_elsewhere = request.base and request.base != resolve(store.repo.root, "HEAD")
+
     store.tables(SCHEMA)
     with store.transaction():
         record = Record.create(store, run)
         with record.editing():
-            record.tell(
-                f"Run {run.id} ({workflow.name}) starts from {run.base_branch or 'HEAD'} at {run.base[:10]}."
-            )
+            source = "" if is_elsewhere else f"{run.base_branch or 'HEAD'} at "
+            record.tell(f"Run {run.id} ({workflow.name}) starts from {source}{run.base[:10]}.")
             if uncommitted and not request.hosted:
                 some = ", ".join(line[3:] for line in uncommitted[:3]) + (", ..." if uncommitted[3:] else "")
                 record.warn(

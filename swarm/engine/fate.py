@@ -81,11 +81,11 @@ def mark_rejected(record: Record, reason: str) -> None:
 def has_landed_as_a_copy(record: Record) -> bool:
     """Whether a squash or a rebase has put its work on the branch, and it is still there."""
     run, store = record.run, record.store
+    if run.landed and run.pull_request and run.pull_request.state == "merged":
+        return True
     cells = [cell["id"] for cell, _ in in_review.cells_of(record, record.session)]
     if not (run.landed and cells):
         return False
-    if run.pull_request and run.pull_request.state == "merged":
-        return True
     return bool(resolve(store.repo.root, run.landed)) and not any(
         why_missing(store, id, run.landed) for id in cells
     )

@@ -10,7 +10,9 @@ from filelock import FileLock
 from hive.errors import Refusal
 from hive.git import FETCH_QUIETLY, git, try_git
 from hive.github import GitHub
+from hive.session import Session
 from hive.tool import Result
+from hive.tools import notice_landings, why_missing
 from swarm.config import load_config
 from swarm.engine import fate, pull_request, pushing
 from swarm.engine.branch import publish
@@ -110,6 +112,32 @@ def take_in_pushes(record: Record, github: GitHub, tip: str, stop: threading.Eve
         )
         base = base if is_stacked else common
     _move_head(record, head, base=base, pushed=tip, is_gated=head != tip or head == run.head)
+
+
+def take_in_prerequisites(record: Record, stop: threading.Event) -> None:
+    """Bring a stopped run up to its branch, if that has gained the code which a subtask waits for."""
+    run, store = record.run, record.store
+    needs = {need for task in record.with_status("pending") for need in task.outside_needs}
+    if run.hosted or not run.base_branch or not needs:
+        return
+    tip = commits.resolve(store.repo.root, f"refs/heads/{run.base_branch}")
+    notice_landings(Session(store))
+    if not tip or all(
+        why_missing(store, need, tip) or not why_missing(store, need, run.base) for need in needs
+    ):
+        return
+    try:
+        head = tip if run.head == run.base else _merge(record, run.base_branch, tip, stop, run.base)
+    except Refusal:
+        step = "Cancel it, land what has merged with --partial, and start a new run for the rest."
+        with record.editing():
+            record.warn(f"The run cannot take in {run.base_branch}, which has what it waits for. {step}")
+        return
+    with record.editing():
+        if record.run.batch_base == record.run.base:  # or its reviewers would read the branch's changes too
+            record.run.batch_base = tip
+        record.tell(f"It goes on from {run.base_branch} at {tip[:10]}, which has what it waited for.")
+    _move_head(record, head, base=tip, is_gated=False)
 
 
 def _merge_once(record: Record, branch: str, tip: str, stop: threading.Event, since: str) -> str:
@@ -212,7 +240,7 @@ def _checkout_of(root: Path, ref: str) -> Path | None:
 def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None, since: str = "") -> str:
     """A merge of the moved branch and the run that passes the gates.
 
-    `since` is for a pull request: the run's commit whose changes the branch has in other commits.
+    With `since`, the merge is for the run's own branch, and takes only the run's changes after that commit.
     """
     run, root = record.run, record.store.repo.root
     by_hand = f"Nothing was changed. Merge it yourself with `git merge {run.branch}`, and fix that."

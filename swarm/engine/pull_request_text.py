@@ -131,7 +131,7 @@ def _inert(line: str) -> str:
     """Text that stays text in GitHub's Markdown. Code spans are kept."""
     parts = _CODE.split(line)
     for place in range(0, len(parts), 2):
-        escaped = re.sub(r"[\\`<\[&~]", r"\\\g<0>", parts[place])
+        escaped = re.sub(r"[\\`<\[&~*]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", parts[place])
         parts[place] = _ACTIVE.sub(r" `\g<0>` ", escaped)
     return re.sub(" +(?=[ .,;:)] |[.,;:)]$)", "", " ".join("".join(parts).split()))
 

@@ -225,10 +225,10 @@ def _link(record: Record, task: Task, waits: list[str]) -> None:
     for need in dict.fromkeys([*skipped, *waits]):
         if need in record.tasks:
             task.needs.append(need)
-        elif missing := why_missing(record.store, need, record.run.base):
+        elif missing := why_missing(record.store, need, "HEAD" if record.run.hosted else record.run.base):
             inside = [cell for cell in _leaves(record, need, []) if cell in record.tasks and cell != task.id]
             if is_delivered(record.store, need) and not inside:
-                record.warn(f"{task.id} cannot start in this run. {missing} Then start a new run.")
+                record.warn(f"{task.id} cannot start yet. {missing}")
             task.needs += inside
             task.outside_needs += [] if inside else [need]
 

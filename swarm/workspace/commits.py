@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.git import git, try_git
+from hive.git import is_ancestor as is_ancestor
 
 
 def work_refs(run: str) -> str:
@@ -16,10 +17,6 @@ def work_refs(run: str) -> str:
 
 def resolve(root: Path, name: str) -> str | None:
     return try_git(root, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.strip() or None
-
-
-def is_ancestor(root: Path, older: str, newer: str) -> bool:
-    return try_git(root, "merge-base", "--is-ancestor", older, newer).returncode == 0
 
 
 def commit_tree(

@@ -24,7 +24,7 @@ from swarm.api.landing import swarm_land
 from swarm.api.status import swarm_status
 from swarm.records.record import Record
 from tests.support.project import Project
-from tests.swarm.bench import OWN_FILE, step
+from tests.swarm.bench import OWN_FILE, states, step
 
 LINES = "".join(f"{number}\n" for number in range(9))
 
@@ -131,8 +131,8 @@ def test_no_dependant_starts_on_a_base_that_lacks_its_prerequisite(bench, projec
 
     project.git("branch", "old")
     swarm_land(session, done["run"])
-    assert bench.resume()["status"] == "blocked" and bench.prompts("worker") == []
-    swarm_cancel(session)
+    assert bench.prompts("worker") == []
+    assert {"b", inside} <= set(bench.files(bench.resume()))
     project.git("switch", "-q", "old")
     with pytest.raises(Refusal, match="landed on main"):
         bench.run(task=alone, pattern="ralph", gates=["true"])
@@ -143,7 +143,24 @@ def test_no_dependant_starts_on_a_base_that_lacks_its_prerequisite(bench, projec
     assert "was reverted" in why_missing(session.store, done["epic_id"], "HEAD")
     assert why_missing(session.store, done["subtasks"][0]["id"], "HEAD") == ""
     project.git("revert", "--no-edit", "HEAD")
-    assert inside in bench.files(bench.run(epic=epic, pattern="ultrawork"))
+    assert why_missing(session.store, done["epic_id"], "HEAD") == ""
+
+
+def test_a_run_that_has_merged_work_takes_in_its_prerequisite_when_that_lands(bench, project, session, done):
+    bench.agent(f'{OWN_FILE}; test "$SWARM_TITLE" = Free || test -e b')
+    epic = hive_create(session, "Later", type="epic")["id"]
+    free = hive_create(session, "Free", parent_id=epic)["id"]
+    inside = hive_create(session, "Inside", parent_id=epic, depends_on=[done["epic_id"]])["id"]
+    assert states(bench.run(epic=epic, pattern="ultrawork", gates=["true"])) == [
+        ("merged", 1),
+        ("pending", 0),
+    ]
+    assert bench.resume()["status"] == "blocked"
+    squash(project, done["branch"])
+    later = bench.resume()
+    assert (later["verification"], states(later)) == ("verified", [("merged", 1)] * 2)
+    swarm_land(session)
+    assert {"b", free, inside} <= set(project.git("ls-files").split())
 
 
 @pytest.mark.parametrize("how", ["deleted", "purged"])

@@ -148,7 +148,7 @@ def test_a_dependant_is_stacked_and_leaves_the_stack_after_a_squash(bench, proje
     second = hive_create(session, "Second", depends_on=[first])["id"]
     bench.run(task=first, pattern="ralph", pr=True, **GATE)
     assert (hive_ready(session)["cells"], [cell["id"] for cell in stackable(session.store)]) == ([], [second])
-    with pytest.raises(Refusal, match="is in review"):
+    with pytest.raises(Refusal, match="has not landed"):
         base_for(session.store, second, pr=False)
     done = bench.run(task=second, pattern="ralph", pr=True, **GATE)
     lower, upper = app.pulls

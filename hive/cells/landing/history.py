@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hive.cells.landing.review import Review
-from hive.git import git, try_git
+from hive.git import git, is_ancestor, try_git
 
 MAX_COMMITS = 2_000
 MAX_COMPARED = 200  # commits whose patch is compared with one run's
@@ -15,10 +15,6 @@ MAX_FILES = 10
 # `git merge --squash` indents the messages that it quotes.
 _TRAILER = re.compile(r"^[ \t]*Cell: (\S+)[ \t\r]*$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
-
-
-def is_ancestor(root: Path, older: str, newer: str) -> bool:
-    return try_git(root, "merge-base", "--is-ancestor", older, newer).returncode == 0
 
 
 def branches_with(root: Path, commit: str) -> set[str]:

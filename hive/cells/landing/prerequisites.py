@@ -1,13 +1,16 @@
 """Whether a commit holds the work that a cell waits for, and which cells can start on work in review."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from hive.cells import index
 from hive.cells.blockers import self_and_ancestors, why_not_ready
 from hive.cells.cell import CLOSED, IN_REVIEW, OPEN, State, depends_on, whole
-from hive.cells.landing.history import History, is_ancestor
-from hive.cells.landing.review import Review
+from hive.cells.landing.history import History
+from hive.cells.landing.review import Review, is_hash
 from hive.cells.lookup import find, select
+from hive.git import is_ancestor, try_git
 from hive.store import Store
 
 
@@ -33,7 +36,16 @@ def why_missing(store: Store, id: str, commit: str, _visited: frozenset[str] = f
 
 
 def _lack(store: Store, cell: State, commit: str) -> str:
-    root, id, review = store.repo.root, cell["id"], Review.of(cell)
+    root = store.repo.root
+    if not is_hash(commit):
+        commit = try_git(root, "rev-parse", "-q", "--verify", f"{commit}^{{commit}}").stdout.strip()
+    if not commit:
+        return f"This branch has no commit, so it lacks the code of {cell['id']}."
+    return _lack_at(root, cell["id"], Review.of(cell), commit)
+
+
+@lru_cache(maxsize=4096)  # a run asks again every second, and for each of its subtasks
+def _lack_at(root: Path, id: str, review: Review, commit: str) -> str:
     history = History(root, commit, [review.base])
     unlink = "If the dependency no longer matters, `swarm hive unlink` removes it."
     if revert := history.revert_of(id, review):
@@ -41,11 +53,11 @@ def _lack(store: Store, cell: State, commit: str) -> str:
     holders = filter(None, (review.landed, review.commit, review.head))
     if any(is_ancestor(root, each, commit) for each in holders) or history.find({id: review}):
         return ""
-    if cell["status"] == "closed":
-        where = f"on {review.onto or 'another branch'} as {(review.landed or review.head)[:10]}"
+    if review.landed:
+        where = f"on {review.onto or 'another branch'} as {review.landed[:10]}"
         return f"{id} landed {where}, which {commit[:10]} lacks. Pull or merge that. {unlink}"
     step = "Merge its pull request, and pull" if review.pull_request else "Land it first"
-    return f"{id} is in review, and its code is only in {review.pull_request or review.branch}. {step}."
+    return f"{id} has not landed, and its code is only in {review.pull_request or review.branch}. {step}."
 
 
 def stackable(store: Store) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from hive.cells.replay import COMMENT
 from hive.session import Session
 from hive.store import Store
 
-_is_hash = re.compile("[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
+is_hash = re.compile("[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
 _HASHES = ("base", "head", "commit", "patch", "landed")
 
 
@@ -38,7 +38,7 @@ class Review(NamedTuple):
         given = cell.get("review") or {}
         texts = {name: given[name] for name in cls._fields if type(given.get(name)) is str}
         kept: dict[str, Any] = {
-            name: text for name, text in texts.items() if name not in _HASHES or _is_hash(text)
+            name: text for name, text in texts.items() if name not in _HASHES or is_hash(text)
         }
         files = given.get("files")
         kept["files"] = tuple(map(str, files)) if type(files) is list else ()
