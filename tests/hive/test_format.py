@@ -92,3 +92,6 @@ def test_the_database_opens_with_its_mail_holds_and_run(stored):
     run = json.loads(stored.swarm("orchestrate", "status", "--json").stdout)
     assert [run["status"], *(each["status"] for each in run["subtasks"])] == ["completed", "merged", "merged"]
     assert "Second note" in stored.swarm("report").stdout
+    stored.swarm("learn", "report")  # which judges the stored run as a whole
+    with open_session(stored.root) as session:
+        assert [row[0] for row in session.store.db.execute("SELECT id FROM learning_runs")] == [run["run"]]

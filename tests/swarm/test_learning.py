@@ -8,6 +8,7 @@ from hive.session import open_session
 from hive.tools import NewSubtask, hive_create_epic
 from learning.tools import memory_list, memory_remove
 from swarm.judge.flakiness import assign_blame
+from swarm.model.events import ChecksFailed, ChecksPassed
 from swarm.records.record import Record
 from tests.support.project import SWARM
 from tests.swarm.bench import OWN_FILE, answer, report, states, step
@@ -44,6 +45,17 @@ def test_a_run_counts_once_until_it_is_reverted(project, bench):
     project.git("revert", "--no-edit", "HEAD~")
     assert "reverted it" in project.swarm("learn", "report").stdout
     assert helpful(bench) == {"all subtasks in parallel": (0, 1)}
+
+
+def test_red_ci_and_a_rejection_correct_the_record(project, bench):
+    bench.agent(WRITES)
+    run = bench.run(*parts("a"), **GATE)["run"]
+    for event, expected in ((ChecksFailed(names=["test"]), (0, 1)), (ChecksPassed(), (1, 0))):
+        with open_session(project.root) as session, (record := Record(session.store, run)).editing():
+            record.emit(event)
+        assert helpful(bench) == {"one subtask for the whole task": expected}
+    project.swarm("orchestrate", "purge", run, "--force")
+    assert [each["fate"] for each in learned(bench)["corrections"]] == ["rejected"]
 
 
 def test_unverified_and_unfinished_runs_are_no_success(bench):
