@@ -7,6 +7,7 @@ key once, and only for a short while.
 """
 
 import hmac
+import os
 import re
 import secrets
 import time
@@ -24,12 +25,18 @@ TICKET_SECONDS = 120
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _NO_KEY = "This needs the key of this launch. Open the address that `swarm ui` printed."
 
+Ports = tuple[int, int]  # the caller's and ours
+
 
 class Access:
     def __init__(self, now: Callable[[], float] = time.time) -> None:
         self.key = secrets.token_urlsafe(24)
         self._now = now
         self._spent: set[str] = set()
+        self.opening_ticket = self.new_ticket()
+
+    def is_opening(self, headers: Headers) -> bool:
+        return _same(_presented(headers), self.opening_ticket)
 
     def new_ticket(self) -> str:
         """It is signed and not stored, so handing one out changes nothing."""
@@ -40,14 +47,17 @@ class Access:
         if not _same(_presented(headers), self.key):
             raise Refusal("unauthorized", _NO_KEY)
 
+    def require_key_or_ticket(self, headers: Headers) -> None:
+        ticket = _presented(headers)
+        body, _, signature = ticket.rpartition(".")
+        is_ours = _same(signature, self._signature(body))
+        if not is_ours or int(body.partition(".")[0]) < self._now() or ticket in self._spent:
+            self.require_key(headers)
+
     def exchange(self, headers: Headers) -> str:
         """The key, for a ticket or for the key itself."""
-        body, _, signature = _presented(headers).rpartition(".")
-        is_ours = _same(signature, self._signature(body))
-        if is_ours and int(body.partition(".")[0]) >= self._now() and body not in self._spent:
-            self._spent.add(body)
-        else:
-            self.require_key(headers)
+        self.require_key_or_ticket(headers)
+        self._spent.add(_presented(headers))
         return self.key
 
     def _signature(self, body: str) -> str:
@@ -71,10 +81,26 @@ def require_own_site(headers: Headers) -> None:
         raise Refusal("forbidden", "A page from another site or port cannot call this one.")
 
 
-def refuse_runs(client_port: int, own_port: int) -> None:
+def refuse_runs(ports: Ports) -> None:
     """A worker or a gate may have found the key, as in a browser's history or in redirected output."""
-    for process in of_other_runs():
-        with suppress(psutil.Error):
-            for connection in process.net_connections("tcp"):
-                if connection.raddr and (connection.laddr[1], connection.raddr[1]) == (client_port, own_port):
-                    raise Refusal("forbidden", "This page is for people, and a run's process cannot use it.")
+    if any(_calls_from(process, ports) for process in of_other_runs()):
+        raise Refusal("forbidden", "This page is for people, and a run's process cannot use it.")
+
+
+def require_own_account(ports: Ports) -> None:
+    """Every user of this machine can see the arguments with which the browser is opened."""
+    own = (
+        each
+        for each in psutil.process_iter(["uids"])
+        if each.info["uids"] and each.info["uids"].real == os.getuid()
+    )
+    if not any(_calls_from(process, ports) for process in own):
+        raise Refusal("unauthorized", _NO_KEY)
+
+
+def _calls_from(process: psutil.Process, ports: Ports) -> bool:
+    with suppress(psutil.Error):
+        return any(
+            each.raddr and (each.laddr[1], each.raddr[1]) == ports for each in process.net_connections("tcp")
+        )
+    return False

@@ -52,9 +52,10 @@ class Renderer:
         self._watched.db.close()
 
     async def current(self, view: View, request: Request) -> Rendered:
+        """A page that is opened anew is made anew, since it may show files as well as the database."""
         address = f"{request.scope['path']}?{request.query_params}"
         version = self._watched.db.execute("PRAGMA data_version").fetchone()[0]
-        kept = self._kept.get(address)
+        kept = self._kept.get(address) if "if-none-match" in request.headers else None
         if kept and kept.version == version and time.monotonic() < kept.stale_at:
             return kept
         made = await asyncio.wrap_future(self._thread.submit(self._render, view, request, version))

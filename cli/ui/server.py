@@ -119,9 +119,11 @@ class Site:
         return HTMLResponse(page.html, _status_of(page.refusal) if page.refusal else 200, headers)
 
     async def enter(self, request: Request) -> Response:
-        key = self.access.exchange(request.headers)
+        self.access.require_key_or_ticket(request.headers)
         await _require_person(request)
-        return JSONResponse({"key": key})
+        if self.access.is_opening(request.headers):
+            await asyncio.to_thread(access.require_own_account, _ports(request))
+        return JSONResponse({"key": self.access.exchange(request.headers)})
 
     async def act(self, request: Request) -> Response:
         self.access.require_key(request.headers)
@@ -132,8 +134,12 @@ class Site:
         )
 
 
+def _ports(request: Request) -> access.Ports:
+    return request.scope["client"][1], request.scope["server"][1]
+
+
 async def _require_person(request: Request) -> None:
-    await asyncio.to_thread(access.refuse_runs, request.scope["client"][1], request.scope["server"][1])
+    await asyncio.to_thread(access.refuse_runs, _ports(request))
     if await request.is_disconnected():  # a closed socket has no owner to find
         raise ClientDisconnect
 
@@ -163,7 +169,7 @@ def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
         output.say(f"{address}{site.access.key}")
         output.say("Whoever has that address can act as you. Ctrl-C ends the page, and no run.", err=True)
         if opens_browser:
-            _open_in_browser(f"{address}{site.access.new_ticket()}")
+            _open_in_browser(f"{address}{site.access.opening_ticket}")
         server.run([listener])
 
 

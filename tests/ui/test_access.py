@@ -3,13 +3,14 @@
 import json
 import os
 import shlex
+import socket
 import sys
 
 import psutil
 import pytest
 from starlette.datastructures import Headers
 
-from cli.ui.access import TICKET_SECONDS, Access
+from cli.ui.access import TICKET_SECONDS, Access, require_own_account
 from cli.ui.pages.routes import ROUTES
 from hive.errors import Refusal
 from hive.tools import hive_create, hive_query
@@ -66,6 +67,17 @@ def test_a_ticket_works_once_and_not_for_long():
     now += TICKET_SECONDS + 1
     with pytest.raises(Refusal):
         access.exchange(second)
+
+
+def test_the_ticket_that_opens_the_browser_needs_a_caller_in_the_persons_account():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as ours,
+    ):
+        ports = ours.getsockname()[1], server.getsockname()[1]
+        require_own_account(ports)
+        with pytest.raises(Refusal):  # as for a socket whose process is another user's
+            require_own_account((ports[1], ports[1]))
 
 
 def test_a_worker_that_has_the_key_can_still_do_nothing(session, bench, ui):

@@ -20,12 +20,12 @@ else
 fi"""
 
 
-def test_a_run_from_its_task_to_landing(project, bench, ui, tab):
+def test_a_run_from_its_task_to_landing(project, session, bench, ui, tab):
     planner = f'if says "en.txt:1"; then {REVISION}; else {PLAN}; fi'
     reviewer = finding("It is quiet.", "en.txt", line=1, severity="minor")
     config = 'gates = ["test -e README.md"]\nprotected = ["deploy/**"]'
     bench.agent(WORKER, config, planner=planner, reviewer=reviewer)
-    project.write({".swarm/presets/careful.toml": "approval = true\n"})
+    project.write({".swarm/workflows/careful.toml": "approval = true\n"})
     tab.driver.get(ui.address)
     tab.sees("There is no run yet")
     tab.press("n")
@@ -35,6 +35,12 @@ def test_a_run_from_its_task_to_landing(project, bench, ui, tab):
 
     tab.click("Read the plan")
     tab.sees("Klingon")
+    hive_update(session, bench.status()["subtasks"][1]["id"], title="Elvish")
+    tab.sees("Elvish")
+    tab.sees("This has changed since you opened it.")
+    tab.click("Approve the plan")
+    tab.sees("The plan is not the one", "output")
+    tab.click("I have read it")
     tab.click("Edit")
     tab.type("[name='1.files']", "\ndeploy/flag")
     tab.click("Leave this subtask out", "#subtask-2")

@@ -16,7 +16,7 @@ def report(reader: Reader, query: Query) -> Page:
     data = {
         "cost": spending(reader.store, [load(Attempt, text) for (text,) in rows]),
         "learning": learned,
-        "summary": summary_of(learned | {"total": 0}),
+        "summary": summary_of(learned | {"total": 0})[1:],  # the first line is among the figures
         "sections": sections_of(learned | {"patterns": []}),
     }
     return Page("learning.html", data)

@@ -1,6 +1,6 @@
 // Shows the page that the address names, and keeps it current.
 import { clearComments, commentOn, commentsFor, restoreComments } from "./comments.js";
-import { isEdited, keepPinned, noteEdit, repin, restoreDrafts, submit } from "./forms.js";
+import { discard, isEdited, keepPinned, noteEdit, repin, restoreDrafts, submit } from "./forms.js";
 import { enter, findKey, request } from "./key.js";
 import "./keyboard.js";
 
@@ -8,6 +8,8 @@ const RETRY_MS = 1000;
 const HIDDEN_MS = 5000; // A browser allows six connections to a server, so a hidden tab holds none open.
 const TYPING_MS = 150;
 const TOAST_MS = 5000;
+const UNREACHED = "There is no connection to swarm ui. This page keeps trying.";
+const FAILED = "This page could not be made. The terminal of swarm ui says why.";
 const [app, offline, locked, toast] = ["app", "offline", "locked", "toast"].map((id) => document.getElementById(id));
 
 let shown = { path: null, address: null, etag: null };
@@ -70,12 +72,13 @@ async function follow() {
     const etag = reply?.headers.get("ETag");
     locked.hidden = reply?.status !== 401;
     if (!locked.hidden) return void (offline.hidden = true);
+    offline.textContent = reply ? FAILED : UNREACHED;
     offline.hidden = waits = Boolean(etag);
     if (etag && reply.status !== 304) {
       draw(html);
       shown = { path: location.pathname, address, etag };
     }
-    if (!etag || document.hidden) await pause(etag ? HIDDEN_MS : RETRY_MS);
+    if (!etag || document.hidden) await pause(reply ? HIDDEN_MS : RETRY_MS);
   }
 }
 
@@ -110,6 +113,7 @@ app.addEventListener("click", (event) => {
     const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
     if (!isPlain || link.hash || link.origin !== location.origin) return;
     event.preventDefault();
+    if (link.hasAttribute("data-discard")) discard(link.closest("form"));
     go(link.href, { stay: link.hasAttribute("data-stay") });
   } else if (target.matches(".chunk button")) commentOn(target.parentNode);
   else if (target.matches("[data-repin]")) repin(target.form);

@@ -25,7 +25,15 @@ function save() {
   }
 }
 
+export function discard(form) {
+  delete drafts[idOf(form)];
+  save();
+  form.reset();
+}
+
+/** A draft remembers which version it was written for. */
 export function noteEdit(field) {
+  for (const pinned of field.form.querySelectorAll("[data-pinned]")) setDraft(field.form, pinned.name, pinned.value);
   setDraft(field.form, nameOf(field), field.type === "checkbox" ? field.checked : field.value);
 }
 
@@ -33,7 +41,11 @@ export function restoreDrafts() {
   for (const form of document.querySelectorAll("form[method=post]")) {
     for (const field of [...form.elements].filter(isEdited)) {
       const value = draftOf(form)[nameOf(field)];
-      if (isTick(field)) field.checked = value === true || value === field.value;
+      if (field.matches("[data-pinned]")) {
+        const latest = field.dataset.latest ?? field.value;
+        field.value = value;
+        keepPinned(field, latest);
+      } else if (isTick(field)) field.checked = value === true || value === field.value;
       else if (field.value !== value) field.value = value;
     }
   }
@@ -49,6 +61,7 @@ export function repin(form) {
   for (const field of form.querySelectorAll(".outdated")) {
     field.value = field.dataset.latest;
     field.classList.remove("outdated");
+    setDraft(form, field.name, undefined);
   }
   form.querySelector("output").textContent = "";
 }
@@ -78,7 +91,7 @@ export async function submit(form, button, comments) {
     const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
     const reply = await request(address, { method: "POST", body: JSON.stringify(values) });
     const isJson = reply.headers.get("Content-Type") === "application/json";
-    result = isJson ? await reply.json() : { error: `${await reply.text()}. See the terminal of \`swarm ui\`.` };
+    result = isJson ? await reply.json() : { error: `${reply.statusText}. See the terminal of \`swarm ui\`.` };
   } catch {
     result = { error: "No answer came from `swarm ui`, so this may not have been done. Your text is kept." };
   }
@@ -89,9 +102,7 @@ export async function submit(form, button, comments) {
     problem.scrollIntoView({ block: "nearest" });
     return;
   }
-  delete drafts[idOf(form)];
-  save();
-  form.reset();
+  discard(form);
   return result;
 }
 
