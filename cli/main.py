@@ -18,6 +18,12 @@ def main() -> None:
         leave_worker_if_elsewhere()
     if sys.argv[1:2] == ["hook"]:
         _answer_hook(" ".join(sys.argv[2:]))
+    is_stdio_server = sys.argv[1:2] == ["mcp"] and {"--role", "--status-wait"}.issuperset(sys.argv[2::2])
+    if is_stdio_server and os.environ.get("SWARM_COORDINATOR"):  # a worker's, whose runner has the tools
+        from cli import relay
+
+        if relay.serve():
+            os._exit(0)  # calls that are still open end with their connections
 
     from cli import dispatch, output
     from cli.tree import root

@@ -14,10 +14,8 @@ import anyio
 from anyio.abc import ByteReceiveStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from cli.relay import MAX_LINE_BYTES
 from hive.errors import Refusal
-
-# Far above what any tool takes, so that a long request gets that tool's own refusal.
-MAX_LINE_BYTES = 64_000_000
 
 
 class _Input(ByteReceiveStream):

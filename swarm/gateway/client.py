@@ -5,7 +5,7 @@ It connects to the address that it was given and reads no proxy variable, so not
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,7 +64,13 @@ class CoordinatorClient(NamedTuple):
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return HTTPSConnection(self.host, self.port, timeout=CONNECT_SECONDS, context=context)
 
-    def post(self, path: str, body: bytes, on_connect: OnConnect | None = None) -> bytes:
+    def post(
+        self,
+        path: str,
+        body: bytes,
+        on_connect: OnConnect | None = None,
+        more_headers: Mapping[str, str] = {},
+    ) -> bytes:
         from http.client import HTTPException
 
         headers = {
@@ -72,7 +78,7 @@ class CoordinatorClient(NamedTuple):
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": PROTOCOL,
-            FULL_WAIT_HEADER: "1",
+            **more_headers,
         }
         connection = self.connection()
         try:
@@ -90,29 +96,37 @@ class CoordinatorClient(NamedTuple):
             connection.close()
         if response.status == 401:
             raise Refusal("forbidden", _OVER)
-        if response.status != 200:
+        if response.status != 200 and not data.startswith(
+            b'{"jsonrpc"'
+        ):  # that is an MCP error, with its own code
             code = "too_large" if response.status == 413 else "unavailable"
             raise Refusal(code, f"The coordinator refused the call: {data[:300].decode(errors='replace')}")
         return data
+
+    def outgoing(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A tool's arguments as the coordinator should get them. It refuses any that are misshapen."""
+        for name in ("paths", "files", "files_touched"):
+            if isinstance(paths := arguments.get(name), list | tuple):
+                moved = [from_workspace_top(path) if isinstance(path, str) else path for path in paths]
+                arguments = arguments | {name: moved}
+        if self.secrets:
+            from hive.secrets import Secrets
+
+            arguments = Secrets(dict.fromkeys(self.secrets, "this host")).mask_data(arguments)
+        return arguments
 
     def call(
         self, tool: str, arguments: dict[str, Any], on_connect: OnConnect | None = None
     ) -> dict[str, Any]:
         """A tool's result, or its refusal."""
-        for name in filter(arguments.get, ("paths", "files", "files_touched")):
-            arguments = arguments | {name: list(map(from_workspace_top, arguments[name]))}
-        if self.secrets:
-            from hive.secrets import Secrets
-
-            arguments = Secrets(dict.fromkeys(self.secrets, "this host")).mask_data(arguments)
-        params = {"name": tool, "arguments": arguments}
+        params = {"name": tool, "arguments": self.outgoing(arguments)}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        stream = self.post("/mcp", json.dumps(request, ensure_ascii=False).encode(), on_connect)
-        events = [json.loads(line[5:]) for line in stream.splitlines() if line.startswith(b"data: {")]
-        if not events or "result" not in events[-1]:
+        body = json.dumps(request, ensure_ascii=False).encode()
+        reply = last_reply(self.post("/mcp", body, on_connect, {FULL_WAIT_HEADER: "1"}))
+        if "result" not in reply:
             raise Refusal("unavailable", f"The coordinator gave no result for {tool}. Call it again.")
-        result: dict[str, Any] = json.loads(events[-1]["result"]["content"][0]["text"])
-        if not events[-1]["result"].get("isError"):
+        result: dict[str, Any] = json.loads(reply["result"]["content"][0]["text"])
+        if not reply["result"].get("isError"):
             return result
         refusal = Refusal(**result["error"])
         if "notice" in result:
@@ -120,6 +134,18 @@ class CoordinatorClient(NamedTuple):
 
             raise RefusalWithNotice(refusal, result["notice"])
         raise refusal
+
+
+def last_reply(body: bytes) -> dict[str, Any]:
+    """The answer in an MCP response, which is one message or a stream of them."""
+    events = (
+        [body]
+        if body.startswith(b"{")
+        else [line[5:] for line in body.splitlines() if line.startswith(b"data: {")]
+    )
+    if not events or "method" in (reply := dict(json.loads(events[-1]))):
+        raise Refusal("unavailable", "The coordinator gave no result. Call it again.")
+    return reply
 
 
 def from_workspace_top(path: str) -> str:
