@@ -12,6 +12,7 @@ PARTS = {
     "strategies": "learning.strategies",
     "runner": "runner",
     "waiting": "waiting",
+    "backlog": "backlog",
     "environments": "environments",
     "sandbox": "sandbox",
     "judging": "judging.speed",

@@ -44,7 +44,7 @@ def follow(record: Record, wait_for_end: Callable[[float], bool], *, after: int 
             f"{datetime.fromtimestamp(event['at']):%H:%M:%S} {one_line(event['text'])}" for event in events
         ]
 
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not record.run.backlog:
         from cli.live import show_live
 
         show_live(record, news, lambda: wait_for_end(FRAME_SECONDS))

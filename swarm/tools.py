@@ -1,5 +1,6 @@
 """The swarm package's tools, which are also its library interface."""
 
+from swarm.api.backlog import swarm_backlog
 from swarm.api.control import swarm_cancel, swarm_purge, swarm_resume
 from swarm.api.decomposition import swarm_decompose, swarm_validate_decomposition
 from swarm.api.inspection import swarm_diff
@@ -50,6 +51,7 @@ __all__ = [
     "project_verify",
     "skills_list",
     "swarm_answer",
+    "swarm_backlog",
     "swarm_cancel",
     "swarm_candidates",
     "swarm_checkpoint",

@@ -190,6 +190,13 @@ def launching(arguments):
     return scenario
 
 
+def one_cell_backlog(p):
+    label = unique()
+    p.new_cell(labels=[label])
+    yield {"label": label}
+    assert swarm.swarm_status(p.session, "backlog", wait_seconds=45)["counts"]["in_review"] == 1
+
+
 def landing(p):
     before = run(p.root, "git", "rev-parse", "HEAD").strip()
     yield completed(p)
@@ -221,6 +228,7 @@ SWARM = {
     "swarm_decompose": lambda p: {"task": task()},
     "swarm_validate_decomposition": lambda p: {"response": json.dumps(p.plan())},
     "swarm_run": launching(lambda p: {"plan": p.short_plan()}),
+    "swarm_backlog": one_cell_backlog,
     "swarm_resume": launching(lambda p: {"run": p.new_run(p.short_plan())}),
     "swarm_revise": launching(lambda p: {"run": p.finish_run(), "text": "Write more notes"}),
     **dict.fromkeys(("swarm_status", "swarm_plan", "swarm_cancel"), stopped),

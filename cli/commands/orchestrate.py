@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from cli import dispatch, output
+from cli.commands.backlog import backlog_command
 from cli.commands.workflow_options import options_for, take_inputs
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.registry import tools_in
@@ -63,11 +64,14 @@ def _stop_on_signals() -> threading.Event:
 
 def _run_here(session: Session, record: Record, interrupted: threading.Event, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
+    from swarm.backlog.supervisor import supervise
     from swarm.engine.runner import drive
+
+    id, is_backlog = record.run.id, bool(record.run.backlog)
 
     def work() -> None:
         with closing(Store(session.store.repo)) as store:
-            drive(store, record.run.id, interrupted)
+            (supervise if is_backlog else drive)(store, id, interrupted)
 
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
@@ -95,7 +99,7 @@ def _report(record: Record, as_json: bool) -> None:
     was_not_landed = (
         (run.workflow.find(Land) or run.pull_request) and not run.is_handed_over and run.head != run.base
     )
-    is_stuck = run.pull_request and run.pull_request.stuck
+    is_stuck = summary["counts"]["stuck"] if run.backlog else run.pull_request and run.pull_request.stuck
     sys.exit(summary["status"] != "completed" or bool(was_not_landed or is_stuck))
 
 
@@ -230,10 +234,14 @@ def approve(
 ) -> None:
     """Approve a run's plan, its held changes or its use of the top tier, and continue it.
 
-    RUN may also be a subtask, to approve that one alone. Only a person can approve: this is refused inside a
-    worker or a known agent client.
+    RUN may also be a subtask, to approve that one alone, or a cell made from a GitHub issue. Only a person
+    can approve: this is refused inside a worker or a known agent client.
     """
     with dispatch.session_here() as session:
+        if cell := approval.approve_cell(session, run):
+            said = f"Approved {cell} as it reads now. A backlog will start it."
+            output.say(dispatch.to_json({"approved": [cell]}) if as_json else said)
+            return
         record, subtask = approval.find_subject(session.store, run)
         after = _last_event(record)
         if edit:
@@ -345,6 +353,7 @@ def commands() -> list[click.Command]:
         repo = Repo.find()
     return [
         *(pattern_command(name, **heading) for name, heading in headings(repo).items()),
+        backlog_command(_drive),
         status,
         resume,
         revise,

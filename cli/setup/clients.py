@@ -27,7 +27,7 @@ from swarm.editing import files
 from swarm.processes import own_command
 
 _SERVE = ["mcp", "--role", "coordinator", "--status-wait", STATUS_WAIT]
-_NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_revise", "swarm_retry", "swarm_skip")
+_NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_backlog", "swarm_revise", "swarm_retry", "swarm_skip")
 _OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
 # Codex hides its environment from a server, and the runner that ours starts needs this much of it.

@@ -4,6 +4,7 @@ import json
 import re
 
 from cli.output import hanging, one_line, table
+from cli.views import backlog
 from hive.tool import Result
 
 _GATE_STATES = {True: "green", False: "red", None: "not run"}
@@ -70,6 +71,8 @@ def result_lines(summary: Result) -> list[str]:
 
 
 def swarm_status(summary: Result) -> str:
+    if "cells" in summary:
+        return backlog.digest(summary, cost(summary))
     subtasks = summary["subtasks"]
     lines = [table(subtasks, ["id", "status", "attempts", "title"])] if subtasks else []
     if "next_offset" in summary:
@@ -113,7 +116,7 @@ def swarm_status(summary: Result) -> str:
     return "\n".join(lines + [summary[key] for key in ("reason", "next") if key in summary])
 
 
-swarm_run = swarm_revise = swarm_resume = swarm_cancel = swarm_status
+swarm_run = swarm_backlog = swarm_revise = swarm_resume = swarm_cancel = swarm_status
 
 
 def swarm_land(result: Result) -> str:

@@ -4,14 +4,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+from hive.cells.lookup import find
 from hive.errors import Refusal
+from hive.session import Session
 from hive.store import Store
-from hive.tools import end_ownership, hive_close
+from hive.tools import end_ownership, hive_close, owner_of
 from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
 from swarm.model.workflow import Prove
-from swarm.records import cells
+from swarm.records import cells, outsiders
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
@@ -34,6 +36,23 @@ def find_subject(store: Store, text: str | None) -> tuple[Record, str | None]:
         if text is None or refusal.code != "not_found" or text.startswith("r-"):
             raise
     return find_subtask(store, text)
+
+
+def approve_cell(session: Session, text: str | None) -> str | None:
+    """Approve the GitHub issue that `text` names, if it names one that is open. Returns its cell."""
+    try:
+        cell = find(session.store, text or "")
+    except Refusal:
+        return None
+    if (
+        cell["status"] != "open"
+        or outsiders.github_facts(cell) is None
+        or owner_of(session.store, cell["id"])
+    ):
+        return None
+    require_person("approve")
+    outsiders.approve_issue(session, cell)
+    return str(cell["id"])
 
 
 def approve(

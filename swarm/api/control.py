@@ -46,7 +46,7 @@ def prepare_resume(
         run = record.run
         if budget is not None:
             require_range("budget", budget, 0, 1_000_000)
-            run.budget_usd = budget
+            run.budget_usd = budget + (run.backlog.carried_usd if run.backlog else 0)
         if tokens is not None:
             require_range("tokens", tokens, 1, 10**13)
             run.budget_tokens = tokens
@@ -160,8 +160,10 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
         purged.append(run_id)
     if not run:
         for record in (Record(store, each) for each in run_ids(store, listed=False)):
-            if true_status(record) != "running" and not (
-                record.run.hosted and record.run.status != "completed"
+            if (
+                true_status(record) != "running"
+                and not _is_to_go_on(record)
+                and not (record.run.hosted and record.run.status != "completed")
             ):
                 _remove(store.repo, record)
         pool = Pool.of(store.repo)
@@ -171,8 +173,14 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
     return {"purged": purged, "kept": kept[:100]}
 
 
+def _is_to_go_on(record: Record) -> bool:
+    return bool(record.run.backlog) and record.run.status in ("running", "interrupted")
+
+
 def _unfinished(record: Record) -> str:
     run, root = record.run, record.store.repo.root
+    if run.parent in run_ids(record.store, listed=False) and _is_to_go_on(Record(record.store, run.parent)):
+        return "it counts towards the budget of a backlog that has not ended"
     if (status := summarise(record)["status"]) != "completed":
         return f"it is {status}"
     if any(task.work.saved and not task.was_declined for task in record.with_status("skipped")):

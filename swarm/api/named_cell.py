@@ -30,10 +30,12 @@ def is_an_epic(store: Store, cell: State) -> bool:
 
 
 def require_startable(store: Store, cell: State, claimant: str | None, *, stacking: bool) -> None:
-    """A backlog has chosen and claimed the cell itself."""
+    """A backlog has seen to what the cell waits for."""
     id, shown = cell["id"], get_cell(store, cell["id"])
-    if claimant and (shown["status"], shown["assignee"]) == ("in_progress", claimant):
+    if claimant and (shown["status"], shown["assignee"]) == ("open", None):
         return
+    if claimant:
+        raise Refusal("conflict", f"Someone has just taken {id}.")
     if shown["status"] not in ("open", "in_progress"):
         step = f"To work on it all the same, first run `swarm hive reopen {id}`."
         raise Refusal("not_ready", f"{id} is {shown['status'].replace('_', ' ')}. {step}")

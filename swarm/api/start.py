@@ -86,7 +86,8 @@ class Request:
     hosted: bool = False
     cluster: str | None = None
     parent: str | None = None  # a run whose budget this one shares
-    claimant: str | None = None  # the backlog that has claimed the cell which `task` names
+    onto: str | None = None  # the branch that the result is for, if not the one that is checked out
+    claimant: str | None = None  # the backlog that has chosen the cell which `task` names
     plans: bool = True  # False: that cell is the one subtask, even if the pattern has a planner
     from_afar: bool = False  # the caller has a token, and no shell on this machine
 
@@ -314,7 +315,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
         root=str(repo.root),
         base=base,
         head=base,
-        base_branch=git(repo.root, "branch", "--show-current") or None,
+        base_branch=request.onto or git(repo.root, "branch", "--show-current") or None,
         gates=gates,
         detects_gates=not named and config.gates is None,
         cluster=request.cluster,

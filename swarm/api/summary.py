@@ -1,15 +1,14 @@
 """A run in a few lines, with what to do next."""
 
-from collections.abc import Sequence
-
 from hive.times import iso_seconds
 from hive.tool import Result
+from swarm.api.costs import cost_of as cost_of
 from swarm.api.plans import approval_of, hash_of_held
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
 from swarm.model import result
 from swarm.model.accounts import local_time
-from swarm.model.attempt import Attempt, Finding, Verdict
+from swarm.model.attempt import Finding, Verdict
 from swarm.model.lifecycle import ACTIVE, DELIVERED
 from swarm.model.run import Run
 from swarm.model.task import Task
@@ -22,10 +21,13 @@ from swarm.workspace.pool import Pool
 PAGE = 100
 MAX_OFFERED = 10
 _ESTIMATE = ("seconds", "cost_usd", "time_error", "cost_error", "text")
-_UNSERVED = ("provider_fault", "client_fault", "usage_limit")
 
 
 def summarise(record: Record) -> Result:
+    if record.run.backlog:
+        from swarm.api.digest import digest
+
+        return digest(record)
     if record.run.hosted:
         from swarm.engine.subagents import catch_up
 
@@ -90,25 +92,13 @@ def _pull_request(run: Run) -> Result | None:
 
 
 def paged(summary: Result, offset: int = 0) -> Result:
+    if "cells" in summary:  # a backlog's digest, whose last cells are those that need something
+        cells = summary["cells"][::-1]
+        more = {"next_offset": offset + PAGE} if len(cells) > offset + PAGE else {}
+        return summary | {"cells": cells[offset : offset + PAGE][::-1]} | more
     subtasks = summary["subtasks"]
     more = {"next_offset": offset + PAGE, "total": len(subtasks)} if len(subtasks) > offset + PAGE else {}
     return summary | {"subtasks": subtasks[offset : offset + PAGE]} | more
-
-
-def cost_of(attempts: Sequence[Attempt]) -> Result:
-    """Unknown cost is null, never zero. If only some is known, `unpriced_turns` counts the rest."""
-    paid = [attempt for attempt in attempts if attempt.agent]
-    known = [attempt.cost_usd for attempt in paid if attempt.cost_usd is not None]
-    tokens = [attempt.tokens for attempt in paid if attempt.tokens is not None]
-    # A provider that answered nothing charged nothing.
-    unpriced = sum(
-        each.cost_usd is None and (each.ending not in _UNSERVED or bool(each.tokens)) for each in paid
-    )
-    cost = {
-        "cost_usd": round(sum(known), 6) if sum(known) or not unpriced else None,
-        "tokens": sum(tokens) if tokens or not paid else None,
-    }
-    return cost | ({"unpriced_turns": unpriced} if unpriced else {})
 
 
 def _second_attempts(record: Record) -> Result | None:

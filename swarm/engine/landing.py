@@ -19,8 +19,10 @@ from swarm.engine.branch import publish
 from swarm.judge.evidence import doubt_about, unverified_because
 from swarm.judge.judge import Judge
 from swarm.judge.running import Stopped, run_gates
+from swarm.model.events import NeedsPerson
 from swarm.model.workflow import Land
 from swarm.records.record import Record
+from swarm.sandbox.unconfined import LANDING_FILE
 from swarm.workspace import commits
 from swarm.workspace.context import open_context, stand_in_identity
 from swarm.workspace.saving import put_away
@@ -74,7 +76,11 @@ def land_when_done(record: Record, stop: threading.Event) -> None:
         land(record, stop, pr=pr)
     except (Refusal, Stopped) as refusal:
         with record.editing():
-            record.run.reason = f"{'Not in a pull request' if pr else 'Not landed'}. {refusal}"
+            run = record.run
+            run.reason = f"{'Not in a pull request' if pr else 'Not landed'}. {refusal}"
+            run.is_outdated = not pr and isinstance(refusal, Refusal) and "outdated" in refusal.details
+            if not stop.is_set() and not (run.is_of_backlog and run.is_outdated):  # which starts afresh
+                record.emit(NeedsPerson(status=run.status, words=run.reason.partition("\n")[0]))
 
 
 def _leave_merged_pull_request(record: Record, stop: threading.Event) -> None:
@@ -211,6 +217,9 @@ def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
         if tip is None or commits.is_ancestor(root, tip, run.head)
         else _merge(record, branch, tip, stop)
     )
+    noted = record.repo.state_dir / f"{LANDING_FILE}.new"  # for runs that watch the branches
+    noted.write_text(result)
+    noted.replace(noted.with_name(LANDING_FILE))
     if checkout is None:
         # Unlike update-ref, this refuses a branch that is being rebased.
         if (done := try_git(root, "fetch", *FETCH_QUIETLY, ".", f"{result}:{ref}")).returncode:
@@ -258,7 +267,9 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None, 
     tree, conflicts = commits.merge_trees(root, theirs, run.head)
     if conflicts:
         raise Refusal(
-            "conflict", f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}"
+            "conflict",
+            f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}",
+            outdated=True,
         )
     with open_context(record.repo, run.id, load_config(record.repo)) as context:
         message = f"Merge {run.branch}: {run.goal.splitlines()[0][:100]}\n\nCell: {run.epic_id}\n"
@@ -286,6 +297,7 @@ def _merge(record: Record, branch: str, tip: str, stop: threading.Event | None, 
                 raise Refusal(
                     "gate_failed",
                     f"{branch} has moved, and the merge fails the gates. {by_hand}\n{said[-3000:]}",
+                    outdated=True,
                 )
             if (doubt := doubt_about(found.gates, run.evidence)).stops_landing:
                 raise Refusal(

@@ -100,7 +100,7 @@ class Runner:
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
         self.results: dict[int, Result] = {}  # by attempt, until it is taken in
         is_confined = context.sandbox.backend or record.run.cluster
-        self.watch = None if is_confined else RepositoryWatch(context.checkout)
+        self.watch = None if is_confined else RepositoryWatch(context.checkout, record.repo.state_dir)
         self.published: str | None = None  # where it last put the branch
         self.due: dict[str, float] = {}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from swarm.model.accounts import Accounts
+from swarm.model.backlog import Backlog
 from swarm.model.gates import Evidence, Gate
 from swarm.model.learned import Estimate, Learned
 from swarm.model.lifecycle import RunStatus
@@ -16,6 +17,7 @@ class Run:
     created: float
     workflow: Workflow
     parent: str | None = None  # the run whose budget it shares
+    backlog: Backlog | None = None  # if it has no tasks, and only supervises other runs
 
     goal: str
     description: str = ""
@@ -25,9 +27,7 @@ class Run:
     strategy: str | None = None
     patterns: list[str] = field(default_factory=list)
     epic_id: str | None = None
-    cell: str | None = (
-        None  # that it was started for. It becomes its epic and, with no plan, its one subtask.
-    )
+    cell: str | None = None  # that it was started for: its epic and, with no plan, its one subtask
     claimant: str | None = None  # the name under which it holds that cell
 
     root: str
@@ -65,6 +65,7 @@ class Run:
     ended: float | None = None
     landed: str | None = None  # the branch that has its result
     pull_request: PullRequest | None = None
+    is_outdated: bool = False  # its result conflicts with the branch as that is now, or fails there
     given_up: str = ""  # how its result was given up, if it was
 
     @property
@@ -75,11 +76,6 @@ class Run:
     def is_listed(self) -> bool:
         """A run that only serves another command, such as `project review`, is not shown."""
         return self.id.startswith("r-")
-
-    @property
-    def is_backlog(self) -> bool:
-        """It has no tasks, and holds the budget of a backlog's runs."""
-        return self.id.startswith("b-")
 
     @property
     def is_of_backlog(self) -> bool:

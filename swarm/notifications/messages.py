@@ -29,7 +29,7 @@ class Notification:
 
 def notification_of(state: RunState, event: events.Event) -> Notification | None:
     run = state.run
-    if not (run.is_listed or run.is_backlog):  # someone is waiting for a command to return
+    if not (run.is_listed or run.backlog):  # someone is waiting for a command to return
         return None
 
     def made(
@@ -58,7 +58,8 @@ def notification_of(state: RunState, event: events.Event) -> Notification | None
                 kind == "needs_person" and any(task.question for task in state.tasks.values())
             )
             is_routine = run.is_of_backlog and event.status in ("completed", "over_budget")
-            return made(kind, event.status, f"{event.text} {run.reason}", is_quiet=is_known or is_routine)
+            parts = [event.text, run.reason, run.backlog.tally if run.backlog else ""]
+            return made(kind, event.status, " ".join(filter(None, parts)), is_quiet=is_known or is_routine)
         case events.Waiting():
             return made("waiting", "waiting", event.text, is_quiet=run.is_of_backlog)
         case events.NeedsPerson():

@@ -14,8 +14,24 @@ def run_ids(store: Store, *, listed: bool = True) -> list[str]:
     return [row[0] for row in store.tables(SCHEMA).execute(query, (listed,))]
 
 
+def latest_backlog(store: Store) -> str | None:
+    return next((id for id in run_ids(store, listed=False) if id.startswith("b-")), None)
+
+
+def latest_runs_of_cells(store: Store, backlog: str) -> list[str]:
+    """For each cell that a backlog has worked on, its last run. Oldest first."""
+    query = """
+        SELECT id, max(number) AS latest FROM runs WHERE parent = ?
+        GROUP BY json_extract(state, '$.cell') ORDER BY latest"""
+    return [row[0] for row in store.tables(SCHEMA).execute(query, (backlog,))]
+
+
 def find_run(store: Store, text: str | None) -> str:
-    """The run with this id or unique start of one; by default the latest."""
+    """The run with this id or unique start of one; by default the latest. `backlog` is the latest backlog."""
+    if text == "backlog":
+        if id := latest_backlog(store):
+            return id
+        raise Refusal("not_found", "There is no backlog yet. Start one with `swarm orchestrate backlog`.")
     if text in run_ids(store, listed=False):
         return str(text)
     ids = run_ids(store)

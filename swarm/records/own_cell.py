@@ -6,10 +6,10 @@ Other clones see only the cell's status, so it must not be open between two atte
 import re
 
 from hive.cells.cell import CLOSED, State
-from hive.cells.changes import edit
+from hive.cells.changes import edit, record
 from hive.cells.index import load, operations_of
 from hive.cells.lookup import select
-from hive.cells.replay import COMMENT
+from hive.cells.replay import CLAIM, COMMENT
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
@@ -41,7 +41,9 @@ def hold(state: RunState, session: Session) -> None:
         step = "Let them finish, or release the claim, then resume."
         raise Refusal("conflict", f"{cell['assignee']} has claimed {run.cell}. {step}")
     take_ownership(store, [run.cell], run.id)
-    if (cell["status"], cell["assignee"]) != ("in_progress", run.claimant):
+    if cell["status"] == "open" and run.is_of_backlog:  # if this machine dies, other clones let that lapse
+        record(Session(store, run.claimant), CLAIM, run.cell, {"leased": True})
+    elif (cell["status"], cell["assignee"]) != ("in_progress", run.claimant):
         assign(session, run.cell, run.claimant, "in_progress")
 
 

@@ -157,5 +157,5 @@ class Record(RunState):
         text = dump(self.run, secrets)
         if text != self._run_text or self._db.total_changes > before:
             self._revision, self._run_text = self._revision + 1, text
-            query = "UPDATE runs SET revision = ?, state = ? WHERE id = ?"
-            self._db.execute(query, (self._revision, text, self._id))
+            query = "UPDATE runs SET revision = ?, state = ?, parent = ? WHERE id = ?"
+            self._db.execute(query, (self._revision, text, self.run.parent, self._id))

@@ -1,6 +1,7 @@
 """What stands in for a sandbox where there is none: a warning, and a watch on the person's repository."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from hive.git import try_git
@@ -8,6 +9,7 @@ from hive.journal.refs import BRANCH
 from swarm.sandbox.sandbox import Sandbox
 
 MAX_NAMED = 10
+LANDING_FILE = "landing"  # in the hive's folder: the commit that a run has last moved a branch to
 # Our own refs, and those that a background fetch moves.
 _IGNORED = re.compile(rf"refs/(heads/swarm/|swarm-work/|heads/{BRANCH}$|remotes/|prefetch/)")
 
@@ -19,8 +21,8 @@ def unconfined_warning(sandbox: Sandbox) -> str:
 class RepositoryWatch:
     """The person's refs and git config, as they were when it was made."""
 
-    def __init__(self, checkout: Path) -> None:
-        self._checkout = checkout
+    def __init__(self, checkout: Path, state_dir: Path) -> None:
+        self._checkout, self._landing = checkout, state_dir / LANDING_FILE
         self._refs, self._config = self._read_refs(), self._read_config()
 
     def reason_to_stop(self) -> str:
@@ -29,7 +31,7 @@ class RepositoryWatch:
         changes = [
             f"{ref} ({self._refs.get(ref, 'none')} -> {refs.get(ref, 'none')})"
             for ref in sorted(self._refs.keys() | refs.keys())
-            if self._refs.get(ref) != refs.get(ref)
+            if self._refs.get(ref) != refs.get(ref) and not self._was_landed_on(ref, refs)
         ]
         # Only the keys, since a value may be a password.
         changes += sorted({"git config " + entry.partition("\n")[0] for entry in self._config ^ config})
@@ -39,6 +41,15 @@ class RepositoryWatch:
         return (
             f"Your repository changed while workers ran without a sandbox: {', '.join(changes[:MAX_NAMED])}"
             f"{more}. If you did not do that, undo it. Then go on with `swarm orchestrate resume`."
+        )
+
+    def _was_landed_on(self, ref: str, refs: dict[str, str]) -> bool:
+        """Whether it has only moved forward, on the way to what another run has landed."""
+        if ref not in refs or ref not in self._refs or not self._landing.exists():
+            return False
+        steps = pairwise([self._refs[ref], refs[ref], self._landing.read_text()])
+        return not any(
+            try_git(self._checkout, "merge-base", "--is-ancestor", *step).returncode for step in steps
         )
 
     def _read_refs(self) -> dict[str, str]:

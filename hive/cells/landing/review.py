@@ -96,7 +96,7 @@ def reopen(session: Session, id: str | None, reason: str) -> None:
     with session.store.transaction():
         while cell := _in_review(session.store, id):
             edit(session, cell, {"status": "open"})
-            record(session, COMMENT, cell["id"], {"text": f"Reopened. {reason}"})
+            record(session, COMMENT, cell["id"], {"text": f"Reopened. {reason}", "given_up": True})
             id = cell.get("parent_id")
 
 

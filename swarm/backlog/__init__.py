@@ -1,0 +1,1 @@
+"""Working through the ready cells, each as a short run."""
