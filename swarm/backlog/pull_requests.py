@@ -1,6 +1,6 @@
 """Following a backlog's pull requests.
 
-A full look at one takes several calls of `gh`, which many idle pull requests would repeat every minute. So one
+A full look at one takes several calls of `gh`, which idle pull requests would repeat every minute. So one
 query tells which of them have changed.
 """
 
@@ -79,7 +79,9 @@ class Follower:
             return {}
         github = self._github = self._github or GitHub(self.repo.root)
         pulls = {each.run.id: each.run.pull_request for each in records}
-        numbers = {id: number for id, pull in pulls.items() if pull and (number := github.number_of(pull.url))}
+        numbers = {
+            id: number for id, pull in pulls.items() if pull and (number := github.number_of(pull.url))
+        }
         asked = " ".join(f"p{n}: pullRequest(number: {n}) {{ {_SIGNS} }}" for n in numbers.values())
         try:
             found = github.repository(asked) if asked else {}

@@ -48,6 +48,13 @@ def test_a_pull_request_gets_a_full_look_only_when_it_has_changed(bench, project
 def test_github_and_not_the_association_says_who_has_write_access(bench, project, session, app):  # noqa: F811
     bench.agent(WORK)
     for number, login, association in ((1, "triager", "MEMBER"), (2, "maintainer", "CONTRIBUTOR")):
-        app.issues.append(issue(number, title=login, author={"__typename": "User", "login": login}, authorAssociation=association))
+        app.issues.append(
+            issue(
+                number,
+                title=login,
+                author={"__typename": "User", "login": login},
+                authorAssociation=association,
+            )
+        )
     hive_import(session, github=True)
     assert outcomes(work(project, sync=False)) == {"maintainer": "in_review", "triager": "waiting"}
