@@ -10,7 +10,7 @@ from hive.tool import Result, tool
 from swarm.api.summary import paged, summarise
 from swarm.model.backlog import Backlog, BacklogOptions
 from swarm.model.run import Run
-from swarm.model.workflow import Build, Workflow
+from swarm.model.workflow import Workflow
 from swarm.records.encoding import SCHEMA
 from swarm.records.liveness import has_runner
 from swarm.records.lookup import latest_backlog
@@ -70,11 +70,11 @@ def open_backlog(
 
 def _check(store: Store, options: BacklogOptions) -> None:
     """Refuse now what every cell's run would refuse."""
-    from hive.github import GitHub
     from swarm.api.start import require_agents
     from swarm.config import load_config
+    from swarm.engine.pushing import require_access
     from swarm.routing import Router
-    from swarm.workflows.presets import find_workflow
+    from swarm.workflows.files import find_workflow
     from swarm.workspace.context import require_usable_git
 
     require_usable_git(store.repo)
@@ -84,11 +84,11 @@ def _check(store: Store, options: BacklogOptions) -> None:
         require_text("label", options.label, 500)
     require_range("interval", options.interval, 0.1, 86_400)
     workflow = find_workflow(store.repo, options.pattern or "swarm")
-    if not workflow.find(Build):
+    if not workflow.has_workers:
         raise Refusal("invalid", f"{workflow.name} changes no code, so it cannot do a cell. Name another.")
     require_agents(Router(load_config(store.repo), options.agent), workflow, None)
     if options.pr:
-        GitHub(store.repo.root)
+        require_access(store.repo)
 
 
 @tool("work backlog", "coordinator", slow=True, positional=())
