@@ -110,7 +110,7 @@ class _Attempt:
             work.commit = commits.commit_tree(context.root, tree, [base], work.message, context.identity)
             work.saved = f"{work.saved}-tests"
             git(context.root, "update-ref", work.saved, work.commit, env=context.identity)
-            inspect_change(context, base, result)
+            inspect_change(context, base, result, may_be_reviewed=True)
 
     def _forbidden(self, base: str, commit: str) -> list[str]:
         """Each is worded to follow "It"."""
