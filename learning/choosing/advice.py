@@ -36,8 +36,8 @@ def advise(store: Store, task: str, strategy: str | None = None) -> Advice:
     """The strategy for a task, unless one is given, and the evidence that a planner should know."""
     settings, now = read_settings(store.repo), store.now()
     patterns = read_patterns(store, settings, now) if settings.apply else {}
-    if strategy and strategy.strip().lower() != "auto":
-        choice = Choice(_known(strategy), ["It was asked for."])
+    if is_asked_for := bool(strategy and strategy.strip().lower() != "auto"):
+        choice = Choice(_known(str(strategy)), ["It was asked for."])
     elif settings.apply:
         choice = pick_strategy(store, settings, patterns, task)
     else:
@@ -45,7 +45,13 @@ def advise(store: Store, task: str, strategy: str | None = None) -> Advice:
     files = suggest_files(store, task)
     if not settings.apply:
         return Advice(choice.strategy, files, [], "")
-    avoid = warnings_about(store, patterns, now, 5)
+    # The strategy that this kind of task's evidence has picked is not also warned against.
+    others = {
+        id: each
+        for id, each in patterns.items()
+        if is_asked_for or each.verdict or each.name != choice.strategy
+    }
+    avoid = warnings_about(store, others, now, 5)
     troubles = list(Scopes(store, settings, now).recurring().items())[:5]
     sections = {
         f"Why {choice.strategy}": choice.reasons,

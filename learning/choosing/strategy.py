@@ -21,6 +21,7 @@ OWN_FADE = 0.94
 KEYWORD_PRIOR = (4.55, 1.75)
 OTHER_PRIOR = (4.35, 1.95)
 RESEARCH_PRIOR = (4.2, 2.1)  # it puts off changing code, so it is the last resort
+HOPELESS = 0.9  # the share of failures, over all kinds of task, that rules a strategy out
 REWARD = {"helpful": 1.0, "neutral": 0.7, "harmful": 0.0}
 
 
@@ -51,7 +52,7 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
             seen[name].add(feedback != "harmful", weight)
             beliefs[name].add(REWARD[feedback], weight * FADE**newer * OWN_FADE ** newer_of[name])
             newer_of[name] += 1
-    priors = {name: _prior(settings, name, kind, seen[name], overall.get(name)) for name in STRATEGIES}
+    priors = {name: _prior(settings, name, kind, overall.get(name)) for name in STRATEGIES}
     for name, prior in priors.items():
         beliefs[name].add(prior.rate, prior.total)
 
@@ -80,26 +81,22 @@ def pick_strategy(store: Store, settings: Settings, patterns: dict[str, Pattern]
     return Choice(chosen, [reason for reason in reasons if reason])
 
 
-def _prior(
-    settings: Settings, strategy: str, kind: Kind, seen: TrackRecord, overall: Pattern | None
-) -> TrackRecord:
-    """Keywords, nudged by the strategy's standing over all kinds of task."""
+def _prior(settings: Settings, strategy: str, kind: Kind, overall: Pattern | None) -> TrackRecord:
+    """Keywords, raised if the strategy is proven over all kinds of task."""
     otherwise = RESEARCH_PRIOR if strategy == "research-based" else OTHER_PRIOR
     prior = TrackRecord(*(KEYWORD_PRIOR if strategy == kind.strategy else otherwise))
     if overall and overall.verdict == "promote":
         prior.add(1, settings.proven_evidence * settings.proven_weight)
     elif overall and overall.maturity == "proven":
         prior.add(1, settings.proven_weight / 4)
-    elif (
-        overall and overall.maturity == "deprecated" and overall.total and seen.total < settings.min_evidence
-    ):
-        prior.add(overall.helpful / overall.total, settings.min_evidence)
     return prior
 
 
 def _ruled_out(settings: Settings, seen: TrackRecord, overall: Pattern | None) -> bool:
-    """A warning from other kinds of task holds unless the strategy works for this kind."""
+    """Failures in other kinds of task say little, unless it has hardly ever worked and does not here."""
     if overall is None:
         return False
     works_here = seen.total > 0 and seen.rate >= 1 - settings.avoid_share
-    return overall.verdict == "deprecate" or (overall.avoid and not works_here)
+    return overall.verdict == "deprecate" or (
+        overall.avoid and overall.harmful > HOPELESS * overall.total and not works_here
+    )
