@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +15,18 @@ MAX_REMEMBERED_COMMITS = 4
 COMMIT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _TREE_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 _CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) \w\0([^\0]+)\0")
+_remembered_git = lru_cache(maxsize=8)(git)
 
 
 class Entry(NamedTuple):
     mode: str
     id: str
+
+
+def raw_diff(root: Path, old: str, new: str) -> str:
+    """What `git diff-tree -rz` says. Several parts ask the same at each gate, so it is remembered."""
+    is_fixed = COMMIT_ID.fullmatch(old) and COMMIT_ID.fullmatch(new)
+    return (_remembered_git if is_fixed else git)(root, "diff-tree", "-r", "-z", "--no-renames", old, new)
 
 
 class Listing:
@@ -47,7 +55,7 @@ class Listing:
     def _find(self, root: Path, commit: str) -> dict[str, Entry]:
         if last := next((known for place, known in reversed(self._known) if place == root), None):
             with suppress(Refusal):  # git may have pruned the last one
-                said = git(root, "diff-tree", "-r", "-z", "--no-renames", last, commit)
+                said = raw_diff(root, last, commit)
                 entries = self._known[root, last] | dict(self._wanted(_CHANGE, said))
                 return {path: entries[path] for path in sorted(entries) if int(entries[path].mode)}
         return dict(sorted(self._wanted(_TREE_ENTRY, git(root, "ls-tree", "-rz", "--full-tree", commit))))

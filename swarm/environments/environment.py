@@ -75,7 +75,7 @@ class Environment:
 
     def leave(self, mark: Path) -> None:
         """Nothing will run in the workspace while the file `mark` exists."""
-        paths = {}
+        paths: dict[str, list[str]] = {}
         with suppress(OSError):  # the next run then checks the packages itself
             for record in self._load()[0].values():
                 paths |= {

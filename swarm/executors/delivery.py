@@ -30,7 +30,7 @@ def leak_problem(secrets: Mapping[str, str], *, was_masked: bool = True) -> str:
     return places and f"It puts a secret value in {places}. {now}{_INSTEAD_OF_A_SECRET}"
 
 
-def inspect_change(context: RunContext, base: str, result: Result, *, may_be_reviewed: bool) -> None:
+def inspect_change(context: RunContext, base: str, result: Result, *, may_be_reviewed: bool = True) -> None:
     root, work, commit = context.root, result.work, str(result.work.commit)
     found = changes_between(root, base, commit)
     work.changed = sorted({path for change in found for path in (change.old_path, change.path)})

@@ -21,6 +21,9 @@ from swarm.workspace.packs import packing, unpack
 
 # Larger files are streamed, not held in memory.
 _BIG_FILES = ("-c", "core.bigFileThreshold=16m")
+LARGE_INDEX_BYTES = 500_000  # about 5,000 files
+# It speeds up the worker's own `git status`. Ours asks for ignored files too, and then git does not use it.
+_UNTRACKED_CACHE = "[core]\n\tuntrackedCache = true\n"
 
 
 class PrivateRepository:
@@ -51,7 +54,8 @@ class PrivateRepository:
             "packed-refs": os.fsencode(packed),
             "info/exclude": (self.git_dir / "info" / "exclude").read_bytes(),
         }
-        _write_git_folder(self.context, git_dir, files)
+        is_large = (self.git_dir / "index").stat().st_size > LARGE_INDEX_BYTES
+        _write_git_folder(self.context, git_dir, files, _UNTRACKED_CACHE if is_large else "")
         shutil.copy2(self.git_dir / "index", git_dir / "index")
 
     def on_tree(self, *args: str, stdin: str = "") -> str:
@@ -124,10 +128,12 @@ def _quoted(path: Path) -> str:
     return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _write_git_folder(context: RunContext, git_dir: Path, files: dict[str, bytes]) -> None:
+def _write_git_folder(
+    context: RunContext, git_dir: Path, files: dict[str, bytes], defaults: str = ""
+) -> None:
     """Write the files of gitrepository-layout(5). `git init` and `git config` would take ten processes."""
     files = files | {
-        "config": os.fsencode(context.git.config),
+        "config": os.fsencode(defaults + context.git.config),
         "objects/info/alternates": os.fsencode(f"{context.common_dir / 'objects'}\n"),
     }
     if (shallow := context.common_dir / "shallow").exists():

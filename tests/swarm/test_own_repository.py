@@ -164,6 +164,14 @@ def test_the_cap_on_disk_takes_the_oldest_and_never_unsaved_work(bench, project)
     assert (pool.tree_of(asked["run"], 1) / "a").exists()
 
 
+def test_a_worker_in_a_large_repository_has_gits_untracked_cache(bench, monkeypatch):
+    monkeypatch.setattr("swarm.workspace.repository.LARGE_INDEX_BYTES", 0)
+    done = bench.run(
+        step("a", "git status; touch new; git status -s > a; git config core.untrackedCache >> a")
+    )
+    assert bench.show(done, "a").split() == ["??", "a", "??", "new", "true"]
+
+
 def test_the_caches_are_freed_when_no_run_is_live_and_what_used_them_is_set_up_again(bench, project):
     caches = caches_folder(user_state())
     bench.config('worktree.setup = "echo >> $OUT/setups"')

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from hive.git import environment, git
+from hive.git import environment
 from swarm.judge.results import recipes, settings
 from swarm.judge.results.inline_tests import with_old_doctests, with_old_rust_tests
-from swarm.listings import Listing
+from swarm.listings import Listing, raw_diff
 
 MAX_RUNNERS = 500  # manifests, makefiles and scripts that are read to see what the gates run
 
@@ -53,7 +53,7 @@ def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict
 
     Maps each path to its content, or to None to delete it. Empty if the change only adds tests.
     """
-    words = git(root, "diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")
+    words = raw_diff(root, old, new).split("\0")
     blobs: dict[str, tuple[str, str]] = {}
     for line, path in zip(words[::2], words[1::2], strict=False):
         old_mode, new_mode, old_id, new_id, _ = line.removeprefix(":").split()
