@@ -27,8 +27,12 @@ def try_git(
     stdin: str = "",
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
+    detached: bool = False,
 ) -> subprocess.CompletedProcess[str]:
-    """Run git and leave its exit code to the caller. Paths come back as `os.fsdecode` spells them."""
+    """Run git and leave its exit code to the caller. Paths come back as `os.fsdecode` spells them.
+
+    A `detached` one gets no signal that is sent to our process group, so a kill cannot cut it short.
+    """
     inherits = not env and not any(name in os.environ for name in _LOCATING)  # a copy takes a runner's time
     try:
         done = subprocess.run(
@@ -37,6 +41,7 @@ def try_git(
             capture_output=True,
             env=None if inherits else environment(env),
             timeout=timeout,
+            start_new_session=detached,
         )
     except FileNotFoundError:
         raise Refusal("unavailable", "git is not on PATH. Install git and try again.") from None

@@ -99,7 +99,10 @@ def _report(record: Record, as_json: bool) -> None:
     was_not_landed = (
         (run.workflow.find(Land) or run.pull_request) and not run.is_handed_over and run.head != run.base
     )
-    is_stuck = summary["counts"]["stuck"] if run.backlog else run.pull_request and run.pull_request.stuck
+    counts = summary.get("counts", {})  # a backlog's
+    is_stuck = (
+        counts.get("stuck") or counts.get("unfinished") or (run.pull_request and run.pull_request.stuck)
+    )
     sys.exit(summary["status"] != "completed" or bool(was_not_landed or is_stuck))
 
 

@@ -24,7 +24,7 @@ POLL_SECONDS = 0.4
 MAX_QUESTIONS = 5  # of one run at once
 _WAITING = ("awaiting_approval", "blocked", "over_budget", "interrupted")
 _OF_INTEREST = """
-    SELECT id FROM runs WHERE id GLOB 'r-*' AND (
+    SELECT id FROM runs WHERE id GLOB '[rb]-*' AND (
         json_extract(state, '$.status') NOT IN ('completed', 'failed', 'cancelled')
         OR json_extract(state, '$.ended') >= ?
     ) ORDER BY number"""
@@ -136,7 +136,8 @@ class RunWatcher(threading.Thread):
                     run not in runs[-2:] or status not in (*_WAITING, "running")
                 )
                 self._tell(record, status, quietly=is_old)
-                yield run, status
+                if not record.run.backlog:  # the toolbar counts its runs
+                    yield run, status
 
     def _tell(self, record: "Record", status: str, *, quietly: bool) -> None:
         run = record.run
@@ -183,11 +184,17 @@ def _question(record: "Record", cell: str) -> RunNews:
 def _ending(record: "Record", status: str) -> RunNews:
     from cli.views.project import outline
     from cli.views.swarm import cost
+    from swarm.api.digest import tally
     from swarm.api.plans import plan_of
     from swarm.api.summary import summarise
     from swarm.model.workflow import Land
 
     run, summary = record.run, summarise(record)
+    if run.backlog:
+        style = "good" if status == "completed" and not summary["counts"]["stuck"] else "bad"
+        body = safe("\n".join(filter(None, [tally(summary["counts"]), summary.get("reason")])))
+        step = "resume backlog" if status == "interrupted" else "status backlog"
+        return RunNews(run.id, style, f"Backlog {run.id} {status.replace('_', ' ')}:", body, step)
     if approval := summary.get("approval") if status == "awaiting_approval" else None:
         body = f"{outline(plan_of(record))}\nTo change it first, add --edit."
         return RunNews(

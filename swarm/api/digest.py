@@ -9,7 +9,9 @@ from hive.cells.listing import field_filters
 from hive.cells.lookup import select
 from hive.store import Store
 from hive.tool import Result
+from hive.tools import Review
 from swarm.api.costs import cost_of
+from swarm.judge.evidence import unverified_because
 from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import latest_runs_of_cells
@@ -33,6 +35,8 @@ def digest(record: Record) -> Result:
         unpriced += cost_of(child.attempts).get("unpriced_turns", 0)
         if cell := load(store.db, str(child.run.cell)):
             rows[cell["id"]] = {"id": cell["id"], "title": cell["title"], "run": id} | _outcome(child, cell)
+            if child.run.status == "completed" and (doubt := unverified_because(child).reason):
+                rows[cell["id"]]["unverified"] = readable(doubt)
     for cell, reason in _waiting(store, backlog.options.label, backlog.held):
         row = {"id": cell["id"], "title": cell["title"], "outcome": "waiting", "reason": reason}
         row |= {"needs_approval": True} if reason == approval_step(cell) else {}
@@ -66,12 +70,15 @@ def _outcome(child: Record, cell: State) -> Result:
     status, run, command = true_status(child), child.run, "`swarm orchestrate {}`".format
     if run.landed and status == "completed":
         return {"outcome": "landed", "where": run.landed}
+    if cell["status"] == "closed" and (review := Review.of(cell)).run == run.id and review.landed:
+        return {"outcome": "landed", "where": review.onto}  # the hive has seen it before the run has
     if status_of(cell) in ("closed", "deleted"):
         return {"outcome": "closed", "reason": cell.get("close_reason") or ""}
     if status == "running":
         return {"outcome": "working"}
     if status in ("interrupted", "over_budget"):
-        return {"outcome": "unfinished", "reason": "It stays claimed, and goes on with the backlog."}
+        said = f"{readable(run.reason)} It stays claimed, and goes on with the backlog."
+        return {"outcome": "unfinished", "reason": said.strip()}
     if cell["status"] != "in_review":
         asks = next((task for task in child.tasks.values() if task.question), None)
         step = f"Reword it and run `swarm hive reopen {cell['id']}`"

@@ -1,11 +1,13 @@
 """A backlog's runs: starting one for a cell, taking up those left unfinished, and acting on each ending."""
 
+from contextlib import suppress
 from typing import Literal
 
 from hive.cells.cell import BLOCKED, State
 from hive.cells.index import load, operations_of
 from hive.cells.landing.review import Review, cells_in_review
 from hive.cells.replay import COMMENT, EDIT
+from hive.errors import Refusal
 from hive.tools import hive_comment, hive_update, owner_of
 from swarm.api.control import prepare_resume, swarm_cancel
 from swarm.api.start import Request, create_run
@@ -117,7 +119,8 @@ class CellRuns:
                 return False
         with self.record.editing():
             self.record.tell(f"Someone else has moved {run.cell}, so run {run.id} is cancelled.")
-        swarm_cancel(self.session, run.id)
+        with suppress(Refusal):  # it has just completed, or is slow to stop
+            swarm_cancel(self.session, run.id)
         return True
 
     def ended(self, child: Record) -> Verdict:

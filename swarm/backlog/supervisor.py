@@ -14,7 +14,7 @@ from hive.journal.remotes import sync_remotes
 from hive.locks import try_lock
 from hive.session import Session
 from hive.store import Store
-from hive.tools import hive_sync, notice_landings
+from hive.tools import hive_list, hive_sync, notice_landings
 from swarm.api.digest import digest, tally
 from swarm.backlog import bids
 from swarm.backlog.choosing import Chooser
@@ -30,6 +30,7 @@ from swarm.records.liveness import has_runner, sole_runner
 from swarm.records.outsiders import approval_step
 from swarm.records.own_cell import why_stuck
 from swarm.records.record import Record
+from swarm.workspace.commits import resolve
 
 TICK_SECONDS = 0.5
 REST_SECONDS = 600  # of a backlog that watches, before it tries again what a setback has stopped
@@ -84,13 +85,14 @@ class Supervisor:
         self.due: dict[str, float] = {}
         self.held: dict[str, str] = {}
         self.lacking: dict[str, str] = {}  # cells whose prerequisites the branch lacked at the last look
+        self.last_look: object = None  # the journal's length and the branch's tip
 
     def run(self) -> None:
         record = self.record
         self._announce()
         bids.withdraw(self.store, self.claimant, bids.open_bids(self.store, self.claimant))
         try:
-            while not self._step():
+            while not self._try_step():
                 self.wake.wait(min(TICK_SECONDS, self.options.interval))
                 self.wake.clear()
         finally:
@@ -112,6 +114,18 @@ class Supervisor:
             run, left = record.run, max(record.run.budget_usd - dollars, 0)
             how = f"{run.workflow.workers} at a time, as {self.claimant}, with ${left:.2f} to spend"
             record.tell(f"Backlog {run.id} works the ready cells from {run.base_branch}: {how}.")
+            for said in hive_list(record.session, label=self.options.label, limit=1).get("warnings", ()):
+                record.warn(said)  # such as of a label that no cell has
+
+    def _try_step(self) -> bool:
+        """A passing fault, such as a locked database or a run that a person has just moved, ends no watch."""
+        try:
+            return self._step()
+        except EXPECTED as error:
+            if not self.options.watch or self.interrupted.is_set() or self.record.run.stopping:
+                raise
+            self._set_back(as_refusal(error).message)
+            return False
 
     def _step(self) -> bool:
         """Returns whether it is time to end."""
@@ -148,7 +162,10 @@ class Supervisor:
         """Take in what only time, git or another clone has changed."""
         self._sync()
         notice_landings(self.record.session)
-        self.lacking, self.seen = {}, -1
+        self.seen = -1
+        state = (latest_seq(self.store.db), resolve(self.record.repo.root, str(self.record.run.base_branch)))
+        if state != self.last_look or self._is_due("lacking", REST_SECONDS):
+            self.lacking, self.last_look = {}, state
         waiting = self.runs.unfinished()
         if not self.sync_fault and self._is_due("retries", REST_SECONDS):
             self.crashed.clear()

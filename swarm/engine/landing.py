@@ -227,7 +227,8 @@ def _land(record: Record, branch: str, stop: threading.Event | None) -> str:
             raise Refusal("conflict", f"{branch} cannot be moved now. {step} {done.stderr.strip()}".strip())
         return result
     # A fast-forward either leaves every uncommitted and ignored file as it is, or does nothing.
-    done = try_git(checkout, "merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", result)
+    safely = ("--ff-only", "--no-autostash", "--no-overwrite-ignore")
+    done = try_git(checkout, "merge", "-q", *safely, result, detached=True)  # a kill would leave half of it
     if done.returncode:
         step = f"Nothing was changed. Commit or stash them, then run `swarm orchestrate land {run.id}`."
         files = [line.strip() for line in done.stderr.splitlines() if line.startswith("\t")]

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from benchmarks.backlog import Trial
+from cli.shell.run_watcher import RunWatcher
 from hive.errors import Refusal
 from hive.session import open_session
 from hive.tools import (
@@ -77,6 +78,7 @@ def test_ready_cells_land_in_priority_order_and_the_rest_say_why_not(bench, proj
     ]
     assert "Which table?" in comments(session, asks) and "failed" in comments(session, fails)
     assert project.git("status", "--porcelain") == ""
+    assert "no gate" in done["cells"][0]["unverified"].lower()
     assert bench.command("answer", asks, "TOML")["landed"] == "main"
 
 
@@ -269,3 +271,30 @@ def test_two_clones_do_each_cell_once_under_kills_limits_and_failures(bench, tmp
     trial.set_up(8)
     trial.work(turns_between_kills=2)
     assert trial.faults() == []
+
+
+def test_a_kill_while_landing_leaves_a_whole_checkout(bench, project, session):
+    """The filter holds git in the middle of writing the checkout."""
+    smudge = f'[ "$PWD" != "{project.root}" ] || {{ touch "$OUT/up"; {until_file("go")}; }}; cat'
+    project.git("config", "filter.slow.smudge", smudge)
+    project.commit({".gitattributes": "a filter=slow\n"})
+    bench.agent(WORK)
+    cell(session, "a")
+    running = bench.start("backlog", "--land")
+    wait_until((bench.out / "up").exists)
+    os.killpg(running.pid, signal.SIGKILL)
+    running.wait()
+    (bench.out / "go").touch()
+    wait_until(lambda: "a" in project.git("ls-tree", "--name-only", "main").split())
+    assert outcomes(work(project, land=True)) == {"a": "landed"}
+    assert project.git("status", "--porcelain") == "" and bench.read("worked") == "a\n"
+
+
+def test_the_shell_tells_of_its_end(bench, project, session):
+    bench.agent(WORK)
+    watcher = RunWatcher()
+    watcher.look(session.store)
+    cell(session, "a")
+    work(project)
+    watcher.look(session.store)
+    assert ("Cells: 1 in review.", "status backlog") in [(news.body, news.next) for news in watcher.news]
