@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hive.cells.index import load
-from hive.exchange.formats.markdown import parse_document
 from hive.git import git
 from swarm.judge.evidence import describe_evidence, doubt_about, unverified_because
 from swarm.model import result
@@ -153,6 +152,8 @@ def _template(root: Path, commit: str) -> str:
 
 def _filled(template: str, sections: dict[str, str]) -> str:
     """Each section goes under the heading that asks for it, or else gets its own. No box is ticked."""
+    from hive.exchange.formats.markdown import parse_document  # every run imports this module
+
     document = parse_document(template)
     lines, left = list(document.lines), dict(sections)
     for heading in document.headings:
