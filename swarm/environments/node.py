@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from swarm.environments.manifests import NODE_LOCKS, NODE_SETTINGS, is_member, i
 from swarm.environments.project import Project
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".nitro")
+_COPIED_FOLDER = re.compile(r"""resolution: \{directory: ['"]?(.+?)['"]?, type: directory""")
 _PLUG_AND_PLAY = (
     ".pnp.cjs",
     ".pnp.loader.mjs",
@@ -69,6 +71,9 @@ class NodeProject(Project):
             for spec in node_builds.dependencies(manifest).values()
             if spec.startswith(("file:", "./", "../"))
         ]
+        if self.lock and self.manager is node_managers.PNPM:  # so is a sibling that pnpm injects
+            injected = _COPIED_FOLDER.findall(files.read_text(self.context.tree / self.lock))
+            local += [posixpath.normpath(posixpath.join(self.folder, path)) for path in injected]
         if inside := [path for path in local if not path.startswith(("..", "/"))]:
             facts.append(self._listing(inside))
         return facts

@@ -142,6 +142,27 @@ def test_a_monorepo_is_installed_once_and_what_siblings_import_is_built_from_the
     assert not (bench.tree / "packages/dep/dist/gone.js").exists()
 
 
+def test_a_sibling_that_pnpm_injects_as_a_copy_follows_the_commit(project, workspace):
+    need("pnpm")
+    uses = manifest(dependencies={"dep": "workspace:*"}, dependenciesMeta={"dep": {"injected": True}})
+    sibling = {
+        "dep/package.json": manifest(name="dep", version="1.0.0"),
+        "dep/index.js": "module.exports = 1",
+    }
+    project.write(
+        IGNORED
+        | sibling
+        | {"package.json": uses, "pnpm-workspace.yaml": "packages: [dep]\ndedupeInjectedDeps: false"}
+    )
+    sh(project.root, "pnpm install")
+    save(project)
+    bench = workspace()
+    assert ".pnpm" in str((bench.tree / "node_modules/dep").resolve())
+    workspace()  # it waits until the template is saved
+    bench.reset(bench.commit("rm dep/index.js; echo 'module.exports = 2' > dep/index.js"))
+    assert bench.sh(VERSION) == "2"
+
+
 def test_a_link_that_a_worker_planted_is_not_followed(project, workspace):
     project.commit(IGNORED | {"web/package.json": manifest()})
     project.write({"web/node_modules/dep/index.js": "mine", "web/node_modules/.cache/kept": ""})
