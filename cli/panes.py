@@ -60,7 +60,7 @@ def keep_panes(record: Record) -> str:
         room = MAX_PANES - sum(attempt.number in shown for attempt in at_work)
         for attempt in [each for each in at_work if each.number not in shown][:room]:
             task = record.tasks[attempt.task]
-            logs = [*own_command(), "orchestrate", "logs", task.id if task.kind == "change" else task.step]
+            logs = [*own_command(), "orchestrate", "logs", f"{record.run.id}/{task.id}"]
             pane = _tmux(record, "split-window", "-d", "-t", here, "-P", "-F", "#{pane_id}", *logs)
             if pane.returncode == 0:  # otherwise the window is full, and a later look tries again
                 shown.add(attempt.number)

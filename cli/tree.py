@@ -160,6 +160,12 @@ def _unknown(group: click.Group, context: click.Context, name: str) -> click.Com
 
     if context.resilient_parsing:
         return None
+    if group.name == "orchestrate":
+        from swarm.workflows.catalog import no_such_workflow
+
+        raise click.UsageError(no_such_workflow(name, group.list_commands(context)), context)
+    if (group.name, name) == ("ideation", "pwf"):
+        raise click.UsageError("Here 'pwf' is `swarm ideation plan`. See docs/migrating.md.", context)
     raise click.UsageError(
         f"No such command {name!r}.{did_you_mean(name, group.list_commands(context))}", context
     )

@@ -16,19 +16,27 @@ from swarm.api.subagent_work import swarm_checkpoint, swarm_progress, swarm_reco
 from swarm.api.workflows import swarm_candidates, swarm_workflows
 from swarm.gateway.tokens import token_create, token_list, token_revoke
 from swarm.project.archive import project_archive
+from swarm.project.changelog import project_changelog
 from swarm.project.checking import project_verify
+from swarm.project.codebase import harvest_codebase
+from swarm.project.committing import project_commit
+from swarm.project.compressing import harvest_compress
 from swarm.project.consuming import harvest_consume
 from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
 from swarm.project.facts import project_detect
 from swarm.project.ideas import ideation_answer, ideation_begin, ideation_question, ideation_status
 from swarm.project.looking_back import harvest_diff, harvest_journal
 from swarm.project.provision import project_provision, project_status
+from swarm.project.release import project_release
 from swarm.project.retrospect import harvest_session, project_retrospect
 from swarm.project.review import project_converge, project_review
+from swarm.project.scan import project_scan
 from swarm.project.standup import project_standup
 from swarm.skills import skills_list
 
 __all__ = [
+    "harvest_codebase",
+    "harvest_compress",
     "harvest_consume",
     "harvest_diff",
     "harvest_journal",
@@ -41,11 +49,15 @@ __all__ = [
     "ideation_question",
     "ideation_status",
     "project_archive",
+    "project_changelog",
+    "project_commit",
     "project_converge",
     "project_detect",
     "project_provision",
+    "project_release",
     "project_retrospect",
     "project_review",
+    "project_scan",
     "project_standup",
     "project_status",
     "project_verify",

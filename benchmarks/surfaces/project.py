@@ -20,7 +20,15 @@ _PLAN = {"epic": {"title": "Notes"}, "subtasks": [{"title": "Write notes", "file
 
 # Stands in for every model, and answers at once.
 _AGENT = f"""\
-cat > /dev/null
+id=$(sed -n 's/^- [*][*]\\([0-9a-f]*\\)[*][*]$/\\1/p')
+case $SWARM_STEP in
+  message) exec echo '{{"subject": "Add notes"}}' ;;
+  entries) exec printf '{{"additions": [{{"lines": ["- Notes"], "commits": ["%s"]}}], "left_out": []}}' $id ;;
+  checks) exec printf '{{"verdicts": [{{"id": "%s", "real": true, "why": "So", "title": "Bug"}}]}}' $id ;;
+  merged) exec echo '{{"groups": []}}' ;;
+  guides) exec echo '{{"purpose": "Notes", "where_to_look": [{{"path": "agent.sh", "to": "Answer"}}],
+    "conventions": [], "pitfalls": []}}' ;;
+esac
 case $SWARM_ROLE in
   planner) echo '{json.dumps(_PLAN)}' ;;
   worker) echo $$ >> notes ;;

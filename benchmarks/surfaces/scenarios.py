@@ -208,6 +208,23 @@ def reviewing(p):
     return {}
 
 
+def committing(p):
+    (p.root / "staged").write_text(words(40))
+    run(p.root, "git", "add", "staged")
+    yield {}
+    run(p.root, "git", "reset", "-q", "--hard", "HEAD~")
+
+
+def releasing(p):
+    yield {"version": "1.0.0", "since": "HEAD~"}
+    run(p.root, "git", "branch", "-qD", "release/1.0.0")
+
+
+def mapping(p):
+    yield {"paths": [str(p.root)]}
+    (p.root / "AGENTS.md").unlink()
+
+
 def idea(p, answers=0):
     name = swarm.ideation_begin(p.session, f"{unique()} {title()}")["name"]
     for _ in range(answers):
@@ -244,6 +261,12 @@ SWARM = {
     **dict.fromkeys(("project_review", "project_converge"), reviewing),
     **dict.fromkeys(("project_detect", "project_provision", "project_status"), nothing),
     **dict.fromkeys(("project_verify", "project_standup", "project_archive", "harvest_diff"), nothing),
+    "project_commit": committing,
+    "project_changelog": lambda p: {"since": "HEAD~", "dry_run": True},
+    "project_release": releasing,
+    "project_scan": lambda p: {"scanner": [f"echo agent.sh:1: {unique()}"]},
+    "harvest_codebase": mapping,
+    "harvest_compress": lambda p: {"dry_run": True},
     "harvest_journal": completed,
     "harvest_consume": lambda p: {"file": p.file([{"text": words(40)} for _ in range(20)])},
     "ideation_begin": lambda p: {"idea": title()},

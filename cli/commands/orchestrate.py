@@ -17,6 +17,7 @@ from cli.commands.backlog import backlog_command
 from cli.commands.workflow_options import options_for, take_inputs
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.registry import tools_in
+from cli.signals import STOP_SIGNALS
 from cli.subcommands import example, json_option, refuse_workers, show_result, subcommand
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
@@ -50,19 +51,19 @@ def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> No
     if in_background() and record.run.status != "completed":
         leave_running(record, as_json)
         return
-    _run_here(session, record, _stop_on_signals(), after)
+    run_here(session, record, stop_on_signals(), after)
     _report(record, as_json)
 
 
-def _stop_on_signals() -> threading.Event:
+def stop_on_signals() -> threading.Event:
     interrupted = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: interrupted.set())
     return interrupted
 
 
-def _run_here(session: Session, record: Record, interrupted: threading.Event, after: int) -> None:
+def run_here(session: Session, record: Record, interrupted: threading.Event, after: int) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
     from swarm.backlog.supervisor import supervise
     from swarm.engine.runner import drive
@@ -106,11 +107,14 @@ def _report(record: Record, as_json: bool) -> None:
     sys.exit(summary["status"] != "completed" or bool(was_not_landed or is_stuck))
 
 
-def _last_event(record: Record) -> int:
+def last_event(record: Record) -> int:
     return max((row["id"] for row in record.story()), default=0)
 
 
-def pattern_command(name: str, summary: str, inputs: dict[str, Any]) -> click.Command:
+def pattern_command(
+    name: str, summary: str, inputs: dict[str, Any], file: Path | None = None
+) -> click.Command:
+    """`file` is the workflow of another hub's entry. Its task only narrows it, and may be left out."""
     examples = f"swarm orchestrate {name} TASK\nswarm orchestrate workflows {name}"
     if name in BASIC:
         examples = (
@@ -140,7 +144,11 @@ def pattern_command(name: str, summary: str, inputs: dict[str, Any]) -> click.Co
     @click.option("--land", is_flag=True, help="Bring the result onto your branch when it completes.")
     @click.option("--pr", is_flag=True, help="Open a pull request when it completes.")
     def start(
-        task: tuple[str, ...], gates: tuple[str, ...], agents: tuple[str, ...], as_json: bool, **options: Any
+        task: tuple[str, ...],
+        agents: tuple[str, ...],
+        as_json: bool,
+        gates: tuple[str, ...] = (),
+        **options: Any,
     ) -> None:
         from swarm.api.start import Request, create_run
 
@@ -148,6 +156,11 @@ def pattern_command(name: str, summary: str, inputs: dict[str, Any]) -> click.Co
         with dispatch.session_here() as session:
             options |= {"agents": list(agents)} if agents[1:] else {"agent": next(iter(agents), None)}
             given = take_inputs(options)
+            if file:
+                from swarm.workflows.files import read_workflow
+
+                options["workflow"] = read_workflow(session.store.repo, file)
+                task = (f"Project {name}:", *(task or ["the whole project"]))
             record = create_run(
                 session.store, Request(name, words=list(task), gates=list(gates), inputs=given, **options)
             )
@@ -178,7 +191,7 @@ def resume(run: str | None, as_json: bool, now: bool, reopened: bool, **limits: 
             signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         else:
             control.prepare_resume(record, **limits)
-        _drive(session, record, as_json, after=_last_event(record))
+        _drive(session, record, as_json, after=last_event(record))
 
 
 @click.command(
@@ -193,7 +206,7 @@ def revise(words: tuple[str, ...], as_json: bool) -> None:
     run = words[0] if re.fullmatch(r"r-[0-9a-f]+", words[0], re.IGNORECASE) else None
     with dispatch.session_here() as session:
         record = Record(session.store, find_run(session.store, run))
-        after = _last_event(record)
+        after = last_event(record)
         prepare_revision(record, session.name, " ".join(words[bool(run) :]))
         _drive(session, record, as_json, after=after)
 
@@ -212,16 +225,16 @@ def follow_command(run: str | None, watch: bool, as_json: bool) -> None:
     with dispatch.session_here() as session:
         latest = following.open_pull_requests(session.store)[-1:]
         record = Record(session.store, find_run(session.store, run or next(iter(latest), None)))
-        stop, after = _stop_on_signals(), _last_event(record)
+        stop, after = stop_on_signals(), last_event(record)
         for state in following.looks(record, stop, watch=watch):
             if state == "revising" and in_background() and not watch:
                 leave_running(record, as_json)
                 return
             if state == "revising":
-                _run_here(session, record, stop, after)
+                run_here(session, record, stop, after)
             else:
                 follow(record, lambda _: True, after=after)
-            after = _last_event(record)
+            after = last_event(record)
         _report(record, as_json)
 
 
@@ -246,7 +259,7 @@ def approve(
             output.say(dispatch.to_json({"approved": [cell]}) if as_json else said)
             return
         record, subtask = approval.find_subject(session.store, run)
-        after = _last_event(record)
+        after = last_event(record)
         if edit:
             approval.require_person("approve")
             plan_file = _edited_plan(record)
@@ -277,7 +290,7 @@ def _steered(tool: Tool, result: Result, as_json: bool) -> None:
             step = f"To go on now, run `swarm orchestrate resume {record.run.id}`."
             show_result(tool, result | {"next": f"{said} {step}"}, as_json)
         else:
-            after = _last_event(record)
+            after = last_event(record)
             control.prepare_resume(record)
             _drive(session, record, as_json, after=after)
 

@@ -24,5 +24,18 @@ def workspace(run: str | None, inside: bool) -> None:
         output.say(panes.keep_panes(record) if inside else panes.open_session(record))
 
 
+def _workflow_command(name: str) -> click.Command:
+    from cli.commands.orchestrate import pattern_command
+    from hive.config import read_toml
+    from swarm.project.side_runs import JOBS
+
+    path = JOBS / f"{name}.toml"
+    command = pattern_command(name, f"{read_toml(path)['summary']} TASK narrows it.", {}, path)
+    command.epilog = example(f'swarm project {name}\nswarm project {name} "the parser"')
+    unused = ("plan_file", "epic", *(() if name == "tests" else ("gates", "cluster", "land", "pr")))
+    command.params = [param for param in command.params if param.name not in unused]
+    return command
+
+
 def commands() -> list[click.Command]:
-    return [workspace]
+    return [workspace, *map(_workflow_command, ("audit", "analyze", "tests"))]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from cli.hubs.table import HUBS, MenuEntry, pattern_entry
+from cli.hubs.table import HUBS, MenuEntry, method_entry, pattern_entry
 from hive.errors import Refusal
 
 MIN_LIKENESS = 75  # of 100, for a misspelt word
@@ -24,9 +24,7 @@ class Item(NamedTuple):
 
 def menu(hub: str, *, own: bool = True) -> list[Item]:
     """In the order in which it is shown. With `own`, it ends with the person's own workflows."""
-    groups = HUBS[hub].groups
-    if hub == "orchestrate" and own:
-        groups = groups | {"Your own": _own_workflows()}
+    groups = HUBS[hub].groups | _unlisted(hub, own)
     return [
         Item(hub, group, name, entry.help, entry.asks)
         for group, entries in groups.items()
@@ -34,14 +32,30 @@ def menu(hub: str, *, own: bool = True) -> list[Item]:
     ]
 
 
-def _own_workflows() -> dict[str, MenuEntry]:
+def _unlisted(hub: str, own: bool) -> dict[str, dict[str, MenuEntry]]:
+    """A workflow file that the table does not name is in the menu too, under its own summary."""
+    from hive.config import read_toml
     from hive.repo import Repo
-    from swarm.workflows.catalog import summaries
+    from swarm.project.method_runs import method_files
+    from swarm.workflows.catalog import BUILT_IN, summaries, workflow_files
 
+    listed = HUBS[hub].entries
+    if hub == "ideation":
+        files = {name: path for name, path in method_files().items() if name not in listed}
+        return {
+            "More methods": {name: method_entry(read_toml(path)["summary"]) for name, path in files.items()}
+        }
+    if hub != "orchestrate":
+        return {}
+    repo, built_in = None, workflow_files(None)
     with suppress(Refusal):  # outside a repository
-        listed = summaries(Repo.find()).items()
-        return {name: pattern_entry(said) for name, said in listed if name not in HUBS["orchestrate"].entries}
-    return {}
+        repo = Repo.find() if own else None
+    groups: dict[str, dict[str, MenuEntry]] = {"More workflows": {}, "Your own": {}}
+    for name, said in summaries(repo).items():
+        is_ours = name in built_in and built_in[name].parent == BUILT_IN
+        if name not in listed and (is_ours or own):
+            groups["More workflows" if is_ours else "Your own"][name] = pattern_entry(said.removesuffix("."))
+    return groups
 
 
 def search(items: Sequence[Item], typed: str) -> list[Item]:

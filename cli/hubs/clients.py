@@ -44,7 +44,7 @@ def as_hub(name: str, given: dict[str, Any], program: list[str]) -> dict[str, An
         lines += [f"{group}:", *(f"- {item.name}: {item.help}" for item in members)]
     listed = _MENU.format(entries="\n".join(lines))
     own = shlex.join(program)
-    notes = given.get("notes", "").replace("$PROGRAM", own)
+    notes = given.get("notes", "")
     prompt = given.get("prompt") or _BY_COMMAND.format(
         hub=name, help=hub.help, menu=listed, program=own, notes=notes
     )
@@ -52,4 +52,4 @@ def as_hub(name: str, given: dict[str, Any], program: list[str]) -> dict[str, An
         "description": f"Hiveswarm: {hub.help} Only when the person names it.",
         "hint": "|".join(item.name for item in items[:MAX_HINTED]) + "|...",
     }
-    return described | given | {"prompt": prompt.replace("$MENU", listed)}
+    return described | given | {"prompt": prompt.replace("$MENU", listed).replace("$PROGRAM", own)}

@@ -1,7 +1,6 @@
 """What makes a group of commands a hub: a menu before, and a suggestion after."""
 
 import sys
-from collections.abc import Iterator
 
 import click
 
@@ -28,21 +27,18 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
         say(f"/{chosen.command}")
         args = [chosen.name]
     if question := next((item.asks for item in items if item.name == args[0]), ""):
-        from cli.typed_lines import arguments_for
+        from cli.typed_lines import arguments_for, option_named
 
         command = group.get_command(context, args[0])
         assert command
         given = arguments_for(command, ask_line(f"{question} ")) or context.exit()
-        args = [*args, *_required_options(command, given), *given]
+        entry = HUBS[hub].entries.get(args[0])
+        if entry and entry.needs and entry.needs not in (word.partition("=")[0] for word in given):
+            option = option_named(command, entry.needs)
+            say((option and option.help) or "")
+            given.insert(0, f"{entry.needs}={ask_line(f'{entry.needs} ')}")
+        args = [*args, *given]
     return args
-
-
-def _required_options(command: click.Command, given: list[str]) -> Iterator[str]:
-    named = {word.partition("=")[0] for word in given}
-    for option in command.params:
-        if isinstance(option, click.Option) and option.required and named.isdisjoint(option.opts):
-            say(option.help or "")
-            yield f"{option.opts[0]}={ask_line(f'{option.opts[0]} ')}"
 
 
 def show_own(view: str, result: Result, as_json: bool) -> None:
@@ -59,7 +55,7 @@ def finish(hub: str, context: click.Context) -> None:
     entry, wants = HUBS[hub].entries.get(context.invoked_subcommand or ""), context.ensure_object(dict)
     if entry and entry.succeeded and not wants["result"][entry.succeeded]:
         sys.exit(1)
-    if entry is None or not entry.then or wants.get("json"):
+    if entry is None or not entry.then or wants.get("json") or wants.get("result", {}).get("dry_run"):
         return
     step = entry.then if isinstance(entry.then, str) else entry.then(wants["result"])
     if not (step := step.removeprefix("swarm ")):

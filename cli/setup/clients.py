@@ -1,6 +1,5 @@
 """What each client needs: our server, the slash commands, the agents and the hooks."""
 
-import json
 import os
 import shutil
 import tomllib
@@ -9,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from cli.hubs.clients import STATUS_WAIT, as_hub
 from cli.hubs.table import HUBS
 from cli.setup.codex_config import CodexConfig
 from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
+from cli.setup.formats import agent_file, command_file
 from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks, opencode_plugin
@@ -27,7 +25,6 @@ from swarm.editing import files
 from swarm.processes import own_command
 
 _SERVE = ["mcp", "--role", "coordinator", "--status-wait", STATUS_WAIT]
-_NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_backlog", "swarm_revise", "swarm_retry", "swarm_skip")
 _OPENCODE_BLANK = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
 # Codex hides its environment from a server, and the runner that ours starts needs this much of it.
@@ -49,7 +46,20 @@ def command_for_configs() -> list[str]:
 def entries_for(client: str, root: Path | None) -> list[Entry]:
     """`root` is the project, or None for all of the user's projects."""
     folder = project_folder(client, root) if root else user_folder(client)
-    return list(_CLIENTS[client](folder, root, command_for_configs()))
+    return [*_CLIENTS[client](folder, root, command_for_configs()), *_definitions(client, root)]
+
+
+def _definitions(client: str, root: Path | None) -> Iterator[Entry]:
+    mark = f"# {MARK}\n"
+    for name, given in _prompts("commands"):
+        path, text = command_file(client, root, name, given, mark)
+        yield OwnFile(path, text)
+        if client == "codex":
+            # However short the user's own wait for servers, Codex waits for one that a skill depends on.
+            needs = f"{mark}dependencies:\n  tools:\n    - type: mcp\n      value: {SERVER}\n"
+            yield OwnFile(path.parent / "agents" / "openai.yaml", needs)
+    for name, given in _prompts("agents"):
+        yield OwnFile(*agent_file(client, root, name, given, mark))
 
 
 def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
@@ -66,12 +76,6 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
     )
     yield JsonFile([*set_up, *texts, configs[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
-    for name, given in _prompts("commands"):
-        yield _markdown(folder / "commands" / f"{name}.md", given)
-    for name, given in _prompts("agents"):
-        rules = {} if given["writes"] else {"edit": "deny", "bash": "deny", "task": "deny"}
-        rules |= {f"{SERVER}_{tool}": "deny" for tool in _NOT_FOR_SUBAGENTS}
-        yield _markdown(folder / "agents" / f"{name}.md", given, mode="subagent", permission=rules)
 
 
 def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
@@ -81,14 +85,6 @@ def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Ent
     yield JsonFile(root / ".mcp.json" if root else own_file, "mcpServers", server | timeout)
     enabled = "enabledMcpjsonServers" if root else ""
     yield JsonFile(folder / HOOK_FILES["claude"], hooks=client_hooks("claude", command), listed_in=enabled)
-    for name, given in _prompts("commands"):
-        tools = ", ".join(f"mcp__{SERVER}__{tool}" for tool in given.get("tools", ()))
-        more = {"argument-hint": given.get("hint", ""), "allowed-tools": tools}
-        yield _markdown(folder / "commands" / f"{name}.md", given, **more)
-    for name, given in _prompts("agents"):
-        barred = {"disallowedTools": ", ".join(f"mcp__{SERVER}__{tool}" for tool in _NOT_FOR_SUBAGENTS)}
-        allowed = {} if given["writes"] else {"tools": f"Read, Glob, Grep, mcp__{SERVER}"}
-        yield _markdown(folder / "agents" / f"{name}.md", given, name=name, **barred, **allowed)
 
 
 def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
@@ -101,18 +97,6 @@ def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entr
     }
     yield CodexConfig(folder / "config.toml", server)
     yield JsonFile(folder / HOOK_FILES["codex"], hooks=client_hooks("codex", command))
-    for name, given in _prompts("commands"):
-        prompt = given["prompt"].replace("$ARGUMENTS", f"what the person wrote after ${name}.")
-        skill = (root or Path.home()) / ".agents" / "skills" / name / "SKILL.md"
-        yield _markdown(skill, given | {"prompt": prompt}, name=name)
-        # However short the user's own wait for servers, Codex waits for one that a skill depends on.
-        needs = f"# {MARK}\ndependencies:\n  tools:\n    - type: mcp\n      value: {SERVER}\n"
-        yield OwnFile(skill.parent / "agents" / "openai.yaml", needs)
-    for name, given in _prompts("agents"):
-        agent = {"name": name, "description": given["description"]}
-        agent |= {} if given["writes"] else {"sandbox_mode": "read-only"}
-        agent["developer_instructions"] = tomlkit.string(given["prompt"], multiline=True)
-        yield OwnFile(folder / "agents" / f"{name}.toml", f"# {MARK}\n{tomlkit.dumps(agent)}")
 
 
 def _codex_provider_keys() -> list[str]:
@@ -127,13 +111,6 @@ def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
     table = tomllib.loads(text.replace("$STATUS_WAIT", STATUS_WAIT))
     program = command_for_configs()
     return [(name, as_hub(name, own, program) if name in HUBS else own) for name, own in table[kind].items()]
-
-
-def _markdown(path: Path, given: dict[str, Any], /, **more: object) -> OwnFile:
-    fields = {"description": given["description"], **more}
-    # JSON is YAML.
-    header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items() if value)
-    return OwnFile(path, f"---\n# {MARK}\n{header}---\n{given['prompt']}")
 
 
 _CLIENTS: dict[str, Callable[[Path, Path | None, list[str]], Iterator[Entry]]] = {

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cli.setup.changes import FileChange, prune, to_add, to_remove
@@ -42,7 +42,7 @@ def set_up(targets: list[str], root: Path | None, *, remove: bool, dry_run: bool
     if root and GUARD in targets:
         changes += guard_changes(root, command_for_configs(), remove=remove)
     if not dry_run:
-        _make(changes, root or Path.home())
+        make_changes(changes, root or Path.home())
     files = [_row(change, root, theirs, dry_run) for change in changes if not change.is_receipt]
     return {"dry_run": dry_run, "files": files, "next": [] if remove else list(_advice(targets, theirs))}
 
@@ -57,7 +57,8 @@ def _row(change: FileChange | HookMove, root: Path | None, theirs: set[Path], dr
     return row | ({"ours": change.ours} if dry_run and change.action in ("update", "move") else {})
 
 
-def _make(changes: list[FileChange | HookMove], top: Path) -> None:
+def make_changes(changes: Sequence[FileChange | HookMove], top: Path) -> None:
+    """All of them, or none."""
     made: list[FileChange | HookMove] = []
     try:
         for change in changes:

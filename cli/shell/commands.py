@@ -1,11 +1,8 @@
 """Running one line. Whatever goes wrong, the shell goes on."""
 
 import re
-import signal
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import click
@@ -14,11 +11,10 @@ from cli import dispatch
 from cli.hubs.asking import require_short
 from cli.output import say
 from cli.shell import catalog
+from cli.signals import own_signals
 from cli.tree import BRANCHES, HubGroup, root
 from cli.typed_lines import arguments_for, words_of
 from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Done(NamedTuple):
@@ -41,7 +37,7 @@ def commands_in(text: str) -> list[str]:
 def run_line(line: str, *, background: bool) -> Done:
     wants: dict[str, Any] = {"shell": True, "background": background}
     try:
-        with _own_signals():
+        with own_signals():
             ok = _run(line.strip(), wants)
         return Done(ok, catalog.as_typed(wants.get("next", "")) if ok else "")
     except Leave:
@@ -100,17 +96,6 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
         arguments = ["--help"] if command.no_args_is_help and not isinstance(command, HubGroup) else []
     code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=wants)
     return not code
-
-
-@contextmanager
-def _own_signals() -> Iterator[None]:
-    """A run in the foreground sets handlers, which must not outlive it."""
-    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _unknown(word: str, *, is_prose: bool) -> Refusal:

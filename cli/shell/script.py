@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from cli.hubs.asking import ask_line
 from cli.output import say
-from cli.shell.commands import STOP_SIGNALS, Leave, run_line
+from cli.shell.commands import Leave, run_line
+from cli.signals import STOP_SIGNALS
 
 
 def run_script() -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from textwrap import indent
 
 from cli.output import fields, hanging, one_line, table
 from cli.views.swarm import cost
@@ -40,6 +41,17 @@ def _warnings(result: Result) -> list[str]:
     return [f"Warning: {hanging(warning)}" for warning in result["warnings"]]
 
 
+def _files(result: Result) -> list[str]:
+    due = {"written": "to write", "updated": "to update"} if result["dry_run"] else {}
+    return [
+        f"{due.get(file['action'], file['action']):<10} {one_line(file['path'])}" for file in result["files"]
+    ]
+
+
+def _ending(result: Result, done: str) -> str:
+    return f"{_DRY_RUN if result['dry_run'] else done} Cost {cost(result)}."
+
+
 def project_detect(facts: Result) -> str:
     return fields({key: value or "none found" for key, value in facts.items()})
 
@@ -52,17 +64,26 @@ def project_provision(result: Result) -> str:
     return _PROVIDED[result["action"]].format_map(result)
 
 
+def question_of(progress: Result) -> str:
+    count = f"{progress['number']}/{progress['of']}  " if "of" in progress else ""
+    return f"{count}{progress['question']}"
+
+
 def ideation_begin(result: Result) -> str:
-    asked = (
-        f"{result['number']}/{result['of']}  {result['question']}" if result["question"] else "That was all."
-    )
-    return f"{asked}\nNext: {result['next']}"
+    return f"{question_of(result) if result['question'] else 'That was all.'}\nNext: {result['next']}"
 
 
 def ideation_draft(result: Result) -> str:
-    spent = f" Planning cost {cost(result)}." if "cost_usd" in result else ""
-    ending = f"The plan is valid, and is in {result['file']}.{spent}"
-    return "\n".join([outline(result["plan"]), *_warnings(result), ending])
+    saved = {
+        "document": "The document is in {}.",
+        "rules": "Every later prompt carries {}, so commit it and edit it as you like.",
+        "file": "The plan is valid, and is in {}.",
+        "epic_id": "It is filed as {}.",
+    }
+    ending = [text.format(result[key]) for key, text in saved.items() if key in result]
+    ending += [f"That cost {cost(result)}."] if "cost_usd" in result else []
+    shown = outline(result["plan"]) if "plan" in result else result["text"]
+    return "\n".join([shown, *_warnings(result), " ".join(ending)])
 
 
 ideation_answer = ideation_question = ideation_begin
@@ -74,7 +95,11 @@ def ideation_hive(result: Result) -> str:
 
 
 def ideation_status(result: Result) -> str:
-    return table(result["ideas"], ["name", "stage", "next"]) if result["ideas"] else "There is no idea yet."
+    return (
+        table(result["ideas"], ["name", "method", "stage", "next"])
+        if result["ideas"]
+        else "There is no idea yet."
+    )
 
 
 def _gate(gate: Result) -> str:
@@ -94,7 +119,7 @@ def project_verify(result: Result) -> str:
 
 
 def project_reset(result: Result) -> str:
-    lines = [f"{file['action']:<10} {file['path']}" for file in result["files"]]
+    lines = _files(result)
     if result["caches"]:
         lines.append(f"{'delete':<10} {result['caches']} cached workspace(s) and package template(s)")
     if result["backup"]:
@@ -209,3 +234,76 @@ def harvest_consume(result: Result) -> str:
     return "\n".join(
         [*lines, _DRY_RUN if result["dry_run"] else "They are shared at the next `swarm hive sync`."]
     )
+
+
+def project_scan(result: Result) -> str:
+    rows = result["confirmed"]
+    columns = [*([] if result["dry_run"] else ["id"]), "severity", "where", "title"]
+    left = f" Scan again for {result['left']} more." if result["left"] else ""
+    counts = (
+        f"{len(rows)} confirmed, {result['dismissed']} dismissed, {result['known']} checked before.{left}"
+    )
+    lines = [*([table(rows, columns)] if rows else []), *_warnings(result)]
+    done = "They are filed with the label scan." if rows else "Nothing was filed."
+    return "\n".join([*lines, f"{one_line(result['scanners'])}: {counts}", _ending(result, done)])
+
+
+def project_commit(result: Result) -> str:
+    done = f"Committed {result['files']} file(s) as {result['commit']}." if result["commit"] else _DRY_RUN
+    left = [f"Untracked, so left out: {one_line(result['untracked'])}"] if result["untracked"] else []
+    return "\n".join([indent(result["message"], "    "), "", *left, f"{done} Cost {cost(result)}."])
+
+
+def project_changelog(result: Result) -> str:
+    blocks = ["\n+ ".join([name, *lines]) for name, lines in result["added"].items()]
+    blocks += ["\n  ".join(["Left out", *map(one_line, result["left_out"])])] if result["left_out"] else []
+    done = "Read it, then commit it." if result["added"] else "No commit needs an entry."
+    return "\n\n".join([*blocks, _ending(result, done)])
+
+
+def project_release(result: Result) -> str:
+    branch = result["branch"]
+    step = (
+        f"To release it, merge {branch}, tag that {result['tag']}, and publish as you always do."
+        if result["ready"]
+        else "It is not ready, since a gate does not pass."
+    )
+    return "\n".join(
+        [
+            f"{branch} changes {one_line(result['files']) or 'no file'}. Read it with `git show {branch}`.",
+            *map(_gate, result["gates"]),
+            *_warnings(result),
+            f"Nothing was tagged, pushed or published. Cost {cost(result)}.",
+            step,
+        ]
+    )
+
+
+def harvest_codebase(result: Result) -> str:
+    actions = {file["action"] for file in result["files"]}
+    notes = (
+        ["A guide that you have edited is kept. Delete its block for a new one."] if "kept" in actions else []
+    )
+    done = "Read them, then commit them." if actions & {"written", "updated"} else "No file has changed."
+    return "\n".join([*_files(result), *notes, _ending(result, done)])
+
+
+def harvest_definition(result: Result) -> str:
+    lines = [
+        f"{result['name']}: {result['description']}",
+        "",
+        indent(result["prompt"], "    "),
+        *_files(result),
+    ]
+    return "\n".join([*lines, _ending(result, "Read it, then commit it.")])
+
+
+def harvest_compress(result: Result) -> str:
+    if "restored" in result:
+        return f"Restored {result['restored']} memories."
+    lines = [f"{one_line(each['replaces'])}\n    {hanging(each['content'])}" for each in result["merged"]]
+    unread = f" The {result['unread']} oldest were not read: name a --tag." if result["unread"] else ""
+    replaced = sum(len(each["replaces"]) for each in result["merged"])
+    counts = f"Of {result['read']} memories, {replaced} make {len(result['merged'])}.{unread}"
+    done = "--undo brings them back." if replaced else "Nothing was changed."
+    return "\n".join([*lines, *_warnings(result), counts, _ending(result, done)])

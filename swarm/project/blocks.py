@@ -41,8 +41,11 @@ def without_block(text: str) -> str:
     )
 
 
-def write_block(path: Path, wanted: str, source: str = "") -> None:
-    """Add the block or replace it. The caller has made sure that it is not edited."""
+def write_block(path: Path, wanted: str, source: str = "", opening: str = "") -> None:
+    """Add the block or replace it. The caller has made sure that it is not edited.
+
+    `opening` comes before it in a new file.
+    """
     from swarm.editing import files
 
     made_from = f" from {source}" if source else ""
@@ -51,7 +54,7 @@ def write_block(path: Path, wanted: str, source: str = "") -> None:
     def with_block(text: str | None) -> str:
         if text and _BLOCK.search(text):
             return _BLOCK.sub(lambda _: block, text, 1)
-        return "\n\n".join(filter(None, [(text or "").rstrip("\r\n"), block])) + "\n"
+        return "\n\n".join(filter(None, [(text or opening).rstrip("\r\n"), block])) + "\n"
 
     data = files.edited(files.read(path, MAX_BYTES), with_block) or b""
     if len(data) > MAX_BYTES:

@@ -18,6 +18,10 @@ MAX_MEMORIES = 2_000
 MAX_SECTION = 1_500  # characters
 MAX_LISTED = 50
 SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc")
+# These would crowd out what is true today.
+_NO_KNOWLEDGE = re.compile(
+    r"(?i)(changelog|changes|licen[cs]e|copying|notice|cmakelists)\.|requirements.*txt$"
+)
 
 
 def _documents(path: Path) -> list[Path]:
@@ -30,9 +34,9 @@ def _documents(path: Path) -> list[Path]:
     names = map(Path, listed.stdout.split("\0")) if listed.returncode == 0 else _walk(path)
     found = set()
     for name in names:
-        is_hidden = any(part.startswith(".") for part in name.parts)
+        is_left_out = any(part.startswith(".") for part in name.parts) or _NO_KNOWLEDGE.match(name.name)
         file = path / name
-        if name.suffix.lower() in SUFFIXES and not is_hidden and file.is_file() and not file.is_symlink():
+        if name.suffix.lower() in SUFFIXES and not is_left_out and file.is_file() and not file.is_symlink():
             found.add(file)
         if len(found) > MAX_FILES:
             raise Refusal("too_large", f"{path} holds over {MAX_FILES} documents. Name a smaller folder.")

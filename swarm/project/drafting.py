@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +10,13 @@ from hive.errors import Refusal
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
-from swarm.project.ideas import QUESTIONS, Idea, find_idea, new_idea, plan_of_steps
+from swarm.project.ideas import QUESTIONS, Idea, find_idea, ideas_of, new_idea, plan_of_steps, progress
 from swarm.project.places import inside
 
 if TYPE_CHECKING:
     from swarm.planning.validate import Checked
 
+MAX_DOCUMENT = 200_000
 _HEADINGS = {"purpose": "Purpose", "constraints": "Constraints", "excluded": "Out of scope"}
 
 
@@ -30,7 +32,7 @@ def _brief(idea: Idea) -> str:
     return _joined(*(_listed(heading, idea.answers.get(topic)) for topic, heading in _HEADINGS.items()))
 
 
-def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
+def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", Result]:
     """The person's own steps, else a planner's, else the whole idea as one subtask."""
     from swarm.api.summary import cost_of
     from swarm.model.workflow import Plan
@@ -49,7 +51,9 @@ def _split(session: Session, idea: Idea) -> tuple["Checked", Result]:
         return checked, {}
     criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
     head = resolve(store.repo.root, "HEAD") or empty_commit(store.repo.root, stand_in_identity(store.repo))
-    record = run_step(session, Plan(instructions=_joined(_brief(idea), criteria)), idea.goal, head, head)
+    record = run_step(
+        session, Plan(instructions=_joined(_brief(idea), criteria, context)), idea.goal, head, head
+    )
     return check_plan(store, record.attempts[-1].report.plan, by_person=False), cost_of(record.attempts)
 
 
@@ -91,9 +95,60 @@ def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
     }
 
 
+def _conclude(session: Session, idea: Idea, run: str) -> Result:
+    """The ids `saved_plan`, `saved_epic`, `saved_criteria` and `saved_rules` say what a method ends in."""
+    from swarm.api.summary import cost_of
+    from swarm.editing import files
+    from swarm.planning.validate import check_plan
+    from swarm.records.record import Record
+    from swarm.workflows.walk import values_of
+
+    repo = session.store.repo
+    if progress(session, idea)["question"]:
+        raise Refusal(
+            "not_ready", f"{idea.name} has open questions. Run `swarm ideation resume {idea.name}`."
+        )
+    record = Record(session.store, run)
+    values, path = values_of(record), inside(repo, idea.document)
+    text = re.sub(r"\n{3,}", "\n\n", f"# {' '.join(idea.goal.split())}\n\n{record.run.answer}\n")
+    if not path.exists():  # one that is there may have been edited
+        files.write(path, text.encode())
+    result: Result = {"name": idea.name, "run": run, "document": os.path.relpath(path), "text": text}
+    warnings = list(record.run.warnings)
+    if rules := values.get("saved_rules"):
+        result |= _save_rules(repo, rules, warnings)
+    if plan := values.get("saved_plan") or values.get("saved_epic"):
+        if not (repo.root / idea.plan_file).exists():
+            idea.answers = {"acceptance": values.get("saved_criteria", [])}
+            checked = check_plan(
+                session.store, {key: plan[key] for key in plan if key != "item"}, by_person=False
+            )
+            result |= _write(session, idea, checked)
+            warnings += result["warnings"]
+        result["file"] = os.path.relpath(repo.root / idea.plan_file)
+    if values.get("saved_epic"):
+        result["epic_id"] = idea.epic or ideation_hive(session, idea.name)["epic_id"]
+    return result | {"warnings": warnings} | cost_of(record.attempts)
+
+
+def _save_rules(repo: Repo, rules: str, warnings: list[str]) -> Result:
+    from hive.files import read_text
+    from swarm.project import blocks
+    from swarm.prompts import CONSTITUTION
+
+    path = inside(repo, CONSTITUTION)
+    if path.exists() and blocks.standing(read_text(path, blocks.MAX_BYTES), rules) == "edited":
+        warnings.append(
+            f"You have edited {CONSTITUTION}, so it stays as it is. Copy in the rules that you want."
+        )
+        return {}
+    blocks.write_block(path, rules)
+    return {"rules": os.path.relpath(path)}
+
+
 @tool("ideation draft", "all", slow=True, positional=("name",))
 def ideation_draft(session: Session, name: str | None = None, plan: str | None = None) -> Result:
-    """Turn a finished interview into a validated plan in .swarm/plans.
+    """Save what a finished method came to: a validated plan in .swarm/plans, a document, or an epic.
 
     Args:
         name: The idea. By default, the latest whose questions are all answered.
@@ -104,7 +159,9 @@ def ideation_draft(session: Session, name: str | None = None, plan: str | None =
     """
     from swarm.planning.validate import check_answer
 
-    idea = find_idea(session.store.repo, name, "answered")
+    idea = find_idea(session.store.repo, name, "answered", "started")
+    if idea.run:
+        return _conclude(session, idea, idea.run)
     if idea.stage(session.store.repo) == "interview":
         raise Refusal(
             "not_ready", f"{idea.name} has open questions. Run `swarm ideation resume {idea.name}`."
@@ -118,14 +175,20 @@ def ideation_decomposition(session: Session, task: str) -> Result:
     """Have a planner split a task into a validated plan, with no interview. Nothing runs.
 
     Args:
-        task: What is to be done.
+        task: What is to be done, or the name of an idea that ended in a document.
 
     Example:
         swarm ideation decomposition "Add OAuth login"
     """
-    idea = new_idea(session.store.repo, task)
+    from hive.files import read_text
+
+    repo = session.store.repo
+    written = (each for each in ideas_of(repo) if each.name == task.strip() and each.stage(repo) == "written")
+    idea = next(written, None) or new_idea(repo, task)
     idea.answers = {topic: [] for topic in QUESTIONS}
-    checked, cost = _split(session, idea)
+    document = read_text(inside(repo, idea.document), MAX_DOCUMENT) if idea.run else ""
+    lead = "Plan what this document recommends first. The person has read it, and may have edited it."
+    checked, cost = _split(session, idea, document and f"{lead}\n\n{document}")
     return _write(session, idea, checked) | cost
 
 

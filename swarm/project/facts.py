@@ -49,6 +49,10 @@ _MANAGERS = {
 _GUIDES = ("agents.md", "claude.md", "contributing.md")
 
 
+def language_of(path: str) -> str | None:
+    return _LANGUAGES.get(path.rpartition(".")[2].lower()) if "." in path else None
+
+
 def facts_of(repo: Repo) -> Result:
     from swarm.config import load_config
     from swarm.judge.discovery import Tree, discover_in
@@ -57,8 +61,7 @@ def facts_of(repo: Repo) -> Result:
     with Tree(repo.root) as tree:
         found = discover_in(tree)
     top = tree.folders[""]
-    ends = ((name, name.rpartition(".")[2].lower()) for name in tree.files if "." in name)
-    code = {name: _LANGUAGES[end] for name, end in ends if end in _LANGUAGES}
+    code = {name: language for name in tree.files if (language := language_of(name))}
     tests = set(filter(is_test_file, code))
     gates = [check.command for check in found.checks if check.kind == "test"]
     checks = [{"command": check.command, "kind": check.kind, "why": check.why} for check in found.checks]

@@ -27,8 +27,8 @@ def tree_of(root: Path, commit: str) -> str:
     return git(root, "rev-parse", f"{commit}^{{tree}}")
 
 
-def commits_in(root: Path, *selection: str) -> list[Commit]:
+def commits_in(root: Path, *selection: str, path: str = "") -> list[Commit]:
     """Newest first, without merges. `selection` is passed to `git log`."""
     options = ("-z", "--no-merges", "--no-show-signature", "--format=%h%n%an%n%s%n%b")
-    entries = readable(git(root, "log", *options, *selection, "--")).split("\0")
+    entries = readable(git(root, "log", *options, *selection, "--", *filter(None, [path]))).split("\0")
     return [Commit(*map(str.strip, entry.split("\n", 3))) for entry in entries if entry]

@@ -6,14 +6,18 @@ import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, did_you_mean, require_text
 from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
+from swarm.project import method_runs
 
+UNFINISHED = ("interview", "answered", "started")
 PLANS = Path(".swarm", "plans")
+DOCUMENTS = Path(".swarm", "ideas")
 MAX_TEXT = 5_000
 MAX_ITEMS = 50
 MAX_LISTED = 50
@@ -34,6 +38,8 @@ class Idea:
     goal: str
     answers: dict[str, list[str]] = field(default_factory=dict)
     epic: str | None = None
+    method: str = "plan"
+    run: str | None = None  # of any other method
 
     @property
     def unanswered(self) -> str | None:
@@ -44,6 +50,10 @@ class Idea:
         """From the root of the project."""
         return PLANS / f"{self.name}.json"
 
+    @property
+    def document(self) -> Path:
+        return DOCUMENTS / f"{self.name}.md"
+
     def save(self, repo: Repo) -> None:
         from swarm.editing import files
 
@@ -52,6 +62,8 @@ class Idea:
     def stage(self, repo: Repo) -> str:
         if (repo.root / self.plan_file).exists():
             return "filed" if self.epic else "planned"
+        if self.run:
+            return "written" if (repo.root / self.document).exists() else "started"
         return "interview" if self.unanswered else "answered"
 
 
@@ -91,57 +103,90 @@ def new_idea(repo: Repo, goal: str) -> Idea:
     goal.encode()  # a bad byte must fail now, and not after the interview
     stem = "-".join(re.findall(r"[^\W_]+", goal.lower().replace("'", ""))[:5])[:40].strip("-") or "idea"
     taken = {idea.name.lower() for idea in ideas_of(repo)}
+    taken |= {path.stem.lower() for path in (repo.root / DOCUMENTS).glob("*.md")}
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
     return Idea(next(name for name in names if name not in taken), goal.strip())
 
 
-def _progress(idea: Idea) -> Result:
-    if (topic := idea.unanswered) is None:
-        return {"name": idea.name, "question": None, "next": f"swarm ideation draft {idea.name}"}
-    return {
-        "name": idea.name,
-        "question": QUESTIONS[topic],
-        "number": len(idea.answers) + 1,
-        "of": len(QUESTIONS),
-        "required": topic == "acceptance",
-        "next": f"swarm ideation answer {idea.name} [ITEM]...",
-    }
+def begin(session: Session, goal: str, method: str = "plan", **options: Any) -> Idea:
+    repo = session.store.repo
+    new_idea(repo, goal)  # a bad one starts no run
+    run = None if method == "plan" else method_runs.start_method(session, method, goal, **options)
+    with session.store.transaction():  # as a lock, so that two ideas cannot take one name
+        idea = new_idea(repo, goal)
+        idea.method, idea.run = method, run
+        idea.save(repo)
+    return idea
 
 
-@tool("ideation begin", "all")
-def ideation_begin(session: Session, idea: str) -> Result:
-    """Begin an interview about an idea, and give its first question.
+def progress(session: Session, idea: Idea, driver: method_runs.Driver | None = None) -> Result:
+    """The open question. A method's agents first do all that comes before it."""
+    if idea.run:
+        asked: Result = {"question": method_runs.next_question(session, idea.run, idea.name, driver)}
+    elif topic := idea.unanswered:
+        asked = {"question": QUESTIONS[topic], "number": len(idea.answers) + 1, "of": len(QUESTIONS)}
+        asked["required"] = topic == "acceptance"
+    else:
+        asked = {"question": None}
+    step = f"answer {idea.name} [ITEM]..." if asked["question"] else f"draft {idea.name}"
+    return {"name": idea.name, **asked, "next": f"swarm ideation {step}"}
 
-    `swarm ideation plan` asks the questions for you. This is for scripts and agents.
+
+def take_answer(session: Session, idea: Idea, items: list[str]) -> None:
+    said = [item.strip() for item in items if item.strip()]
+    if len(said) > MAX_ITEMS:
+        raise Refusal("too_large", f"That is {len(said)} points. Give {MAX_ITEMS} or fewer.")
+    require_text("The answer", "".join(said), MAX_TEXT, blank=True)
+    refuse_credentials("\n".join(said).encode().decode())  # a bad byte would fail every draft
+    if idea.run:
+        method_runs.answer_question(session, idea.run, idea.name, said)
+    elif (topic := idea.unanswered) is None:
+        raise Refusal("conflict", f"{idea.name} has no open question. See `swarm ideation status`.")
+    elif topic == "acceptance" and not said:
+        raise Refusal(
+            "invalid", "A plan needs at least one acceptance criterion. Say how you would check it."
+        )
+    else:
+        if topic == "parts" and said:
+            from swarm.planning.validate import check_plan
+
+            check_plan(session.store, plan_of_steps(idea.goal, said), by_person=True).valid_plan("That list")
+        idea.answers[topic] = said
+    idea.save(session.store.repo)
+
+
+@tool("ideation begin", "all", slow=True)
+def ideation_begin(session: Session, idea: str, method: str = "plan") -> Result:
+    """Begin a method on an idea, and give its first question, if it has any.
+
+    `swarm ideation METHOD` asks the questions for you. This is for scripts and agents.
 
     Args:
         idea: What you want, in a sentence or two.
+        method: One of those that `swarm ideation` lists.
 
     Example:
         swarm ideation begin "Export reports as CSV"
     """
-    with session.store.transaction():  # as a lock, so that two ideas cannot take one name
-        made = new_idea(session.store.repo, idea)
-        made.save(session.store.repo)
-    return _progress(made)
+    return progress(session, begin(session, idea, method.strip().lower()))
 
 
-@tool("ideation question", "all", positional=("name",))
+@tool("ideation question", "all", slow=True, positional=("name",))
 def ideation_question(session: Session, name: str | None = None) -> Result:
-    """An interview's open question.
+    """An idea's open question. A method that was interrupted goes on until it has one.
 
     Args:
-        name: The idea. By default, the latest that has no plan yet.
+        name: The idea. By default, the latest that is not finished.
 
     Example:
         swarm ideation question
     """
-    return _progress(find_idea(session.store.repo, name, "interview", "answered"))
+    return progress(session, find_idea(session.store.repo, name, *UNFINISHED))
 
 
-@tool("ideation answer", "all", positional=("name", "items"))
+@tool("ideation answer", "all", slow=True, positional=("name", "items"))
 def ideation_answer(session: Session, name: str, items: list[str] | None = None) -> Result:
-    """Answer an interview's open question, and give the next.
+    """Answer an idea's open question, and give the next.
 
     Args:
         name: The idea.
@@ -150,26 +195,9 @@ def ideation_answer(session: Session, name: str, items: list[str] | None = None)
     Example:
         swarm ideation answer export-reports-as-csv "Analysts, who copy tables by hand"
     """
-    repo = session.store.repo
-    idea = find_idea(repo, name)
-    if (topic := idea.unanswered) is None:
-        raise Refusal("conflict", f"{idea.name} has no open question. See `swarm ideation status`.")
-    said = [item.strip() for item in items or () if item.strip()]
-    if topic == "acceptance" and not said:
-        raise Refusal(
-            "invalid", "A plan needs at least one acceptance criterion. Say how you would check it."
-        )
-    if len(said) > MAX_ITEMS:
-        raise Refusal("too_large", f"That is {len(said)} points. Give {MAX_ITEMS} or fewer.")
-    require_text("The answer", "".join(said), MAX_TEXT, blank=True)
-    refuse_credentials("\n".join(said).encode().decode())  # a bad byte would fail every draft
-    if topic == "parts" and said:
-        from swarm.planning.validate import check_plan
-
-        check_plan(session.store, plan_of_steps(idea.goal, said), by_person=True).valid_plan("That list")
-    idea.answers[topic] = said
-    idea.save(repo)
-    return _progress(idea)
+    idea = find_idea(session.store.repo, name)
+    take_answer(session, idea, items or [])
+    return progress(session, idea)
 
 
 def _is_path(word: str) -> bool:
@@ -205,7 +233,8 @@ def ideation_status(session: Session) -> Result:
         steps = {
             "planned": f"swarm orchestrate swarm --plan {file}",
             "filed": f"swarm orchestrate hive --epic {idea.epic}",
+            "written": f"swarm ideation decomposition {idea.name}",
         }
         step = steps.get(stage, f"swarm ideation resume {idea.name}")
-        rows.append({"name": idea.name, "stage": stage, "next": step})
+        rows.append({"name": idea.name, "method": idea.method, "stage": stage, "next": step})
     return {"ideas": rows, "total": len(ideas)}

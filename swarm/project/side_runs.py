@@ -1,16 +1,23 @@
-"""Runs that only plan or review, for another command. They are not listed, and change nothing."""
+"""Runs that only plan, review or answer, for another command. They are not listed, and change nothing."""
 
 import secrets
+from pathlib import Path
 
 from hive.errors import Refusal
 from hive.session import Session
+from hive.tool import Result
+from swarm.api.summary import cost_of
 from swarm.config import load_config
 from swarm.engine.runner import drive
 from swarm.model.run import Run
 from swarm.model.workflow import Step, Workflow
 from swarm.records.record import Record
 from swarm.routing import Router
+from swarm.workflows.files import read_workflow
+from swarm.workflows.walk import values_of
 from swarm.workspace.context import require_usable_git
+
+JOBS = Path(__file__).with_name("jobs")
 
 
 def why_no_agent(session: Session) -> str:
@@ -24,13 +31,27 @@ def why_no_agent(session: Session) -> str:
 
 
 def run_step(session: Session, step: Step, goal: str, base: str, head: str) -> Record:
-    """Take one step to its end, in this process."""
+    return _run(session, Workflow(step.name, steps=[step]), goal, base, head)
+
+
+def run_job(session: Session, name: str, goal: str, given: Result, commit: str) -> tuple[Result, Result]:
+    """The value of each step of a file in `jobs/`, and what they cost. `given` may hold any JSON."""
+    if missing := why_no_agent(session):
+        raise Refusal("unavailable", missing)
+    workflow = read_workflow(session.store.repo, JOBS / f"{name}.toml")
+    workflow.given = session.store.secrets.mask_data(given)
+    record = _run(session, workflow, goal, commit, commit)
+    return values_of(record), cost_of(record.attempts)
+
+
+def _run(session: Session, workflow: Workflow, goal: str, base: str, head: str) -> Record:
+    """Take it to its end, in this process."""
     store, config = session.store, load_config(session.store.repo)
     require_usable_git(store.repo)
     run = Run(
         id=f"q-{secrets.token_hex(3)}",
         created=store.now(),
-        workflow=Workflow(step.name, steps=[step]),
+        workflow=workflow,
         goal=goal,
         root=str(store.repo.root),
         base=base,

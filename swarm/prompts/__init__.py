@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 PROJECT_PROMPTS = Path(".swarm", "prompts")
+CONSTITUTION = Path(".swarm", "constitution.md")
 MAX_TEMPLATE_BYTES = 200_000
 MAX_SECTION = 6000
+_ROLES = ("planner", "worker", "reviewer", "test_reviewer", "ask")
 _BUILT_IN = Path(__file__).parent
 
 
@@ -28,13 +30,24 @@ def render(repo: Repo, name: str, **values: object) -> str:
         text = _compiled(read_text(path, MAX_TEMPLATE_BYTES)).render(values)
     except (TemplateError, TypeError) as error:
         raise Refusal("invalid", f"The prompt {path} has a fault: {error}. Fix it, or delete it.") from None
+    if name in _ROLES and (rules := _constitution(repo)):
+        opening, _, rest = text.partition("\n\n")
+        text = f"{opening}\n\n{rules}{rest}"
     return text.strip().encode(errors="replace").decode() + "\n"
+
+
+def _constitution(repo: Repo) -> str:
+    """It is added by code, so that a person's own prompts carry it too."""
+    text = read_text(path, MAX_TEMPLATE_BYTES) if (path := repo.root / CONSTITUTION).is_file() else ""
+    rules = re.sub(r"<!--.*?-->", "", text).replace("\r\n", "\n")
+    return section("This project's rules, which all work must keep", rules, MAX_TEMPLATE_BYTES)
 
 
 def check_overrides(repo: Repo) -> None:
     """Refuse a run whose prompts could not be made, before it spends anything."""
     from jinja2 import TemplateSyntaxError
 
+    _constitution(repo)
     for path in (_path_of(repo, each.stem) for each in _BUILT_IN.glob("*.md")):
         if path.parent == _BUILT_IN:
             continue

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from swarm.planning import graph
+from swarm.workflows.filters import FILTERS, TESTS
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -118,4 +119,6 @@ def _environment() -> "Environment":
 
     environment = KeysFirst(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"waves": _waves, "gather": _gather, "measuring_files": _measuring_files}
+    environment.filters |= FILTERS
+    environment.tests |= TESTS
     return environment

@@ -29,7 +29,7 @@ def test_every_entry_has_a_command_behind_it():
         ("uw", "orchestrate ultrawork"),
         ("Stale BRANCH", "project archive"),
         ("stnadup", "project standup"),
-        ("pull request", "project pr"),
+        ("open pull request", "project pr"),
     ],
 )
 def test_search_finds_by_name_by_purpose_and_through_a_typo(typed, first):
