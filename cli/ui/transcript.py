@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -24,24 +25,30 @@ def transcript(log: Path, *, raw: bool) -> Result:
     lines = click.unstyle(text).split("\n")
     if is_cut and len(lines) > 2:
         del lines[0]
-    if not raw:
-        said = [part for line in lines for part in _said_in(line)]
-        # A client tells of a command when it starts and again when it ends.
-        lines = [
-            part
-            for before, part in zip(["", *said], said, strict=False)
-            if part != before or part[:2] != "$ "
-        ]
-    return {"text": "\n".join(lines).strip("\n"), "is_cut": is_cut, "file": str(log)}
+    shown = lines if raw else _in_words(lines)
+    return {"text": "\n".join(shown).strip("\n"), "is_cut": is_cut, "file": str(log)}
 
 
-def _said_in(line: str) -> list[str]:
-    try:
-        event = json.loads(line) if line.startswith("{") else None
-        is_event = isinstance(event, dict) and not event.keys().isdisjoint(("type", "jsonrpc"))
-        return list(dict.fromkeys(_texts(event))) if is_event else [line]
-    except (ValueError, RecursionError):
-        return [line]
+def _in_words(lines: list[str]) -> list[str]:
+    """A client tells of a call when it starts and again when it ends, and the second time is left out."""
+    shown: list[str] = []
+    before: list[str] = []
+    for line in lines:
+        if (said := _said_in(line)) is None:
+            shown.append(line)
+        elif said:
+            shown += [part for part in said if part not in before]
+            before = said
+    return shown
+
+
+def _said_in(line: str) -> list[str] | None:
+    """None if the line is no event."""
+    with suppress(ValueError, RecursionError):
+        event = json.loads(line) if line.startswith("{") else {}
+        if "type" in event or "jsonrpc" in event:
+            return [] if event.get("type") == "system" else list(dict.fromkeys(_texts(event)))
+    return None
 
 
 def _texts(value: object, key: str = "") -> Iterator[str]:

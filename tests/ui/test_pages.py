@@ -220,14 +220,17 @@ def test_the_plan_form_renumbers_and_keeps_what_it_does_not_show():
 def test_a_clients_events_are_shown_as_words(tmp_path):
     call = {"type": "tool_use", "id": "toolu_1", "input": {"command": "pytest -q"}}
     events = [
-        {"type": "system", "session_id": "s"},
+        {"type": "system", "plugins": [{"path": "builtin"}]},
         {"type": "assistant", "message": {"content": [{"type": "text", "text": "I will test."}, call]}},
+        {"type": "finished", "command": "pytest -q", "output": "3 passed"},
         {"total": 3},
     ]
     log = tmp_path / "log"
     log.write_bytes(
         "".join(f"{json.dumps(each)}\n" for each in events).encode() + b'\x1b[31mred\x1b[0m\n{"half'
     )
-    assert transcript(log, raw=False)["text"] == 'I will test.\n$ pytest -q\n{"total": 3}\nred\n{"half'
+    assert (
+        transcript(log, raw=False)["text"] == 'I will test.\n$ pytest -q\n3 passed\n{"total": 3}\nred\n{"half'
+    )
     assert "toolu_1" in transcript(log, raw=True)["text"]
     assert transcript(tmp_path / "not yet", raw=False)["text"] == ""

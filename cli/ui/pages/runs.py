@@ -63,6 +63,9 @@ def overview(reader: Reader, query: Query, run: str) -> Page:
         "at_work": [
             _at_work(record, attempt, now) for attempt in record.attempts if is_live and attempt.ended is None
         ],
+        "is_trying_gates": is_live
+        and not record.run.hosted
+        and any(gate.is_untried for gate in record.run.gates),
         "queue": _queue(record),
         "budget": {"spent": dollars, "usd": record.run.budget_usd},
         "events": _events(record, record.story()[-LATEST_EVENTS:]),
