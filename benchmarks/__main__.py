@@ -17,6 +17,7 @@ PARTS = {
     "sandbox": "sandbox",
     "judging": "judging.speed",
     "shell": "shell",
+    "ui": "ui",
     "cluster": "cluster",
     "surfaces": "surfaces",
     "peers": "peers",
