@@ -68,7 +68,7 @@ def tally(counts: dict[str, int]) -> str:
 
 def _outcome(child: Record, cell: State) -> Result:
     status, run, command = true_status(child), child.run, "`swarm orchestrate {}`".format
-    if run.landed and status == "completed":
+    if run.landed and status == "completed" and cell["status"] != "blocked":
         return {"outcome": "landed", "where": run.landed}
     if cell["status"] == "closed" and (review := Review.of(cell)).run == run.id and review.landed:
         return {"outcome": "landed", "where": review.onto}  # the hive has seen it before the run has
@@ -88,7 +88,12 @@ def _outcome(child: Record, cell: State) -> Result:
             step = f"Use {command(f'answer {run.id} TEXT' if asks else f'resume {run.id}')}"
         elif failed := child.with_status("failed"):
             step += f", or use {command(f'retry {failed[0].id} TEXT')}"
-        return {"outcome": "stuck", "reason": readable(run.given_up or why_stuck(child)), "next": f"{step}."}
+        part = f"Part of it has landed on {run.landed}. " if run.landed else ""
+        return {
+            "outcome": "stuck",
+            "reason": part + readable(run.given_up or why_stuck(child)),
+            "next": f"{step}.",
+        }
     if run.pull_request and run.pull_request.stuck:
         return {"outcome": "stuck", "where": run.pull_request.url, "reason": run.pull_request.stuck}
     if run.pull_request:

@@ -24,7 +24,7 @@ from swarm.api.digest import digest
 from swarm.backlog import bids, supervisor
 from swarm.model.backlog import BacklogOptions
 from swarm.tools import swarm_purge
-from tests.swarm.bench import finding, report, until_file, wait_until
+from tests.swarm.bench import answer, finding, report, step, until_file, wait_until
 from tests.swarm.test_tracker import cell
 
 WORK = 'echo "$SWARM_TITLE" >> "$OUT/worked"; echo "$SWARM_TITLE" > "$SWARM_TITLE"'
@@ -298,3 +298,23 @@ def test_the_shell_tells_of_its_end(bench, project, session):
     work(project)
     watcher.look(session.store)
     assert ("Cells: 1 in review.", "status backlog") in [(news.body, news.next) for news in watcher.news]
+
+
+@pytest.mark.parametrize("pattern", ["ultrawork", "best-of"])
+def test_each_cell_can_be_run_with_another_pattern(bench, project, session, pattern):
+    plan = answer(epic={"title": "Split"}, subtasks=[step("part", files=["made"])])
+    bench.agent(
+        "echo done > made", planner=plan, reviewer=answer(findings=[], ranking=[0, 1, 2], reason="First")
+    )
+    id = cell(session, "a", description="DESCRIBED")
+    assert outcomes(work(project, land=True, pattern=pattern, gates=["true"])) == {"a": "landed"}
+    assert get_cell(session.store, id)["status"] == "closed" and "DESCRIBED" in bench.prompts("worker")[0]
+
+
+def test_a_cell_that_is_only_partly_done_or_needs_no_change_does_not_start_again(bench, project, session):
+    partly, nothing = report("partial", remaining=["The docs"]), report("no_change", summary="It is there")
+    bench.agent(f"case $SWARM_TITLE in nothing) {nothing};; *) touch some; {partly};; esac")
+    ids = [cell(session, "partly"), cell(session, "nothing")]
+    assert outcomes(work(project, land=True, attempts=1)) == {"partly": "stuck", "nothing": "stuck"}
+    assert "The docs" in comments(session, ids[0]) and "It is there" in comments(session, ids[1])
+    assert [get_cell(session.store, id)["status"] for id in ids] == ["blocked"] * 2
