@@ -5,6 +5,7 @@ from typing import get_args
 
 from cli.report.graph import lay_out
 from hive.credentials import scrub
+from hive.errors import Refusal
 from hive.tool import Result
 from swarm.api.plans import hash_of_held
 from swarm.api.summary import question_of, summarise
@@ -33,6 +34,9 @@ _HEADINGS = {
 
 def describe_run(record: Record) -> Result:
     """The summary, with what a page shows beside it."""
+    if record.run.backlog:
+        step = f"Each cell has its own run, and `swarm orchestrate status {record.run.id}` lists them."
+        raise Refusal("invalid", f"{record.run.id} is a backlog. {step}")
     run, summary = record.run, summarise(record)
     request = run.pull_request
     stuck = [task for task in record.tasks.values() if task.status in NEEDS_A_PERSON]

@@ -184,11 +184,17 @@ def _command(session: Session, form: Form) -> Result:
     return {"said": "", "go": f"/commands/{id}"}
 
 
+def _stop_command(session: Session, form: Form) -> Result:
+    commands.stop(_required(form, "id"))
+    return {"said": "It was asked to stop."}
+
+
 _ACTIONS: dict[str, Callable[[Session, Form], Result]] = {
     **{name: partial(_plain, name) for name in _PLAIN},
     **{name: partial(_steer, name) for name in _STEERING},
     "approve": _approve,
     "command": _command,
     "resume": _resume,
+    "stop_command": _stop_command,
     "start": _start,
 }

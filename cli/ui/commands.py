@@ -1,6 +1,7 @@
 """Running an entry of a hub's menu. It is the command itself, with no terminal, and it outlives the page."""
 
 import secrets
+import signal
 import subprocess
 from tempfile import NamedTemporaryFile
 from typing import IO, NamedTuple
@@ -50,6 +51,11 @@ def start(repo: Repo, command: str, text: str) -> str:
     id = secrets.token_hex(4)
     _started[id] = Started(words, process, output)
     return id
+
+
+def stop(id: str) -> None:
+    """As Ctrl-C would."""
+    find(id).process.send_signal(signal.SIGINT)
 
 
 def find(id: str) -> Started:

@@ -1,4 +1,4 @@
-"""Headless Chromium and Firefox, through their WebDrivers. Neither can reach past loopback."""
+"""Headless Chromium and Firefox, through their WebDrivers. Neither can send anything past loopback."""
 
 import os
 import shutil
@@ -52,6 +52,7 @@ def _chromium(profile, proxy_port):
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-quic",
+        "--remote-debugging-pipe",
         f"--user-data-dir={profile}",
         f"--proxy-server=127.0.0.1:{proxy_port}",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

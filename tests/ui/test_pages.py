@@ -147,6 +147,17 @@ def test_a_menus_entry_runs_with_its_text_as_one_argument(session, ui):
     assert "before you guess" in ui.get(page)
 
 
+def test_a_command_can_be_stopped_and_a_backlog_has_no_page_of_its_own(session, bench, ui):
+    bench.agent(f'touch "$OUT/began"; {until_file("never")}', 'gates = ["true"]')
+    hive_create(session, "Mend the roof")
+    page = ui.do("command", command="orchestrate backlog")["go"]
+    wait_until((bench.out / "began").exists, 240)
+    assert "Mend the roof" in ui.get("/runs") and "is a backlog" in ui.send("GET", "/runs/backlog").text
+    ui.do("stop_command", id=page.removeprefix("/commands/"))
+    wait_until(lambda: "exit code" in ui.get(page), 240)
+    wait_until(lambda: bench.status()["status"] != "running", 240)
+
+
 def test_cells_mail_and_reservations(session, ui):
     made = ui.do("hive_create", title="New", priority="1", labels="a, b", files="src/{x,y}.py\r\ndocs/")
     id = made["go"].removeprefix("/cells/")

@@ -34,6 +34,7 @@ def output(reader: Reader, query: Query, id: str) -> Page:
     data = {
         "name": " ".join(started.words[:2]),
         "command": shlex.join(["swarm", *started.words]),
+        "id": id,
         "code": code,
         "output": transcript(Path(started.output.name), raw=True),
     }
