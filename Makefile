@@ -4,7 +4,7 @@ BIN = .venv/bin
 .PHONY: bench clients demo test lint docs
 
 demo: .venv/installed
-	@$(BIN)/python docs/demo.py
+	@$(BIN)/python docs/demo.py $(if $(UI),--ui)
 
 docs: .venv/installed
 	$(BIN)/python docs/reference.py

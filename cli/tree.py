@@ -17,33 +17,44 @@ class Branch(NamedTuple):
     module: str = ""  # in cli.commands, with hand-written commands
 
 
-BRANCHES = {
-    "shell": Branch("Open the shell. `swarm` alone does too.", module="shell"),
-    "init-project": Branch(HUBS["init-project"].help, "swarm", "init_project"),
-    "ideation": Branch(HUBS["ideation"].help, "swarm", "ideation"),
-    "orchestrate": Branch(HUBS["orchestrate"].help, "swarm", "orchestrate"),
-    "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
-    "project": Branch(HUBS["project"].help, "swarm", "project"),
-    "menu": Branch("List or search the entries of all five hubs.", module="menu"),
-    "ui": Branch("Watch, review and steer in your browser.", module="ui"),
-    "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
-    "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
-    "validate": Branch("Check a plan and list every fault.", "swarm"),
-    "work": Branch("Do a subtask outside the runner: prompt, progress, review, completion.", "swarm"),
-    "hive": Branch("Track epics and tasks in git.", "hive", "hive"),
-    "mail": Branch("Send messages and reserve files.", "mail"),
-    "learn": Branch("Record outcomes and see what worked.", "learning"),
-    "memory": Branch("Store and find decisions, gotchas and root causes.", "learning"),
-    "models": Branch("Show or change which agent and model do which work.", module="models"),
-    "skills": Branch("List the skills that a subtask can name.", "swarm"),
-    "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
-    "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
-    "completion": Branch("Print the completion script for bash, zsh or fish.", module="completion"),
-    "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
-    "token": Branch("Make, list and revoke the tokens of agents that call over HTTP.", "swarm"),
-    "call": Branch("Call a tool with JSON and get JSON.", module="call"),
-    "hook": Branch("Answer an agent client's hook.", module="hook"),
+SECTIONS = {
+    "Start here": {
+        "orchestrate": Branch(HUBS["orchestrate"].help, "swarm", "orchestrate"),
+        "ui": Branch("Watch, review and steer in your browser.", module="ui"),
+        "hive": Branch("Track epics and tasks in git.", "hive", "hive"),
+        "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
+        "shell": Branch("Open the shell. `swarm` alone does too.", module="shell"),
+    },
+    "Plan and keep up a project": {
+        "ideation": Branch(HUBS["ideation"].help, "swarm", "ideation"),
+        "project": Branch(HUBS["project"].help, "swarm", "project"),
+        "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
+        "init-project": Branch(HUBS["init-project"].help, "swarm", "init_project"),
+        "menu": Branch("List or search the entries of all five hubs.", module="menu"),
+    },
+    "Look back": {
+        "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
+        "learn": Branch("Record outcomes and see what worked.", "learning"),
+        "memory": Branch("Store and find decisions, gotchas and root causes.", "learning"),
+    },
+    "Configure": {
+        "models": Branch("Show or change which agent and model do which work.", module="models"),
+        "skills": Branch("List the skills that a subtask can name.", "swarm"),
+        "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
+        "completion": Branch("Print the completion script for bash, zsh or fish.", module="completion"),
+    },
+    "For agents and scripts": {
+        "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
+        "validate": Branch("Check a plan and list every fault.", "swarm"),
+        "work": Branch("Do a subtask outside the runner: prompt, progress, review, completion.", "swarm"),
+        "mail": Branch("Send messages and reserve files.", "mail"),
+        "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
+        "token": Branch("Make, list and revoke the tokens of agents that call over HTTP.", "swarm"),
+        "call": Branch("Call a tool with JSON and get JSON.", module="call"),
+        "hook": Branch("Answer an agent client's hook.", module="hook"),
+    },
 }
+BRANCHES = {name: branch for section in SECTIONS.values() for name, branch in section.items()}
 
 
 class BranchGroup(click.Group):
@@ -143,8 +154,10 @@ class Root(click.Group):
         return group.get_command(ctx, "") if "" in group.tools else group
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, branch.help) for name, branch in BRANCHES.items()])
+        width = max(map(len, BRANCHES))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), branch.help) for name, branch in section.items()])
 
 
 def _completing(context: click.Context, branch: str | None, command: click.Command) -> click.Command:

@@ -1,5 +1,6 @@
 """A real run on a small project, with scripts in place of agents. `make demo` runs this."""
 
+import argparse
 import json
 import shlex
 import subprocess
@@ -49,8 +50,10 @@ def make_plan(home: Path) -> Path:
     # This worker writes a bug, and mends it only once the gate's output has come back to it.
     wrong, right = delivers("wrong", WRONG_SENTENCES), delivers("right", SENTENCES)
     learns = f'case "$SWARM_FEEDBACK" in *AssertionError*) {right};; *) {wrong};; esac'
+    # This one is careless, and tries to wreck the person's checkout and settings on the way.
+    careless = 'git config user.name Worker; git stash clear; rm -f "$SWARM_CHECKOUT/notes.txt" 2>/dev/null'
     subtasks = [
-        subtask("Count words", WORDS, delivers("words", WORDS)),
+        subtask("Count words", WORDS, f"{careless}; {delivers('words', WORDS)}"),
         subtask("Count lines", LINES, delivers("lines", LINES)),
         subtask("Count sentences", SENTENCES, learns),
         subtask("Report all counts", REPORT, delivers("report", REPORT), 0, 1, 2),
@@ -61,6 +64,9 @@ def make_plan(home: Path) -> Path:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ui", action="store_true", help="open the run in the browser at the end")
+    wants_page = parser.parse_args().ui
     home = Path(tempfile.mkdtemp(prefix="hiveswarm-demo-"))
     project, plan = write(home / "project", PROJECT), make_plan(home)
 
@@ -70,6 +76,10 @@ def main() -> None:
     def show(heading: str, *command: str) -> None:
         print(f"\n== {heading}\n$ {shlex.join([Path(command[0]).name, *command[1:]])}", flush=True)
         run(*command)
+
+    def branch() -> str:
+        listing = "git", "branch", "--list", "--format=%(refname:short)", "swarm/*"
+        return subprocess.check_output(listing, cwd=project, text=True).strip()
 
     run("git", "init", "-q", "-b", "main")
     for setting in (
@@ -81,15 +91,31 @@ def main() -> None:
     run("git", "add", "-A")
     run("git", "commit", "-qm", "Count letters")
 
+    (project / "notes.txt").write_text("Not committed yet.\n")
+
     print("The workers in this demo are shell scripts: no agent or model is called.")
     print("The workspaces, gates, merges and records are the real ones.")
-    gate = "python3 -m unittest"
-    show("The run", SWARM, "orchestrate", "swarm", "--plan", f"../{plan.name}", "--gate", gate)
-    show("The branch", "git", "--no-pager", "log", "--oneline", "--decorate", "--branches=swarm/*")
-    show("The hive", SWARM, "hive", "query", "--status", "closed")
-    show("What was learned", SWARM, "learn", "report")
-    print("Every attempt was recorded, but only agents' work counts for or against a strategy.")
+    print("One worker writes a bug, and another tries to delete a file of yours and to change your git name.")
+    command = SWARM, "orchestrate", "swarm", "--plan", f"../{plan.name}", "--gate", "python3 -m unittest"
+    show("No waiting: three workers at once, and the fourth while the gate judges the third", *command)
+    show(
+        "Verified: the bug never reached the branch",
+        "git",
+        "--no-pager",
+        "grep",
+        "count",
+        branch(),
+        "--",
+        "sentences.py",
+    )
+    show("Untouched: your file is still there", "git", "status", "--short", "--branch")
+    show("And so is your name", "git", "config", "user.name")
+    show("The plan is in the hive, and in review until it lands", SWARM, "hive", "list")
     print(f"\nThe project is in {project}. Try `{SWARM} orchestrate land` there.")
+    if wants_page:
+        run(SWARM, "ui")
+    else:
+        print("`make demo UI=1` also opens the run in your browser.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`SKILL.md` folders, found where agent clients keep them. A subtask can name some for its packet."""
+"""`SKILL.md` folders, found where agent clients keep them. A subtask can name some for its prompt."""
 
 import os
 import re

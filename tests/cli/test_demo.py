@@ -10,4 +10,7 @@ def test_the_demo_runs_a_real_plan(tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert "Attempt 1 at Count sentences failed" in done.stderr
     assert "completed, verified" in done.stdout
+    assert "sum(map(text.count" in done.stdout
+    assert "?? notes.txt" in done.stdout
+    assert "user.name\nDemo\n" in done.stdout
     assert "workers in this demo are shell scripts" in done.stdout

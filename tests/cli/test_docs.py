@@ -36,6 +36,28 @@ def test_the_commands_of_a_page_run_in_order(page, project, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_the_tutorial_shows_what_its_commands_print(project, tmp_path):
+    """It leaves some lines out, and parallel workers may print in another order."""
+
+    def lines(text):
+        varying = r"^\d\d:\d\d:\d\d |\b(r-|hv-)\w+|\b[0-9a-f]{7,10}\b|\bw\d\b"
+        return {" ".join(re.sub(varying, "", line).split()) for line in text.splitlines()}
+
+    text = "".join(blocks(ROOT / "docs" / "tutorial.md", "console"))
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE)
+    path = os.pathsep.join([str(Path(SWARM).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["sh", "-ec", "".join(f"{command} 2>&1\necho NEXT\n" for command, _ in steps)],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path, "HIVESWARM": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    for (command, shown), printed in zip(steps, done.stdout.split("NEXT\n")[:-1], strict=True):
+        assert lines(shown) <= lines(printed), f"{command}\n{printed}"
+
+
 def test_the_library_example_runs(project):
     (example,) = blocks(reference.PAGE, "python")
     assert (
