@@ -111,7 +111,8 @@ def through_a_run(root: Path, pair: Pair) -> str:
         )
     plan = root.parent / "plan.json"
     plan.write_text(json.dumps({"epic": {"title": "Two features"}, "subtasks": subtasks}))
-    gate = f"if [ -d merged ]; then {PYTEST} merged; fi"
+    # Jinja's tests look for their templates beside themselves.
+    gate = f"if [ -d merged ]; then ln -sfn ../tests/res merged/res; {PYTEST} merged; fi"
     command = [
         "orchestrate",
         "ultrawork",
