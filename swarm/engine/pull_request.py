@@ -19,7 +19,7 @@ from swarm.workspace.commits import is_ancestor
 
 MARK = "<!-- hiveswarm -->"  # in our own comments, which are posted under the person's name
 MAX_TITLE = 256
-_FIELDS = "id url state body baseRefName headRepository { nameWithOwner }"
+_FIELDS = "id url state body baseRefName headRefOid headRepository { nameWithOwner }"
 
 
 @dataclass(kw_only=True)
@@ -145,7 +145,12 @@ def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
 
 
 def _existing(record: Record, proposal: Proposal) -> Node | None:
-    for pull in pull_requests_from(proposal.github, record.run.branch, _FIELDS):
+    """One that was merged just after the push has all of the work, so no other is needed."""
+    run = record.run
+    followed = run.pull_request.url if run.pull_request and run.pull_request.state == "open" else ""
+    for pull in pull_requests_from(proposal.github, run.branch, _FIELDS):
+        if (pull["url"], pull["state"], pull["headRefOid"]) == (followed, "MERGED", run.head):
+            return pull
         if pull["state"] == "OPEN" and (pull["headRepository"] or {}).get("nameWithOwner") == proposal.source:
             return pull
     return None
@@ -171,6 +176,8 @@ def _create(record: Record, proposal: Proposal) -> str:
 
 def _update(record: Record, proposal: Proposal, existing: Node, known: PullRequest) -> str:
     """A body that someone has edited stays as it is. Returns the hash of our latest one."""
+    if existing["state"] != "OPEN":
+        return known.body_hash
     changes = {}
     is_ours = _hash(existing["body"]) == known.body_hash
     if is_ours and _hash(proposal.body) != known.body_hash:

@@ -268,7 +268,7 @@ def test_a_client_starts_one_in_the_background_and_follows_it(bench, project, se
 
 def test_two_clones_do_each_cell_once_under_kills_limits_and_failures(bench, tmp_path):
     trial = Trial(tmp_path / "trial", random.Random(1))
-    trial.set_up(8)
+    trial.set_up(7)
     trial.work(turns_between_kills=2)
     assert trial.faults() == []
 

@@ -1,18 +1,21 @@
 """A backlog with the real gh, against a server that executes GitHub's schema."""
 
+# ruff: noqa: F811
+
 import json
 import threading
 
 from hive.tools import get_cell, hive_import
 from swarm.backlog import pull_requests
+from swarm.engine import pushing
 from tests.support.github import issue
 from tests.swarm.bench import wait_until
 from tests.swarm.test_backlog import WORK, outcomes, work
-from tests.swarm.test_pull_requests import app, github  # noqa: F401
+from tests.swarm.test_pull_requests import app, follow, github  # noqa: F401
 from tests.swarm.test_tracker import cell
 
 
-def test_a_watching_backlog_stacks_revises_and_closes(bench, session, app):  # noqa: F811
+def test_a_watching_backlog_stacks_revises_and_closes(bench, session, app):
     bench.agent(f"if says 'Say hello'; then echo hello > a; else {WORK}; fi", 'gates = ["true"]')
     a = cell(session, "a")
     b = cell(session, "b", depends_on=[a])
@@ -23,6 +26,7 @@ def test_a_watching_backlog_stacks_revises_and_closes(bench, session, app):  # n
 
     lower.review("maintainer", "Say hello", state="CHANGES_REQUESTED")
     wait_until(lambda: app.git("show", f"{lower.headRefName}:a") == "hello")
+    wait_until(lambda: lower.said)  # the last thing that an update does
     lower.merge()
     wait_until(lambda: get_cell(session.store, a)["status"] == "closed")
     upper.close()
@@ -32,7 +36,7 @@ def test_a_watching_backlog_stacks_revises_and_closes(bench, session, app):  # n
     assert len(app.pulls) == 2
 
 
-def test_a_pull_request_gets_a_full_look_only_when_it_has_changed(bench, project, session, app, monkeypatch):  # noqa: F811
+def test_a_pull_request_gets_a_full_look_only_when_it_has_changed(bench, project, session, app, monkeypatch):
     bench.agent(WORK, 'gates = ["true"]')
     cell(session, "a")
     work(project, pr=True, sync=False)
@@ -45,7 +49,7 @@ def test_a_pull_request_gets_a_full_look_only_when_it_has_changed(bench, project
     assert follower.look().faults == [] and len(looks) == 2
 
 
-def test_github_and_not_the_association_says_who_has_write_access(bench, project, session, app):  # noqa: F811
+def test_github_and_not_the_association_says_who_has_write_access(bench, project, session, app):
     bench.agent(WORK)
     for number, login, association in ((1, "triager", "MEMBER"), (2, "maintainer", "CONTRIBUTOR")):
         app.issues.append(
@@ -58,3 +62,16 @@ def test_github_and_not_the_association_says_who_has_write_access(bench, project
         )
     hive_import(session, github=True)
     assert outcomes(work(project, sync=False)) == {"maintainer": "in_review", "triager": "waiting"}
+
+
+def test_a_merge_just_after_a_revision_is_pushed_opens_no_second_pull_request(
+    bench, project, session, app, monkeypatch
+):
+    bench.agent(f"if says 'Say hello'; then echo hello > a; else {WORK}; fi", 'gates = ["true"]')
+    id = cell(session, "a")
+    (done,) = work(project, pr=True, sync=False)["cells"]
+    push = pushing.push
+    monkeypatch.setattr(pushing, "push", lambda *args: (push(*args), app.pulls[0].merge()))
+    app.pulls[0].review("maintainer", "Say hello", state="CHANGES_REQUESTED")
+    assert [follow(session, done), follow(session, done)] == ["revising", "merged"]
+    assert len(app.pulls) == 1 and get_cell(session.store, id)["status"] == "closed"
