@@ -8,6 +8,7 @@ import click
 
 from cli.dispatch import to_json
 from cli.output import one_line, say
+from swarm.model.events import Event
 from swarm.records.record import Record
 
 FRAME_SECONDS = 0.2
@@ -33,13 +34,21 @@ def leave_running(record: Record, as_json: bool) -> None:
         say(said)
 
 
-def follow(record: Record, wait_for_end: Callable[[float], bool], *, after: int = 0) -> None:
+def follow(
+    record: Record,
+    wait_for_end: Callable[[float], bool],
+    *,
+    after: int = 0,
+    is_shown: Callable[[Event], bool] | None = None,
+) -> None:
     """Print the run's story on standard error until `wait_for_end(seconds)` is true."""
 
     def news() -> list[str]:
         nonlocal after
         events = record.story(after)
+        hidden = {id for id, event in record.events(after) if not is_shown(event)} if is_shown else set()
         after = events[-1]["id"] if events else after
+        events = [event for event in events if event["id"] not in hidden]
         return [
             f"{datetime.fromtimestamp(event['at']):%H:%M:%S} {one_line(event['text'])}" for event in events
         ]

@@ -17,6 +17,7 @@ from hive.config import read_toml
 from hive.errors import Refusal
 from hive.session import Session
 from hive.tool import TOOLS
+from swarm.model.events import AttemptStarted, Event, RunMoved, TaskMoved
 from swarm.project import ideas
 from swarm.project.method_runs import method_files
 from swarm.records.record import Record
@@ -24,8 +25,16 @@ from swarm.tools import ideation_draft
 
 
 def _work(session: Session, record: Record) -> None:
+    questions = {task.id for task in record.tasks.values() if task.kind == "question"}
+
+    def is_shown(event: Event) -> bool:
+        """The interview itself shows the questions and the ending."""
+        if isinstance(event, AttemptStarted):
+            return event.task not in questions
+        return not isinstance(event, RunMoved | TaskMoved)
+
     with own_signals():  # Ctrl-C must work again at the next question
-        run_here(session, record, stop_on_signals(), last_event(record))
+        run_here(session, record, stop_on_signals(), last_event(record), is_shown)
 
 
 def _read_answer(name: str) -> list[str]:

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from pathlib import Path
@@ -32,6 +33,7 @@ from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
 from swarm.api.summary import summarise, with_warnings
 from swarm.engine import fate
+from swarm.model.events import Event
 from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
@@ -63,7 +65,13 @@ def stop_on_signals() -> threading.Event:
     return interrupted
 
 
-def run_here(session: Session, record: Record, interrupted: threading.Event, after: int) -> None:
+def run_here(
+    session: Session,
+    record: Record,
+    interrupted: threading.Event,
+    after: int,
+    is_shown: Callable[[Event], bool] | None = None,
+) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
     from swarm.backlog.supervisor import supervise
     from swarm.engine.runner import drive
@@ -77,7 +85,9 @@ def run_here(session: Session, record: Record, interrupted: threading.Event, aft
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         try:
-            follow(record, lambda seconds: bool(wait([running], seconds).done), after=after)
+            follow(
+                record, lambda seconds: bool(wait([running], seconds).done), after=after, is_shown=is_shown
+            )
         except BaseException:
             interrupted.set()
             raise

@@ -19,20 +19,23 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
             say(context.get_help())
             context.exit()
         return args
-    items = menu(hub)
     if not args:
         from cli.hubs.picker import Picker
 
-        chosen = Picker(f"/{hub}", items).run() or context.exit()
+        chosen = Picker(f"/{hub}", menu(hub)).run() or context.exit()
         say(f"/{chosen.command}")
         args = [chosen.name]
-    if question := next((item.asks for item in items if item.name == args[0]), ""):
+    entry = HUBS[hub].entries.get(args[0])  # most are in the table, which saves reading the files
+    if (
+        question := entry.asks
+        if entry
+        else next((each.asks for each in menu(hub) if each.name == args[0]), "")
+    ):
         from cli.typed_lines import arguments_for, option_named
 
         command = group.get_command(context, args[0])
         assert command
         given = arguments_for(command, ask_line(f"{question} ")) or context.exit()
-        entry = HUBS[hub].entries.get(args[0])
         if entry and entry.needs and entry.needs not in (word.partition("=")[0] for word in given):
             option = option_named(command, entry.needs)
             say((option and option.help) or "")

@@ -81,7 +81,7 @@ def ideation_draft(result: Result) -> str:
         "epic_id": "It is filed as {}.",
     }
     ending = [text.format(result[key]) for key, text in saved.items() if key in result]
-    ending += [f"That cost {cost(result)}."] if "cost_usd" in result else []
+    ending += [f"Cost {cost(result)}."] if "cost_usd" in result else []
     shown = outline(result["plan"]) if "plan" in result else result["text"]
     return "\n".join([shown, *_warnings(result), " ".join(ending)])
 
@@ -190,6 +190,7 @@ def project_standup(result: Result) -> str:
         "commits": "Committed",
         "running": "Running",
         "in_progress": "In progress",
+        "in_review": "In review",
         "waiting": "Waiting for you",
         "blocked": "Blocked",
         "ready": "Next",

@@ -172,6 +172,8 @@ def _next_step(record: Record, status: str) -> str:
     run = record.run
     command = "`swarm orchestrate {}`".format
     if status == "completed":
+        if run.workflow.name.startswith("ideation "):
+            return "`swarm ideation status` says how to save its result, or what comes after that."
         if run.landed or run.hosted or run.head == run.base:
             return ""
         if run.is_handed_over:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hive.errors import Refusal
 from hive.git import git
+from hive.repo import Repo
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.project.history import Commit, commits_in, require_head
@@ -28,12 +29,12 @@ class Changelog(NamedTuple):
     fragments: str  # the folder of its tool's entries, if it has one
 
 
-def find_changelog(root: Path, head: str) -> Changelog:
-    entries = (each.partition("\t") for each in git(root, "ls-tree", "-r", "-z", head).split("\0"))
-    files = [path for about, _, path in entries if about.startswith("100")]
+def find_changelog(repo: Repo, head: str) -> Changelog:
+    files = git(repo.root, "ls-tree", "-r", "-z", "--name-only", head).split("\0")
     named = sorted(filter(_NAME.fullmatch, files), key=lambda path: path.count("/"))
     folder = next((found[1] for path in files if (found := _FRAGMENTS.match(path))), "")
-    return Changelog(next(iter(named), "CHANGELOG.md"), folder)
+    real = inside(repo, next(iter(named), "CHANGELOG.md")).resolve()  # in a monorepo it is often a link
+    return Changelog(real.relative_to(repo.root.resolve()).as_posix(), folder)
 
 
 def version_numbers(version: str) -> list[int]:
@@ -102,7 +103,11 @@ def edit(data: bytes | None, change: Callable[[list[str]], str]) -> bytes:
     """`change` gets the lines, and the file keeps its line ends and byte order mark."""
     from swarm.editing import files
 
-    return files.edited(data, lambda text: change(lines_of(text or ""))) or b""
+    def changed(text: str | None) -> str:
+        new = change(lines_of(text or ""))
+        return new.removesuffix("\n") if text and not text.endswith("\n") else new
+
+    return files.edited(data, changed) or b""
 
 
 def text_of(data: bytes | None) -> str:
@@ -138,7 +143,7 @@ def project_changelog(session: Session, since: str | None = None, dry_run: bool 
 
     repo, root = session.store.repo, session.store.repo.root
     head = require_head(root)
-    changelog = find_changelog(root, head)
+    changelog = find_changelog(repo, head)
     path = inside(repo, changelog.file)
     since, found = commits_since(root, head, since, changelog.file)
     if not found:

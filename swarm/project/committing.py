@@ -1,5 +1,7 @@
 """Committing the person's change, with a message in the project's own convention."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from hive.errors import Refusal, require_text
@@ -15,14 +17,18 @@ USUAL_SUBJECT = 72  # characters, unless the project's own are longer
 MAX_NAMED = 5
 
 
-def _change(root: Path, head: str, identity: dict[str, str]) -> tuple[str, bool]:
+def _change(root: Path, head: str) -> tuple[str, bool]:
     """The tree to commit, and whether that is what is staged. If nothing is, it has all tracked edits."""
     if git(root, "ls-files", "--unmerged") or commits.resolve(root, "MERGE_HEAD"):
         raise Refusal("conflict", "A merge is under way. Finish it with `git commit`.")
     if (staged := git(root, "write-tree")) != tree_of(root, head):
         return staged, True
-    if edits := git(root, "stash", "create", env=identity):  # this makes a commit, and changes no ref or file
-        return tree_of(root, edits), False
+    with tempfile.TemporaryDirectory() as folder:
+        index = git(root, "rev-parse", "--path-format=absolute", "--git-path", "index")
+        on_copy = {"GIT_INDEX_FILE": shutil.copy2(index, f"{folder}/index")}
+        git(root, "add", "--update", env=on_copy)
+        if (edited := git(root, "write-tree", env=on_copy)) != staged:
+            return edited, False
     raise Refusal("not_ready", "There is nothing to commit. Stage new files with `git add` first.")
 
 
@@ -60,7 +66,7 @@ def project_commit(session: Session, text: str = "", dry_run: bool = False) -> R
     require_text("text", text, 5_000, blank=True)
     repo, root = session.store.repo, session.store.repo.root
     head, identity = require_head(root), stand_in_identity(repo)
-    tree, is_staged = _change(root, head, identity)
+    tree, is_staged = _change(root, head)
     subject = commits.commit_tree(root, tree, [head], "To be described\n", identity)
     _refuse_secrets(session, head, subject)
 
@@ -75,7 +81,7 @@ def project_commit(session: Session, text: str = "", dry_run: bool = False) -> R
     title = candidates([each.subject for each in recent], [], written["subject"], "")[0]
     message = f"{title}\n\n{written['body']}".strip()
     if not dry_run:
-        if require_head(root) != head or _change(root, head, identity) != (tree, is_staged):
+        if require_head(root) != head or _change(root, head) != (tree, is_staged):
             raise Refusal("conflict", "The change was edited while its message was written. Try again.")
         _commit(session, message, is_staged)
     untracked = git(

@@ -44,12 +44,12 @@ def _places(root: Path, head: str, versions: list[str], changelog: str, text: st
     found = {}
     patterns = [word for version in versions for word in ("-e", version)]
     listed = (
-        try_git(root, "grep", "--no-color", "--no-column", "-zwnIF", *patterns, head).stdout
+        try_git(root, "grep", "--no-color", "--no-column", "-znIF", *patterns, head).stdout
         if versions
         else ""
     )
     for path, number, line in re.findall(rf"^{head}:(.*?)\0(\d+)\0(.*?)\r?$", commits.readable(listed), re.M):
-        if path != changelog and len(line) < 300:
+        if path != changelog and len(line) < 300 and _with_version(line, versions, "") != line:
             found[f"{path}:{number}"] = line
     found = dict(sorted(found.items(), key=lambda place: place[0].count("/"))[:MAX_PLACES])
     lines = log.lines_of(text)[: log.MAX_SHOWN_LINES]
@@ -122,7 +122,7 @@ def project_release(session: Session, version: str, since: str | None = None) ->
         if commits.resolve(root, f"refs/heads/{name}"):
             raise Refusal("conflict", f"The branch {name} is in the way of {branch}. Rename or delete it.")
 
-    changelog = log.find_changelog(root, head)
+    changelog = log.find_changelog(session.store.repo, head)
     text = log.text_of(_content(root, head, changelog.file))
     since, found = log.commits_since(root, head, since, changelog.file)
     if tag and not found:

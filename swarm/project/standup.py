@@ -36,6 +36,13 @@ def _cells(listed: Result) -> Result:
     )
 
 
+def _waits(record: Record, status: str) -> bool:
+    run = record.run
+    if status == "completed":
+        return run.head != run.base and not (run.landed or run.hosted)
+    return status != "cancelled"
+
+
 @tool("project standup", "all", slow=True)
 def project_standup(session: Session, days: float | None = None) -> Result:
     """What was done lately, what is under way, what waits for a person, and what is next. It asks no model.
@@ -65,8 +72,8 @@ def project_standup(session: Session, days: float | None = None) -> Result:
         row = {"id": record.run.id, "title": summary["goal"], "status": summary["status"]}
         if summary["status"] in ("running", "waiting"):
             running.append(row)
-        elif summary["status"] != "cancelled" and "next" in summary:
-            waiting.append(row | {"next": summary["next"]})
+        elif _waits(record, summary["status"]):
+            waiting.append(row | {"next": summary.get("next", "")})
     return {
         "since": iso_seconds(since),
         "closed": _section([{"id": cell["id"], "title": cell["title"]} for cell in closed]),
@@ -75,6 +82,7 @@ def project_standup(session: Session, days: float | None = None) -> Result:
         ),
         "running": _section(running),
         "in_progress": _cells(hive_query(session, status="in_progress", limit=MAX_LISTED)),
+        "in_review": _cells(hive_query(session, status="in_review", limit=MAX_LISTED)),
         "waiting": _section(waiting),
         "blocked": _cells(hive_blocked(session, MAX_LISTED)),
         "ready": _cells(hive_ready(session, 5)),

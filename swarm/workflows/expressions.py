@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -77,10 +77,6 @@ def _waves(plan: Values) -> list[list[Values]]:
 _ORDER: tuple[tuple[str, Any], ...] = (("dependencies", []), ("batch", None))
 
 
-def _gather(items: Iterable[Values], key: str) -> list[Any]:
-    return [part for item in items for part in item[key]]
-
-
 def _measuring_files(command: str) -> list[str]:
     """The words of a command that look like the path of a benchmark, and not of the program under it."""
     return [word for word in re.findall(r"[\w./-]+", command) if _MEASURES.search(word)]
@@ -118,7 +114,6 @@ def _environment() -> "Environment":
             return obj[attribute] if is_key else super().getattr(obj, attribute)
 
     environment = KeysFirst(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"waves": _waves, "gather": _gather, "measuring_files": _measuring_files}
-    environment.filters |= FILTERS
+    environment.filters |= {"waves": _waves, "measuring_files": _measuring_files} | FILTERS
     environment.tests |= TESTS
     return environment

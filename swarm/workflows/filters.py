@@ -15,7 +15,7 @@ def _plain(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def _pluck(items: Iterable[Item], key: str) -> list[Any]:
+def _gather(items: Iterable[Item], key: str) -> list[Any]:
     """Each item's value. Values that are lists are joined into one."""
     values = (item[key] for item in items)
     return [part for value in values for part in (value if isinstance(value, list) else [value])]
@@ -104,7 +104,7 @@ def _bullet(start: str, value: Any) -> str:
 
 
 FILTERS = {
-    "pluck": _pluck,
+    "gather": _gather,
     "largest_first": _largest_first,
     "markdown": _markdown,
     "diagram": _diagram,

@@ -52,6 +52,8 @@ def test_commit_follows_the_convention_and_takes_only_what_is_staged(project, se
     assert project.git("log", "-1", "--format=%B").strip() == "feat: add a header\n\n# Why"
     assert project.git("status", "--porcelain") == " M b\n?? c"
 
+    project.git("add", "--intent-to-add", "c")
+    assert tools.project_commit(session)["files"] == 2 and project.git("status", "--porcelain") == ""
     project.write({"b": KEY})
     with pytest.raises(Refusal, match="GitHub token"):
         tools.project_commit(session)

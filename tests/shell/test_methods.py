@@ -134,6 +134,7 @@ def test_an_interview_stops_and_goes_on_and_ends_only_when_the_measure_is_met(pr
     script(bench, FILES["deep"], gauge=[*asking, {"scores": CLEAR}])
     stopped = project.swarm("ideation", "deep", "Export as CSV", stdin="Visible ones\r\n\r\n", code=1)
     assert "Which separator?" in stopped.stderr and "swarm ideation resume export-as-csv" in stopped.stderr
+    assert stopped.stderr.count("Which rows?") == 1
     with pytest.raises(Refusal, match="open questions"):
         tools.ideation_draft(session)
     done = project.swarm("ideation", "resume", stdin="A comma\n")

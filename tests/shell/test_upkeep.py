@@ -27,15 +27,19 @@ def test_archive_keeps_every_commit_and_restores_the_branch_whole(project, sessi
         tip = project.git("rev-parse", "HEAD")
         for name in ("master", "elsewhere", "swarm/r-abc123"):
             project.git("branch", name)
+        project.git("-c", "core.logAllRefUpdates=false", "branch", "unlogged")
         project.git("worktree", "add", "-q", str(tmp_path / "other"), "elsewhere")
     project.git("branch", "made-today")
     project.git("switch", "-q", "main")
     branches = project.git("branch")
 
-    assert [each["branch"] for each in tools.project_archive(session, dry_run=True)["stale"]] == ["old/idea"]
+    assert [each["branch"] for each in tools.project_archive(session, dry_run=True)["stale"]] == [
+        "old/idea",
+        "unlogged",
+    ]
     assert project.git("branch") == branches
     tools.project_archive(session)
-    assert project.git("branch") == branches.replace("  old/idea\n", "")
+    assert project.git("branch") == branches.replace("  old/idea\n", "").replace("\n  unlogged", "")
 
     project.git("branch", "old/idea")
     with pytest.raises(Refusal, match="named old/idea again"):
@@ -44,7 +48,9 @@ def test_archive_keeps_every_commit_and_restores_the_branch_whole(project, sessi
     with pytest.raises(Refusal, match="Did you mean old/idea"):
         tools.project_archive(session, restore="old/ida")
     assert "Restored old/idea" in project.swarm("project", "archive", "--restore", "old/idea").stdout
-    assert project.git("rev-parse", "old/idea") == tip and not project.git("for-each-ref", "refs/archive")
+    assert project.git("rev-parse", "old/idea") == tip and "old/idea" not in project.git(
+        "for-each-ref", "refs/archive"
+    )
     assert dropped in project.git("reflog", "--format=%H", "old/idea")
 
 
