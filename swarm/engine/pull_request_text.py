@@ -1,5 +1,6 @@
 """A pull request's body. Anyone may read it, so it holds no secret, no local path and no review finding."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,7 +12,6 @@ from swarm.model import result
 from swarm.model.task import Task
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive
-from swarm.workspace.commits import readable
 
 MAX_ITEMS = 30
 MAX_ITEM = 1_500
@@ -26,6 +26,10 @@ _HEADINGS = {
     "Issues": r"\bissues?\b|ticket|related",
     "Summary": r"summary|descri|overview|\bwhat\b|proposed|purpose|^changes?\b",
 }
+# A line such as "Fixes #" or "Closes #(issue)" that waits for a number. A comment is matched to pass over it.
+_BLANK_ISSUE = re.compile(
+    r"(<!--.*?-->)|^(?:fixes|closes|resolves):? #[ \t]*(?:[(<][\w -]+[)>])?(?=\r?$)", re.I | re.M | re.S
+)
 _CODE = re.compile(r"((?<!`)`[^`]+`(?!`))")
 # On GitHub these would notify someone, or link and even close an issue.
 _ACTIVE = re.compile(
@@ -145,17 +149,18 @@ def _template(root: Path, commit: str) -> str:
     single = [path for path in found if "template/" not in path.lower()]
     if not single and len(found) != 1:
         return ""
-    return readable(git(root, "cat-file", "blob", files[(single or found)[0]])).lstrip("\ufeff")[
-        :MAX_TEMPLATE
-    ]
+    content = os.fsencode(git(root, "cat-file", "blob", files[(single or found)[0]]))
+    return content.decode("utf-8-sig", errors="replace")[:MAX_TEMPLATE]
 
 
 def _filled(template: str, sections: dict[str, str]) -> str:
     """Each section goes under the heading that asks for it, or else gets its own. No box is ticked."""
     from hive.exchange.formats.markdown import parse_document  # every run imports this module
 
+    left = dict(sections)
+    template = _BLANK_ISSUE.sub(lambda found: found[1] or left.pop("Issues", found[0]), template)
     document = parse_document(template)
-    lines, left = list(document.lines), dict(sections)
+    lines = list(document.lines)
     for heading in document.headings:
         asked = (name for name, words in _HEADINGS.items() if re.search(words, heading.text, re.IGNORECASE))
         if (name := next(asked, "")) in left and "checklist" not in heading.text.lower():

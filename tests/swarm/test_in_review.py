@@ -206,3 +206,13 @@ def test_the_first_release_reads_it_as_blocked_and_an_export_keeps_it(project, s
         assert statuses(theirs, done) == ["in_review"] * 3
         other.git("pull", "-q", "origin", done["branch"])
         assert (ready(theirs), statuses(theirs, done)) == ([], ["closed"] * 3)
+
+
+def test_a_newer_journal_format_does_not_block_cancel(bench, project, tmp_path):
+    bench.run(step("a", "touch a"), step("b", "false"), attempts=1)
+    newer = project.clone(tmp_path / "newer", "--branch", "hive-state")
+    newer.commit({"hive.json": '{"format": 99}'})
+    project.git("remote", "add", "origin", str(newer.root))
+    project.git("fetch", "-q")
+    assert "newer" in project.call("hive_ready")["warnings"][0]
+    assert bench.command("cancel")["status"] == "cancelled"

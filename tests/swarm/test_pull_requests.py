@@ -10,7 +10,9 @@ from hive.session import open_session
 from hive.tools import get_cell, hive_create, hive_import, hive_ready, hive_show, hive_sync, stackable
 from swarm.api import following
 from swarm.api.landing import swarm_land
+from swarm.api.revision import prepare_revision
 from swarm.api.status import swarm_status
+from swarm.api.summary import summarise
 from swarm.engine.runner import drive
 from swarm.engine.stacking import base_for
 from swarm.records.record import Record
@@ -19,7 +21,7 @@ from tests.swarm.bench import finding, report, step
 
 GATE = {"gates": ["true"]}
 TEMPLATE = "## What does this do?\r\n<!-- Say.\r\n# Testing\r\n-->\r\n\r\n"
-TEMPLATE += "## How was it tested?\r\n\r\n- [ ] I read the guide\r\n"
+TEMPLATE += "## How was it tested?\r\n\r\n- [ ] I read the guide\r\n\r\nFixes #\r\n"
 
 
 @pytest.fixture
@@ -78,7 +80,7 @@ def test_from_an_issue_through_a_failed_check_and_a_review_to_a_closed_cell(
         "Plain text",
         "No accents",
     ]
-    assert sorted(order, key=pull.body.index) == order and pull.body.endswith("\nCloses #1\n")
+    assert sorted(order, key=pull.body.index) == order and "guide\n\nCloses #1\n" in pull.body
 
     pull.check("lint", None)
     pull.check(
@@ -273,3 +275,43 @@ def test_what_github_refuses_can_be_tried_again(bench, session, github, app, mon
     github.refuse = lambda _: None
     app.pulls[0].merge(squash=False)
     assert (list(looks), len(waits), status(session, done["epic_id"])) == (["merged"], 1, "closed")
+
+
+def push_to(pull, tmp_path, files):
+    clone = pull.source.project.clone(tmp_path / "reviewer", "--branch", pull.headRefName)
+    commit = clone.commit(files)
+    clone.git("push", "-q")
+    return commit
+
+
+def test_a_revision_meets_a_reviewers_commit_and_one_after_the_merge_gets_a_new_pull_request(
+    bench, session, app, tmp_path
+):
+    def revise():
+        prepare_revision(Record(session.store, done["run"]), "Tester", "More")
+        return summarise(drive(session.store, done["run"]))
+
+    bench.agent("echo x >> a")
+    done = bench.run(task="Write a", pattern="ralph", pr=True, **GATE)
+    (first,) = app.pulls
+    push_to(first, tmp_path, {"theirs": ""})
+    assert "orchestrate follow" in revise()["reason"]
+    assert follow(session, done) == "open"
+    assert app.git("ls-tree", "--name-only", first.headRefName).split() == ["README.md", "a", "theirs"]
+
+    first.merge()
+    assert revise()["pull_request"]["url"] == app.pulls[1].url
+    assert app.git("diff", "--numstat", f"main...{first.headRefName}") == "1\t0\ta"
+
+
+def test_commits_of_others_pass_the_gates_before_a_pull_request_leaves_its_stack(
+    bench, project, session, app, tmp_path
+):
+    below = bench.run(step("a", "touch a"), pr=True, **GATE)
+    done = bench.run(step("b", "touch b"), pr=True, base=project.git("rev-parse", below["branch"]), **GATE)
+    lower, upper = app.pulls
+    theirs = push_to(upper, tmp_path, {"theirs": ""})
+    lower.merge(squash=False)
+    assert (follow(session, done), follow(session, done)) == ("revising", "open")
+    assert (upper.baseRefName, upper.headRefOid) == ("main", theirs)
+    assert f"Verified at {theirs[:10]}" in upper.body
