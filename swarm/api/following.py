@@ -15,7 +15,7 @@ from hive.store import Store
 from swarm.api.control import prepare_resume
 from swarm.api.revision import prepare_revision
 from swarm.config import load_config
-from swarm.engine import fate, landing, pushing
+from swarm.engine import catching_up, fate, landing, pushing
 from swarm.engine.pull_request_feedback import Feedback, describe_failures, read_feedback
 from swarm.judge.running import Stopped
 from swarm.model.events import ChecksFailed, ChecksPassed, NeedsPerson
@@ -106,7 +106,7 @@ def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> 
     if is_unstacked or _pull(record).pushed != record.run.head:
         _take_in_pushes(record, github, stop)
         if is_unstacked:
-            landing.catch_up_with_base(record, github, record.run.base, stop)
+            catching_up.catch_up_with_base(record, github, record.run.base, stop)
         if any(gate.is_untried for gate in record.run.gates):  # a runner gates the others' commits first
             with record.editing():
                 record.reopen()
@@ -118,7 +118,7 @@ def _take_in_pushes(record: Record, github: GitHub, stop: threading.Event) -> No
     """Someone with write access may have pushed to the branch, as by accepting a suggestion."""
     tip = pushing.fetch(record.store.repo, _pull(record).remote, record.run.branch)
     if tip and tip != _pull(record).pushed:
-        landing.take_in_pushes(record, github, tip, stop)
+        catching_up.take_in_pushes(record, github, tip, stop)
 
 
 def _answer(record: Record, github: GitHub, stop: threading.Event) -> Following:

@@ -36,7 +36,7 @@ def test_a_run_that_fills_the_disk_says_so_and_can_be_resumed(project, tmp_path)
     (tmp_path / "plan.json").write_text(json.dumps({"epic": {"title": "Two"}, "subtasks": subtasks}))
     with open_session(project.root) as session:
         hive_create(session, "Makes the tables")
-    with full_disk(300_000):  # the write-ahead log outgrows this during the run
+    with full_disk(800_000):  # the write-ahead log outgrows this during the run
         stopped = project.swarm("orchestrate", "swarm", "--plan", tmp_path / "plan.json", code=1)
     assert "free disk space" in stopped.stderr
     run = json.loads(project.swarm("orchestrate", "resume", "--json").stdout)
