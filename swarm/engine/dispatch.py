@@ -150,6 +150,7 @@ class Dispatcher:
             conversation=attempt.conversation,
             feedback=task.feedback,
             limits=self._limits(),
+            is_private=task.is_private,
             may_be_reviewed=has_agents(record),
         )
         return self.under_way[attempt.number]

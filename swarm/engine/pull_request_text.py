@@ -41,7 +41,9 @@ def body_of(record: Record, repository: str, base: str, notes: Sequence[str]) ->
     """`base` is the commit whose template it uses, and `notes` are what a reader must know first."""
     done = _public_work(record)
     sections = {
-        "Summary": "\n\n".join([*notes, _listed(record, map(_summary, done))]),
+        "Summary": "\n\n".join(
+            [*notes, _listed(record, map(_summary, done or record.with_status("merged")))]
+        ),
         "Decisions": _listed(record, _handoffs(done, "decided") + _handoffs(done, "rejected", "Not taken: ")),
         "Risks": _listed(record, _risks(record, done)),
         "Evidence": _evidence(record),
@@ -64,14 +66,11 @@ def public(record: Record, text: str, most: int = MAX_ITEM) -> str:
 
 
 def _public_work(record: Record) -> list[Task]:
-    """What a worker says about a review's findings could give away a security hole."""
-    return [
-        task for task in record.with_status("merged", "done") if task.attempts and not task.answers_a_review
-    ]
+    return [task for task in record.with_status("merged", "done") if task.attempts and not task.is_private]
 
 
 def _summary(task: Task) -> str:
-    said = task.report.summary.strip()
+    said = "" if task.is_private else task.report.summary.strip()
     return f"{task.title.rstrip('.')}: {said}" if said else task.title
 
 

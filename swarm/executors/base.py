@@ -38,6 +38,7 @@ class Assignment:
     limits: Limits
     env: dict[str, str] = field(default_factory=dict)
     may_be_reviewed: bool = True
+    is_private: bool = False
 
     @property
     def goes_on(self) -> bool:

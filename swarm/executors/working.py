@@ -126,7 +126,7 @@ def _commit_messages(context: RunContext, assignment: Assignment, report: Report
     history, offered = recent_subjects(context.root, assignment.base), [whole.subject, report.subject]
     subjects = candidates(history, offered, assignment.title, whole.summary)
     body = whole.summary or assignment.description
-    if assignment.step == "review fix":
+    if assignment.is_private:
         # A commit may be pushed, and could give away a security hole. The worker's subject is a last resort.
         subjects, body = list(dict.fromkeys([*candidates(history, [], assignment.title, ""), *subjects])), ""
     return [context.secrets.mask(commit_message(assignment.task, subject, body)) for subject in subjects]

@@ -42,6 +42,7 @@ class Brief:
     verify: str | None = None
     command: str | None = None  # does the work, in place of an agent
     changes_tests: bool = False
+    private: bool = False
     test_first: bool = False  # its tests must be seen to fail without the rest of it
     expected_seconds: float | None = None  # how long an attempt is likely to take, going by earlier runs
 
@@ -122,8 +123,9 @@ class Task:
         return not (self.brief.command or self.by_hand or self.kind in ("check", "question"))
 
     @property
-    def answers_a_review(self) -> bool:
-        return self.step in ("review fix", "acceptance fix")
+    def is_private(self) -> bool:
+        """It answers findings. What is said about it could give away a security hole, and is not shared."""
+        return self.brief.private or self.step in ("review fix", "acceptance fix")
 
     @property
     def last(self) -> Attempt:

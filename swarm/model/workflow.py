@@ -159,6 +159,7 @@ class Change(ByWorkers):
     name: Literal["change"] = "change"
     files: list[str] = field(default_factory=list)
     test_first: bool = False
+    private: bool = False  # its worker's words stay out of commits, cells and pull requests
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,7 +62,7 @@ def _files(*tasks: Task) -> list[str]:
 def _persons_words(state: RunState) -> Iterator[_Note]:
     tasks = list(state.tasks.values())
     for task in tasks:
-        if task.answers_a_review:
+        if task.is_private:
             continue
         title, files = (task.title, _files(task))
         if task.role != "worker":
@@ -94,14 +94,14 @@ def _workers_notes(state: RunState) -> Iterator[_Note]:
     for task in state.with_status("merged"):
         draft = state.tasks.get(task.job.start or "") if task.job else None
         handoff = task.report.after(draft.report).handoff if draft else task.report.handoff
-        for key, (kind, label) in _NOTES.items() if not task.answers_a_review else ():
+        for key, (kind, label) in _NOTES.items() if not task.is_private else ():
             for line in handoff.get(key, ()):
                 yield _Note(kind, line, f"{label}: {line}", task.title, _files(task))
 
 
 def _failures(state: RunState) -> Iterator[_Note]:
     for task in state.tasks.values():
-        for attempt in task.attempts if task.role == "worker" and not task.answers_a_review else ():
+        for attempt in task.attempts if task.role == "worker" and not task.is_private else ():
             if cause := _cause(attempt):
                 later = " A later attempt merged." if task.status == "merged" else ""
                 files = attempt.work.conflicts if attempt.ending == "conflict" else _files(task)

@@ -168,7 +168,7 @@ def _release_files(session: Session, task: Task) -> None:
 def _hand_off(state: RunState, session: Session, task: Task) -> None:
     """What a worker says about a finding that it leaves as it is could give away a security hole."""
     notes = {key: list(map(for_hive, lines)) for key, lines in task.report.handoff.items()}
-    if notes and not task.answers_a_review:
+    if notes and not task.is_private:
         hive_handoff(_as(session, task.last.worker) if state.run.hosted else session, task.id, **notes)
 
 
@@ -183,7 +183,7 @@ def _deliver(state: RunState, session: Session, task: Task) -> None:
         return
     if task.id == run.cell and run.status != "completed":  # reviewers have yet to read it
         return
-    summary = "" if task.answers_a_review else for_hive(task.report.summary).strip()
+    summary = "" if task.is_private else for_hive(task.report.summary).strip()
     if run.hosted:
         hive_close(_as(session, task.last.worker), task.id, summary)
         _release_files(session, task)

@@ -29,7 +29,7 @@ def change(step: Change, scope: Scope) -> Any:
         own = scopes[index]
         task, start = _task(step, "change", own), own.draft(own.evaluate(step.start))
         task.brief.files, task.brief.test_first = list(step.files), step.test_first
-        task.max_attempts = step.attempts
+        task.max_attempts, task.brief.private = step.attempts, step.private
         if start:  # a gate that was red for the fault, and stood in for a new test
             task.brief.verify = start.report.data.get("red_gate")
         if not step.prompt:

@@ -103,9 +103,10 @@ def test_harden_merges_no_fix_without_a_test_that_failed(bench, project):
         bench,
         search=found,
         triage=found,
-        fix=f"case $SWARM_TITLE in *Five*) {real}\n;; *) {report('no_change')};; esac",
+        fix=f"if says 'Five fails'; then {real}\nelse {report('no_change')}; fi",
     )
     done = bench.run(pattern="harden", task="double.sh")
     assert states(done) == [("merged", 2), ("done", 1)]
     assert "pass without the rest" in bench.story()
+    assert "Five" not in project.git("log", "-p", "hive-state") + project.git("log", done["branch"])
     assert done["answer"] == "- Fixed: double.sh: Five fails.\n- Not reproduced: double.sh: A ghost."
