@@ -9,6 +9,7 @@ which succeeds with the chosen strategy's rate. Regret is the expected success l
 
 import argparse
 import random
+import sys
 from statistics import mean
 
 from benchmarks.learning.world import HOUR, simulation
@@ -66,10 +67,12 @@ def main():
     print(
         f"Shifting world: success {best:.1%} at best, {keywords:.1%} by keywords, {learning:.1%} by learning"
     )
-    print(f"  regret is {(best - learning) / (best - keywords):.2f} of the keywords' (target: at most 0.50)")
+    regret = (best - learning) / (best - keywords)
+    print(f"  regret is {regret:.2f} of the keywords' (target: at most 0.50)")
     _, keywords, learning = compare(seeds, False, **options)
     print(f"Keywords always right: success {keywords:.1%} by keywords, {learning:.1%} by learning")
     print(f"  {100 * (keywords - learning):.1f} points lost (target: at most 5)")
+    sys.exit(regret > 0.5 or keywords - learning > 0.05)
 
 
 if __name__ == "__main__":
