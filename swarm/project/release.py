@@ -85,7 +85,8 @@ def _edited(root: Path, head: str, values: Result, changelog: str, version: str)
 
 def _with_version(line: str, current: list[str], version: str) -> str:
     old = "|".join(map(re.escape, sorted(current, key=len, reverse=True)))
-    return re.sub(rf"(?<![\d.])({old})(?!\.?\d)", version, line)
+    # A lock file spells 1.2.dev as 1.2.dev0.
+    return re.sub(rf"(?<![\d.])({old})((?<=[a-z])0)?(?!\.?\d)", version, line)
 
 
 @tool("project release", "people", slow=True)

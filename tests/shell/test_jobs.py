@@ -63,8 +63,8 @@ def test_commit_follows_the_convention_and_takes_only_what_is_staged(project, se
 @pytest.fixture
 def released(project):
     """A project with two commits since its last release, and what a model should say of them."""
-    manifest = '[project]\nversion = "1.2.0"\ndependencies = ["other>=1.2.0"]\n'
-    project.commit({"CHANGELOG.md": CHANGELOG, "pyproject.toml": manifest})
+    manifest = '[project]\nversion = "1.3.0.dev"\ndependencies = ["other>=1.2.0"]\n'
+    project.commit({"CHANGELOG.md": CHANGELOG, "pyproject.toml": manifest, "a.lock": "v1.3.0.dev0"})
     project.git("tag", "v1.2.0")
     project.git("tag", "-am", "An old series", "1.1.x")
     feature, chore = (project.commit({name: ""}, name)[:7] for name in ("feature", "chore"))
@@ -91,6 +91,7 @@ def test_release_prepares_a_branch_and_publishes_nothing(released, project, sess
     project.git("remote", "add", "origin", str(origin.root))
     edits = [
         {"place": "pyproject.toml:2", "text": 'version = "9"; evil = true'},
+        {"place": "a.lock:1"},
         {"place": "CHANGELOG.md:3", "text": "## 1.3.0"},
     ]
     turns = {"bump": [{"edits": [{"place": "README.md:1"}]}, {"edits": edits}], "entries": [released]}
@@ -101,6 +102,7 @@ def test_release_prepares_a_branch_and_publishes_nothing(released, project, sess
     assert "not ready" in said and len(not_enforced(bench, rules)) == len(rules) - 1
     manifest = tomllib.loads(project.git("show", "release/1.3.0:pyproject.toml"))["project"]
     assert manifest == {"version": "1.3.0", "dependencies": ["other>=1.2.0"]}
+    assert project.git("show", "release/1.3.0:a.lock") == "v1.3.0"
     assert "## 1.3.0\n- New\n" in project.git("show", "release/1.3.0:CHANGELOG.md")
     assert (project.git("tag"), origin.git("for-each-ref"), project.git("status", "-sb")) == (
         "1.1.x\nv1.2.0",

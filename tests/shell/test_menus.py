@@ -1,6 +1,7 @@
 """One catalogue serves every menu."""
 
 import json
+from pathlib import Path
 
 import click
 import pytest
@@ -9,6 +10,7 @@ from cli.hubs.catalogue import menu, search
 from cli.hubs.keywords import instructions_for
 from cli.hubs.table import HUBS
 from cli.tree import root
+from swarm.workflows.catalog import FOREIGN_NAMES
 from tests.shell.terminal import DOWN, ENTER
 from tests.support.clients import host, trust
 
@@ -42,6 +44,25 @@ def test_the_command_line_shows_the_groups_and_a_persons_own_workflows(project):
     assert said.index("Build something:") < said.index("Your own:\n  careful") < said.index("  cancel ")
     found = json.loads(project.swarm("menu", "careful", "--json").stdout)["entries"]
     assert (found[0]["hub"], found[0]["name"]) == ("orchestrate", "careful")
+
+
+def test_the_manual_names_every_entry_and_each_name_from_another_tool_leads_to_ours(project):
+    docs = Path(__file__).parents[2] / "docs"
+    manual, moving_in = ((docs / name).read_text() for name in ("hubs.md", "migrating.md"))
+    assert [
+        item.command
+        for item in EVERY
+        if item.hub != "orchestrate" and f"{item.name}`" not in manual and f"`{item.name} " not in manual
+    ] == []
+    assert [name for name in (*FOREIGN_NAMES, "pwf") if f"`{name}`" not in moving_in] == []
+    assert "`ralph`" in project.swarm("orchestrate", "gsd", "Add a flag", code=2).stderr
+
+
+def test_an_entry_asks_for_the_option_that_it_needs(terminal):
+    shell = terminal("project", "optimize")
+    shell.at("What should improve? ").type(f"The parser --candidates 0{ENTER}")
+    shell.at("--score ").type(f"echo 1{ENTER}")
+    assert shell.exit_code() == 1 and "--candidates is 0" in shell.text
 
 
 def test_a_menu_line_passes_its_fixed_options(project, bench):
