@@ -26,6 +26,7 @@ from swarm.model import stack
 from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
 from swarm.model.task import Task
+from swarm.model.workflow import Draft
 from swarm.workspace.context import RunContext
 
 MAX_HELD_CONFLICTS = 50
@@ -131,8 +132,9 @@ class Gatekeeper:
             gates = deepcopy(gates)
             return lambda: [GateVerdict(self.judge.prepare(head, gates))]
         if any(gate.is_untried for gate in gates):
-            gates = deepcopy(gates)
-            return lambda: [GateVerdict(self.judge.try_gates(head, gates, may_reuse=True))]
+            # Drafts are judged outside the queue, where nothing would confirm an earlier run's results.
+            gates, may_reuse = deepcopy(gates), not self.record.run.workflow.may_take(Draft)
+            return lambda: [GateVerdict(self.judge.try_gates(head, gates, may_reuse=may_reuse))]
         return None
 
     def _next_part(self, changes: list[Change]) -> _Part | None:

@@ -8,6 +8,7 @@ from swarm.model import lifecycle, stack
 from swarm.model.lifecycle import SETTLED
 from swarm.model.state import RunState
 from swarm.model.task import Task
+from swarm.model.workflow import Prove
 from swarm.workflows import steps
 from swarm.workflows.decisions import End
 
@@ -24,16 +25,22 @@ class _OnceMerged(RunState):
         self.attempts, self.now = state.attempts, state.now
 
 
-def plan_early(state: RunState) -> None:
-    """Neither the planner nor its answer to a question waits for the gates on the base."""
-    is_answered = state.run.answer and all(
-        task.kind == "plan" and task.status == "done" for task in state.tasks.values()
-    )
-    match steps.decide(state) if is_answered or not state.tasks else None:
-        case End("completed") if is_answered and not any(gate.required for gate in state.run.gates):
+def begin_early(state: RunState) -> None:
+    """The steps before the first subtask, and an answer that needs none, do not wait for the base's gates."""
+    run, tasks = state.run, state.tasks.values()
+    if not any(gate.is_untried for gate in run.gates) or state.subtasks:
+        return
+    # A gate that has to end green may turn out red, and then it decides what comes next.
+    may_matter = any(gate.required for gate in run.gates)
+    is_first = not tasks and not isinstance(run.workflow.steps[0], Prove)
+    if any(task.status not in SETTLED for task in tasks) or (may_matter and not is_first):
+        return
+    match steps.decide(state):
+        case End("completed") if run.answer:
             state.stop("completed")
-        case [Task(kind="plan") as task]:
-            state.add(task)
+        case list(new) if all(task.kind != "change" and not task.checks for task in new):
+            for task in new:
+                state.add(task)
 
 
 def read_early(state: RunState) -> None:

@@ -70,6 +70,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         memories=applying.notes_for(record, task) if with_memories else [],
         checks=list(dict.fromkeys([*checks, *filter(None, [brief.verify])])),
         changes_tests=brief.changes_tests,
+        must_fail=bool(task.job and task.job.tests == "fail"),
         follow_up=follow_up(record, task, mail),
     )
 

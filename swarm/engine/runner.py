@@ -180,7 +180,7 @@ class Runner:
         run = self.record.run
         if run.awaits_plan_approval:  # not even its gates may run
             return bool(self.threads.under_way)
-        overlap.plan_early(self.record)
+        overlap.begin_early(self.record)
         if run.stopping:
             return True
         overlap.read_early(self.record)
