@@ -9,6 +9,7 @@ from rich.text import Text
 
 from cli.output import one_line
 from cli.views.swarm import cost, quota_left
+from learning.money import dollars
 from swarm.api.inspection import last_line
 from swarm.api.summary import cost_of, question_of, quotas_of, waiting_because
 from swarm.model.attempt import Attempt
@@ -57,7 +58,7 @@ def frame(record: Record, most_rows: int) -> RenderableType:
             cells[0] = turn.worker.rpartition(".")[2]
             cells[3] = question or (turn.action if turn.agent else last_line(turn_log(logs, turn.number)))
             cells[4] = _clock((turn.ended or now) - turn.started)
-            cells[5] = "" if turn.cost_usd is None else f"${turn.cost_usd:.2f}"
+            cells[5] = "" if turn.cost_usd is None else dollars(turn.cost_usd)
         styles = ("bold", "", _STYLES[state], "dim", "", "")
         table.add_row(*(Text(one_line(cell), style) for cell, style in zip(cells, styles, strict=True)))
     unshown = len(rows) - table.row_count

@@ -11,9 +11,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from cli.report import graph
-from cli.views.swarm import cost, dollars
+from cli.views.swarm import cost
 from hive.cells.graph import for_mermaid
 from hive.tool import Result
+from learning.money import dollars
 from learning.reporting.sections import standing
 from learning.times import duration
 

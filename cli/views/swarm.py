@@ -6,16 +6,10 @@ import re
 from cli.output import hanging, one_line, table
 from cli.views import backlog
 from hive.tool import Result
+from learning.money import dollars
 
 _GATE_STATES = {True: "green", False: "red", None: "not run"}
 MAX_NAMED_TESTS = 5
-
-
-def dollars(amount: float) -> str:
-    """Less than a cent does not read as free, and a loss has its sign first."""
-    size = abs(amount)
-    digits = f"{max(size, 0.0001):.4f}".rstrip("0") if 0 < size < 0.01 else f"{size:,.2f}"
-    return f"{'-' if amount < 0 else ''}${digits}"
 
 
 def cost(summary: Result) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from hive.tool import Result
+from learning.money import dollars
 from learning.times import duration
 
 
@@ -19,7 +20,7 @@ def summary_of(report: Result) -> list[str]:
     if ignored := report["outcomes"] - report["evidence"]:
         lines.append(f"Not counted as evidence: {ignored:,} (unverified, unfinished, or done by commands).")
     if (saved := report["saved"])["attempts"]:
-        cost = "" if saved["cost_usd"] is None else f" and ${saved['cost_usd']:,.2f}"
+        cost = "" if saved["cost_usd"] is None else f" and {dollars(saved['cost_usd'])}"
         lines.append(f"Learning spared {saved['attempts']:,} attempt(s): {duration(saved['seconds'])}{cost}.")
         lines.append(saved["reason"])
     if errors := describe_errors(report["estimates"]["time_error"], report["estimates"]["cost_error"]):
@@ -80,8 +81,8 @@ def _result(row: Result, what: str, tries: str) -> dict[str, str]:
         what: row["name"],
         tries: f"{row['tries']:,}",
         "success": f"{row['success_rate']:.0%}",
-        "cost": "unknown" if cost is None else f"{'at least ' if row['unpriced'] else ''}${cost:,.2f}",
-        "per_success": "-" if each is None else f"${each:,.2f}",
+        "cost": "unknown" if cost is None else f"{'at least ' if row['unpriced'] else ''}{dollars(cost)}",
+        "per_success": "-" if each is None else dollars(each),
     }
 
 

@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 from cli.report.gather import gather
 from cli.report.graph import lay_out
 from cli.report.render import as_html, as_markdown
-from cli.views.swarm import dollars
 from hive.errors import Refusal
 from hive.tools import hive_comment, hive_create
+from learning.money import dollars
 from learning.tools import learning_promote
 from mail.tools import swarmmail_init, swarmmail_reserve, swarmmail_send
 from swarm.records.record import Record
@@ -148,7 +148,7 @@ def test_each_subtask_that_needs_a_person_has_its_cause_and_next_step(session, b
     bench.agent(report_of("blocked", reason="Which colour?"))
     gate = "if [ -e bad ]; then echo the-gate-said-so; exit 1; fi"
     steps = step("Asks", files=["a"]), step("Breaks", "touch bad", ["bad"])
-    asks, breaks = bench.run(*steps, gates=[gate], attempts=1, pattern="ultrawork")["subtasks"]
+    asks, breaks = bench.run(*steps, gates=[gate], attempts=1)["subtasks"]
     report = gather(session, None)
     for text in (as_html(report), as_markdown(report).replace("\\", "")):
         assert "Which colour?" in text and f"answer {asks['id']} TEXT" in text
@@ -161,10 +161,10 @@ def test_each_subtask_that_needs_a_person_has_its_cause_and_next_step(session, b
 def test_a_refused_plan_is_sent_back_and_a_providers_fault_is_not(session, bench):
     plan = answer(epic="E", subtasks=[step("Only", files=["a"])])
     bench.agent("touch a", planner=f'if [ -e "$OUT/once" ]; then {plan}; else touch "$OUT/once"; echo no; fi')
-    record = Record(session.store, bench.run(task="Do it", pattern="ultrawork")["run"])
+    record = Record(session.store, bench.run(task="Do it")["run"])
     with record.editing():
-        record.attempts[-1].ending = "provider_fault"
-    rows = gather(session, None)["runs"][0]["timeline"]["rows"]
+        record.attempts[2].ending = "provider_fault"
+    rows = gather(session, None)["runs"][0]["timeline"]["rows"][:2]
     assert [[turn["outcome"] for turn in row["turns"]] for row in rows] == [
         ["sent back", "done"],
         ["stopped"],

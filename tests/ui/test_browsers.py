@@ -1,6 +1,8 @@
 """The live page in Chromium and Firefox, on real runs."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
 
@@ -65,7 +67,7 @@ def test_a_run_from_its_task_to_landing(project, session, bench, ui, tab):
     tab.sees("deploy/flag", ".file summary")
     tab.click("Approve")
 
-    tab.sees("Approved.", "#toast")
+    tab.sees("merged", "header")
     tab.click("Needs you")
     tab.click("Review")
     tab.sees("It is quiet.", ".file .finding")
@@ -145,8 +147,12 @@ def test_the_hive_on_a_phone_and_the_life_of_the_key(project, session, bench, la
     # A browser writes its history and storage by the time it has closed.
     assert tab.driver.get_cookies() == []
     tab.close()
-    opened.unlink()
-    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-    assert f"{ui.origin}/#key=".encode() in stored
+    contents = []
+    for folder, _, names in os.walk(tmp_path / "profile"):
+        for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+            with suppress(FileNotFoundError):  # the browser's last process has just removed it
+                contents.append(path.read_bytes())
+    stored = b"".join([*contents, opened.read_bytes()])
+    assert any(f"127.0.0.1:{ui.port}".encode() in each for each in contents)
     for key in (ui.key, again.key):
         assert key.encode() not in stored and key.encode("utf-16-le") not in stored

@@ -109,6 +109,7 @@ def test_a_cell_is_run_cancelled_resumed_and_skipped(session, bench, ui):
     assert "Mend the roof" in ui.get("/") and "of $5.00" in ui.get(f"/runs/{id}")
     ui.do("swarm_skip", subtask=cell)
     assert states(bench.status())[0][0] == "skipped"
+    wait_until(lambda: bench.status()["status"] != "running", 240)
 
 
 def test_candidates_side_by_side_from_a_workflow_with_inputs(bench, ui):

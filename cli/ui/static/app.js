@@ -83,6 +83,7 @@ async function follow() {
 }
 
 function go(address, { replace = false, stay = false } = {}) {
+  clearTimeout(typing);
   const { pathname } = new URL(address, location.href);
   history.replaceState({ scroll: scrollY }, "");
   if (pathname === location.pathname && !stay) scrollTo(0, 0);
