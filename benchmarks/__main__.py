@@ -12,6 +12,7 @@ PARTS = {
     "strategies": "learning.strategies",
     "runner": "runner",
     "waiting": "waiting",
+    "workflows": "workflows",
     "backlog": "backlog",
     "environments": "environments",
     "sandbox": "sandbox",

@@ -134,6 +134,8 @@ def project_review(result: Result) -> str:
     for finding in result["findings"]:
         where = one_line(finding["file"]) or "the change"
         lines.append(f"[{finding['kind']}] {where}: {hanging(finding['problem'])}")
+    if result.get("reused"):
+        lines.append("The reviewers' answer is reused, since they have read this very change.")
     verdict = "Nothing was found." if result["clean"] else "There is work to do."
     return "\n".join([*lines, *_warnings(result), f"{verdict} Cost {cost(result)}."])
 

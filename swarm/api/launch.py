@@ -49,6 +49,7 @@ def swarm_run(
     workers: int | None = None,
     task: str = "",
     hosted: bool = False,
+    inputs: dict[str, Any] | None = None,
 ) -> Result:
     """Run a plan or epic in the background; follow it with swarm_status. hosted: use my own subagents.
 
@@ -57,10 +58,11 @@ def swarm_run(
     Args:
         plan: The plan, or a model's answer that holds one.
         epic_id: An epic whose open cells are the subtasks.
-        pattern: swarm, team, hive or a preset.
+        pattern: A workflow's name.
         workers: How many work at once.
         task: What the person asked for. With no plan or epic, a headless agent plans it.
         hosted: Start no runner. Subagents take the cells with swarm_spawn_subtask and swarm_complete.
+        inputs: The workflow's own options.
 
     Example:
         swarm work run --epic-id EPIC --pattern team
@@ -72,6 +74,7 @@ def swarm_run(
     if hosted and plan is None and epic_id is None:
         raise Refusal("invalid", "A hosted run needs a plan or an epic_id. Make one with swarm_decompose.")
     request = Request(pattern=pattern, task=task, plan=plan, epic=epic_id, workers=workers, hosted=hosted)
+    request.inputs, request.by_model = inputs or {}, True
     request.from_afar = session.fixed  # only a token fixes a coordinator's name
     record = create_run(session.store, request)
     if record.run.status == "running" and not hosted:

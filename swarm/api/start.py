@@ -62,7 +62,7 @@ FROM_AFAR = "It was asked for over HTTP, and its workers would have a shell."
 
 @dataclass
 class Request:
-    """What to run, over the config's settings. `plan_file`, `gates` and `inputs` are a person's own."""
+    """What to run, over the config's settings. `plan_file` and `gates` are a person's own."""
 
     pattern: str = "swarm"
     task: str = ""
@@ -89,6 +89,7 @@ class Request:
     onto: str | None = None  # the branch that the result is for, if not the one that is checked out
     claimant: str | None = None  # the backlog that has chosen the cell which `task` names
     plans: bool = True  # False: that cell is the one subtask, even if the pattern has a planner
+    by_model: bool = False  # a model may have written the inputs
     from_afar: bool = False  # the caller has a token, and no shell on this machine
 
 
@@ -187,8 +188,8 @@ def _workflow(store: Store, request: Request, config: Config) -> Workflow:
         raise Refusal(
             "invalid", f"Only the runner can enforce the steps of {workflow.name}. Leave hosted out."
         )
-    if workflow.may_take(Once) and request.from_afar:
-        workflow.steps.insert(0, Confirm(id="start over HTTP", prompt=FROM_AFAR))
+    if workflow.may_take(Once) and (reasons := _why_to_confirm(workflow, request)):
+        workflow.steps.insert(0, Confirm(id="the start", prompt="\n".join(reasons)))
     workflow.workers = _first(request.workers, config.workers, workflow.workers)
     workflow.attempts = _first(request.attempts, config.attempts, workflow.attempts)
     if request.land and request.pr:
@@ -201,6 +202,16 @@ def _workflow(store: Store, request: Request, config: Config) -> Workflow:
     require_workers(workflow, request.cluster)
     require_range("attempts", workflow.attempts, 1, 100)
     return workflow
+
+
+def _why_to_confirm(workflow: Workflow, request: Request) -> list[str]:
+    """Templates, for a step that comes before all others."""
+    commands = [name for name in request.inputs if request.by_model and workflow.inputs[name].command]
+    said = [
+        f"It would run this command, which no person has supplied: {{{{ inputs.{name} }}}}"
+        for name in commands
+    ]
+    return [FROM_AFAR] * request.from_afar + said
 
 
 def require_workers(workflow: Workflow, cluster: str | None) -> None:

@@ -293,6 +293,11 @@ class Outcomes:
         if task.step == "test review":
             self._give_up_test_review(task)
             return
+        if task.is_optional:  # the others of its step go on without it
+            task.feedback = f"{attempt.agent} {trouble}. {detail[:300]}"
+            state.warn(f"{task.id} is left out: {task.feedback}")
+            state.move(task, "skipped")
+            return
         culprit = "The agent's client" if is_clients else "The model's provider"
         state.move(
             task,

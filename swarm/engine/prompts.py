@@ -13,7 +13,7 @@ from swarm.model import result, stack
 from swarm.model.attempt import HANDOFF
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
-from swarm.prompts import render, section
+from swarm.prompts import MAX_SECTION, render, section
 from swarm.records import applying
 from swarm.records.cell_text import notes_on
 from swarm.records.record import Record
@@ -49,6 +49,7 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         "worker",
         **_identity(record, task),
         goal="" if task.id == run.cell or goal_of(record) == description else goal_of(record),
+        goal_limit=60_000 if task.job else MAX_SECTION,  # no planner has put the task into its subtask
         revisions="\n\n".join(run.revisions),
         title=task.title,
         description=description,

@@ -87,6 +87,7 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
         "findings": findings,
         "warnings": warnings,
     }
+    review |= {"reused": True} if record and not paid else {}
     return review | cost_of(paid), record.run.id if record else None
 
 

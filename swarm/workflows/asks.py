@@ -16,7 +16,7 @@ def ask(step: Ask, scope: Scope) -> Any:
     def make(index: int) -> Task:
         own = scopes[index]
         at = _commit_at(step.at, own)
-        since = run.base if step.diff else run.head
+        since = run.base if step.diff else at if at == run.head else f"{at}^"
         names = {name for rule in step.require for name in expressions.names_in(rule, is_expression=True)}
         task = own.new_task(
             step,

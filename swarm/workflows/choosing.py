@@ -28,12 +28,14 @@ def cross_test(step: CrossTest, scope: Scope) -> list[dict[str, Any]]:
         return scope.new_task(step, "check", f"the others' tests on {own}", at=commit, rivals=rivals)
 
     passes = {each["id"]: {each["id"]}.intersection(authors) for each in drafts}
+    notes = dict.fromkeys(passes, "It fails no test that another candidate wrote.")
     for index, task in scope.delivered(step, len(tried), make).items():
+        if fails := ", ".join(task.report.data.get("fails", ())):
+            notes[tried[index]] = f"With other candidates' tests, which may be wrong, it fails: {fails}"
         passes[tried[index]].update(task.report.data["passes"])
     kept = [each for each in drafts if not any(passes[each["id"]] < other for other in passes.values())]
     kept.sort(key=lambda each: -len(passes[each["id"]]))
-    said = "Of {} sets of new tests that the candidates wrote, it passes {}."
-    return [each | {"note": said.format(len(authors), len(passes[each["id"]]))} for each in kept]
+    return [each | {"note": notes[each["id"]]} for each in kept]
 
 
 def vote(step: Vote, scope: Scope) -> dict[str, Any]:

@@ -12,12 +12,13 @@ from swarm.engine.jobs.tools import Tools
 from swarm.executors.base import Result
 from swarm.judge.results.test_files import is_test_file
 from swarm.judge.running import GateRequest
-from swarm.model.attempt import Report
+from swarm.model.attempt import Report, Work
 from swarm.model.gates import Gate
 from swarm.model.job import Job
 from swarm.records.record import Record
 from swarm.workspace import commits
 
+MAX_NAMED = 10
 # Not the digits of a word such as `utf8`. A unit may follow.
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
@@ -32,11 +33,9 @@ def checking(record: Record, job: Job, tools: Tools) -> Callable[[], Result]:
             data = _run(tools, commit, job.command)
         else:
             before = tools.judge.try_gates(head, gates)
-            tests = {
-                id: (str(work.commit), list(filter(is_test_file, work.changed)))
-                for id, work in rivals.items()
-            }
-            data = {"passes": [id for id in tests if _passes(tools, commit, *tests[id], before)]}
+            failures = {id: _failures(tools, commit, work, before) for id, work in rivals.items()}
+            failing = dict.fromkeys(test for tests in failures.values() for test in tests)
+            data = {"passes": [id for id in rivals if not failures[id]], "fails": list(failing)[:MAX_NAMED]}
         return Result(reply=Reply("finished"), report=Report(data=data))
 
     return check
@@ -59,18 +58,14 @@ def _run(tools: Tools, commit: str, command: str) -> dict[str, Any]:
     return {"passed": run.passed, "output": output, "number": last_number(output) if run.passed else None}
 
 
-def _passes(tools: Tools, code: str, author: str, tests: list[str], before: list[Gate]) -> bool:
+def _failures(tools: Tools, code: str, author: Work, before: list[Gate]) -> list[str]:
+    """What fails when the author's tests run on this code, and did not at the head."""
     context = tools.context
-    tree = commits.graft(context.root, code, author, tests)
+    tree = commits.graft(context.root, code, str(author.commit), filter(is_test_file, author.changed))
     mixed = commits.commit_tree(context.root, tree, [code], "With another's tests\n", context.identity)
     after = tools.judge.try_gates(mixed, [replace(gate, green=None, is_reused=False) for gate in before])
-    return all(
-        new.green
-        or (
-            not old.green
-            and not new.unusable
-            and new.failed <= old.failed
-            and {*new.failing} <= {*old.failing}
-        )
-        for old, new in zip(before, after, strict=True)
-    )
+    found = []
+    for old, new in zip(before, after, strict=True):
+        is_worse = not new.green and bool(old.green or new.unusable or new.failed > old.failed)
+        found += [test for test in new.failing if test not in old.failing] or [new.command] * is_worse
+    return found

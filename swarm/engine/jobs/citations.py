@@ -10,9 +10,10 @@ from swarm.model.job import Job
 from swarm.workspace.objects import git_in, read_objects
 
 _PATH = r"[\w@.+()\[\]/-]{1,300}"
-# `src/a.py:3`, `a.py:3-9` and `a.py#L3`. In backticks, the path may hold spaces.
+# `src/a.py:3`, `a.py:3-9`, `a.py#L3` and `a.py, line 3`. In backticks, the path may hold spaces.
 _CITATION = re.compile(
-    rf"(?:`([^`\n:#]{{1,300}})|(?<![\w@.+:/\]-])({_PATH}))(?::|#L)(\d{{1,9}})(?:[-\u2013]L?(\d{{1,9}}))?(?!\w|\.\d)"
+    rf"(?:`([^`\n:#]{{1,300}})|(?<![\w@.+:/\]-])({_PATH}))"
+    r"(?::|#L|`?,? lines? )(\d{1,9})(?:[-\u2013]L?(\d{1,9}))?(?!\w|\.\d)"
 )
 _HOST = re.compile(r"\.(com|org|net|io|dev|local|internal|example|test|invalid)$|^[\d.]+$")
 _FILE = re.compile(r"\.[A-Za-z]\w{0,9}$")

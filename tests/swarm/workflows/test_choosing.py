@@ -3,7 +3,7 @@
 import pytest
 
 from hive.errors import Refusal
-from learning.tools import memory_find
+from learning.tools import memory_find, report_data
 from swarm.engine.jobs.checks import last_number
 from swarm.workflows.choosing import count
 from tests.swarm.bench import answer, report
@@ -142,8 +142,8 @@ def test_the_count_elects_what_beats_each_other_choice():
 def test_iterate_keeps_the_best_version_within_its_rounds(bench, project):
     project.commit(DOUBLE)
     marks = """met() { [ $(cat quality) -ge $1 ] && echo met || echo unmet; }
-        printf '{"criteria": [{"verdict": "%s"}, {"verdict": "%s"}, {"verdict": "%s", "evidence": "Dull."}]}' \
-            $(met 1) $(met 2) $(met 3)"""
+        one='{"verdict": "%s", "evidence": "Dull."}'
+        printf "{\\"criteria\\": [$one, $one, $one]}" $(met 1) $(met 2) $(met 3)"""
     versions = {"version__1": "echo 2 > quality", "version__2": "echo 0 > quality; touch worse"}
     script(
         bench,
@@ -156,3 +156,13 @@ def test_iterate_keeps_the_best_version_within_its_rounds(bench, project):
     assert "worse" not in bench.read("saw")
     assert "Not met: Fun Dull." in bench.prompts("worker")[1]
     assert "1 of the rubric's criteria not met" in " ".join(done["warnings"])
+
+
+def test_candidates_share_the_start_of_their_prompts_and_teach_the_learner(bench, project, session):
+    project.commit(DOUBLE | {".swarm/worker.md": "Use tabs."})
+    script(bench, candidate=by("$SWARM_SUBTASK", candidate__1=FIX, candidate__2="echo 'echo 0' > double.sh"))
+    task = "Double it. " + "More. " * 600 + "The middle. " + "More. " * 1200
+    bench.run(pattern="best-of", task=task, inputs={"candidates": 2}, attempts=1)
+    (shared,) = {prompt.partition("You are worker")[0] for prompt in bench.prompts("worker")}
+    assert all(part in shared for part in ("The middle.", "Use tabs."))
+    assert [(tier["tries"], tier["successes"]) for tier in report_data(session.store)["tiers"]] == [(2, 1)]

@@ -190,6 +190,13 @@ def test_a_request_over_http_starts_no_agent_until_a_person_approves(bench):
     assert bench.read("prompts") == ""
 
 
+def test_a_model_s_score_command_waits_for_a_person(bench):
+    script(bench)
+    held = bench.run(pattern="evolutionary", task="Up", inputs={"score": 'touch "$OUT/ran"'}, by_model=True)
+    assert (held["status"], (bench.out / "ran").exists()) == ("awaiting_approval", False)
+    assert 'touch "$OUT/ran"' in held["reason"]
+
+
 def test_a_killed_run_repeats_only_the_unfinished_candidate(bench, project):
     project.commit(DOUBLE)
     slow = f'touch "$OUT/started"; {until_file("go")}; {FIX}; touch slow'

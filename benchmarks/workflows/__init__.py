@@ -1,0 +1,1 @@
+"""How well `best-of` picks, and what `evolutionary` gains."""
