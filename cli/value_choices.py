@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from cli.output import one_line
 from cli.typed_lines import PATHS
-from hive.cells.cell import CLOSED, DELETED, STAGES
+from hive.cells.cell import CLOSED, DELETED, IN_REVIEW, STAGES
 from hive.cells.lookup import PREFIX
 from hive.errors import EXPECTED
 from hive.store import Store
@@ -81,7 +81,11 @@ def _paths(typed: str) -> Choices:
 def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
     """Each query reads one index and a bounded number of cells, so this is quick in any hive."""
     db, text = store.tables(), typed.lower()
-    fits = f"stage < {CLOSED} AND issue_type = 'epic'" if epics else f"stage < {DELETED}"
+    fits = (
+        f"stage NOT IN ({IN_REVIEW}, {CLOSED}, {DELETED}) AND issue_type = 'epic'"
+        if epics
+        else f"stage < {DELETED}"
+    )
 
     def select(most: int, clauses: str, *values: str) -> Choices:
         among = f"(SELECT number FROM cells {clauses} LIMIT {MAX_READ}) CROSS JOIN cells USING (number)"

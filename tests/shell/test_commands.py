@@ -42,7 +42,8 @@ def test_every_command_has_help_and_an_example(project, monkeypatch):
     assert {f"swarm {hub} {name}" for hub in HUBS for name in HUBS[hub].entries} < set(commands)
     faults = []
     for name, command in commands.items():
-        example = command.get_help(click.Context(command)).partition("Example:")[2]
+        # A command keeps the help option of its first context, and later tests share some commands.
+        example = command.get_help(click.Context(command, **root.context_settings)).partition("Example:")[2]
         options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
         faults += [f"{name} has no help"] * (not command.help)
         faults += [f"{name} has no example"] * ("swarm" not in example)

@@ -14,7 +14,8 @@ COLOUR = re.compile(r"\x1b\[(\d+;)*([349][0-7]|[34]8)[;m]")
 def assert_stayed_text(terminal):
     assert "[red]<b>x</b>" in terminal.text
     assert terminal.screen.title == ""
-    assert "\x1b]" not in terminal.raw and "\x1b[2J" not in terminal.raw
+    raw = terminal.raw.replace("\x1b]9;Hiveswarm: ", "")  # our own notification
+    assert "\x1b]" not in raw and "\x1b[2J" not in raw
 
 
 def test_a_menu_leads_to_an_entry_and_then_to_the_next_step(project, terminal):
@@ -25,7 +26,7 @@ def test_a_menu_leads_to_an_entry_and_then_to_the_next_step(project, terminal):
     shell.type(ESCAPE)
 
     shell.enter("/init-project")
-    shell.sees(r"8\. reset")
+    shell.sees(r"10\. reset")
     shell.type(DOWN + ENTER)
     shell.sees(r"(?s)languages: Go.*Next: /init-project provision")
     shell.sees("swarm> /init-project provision")
