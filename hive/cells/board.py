@@ -58,14 +58,16 @@ def hive_board(
         update_text_index(store)
         tests.append("number IN (SELECT rowid FROM cell_text WHERE cell_text MATCH ?)")
         values.append(match_expression(words))
+    wanted = " AND ".join(["issue_type != 'epic'", *tests])
+    if tests:
+        counts = ", ".join(f"count(*) FILTER (WHERE {test})" for test, _ in COLUMNS.values())
+        totals = list(store.db.execute(f"SELECT {counts} FROM cells WHERE {wanted}", values).fetchone())
+    else:
+        totals = [_total_of(store, name) for name in COLUMNS]
     columns = {}
-    for name, (test, order) in COLUMNS.items():
-        where = " AND ".join([test, "issue_type != 'epic'", *tests])
-        cells = select(store, f"WHERE {where} ORDER BY {order} LIMIT ?", *values, limit)
-        if tests:
-            total = store.db.execute(f"SELECT count(*) FROM cells WHERE {where}", values).fetchone()[0]
-        else:
-            total = _total_of(store, name)
+    for (name, (test, order)), total in zip(COLUMNS.items(), totals, strict=True):
+        clauses = f"WHERE {test} AND {wanted} ORDER BY {order} LIMIT ?"
+        cells = select(store, clauses, *values, limit) if total else []
         columns[name] = {"cells": list(map(brief, cells)), "total": total}
     return with_warnings(session, {"columns": columns})
 
