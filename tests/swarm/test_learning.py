@@ -11,9 +11,10 @@ from swarm.judge.flakiness import assign_blame
 from swarm.model.events import ChecksFailed, ChecksPassed
 from swarm.records.record import Record
 from tests.support.project import SWARM
-from tests.swarm.bench import OWN_FILE, answer, report, states, step
+from tests.swarm.bench import OWN_FILE, answer, report, states, step, until_file
 
-GATE = {"gates": ["true"], "pattern": "ultrawork"}
+# With one worker, no slow attempt gets a second one beside it.
+GATE = {"gates": ["true"], "pattern": "ultrawork", "workers": 1}
 
 
 def learned(bench):
@@ -100,9 +101,9 @@ def test_a_changelog_that_plans_leave_out_becomes_shared(project, bench, apply):
     for lines in range(1, 4):
         commit(project, {"NEEDED": "entry\n" * lines})
     bench.agent(FORGETS, f"[learning]\napply = {json.dumps(apply)}")
-    first = bench.run(*parts("a", "b"), workers=1, **GATE)
+    first = bench.run(*parts("a", "b"), **GATE)
     assert states(first) == [("merged", 2)] * 2
-    second = bench.run(*parts("b", "c"), **GATE, workers=1)
+    second = bench.run(*parts("b", "c"), **GATE)
     assert states(second) == [("merged", 1 if apply else 2)] * 2
     assert len(bench.show(second, "NEEDED").splitlines()) == 5
     assert learned(bench)["saved"]["attempts"] == (2 if apply else 0)
@@ -114,7 +115,7 @@ def test_a_usual_companion_is_allowed_once_plans_have_missed_files_and_nothing_e
     for version in "123":
         commit(project, {"c": version, "c.h": version, "swarm.toml": f"# {version}"})
     bench.agent(FORGETS)
-    bench.run(*parts("a", "b"), workers=1, **GATE)
+    bench.run(*parts("a", "b"), **GATE)
     for stray, status in (("c.h", "merged"), ("unrelated", "failed"), ("swarm.toml", "failed")):
         bench.agent(f"echo new > c; echo '# new' > {stray}")
         summary = bench.run(*parts("c"), attempts=1, **GATE)
@@ -145,7 +146,7 @@ def test_lessons_reach_the_prompts_that_they_bear_on_until_their_files_are_rewri
 
     def prompts():
         bench.agent(WRITES)
-        bench.run(*parts("a", "b"), workers=1, **GATE)
+        bench.run(*parts("a", "b"), **GATE)
         return sorted(bench.prompts("worker")[-2:], key=lambda prompt: "subtask: Write b" in prompt)
 
     on_it, elsewhere = prompts()
@@ -202,26 +203,25 @@ def test_work_that_nothing_checks_starts_a_tier_higher(bench, gates, routes, exp
 
 
 def test_a_test_that_was_flaky_is_known_to_the_next_run(project, bench):
-    # It fails on those of its runs with `a` whose numbers are listed, and on the next one without after that.
-    gate = (
-        'if test -e a; then echo >> $OUT/runs; ! grep -qx "$(wc -l < $OUT/runs)" $OUT/failing;'
-        " else ! { test -s $OUT/runs && rm $OUT/once; }; fi"
-    )
-    bench.agent(WRITES)
-    for failing in ("1\n", "1\n2\n"):
-        (bench.out / "runs").write_text("")
-        (bench.out / "failing").write_text(failing)
-        (bench.out / "once").touch()
-        assert states(bench.run(*parts("a"), pattern="ultrawork", gates=[gate], attempts=1)) == [
-            ("merged", 1)
-        ]
-    assert learned(bench)["flaky"][0]["runs"] == 2
+    gate = "test -e $OUT/tried || { touch $OUT/tried; false; }"
+    bench.agent(f"{until_file('tried')}; {WRITES}")
+    for expected in ([], [gate]):
+        run = bench.run(*parts("a"), pattern="ultrawork", gates=[gate])["run"]
+        with open_session(project.root) as session:
+            assert Record(session.store, run).run.gates[0].once_flaky == expected
+    assert [(each["test"], each["runs"]) for each in learned(bench)["flaky"]] == [(gate, 1)]
+
+
+def outcomes(marks):
+    runs = iter(marks)
+    return lambda: ["t"] if next(runs) == "F" else []
+
+
+@pytest.mark.parametrize(("once_flaky", "at_fault"), [([], {"t"}), (["t"], set())])
+def test_a_known_flake_is_not_blamed_after_two_failures(once_flaky, at_fault):
+    assert assign_blame(["t"], [], outcomes("F.."), outcomes(".F.."), once_flaky).at_fault == at_fault
 
 
 @pytest.mark.parametrize(("with_change", "without"), [("FFF", "...."), ("FFF", ".F.F"), ("F..", "....")])
 def test_having_been_flaky_excuses_no_break(with_change, without):
-    def outcomes(marks):
-        runs = iter(marks)
-        return lambda: ["t"] if next(runs) == "F" else []
-
     assert assign_blame(["t"], [], outcomes(with_change), outcomes(without), ["t"]).at_fault == {"t"}
