@@ -18,13 +18,14 @@ from cli.report.runs import (
 from hive.cells.board import COLUMNS
 from hive.cells.cell import CLOSED, DELETED, STAGES
 from hive.cells.changes import catch_up_with_time
+from hive.cells.landing.noticing import notice_landings
+from hive.cells.show import in_depth
 from hive.credentials import scrub
 from hive.database import with_utils
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
-from hive.tools import hive_show
 from learning.tools import learning_explain, report_data
 from mail.reservations.holds import near
 from mail.schema import tables
@@ -54,6 +55,7 @@ _FAMILY = """id IN (WITH RECURSIVE family (id) AS (
 def gather(session: Session, run: str | None) -> Result:
     store = session.store
     catch_up_with_time(store)
+    notice_landings(session)
     ids = [find_run(store, run)] if run else run_ids(store)
     runs: list[Result] = []
     turns = [] if run else other_attempts(store)
@@ -71,7 +73,7 @@ def gather(session: Session, run: str | None) -> Result:
         "runs": runs,
         "run_count": len(ids),
         "board": board,
-        "details": _details(session, board),
+        "details": _details(store, board),
         "graph": None if only else _hive_graph(store),
         "mail": _mail(store, only),
         "holds": reservations(store, only["run"] if only else ""),
@@ -118,12 +120,12 @@ def _board(store: Store, only: Result | None) -> list[Result]:
     return columns
 
 
-def _details(session: Session, board: list[Result]) -> dict[str, Result]:
+def _details(store: Store, board: list[Result]) -> dict[str, Result]:
     """What the cards show when they open, for those nearest the top of each column."""
     cards = filter(None, chain(*zip_longest(*(column["cards"] for column in board))))
     details = {}
     for id, *_ in islice(cards, MAX_DETAILS):
-        cell = hive_show(session, id)
+        cell = in_depth(store, id)
         details[id] = {key: cell[key] for key in ("status", "blockers", "files") if key in cell} | {
             "description": _excerpt(cell["description"], f"swarm hive show {id}"),
             "comments": [note | {"text": scrub(note["text"])} for note in cell["comments"]],

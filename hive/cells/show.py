@@ -37,9 +37,13 @@ def hive_show(session: Session, id: str) -> Result:
     Example:
         swarm hive show hv-4k2
     """
-    store = session.store
-    catch_up_with_time(store)
+    catch_up_with_time(session.store)
     notice_landings(session)
+    return with_warnings(session, in_depth(session.store, id))
+
+
+def in_depth(store: Store, id: str) -> Result:
+    """The cell as it is stored, for a caller that reads many and has caught up once."""
     cell = find(store, id)
     id = cell["id"]
     latest = _latest(store, id, f"+{IS_CELL}", SHOWN + 1)
@@ -72,7 +76,7 @@ def hive_show(session: Session, id: str) -> Result:
         "extra": {name: value for name, value in cell.get("extra", {}).items() if value and value != "{}"},
         "more": not is_all and f"Earlier comments and changes: `swarm hive history {id}`.",
     }
-    return with_warnings(session, shown | {name: value for name, value in optional.items() if value})
+    return shown | {name: value for name, value in optional.items() if value}
 
 
 def progress_of(store: Store, id: str) -> dict[str, int]:
