@@ -179,5 +179,9 @@ def swarm_candidates(result: Result) -> str:
         return f"Run {result['run']} has no candidates."
     measures = [key for key in ("score", "criteria_met", "rank") if any(row[key] is not None for row in rows)]
     lines = [table(rows, ["id", "status", "chosen", *measures, "agent", "lines", "cost"])]
-    lines += [f"{row['id']}: {one_line(row['error'] or row['summary'])[:200]}" for row in rows]
+    lines += [
+        f"{row['id']}: {one_line(row['error'] or row['summary'])[:200]}"
+        for row in rows
+        if row["error"] or row["summary"]
+    ]
     return "\n".join([*lines, f"See one with `swarm orchestrate diff {result['run']}/{rows[0]['id']}`."])

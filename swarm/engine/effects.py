@@ -16,6 +16,7 @@ MAX_MEMORY = 4000
 
 def add_tasks(record: Record, tasks: list[Task]) -> None:
     for task in tasks:
+        task.title = task.title or record.next_id(task.step)
         if task.kind == "change" and not record.run.hosted:
             _require_epic(record)
             task.brief.files = list(map(Paths(record.repo).in_git, task.brief.files))

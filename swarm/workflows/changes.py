@@ -86,7 +86,7 @@ def _task(step: ByWorkers, kind: Kind, scope: Scope, **job: Any) -> Task:
     task = scope.new_task(
         step,
         kind,
-        scope.render(step.title) or title_of(scope.state.run.goal),
+        scope.render(step.title) or (title_of(scope.state.run.goal) if kind == "change" else ""),
         scope.prompt(step.prompt),
         tier=step.tier,
         start=start.id if start else None,

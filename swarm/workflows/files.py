@@ -57,6 +57,8 @@ class _Reader:
                 )
             workflow = Workflow(name, steps=self._steps(data["steps"], "steps", within))
         else:
+            if "extends" not in data and path.parent.name != "presets":
+                self.faults.append("It has no [[steps]], and no `extends`.")
             workflow = self._named(str(data.get("extends", "swarm")), "extends", within)
         inputs = data.get("inputs", {})
         for key, table in inputs.items() if isinstance(inputs, dict) else [("", inputs)]:

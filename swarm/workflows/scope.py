@@ -77,7 +77,7 @@ class Scope:
         return Task(
             kind=kind,
             step=step.id,
-            title=" ".join(title.split())[:200] or step.id.replace("_", " "),
+            title=" ".join(title.split())[:200],
             brief=Brief(notes=notes),
             batch=self.state.run.batch,
             job=Job(key=self.key_of(step), **job),

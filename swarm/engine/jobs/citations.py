@@ -53,9 +53,11 @@ def _citations(value: Any) -> Iterator[tuple[str, int, bool]]:
 
 
 def _files_meant(cited: str, files: dict[str, str]) -> list[str]:
-    """People cite a file by the end of its path, and put brackets or words before it."""
-    for spelling in (cited, re.split(r"[\s(\[]", cited)[-1]):
+    """Agents cite a file by the end of its path, or from the root of the disk, and put marks before it."""
+    for spelling in (cited, cited.rpartition(" ")[2], re.split(r"[^\w@.+/-]", cited)[-1]):
         path = spelling.removeprefix("./")
+        if path.startswith("/"):
+            path = max((each for each in files if path.endswith(f"/{each}")), key=len, default=path)
         if found := [path] if path in files else [each for each in files if each.endswith(f"/{path}")]:
             return found
     return []

@@ -40,6 +40,7 @@ def working(record: Record, task: Task, assignment: Assignment, tools: Tools) ->
         assignment,
         job,
         is_draft=task.kind == "draft",
+        is_first_of_several=task.attempt_count == 1 and task.max_attempts != 1,
         frozen=frozen,
         paths=Paths(record.repo),
         start=start.work.commit if start else None,
@@ -63,6 +64,7 @@ class _Attempt:
     assignment: Assignment
     job: Job
     is_draft: bool
+    is_first_of_several: bool
     frozen: list[str]
     paths: Paths
     start: str | None
@@ -95,7 +97,7 @@ class _Attempt:
         if result.forbidden:  # a subtask would wait for a person, and a draft is only one of several ways
             result.problem = f"It {'; '.join(result.forbidden)}. Undo that."
         elif self.job.tests == "fail":
-            result.problem = self._why_no_failure(base, result)
+            result.problem = self._why_no_failure(base, result) or self._lint_of(base, result)
         elif result.work.changed:
             result.problem = self._why_not_passing(base, result)
 
@@ -157,6 +159,16 @@ class _Attempt:
         if data.get("failure") or not result.work.changed:
             return ""
         return "Its tests do not fail on the code as it was given, or the checks do not run them."
+
+    def _lint_of(self, base: str, result: Result) -> str:
+        """Nobody may tidy these tests later. It is said once, as a type checker may only miss their code."""
+        if not (self.is_first_of_several and result.work.changed):
+            return ""
+        judge = self.tools.judge
+        linters = [gate for gate in judge.try_gates(base, self.gates) if gate.kind == "lint"]
+        failure = judge.compare(base, str(result.work.commit), linters).failure
+        step = "Mend it, since the tests cannot be edited later. Leave what only the missing code causes."
+        return failure and f"A linter complains of its tests. {step}\n{failure}"
 
     def _why_not_passing(self, base: str, result: Result) -> str:
         judge = self.tools.judge

@@ -99,6 +99,8 @@ def test_all_faults_are_listed_at_once(project):
     ):
         assert fault in said
     assert "`first`" not in said
+    own(project, "")
+    assert faults(project) == ["It has no [[steps]], and no `extends`."]
 
 
 def test_a_file_reads_the_same_however_it_was_saved(project):

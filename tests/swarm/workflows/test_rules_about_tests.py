@@ -80,6 +80,17 @@ def test_a_coder_cannot_switch_the_spec_s_tests_off(bench, project):
     assert done["evidence"]["new_test_count"] == 1
 
 
+def test_the_author_of_frozen_tests_hears_from_the_linter_first(bench, project):
+    recipes = "test:\n\tfor t in tests/*.sh; do sh $$t || exit 1; done\nlint:\n\t! grep -r UNTIDY tests\n"
+    project.commit(DOUBLE | {"Makefile": recipes})
+    tidy = expects(5, 10, "spec")
+    tests = in_turn(f"{tidy}; echo '# UNTIDY' >> tests/spec.sh", tidy)
+    bench.agent(by("$SWARM_STEP", tests=tests, code=FIX), planner=ONE_PART)
+    done = bench.run(pattern="spec-driven", task="Double it")
+    assert (done["status"], states(done)) == ("completed", [("merged", 1)])
+    assert "A linter complains" in bench.story()
+
+
 def test_brownfield_pins_only_what_the_base_does(bench, project):
     project.commit(DOUBLE)
     script(

@@ -3,6 +3,8 @@
 import pytest
 
 from hive.errors import Refusal
+from swarm.engine.jobs.citations import false_citations
+from swarm.model.job import Job
 from tests.swarm.bench import answer, finding, states
 from tests.swarm.workflows.scripts import DOUBLE, GATE, NO_FINDINGS, by, script
 
@@ -47,6 +49,21 @@ def test_research_changes_nothing_checks_citations_and_is_reused(bench, project)
     assert bench.run(pattern="research", task="What does it do?", fresh=True)["answer"] == "Anew."
     project.commit({"other": ""})
     assert "reused_answers" not in bench.run(pattern="research", task="What does it do?")
+
+
+def test_citations_are_read_as_agents_write_them(project):
+    job = Job(key="", cites=True, at=project.commit({"src/a.py": "1\n2", "app/[id]/my page.tsx": "1\n"}))
+    forms = (
+        "`x` is in **src/a.py:{}**.",
+        "[a.py:1](/some/workspace/src/a.py#L{})",
+        "(./src/a.py:1-{})",
+        "`src/a.py`, line {}",
+        "`app/[id]/my page.tsx:1` and `y`,a.py:{}, at 12:30 on localhost:8000",
+    )
+    for form in forms:
+        assert false_citations(project.root, job, {"answer": form.format(2)}) == []
+        assert len(false_citations(project.root, job, {"answer": form.format(3)})) == 1
+    assert false_citations(project.root, job, {"findings": [{"file": "b.py", "line": None}]})
 
 
 def test_nothing_merges_over_a_navigator_s_objection_and_the_pair_swaps(bench, project):
