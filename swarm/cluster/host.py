@@ -102,14 +102,17 @@ class Host:
         return late
 
     def _is_stopping(self) -> bool:
-        return any(job.stop.is_set() for job in list(self.jobs.values()))
+        """One job may be stopped while the run goes on, as are gates whose answer is no longer needed."""
+        jobs = list(self.jobs.values())
+        return bool(jobs) and all(job.stop.is_set() for job in jobs)
 
     def _poll(self) -> None:
         while not self.lost.done():
             jobs = dict(self.jobs)
             received = {id: job.received for id, job in jobs.items()}
+            stopped = [id for id, job in jobs.items() if job.stop.is_set()]
             try:
-                answer = self._call(entry.poll, self.info.session, received, self._is_stopping())
+                answer = self._call(entry.poll, self.info.session, received, stopped)
             except UnknownSession:
                 self.give_up("it restarted")
             except Exception:  # a connection that broke counts as silence

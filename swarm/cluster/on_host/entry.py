@@ -39,9 +39,9 @@ async def join(their_version: str, settings: RunSettings, slots: int, dask_worke
     return await _in_thread(_open_session, address, name, settings, slots)
 
 
-def poll(session: str, delivered: dict[str, int], stop: bool) -> dict[str, JobProgress]:
+def poll(session: str, delivered: dict[str, int], stopped: list[str]) -> dict[str, JobProgress]:
     """The coordinator's heartbeat, which is answered with the progress of these jobs."""
-    return _find(session).poll(delivered, stop)
+    return _find(session).poll(delivered, stopped)
 
 
 async def call(session: str, method: Callable[..., Value], *arguments: object) -> Value:

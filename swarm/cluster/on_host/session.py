@@ -71,13 +71,13 @@ class HostSession:
     def read(self, pack: Pack, offset: int) -> PackPart:
         return self._transfer.read(pack, offset)
 
-    def poll(self, delivered: dict[str, int], stop: bool) -> dict[str, JobProgress]:
+    def poll(self, delivered: dict[str, int], stopped: list[str]) -> dict[str, JobProgress]:
         self.heard_at, progress = time.monotonic(), {}
         for id, offset in delivered.items():
             if job := self.jobs.get(id):
                 job.delivered = offset
                 progress[id] = job.progress(MAX_LOG_BYTES_PER_POLL)
-                if stop:
+                if id in stopped:
                     job.set()
         return progress
 
