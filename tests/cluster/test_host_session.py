@@ -13,6 +13,7 @@ from swarm.cluster.on_host.workspaces import HostWorkspaces
 from swarm.cluster.transfer import Transfer
 from swarm.executors.base import Assignment
 from swarm.gateway.client import CoordinatorClient
+from swarm.workspace.commits import commit_tree
 
 
 @pytest.fixture
@@ -59,7 +60,8 @@ def test_after_an_attempt_elsewhere_the_worker_gets_the_whole_prompt_and_no_stal
     perform, session, bench
 ):
     perform(1)
-    elsewhere = bench.project.git("rev-parse", "HEAD")
+    base, context = bench.project.git("rev-parse", "HEAD"), session.context
+    elsewhere = commit_tree(context.root, f"{base}^{{tree}}", [base], "Elsewhere\n", context.identity)
     assert perform(3, earlier=elsewhere, conversation="bot of-another-host").work.changed == ["attempt-3"]
     assert bench.prompts("worker")[-1].startswith("The whole prompt")
 
