@@ -6,10 +6,10 @@ from swarm.api.costs import cost_of as cost_of
 from swarm.api.plans import approval_of, hash_of_held
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
-from swarm.model import result
+from swarm.model import result, stack
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Finding, Verdict
-from swarm.model.lifecycle import ACTIVE, DELIVERED
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.run import Run
 from swarm.model.task import Task
 from swarm.model.workflow import Land
@@ -111,8 +111,7 @@ def _second_attempts(record: Record) -> Result | None:
 def waiting_because(record: Record) -> str:
     """Why a run that has a runner does nothing, or "" if no usage limit is the cause."""
     run, now = record.run, record.now()
-    is_busy = any(task.status in ACTIVE for task in record.tasks.values())
-    if is_busy or run.stopping or not run.waiting_until or run.waiting_until <= now:
+    if run.stopping or not run.waiting_until or run.waiting_until <= now or stack.is_busy(record):
         return ""
     names = " and ".join(run.accounts.paused(now))
     return f"It waits for the usage limit of {names}, and goes on at {local_time(run.waiting_until, now)}."

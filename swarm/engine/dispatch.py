@@ -14,6 +14,7 @@ from swarm.executors.base import Assignment
 from swarm.model import stack
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Report
+from swarm.model.events import Waiting
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Question, Task
 from swarm.records import applying
@@ -32,7 +33,8 @@ class Dispatcher:
         self.router_here = Router(self.config, self.record.run.agent)  # for planners and reviewers
         self.scheduler = Scheduler(coordinator.paths.overlap)
         self.agents: dict[int, AgentSpec] = {}  # by attempt, while it runs
-        self.under_way: dict[int, Assignment] = {}  # its worker and workspace are taken until its thread ends
+        # By attempt. Its worker and its workspace are taken until its result has been taken in or dropped.
+        self.under_way: dict[int, Assignment] = {}
         self.waiting = False  # something could start, but for a passing reason
         self._told: set[str] = set()
 
@@ -58,7 +60,7 @@ class Dispatcher:
                     break
         if free and (slow := stragglers.slowest(record)):
             started.append(self._start_spare(slow))
-        record.announce_wait()
+        self._announce_wait()
         return list(filter(None, started))
 
     def has_files(self, task: Task, worker: str | None = None) -> bool:
@@ -88,7 +90,6 @@ class Dispatcher:
         """Take in what a turn has spent, and what it has learnt about its account."""
         record, accounts, now = self.record, self.record.run.accounts, self.record.now()
         self.count(attempt, reply.usage)
-        del self.under_way[attempt.number]
         if agent := self.agents.pop(attempt.number, None):
             accounts.report(agent, reply.quotas)
             if reply.ending == "finished":
@@ -113,6 +114,13 @@ class Dispatcher:
         elif tokens >= run.budget_tokens:
             self.record.stop("over_budget", f"It has used {tokens:,} of its {run.budget_tokens:,} tokens.")
         return run.stopping == "over_budget"
+
+    def _announce_wait(self) -> None:
+        """Say once that a usage limit holds up the whole run."""
+        record, run, until = self.record, self.record.run, self.record.run.waiting_until
+        if until and until != run.announced_wait and not (run.stopping or stack.is_busy(record)):
+            run.announced_wait = until
+            record.emit(Waiting(until=until, local_time=local_time(until, record.now())))
 
     def _start(self, task: Task, worker: str, under: Sequence[Task] = ()) -> Assignment | None:
         """`under` are the changes in the merge queue that it starts on."""

@@ -82,7 +82,8 @@ class Gatekeeper:
         if not self._is_stacking and (tasks := stack.next_to_stack(self.record, may_stack)):
             self._is_stacking, tip = True, stack.tip_of(self.record, stacked)
             work = partial(merge_queue.stack, self.context, tip, self._changes(tasks), self.slots.stop)
-            yield Job(work, self._take_stacked, self._end_stacking)
+            order = [task.last.number for task in [*stacked, *tasks]]
+            yield Job(work, partial(self._take_stacked, order), self._end_stacking)
 
         changes = self._changes(stacked)
         self._drop_parts(keep=changes)
@@ -191,10 +192,17 @@ class Gatekeeper:
     def _end_stacking(self) -> None:
         self._is_stacking = False
 
-    def _take_stacked(self, placed: Stacked | Rejection) -> None:
+    def _take_stacked(self, order: list[int], placed: Stacked | Rejection) -> None:
+        """`order` has the attempts of the stack as it was being built, lowest first."""
+        if (attempt := self._waiting(placed.attempt)) is None:
+            return
         if isinstance(placed, Rejection):
+            # If the work that it conflicts with is rejected, this attempt is excused as a dependant's is.
+            under = (self.record.attempts[number - 1] for number in order[: order.index(attempt.number)])
+            rivals = [each.number for each in under if set(placed.conflicts).intersection(each.work.changed)]
+            attempt.built_on = sorted({*attempt.built_on, *rivals})
             self._reject(placed)
-        elif attempt := self._waiting(placed.attempt):
+        else:
             attempt.position = placed.position
             attempt.work.resolved = sorted({*attempt.work.resolved, *placed.resolved})
 

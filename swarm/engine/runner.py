@@ -151,6 +151,7 @@ class Runner:
         while not run.stopping and not self._start_all():
             if not self._new_cells():
                 self.coordinator.advance()
+                self._take_results()  # a spare that waited behind a stranded change is dropped with it
         if run.stopping:
             self.stop.set()
             self.gatekeeper.pause()
@@ -268,7 +269,7 @@ class Runner:
                 is_done = result.reply.ending == "finished" and result.report.status == "done"
                 stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)
             if attempt.ending or not attempt.is_spare:
-                del self.results[number]
+                del self.results[number], self.dispatcher.under_way[number]
                 if not attempt.ending:
                     self.coordinator.take_result(attempt, result)
 

@@ -38,7 +38,8 @@ class Scheduler:
             # A change that is held back may be waiting for this very subtask.
             rivals = [each for each in busy if not (task.attempts and each.id in held_back)]
             if in_stack >= needs and not any(self._meet(task, each) for each in rivals):
-                yield task, [each for each in stacked if each.id in needs or self._meet(task, each)]
+                needs.update(each.id for each in stacked if self._meet(task, each))
+                yield task, stack.with_support(state, stacked, needs)
                 if task.status in ACTIVE:
                     busy.append(task)
 

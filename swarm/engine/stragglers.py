@@ -39,8 +39,6 @@ def spare_ended(state: RunState, spare: Attempt, *, has_delivered: bool) -> None
         state.end(spare, "outrun")
     elif state.tasks[spare.task].status == "running":
         state.promote(spare)
-    else:
-        spare.workspace = spare.conversation = None  # its work is saved, and another may use the folder
 
 
 def settle(state: RunState) -> None:

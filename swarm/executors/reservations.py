@@ -70,7 +70,7 @@ def _changes_to_build_on(record: Record, cell: str, authors: set[str]) -> list[T
         time.sleep(0.02)
         record.reload()
     needed = {each.id for each in stack.built_on(record, record.tasks[cell]) if each.status != "merged"}
-    under = [each for each in stack.stacked(record) if each.id in needed | authors]
+    under = stack.with_support(record, stack.stacked(record), needed | authors)
     return under if needed <= {each.id for each in under} else None
 
 

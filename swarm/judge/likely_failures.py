@@ -38,7 +38,7 @@ class LikelyFailures:
             self._unsuited.add(gate.command)
             return {}
         suspects = set(with_status(run, "failed")).intersection(with_status(old, "passed"))
-        suspects -= set(gate.flaky_tests)
+        suspects -= {*gate.flaky_tests, *gate.once_flaky}  # two failures settle nothing about these
         if suspects:  # a test may need the others that were left out
             suspects &= set(with_status(self._run(replace(request, commit=before))[0], "passed"))
         if suspects:

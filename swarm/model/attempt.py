@@ -108,7 +108,7 @@ class Attempt:
     workspace: int | None = None  # None once another task may have it
     conversation: str | None = None
     guidance_given: int = 0  # how much of the person's guidance its worker has seen
-    built_on: list[int] = field(default_factory=list)  # the attempts whose unmerged work it needs
+    built_on: list[int] = field(default_factory=list)  # the attempts whose unmerged work it needs, or met
 
     started: float
     ended: float | None = None  # when its worker stopped

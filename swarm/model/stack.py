@@ -3,7 +3,7 @@
 A dependant may start on a change in the stack. It joins the stack only above what it was built on.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from swarm.model.attempt import Attempt
 from swarm.model.state import RunState
@@ -44,6 +44,21 @@ def held_back(state: RunState) -> list[Task]:
     """The finished changes that wait for work that they were built on, and that was sent back."""
     others = {task.id for task in [*stacked(state), *next_to_stack(state)]}
     return [task for task in state.with_status("merging") if task.id not in others and not task.question]
+
+
+def is_busy(state: RunState) -> bool:
+    """Whether an agent or the gates have work. A change that is held back gives neither any."""
+    is_running = any(task.status == "running" for task in state.tasks.values())
+    return is_running or bool(stacked(state) or next_to_stack(state))
+
+
+def with_support(state: RunState, in_stack: Sequence[Task], ids: Iterable[str]) -> list[Task]:
+    """These changes of the stack, and all in it that they were built on, lowest first."""
+    wanted = set(ids)
+    for task in reversed(in_stack):
+        if task.id in wanted:
+            wanted.update(each.id for each in built_on(state, task))
+    return [task for task in in_stack if task.id in wanted]
 
 
 def built_on(state: RunState, task: Task) -> list[Task]:

@@ -5,7 +5,6 @@ from copy import deepcopy
 from dataclasses import replace
 
 from swarm.model import events, lifecycle
-from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
 from swarm.model.run import Run
@@ -44,15 +43,6 @@ class RunState:
         if words not in self.run.warnings:
             self.run.warnings = [*self.run.warnings, words][-MAX_WARNINGS:]
             self.emit(events.Notice(kind="warning", words=words))
-
-    def announce_wait(self) -> None:
-        """Say once that a usage limit holds up the whole run."""
-        run, until = self.run, self.run.waiting_until
-        if not until or until == run.announced_wait or run.stopping:
-            return
-        if not any(task.status in lifecycle.ACTIVE for task in self.tasks.values()):
-            run.announced_wait = until
-            self.emit(events.Waiting(until=until, local_time=local_time(until, self.now())))
 
     def stop(self, status: RunStatus, reason: str = "") -> None:
         """End the run with this status, once its workers have stopped. The first reason stands."""

@@ -15,7 +15,7 @@ from swarm.model.accounts import MAX_GUESS_SECONDS, Accounts
 from swarm.model.quota import Quota, UsageLimit
 from swarm.tools import ideation_decomposition
 from tests.support.project import SWARM
-from tests.swarm.bench import states, step, wait_until
+from tests.swarm.bench import states, step, until_file, wait_until
 
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
 SONNET, OPUS = AgentSpec("claude", "sonnet"), AgentSpec("claude", "opus")
@@ -111,6 +111,15 @@ def test_the_wait_is_shown_pauses_the_account_and_survives_a_kill(bench):
     (bench.out / "lifted").touch()
     bench.command("resume", "--now")
     assert states(json.loads(runner.communicate(timeout=120)[0])) == [("merged", 1)] * 3
+
+
+def test_the_wait_is_shown_while_a_finished_change_is_held_back_for_the_fix(bench):
+    worker = f"if [ $SWARM_ATTEMPT = 1 ]; then touch a; else {limited(int(time.time()) + 3600)}; fi"
+    bench.agent(worker, "gate_timeout = 180")
+    plan = bench.plan(step("a", None, ["a"]), step("b", 'touch b "$OUT/b"', ["b"], [0]))
+    bench.start("swarm", "--plan", plan, "--gate", f"! test -e a || {{ {until_file('b')}; false; }}")
+    assert states(when_waiting(bench)) == [("pending", 1), ("merging", 1)]
+    assert bench.command("cancel")["status"] == "cancelled"
 
 
 def test_a_planner_waits_too_and_a_waiting_run_can_be_cancelled(bench):

@@ -121,7 +121,7 @@ def test_a_gate_whose_environment_breaks_stops_the_run_and_costs_no_attempt(benc
 
 def test_a_workers_slot_is_free_while_its_gate_runs(bench):
     gate = f"! test -e a || {until_file('second')}"
-    bench.config("gate_timeout = 20")
+    bench.config("gate_timeout = 180")
     done = bench.run(step("a", "touch a"), step("b", 'touch b "$OUT/second"'), gates=[gate], workers=1)
     assert states(done) == [("merged", 1)] * 2
     assert "warnings" not in done

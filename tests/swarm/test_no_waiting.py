@@ -4,19 +4,25 @@ import json
 import socket
 import sys
 from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import pytest
 
-from swarm.judge import footprint, likely_failures, running
-from swarm.model.gates import Footprint
+from swarm.engine import stragglers
+from swarm.engine.outcomes import Outcomes
+from swarm.judge import footprint, likely_failures, results, running
+from swarm.model.gates import Footprint, Gate
 from swarm.model.workflow import Build
 from tests.swarm.bench import answer, finding, report, states, step, until_file, verdicts
 from tests.swarm.drivers import latest
 
+# Some gates wait for several turns of agents, which take long on a busy machine.
+PATIENCE = "gate_timeout = 180"
+
 
 @pytest.fixture(autouse=True)
 def gates_give_up(bench):
-    bench.config("gate_timeout = 30")
+    bench.config(PATIENCE)
 
 
 @pytest.fixture
@@ -24,6 +30,29 @@ def slow_gates(monkeypatch):
     """Every gate counts as one that takes minutes, on a machine with room for four."""
     monkeypatch.setattr(footprint, "MIN_SHARED_SECONDS", 0)
     monkeypatch.setattr(footprint._Watcher, "room", lambda _: 4)
+
+
+@pytest.fixture
+def second_attempts(monkeypatch):
+    monkeypatch.setattr(stragglers, "MIN_SLOW_SECONDS", 0)
+    monkeypatch.setattr("swarm.model.workflow.Workflow.build", Build(second_attempts=True))
+
+
+@pytest.fixture
+def until_called(bench, monkeypatch):
+    """Gives shell code that waits until the runner has called a function."""
+
+    def watch(owner, name):
+        function = getattr(owner, name)
+
+        def noting(*arguments, **options):
+            function(*arguments, **options)
+            (bench.out / name).touch()
+
+        monkeypatch.setattr(owner, name, noting)
+        return until_file(name)
+
+    return watch
 
 
 def endings(session):
@@ -52,6 +81,24 @@ def test_a_dependant_never_merges_without_its_dependency_and_is_not_blamed_for_i
     done = bench.run(step("a", "touch a", ["a"]), *dependants, gates=[gate], attempts=1)
     assert [status for status, _ in states(done)] == ["failed", "pending", "pending"]
     assert (endings(session)[1], bench.files(done)) == (["outdated"], ["README.md"])
+
+
+def test_a_worker_is_not_blamed_for_the_broken_work_under_its_dependency(bench, until_called):
+    sent_back = until_called(Outcomes, "send_back")
+    chain = step("a", "touch a", ["a"]), step("b", "touch b", ["b"], [0]), step("c", "false", ["c"], [1])
+    done = bench.run(*chain, gates=[f"! test -e a || {{ {sent_back}; false; }}"], attempts=1)
+    assert [status for status, _ in states(done)] == ["failed", "pending", "pending"]
+
+
+def test_a_conflict_with_work_that_is_then_rejected_costs_no_attempt(bench, until_called):
+    sent_back = until_called(Outcomes, "send_back")
+    gate = f'! grep -q broken README.md || {{ touch "$OUT/judged"; {sent_back}; false; }}'
+    second = step("b", f"{until_file('judged')}; echo fine > README.md")
+    done = bench.run(step("a", "echo broken > README.md"), second, gates=[gate], attempts=1)
+    assert ([status for status, _ in states(done)], bench.show(done, "README.md")) == (
+        ["failed", "merged"],
+        "fine",
+    )
 
 
 def test_gates_run_on_two_places_of_the_queue_at_once(bench, slow_gates):
@@ -113,7 +160,7 @@ def test_a_result_that_changes_nothing_does_not_rest_on_an_earlier_run(bench):
 
 def test_reviewers_read_the_last_change_while_it_is_being_judged(bench, slow_gates):
     reviewer = f'touch "$OUT/read"; {verdicts(("met", "Seen."))}'
-    bench.agent(f"{until_file('base')}; touch a", "gate_timeout = 30", reviewer=reviewer)
+    bench.agent(f"{until_file('base')}; touch a", PATIENCE, reviewer=reviewer)
     gate = f'if test -e a; then {until_file("read")}; else touch "$OUT/base"; fi'
     assert bench.run(step("a"), gates=[gate])["verification"] == "verified"
     (prompt,) = bench.prompts("reviewer")
@@ -124,7 +171,7 @@ def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, s
     reviewer = f"""if grep -q broken a; then {finding("It is broken.")}; touch "$OUT/read"
         else {verdicts(("met", "Seen."))}; fi"""
     worker = "if [ $SWARM_ATTEMPT = 1 ]; then echo broken; else echo mended; fi > a"
-    bench.agent(worker, "gate_timeout = 30", reviewer=reviewer)
+    bench.agent(worker, PATIENCE, reviewer=reviewer)
     done = bench.run(step("a"), gates=[f"! grep -q broken a || {{ {until_file('read')}; false; }}"])
     assert (states(done), done["verification"]) == ([("merged", 2)], "verified")
     assert "findings" not in done
@@ -133,10 +180,8 @@ def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, s
 
 @pytest.mark.parametrize("second", ["good", "broken"])
 def test_a_second_attempt_starts_beside_a_slow_one_and_the_first_that_passes_is_taken(
-    bench, session, monkeypatch, second
+    bench, session, second_attempts, second
 ):
-    monkeypatch.setattr("swarm.engine.stragglers.MIN_SLOW_SECONDS", 0)
-    monkeypatch.setattr("swarm.model.workflow.Workflow.build", Build(second_attempts=True))
     worker = f"""if [ $SWARM_TITLE = quick ]; then touch quick
         elif mkdir "$OUT/first"; then {until_file("rejected")}; echo first > slow
         else echo {second} > slow; fi"""
@@ -149,8 +194,26 @@ def test_a_second_attempt_starts_beside_a_slow_one_and_the_first_that_passes_is_
     assert len(bench.prompts("worker")) == 3
 
 
+def test_a_finished_second_attempt_keeps_its_name_while_it_may_be_needed(
+    bench, session, second_attempts, until_called
+):
+    """Whoever had its name would lose their reservations when it is taken in."""
+    worker = f"""case $SWARM_TITLE in
+        slow) if mkdir "$OUT/first"; then {until_file("second")}; echo broken > slow
+            else touch "$OUT/second"; {until_file("judged")}; echo good > slow; fi;;
+        next) {until_called(stragglers, "spare_ended")}; touch next;;
+        *) touch $SWARM_TITLE "$OUT/$SWARM_TITLE";; esac"""
+    bench.agent(worker, PATIENCE, reviewer=verdicts(("met", "Seen.")))
+    gate = f'! grep -q broken slow || {{ touch "$OUT/judged"; {until_file("last")}; false; }}'
+    needs = {"slow": [], "quick": [], "next": [0], "last": [2]}
+    done = bench.run(*(step(name, None, [name], needs[name]) for name in needs), gates=[gate], workers=2)
+    slow, _, _, last = latest(session).subtasks.values()
+    assert (done["verification"], bench.show(done, "slow")) == ("verified", "good")
+    assert last.attempts[0].worker != slow.last.worker
+
+
 def test_a_question_is_answered_while_the_gates_still_run_on_the_base(bench):
-    config = f"gate_timeout = 30\ngates = [{json.dumps(until_file('never'))}]"
+    config = f"{PATIENCE}\ngates = [{json.dumps(until_file('never'))}]"
     bench.agent("false", config, planner=answer(answer="Nothing is needed."))
     done = bench.run(task="Look")
     assert (done["status"], done["answer"], done["gates"][0]["green"]) == (
@@ -158,6 +221,19 @@ def test_a_question_is_answered_while_the_gates_still_run_on_the_base(bench):
         "Nothing is needed.",
         None,
     )
+
+
+def test_a_test_that_was_flaky_in_an_earlier_run_rejects_nothing_early(monkeypatch):
+    def gate_run(status):
+        return running.GateRun("gate", status == "passed", tests={"t": results.TestResult(status)})
+
+    likely = likely_failures.LikelyFailures(
+        SimpleNamespace(root=None),
+        lambda request: [gate_run("failed" if request.commit == "b" else "passed")],
+    )
+    monkeypatch.setattr(likely, "_files", lambda *_: ("test_it.py",))
+    gates = [Gate("gate", footprint=Footprint(seconds=600), once_flaky=known) for known in ([], ["t"])]
+    assert [list(likely.find("a", "b", gate, gate_run("passed"))) for gate in gates] == [["t"], []]
 
 
 @pytest.mark.parametrize(("code", "full_runs"), [("ONE = 2", 1), ("ONE = 1 # and more", 2)])
