@@ -165,7 +165,7 @@ _SOURCES: dict[str, Callable[[Store], Choices]] = {
     "run": _runs,
     "subtask": _subtasks,
     "agents": _agents,
-    "agent": _clients,
+    **dict.fromkeys(("agent", "orchestrate agents", "project agents"), _clients),
     "memory id": _memories,
     "ideation name": _ideas,
 }

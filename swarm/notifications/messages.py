@@ -51,7 +51,11 @@ def notification_of(state: RunState, event: events.Event) -> Notification | None
     match event:
         case events.TaskMoved(status="blocked" | "awaiting_approval"):
             said = f"{event.title} needs a person: {event.question}"
-            return made("needs_person", event.status, said, task=event.task)
+            # In an interview, a question that follows at once finds the person still there.
+            is_interview = run.workflow.name.startswith("ideation ") and all(
+                task.kind == "question" for task in list(state.tasks.values())[-2:]
+            )
+            return made("needs_person", event.status, said, task=event.task, is_quiet=is_interview)
         case events.RunMoved() if event.status != "running":
             kind: Kind = "needs_person" if event.status in _FOR_A_PERSON else "ended"
             is_known = event.status in ("cancelled", "interrupted") or (

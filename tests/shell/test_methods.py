@@ -10,6 +10,7 @@ from hive.tools import children_of
 from swarm import tools
 from swarm.project.method_runs import method_files
 from tests.shell.scripted import PLAN, not_enforced, prompts, script
+from tests.shell.terminal import ENTER
 from tests.swarm.bench import report, step
 
 FILES = method_files()
@@ -172,3 +173,14 @@ def test_later_prompts_carry_the_constitution_and_an_edited_one_is_kept(project,
     bench.run(task="Make a")
     for role in ("planner", "worker", "reviewer"):
         assert bench.prompts(role) and all("never a double" in prompt for prompt in bench.prompts(role))
+
+
+def test_an_interview_rings_only_when_the_person_has_had_to_wait(bench, terminal):
+    script(bench, FILES["constitution"])
+    shell = terminal("ideation", "constitution", "Money")
+    for question in ("never happen", "which wins", "having to correct"):
+        shell.sees(question)
+        assert "\a" not in shell.raw
+        shell.at("  - ").type(ENTER)
+    shell.sees("would be the rules")
+    assert "\a" in shell.raw
