@@ -9,7 +9,7 @@ from mail.paths import Paths
 from swarm.planning.validate import check_file, check_plan
 from swarm.tools import swarm_decompose
 from swarm.tools import swarm_validate_decomposition as validate
-from tests.swarm.bench import states, step
+from tests.swarm.bench import states, step, until_file
 
 PLAN = {
     "epic": {"title": "Auth {braces}"},
@@ -112,13 +112,13 @@ def test_decompose_chooses_a_strategy(session, task, strategy):
     assert "run" not in brief["expected_schema"]["$defs"]["PlannedSubtask"]["properties"]
 
 
-def test_the_planner_gets_its_faults_back_after_the_gates_were_tried(bench):
+def test_the_planner_gets_its_faults_back_while_the_gates_are_tried(bench):
     bad, good = (plan_text(step("a", files=["a"]), step("b", files=[name])) for name in "ab")
     bench.agent(
         'says "subtask: a" && touch a || touch b',
-        planner=f"test -e \"$OUT/gated\" && if says refused; then echo '{good}'; else echo '{bad}'; fi",
+        planner=f"touch \"$OUT/planning\"; if says refused; then echo '{good}'; else echo '{bad}'; fi",
     )
-    done = bench.run(task="Two files", gates=['sleep 0.2; touch "$OUT/gated"'])
+    done = bench.run(task="Two files", gates=[until_file("planning")])
     assert states(done) == [("merged", 1)] * 2
     assert len(bench.prompts("planner")) == 2
     assert "overlap on a" in bench.prompts("planner")[1]
@@ -136,8 +136,9 @@ def test_recorded_failures_change_the_next_plan(bench, project):
     plan = bench.plan(
         *(step(name, files=[name]) for name in "abcd"), strategy=before["strategy"], patterns=["big bang"]
     )
-    failed = bench.run(plan_file=plan, task="Add a feature for exporting reports", attempts=1)
+    for _ in range(3):  # a run counts once, however many subtasks it has
+        failed = bench.run(plan_file=plan, task="Add a feature for exporting reports", attempts=1)
     after = project.call("swarm_decompose", task="Add a feature for exporting reports")
     assert before["avoid"] == []
     assert any("big bang" in said for said in after["avoid"])
-    assert any(subtask["id"] in after["prompt"] for subtask in failed["subtasks"])
+    assert failed["run"] in after["prompt"]
