@@ -69,7 +69,7 @@ def test_a_subtask_that_runs_out_of_attempts_is_retried_and_then_skipped(executo
     tools.swarm_skip(session, done["subtasks"][0]["id"])
     done = executor.go_on()
     assert outcome(session) == ["completed", ("skipped", ["gate_failed"] * 2, "open"), merged()]
-    assert (done["verification"], executor.result(done, "b")) == ("verified", "alone")
+    assert (done["verification"], executor.result(done, "b")) == ("unverified", "alone")
 
 
 def test_approving_one_protected_change_leaves_the_other_held(executor, session):
