@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from swarm.judge.judge import Judge, Judgement, Sightings
 from swarm.judge.results.test_files import is_test_file
+from swarm.judge.running import Stopped
 from swarm.judge.slots import GateSlots
 from swarm.judge.unseen_merges import unseen_merges
 from swarm.model.attempt import Position
@@ -81,6 +82,8 @@ def stack(
     """It ends at a conflict, since a later change may be built on that one."""
     for change in changes:
         merged = merge_change(context, tip, change.work, stop)
+        if stop.is_set():  # a lock file may look like a conflict only because its writing was cut short
+            raise Stopped
         if conflicts := merged.conflicts:
             said = f"It conflicts with work that finished first, in {', '.join(conflicts)}."
             yield Rejection(change.attempt, "conflict", said, tuple(conflicts))

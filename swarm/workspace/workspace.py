@@ -27,6 +27,7 @@ from swarm.workspace.repository import PrivateRepository, remove
 from swarm.workspace.submodules import check_out_submodules
 
 GATE_WORKSPACE = 0
+LOCK_FILE_WORKSPACE = 10_000  # the highest number
 # All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once, and a
 # core is left for saving and merging the work of those that have started.
 _FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
@@ -34,7 +35,7 @@ _FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
 
 def gate_workspace(slot: int) -> int:
     """Workers count up from 1. Further gates count down from far above, and so get the last of the ports."""
-    return 10_000 - slot if slot else GATE_WORKSPACE
+    return LOCK_FILE_WORKSPACE - slot if slot else GATE_WORKSPACE
 
 
 class Workspace:

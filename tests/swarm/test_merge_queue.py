@@ -7,10 +7,12 @@ import pytest
 from swarm.config import Config
 from swarm.engine.merge_queue import Change, Judging, stack
 from swarm.judge.judge import Judge
-from swarm.judge.running import GateRun
-from swarm.judge.slots import GateSlots
+from swarm.judge.running import GateRun, Stopped
+from swarm.judge.slots import MAX_SLOTS, GateSlots
 from swarm.model.gates import Gate
 from swarm.workspace.context import open_context
+from swarm.workspace.resolving import lock_files
+from swarm.workspace.workspace import Workspace, gate_workspace
 from tests.swarm.bench import states, step, until_file
 
 
@@ -95,6 +97,26 @@ def test_only_green_commits_merge_and_only_a_change_that_breaks_one_is_blamed(qu
         assert not any(each <= set(merged) for each in clashes)
         assert rejected
         assert all(any(each <= {*merged, blamed} for each in clashes) for blamed in rejected)
+
+
+def test_writing_a_lock_file_leaves_the_workspace_of_every_gate_alone(context, project):
+    head, stop = project.git("rev-parse", "HEAD"), threading.Event()
+    gates = [Workspace(context, gate_workspace(slot)) for slot in range(MAX_SLOTS)]
+    for workspace in gates:
+        (workspace.path / "judged").touch()
+    assert lock_files._written_by(context, ["sh", "-c", "echo new > lock"], "lock", head, stop) == "new\n"
+    assert all((workspace.path / "judged").exists() for workspace in gates)
+
+
+def test_a_lock_file_that_a_stop_left_unwritten_is_no_conflict(context, project, monkeypatch):
+    head, stop = project.commit({"package-lock.json": "base\n"}), threading.Event()
+    tip = project.commit({"package-lock.json": "ours\n"})
+    project.git("checkout", "-q", "--detach", head)
+    change = Change(1, project.commit({"package-lock.json": "theirs\n"}), "m")
+    monkeypatch.setattr(lock_files, "relock_command", lambda *_: ["sleep", "600"])
+    stop.set()
+    with pytest.raises(Stopped):
+        next(stack(context, tip, [change], stop))
 
 
 def test_one_failure_on_the_base_does_not_make_a_gate_red(context):

@@ -9,9 +9,7 @@ from hive.locks import locked
 from swarm.environments.lock_files import RELOCKING, relock_command
 from swarm.workspace.context import RunContext
 from swarm.workspace.resolving.text import Sides
-from swarm.workspace.workspace import Workspace
-
-LOCK_FILE_WORKSPACE = 9_999  # No worker or gate gets so high a number.
+from swarm.workspace.workspace import LOCK_FILE_WORKSPACE, Workspace
 
 
 def merge_lock_file(
