@@ -27,7 +27,7 @@ def test_a_run_from_its_task_to_landing(project, session, bench, ui, tab):
     reviewer = finding("It is quiet.", "en.txt", line=1, severity="minor")
     config = 'gates = ["test -e README.md"]\nprotected = ["deploy/**"]'
     bench.agent(WORKER, config, planner=planner, reviewer=reviewer)
-    project.write({".swarm/workflows/careful.toml": "approval = true\n"})
+    project.write({".swarm/workflows/careful.toml": 'extends = "swarm"\napproval = true\n'})
     tab.driver.get(ui.address)
     tab.sees("There is no run yet")
     tab.press("n")
