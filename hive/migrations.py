@@ -96,3 +96,9 @@ def index_cells_in_review(db: Database) -> None:
     query = """SELECT min(seq) FROM operations WHERE kind GLOB 'cell.*' AND instr(line, '"review":{')"""
     if first := db.execute(query).fetchone()[0]:
         index.catch_up(db.conn, first - 1, time.time())
+
+
+@migrations()
+def order_closed_cells(db: Database) -> None:
+    order = "stage, json_extract(state, '$.closed_at') DESC, born"
+    db.execute(f"CREATE INDEX IF NOT EXISTS cells_lately_closed ON cells ({order}) WHERE stage = 3")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hive.database import Schema, transaction
 from hive.journal.operation import Operation, from_line, to_json
 
-SCHEMA = Schema("hive.migrations", 3)
+SCHEMA = Schema("hive.migrations", 4)
 INSERT = "INSERT OR IGNORE INTO operations (id, kind, target, line) VALUES (?, ?, ?, ?)"
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list, so it has no limit on length
 

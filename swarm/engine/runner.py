@@ -180,6 +180,7 @@ class Runner:
         """Start what can start. Returns whether there is anything to wait for."""
         run = self.record.run
         if run.awaits_plan_approval:  # not even its gates may run
+            self.gatekeeper.pause()
             return bool(self.threads.under_way)
         overlap.begin_early(self.record)
         if run.stopping:

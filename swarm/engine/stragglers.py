@@ -45,7 +45,9 @@ def settle(state: RunState) -> None:
     """A spare goes on until its task's own change has merged, and takes over if that is rejected."""
     for spare in [each for each in state.attempts if each.is_spare and not each.ending]:
         task = state.tasks[spare.task]
-        if task.status == "pending" and task.last.has_failed:
+        if task.status in ("pending", "failed") and task.last.has_failed:
+            if task.status == "failed":  # it is paid for already, so it gets its chance
+                state.move(task, "pending")
             state.promote(spare)
         elif task.status not in ("running", "merging") or state.run.stopping:
             state.end(spare, "outrun")

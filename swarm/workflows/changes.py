@@ -1,5 +1,6 @@
 """The steps in which workers change files: drafts, which are only kept, and subtasks, which merge."""
 
+import re
 from typing import Any
 
 from swarm.model.task import Kind, Task
@@ -8,6 +9,8 @@ from swarm.workflows.asks import agent_for
 from swarm.workflows.decisions import AdoptPlan
 from swarm.workflows.expressions import Fault
 from swarm.workflows.scope import Scope, one_or_all
+
+MAX_TITLE = 120
 
 
 def draft(step: Draft, scope: Scope) -> Any:
@@ -70,7 +73,9 @@ def run_plans(step: RunPlans, scope: Scope) -> None:
 
 
 def title_of(task: str) -> str:
-    return task.strip().splitlines()[0][:200]
+    """Its first sentence, since a title stands in every line of the log."""
+    sentence = re.split(r"(?<=\w\w[.?!])\s+(?=[A-Z])", task.strip().splitlines()[0], maxsplit=1)[0]
+    return sentence if len(sentence) <= MAX_TITLE else f"{sentence[: MAX_TITLE - 3].rstrip()}..."
 
 
 def plan_without_planner(task: str, *, split: bool) -> dict[str, Any]:

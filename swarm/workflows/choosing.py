@@ -61,8 +61,13 @@ def vote(step: Vote, scope: Scope) -> dict[str, Any]:
     ballots = [[order_for(voter)[at] for at in task.report.data["ranking"]] for voter, task in tasks.items()]
     ranking = count(ballots, len(items))
     votes = [
-        {"choice": items[ballot[0]], "reason": task.report.data["reason"], "agrees": ballot[0] == ranking[0]}
-        for ballot, task in zip(ballots, tasks.values(), strict=True)
+        {
+            "choice": items[ballot[0]],
+            "reason": task.report.data["reason"],
+            "agrees": ballot[0] == ranking[0],
+            "shown": [items[at] for at in order_for(voter)],  # its reason numbers them in this order
+        }
+        for ballot, (voter, task) in zip(ballots, tasks.items(), strict=True)
     ]
     return {
         "winner": items[ranking[0]],

@@ -27,7 +27,8 @@ def check_rounds(state, tasks, attempts):
         assert reviews <= workflow.find(Review).rounds + MAX_DECLINED_REVIEWS
     failed = [each for each in attempts if each.has_failed and not stack.is_outdated(state, each)]
     for id, failures in Counter(attempt.task for attempt in failed).items():
-        assert failures <= (workflow.attempts if id in state.subtasks else ANSWER_TRIES)
+        seconds = sum(each.is_second and each.task == id for each in attempts)
+        assert failures <= (workflow.attempts + seconds if id in state.subtasks else ANSWER_TRIES)
 
 
 def check_order(state):
