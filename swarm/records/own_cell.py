@@ -63,24 +63,33 @@ def run_moved(state: RunState, session: Session) -> None:
     edit(session, cell, {"status": "open" if is_free else "blocked", "assignee": None})
     if run.is_of_backlog:
         end_ownership(store, run.id)  # so that a person can edit, reopen or close the cell
-        comment_once(session, run.cell, f"Run {run.id} stopped. {why_stuck(state)}")
+        comment_once(session, run.cell, f"Run {run.id} stopped. {why_stuck(state, is_shared=True)}")
 
 
-def why_stuck(state: RunState) -> str:
+def why_stuck(state: RunState, *, is_shared: bool = False) -> str:
+    """What is shared quotes nothing that may hold a finding, and says where to read it instead."""
     run = state.run
+
+    def quoted(text: str, is_private: bool) -> str:
+        where = f"See `swarm orchestrate status {run.id}` in the clone that ran it."
+        return where if is_shared and is_private else text
+
     for task in state.tasks.values():
+        is_private = task.is_private or task.kind == "question"  # a workflow's question may quote any answer
         if task.question and task.status in ("blocked", "awaiting_approval") and run.status not in OVER:
-            return f"It needs a person: {task.question.text}"
+            return f"It needs a person: {quoted(task.question.text, is_private)}"
         if task.status == "failed" and task.kind == "change" and run.status == "failed":
             said = task.feedback.partition("\n")[0].rstrip(":")  # the rest is output, which stays local
-            return f"It failed after {task.attempt_count} attempt(s): {said}"
+            return f"It failed after {task.attempt_count} attempt(s): {quoted(said, is_private)}"
     if run.status != "completed":
         return run.reason.partition("\n")[0]
     if remaining := result.remaining(state):
-        return f"Work remains: {'; '.join(remaining)}"
+        is_private = any(task.is_private and task.report.remaining for task in state.subtasks.values())
+        return f"Work remains: {quoted('; '.join(remaining), is_private)}"
     if state.with_status("skipped"):
         return "A person skipped some of its work."
     said = run.answer or " ".join(task.report.summary for task in state.with_status("done"))
+    said = quoted(said, any(task.is_private or task.kind == "report" for task in state.tasks.values()))
     return f"Nothing was changed, and nobody has confirmed that none is needed. {said}".strip()
 
 

@@ -318,3 +318,23 @@ def test_a_cell_that_is_only_partly_done_or_needs_no_change_does_not_start_again
     assert outcomes(work(project, land=True, attempts=1)) == {"partly": "stuck", "nothing": "stuck"}
     assert "The docs" in comments(session, ids[0]) and "It is there" in comments(session, ids[1])
     assert [get_cell(session.store, id)["status"] for id in ids] == ["blocked"] * 2
+
+
+def test_a_disputed_finding_stays_out_of_the_stuck_cells_comment(bench, project, session):
+    denies = report("no_change", summary="The HOLE is harmless")
+    bench.agent(f"if [ -e a ]; then {denies}; else echo bad > a; fi", reviewer=finding("HOLE in the login"))
+    id = cell(session, "a")
+    (stuck,) = work(project)["cells"]
+    assert "HOLE in the login" in stuck["reason"] and "It needs a person" in comments(session, id)
+    assert "HOLE" not in project.git("log", "-p", "hive-state")
+
+
+def test_what_a_workflow_found_and_left_stays_out_of_the_cells_comment(bench, project, session):
+    project.commit({"app": "code\n"})
+    bench.agent(
+        "false", reviewer=answer(findings=[{"file": "app", "problem": "A HOLE", "severity": "minor"}])
+    )
+    id = cell(session, "a")
+    (stuck,) = work(project, pattern="harden", gates=["true"])["cells"]
+    assert "A HOLE" in stuck["reason"] and "Nothing was changed" in comments(session, id)
+    assert "HOLE" not in project.git("log", "-p", "hive-state")
