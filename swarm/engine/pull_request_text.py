@@ -100,7 +100,7 @@ def _evidence(record: Record) -> str:
     verdict = f"Unverified: {doubt}." if doubt else f"Verified at {run.head[:10]}."
     criteria = [
         f"{each.verdict.capitalize()}: {text[:300]}"
-        for text, each in result.verdicts(record)
+        for text, each in result.public_verdicts(record)
         if run.acceptance
     ]
     resolved = [f"A program resolved a conflict in {path}" for path in result.resolved(record, "merged")[:20]]

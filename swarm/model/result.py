@@ -7,6 +7,8 @@ from swarm.model.lifecycle import TaskStatus
 from swarm.model.state import RunState
 from swarm.model.task import Task
 
+FINDING_IS_FIXED = "This is fixed. "  # starts a criterion that quotes a finding
+
 
 class Assessment(NamedTuple):
     """One round of reading, and the subtask that answered it, if there is one."""
@@ -71,6 +73,13 @@ def verdicts(state: RunState) -> list[tuple[str, Verdict]]:
     if readers and readers[-1].reads and readers[-1].reads.at == state.run.head:
         return _verdicts(readers[-1])
     return [(criterion, Verdict()) for criterion in state.run.acceptance]
+
+
+def public_verdicts(state: RunState) -> list[tuple[str, Verdict]]:
+    """Without the criteria that quote a finding, or what its fix left undone."""
+    fixes = (task for task in state.subtasks.values() if task.is_private)
+    private = (FINDING_IS_FIXED, *(_is_done_now(item) for task in fixes for item in task.report.remaining))
+    return [(text, verdict) for text, verdict in verdicts(state) if not text.startswith(private)]
 
 
 def unchanged(state: RunState) -> list[Task]:

@@ -6,6 +6,7 @@ from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.session import Session
 from hive.tool import Result, tool
+from swarm.model.result import FINDING_IS_FIXED
 from swarm.model.workflow import Review
 from swarm.project.checking import all_pass, gate_row, try_gates
 from swarm.project.history import TRUNKS, require_head, tree_of
@@ -168,7 +169,9 @@ def project_converge(session: Session, since: str | None = None) -> Result:
     )
     with record.editing():
         points = [f"{each['file'] or 'The change'}: {each['problem']}" for each in findings]
-        record.run.acceptance = [f"This is fixed. {each}" for each in points]
+        record.run.acceptance = [FINDING_IS_FIXED + each for each in points]
+        for task in record.subtasks.values():  # each worker is told the criteria
+            task.brief.private = bool(findings)
     if record.run.status == "running":
         launch(record)
     return {"review": review, "run": record.run.id}

@@ -12,12 +12,14 @@ from hive.errors import Refusal
 from hive.tools import get_cell
 from learning.tools import memory_find, memory_remove
 from swarm import tools
+from swarm.engine.pull_request_text import body_of
 from swarm.project.provision import refresh_instructions
+from swarm.records.record import Record
 from swarm.state_folder import user_state
 from tests.support.clients import host, trust
 from tests.support.disk import full_disk
 from tests.support.model_server import Say, Shell
-from tests.swarm.bench import NO_FINDINGS, step, wait_until
+from tests.swarm.bench import NO_FINDINGS, report, step, wait_until
 
 
 def says(value):
@@ -196,6 +198,7 @@ def test_review_reads_a_copy_and_converge_fixes_what_it_found(project, session, 
         f'touch litter; if says "code reviewer" && grep -q bug app.txt; then {finding} else {NO_FINDINGS}; fi'
     )
     worker = 'if says "subtask: Make the gates"; then touch ok; else echo fine > app.txt; fi'
+    worker += f"; {report(summary='No longer says bug')}"
     bench.agent(worker, 'gates = ["test -e ok"]', reviewer=reviewer)
     project.git("switch", "-qc", "feature")
     project.commit({"app.txt": "draft\n"})
@@ -219,7 +222,11 @@ def test_review_reads_a_copy_and_converge_fixes_what_it_found(project, session, 
     assert tools.project_converge(session)["review"]["findings"] == review["findings"]
     wait_until(lambda: bench.status()["status"] != "running")
     assert sum("Judge the change" in prompt for prompt in bench.prompts("reviewer")) == 2
+    record = Record(session.store, bench.status()["run"])
+    published = body_of(record, "team/app", record.run.base, [])
     assert tools.swarm_land(session)["verification"] == "verified"
+    session.store.flush()
+    assert "says bug" not in published + project.git("log") + project.git("log", "-p", "hive-state")
     assert (project.root / "app.txt").read_text() == "fine\n"
     assert tools.project_converge(session)["run"] is None
 
