@@ -24,7 +24,8 @@ id=$(sed -n 's/^- [*][*]\\([0-9a-f]*\\)[*][*]$/\\1/p')
 case $SWARM_STEP in
   message) exec echo '{{"subject": "Add notes"}}' ;;
   entries) exec printf '{{"additions": [{{"lines": ["- Notes"], "commits": ["%s"]}}], "left_out": []}}' $id ;;
-  checks) exec printf '{{"verdicts": [{{"id": "%s", "real": true, "why": "So", "title": "Bug"}}]}}' $id ;;
+  checks) verdict='"real": true, "security": false, "why": "So", "title": "Bug"'
+    exec printf '{{"verdicts": [{{"id": "%s", %s}}]}}' $id "$verdict" ;;
   merged) exec echo '{{"groups": []}}' ;;
   guides) exec echo '{{"purpose": "Notes", "where_to_look": [{{"path": "agent.sh", "to": "Answer"}}],
     "conventions": [], "pitfalls": []}}' ;;

@@ -247,7 +247,8 @@ def project_scan(result: Result) -> str:
         f"{len(rows)} confirmed, {result['dismissed']} dismissed, {result['known']} checked before.{left}"
     )
     lines = [*([table(rows, columns)] if rows else []), *_warnings(result)]
-    done = "They are filed with the label scan." if rows else "Nothing was filed."
+    filed = sum(bool(row["id"]) for row in rows)
+    done = f"{filed} filed with the label scan." if filed else "Nothing was filed."
     return "\n".join([*lines, f"{one_line(result['scanners'])}: {counts}", _ending(result, done)])
 
 

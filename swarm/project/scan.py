@@ -15,7 +15,8 @@ def project_scan(session: Session, scanner: list[str] | None = None, dry_run: bo
     """Run the installed scanners, have each report checked, and file the real ones.
 
     It knows ruff, ESLint, go vet, Clippy, ShellCheck and ast-grep. It reads the last commit, but no tests.
-    A report that was filed or dismissed is not checked again until its line changes.
+    A report that was filed or dismissed is not checked again until its line changes. A security hole is
+    shown and never filed, since the hive is shared.
 
     Args:
         scanner: Another scanner's command, which prints SARIF or `path:line: message`.
@@ -54,7 +55,10 @@ def project_scan(session: Session, scanner: list[str] | None = None, dry_run: bo
         place = f"{report.file}:{report.line}"
         row: Result = {"id": None, "severity": verdict["severity"], "where": for_hive(place)}
         row["title"] = for_hive(" ".join(verdict["title"].split()), 200)
-        if not dry_run:
+        if verdict["security"]:
+            said = f"{place} may be a security hole, so it is not filed in the shared hive."
+            warnings.append(f"{said} {for_hive(verdict['why'])}")
+        elif not dry_run:
             said = f"{verdict['why']}\n\n{report.scanner}, at {place} of {head[:10]}: {report.message}"
             row["id"] = hive_create(
                 session,

@@ -120,20 +120,25 @@ def test_scan_files_only_what_a_reader_confirms_and_only_once(project, session, 
         harmless=$(grep -B4 F401 "$PROMPT" | sed -n 's/^- [*][*]\\(.*\\)[*][*]$/\\1/p')
         real=$(grep -B4 S307 "$PROMPT" | sed -n 's/^- [*][*]\\(.*\\)[*][*]$/\\1/p')
         if says "needs a .title"; then title="Input is run"; elif ! says "every report"; then real=0; fi
-        printf '{"verdicts": [{"id": "%s", "real": false, "why": "Style"},' "$harmless"
-        printf '{"id": "%s", "real": %s, "why": "Anyone can type", "title": "%s", "severity": "high"}]}' \\
+        printf '{"verdicts": [{"id": "%s", "real": false, "why": "Style"},' "${harmless:-none}"
+        [ -e "$OUT/safe" ] && printf '{"security": false, ' || printf '{'
+        printf '"id": "%s", "real": %s, "why": "Anyone can type", "title": "%s", "severity": "high"}]}' \\
             "$real" "$([ "$real" = 0 ] && echo false || echo true)" "$title"
     """
     bench.agent("false", reviewer=reviewer)
     result = tools.project_scan(session)
     assert (result["scanners"], result["dismissed"], len(bench.prompts("reviewer"))) == (["ruff"], 1, 3)
+    assert "Anyone can type" in result["warnings"][0] and hive_query(session)["total"] == 0
+
+    (bench.out / "safe").touch()  # the reader now takes it for no security hole
+    result, turns = tools.project_scan(session), len(bench.prompts("reviewer"))
     cell = get_cell(session.store, result["confirmed"][0]["id"])
     assert (cell["title"], cell["priority"]) == ("Input is run", 1) and "app.py:2" in cell["description"]
 
     project.commit({"app.py": "# Moved down\nimport os\neval(input())\n"})
     again = tools.project_scan(session, scanner=["no-such-scanner"])
     assert again["known"] == 2 and "`no-such-scanner` failed" in again["warnings"][0]
-    assert len(bench.prompts("reviewer")) == 3 and hive_query(session)["total"] == 1
+    assert len(bench.prompts("reviewer")) == turns and hive_query(session)["total"] == 1
 
 
 def test_each_form_of_a_scanners_output_is_read(tmp_path):
