@@ -11,6 +11,7 @@ from hive.repo import Repo
 
 PROJECT_FILE = "swarm.toml"
 MAX_BYTES = 1_000_000
+MAX_DEPTH = 40  # of tables and lists
 
 T = TypeVar("T")
 
@@ -66,9 +67,16 @@ def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(read_text(path, MAX_BYTES))
+        data = tomllib.loads(read_text(path, MAX_BYTES))
     except (ValueError, RecursionError) as error:
         raise Refusal("invalid", f"{path} is not valid TOML: {error}. Fix the file and try again.") from None
+    level: list[Any] = [data]
+    for _ in range(MAX_DEPTH):  # dotted keys nest with no limit, and what reads them recurses
+        parts = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [part for own in parts for part in own if isinstance(part, dict | list)]
+    if level:
+        raise Refusal("too_large", f"{path} nests tables and lists over {MAX_DEPTH} deep. Flatten it.")
+    return data
 
 
 def merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

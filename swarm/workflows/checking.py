@@ -54,6 +54,7 @@ def _of_steps(steps: list[Step], known: set[str], workflow: Workflow, repo: Repo
         yield from (f"{where}.{fault}" for fault in _of_names(step, known))
         yield from (f"{where}.{fault}" for fault in _of_numbers(step, workflow))
         yield from (f"{where}: {fault}." for fault in _of_meaning(step, repo))
+        yield from (f"{where}: {fault}." for fault in _of_passed_commands(step, workflow))
         if isinstance(step, Once):
             if not INPUT_NAME.fullmatch(step.id):
                 yield f"The id {step.id!r} {_NAME_RULE}."
@@ -102,6 +103,15 @@ def _of_numbers(step: Step, workflow: Workflow) -> Iterator[str]:
                 yield f'{key} must be a number, or "inputs.NAME" of an input whose default is a whole number.'
         elif number is not None and not (low if isinstance(step, Once) else 0) <= number <= high:
             yield f"{key} is {number}. Give a number from {low if isinstance(step, Once) else 0} to {high}."
+
+
+def _of_passed_commands(step: Step, workflow: Workflow) -> Iterator[str]:
+    """Only an input that is marked as a command waits for a person when a model gives it."""
+    if isinstance(step, Include):
+        texts = [f"inputs.{name}" for name, each in workflow.inputs.items() if not each.command]
+        for name, each in step.workflow.inputs.items():
+            if each.command and (given := step.inputs.get(name)) in texts:
+                yield f"{step.use} runs its input {name!r} as a command, so {given} needs `command = true`"
 
 
 def _of_meaning(step: Step, repo: Repo | None) -> Iterator[str]:

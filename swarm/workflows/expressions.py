@@ -84,11 +84,9 @@ def _measuring_files(command: str) -> list[str]:
 
 @contextmanager
 def _reporting(source: str) -> Iterator[None]:
-    from jinja2 import TemplateError
-
     try:
         yield
-    except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
+    except Exception as error:  # Jinja passes on whatever a filter or Python's compiler raises
         raise Fault(f"`{' '.join(source.split())[:80]}`: {str(error).rstrip('.')}.") from None
 
 

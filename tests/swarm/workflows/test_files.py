@@ -103,6 +103,29 @@ def test_all_faults_are_listed_at_once(project):
     assert faults(project) == ["It has no [[steps]], and no `extends`."]
 
 
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        (f'prompt = "Go"\nanswer{".a" * 1500} = "text"', "over 40 deep"),
+        ('prompt = "{{ dict(a=1, a=2) }}"', "keyword argument repeated"),
+        (f'prompt = "{"{% for a in gates %}" * 25}{"{% endfor %}" * 25}"', "nested blocks"),
+    ],
+    ids=["keys", "arguments", "blocks"],
+)
+def test_what_python_cannot_take_is_refused_in_words(project, lines, said):
+    project.write({".swarm/workflows/mine.toml": f'[[steps]]\ndo = "ask"\n{lines}'})
+    with pytest.raises(Refusal, match=said):
+        find_workflow(Repo.find(project.root), "mine")
+
+
+def test_text_cannot_become_a_command_by_being_passed_on(project):
+    passes = 'steps = [{ do = "workflow", use = "evolutionary", inputs.score = "inputs.how" }]'
+    own(project, f'inputs.how.help = "How"\n{passes}')
+    assert "inputs.how needs `command = true`" in faults(project)[0]
+    own(project, f"inputs.how.command = true\n{passes}")
+    assert find_workflow(Repo.find(project.root), "mine").inputs["how"].command
+
+
 def test_a_file_reads_the_same_however_it_was_saved(project):
     text = 'Summary = "Hi"\n\n[[Steps]]\nDo = "Ask"\nPrompt = """\nOne\nTwo"""\n'
     own(project, text, "clean")
