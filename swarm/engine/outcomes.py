@@ -97,7 +97,8 @@ class Outcomes:
         elif len(task.guidance) > attempt.guidance_given and not task.brief.command:
             task.feedback = "The person wrote while you worked. Make sure that your work follows it."
             state.put_back(attempt, "steered")
-        elif attempt.report.status == "failed":
+        # A workflow's own step has no plan to go back to.
+        elif attempt.report.status == "failed" or (attempt.report.status == "replan" and task.job):
             self.send_back(attempt, "failed", f"It gave up. {attempt.report.reason}")
         elif attempt.report.status == "replan":
             task.feedback = f"Its worker says that the plan is wrong. {attempt.report.reason}"

@@ -40,7 +40,8 @@ def test_a_run_from_the_library_lands_and_its_events_are_read_back_typed(bench, 
     assert moves == ["running", "merging", "pending", "running", "merging", "merged"]
     ended = [(each.attempt, each.ending, each.has_failed) for each in found if each.kind == "attempt ended"]
     assert ended == [(1, "gate_failed", True), (2, "merged", False)]
-    assert found[-2:] == (events.RunMoved(run=done["run"], status="completed"), events.Landed(where="main"))
+    landed = events.Landed(where="main", commit=done["evidence"]["commit"])
+    assert found[-2:] == (events.RunMoved(run=done["run"], status="completed"), landed)
     assert record.events(after=ids[-2]) == [(ids[-1], found[-1])]
 
 

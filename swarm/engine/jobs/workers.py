@@ -76,9 +76,8 @@ class _Attempt:
         result = self.tools.attempt(self.assignment)
         if self.assignment.doer is None:
             result.report = replace(self.assignment.reported, data={})
-        elif result.report.status == "replan" and self.job.key:  # there is no plan to go back to
-            result.report.status = "failed"
-        is_offered = result.reply.ending == "finished" and result.report.status not in ("blocked", "failed")
+        has_given_up = result.report.status in ("blocked", "failed", "replan")
+        is_offered = result.reply.ending == "finished" and not has_given_up
         if is_offered and result.work.commit and not (result.problem or result.lost):
             try:
                 self._hold_to_rules(result)
