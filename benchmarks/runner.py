@@ -99,10 +99,16 @@ def main() -> None:
             taken, _ = timed_run(root, steps, workers, f"sleep {gate}")
             table.ratio(name, taken, ideal_seconds(steps, workers) + gate, most)
         steps = random_graph(200)
+        ideal = ideal_seconds(steps, 20)
         for files in () if "--quick" in sys.argv else (200, 20_000):
-            taken, memory = timed_run(large_repository(folder / f"files-{files}", files), steps, 20)
-            table.ratio(f"200 x 1-5 s on 20 workers, {files:,} files", taken, ideal_seconds(steps, 20), 1.3)
+            root = large_repository(folder / f"files-{files}", files)
+            taken, memory = timed_run(root, steps, 20)
+            table.ratio(f"200 x 1-5 s on 20 workers, {files:,} files", taken, ideal, 1.2)
             table.value("  the coordinator's peak memory", memory, "MB", most=150)
+            if files > 200:
+                table.ratio(
+                    "  again, with the workspaces that it left", timed_run(root, steps, 20)[0], ideal, 1.2
+                )
     table.finish()
 
 

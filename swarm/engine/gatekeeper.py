@@ -33,6 +33,7 @@ MAX_HELD_CONFLICTS = 50
 MAX_UNSTABLE_VERDICTS = 3  # on one change, before the run stops
 GATHER_SHARE = 0.2  # of the gates' time, spent waiting for more changes to test with the first
 MAX_GATHER_SECONDS = 5
+REST_FACTOR = 4  # times as long as a judgement took beyond its gates, which is mostly git scanning the tree
 
 
 class Job(NamedTuple):
@@ -67,6 +68,7 @@ class Gatekeeper:
         self._parts: list[_Part] = []
         self._failed: GateVerdict | None = None  # whose culprits are still to be found
         self._is_stacking = self._is_judging = self._is_searching = False
+        self._resting_until = 0.0
         self._prepared: set[str] = set()
         self._unstable: Counter[int] = Counter()
 
@@ -146,6 +148,9 @@ class Gatekeeper:
         together = list(takewhile(lambda change: not change.goes_alone, rest))
         if together == rest and self._should_gather(rest):
             return None
+        # In a large repository, judging each change at once would take the processor from the workers.
+        if self.record.now() < self._resting_until and self.record.with_status("running"):
+            return None
         self.gathering_until = None
         return _Part(together or rest[:1])
 
@@ -185,8 +190,12 @@ class Gatekeeper:
     def _judging_job(self, work: Callable[[], Iterable[GateVerdict]]) -> Job:
         def end() -> None:
             self._is_judging = self._is_searching = False
+            now, run = self.record.now(), self.record.run
+            if run.head != head and not run.hosted:
+                overhead = now - started - seconds_of(run.gates)
+                self._resting_until = now + min(REST_FACTOR * overhead, MAX_GATHER_SECONDS)
 
-        self._is_judging = True
+        self._is_judging, head, started = True, self.record.run.head, self.record.now()
         return Job(work, self._take_verdict, end)
 
     def _end_stacking(self) -> None:
