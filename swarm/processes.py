@@ -29,6 +29,7 @@ TICK_SECONDS = 0.04
 GRACE_SECONDS = 1.0  # between SIGTERM and SIGKILL, in which git removes its lock files
 PID_REUSE_SECONDS = 5.0  # pids do not come round this fast, so one that was there all along is not ours
 _CHUNK = 1 << 16
+_TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 ExitEnding = Literal["exited", "timeout", "silent", "cancelled"]
 OnLine = Callable[[str], None]
@@ -91,6 +92,7 @@ def run_process(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if on_error_line is None else subprocess.PIPE,
                 start_new_session=True,
+                preexec_fn=_default_signals if _ignores_signals() else None,
             )
         except (OSError, ValueError) as error:
             output.record(f"Could not start {argv[0]}: {error}\n".encode(errors="replace"))
@@ -136,6 +138,17 @@ def run_process(
 def reap(owner_prefix: str) -> int:
     """End the processes of an owner and of those below it (`r-1` covers `r-1/3/1`). Returns how many."""
     return end_all(owner_prefix.rstrip("/"), grace=GRACE_SECONDS)
+
+
+def _ignores_signals() -> bool:
+    """`nohup`, and `&` in a script, start us so. A child would inherit that, and could not be interrupted."""
+    return signal.SIG_IGN in map(signal.getsignal, _TERMINAL_SIGNALS)
+
+
+def _default_signals() -> None:
+    """Runs in the child. That has a session of its own, so the terminal's signals do not reach it anyway."""
+    for number in _TERMINAL_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _holding(text: str) -> BinaryIO:

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -83,6 +84,17 @@ def test_an_interrupted_program_gets_its_last_words(run):
     )
     done = run([sys.executable, "-c", script], stop=stop, on_line=lambda _: stop.set(), interrupt=True)
     assert done == ("cancelled", 7, "\nbye\n")
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP", "SIGQUIT"])
+def test_a_signal_that_the_runner_ignores_still_reaches_its_programs(run, name):
+    """`nohup`, and `&` in a script, start the runner so."""
+    before = signal.signal(signal.Signals[name], signal.SIG_IGN)
+    try:
+        done = run(f"ulimit -c 0; kill -{name[3:]} $$; echo ignored")
+    finally:
+        signal.signal(signal.Signals[name], before)
+    assert done.code and "ignored" not in done.tail
 
 
 def test_death_by_a_signal_is_a_failure(run):
