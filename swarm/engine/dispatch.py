@@ -133,7 +133,7 @@ class Dispatcher:
             swarmmail_init(record.session_of(worker), worker, task.title)
         workspace = task.workspace or self._free_workspace()
         attempt = record.start(task, worker, agent.label if agent else None, workspace)
-        attempt.built_on = [each.last.number for each in under]
+        stack.start_on(record, attempt, under)
         if agent:
             self.agents[attempt.number] = agent
         prompt, follow_up = self._prompts(task, agent) if task.role == "worker" else ("", "")

@@ -196,7 +196,7 @@ class Outcomes:
     def _excuse_work_built_on(self, rejected: Attempt) -> None:
         """A dependant may have failed only because this change was broken."""
         for attempt in self.state.attempts:
-            if rejected.number in attempt.built_on and (attempt.has_failed or attempt.ending == "replan"):
+            if rejected.number in attempt.started_on and (attempt.has_failed or attempt.ending == "replan"):
                 task = self.state.tasks[attempt.task]
                 task.extra_attempts += 1
                 if task.status == "failed":

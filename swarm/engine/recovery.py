@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from hive.errors import EXPECTED, as_refusal
+from mail.tools import retire
 from swarm.model import stack
 from swarm.model.events import NeedsPerson
 from swarm.processes import reap
@@ -40,6 +41,8 @@ def take_over(record: Record, context: RunContext) -> None:
                 attempt.ended = max(record.run.last_seen, attempt.started)
             if attempt.ending is None:
                 record.put_back(attempt, "cancelled")
+            if attempt.is_spare:  # its task may have moved on, and so frees nothing
+                retire(record.store, attempt.worker)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from importlib import import_module
 
 from hive.errors import Refusal
 from hive.store import Store
+from mail.tools import retire
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
 from swarm.engine import branch, overlap, recovery, stragglers
@@ -273,6 +274,8 @@ class Runner:
                 del self.results[number], self.dispatcher.under_way[number]
                 if not attempt.ending:
                     self.coordinator.take_result(attempt, result)
+                elif all(each.worker != attempt.worker for each in self.dispatcher.under_way.values()):
+                    retire(self.record.store, attempt.worker)  # it may have reserved more since it was ended
 
     def _unless_interrupted(self, take: Callable[[object], None], verdict: object) -> None:
         """Ctrl-C also reaches the git commands that a gate's verdict rests on."""

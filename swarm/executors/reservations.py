@@ -46,9 +46,8 @@ def refresh_for(repo: Repo, worker: str, granted: list[str]) -> str:
                 changed = list(changed_files(repo.root, workspace.base, tip))
                 if not (stale := among(paths, granted, changed)):
                     return ""
-                numbers = [each.last.number for each in under]
                 with record.editing():
-                    record.attempts[task.last.number - 1].built_on = numbers
+                    stack.start_on(record, record.attempts[task.last.number - 1], under)
                 try:
                     conflicts = move_onto(workspace, tip, task.last.number)
                 except EXPECTED as error:

@@ -109,6 +109,7 @@ class Attempt:
     conversation: str | None = None
     guidance_given: int = 0  # how much of the person's guidance its worker has seen
     built_on: list[int] = field(default_factory=list)  # the attempts whose unmerged work it needs, or met
+    beneath: list[int] = field(default_factory=list)  # those lower in the stack, needed or not
 
     started: float
     ended: float | None = None  # when its worker stopped
@@ -123,6 +124,10 @@ class Attempt:
     merged_as: str | None = None
     ending: Ending | None = None
     feedback: str = ""  # why it failed
+
+    @property
+    def started_on(self) -> set[int]:
+        return {*self.built_on, *self.beneath}
 
     @property
     def counts(self) -> bool:

@@ -4,6 +4,7 @@ A dependant may start on a change in the stack. It joins the stack only above wh
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 
 from swarm.model.attempt import Attempt
 from swarm.model.state import RunState
@@ -61,10 +62,18 @@ def with_support(state: RunState, in_stack: Sequence[Task], ids: Iterable[str]) 
     return [task for task in in_stack if task.id in wanted]
 
 
+def start_on(state: RunState, attempt: Attempt, needed: Sequence[Task]) -> None:
+    """Note the changes in the stack that it needs. Its folder also gets the unrelated ones below them."""
+    attempt.built_on = [task.last.number for task in needed]
+    if needed:
+        numbers = (task.last.number for task in stacked(state))
+        attempt.beneath = list(takewhile(lambda number: number not in attempt.built_on[-1:], numbers))
+
+
 def built_on(state: RunState, task: Task) -> list[Task]:
     return [state.tasks[state.attempts[number - 1].task] for number in task.last.built_on]
 
 
 def is_outdated(state: RunState, attempt: Attempt) -> bool:
-    """Work that it was built on has since been replaced."""
-    return any(state.attempts[number - 1].ending not in (None, "merged") for number in attempt.built_on)
+    """Work that it started on has since been replaced."""
+    return any(state.attempts[number - 1].ending not in (None, "merged") for number in attempt.started_on)

@@ -8,11 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from mail.tools import holds_of
 from swarm.engine import stragglers
 from swarm.engine.outcomes import Outcomes
 from swarm.judge import footprint, likely_failures, results, running
 from swarm.model.gates import Footprint, Gate
 from swarm.model.workflow import Build
+from tests.support.project import SWARM
 from tests.swarm.bench import answer, finding, report, states, step, until_file, verdicts
 from tests.swarm.drivers import latest
 
@@ -99,6 +101,26 @@ def test_a_conflict_with_work_that_is_then_rejected_costs_no_attempt(bench, unti
         ["failed", "merged"],
         "fine",
     )
+
+
+def test_a_rejected_change_does_not_merge_with_a_later_one_that_started_above_it(bench, project):
+    project.commit({"list.py": "NAMES = ['old']\n", "NEWS": "old\n"})
+    other = step("other", "echo other >> NEWS; sed -i \"s/]/, 'other']/\" list.py; touch other")
+    adds = "test -e other && echo b >> NEWS && sed -i \"s/]/, 'b']/\" list.py"
+    chain = step("a", f"{until_file('judged')}; touch a"), step("b", f'{adds}; touch "$OUT/b"', needs=[1])
+    gate = f'! test -e other || {{ touch "$OUT/judged"; {until_file("b")}; false; }}'
+    done = bench.run(other, *chain, gates=[f"{gate} && {sys.executable} list.py"], attempts=1)
+    assert [status for status, _ in states(done)] == ["failed", "merged", "merged"]
+    assert (bench.show(done, "NEWS"), bench.show(done, "list.py")) == ("old\nb", "NAMES = ['old', 'b']")
+    assert "other" not in bench.files(done)
+
+
+def test_a_worker_is_not_blamed_for_an_unrelated_change_in_its_folder(bench, until_called):
+    sent_back = until_called(Outcomes, "send_back")
+    chain = step("a", f"{until_file('judged')}; touch a"), step("b", "! test -e other && touch b", needs=[1])
+    gate = f'! test -e other || {{ touch "$OUT/judged"; {sent_back}; false; }}'
+    done = bench.run(step("other", "touch other"), *chain, gates=[gate], attempts=1)
+    assert [status for status, _ in states(done)] == ["failed", "merged", "merged"]
 
 
 def test_gates_run_on_two_places_of_the_queue_at_once(bench, slow_gates):
@@ -210,6 +232,18 @@ def test_a_finished_second_attempt_keeps_its_name_while_it_may_be_needed(
     slow, _, _, last = latest(session).subtasks.values()
     assert (done["verification"], bench.show(done, "slow")) == ("verified", "good")
     assert last.attempts[0].worker != slow.last.worker
+
+
+def test_what_a_second_attempt_reserved_is_free_once_it_is_outrun(bench, session, second_attempts):
+    worker = f"""if [ $SWARM_TITLE = quick ]; then touch quick
+        elif mkdir "$OUT/first"; then {until_file("second")}; touch slow
+        else touch "$OUT/second"; {until_file("judged")}
+            {SWARM} mail reserve extra && touch "$OUT/reserved"; {until_file("never")}; fi"""
+    bench.agent(worker, PATIENCE, reviewer=verdicts(("met", "Seen.")))
+    gate = f'! test -e slow || {{ touch "$OUT/judged"; {until_file("reserved")}; }}'
+    done = bench.run(step("quick", files=["quick"]), step("slow", files=["slow"]), gates=[gate])
+    assert done["verification"] == "verified"
+    assert not any(holds_of(session.store, each.worker) for each in latest(session).attempts)
 
 
 def test_a_question_is_answered_while_the_gates_still_run_on_the_base(bench):
