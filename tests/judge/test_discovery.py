@@ -15,6 +15,10 @@ from swarm.judge.discovery.tree import MAX_BYTES
 PYTEST = "python -m pytest"
 CARGO = "cargo test --workspace --no-fail-fast"
 GO = "go test -count=1 ./..."
+CMAKE = (
+    "cmake -S . -B build{} && cmake --build build --parallel 4"
+    " && ctest --test-dir build --output-on-failure --no-tests=error"
+)
 PYTHON = {"pyproject.toml": "[project]\nname = 'calc'\n", "tests/test_calc.py": "def test_a():\n    pass\n"}
 GO_MODULE = {"go.mod": "module calc\n", "calc_test.go": "package calc\n"}
 UNITTEST = "import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_a(self):\n        pass\n"
@@ -106,6 +110,29 @@ SHAPES = {
         {"Makefile": "test:\n\tmkdir -p out\n\tcd out && cmake .. && make && ./unit\n"},
         ["make test"],
         [],
+    ),
+    "a makefile beside CMake, which knows other tests": (
+        {"CMakeLists.txt": "enable_testing()", "Makefile": "test: tests\n\t./demo\ntests:\n\tgcc demo.c\n"},
+        ["make test", CMAKE.format("")],
+        [],
+    ),
+    "a makefile that drives CMake": (
+        {"CMakeLists.txt": "enable_testing()", "Makefile": "test:\n\tcmake -B out\n\tout/unit\n"},
+        ["make test"],
+        [],
+    ),
+    "CMake tests that are built on request": (
+        {
+            "CMakeLists.txt": 'option(CALC_BUILD_TESTS "Tests (all)" OFF)\noption(CALC_FUZZ_TESTS "" OFF)\n'
+            'option(NO_TESTS "" OFF)\noption(CALC_TEST "" ON)\ninclude(CTest)\n'
+        },
+        [CMAKE.format(" -DCALC_BUILD_TESTS=ON")],
+        [],
+    ),
+    "mypy that would install stubs": (
+        PYTHON | {"Makefile": "lint:\n\tmypy -p calc --install-types --non-interactive\n"},
+        [PYTEST],
+        ["mypy -p calc"],
     ),
     "make check that runs make test": (
         PYTHON | {"Makefile": "check: lint\n\t$(MAKE) test\nlint:\n\truff check .\ntest:\n\tpytest\n"},

@@ -401,5 +401,18 @@ def test_only_junit_files_that_the_gate_writes_are_read(tree, start):
     assert results["app.Sums::fails"].message == "one is not two\nat Sums.java:3"
 
 
+@pytest.mark.parametrize("options", ["", "--output-junit own.xml"])
+def test_ctest_reports_each_test(tree, options):
+    need("ctest")
+    tests = """add_test(passes sh -c true)
+add_test(fails sh -c "echo one is not two; exit 1")
+add_test(off sh -c true)
+set_tests_properties(off PROPERTIES DISABLED TRUE)
+"""
+    results, _ = record(tree, f"ctest --test-dir build {options}", {"build/CTestTestfile.cmake": tests})
+    assert statuses(results) == {"passes": "passed", "fails": "failed", "off": "skipped"}
+    assert "one is not two" in results["fails"].message
+
+
 def test_plain_text_has_no_terminal_codes():
     assert plain("\x1b[1;31mred\x1b[0m \x1b]8;;file:a\x07link\x1b]8;;\x07\r\n\x00é") == "red link\né"

@@ -92,7 +92,15 @@ class _Chooser:
             self._running[leaf.folder].append(leaf)
 
     def _covers(self, piece: Piece) -> set[Project]:
-        return {project for test in _tests(piece) for project in covered_by(test, self._projects)}
+        covered = {project for test in _tests(piece) for project in covered_by(test, self._projects)}
+        # A makefile that never calls CMake is a second build system, which may know none of CMake's tests.
+        steps = (step for each in (*piece.setup, piece.step) for step in each.walk())
+        uses_cmake = any(step.program in ("cmake", "ctest") for step in steps)
+        return {
+            project
+            for project in covered
+            if uses_cmake or project.ecosystem != "cmake" or not usual_tests(project, self._projects)
+        }
 
     def _adds_tests(self, piece: Piece, *, is_task: bool) -> bool:
         tests, covers = _tests(piece), self._covers(piece)

@@ -10,6 +10,12 @@ from swarm.judge.discovery.tree import Tree, join
 MAX_SAMPLED = 10
 
 _JVM_TEST = r"(?i)test.*\.(java|kt|scala|groovy)$"
+# Libraries often build their tests only on request. These are the usual names of that option.
+_CMAKE_TEST_OPTION = re.compile(
+    r"^\s*option\s*\(\s*((?:(?!NO_|SKIP_|DISABLE_)[a-z\d]+_)?(?:(?:BUILD|ENABLE|WITH)_)?(?:UNIT_?)?TEST(?:S|ING)?)"
+    r'\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)',
+    re.IGNORECASE | re.MULTILINE,
+)
 _PYTHON_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|Pipfile|.*requirements.*\.(txt|in)")
 
 
@@ -94,10 +100,12 @@ def _gradle(tree: Tree, folder: str) -> str:
 
 
 def _cmake(tree: Tree, folder: str) -> str:
-    if not re.search(r"enable_testing|include\s*\(\s*CTest", tree.text(join(folder, "CMakeLists.txt")), re.I):
+    text = tree.text(join(folder, "CMakeLists.txt"))
+    if not re.search(r"enable_testing|include\s*\(\s*CTest", text, re.IGNORECASE):
         return ""
-    build = "cmake -S . -B build && cmake --build build --parallel 4"
-    return f"{build} && ctest --test-dir build --output-on-failure"
+    switches = "".join(f" -D{name}=ON" for name in dict.fromkeys(_CMAKE_TEST_OPTION.findall(text)))
+    build = f"cmake -S . -B build{switches} && cmake --build build --parallel 4"
+    return f"{build} && ctest --test-dir build --output-on-failure --no-tests=error"
 
 
 def _dotnet(tree: Tree, folder: str) -> str:

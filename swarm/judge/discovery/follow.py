@@ -35,6 +35,7 @@ _RESOLVERS = (
 )
 # These exit with 0 whatever they find, so projects wrap them in tests of their output. We use our own.
 _GO_FORMATTERS = ("gofmt", "gofumpt", "goimports")
+_COMPILER = re.compile(r"(cc|gcc|clang|[cg]\+\+|clang\+\+)(-[\d.]+)?")
 _TASK_RUNNERS = ("make", "just", "npm", "pnpm", "yarn")
 # These only change how output looks or where it goes, or would undo the workspace's environment.
 _UNWANTED_VARIABLE = re.compile(
@@ -158,6 +159,8 @@ def _name_unknown_checks(step: Step, call: Call) -> None:
             # After a known tool, only a script is likely to be one more check, and not tidying up.
             if has_known and last.command.startswith("tsc"):
                 last.role = "lint"
+            elif _COMPILER.fullmatch(last.program) and kind == "test":
+                pass  # a rule such as `tests: unit.o` only builds them
             elif last.ecosystem or not has_known:
                 last.role = kind
             return

@@ -48,7 +48,7 @@ _RULES = (
         r"|restore|tool run) "
         r"|(npm|pnpm|yarn|bun) (-\S+ )*(install|i|ci|add|update|upgrade|link|dlx|install-test|it) "
         r"|(yarn|bundle) (--\S+ )*$|go mod download |go run \S+@|setup\.py (install|develop) |(curl|wget) "
-        r"|(npx|bunx) |mvnw? (.* )?install |mypy .*--install-types",
+        r"|(npx|bunx) |mvnw? (.* )?install ",
     ),
     (
         WATCHES,

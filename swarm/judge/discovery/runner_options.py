@@ -51,7 +51,7 @@ def is_partial(program: Program, tool: str) -> bool:
 
 
 def improve(tree: Tree, program: Program, tool: str, folder: str) -> None:
-    """Make a runner report every test each time that it runs, and keep a linter from changing files."""
+    """Make a runner report every test each time that it runs, and keep a linter from changing anything."""
     written = rest = "".join(f" {word}" for word in program.words[1:])
     if tool in _STOPPING:
         rest = re.sub(rf" (?:{_STOPPING[tool]})(?= |$)", "", rest)
@@ -64,6 +64,8 @@ def improve(tree: Tree, program: Program, tool: str, folder: str) -> None:
             rest = rest.replace(" test", " test --no-fail-fast", 1)
         if not re.search(r" (--workspace|--all|-p|--package)(?![\w-])", rest):
             rest = rest.replace(" test", " test --workspace", 1)
+    elif tool == "mypy":
+        rest = re.sub(r" --(install-types|non-interactive)(?= |$)", "", rest)
     elif tool == "ruff check" and "--no-fix" not in rest:
         settings = (tree.text(join(each, name)) for each in (folder, "") for name in _RUFF_SETTINGS)
         if any(re.search(r"^fix\s*=\s*true", text, re.MULTILINE) for text in settings):

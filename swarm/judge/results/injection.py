@@ -1,6 +1,6 @@
 """Getting the hooks into the processes that a gate starts, through its environment alone.
 
-Python and Node load a hook at start-up. Go, Cargo and Bun have nothing like that, so a shim on PATH stands in
+Python and Node load a hook at start-up. Go, Cargo, Bun and CTest have none, so a shim on PATH stands in
 for them. A process that misses its hook runs as it always did, and yields no results.
 """
 
@@ -45,6 +45,10 @@ exec "$real" "$@"
 _WRAP = """case " $* " in *" test "* | *" t "*)
     [ -x {python} ] && exec {python} -I -S {script} "$real" "$@"
 esac"""
+# The project's own report is kept. CTest has had the option since 3.21, and older ones pass over it.
+_CTEST = """case " $* " in *" --output-junit"* | *" --build-and-test "* | *" -S "*) ;;
+    *) set -- --output-junit {records}/$$.ctest "$@"
+esac"""
 _RESTORE = (
     """case ${name} in *{value}*) ;; *) export {name}={value}"${{{name}:+{separator}${name}}}" ;; esac"""
 )
@@ -72,6 +76,7 @@ def inject(scratch: Path, inherited: Mapping[str, str], scripts: Iterable[str]) 
 
     wrap = _WRAP.format(python=shlex.quote(sys.executable), script=shlex.quote(str(scratch / "wrap.py")))
     actions = dict.fromkeys(WRAPPED, wrap)
+    actions["ctest"] = _CTEST.format(records=shlex.quote(str(scratch / "records")))
     text = "\n".join(scripts)
     for name, (value, separator) in additions.items():
         if re.search(rf"\b{name}\s*[:?]?=", text):

@@ -50,10 +50,13 @@ def _case(element: ElementTree.Element, suite: str) -> Case:
     for child in element:
         if _tag(child) in ("failure", "error"):
             summary, detail = child.get("message", ""), child.text or ""
+            # CTest says only that a test failed. Why is in what the test printed.
+            detail = detail or element.findtext("system-out", "")
             status, message = "failed", detail if summary in detail else f"{summary}\n{detail}"
             break
         if _tag(child) == "skipped":
             status = "skipped"
     # RSpec names an example that has no description by its line.
     name = re.sub(r"(?<=\.rb):\d+", "", element.get("name", ""))
-    return Case(element.get("classname") or suite, name, status, message, element.get("file", ""))
+    group = element.get("classname") or suite
+    return Case("" if group == name else group, name, status, message, element.get("file", ""))

@@ -52,6 +52,9 @@ class Recorder:
         runs = [_add_run(table, path) for path in sorted((self._scratch / "records").glob("*.jsonl"))]
         for case in self._cargo.cases():
             table.add(*case)
+        for report in sorted((self._scratch / "records").glob("*.ctest")):
+            for case in read_cases(report) if report.is_file() else ():
+                table.add(*case)
         for report, written in sorted(survey(self._tree)[0].items()):
             if self._old_reports.get(report) == written:
                 continue
