@@ -1,9 +1,6 @@
 """The stored repository of format 1, which every release must open."""
 
 import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -12,23 +9,18 @@ from hive.doctor import examine
 from hive.session import open_session
 from learning import tools as learning
 from mail import tools as mail
-from tests.support.project import Project
-
-FIXTURE = Path(__file__).parent.parent / "fixtures/format-1"
+from tests.fixtures.stored import restore_database, restore_git
 
 
 @pytest.fixture
 def stored(tmp_path):
-    project = Project.create(tmp_path / "stored")
-    project.git("fetch", "-q", "--update-head-ok", str(FIXTURE / "repository.bundle"), "refs/*:refs/*")
-    project.git("reset", "-q", "--hard")
-    return project
+    return restore_git("format-1", tmp_path / "stored")
 
 
-def stop_the_clock(session):
+def stop_the_clock(session, seconds_later=60):
     """At the time of making, since claims and holds expire and outcomes decay."""
     made = session.store.db.execute("SELECT max(json_extract(line, '$.at')) FROM operations").fetchone()[0]
-    session.store.now = lambda: made + 60
+    session.store.now = lambda: made + seconds_later
 
 
 def check_shared_state(session):
@@ -77,10 +69,7 @@ def test_an_index_from_the_first_release_learns_of_parents_and_unspaced_words(se
 
 
 def test_the_database_opens_with_its_mail_holds_and_run(stored):
-    (stored.root / ".git/hive").mkdir()
-    with closing(sqlite3.connect(stored.root / ".git/hive/hive.db")) as db:
-        sql = (FIXTURE / "hive.sql").read_text(encoding="utf-8")
-        db.executescript(f"PRAGMA journal_mode=WAL; BEGIN; {sql} COMMIT;")
+    restore_database("format-1", stored)
     with open_session(stored.root) as session:
         stop_the_clock(session)
         check_shared_state(session)

@@ -1,9 +1,6 @@
 """Runs that release 0.1.0 left unfinished. Each must show as it was, and go on to its end."""
 
 import json
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -14,10 +11,11 @@ from swarm.api.control import prepare_resume
 from swarm.api.summary import summarise
 from swarm.engine.runner import drive
 from swarm.records.record import Record
+from tests.fixtures.stored import FIXTURES, restore_database, restore_git
 from tests.support.project import Project
 from tests.swarm.bench import states
 
-FIXTURE = Path(__file__).parent.parent / "fixtures/format-1-stopped"
+FIXTURE = "format-1-stopped"
 REVIEWER = """if says 'code reviewer' && ! grep -q more read
 then echo '{"findings": [{"file": "read", "problem": "Say more"}]}'; else echo '{"findings": []}'; fi"""
 WORKER = 'if says "Say more"; then echo more >> read; else echo today >> $SWARM_TITLE; fi'
@@ -25,14 +23,9 @@ WORKER = 'if says "Say more"; then echo more >> read; else echo today >> $SWARM_
 
 @pytest.fixture
 def project(tmp_path):
-    project = Project.create(tmp_path / "project")
-    project.git("fetch", "-q", "--update-head-ok", str(FIXTURE / "repository.bundle"), "refs/*:refs/*")
-    project.git("reset", "-q", "--hard")
-    (project.root / ".git/hive").mkdir()
-    with closing(sqlite3.connect(project.root / ".git/hive/hive.db")) as db:
-        sql = (FIXTURE / "hive.sql").read_text(encoding="utf-8")
-        db.executescript(f"PRAGMA journal_mode=WAL; BEGIN; {sql} COMMIT;")
-    files = json.loads((FIXTURE / "files.json").read_text())
+    project = restore_git(FIXTURE, tmp_path / "project")
+    restore_database(FIXTURE, project)
+    files = json.loads((FIXTURES / FIXTURE / "files.json").read_text())
     project.write(files["checkout"])
     for name, worktree in files["worktrees"].items():
         run, _, number = name.rpartition("-")
