@@ -102,14 +102,13 @@ class Coordinator:
         changed = result.work.changed
         scope = [*task.held, *task.brief.shared]
         own = in_scope(self.paths, scope, changed) if task.brief.scope else set(changed)
-        shared = set(among(self.paths, task.brief.shared, changed)) - set(
-            among(self.paths, task.held, changed)
-        )
+        strays = sorted(set(changed) - own) if result.outside is None else result.outside
+        if strays:
+            strays = applying.allow_likely_files(self.record, task, sorted(own), strays)
+        held = among(self.paths, task.held, changed)
+        shared = set(among(self.paths, task.brief.shared, changed)).difference(held)
         wiped, edited = beyond_adding(self.record.repo.root, str(result.work.commit), shared)
         task.work.warnings += [f"does more than add to {readable(path)}, which is shared" for path in edited]
-        strays = sorted(set(changed) - own) if result.outside is None else result.outside
-        if strays and applying.reserve_likely_files(self.record, task, sorted(own), strays):
-            strays = []
         return Screening(
             outside=strays,
             undoes=[

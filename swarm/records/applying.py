@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from hive.config import PROJECT_FILE
 from hive.errors import Refusal
@@ -14,6 +14,7 @@ from swarm.model.learned import Estimate, Learned
 from swarm.model.task import Task
 from swarm.planning import graph
 from swarm.records.record import Record
+from swarm.records.shared_files import names_in
 from swarm.records.teaching import is_checked
 from swarm.records.tracking import HOLD_SECONDS
 
@@ -106,29 +107,43 @@ def _note_strategy(record: Record) -> None:
         _note(record, Learned("strategy", choice.strategy, " ".join(choice.reasons[1:])))
 
 
-def reserve_likely_files(record: Record, task: Task, own: Sequence[str], strays: Sequence[str]) -> bool:
-    """Reserve for a worker the files that it changed without asking, if such a change usually needs them.
+def allow_likely_files(record: Record, task: Task, own: Sequence[str], strays: Sequence[str]) -> list[str]:
+    """Give a worker the files that it changed without asking, if such a change usually needs them.
 
-    It could have done that itself, so this only spares the turn in which it would be told to. Returns
-    whether it has them all now.
+    It could have reserved them itself, or waited for them, so this only spares the turn in which it would be
+    told to. Returns the files that are still not its own.
     """
     from learning.choosing.scopes import Scopes
 
     if not (own and task.last.agent and (settings := _settings(record))):
-        return False
+        return list(strays)
     likely = Scopes(record.store, settings, record.now()).companions(own)
     if not likely.keys() >= set(strays) or _usable(record, list(strays)) != set(strays):
-        return False
+        return list(strays)
+    left = []
+    for path in strays:
+        in_the_way = _reserve(record, task, path)
+        if not in_the_way:
+            task.also_held.append(path)
+            _note(record, Learned("allowed", path, likely[path], task.id))
+        elif in_the_way <= names_in(record) and not record.run.hosted:  # the merge queue can join the two
+            task.brief.shared = [*task.brief.shared, path]
+            _note(record, Learned("shared", path, likely[path], task.id))
+        else:
+            left.append(path)
+    return left
+
+
+def _reserve(record: Record, task: Task, path: str) -> set[str]:
+    """Returns who holds the file, or waits for it, if it could not be reserved."""
     try:
-        reserve_exactly(record.session_of(task.last.worker), list(strays), HOLD_SECONDS, f"subtask {task.id}")
+        reserve_exactly(record.session_of(task.last.worker), [path], HOLD_SECONDS, f"subtask {task.id}")
     except Refusal as refusal:
         if refusal.code != "conflict":
             raise
-        return False
-    task.also_held += strays
-    for path in strays:
-        _note(record, Learned("allowed", path, likely[path], task.id))
-    return True
+        conflicts = cast(list[dict[str, str]], refusal.details["conflicts"])
+        return {each.get("holder") or each["waiter"] for each in conflicts}
+    return set()
 
 
 def notes_for(record: Record, task: Task) -> list[str]:

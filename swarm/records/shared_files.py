@@ -17,5 +17,9 @@ def sharing(store: Store, worker: str) -> tuple[list[str], list[str]]:
         return [], []
     record = Record(store, run)
     own = [task for task in record.with_status("running") if task.last.worker == worker]
-    names = {record.session.name, *(attempt.worker for attempt in record.attempts)}
-    return [path for task in own for path in task.brief.shared], sorted(names)
+    return [path for task in own for path in task.brief.shared], sorted(names_in(record))
+
+
+def names_in(record: Record) -> set[str]:
+    """The names under which a run and its workers reserve files."""
+    return {record.session.name, *(attempt.worker for attempt in record.attempts)}

@@ -11,7 +11,7 @@ from swarm.judge.flakiness import assign_blame
 from swarm.model.events import ChecksFailed, ChecksPassed
 from swarm.records.record import Record
 from tests.support.project import SWARM
-from tests.swarm.bench import OWN_FILE, answer, report, states, step, until_file
+from tests.swarm.bench import OWN_FILE, answer, report, states, step, until_file, until_merged
 
 # With one worker, no slow attempt gets a second one beside it.
 GATE = {"gates": ["true"], "pattern": "ultrawork", "workers": 1}
@@ -121,6 +121,27 @@ def test_a_usual_companion_is_allowed_once_plans_have_missed_files_and_nothing_e
         summary = bench.run(*parts("c"), attempts=1, **GATE)
         assert states(summary) == [(status, 1)]
         assert ("learned" in summary) == (status == "merged")
+
+
+def test_a_usual_companion_is_shared_with_the_subtask_that_holds_it_and_with_no_one_else(project, bench):
+    commit(project, {"NEEDED": ""})
+    for version in "123":
+        commit(project, {"c": version, "c.h": f"first\nmiddle\n{version}\n"})
+    bench.agent(FORGETS)
+    bench.run(*parts("a", "b"), **GATE)
+    project.swarm("mail", "reserve", "c.h")
+    bench.agent("echo new > c; echo added >> c.h")
+    assert states(bench.run(*parts("c"), attempts=1, **GATE)) == [("failed", 1)]
+    project.swarm("mail", "release")
+    owner = step("Own", f"{until_merged('done')}; sed -i 1s/first/own/ c.h", ["c.h"])
+    for first_try, attempts in ((">>", 1), (">", 2)):  # as with any shared file, it may not be overwritten
+        again = "git checkout -q swarm/$SWARM_RUN -- c.h; echo added >> c.h"
+        bench.agent(
+            f"touch done; echo new > c; echo added {first_try} c.h; ! says overwrites || {{ {again}; }}"
+        )
+        summary = bench.run(step("Write", files=["c", "done"]), owner, **GATE | {"workers": 2})
+        assert states(summary) == [("merged", attempts), ("merged", 1)]
+        assert bench.show(summary, "c.h").split() == ["own", "middle", "3", "added"]
 
 
 def test_a_file_that_one_other_keeps_needing_is_added_to_it_alone(project, bench):
