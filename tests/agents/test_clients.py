@@ -12,10 +12,12 @@ from unittest.mock import ANY
 import pytest
 
 from swarm.agents import Usage
+from swarm.agents import turn as turn_module
 from swarm.agents.conversation import Conversation
-from tests.mail.helpers import eventually
 from tests.support.clients import ACP, MODELS, PINNED, trust
+from tests.support.clock import time_passes_only_while
 from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
+from tests.swarm.bench import wait_until
 
 
 @pytest.mark.parametrize("client", MODELS)
@@ -102,10 +104,12 @@ def test_claude_cannot_edit_outside_and_starts_afresh_if_its_conversation_is_los
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
 @pytest.mark.parametrize("fault", [Fail(429), Fail(500), Silence()], ids=["429", "500", "silence"])
-def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, client, fault):
+def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, client, fault, monkeypatch):
     model.on("Job", Call("no_such_tool"), fault)
-    limits = {"silence_seconds": 4} if isinstance(fault, Silence) else {}
-    reply = turn(client, "Job", role="planner", limits=limits, config={"models": {"codex": PRICE}})
+    time_passes_only_while(monkeypatch, turn_module, lambda: model.unanswered)
+    reply = turn(
+        client, "Job", role="planner", limits={"silence_seconds": 10}, config={"models": {"codex": PRICE}}
+    )
     assert reply.ending == "provider_fault", reply.detail
     assert len(model.asks) <= 11  # left alone, Codex asks 30 times
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
@@ -182,7 +186,7 @@ def test_opencode_goes_on_after_another_instance_has_locked_its_database(request
 
     # The lock is freed only when the client starts for the second time.
     def free_it():
-        eventually(lambda: len(starts.read_text()) > 1 or finished.is_set())
+        wait_until(lambda: len(starts.read_text()) > 1 or finished.is_set())
         held[0].close()
 
     starts, finished = home / "starts", threading.Event()

@@ -8,12 +8,14 @@ import pytest
 
 from mail.tools import swarmmail_agents, swarmmail_send
 from swarm.agents import Usage
+from swarm.agents import turn as turn_module
 from swarm.agents.conversation import Conversation
 from tests.agents.test_runs import DONE, configure, plan_of, script_the_host
-from tests.mail.helpers import eventually
 from tests.mail.test_clients import after_mail, heard
 from tests.support.clients import opencode_server
+from tests.support.clock import time_passes_only_while
 from tests.support.model_server import Call, Fail, Say, Shell, Silence, Write
+from tests.swarm.bench import wait_until
 
 pytestmark = pytest.mark.usefixtures("opencode2")
 
@@ -84,10 +86,10 @@ def test_a_worker_keeps_the_users_rules_and_stays_in_its_folder(model, project, 
 @pytest.mark.parametrize(
     ("fault", "requests"), [(Fail(401), 2), (Fail(500), 3), (Silence(), 2)], ids=["401", "500", "silence"]
 )
-def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, fault, requests):
+def test_a_provider_fault_is_reported_early_with_what_was_spent(model, turn, fault, requests, monkeypatch):
     model.on("Job", Call("read", path="README.md"), fault)
-    config = {"response_seconds": 4} if isinstance(fault, Silence) else {}
-    reply = turn("opencode", "Job", role="planner", config=config)
+    time_passes_only_while(monkeypatch, turn_module, lambda: model.unanswered)
+    reply = turn("opencode", "Job", role="planner", config={"response_seconds": 10})
     assert (reply.ending, len(model.asks)) == ("provider_fault", requests), reply.detail
     assert reply.usage == Usage(model.tokens(), pytest.approx(model.cost()))
 
@@ -139,11 +141,11 @@ def test_two_subagents_are_two_agents_and_mail_wakes_their_parent(project, sessi
     with opencode_server(project) as post:
         path = f"/api/session/{post('/api/session', {'title': 'Host'})['data']['id']}/prompt"
         post(path, {"text": "Lead the work"})
-        eventually(lambda: agents().get("queen", {}).get("status") == "idle")
+        wait_until(lambda: agents().get("queen", {}).get("status") == "idle")
         swarmmail_send(session, ["queen"], "Wake up", "")
-        eventually(lambda: heard(model, "Wake up"))
+        wait_until(lambda: heard(model, "Wake up"))
         post(path, {"text": "Carry on"})
-        eventually(lambda: heard(model, "Carry on"))
+        wait_until(lambda: heard(model, "Carry on"))
 
     (first,) = [name for name, agent in agents().items() if agent["holds"]]
     assert first != "queen" and heard(model, f"a.py is reserved: {first} holds *.py")

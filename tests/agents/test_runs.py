@@ -6,9 +6,12 @@ import sys
 import pytest
 import tomlkit
 
+from swarm.agents import turn as turn_module
 from tests.support.clients import ACP, host, trust
+from tests.support.clock import time_passes_only_while
 from tests.support.model_server import PRICE, Call, Fail, Say, Shell, Silence, Write
 from tests.support.project import Project
+from tests.swarm.bench import Bench
 
 DONE = Say('All done. {"status": "done", "summary": "Wrote it"}')
 NO_FINDINGS = Say('{"findings": []}')
@@ -149,14 +152,17 @@ def test_one_run_mixes_four_agents(model, project, tmp_path):
     assert summary["cost_usd"] == pytest.approx(model.cost() * len(paid) / len(model.served))
 
 
-def test_a_run_fails_over_past_429_500_and_silence_and_reports_what_was_served(model, project, tmp_path):
+def test_a_run_fails_over_past_429_500_and_silence_and_reports_what_was_served(
+    model, project, tmp_path, monkeypatch
+):
+    time_passes_only_while(monkeypatch, turn_module, lambda: model.unanswered)
     fallbacks = [f"opencode:mock/m{n}" for n in (1, 2, 3, 4)]
-    configure(project, tiers={"fast": fallbacks}, response_seconds=5, gates=["test -f one.txt"])
+    configure(project, tiers={"fast": fallbacks}, response_seconds=10, gates=["test -f one.txt"])
     model.on("Make one", Write("one.txt", "1\n"), DONE)
     model.on("", Shell("true"), Fail(429, retry_after=3600), model="m1")
     model.on("", Fail(500), model="m2")
     model.on("", Silence(), model="m3")
-    summary = run(project, tmp_path, plan_of("one"))
+    summary = Bench(project, tmp_path).run(*plan_of("one")["subtasks"])
 
     assert [(each["status"], each["attempts"]) for each in summary["subtasks"]] == [("merged", 1)]
     # Left alone, OpenCode asks six times, or waits for the hour.

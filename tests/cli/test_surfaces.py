@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from cli.stdio import MAX_LINE_BYTES
-from tests.support.project import SWARM, Project
+from tests.support.project import PATIENCE, SWARM, Project
 
 
 def over_mcp(project, conversation, *options):
@@ -36,7 +36,7 @@ def test_the_three_surfaces_give_the_same_json_and_the_server_flushes_while_it_l
         return cell["id"], await call("hive_show", id=cell["id"]), await call("hive_show", id="nope")
 
     cell, (_, shown), (is_error, refusal) = over_mcp(
-        project, lambda call: asyncio.wait_for(conversation(call), 60)
+        project, lambda call: asyncio.wait_for(conversation(call), PATIENCE)
     )
     assert (
         shown

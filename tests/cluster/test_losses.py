@@ -7,6 +7,7 @@ import pytest
 
 from swarm.cluster.transfer import Transfer
 from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running, usage
+from tests.support.project import PATIENCE
 from tests.swarm.bench import states, step, until_file, wait_until
 
 
@@ -27,7 +28,7 @@ def test_a_host_killed_mid_attempt_costs_only_that_attempt_and_the_tree_is_a_loc
         host, worker = first_worker(bench)
         cluster.kill(host)
         wait_until(lambda: is_gone(worker))
-        remote = run.result(120)
+        remote = run.result(PATIENCE)
     assert states(remote) == [("merged", 1)] * 4
     assert f"it was running on {host}, which is lost" in bench.story()
     assert tree(bench, remote) == tree(bench, bench.run(*plan, gates=["test ! -e half"]))
@@ -38,7 +39,7 @@ def test_gates_start_again_elsewhere_when_their_host_is_killed(bench, cluster):
     with running(bench, step("Work", "touch work"), cluster=cluster.address, gates=[gate]) as run:
         host, _ = first_worker(bench)
         cluster.kill(host)
-        assert states(run.result(120)) == [("merged", 1)]
+        assert states(run.result(PATIENCE)) == [("merged", 1)]
     assert f"The gates were running on {host}, and start again" in bench.story()
 
 
@@ -61,7 +62,7 @@ def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_re
             cluster.processes[host].send_signal(signal.SIGCONT)
         wait_until(lambda: f"Host {host} joined" in bench.story())
         (bench.out / "go").touch()
-        summary = run.result(120)
+        summary = run.result(PATIENCE)
     assert (states(summary), summary["cost_usd"]) == ([("merged", 1)], 0.75)
     assert bench.show(summary, "answer") == "fresh"
     assert "The $0.25 that it had spent is counted" in bench.story()

@@ -18,7 +18,7 @@ from swarm.workspace.pool import Pool
 from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running
 from tests.support.leaks import places_holding
 from tests.support.programs import unavailable
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 from tests.swarm.bench import states, step, until_file, wait_until
 
 
@@ -32,20 +32,25 @@ def test_logs_and_actions_arrive_while_it_works_and_cancel_brings_its_work_back(
             log = find_log(session.store, None)[2]
             assert log.read_text() == "[on b]\nreading the schema\n"
             swarm_cancel(session)
-        summary = run.result(60)
+        summary = run.result(PATIENCE)
     assert (host, summary["status"], is_gone(worker)) == ("b", "cancelled", True)
     assert log.read_text().count("reading the schema") == 1
     assert bench.project.git("show", f"{summary['subtasks'][0]['saved']}:half") == "half"
     assert not list(cluster.home("b").rglob(f"{summary['run']}-*"))
 
 
-def test_an_attempt_times_out_and_gates_run_on_a_host(bench, cluster):
-    gate = 'echo "gate on $HOST"; test ! -e bad'
-    steps = step("Slow", "sleep 600"), step("Bad", "touch bad"), step("Good", "touch good")
-    summary = bench.run(*steps, cluster=cluster.address, attempts=1, timeout=1.5, gates=[gate])
-    assert states(summary) == [("failed", 1), ("failed", 1), ("merged", 1)]
+def test_an_attempt_times_out(bench, cluster):
+    summary = bench.run(step("Slow", "sleep 600"), cluster=cluster.address, attempts=1, timeout=1)
+    assert states(summary) == [("failed", 1)]
     assert "ran out of time" in summary["subtasks"][0]["error"]
-    assert "gate on a" in summary["subtasks"][1]["error"] or "gate on b" in summary["subtasks"][1]["error"]
+
+
+def test_gates_run_on_a_host(bench, cluster):
+    gate = 'echo "gate on $HOST"; test ! -e bad'
+    steps = step("Bad", "touch bad"), step("Good", "touch good")
+    summary = bench.run(*steps, cluster=cluster.address, attempts=1, gates=[gate])
+    assert states(summary) == [("failed", 1), ("merged", 1)]
+    assert any(f"gate on {host}" in summary["subtasks"][0]["error"] for host in "ab")
     with open_session(bench.project.root) as session:
         assert "\ngate on " in find_log(session.store, "gates")[2].read_text()
 
@@ -137,7 +142,7 @@ def test_a_remote_worker_calls_the_coordinator_with_a_token_that_ends_with_its_a
             assert tokens.bearer_of(token) == (name, "worker")
             bench.project.call("swarmmail_send", to=[name], subject="Mind the gap", body="Please")
             (bench.out / "go").touch()
-            summary = run.result(120)
+            summary = run.result(PATIENCE)
             assert tokens.bearer_of(token) is None
     assert bench.files(summary) == ["README.md", "extra", "own"]  # in scope, since it reserved it
     assert json.loads(bench.read("refused"))["error"]["code"] == "conflict"

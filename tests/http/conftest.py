@@ -8,7 +8,7 @@ import pytest
 
 from hive.session import open_session
 from swarm.gateway.tokens import token_create
-from tests.support.project import SWARM, Project
+from tests.support.project import PATIENCE, SWARM, Project
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 
@@ -52,7 +52,7 @@ def serving(project, home, *options):
         finally:
             served.http.close()
             process.terminate()
-        assert process.wait(30) == 0
+        assert process.wait(PATIENCE) == 0
 
 
 @pytest.fixture(scope="package")

@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,14 +10,6 @@ def refusal(function, *args, **kwargs):
     with pytest.raises(Refusal) as refused:
         function(*args, **kwargs)
     return refused.value
-
-
-def eventually(check):
-    deadline = time.monotonic() + 60
-    while not (found := check()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.01)
-    return found
 
 
 def in_background(project, name, function, *args, **kwargs):

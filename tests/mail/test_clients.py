@@ -4,9 +4,9 @@ import pytest
 
 from hive.session import open_session
 from mail.tools import swarmmail_agents, swarmmail_reserve, swarmmail_send
-from tests.mail.helpers import eventually
 from tests.support.clients import host, opencode_server
 from tests.support.model_server import Call, Say, Write
+from tests.swarm.bench import wait_until
 
 
 def heard(model, words):
@@ -50,9 +50,9 @@ def test_two_subagents_in_opencode_are_two_agents_and_mail_wakes_their_parent(pr
     with opencode_server(project) as post:
         path = f"/session/{post('/session', {})['id']}/message"
         post(path, {"parts": [{"type": "text", "text": "Lead the work"}]})
-        eventually(lambda: agents()["queen"]["status"] == "idle")
+        wait_until(lambda: agents()["queen"]["status"] == "idle")
         swarmmail_send(session, ["queen"], "Wake up", "")
-        eventually(lambda: heard(model, "Wake up"))
+        wait_until(lambda: heard(model, "Wake up"))
         post(path, {"parts": [{"type": "text", "text": "Carry on"}]})
 
     (first,) = [name for name, agent in agents().items() if agent["holds"]]

@@ -10,8 +10,9 @@ from mail.hooks.events import Event
 from mail.hooks.install import pre_commit_line
 from mail.hooks.news import MAX_WAKES
 from mail.tools import swarmmail_agents, swarmmail_inbox, swarmmail_reserve, swarmmail_send
-from tests.mail.helpers import eventually, refusal
-from tests.support.project import SWARM, Project
+from tests.mail.helpers import refusal
+from tests.support.project import PATIENCE, SWARM, Project
+from tests.swarm.bench import wait_until
 
 PATCH = "*** Begin Patch\r\n*** Add File: free.py\r\n+x\r\n*** {}: src/a.py\r\n*** End Patch"
 
@@ -48,7 +49,7 @@ def listening(project, session, client, name):
     process.stdin.write(event(project, "Stop"))
     process.stdin.close()
     process.stdin = None
-    eventually(
+    wait_until(
         lambda: (name, "idle") in [(a["name"], a["status"]) for a in swarmmail_agents(session)["agents"]]
     )
     return process
@@ -141,13 +142,13 @@ def test_an_idle_agent_is_woken(project, session, alice, bob, client, code):
     swarmmail_send(alice, ["bob"], "Whenever", "", importance="low")
     process = listening(project, session, client, "bob")
     swarmmail_send(alice, ["bob"], "Wake up", "")
-    assert "Wake up" in "".join(process.communicate(timeout=60)) and process.returncode == code
+    assert "Wake up" in "".join(process.communicate(timeout=PATIENCE)) and process.returncode == code
 
 
 def test_a_prompt_ends_the_wait(project, session, bob):
     joins(project, "bob")
     process = listening(project, session, "claude", "bob")
-    eventually(lambda: hook(project, "UserPromptSubmit") or process.poll() is not None)
+    wait_until(lambda: hook(project, "UserPromptSubmit") or process.poll() is not None)
     assert (process.communicate(), process.returncode) == (("", ""), 0)
 
 
@@ -155,7 +156,7 @@ def test_the_wait_ends_with_the_client(project, session, bob):
     joins(project, "bob")
     with listening(project, session, "opencode", "bob") as process:
         process.stdout.close()
-        assert process.wait(60) == 0
+        assert process.wait(PATIENCE) == 0
 
 
 def test_wake_ups_do_not_repeat_or_go_on_for_ever(project, alice, bob):

@@ -19,7 +19,9 @@ from mail.tools import (
     swarmmail_wait,
     take_unread,
 )
-from tests.mail.helpers import eventually, in_background, refusal
+from tests.mail.helpers import in_background, refusal
+from tests.support.project import PATIENCE
+from tests.swarm.bench import wait_until
 
 
 def subjects(page):
@@ -165,9 +167,9 @@ def test_taking_unread_mail_is_bounded_and_leaves_the_rest_unread(alice, bob):
 def test_waiting_ends_when_mail_arrives(project, alice):
     assert swarmmail_wait(alice, 0.05)["timed_out"]
     waiting = in_background(project, "dave", swarmmail_wait, 60)
-    eventually(lambda: swarmmail_agents(alice)["total"] == 2)
+    wait_until(lambda: swarmmail_agents(alice)["total"] == 2)
     swarmmail_send(alice, ["dave"], "Go", "")
-    assert subjects(waiting.result(30)) == ["Go"]
+    assert subjects(waiting.result(PATIENCE)) == ["Go"]
 
 
 def test_presence(session, clock, alice):

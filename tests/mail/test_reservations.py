@@ -19,7 +19,9 @@ from mail.tools import (
     swarmmail_reserve,
     swarmmail_send,
 )
-from tests.mail.helpers import eventually, in_background, refusal
+from tests.mail.helpers import in_background, refusal
+from tests.support.project import PATIENCE
+from tests.swarm.bench import wait_until
 
 # Separate processes, all let go at once on a repository with no database yet.
 RACE = """
@@ -47,7 +49,7 @@ os.close(opener)
 
 def queued(project, session, name, paths, **arguments):
     future = in_background(project, name, swarmmail_reserve, paths, wait_seconds=60, **arguments)
-    eventually(lambda: name in [one["agent"] for one in swarmmail_holds(session)["waiting"]])
+    wait_until(lambda: name in [one["agent"] for one in swarmmail_holds(session)["waiting"]])
     return future
 
 
@@ -146,7 +148,7 @@ def test_waiters_are_served_in_turn(project, session, alice):
     holder = "alice"
     for name, waiter in line.items():
         retire(session.store, holder)
-        assert waiter.result(30)["granted"] == ["a"]
+        assert waiter.result(PATIENCE)["granted"] == ["a"]
         holder = name
 
 
@@ -156,7 +158,7 @@ def test_a_newcomer_cannot_starve_a_waiter_but_a_holder_can_go_on(project, sessi
     assert "w1 is first in line for b" in refusal(swarmmail_reserve, bob, ["b"]).message
     assert swarmmail_reserve(alice, ["a", "c"])["granted"] == ["a", "c"]
     swarmmail_release(alice)
-    assert waiter.result(30)["granted"] == ["a", "b", "c"]
+    assert waiter.result(PATIENCE)["granted"] == ["a", "b", "c"]
 
 
 def test_a_wait_that_would_deadlock_is_refused(project, session, alice, bob, carol):
@@ -165,9 +167,9 @@ def test_a_wait_that_would_deadlock_is_refused(project, session, alice, bob, car
     first, second = queued(project, session, "alice", ["b"]), queued(project, session, "bob", ["c"])
     assert "deadlock: alice waits" in refusal(swarmmail_reserve, carol, ["a"], wait_seconds=60).message
     swarmmail_release(carol)
-    assert second.result(30)["granted"] == ["c"]
+    assert second.result(PATIENCE)["granted"] == ["c"]
     swarmmail_release(bob)
-    assert first.result(30)["granted"] == ["b"]
+    assert first.result(PATIENCE)["granted"] == ["b"]
 
 
 def test_a_waiter_that_timed_out_keeps_its_place_but_blocks_nobody(project, session, alice, bob, carol):
@@ -176,9 +178,9 @@ def test_a_waiter_that_timed_out_keeps_its_place_but_blocks_nobody(project, sess
     swarmmail_reserve(carol, ["b"], ttl_seconds=0.2)
     later, again = queued(project, session, "w1", ["a"]), queued(project, session, "bob", ["a", "b"])
     swarmmail_release(alice)
-    assert again.result(30)["granted"] == ["a", "b"]
+    assert again.result(PATIENCE)["granted"] == ["a", "b"]
     swarmmail_release(bob)
-    assert later.result(30)["granted"] == ["a"]
+    assert later.result(PATIENCE)["granted"] == ["a"]
 
 
 def test_a_waiter_that_died_soon_stops_holding_up_the_line(clock, alice):

@@ -14,7 +14,7 @@ from swarm.engine import dispatch
 from swarm.model.accounts import MAX_GUESS_SECONDS, Accounts
 from swarm.model.quota import Quota, UsageLimit
 from swarm.tools import ideation_decomposition
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 from tests.swarm.bench import states, step, until_file, wait_until
 
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
@@ -110,7 +110,7 @@ def test_the_wait_is_shown_pauses_the_account_and_survives_a_kill(bench):
 
     (bench.out / "lifted").touch()
     bench.command("resume", "--now")
-    assert states(json.loads(runner.communicate(timeout=120)[0])) == [("merged", 1)] * 3
+    assert states(json.loads(runner.communicate(timeout=PATIENCE)[0])) == [("merged", 1)] * 3
 
 
 def test_the_wait_is_shown_while_a_finished_change_is_held_back_for_the_fix(bench):
@@ -127,7 +127,7 @@ def test_a_planner_waits_too_and_a_waiting_run_can_be_cancelled(bench):
     runner = bench.start("swarm", "Do it")
     assert "usage limit of bot" in when_waiting(bench)["reason"]
     assert bench.command("cancel")["status"] == "cancelled"
-    assert runner.wait(60) == 1
+    assert runner.wait(PATIENCE) == 1
 
 
 def test_a_limit_moves_every_job_to_another_account(bench):

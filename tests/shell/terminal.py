@@ -7,7 +7,7 @@ import time
 import pexpect
 import pyte
 
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 
 TAB, ENTER, ESCAPE, CTRL_C, CTRL_D, CTRL_U = "\t", "\r", "\x1b", "\x03", "\x04", "\x15"
 UP, DOWN, RIGHT = "\x1b[A", "\x1b[B", "\x1b[C"
@@ -47,8 +47,8 @@ class Terminal:
         self.text, self.line = "\n".join(map(str.rstrip, lines)), lines[cursor.y][: cursor.x]
         return True
 
-    def until(self, condition, seconds=25):
-        deadline = time.monotonic() + seconds
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
         while not (value := condition()):
             assert self.read() and time.monotonic() < deadline, f"It never happened:\n{self.text}"
         return value
@@ -71,7 +71,7 @@ class Terminal:
         self.until(lambda: not self.line.endswith(line[-5:]))
 
     def exit_code(self):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE
         while self.read():
             assert time.monotonic() < deadline, f"It never ended:\n{self.text}"
         return self.child.wait()

@@ -6,7 +6,7 @@ import subprocess
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 
 
 class Reply(NamedTuple):
@@ -27,7 +27,7 @@ class LivePage:
     def stop(self):
         self.process.terminate()
         self.process.stdout.close()
-        return self.process.wait(120)
+        return self.process.wait(PATIENCE)
 
     def send(self, method, path, body=None, headers=None):
         """With the key. A header that is None is left out."""

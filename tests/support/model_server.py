@@ -11,6 +11,7 @@ The latest rule, if it has no words, answers everything for its model.
 
 import inspect
 import json
+import select
 import threading
 import traceback
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class ModelServer:
         self.bodies = []  # every request, as it was sent
         self.headers = {}  # added to every answer
         self.chat = Say("A title")  # the answer to a request with no tools, such as a side request
+        self.unanswered = []  # the requests that met `Silence`, while their clients still wait
         self.closed = threading.Event()
         self._rules = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -107,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception:  # a dropped connection would have the client retry for a minute
             step = Say(f"The script failed on {ask.results[-1:]}: {traceback.format_exc()}")
         if isinstance(step, Silence):
-            return model.closed.wait()
+            return self._keep_waiting(model, ask)
         if isinstance(step, Fail):
             error = {"type": "error", "error": {"type": "api_error", "message": step.message, **step.error}}
             wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
@@ -118,6 +120,12 @@ class _Handler(BaseHTTPRequestHandler):
             for event in wire.answer(ask, step)
         )
         return self._send(200, stream, {"Content-Type": "text/event-stream"})
+
+    def _keep_waiting(self, model, ask):
+        model.unanswered.append(ask)
+        while not (model.closed.is_set() or select.select([self.connection], [], [], 0.02)[0]):
+            pass  # the connection becomes readable when the client hangs up
+        model.unanswered.remove(ask)
 
     def _send(self, status, text, headers):
         self.send_response(status)

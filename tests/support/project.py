@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 SWARM = str(Path(sys.executable).with_name("swarm"))
+PATIENCE = 240  # seconds; only a test that has hung waits this long
 
 
 class Project:
@@ -49,7 +50,7 @@ class Project:
             capture_output=True,
             text=True,
             env=os.environ | (env or {}),
-            timeout=240,
+            timeout=PATIENCE,
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr

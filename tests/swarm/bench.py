@@ -6,6 +6,8 @@ import shlex
 import subprocess
 import time
 
+import psutil
+
 from hive.session import open_session
 from swarm.api.control import prepare_resume
 from swarm.api.start import Request, create_run
@@ -13,7 +15,7 @@ from swarm.api.summary import summarise
 from swarm.engine.runner import drive
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 
 NO_FINDINGS = """echo '{"findings": []}'"""
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
@@ -44,12 +46,19 @@ def step(title, run=None, files=(), needs=(), **more):
     return {"title": title, "run": run, "files": list(files), "dependencies": list(needs), **more}
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def until_file(name):
@@ -103,6 +112,10 @@ class Bench:
 
     def read(self, name):
         return (self.out / name).read_text() if (self.out / name).exists() else ""
+
+    def is_hanging(self):
+        """Whether the script that wrote its pid to $OUT/pid is still there."""
+        return bool(pid := self.read("pid")) and is_alive(pid)
 
     def run(self, *steps, **request):
         with open_session(self.project.root) as session:

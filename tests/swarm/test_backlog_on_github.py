@@ -9,6 +9,7 @@ from hive.tools import get_cell, hive_import
 from swarm.backlog import pull_requests
 from swarm.engine import pushing
 from tests.support.github import issue
+from tests.support.project import PATIENCE
 from tests.swarm.bench import wait_until
 from tests.swarm.test_backlog import WORK, outcomes, work
 from tests.swarm.test_pull_requests import app, follow, github  # noqa: F401
@@ -32,7 +33,7 @@ def test_a_watching_backlog_stacks_revises_and_closes(bench, session, app):
     upper.close()
     wait_until(lambda: get_cell(session.store, b)["status"] == "blocked")
     running.terminate()
-    assert outcomes(json.loads(running.communicate(timeout=60)[0])) == {"a": "landed", "b": "stuck"}
+    assert outcomes(json.loads(running.communicate(timeout=PATIENCE)[0])) == {"a": "landed", "b": "stuck"}
     assert len(app.pulls) == 2
 
 

@@ -1,12 +1,13 @@
 """Budgets, tiers and failover, as the runner applies them."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 from swarm.engine import dispatch
-from tests.swarm.bench import states, step
+from swarm.records.record import Record
+from tests.swarm.bench import OWN_FILE, states, step
 
-OWN_FILE = 'touch "$SWARM_SUBTASK"'
 PROVIDER_DOWN = "exit 75"
 
 
@@ -20,14 +21,13 @@ def workers(bench):
 
 def test_a_worker_that_spends_for_ever_is_stopped_at_the_cap_and_can_resume(bench):
     bench.agent(f"""[ -e "$OUT/enough" ] && {OWN_FILE} && {spends(1)} && exit
-        for n in $(seq 1 500); do {spends("$n")}; sleep 0.3; done""")
+        {spends(1)}; {spends(3)}; sleep 600""")
     stopped = bench.run(step("a"), pattern="team", budget=2)
-    assert stopped["status"] == "over_budget"
-    assert 2 <= stopped["cost_usd"] <= 4
+    assert (stopped["status"], stopped["cost_usd"]) == ("over_budget", 3)
     assert bench.resume()["status"] == "over_budget"
     (bench.out / "enough").touch()
     done = bench.command("resume", "--budget", "10")
-    assert (done["status"], done["cost_usd"]) == ("completed", stopped["cost_usd"] + 1)
+    assert (done["status"], done["cost_usd"]) == ("completed", 4)
 
 
 def test_failed_attempts_count_against_the_budget(bench):
@@ -37,7 +37,7 @@ def test_failed_attempts_count_against_the_budget(bench):
 
 
 def test_one_attempt_has_its_own_cap(bench):
-    bench.agent(f"{spends(2)}; sleep 60", config="budget.attempt_usd = 1")
+    bench.agent(f"{spends(2)}; sleep 600", config="budget.attempt_usd = 1")
     done = bench.run(step("a"), attempts=2)
     assert (done["status"], done["cost_usd"]) == ("failed", 4)
 
@@ -94,9 +94,9 @@ def test_a_failure_goes_up_a_tier_and_the_top_needs_approval(bench):
     assert workers(bench)[-1] == "large"
 
 
-def test_concurrency_limits_hold(bench):
-    bench.agent(
-        f'mkdir "$OUT/only" || exit; sleep 0.2; rmdir "$OUT/only"; {OWN_FILE}',
-        config="concurrency.default = 1",
-    )
-    assert states(bench.run(step("a"), step("b"), step("c"))) == [("merged", 1)] * 3
+def test_concurrency_limits_hold(bench, session):
+    bench.agent(OWN_FILE, config="concurrency.default = 1")
+    done = bench.run(step("a"), step("b"), step("c"))
+    assert states(done) == [("merged", 1)] * 3
+    attempts = Record(session.store, done["run"]).attempts
+    assert all(earlier.ended <= later.started for earlier, later in pairwise(attempts))

@@ -8,7 +8,7 @@ from hive.errors import Refusal
 from hive.tools import hive_close, hive_create, hive_ready, hive_release, hive_show, hive_start
 from mail.tools import holds_of, swarmmail_inbox, swarmmail_release, swarmmail_reserve
 from swarm import tools
-from tests.swarm.bench import step
+from tests.swarm.bench import step, wait_until
 
 PLAN = {
     "epic": {"title": "t"},
@@ -208,7 +208,8 @@ def test_a_worker_is_not_blamed_for_what_a_neighbour_left_undelivered(cells, ses
 
 def test_an_edit_that_is_older_than_the_cell_is_not_its_workers(bench, session, project):
     project.write({"swarm.toml": 'gates = ["true"]'})
-    time.sleep(1 - time.time() % 1)  # a cell's times are in whole seconds
+    edited = (project.root / "swarm.toml").stat().st_ctime
+    wait_until(lambda: int(time.time()) > edited)  # a cell's times are in whole seconds
     worker, cell = session.acting_as("worker"), hive_create(session, "task", files=["a"])["id"]
     hive_start(worker, cell)
     project.write({"a": ""})

@@ -1,3 +1,4 @@
+from tests.support.project import PATIENCE
 from tests.swarm.bench import step, until_file, until_merged, wait_until
 
 GATE = "! { test -e a && test -e clash; }"
@@ -105,7 +106,7 @@ def test_the_runs_branch_does_not_move_under_a_person(bench, project):
     wait_until((bench.out / "up").exists)
     project.git("switch", "-q", bench.status()["branch"])
     (bench.out / "go").touch()
-    assert running.wait(60) == 0
+    assert running.wait(PATIENCE) == 0
     assert project.git("status", "--porcelain") == ""
     project.git("switch", "-q", "main")
     assert bench.files(bench.resume()) == ["README.md", "a", "b"]

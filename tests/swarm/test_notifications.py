@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from hive.database import after_commit
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 from tests.swarm.bench import report, step, until_file, wait_until
 
 NOTIFY = """notify = 'cat >> "$OUT/events"'"""
@@ -33,7 +33,7 @@ def test_the_command_hears_of_a_question_a_wait_an_ending_and_a_landing(bench, p
     running = bench.start("answer", asked["run"], "TOML")
     assert events(bench, 3)["waiting", "waiting", False]["until"]
     bench.command("resume", "--now")
-    assert running.wait(60) == 0
+    assert running.wait(PATIENCE) == 0
     heard = events(bench, 5)
     question = heard.pop(("needs_person", "blocked", True))
     assert "Which; $(touch pwned)?" in question["text"]

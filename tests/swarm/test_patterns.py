@@ -5,10 +5,12 @@ import json
 import pytest
 
 from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
+from swarm.agents import turn as turn_module
 from swarm.api.start import Request, create_run
 from swarm.engine.runner import drive
 from swarm.tools import swarm_cancel
-from tests.support.project import SWARM
+from tests.support.clock import time_passes_only_while
+from tests.support.project import PATIENCE, SWARM
 from tests.swarm.bench import (
     NO_FINDINGS,
     OWN_FILE,
@@ -113,8 +115,10 @@ def test_team_verifies_and_fixes_three_rounds_at_most(bench):
     assert "still missing" in done["reason"]
 
 
-def test_a_silent_worker_is_nudged_and_then_replaced(bench):
-    bench.agent(f'says "is replaced" || sleep 60; {OWN_FILE}', config="silence = 1")
+def test_a_silent_worker_is_nudged_and_then_replaced(bench, monkeypatch):
+    hangs = 'echo $$ > "$OUT/pid"; exec sleep 600'
+    bench.agent(f'says "is replaced" || {{ {hangs}; }}; {OWN_FILE}', config="silence = 3")
+    time_passes_only_while(monkeypatch, turn_module, bench.is_hanging)
     done = bench.run(step("a"), pattern="team")
     assert states(done) == [("merged", 2)]
     assert "You went silent" in bench.prompts("worker")[1]
@@ -122,7 +126,7 @@ def test_a_silent_worker_is_nudged_and_then_replaced(bench):
 
 def test_hive_runs_nothing_until_a_person_approves_and_then_goes_batch_by_batch(bench):
     plan = bench.plan(
-        step("slow", "sleep 0.5; touch slow"),
+        step("slow", f"{until_merged('quick')}; touch slow"),
         step("quick", "touch quick"),
         step("next", "cp slow next", needs=[1]),
     )
@@ -188,7 +192,7 @@ def test_a_person_steers_a_running_worker(bench):
     running = bench.start("team", "--plan", bench.plan(step("a")))
     wait_until((bench.out / "up").exists)
     bench.command("answer", bench.status()["subtasks"][0]["id"], "use tabs")
-    done = json.loads(running.communicate(timeout=60)[0])
+    done = json.loads(running.communicate(timeout=PATIENCE)[0])
     assert "Guidance for" in bench.read("mail")
     assert (states(done), bench.show(done, "a")) == ([("merged", 1)], "tabs")
 

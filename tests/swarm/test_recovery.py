@@ -11,8 +11,10 @@ import sys
 import psutil
 import pytest
 
-from swarm import descendants
-from tests.swarm.bench import states, step, until_file, until_merged, wait_until
+from swarm import descendants, processes
+from tests.support.clock import time_passes_only_while
+from tests.support.project import PATIENCE
+from tests.swarm.bench import is_alive, states, step, until_file, until_merged, wait_until
 from tests.swarm.crashes import crash_and_resume
 
 STUBBORN = """import os, signal, time
@@ -22,13 +24,6 @@ UNFINISHED = f"""
     echo 1 > committed; git add -A; git commit -qm "Own commit"; echo 2 > untracked
     {sys.executable} -c '{STUBBORN}' > "$OUT/pid" &
     sleep 300"""
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def assert_recoverable(project, ref):
@@ -45,7 +40,7 @@ def test_a_stopped_run_loses_nothing_leaves_no_process_and_resumes(bench, projec
 
     if how == "ctrl-c":
         os.killpg(running.pid, signal.SIGINT)
-        stopped = json.loads(running.communicate(timeout=60)[0])
+        stopped = json.loads(running.communicate(timeout=PATIENCE)[0])
     if "kill" in how:
         running.kill()
         running.wait()
@@ -54,7 +49,7 @@ def test_a_stopped_run_loses_nothing_leaves_no_process_and_resumes(bench, projec
         stopped = bench.command("cancel")
     if how != "kill":
         assert stopped["status"] == ("interrupted" if how == "ctrl-c" else "cancelled")
-        assert running.wait(60) != 0
+        assert running.wait(PATIENCE) != 0
         assert not is_alive(pid)
         assert_recoverable(project, stopped["subtasks"][0]["saved"])
         assert "git switch" in stopped["next"]
@@ -67,9 +62,10 @@ def test_a_stopped_run_loses_nothing_leaves_no_process_and_resumes(bench, projec
     )
 
 
-def test_a_frozen_worker_is_replaced_and_its_result_never_lands(bench):
+def test_a_frozen_worker_is_replaced_and_its_result_never_lands(bench, monkeypatch):
+    time_passes_only_while(monkeypatch, processes, bench.is_hanging)
     work = 'echo $SWARM_ATTEMPT > a; [ $SWARM_ATTEMPT = 2 ] || { echo $$ > "$OUT/pid"; kill -STOP $$; }'
-    done = bench.run(step("a", work), timeout=1.5)
+    done = bench.run(step("a", work), timeout=3)
     assert (states(done), bench.show(done, "a")) == ([("merged", 2)], "2")
     assert not is_alive(int(bench.read("pid")))
 
@@ -112,18 +108,20 @@ def test_resuming_a_completed_run_tells_nothing_again_and_keeps_later_commits(be
 
 @pytest.mark.skipif(not shutil.which("prlimit"), reason="needs Linux's prlimit")
 @pytest.mark.parametrize("how", ["timeout", "kill then cancel"])
-def test_a_daemon_that_clears_its_environment_is_ended_too(bench, how):
+def test_a_daemon_that_clears_its_environment_is_ended_too(bench, how, monkeypatch):
     daemon = f"""(env -i {sys.executable} -c '{STUBBORN}' > "$OUT/pid" &); sleep 300"""
-    limits = ("--timeout", 1 if how == "timeout" else 300, "--attempts", 1)
     with subprocess.Popen(["sleep", "300"], env={}, start_new_session=True) as bystander:
         try:
-            running = bench.start("swarm", "--plan", bench.plan(step("a", daemon)), *limits)
-            pid = int(wait_until(lambda: bench.read("pid")))
-            if how != "timeout":
+            if how == "timeout":
+                time_passes_only_while(monkeypatch, processes, bench.is_hanging)
+                assert states(bench.run(step("a", daemon), timeout=3, attempts=1)) == [("failed", 1)]
+            else:
+                running = bench.start("swarm", "--plan", bench.plan(step("a", daemon)))
+                wait_until(bench.is_hanging)
                 running.kill()
+                running.wait()
                 bench.command("cancel")
-            running.wait(60)
-            assert (is_alive(pid), bystander.poll()) == (False, None)
+            assert (is_alive(bench.read("pid")), bystander.poll()) == (False, None)
         finally:
             bystander.kill()
 

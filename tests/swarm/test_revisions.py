@@ -2,6 +2,7 @@
 
 from hive.tools import hive_create
 from swarm.tools import swarm_answer, swarm_land
+from tests.support.project import PATIENCE
 from tests.swarm.bench import answer, report, states, step, until_file, wait_until
 from tests.swarm.test_reports import GATE, MET, plan, turns
 
@@ -86,7 +87,7 @@ def test_a_persons_cell_waits_for_what_replaces_its_dependency(bench, session):
     run = bench.status()
     hive_create(session, "theirs", parent_id=run["epic_id"], depends_on=[run["subtasks"][0]["id"]])
     (bench.out / "filed").touch()
-    process.wait(60)
+    process.wait(PATIENCE)
     assert states(bench.status()) == [("skipped", 1), *[("merged", 1)] * 3]
     assert "theirs (" not in bench.prompts("planner")[0]
 

@@ -22,7 +22,7 @@ def pinned(html, name):
 
 
 def ends_as(bench, status):
-    return wait_until(lambda: (found := bench.status())["status"] == status and found, 240)
+    return wait_until(lambda: (found := bench.status())["status"] == status and found)
 
 
 def test_text_stays_text_on_every_page(project, session, bench, ui):
@@ -77,11 +77,11 @@ def test_an_approval_and_a_landing_are_bound_to_what_was_shown(project, session,
         assert said in ui.do("approve", 409, run=id, hash=shown, plan=plan)["error"]
     ui.do("approve", run=id, hash=shown)
 
-    wait_until(lambda: states(bench.status()) == [("awaiting_approval", 1)], 240)
+    wait_until(lambda: states(bench.status()) == [("awaiting_approval", 1)])
     first = pinned(ui.get("/"), "hash")
     ends_as(bench, "awaiting_approval")
     ui.do("swarm_retry", subtask=cell, text="Once more")
-    wait_until(lambda: states(bench.status()) == [("awaiting_approval", 2)], 240)
+    wait_until(lambda: states(bench.status()) == [("awaiting_approval", 2)])
     ends_as(bench, "awaiting_approval")
     assert "Read it again" in ui.do("approve", 409, run=id, subtask=cell, hash=first)["error"]
     ui.do("approve", run=id, subtask=cell, hash=pinned(ui.get(f"/runs/{id}/tasks/{cell}/changes"), "hash"))
@@ -100,7 +100,7 @@ def test_a_cell_is_run_cancelled_resumed_and_skipped(session, bench, ui):
     assert f'name="task" value="{cell}"' in ui.get(f"/new?cell={cell}")
     assert "Give a number" in ui.do("start", 409, task=cell, budget="lots")["error"]
     id = ui.do("start", task=cell, pattern="ralph", gates="true\n\n", budget="3")["go"].removeprefix("/runs/")
-    wait_until(lambda: 'id="at-work"' in ui.get(f"/runs/{id}"), 240)
+    wait_until(lambda: 'id="at-work"' in ui.get(f"/runs/{id}"))
     ui.do("swarm_cancel", run=id)
     assert "Resume" in ui.get(f"/runs/{id}") and "of $3.00" in ui.get(f"/runs/{id}")
     (bench.out / "go").touch()
@@ -109,7 +109,7 @@ def test_a_cell_is_run_cancelled_resumed_and_skipped(session, bench, ui):
     assert "Mend the roof" in ui.get("/") and "of $5.00" in ui.get(f"/runs/{id}")
     ui.do("swarm_skip", subtask=cell)
     assert states(bench.status())[0][0] == "skipped"
-    wait_until(lambda: bench.status()["status"] != "running", 240)
+    wait_until(lambda: bench.status()["status"] != "running")
 
 
 def test_candidates_side_by_side_from_a_workflow_with_inputs(bench, ui):
@@ -144,7 +144,7 @@ def test_a_menus_entry_runs_with_its_text_as_one_argument(session, ui):
     assert "Search the memory" in ui.get("/commands?text=serch")
     assert "No menu has" in ui.do("command", 404, command="token create")["error"]
     page = ui.do("command", command="harvest-context search", text="--help")["go"]
-    wait_until(lambda: ">done<" in ui.get(page), 240)
+    wait_until(lambda: ">done<" in ui.get(page))
     assert "before you guess" in ui.get(page)
 
 
@@ -152,11 +152,11 @@ def test_a_command_can_be_stopped_and_a_backlog_has_no_page_of_its_own(session, 
     bench.agent(f'touch "$OUT/began"; {until_file("never")}', 'gates = ["true"]')
     hive_create(session, "Mend the roof")
     page = ui.do("command", command="orchestrate backlog")["go"]
-    wait_until((bench.out / "began").exists, 240)
+    wait_until((bench.out / "began").exists)
     assert "Mend the roof" in ui.get("/runs") and "is a backlog" in ui.send("GET", "/runs/backlog").text
     ui.do("stop_command", id=page.removeprefix("/commands/"))
-    wait_until(lambda: "exit code" in ui.get(page), 240)
-    wait_until(lambda: bench.status()["status"] != "running", 240)
+    wait_until(lambda: "exit code" in ui.get(page))
+    wait_until(lambda: bench.status()["status"] != "running")
 
 
 def test_cells_mail_and_reservations(session, ui):
