@@ -233,6 +233,10 @@ class Loop(Once):
     each: Expression = ""
     until: Expression = ""
 
+    def may_take(self, *kinds: type) -> list[Any]:
+        """All such steps inside it, at any depth."""
+        return Workflow("", steps=self.steps).may_take(*kinds)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Include(Once):

@@ -7,14 +7,13 @@ from swarm.model.task import Question, Task
 from swarm.model.workflow import Ask, AskPerson, ByAgents, Command, Confirm
 from swarm.workflows import expressions
 from swarm.workflows.expressions import Fault
-from swarm.workflows.scope import Scope, one_or_all
+from swarm.workflows.scope import Scope
 
 
 def ask(step: Ask, scope: Scope) -> Any:
-    run, scopes = scope.state.run, scope.fanned_out(step)
+    run = scope.state.run
 
-    def make(index: int) -> Task:
-        own = scopes[index]
+    def make(own: Scope) -> Task:
         at = _commit_at(step.at, own)
         since = run.base if step.diff else at if at == run.head else f"{at}^"
         names = {name for rule in step.require for name in expressions.names_in(rule, is_expression=True)}
@@ -38,38 +37,25 @@ def ask(step: Ask, scope: Scope) -> Any:
         task.route.agent = agent_for(step, own)
         return task
 
-    tasks = scope.delivered(step, len(scopes), make, at_least=step.at_least)
-    return one_or_all(step, [_value(task, scopes[index]) for index, task in tasks.items()])
+    return scope.fan_out(step, make, _data, at_least=step.at_least)
 
 
 def command(step: Command, scope: Scope) -> Any:
-    scopes = scope.fanned_out(step)
-
-    def make(index: int) -> Task:
-        own = scopes[index]
+    def make(own: Scope) -> Task:
         line = expressions.render_command(step.run, own.values)
         return own.new_task(step, "check", own.render(step.title), command=line, at=_commit_at(step.at, own))
 
     # Side by side, benchmarks would slow each other down.
-    tasks = scope.delivered(step, len(scopes), make, in_turn=True)
-    return one_or_all(step, [_value(task, scopes[index]) for index, task in tasks.items()])
+    return scope.fan_out(step, make, _data, in_turn=True)
 
 
 def question(step: AskPerson, scope: Scope) -> Any:
-    scopes = scope.fanned_out(step)
-
-    def make(index: int) -> Task:
-        own = scopes[index]
+    def make(own: Scope) -> Task:
         task = own.new_task(step, "question", own.render(step.title), own.render(step.prompt))
         task.question = Question("step", task.brief.notes)
         return task
 
-    def value(task: Task, own: Scope) -> dict[str, Any]:
-        said = "\n".join(task.guidance).removeprefix(f"You asked: {task.brief.notes}\n  Answer: ")
-        return _value(task, own) | {"question": task.brief.notes, "answer": said}
-
-    tasks = scope.delivered(step, len(scopes), make, in_turn=True)
-    return one_or_all(step, [value(task, scopes[index]) for index, task in tasks.items()])
+    return scope.fan_out(step, make, _answer, in_turn=True)
 
 
 def confirm(step: Confirm, scope: Scope) -> bool:
@@ -94,5 +80,10 @@ def _commit_at(expression: str, scope: Scope) -> str:
     return (draft and draft.work.commit) or scope.state.run.head
 
 
-def _value(task: Task, scope: Scope) -> dict[str, Any]:
-    return {"item": scope.values["item"]} | task.report.data
+def _data(task: Task) -> dict[str, Any]:
+    return task.report.data
+
+
+def _answer(task: Task) -> dict[str, Any]:
+    said = "\n".join(task.guidance).removeprefix(f"You asked: {task.brief.notes}\n  Answer: ")
+    return {"question": task.brief.notes, "answer": said}

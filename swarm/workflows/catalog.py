@@ -32,21 +32,8 @@ _MEANINGS = {
 FOREIGN_NAMES = {name: ours for ours, names in _MEANINGS.items() for name in names.split()}
 INPUT_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 TAKEN_OPTIONS = (
-    *(
-        "agent",
-        "attempts",
-        "budget",
-        "cluster",
-        "epic",
-        "fresh",
-        "gate",
-        "help",
-        "json",
-        "land",
-        "plan",
-        "pr",
-    ),
-    *("timeout", "workers"),
+    *("agent", "attempts", "budget", "cluster", "epic", "fresh", "gate"),
+    *("help", "json", "land", "plan", "pr", "timeout", "workers"),
 )
 
 

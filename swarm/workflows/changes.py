@@ -8,28 +8,22 @@ from swarm.model.workflow import ByWorkers, Change, Draft, RunPlans
 from swarm.workflows.asks import agent_for
 from swarm.workflows.decisions import AdoptPlan
 from swarm.workflows.expressions import Fault
-from swarm.workflows.scope import Scope, one_or_all
+from swarm.workflows.scope import Scope
 
 MAX_TITLE = 120
 
 
 def draft(step: Draft, scope: Scope) -> Any:
-    scopes = scope.fanned_out(step)
-
-    def make(index: int) -> Task:
-        task = _task(step, "draft", scopes[index], tests=step.tests, partial=step.partial)
+    def make(own: Scope) -> Task:
+        task = _task(step, "draft", own, tests=step.tests, partial=step.partial)
         task.max_attempts = step.attempts or scope.state.run.workflow.attempts
         return task
 
-    tasks = scope.delivered(step, len(scopes), make, at_least=step.at_least)
-    return one_or_all(step, [_value(task, scopes[index]) for index, task in tasks.items()])
+    return scope.fan_out(step, make, _value, at_least=step.at_least)
 
 
 def change(step: Change, scope: Scope) -> Any:
-    scopes = scope.fanned_out(step)
-
-    def make(index: int) -> Task:
-        own = scopes[index]
+    def make(own: Scope) -> Task:
         task, start = _task(step, "change", own), own.draft(own.evaluate(step.start))
         task.brief.files, task.brief.test_first = list(step.files), step.test_first
         task.max_attempts, task.brief.private = step.attempts, step.private
@@ -42,8 +36,7 @@ def change(step: Change, scope: Scope) -> Any:
             task.by_hand, task.max_attempts, task.brief.notes = True, step.attempts or 1, start.brief.notes
         return task
 
-    tasks = scope.delivered(step, len(scopes), make)
-    return one_or_all(step, [_value(task, scopes[index]) for index, task in tasks.items()])
+    return scope.fan_out(step, make, _value)
 
 
 def run_plans(step: RunPlans, scope: Scope) -> None:
@@ -52,7 +45,8 @@ def run_plans(step: RunPlans, scope: Scope) -> None:
         for plan in plans:
             if not (isinstance(plan, dict) and "subtasks" in plan):
                 raise Fault(f"`{step.plans}` is not a list of plans.")
-            for each, first in zip(plan["subtasks"], [len(subtasks)] * len(plan["subtasks"]), strict=True):
+            first = len(subtasks)
+            for each in plan["subtasks"]:
                 needs = [first + at for at in each.get("dependencies", ())]
                 needs += [
                     at
@@ -102,11 +96,10 @@ def _task(step: ByWorkers, kind: Kind, scope: Scope, **job: Any) -> Task:
     return task
 
 
-def _value(task: Task, scope: Scope) -> dict[str, Any]:
+def _value(task: Task) -> dict[str, Any]:
     report = task.report
     return {
         "id": task.id,
-        "item": scope.values["item"],
         "summary": report.reply,
         "changed": [] if task.was_declined else task.work.changed,
         "failure": report.data.get("failure", ""),

@@ -25,7 +25,7 @@ def faults_of(workflow: Workflow, repo: Repo | None) -> list[str]:
     known = {"task", "inputs", "gates", *(f"inputs.{name}" for name in workflow.inputs)}
     found = [*_of_inputs(workflow), *_of_steps(workflow.steps, known, workflow, repo)]
     for step in workflow.may_take(Loop):
-        if inside := Workflow("", steps=step.steps).may_take(*_WATCHING):
+        if inside := step.may_take(*_WATCHING):
             found.append(f"{step.id}: `{inside[0].name}` watches the whole run, so it cannot be in a loop.")
     if workflow.may_take(kinds.Approve) and not (workflow.find(kinds.Approve) and workflow.find(kinds.Build)):
         found.append("`approve` holds the plan of a `build` step, and takes no condition. Use `confirm`.")
@@ -64,7 +64,7 @@ def _of_steps(steps: list[Step], known: set[str], workflow: Workflow, repo: Repo
                 yield f"Two steps have the id {step.id!r}. Only `set` may use one again."
             known.add(step.id)
         if isinstance(step, Loop):
-            inner = {each.id for each in Workflow("", steps=step.steps).may_take(Once)}
+            inner = {each.id for each in step.may_take(Once)}
             # A step may quote a later one of the same loop, which is none in the first round.
             seen = known | {"round", *(["item"] if step.each else []), *(f"later {id}" for id in inner)}
             yield from _of_steps(step.steps, seen, workflow, repo)
@@ -78,8 +78,9 @@ def _of_names(step: Step, known: set[str]) -> Iterator[str]:
     for key in (*_EXPRESSIONS, *_FOR_EACH, *_TEMPLATES):
         names = known if key in _EXPRESSIONS or not isinstance(step, FanOut) else for_each
         yield from _unknown(key, getattr(step, key, ""), names, key not in _TEMPLATES)
-    for rule in step.require if isinstance(step, kinds.Ask) else ():
-        yield from _unknown("require", rule, for_each | {"answer"}, True)
+    if isinstance(step, kinds.Ask):
+        for rule in step.require:
+            yield from _unknown("require", rule, for_each | {"answer"}, True)
 
 
 def _unknown(key: str, source: str, known: set[str], is_expression: bool) -> Iterator[str]:
@@ -130,12 +131,8 @@ def _of_meaning(step: Step, repo: Repo | None) -> Iterator[str]:
         case kinds.Change():
             if not (step.prompt.strip() or step.start):
                 yield "it needs a `prompt`, or a draft to merge as `start`"
-            for pattern in step.files if repo else ():
-                try:
-                    assert repo
-                    Paths(repo).in_git(pattern)
-                except Refusal as refusal:
-                    yield refusal.message.rstrip(".")
+            if repo:
+                yield from _of_files(step.files, Paths(repo))
         case kinds.Command() if not step.run.strip():
             yield "its command is empty"
         case Include():
@@ -143,3 +140,11 @@ def _of_meaning(step: Step, repo: Repo | None) -> Iterator[str]:
             yield from (f"{step.use} has no input {name!r}" for name in step.inputs if name not in own)
             needed = (name for name, each in own.items() if each.default is None and name not in step.inputs)
             yield from (f"{step.use} needs the input {name!r}" for name in needed)
+
+
+def _of_files(patterns: list[str], paths: Paths) -> Iterator[str]:
+    for pattern in patterns:
+        try:
+            paths.in_git(pattern)
+        except Refusal as refusal:
+            yield refusal.message.rstrip(".")

@@ -67,14 +67,11 @@ def names_in(source: str, *, is_expression: bool = False) -> set[str]:
 def _waves(plan: Values) -> list[list[Values]]:
     """A plan's subtasks in groups, each of which depends only on earlier groups."""
     subtasks = [{"description": "", "files": []} | each for each in plan["subtasks"]]
-    needs, named = ([each.get(key, empty) for each in subtasks] for key, empty in _ORDER)
-    levels = graph.batches(needs, named, by_depth=True)
+    needs = [each.get("dependencies", []) for each in subtasks]
+    levels = graph.batches(needs, [each.get("batch") for each in subtasks], by_depth=True)
     return [
         [each for each, own in zip(subtasks, levels, strict=True) if own == at] for at in sorted({*levels})
     ]
-
-
-_ORDER: tuple[tuple[str, Any], ...] = (("dependencies", []), ("batch", None))
 
 
 def _measuring_files(command: str) -> list[str]:

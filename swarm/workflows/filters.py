@@ -53,13 +53,18 @@ def _is_ordered_as(plan: Item, items: list[Item]) -> bool:
     return all(name in found and found[name] >= set(needs) for name, needs in _needs(items).items())
 
 
+def mermaid_label(text: str) -> str:
+    """A node's label, in which no character is Mermaid's syntax."""
+    escaped = "".join(char if char.isalnum() or char in " .,:-_" else f"#{ord(char)};" for char in text)
+    return f'["{escaped}"]'
+
+
 def _diagram(items: list[Item]) -> str:
     """A Mermaid graph, with an arrow to each item from those that it needs."""
     numbers = {_plain(item["name"]): number for number, item in enumerate(items)}
     lines = []
     for number, item in enumerate(items):
-        label = "".join(c if c.isalnum() or c in " .,-_" else f"#{ord(c)};" for c in item["name"])
-        lines.append(f'  n{number}["{label}"]')
+        lines.append(f"  n{number}{mermaid_label(item['name'])}")
         lines += [f"  n{numbers[_plain(need)]} --> n{number}" for need in item.get("needs", ())]
     return "\n".join(["```mermaid", "flowchart LR", *lines, "```"])
 

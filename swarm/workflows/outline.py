@@ -8,6 +8,7 @@ from typing import NamedTuple
 from swarm.model import workflow as kinds
 from swarm.model.job import Role
 from swarm.model.workflow import FanOut, Include, Loop, Once, Step, Workflow
+from swarm.workflows.filters import mermaid_label
 
 SUBTASKS = 4  # a plan is taken to have this many, and a list of unknown length as many items
 
@@ -20,10 +21,10 @@ class Turns(NamedTuple):
 
 
 def turns_of(workflow: Workflow, answer_tries: int) -> Turns:
-    return Turns(*(_Counter(workflow, tries).of(workflow.steps) for tries in (0, answer_tries)))
+    return Turns(*(_TurnCounter(workflow, tries).of(workflow.steps) for tries in (0, answer_tries)))
 
 
-class _Counter:
+class _TurnCounter:
     def __init__(self, workflow: Workflow, answer_tries: int) -> None:
         self.workflow = workflow
         self.is_worst = bool(answer_tries)
@@ -91,22 +92,19 @@ def diagram(steps: list[Step], indent: str = "") -> Iterator[str]:
 def mermaid(steps: list[Step]) -> str:
     lines, numbers = ["flowchart TD"], count()
 
-    def chain(own: list[Step]) -> list[str]:
+    def chain(own: list[Step]) -> None:
         nodes = []
         for step in _shown(own):
-            node = f"n{next(numbers)}"
-            label = "".join(
-                char if char.isalnum() or char in " ,.:" else f"#{ord(char)};" for char in _label(step)
-            )
+            node, label = f"n{next(numbers)}", mermaid_label(_label(step))
             if _inside(step):
-                lines.append(f'subgraph {node} ["{label}"]')
+                lines.append(f"subgraph {node} {label}")
                 chain(_inside(step))
                 lines.append("end")
             else:
-                lines.append(f'{node}["{label}"]')
+                lines.append(node + label)
             nodes.append(node)
-        lines.extend([" --> ".join(nodes)] if nodes[1:] else [])
-        return nodes
+        if len(nodes) > 1:
+            lines.append(" --> ".join(nodes))
 
     chain(steps)
     return "\n".join(lines)

@@ -52,7 +52,9 @@ class Preset:
         elif keys:
             steps = self._steps(base)
         if self.land is not None:
-            steps = [step for step in steps if not isinstance(step, Land)] + [Land()] * self.land
+            steps = [step for step in steps if not isinstance(step, Land)]
+            if self.land:
+                steps.append(Land())
         own = {"summary": self.summary, "workers": self.workers, "attempts": self.attempts}
         workflow: Workflow = _adjusted(base, steps=steps, **own)
         return workflow

@@ -64,7 +64,7 @@ class Scope:
             self.note(key, lambda: Note(key, said, "warnings"))
         return items[:limit]
 
-    def fanned_out(self, step: FanOut) -> list["Scope"]:
+    def _fanned_out(self, step: FanOut) -> list["Scope"]:
         """One for each task of the step, with its `item` and `index`."""
         if not step.each and step.count is None:
             return [replace(self, values={"item": None} | self.values | {"index": 0})]
@@ -72,6 +72,23 @@ class Scope:
         return [
             replace(self, values=self.values | {"item": item, "index": at}) for at, item in enumerate(items)
         ]
+
+    def fan_out(
+        self,
+        step: FanOut,
+        make: Callable[["Scope"], Task],
+        value_of: Callable[[Task], dict[str, Any]],
+        *,
+        at_least: int | None = None,
+        in_turn: bool = False,
+    ) -> Any:
+        """Make a task for each of the step's items. The step's value comes from those that delivered."""
+        scopes = self._fanned_out(step)
+        tasks = self.delivered(
+            step, len(scopes), lambda index: make(scopes[index]), at_least=at_least, in_turn=in_turn
+        )
+        values = [{"item": scopes[index].values["item"]} | value_of(task) for index, task in tasks.items()]
+        return one_or_all(step, values)
 
     def new_task(self, step: Once, kind: Kind, title: str = "", notes: str = "", **job: Any) -> Task:
         return Task(

@@ -82,12 +82,12 @@ def _value_of(step: Once, scope: Scope) -> Any:
 
 def _loop(step: Loop, scope: Scope) -> dict[str, Any]:
     """Its steps keep their latest values, for the next round and for the steps after it."""
-    most, values, around = int(step.rounds), scope.values, {}
+    most, values = int(step.rounds), scope.values
     items = scope.items(step, step.each, most) if step.each else [values.get("item")] * most
-    for name in ("item", "round"):
-        around[name] = values.get(name)
-    own = [each.id for each in Workflow("", steps=step.steps).may_take(Once)]
-    values.update({id: None for id in own if id not in values or not _is_set(id, step)})
+    around = {name: values.get(name) for name in ("item", "round")}
+    own = [each.id for each in step.may_take(Once)]
+    carried = {each.id for each in step.may_take(kinds.Set)}.intersection(values)
+    values.update({id: None for id in own if id not in carried})
     rounds, has_held = [], False
     for number, item in enumerate(items, 1):
         values.update(item=item, round=number)
@@ -97,10 +97,6 @@ def _loop(step: Loop, scope: Scope) -> dict[str, Any]:
             break
     values.update(around)
     return {"rounds": rounds, "ended_early": has_held}
-
-
-def _is_set(id: str, loop: Loop) -> bool:
-    return any(step.id == id for step in Workflow("", steps=loop.steps).may_take(kinds.Set))
 
 
 _WITH_TASKS: dict[type, Any] = {
