@@ -13,6 +13,7 @@ from learning.money import dollars
 from swarm.api.inspection import last_line
 from swarm.api.summary import cost_of, question_of, quotas_of, waiting_because
 from swarm.model.attempt import Attempt
+from swarm.model.result import wanted_count
 from swarm.records.record import Record
 from swarm.workspace.places import log_folder, turn_log
 
@@ -70,7 +71,7 @@ def frame(record: Record, most_rows: int) -> RenderableType:
 
 
 def _heading(record: Record) -> Text:
-    merged, total = len(record.with_status("merged")), len(record.subtasks)
+    merged, total = len(record.with_status("merged")), wanted_count(record)
     filled = BAR * merged // max(total, 1)
     others = [f"{n} {status}" for status in ("pending", "failed") if (n := len(record.with_status(status)))]
     progress = ", ".join([f"{merged} of {total} merged" if total else "planning", *others])

@@ -12,6 +12,7 @@ from swarm.api.summary import question_of, summarise
 from swarm.judge.evidence import unverified_because
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import DELIVERED, Failure, Success, Void
+from swarm.model.result import wanted_count
 from swarm.model.task import Task
 from swarm.project.analysis import critical_path, last_moment
 from swarm.records.record import Record
@@ -45,7 +46,7 @@ def describe_run(record: Record) -> Result:
         "created": run.created,
         "seconds": max(last_moment(record) - run.created, 0.001),
         "done": len(record.with_status(*DELIVERED)),
-        "total": len(summary["subtasks"]),
+        "total": wanted_count(record),
         "head": run.head,
         "onto": run.base_branch,
         "hosted": run.hosted,

@@ -111,7 +111,7 @@ class Outcomes:
         elif not attempt.work.changed:
             self._no_change(attempt, task)
         elif task.kind == "draft":  # the rest is asked of it if it is chosen to merge
-            state.end(attempt, "answered", "passed, and is kept.")
+            state.end(attempt, "answered", "it does what was asked, and is kept.")
             state.move(task, "done")
         elif screening.undoes and self._may_be_told(task, "rejected"):
             step = "Undo that or, if the subtask needs it, say why in your summary."

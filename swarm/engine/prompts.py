@@ -11,6 +11,7 @@ from hive.tools import hive_show
 from swarm.judge.evidence import describe_evidence
 from swarm.model import result, stack
 from swarm.model.attempt import HANDOFF
+from swarm.model.gates import Gate
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
 from swarm.prompts import MAX_SECTION, render, section
@@ -35,7 +36,7 @@ _SECOND_PERSON = (
 
 def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
     run, brief = record.run, task.brief
-    checks = [gate.command for gate in run.gates if not gate.not_run]
+    checks = [_as_check(gate, brief.verify) for gate in run.gates if not gate.not_run]
     on_its_cell = notes_on(record.store, task.id, run.id)
     description = "\n\n".join(filter(None, [brief.description, brief.notes, on_its_cell]))
     needs = _all_needs(record, task)
@@ -74,6 +75,13 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         must_fail=bool(task.job and task.job.tests == "fail"),
         follow_up=follow_up(record, task, mail),
     )
+
+
+def _as_check(gate: Gate, verify: str | None) -> str:
+    """A worker that is told only that a red gate must pass would set about mending all of it."""
+    if gate.green is False and not gate.required and gate.command != verify:
+        return f"{gate.command}  # it fails already: add no failures, and leave the old ones"
+    return gate.command
 
 
 def follow_up(record: Record, task: Task, mail: str = "") -> str:

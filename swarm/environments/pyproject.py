@@ -11,10 +11,9 @@ from swarm.environments.venvs import normal_name
 
 Choices = dict[str, list[str]]  # an extra or a group -> its requirements
 _FOR_TESTS = ("dev", "test", "tests", "testing")
-_BUILD_PLUGINS = re.compile(
-    r"(?i)scm|vcs|versioningit|cython|maturin|scikit.build|meson|pybind|cffi|rust|mypyc"
-)
-_BUILD_CODE = re.compile(r"ext_modules|cmdclass|scm_version|cffi_modules|rust_extensions|\.write(_text)?\(")
+_VERSION_PLUGINS = re.compile(r"(?i)scm|vcs|versioningit")
+_BUILD_PLUGINS = re.compile(r"(?i)cython|maturin|scikit.build|meson|pybind|cffi|rust|mypyc")
+_BUILD_CODE = re.compile(r"ext_modules|cmdclass|cffi_modules|rust_extensions|\.write(_text)?\(")
 
 
 class Pyproject:
@@ -100,16 +99,42 @@ class Pyproject:
     @property
     def builds_files(self) -> bool:
         """Whether an editable install makes more than metadata, such as a version file or an extension."""
-        tool = table(self.data, "tool")
         return bool(
-            _BUILD_PLUGINS.search(" ".join(strings(table(self.data, "build-system").get("requires"))))
+            self._builds_from_source
+            or _VERSION_PLUGINS.search(self._build_requirements)
+            or "scm_version" in read_text(self.folder / "setup.py")
+            or table(self.data, "tool", "hatch", "build", "hooks")
+        )
+
+    @property
+    def _builds_from_source(self) -> bool:
+        """Whether it makes something that an edit can outdate, which a version from git's tags is not."""
+        tool = table(self.data, "tool")
+        hatch = table(tool, "hatch", "build")
+        return bool(
+            _BUILD_PLUGINS.search(self._build_requirements)
             or _BUILD_CODE.search(read_text(self.folder / "setup.py"))
-            or re.search("'(hooks|force-include)'", repr(table(tool, "hatch", "build")))
+            or table(hatch, "hooks").keys() - {"vcs"}
+            or "force-include" in hatch
+            or re.search("'(hooks|force-include)'", repr(table(hatch, "targets")))
             or "build" in self._poetry
             or "ext-modules" in table(tool, "setuptools")
             or "write_to" in table(tool, "pdm", "version")
             or (self.folder / "pdm_build.py").exists()
         )
+
+    @property
+    def builds_only_a_git_version(self) -> bool:
+        tool = table(self.data, "tool")
+        # setuptools-scm may be there only to list the files.
+        is_in_source = "path" in table(tool, "hatch", "version") or table(
+            tool, "setuptools", "dynamic", "version"
+        )
+        return self.builds_files and not self._builds_from_source and not is_in_source
+
+    @property
+    def _build_requirements(self) -> str:
+        return " ".join(strings(table(self.data, "build-system").get("requires")))
 
     @property
     def version_files(self) -> list[str]:

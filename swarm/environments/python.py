@@ -194,7 +194,16 @@ class PythonProject(Project):
         ]
 
     def follows_commit(self, *, has_output: bool) -> bool:
-        return bool(self._built_packages())
+        return not all(map(self._only_needs_its_version, self._built_packages()))
+
+    def _only_needs_its_version(self, package: venvs.LocalPackage) -> bool:
+        """Whether its build only writes a version from git, which is too slow to repeat for each commit."""
+        declared = Pyproject(package.folder)
+        return (
+            package.is_editable
+            and declared.builds_only_a_git_version
+            and all((package.folder / name).exists() for name in declared.version_files)
+        )
 
     def generate(self, *, just_installed: bool) -> None:
         if self.prefix.is_dir() and not files.read(self.prefix / ".gitignore"):

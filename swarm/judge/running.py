@@ -109,7 +109,9 @@ def _run(workspace: Workspace, gate: Gate, request: GateRequest, log: Path, stop
         mask(id): TestResult(test.status, mask(test.message), test.file)
         for id, test in recorder.results().items()
     }
-    output = f"{plain(ended.tail).strip()}\n({how})".strip()
+    # Whoever reads this works in another folder, so a path into this one would mislead them.
+    tail = plain(ended.tail).replace(f"{workspace.path}/", "")
+    output = f"{tail.strip()}\n({how})".strip()
     passed = finished and ended.code == 0
     return GateRun(gate.command, passed, output, tests, diagnostics.counts, [], finished, footprint=footprint)
 

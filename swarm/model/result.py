@@ -113,6 +113,11 @@ def skipped(state: RunState) -> list[Task]:
     return [each for each in wanted if each.status == "skipped"]
 
 
+def wanted_count(state: RunState) -> int:
+    """How many subtasks the run sets out to do. One that a new plan has replaced no longer counts."""
+    return len(state.subtasks) - len(state.with_status("skipped")) + len(skipped(state))
+
+
 def risks(state: RunState) -> list[str]:
     merged = state.with_status("merged")
     return [f"{task.title}: {risk}" for task in merged for risk in task.report.handoff.get("risks", ())]

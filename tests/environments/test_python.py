@@ -68,6 +68,21 @@ def test_what_a_build_generates_is_made_again_from_each_commit(project, workspac
     assert bench.sh("python -m app.generated") == "new"
 
 
+def test_a_version_from_git_is_not_built_again_for_each_commit(project, workspace):
+    need("uv")
+    hook = '[tool.hatch.build.hooks.vcs]\nversion-file = "src/app/generated.py"\n'
+    project.write(IGNORED | python_package(more=hook) | {"generate.txt": "print('1.0')"})
+    sh(project.root, "uv sync")
+    save(project)
+    bench = workspace()
+    bench.commit("echo 'x = 1' > src/app/__init__.py")
+    bench.reset()
+    assert (bench.commands, bench.sh("python -m app.generated")) == ([], "1.0")
+    bench.sh("rm src/app/generated.py")
+    bench.reset()
+    assert bench.sh("python -m app.generated") == "1.0"
+
+
 def test_poetrys_environment_is_found_outside_the_project(project, workspace, wheels, home):
     need("poetry")
     group = f'[tool.poetry.group.more]\noptional = true\ndependencies.dep.path = "{wheels["dep"]}"\n'

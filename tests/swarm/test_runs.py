@@ -1,5 +1,6 @@
 """From a plan to a gated branch."""
 
+import json
 import os
 import subprocess
 
@@ -224,6 +225,16 @@ def test_a_red_gate_does_not_block_merges_but_must_end_green_if_named(bench):
     done = bench.run(*halves, gates=["test -e never"])
     assert (done["status"], states(done)) == ("failed", [("merged", 1)] * 2)
     assert "fails before any change" in done["warnings"][0]
+
+
+def test_a_worker_is_told_which_gates_fail_already_and_gets_no_path_of_theirs(bench):
+    gates = ["false", 'if [ -e bad ]; then echo "wrong: $PWD/bad"; exit 1; fi']
+    bench.config(f"gates = {json.dumps(gates)}")
+    work = 'cp "$SWARM_PACKET" "$OUT/prompt"; [ $SWARM_ATTEMPT = 2 ] && touch good || touch bad'
+    assert states(bench.run(step("a", work))) == [("merged", 2)]
+    prompt = bench.read("prompt")
+    assert "- false  # it fails already" in prompt and prompt.count("it fails already") == 1
+    assert "wrong: bad" in prompt
 
 
 def test_a_gate_that_turns_green_stays_green(bench):
