@@ -127,14 +127,18 @@ def why_unfit(gates: Sequence[Gate], *, plan_is_known: bool) -> str:
     """The cause and the cure, if a gate cannot judge any change. A plan may make it the task to mend one."""
     for gate in gates:
         if gate.not_run and gate.kind == "test":
-            cure = "Install it, or name the checks that can run here as `gates` in swarm.toml. Then resume."
+            cure = (
+                "Install it, activate the environment that has it, or name the checks that can run here as "
+                "`gates` in swarm.toml. Then resume."
+            )
             return f"The gate `{gate.command}` cannot run: {gate.not_run}. {cure}"
         # A person's own command may be a linter, or may be meant to turn green, so that goes on.
         is_the_tests = gate.source == "detected" or gate.failed
         if plan_is_known and gate.unusable and is_the_tests and not gate.required:
             cure = (
-                "Mend what they need, or name other checks as `gates` in swarm.toml, and resume. If making "
-                "them pass is the task, start the run with --gate and this command."
+                "Install what it needs, activate the environment that has it, or name other checks as "
+                "`gates` in swarm.toml. Then resume. If making it pass is the task, start the run with "
+                "--gate and this command."
             )
             said = f"`{gate.command}` fails before any change, with no test passing, so it can judge nothing."
             return f"{said} {cure}\n{gate.output[-1500:]}"

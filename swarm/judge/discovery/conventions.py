@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from swarm.judge.discovery import cmake
 from swarm.judge.discovery.projects import Project, Projects
 from swarm.judge.discovery.steps import Step
 from swarm.judge.discovery.tree import Tree, join
@@ -10,12 +11,6 @@ from swarm.judge.discovery.tree import Tree, join
 MAX_SAMPLED = 10
 
 _JVM_TEST = r"(?i)test.*\.(java|kt|scala|groovy)$"
-# Libraries often build their tests only on request. These are the usual names of that option.
-_CMAKE_TEST_OPTION = re.compile(
-    r"^\s*option\s*\(\s*((?:(?!NO_|SKIP_|DISABLE_)[a-z\d]+_)?(?:(?:BUILD|ENABLE|WITH)_)?(?:UNIT_?)?TEST(?:S|ING)?)"
-    r'\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)',
-    re.IGNORECASE | re.MULTILINE,
-)
 _PYTHON_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|Pipfile|.*requirements.*\.(txt|in)")
 
 
@@ -99,15 +94,6 @@ def _gradle(tree: Tree, folder: str) -> str:
     return f"{program} test --continue --no-build-cache --no-daemon"
 
 
-def _cmake(tree: Tree, folder: str) -> str:
-    text = tree.text(join(folder, "CMakeLists.txt"))
-    if not re.search(r"enable_testing|include\s*\(\s*CTest", text, re.IGNORECASE):
-        return ""
-    switches = "".join(f" -D{name}=ON" for name in dict.fromkeys(_CMAKE_TEST_OPTION.findall(text)))
-    build = f"cmake -S . -B build{switches} && cmake --build build --parallel 4"
-    return f"{build} && ctest --test-dir build --output-on-failure --no-tests=error"
-
-
 def _dotnet(tree: Tree, folder: str) -> str:
     if not _has(tree, folder, r"(?i)(test|spec)[^/]*\.[cf]sproj$") and "test" not in folder.lower():
         return ""
@@ -132,7 +118,7 @@ _BY_ECOSYSTEM = {
     "cargo": _cargo,
     "maven": _maven,
     "gradle": _gradle,
-    "cmake": _cmake,
+    "cmake": cmake.usual_command,
     "dotnet": _dotnet,
     "ruby": _ruby,
 }
