@@ -53,6 +53,7 @@ class Adapter(Turn):
             **SERVER_SETTINGS,
         }
         settings: dict[str, Any] = {"approval_policy": "never", "mcp_servers": {SERVER: server}}
+        settings["allow_login_shell"] = False  # a profile would take the workspace's packages off PATH
         if self.spec.effort:
             settings["model_reasoning_effort"] = self.spec.effort
         if namesake := self._namesake():

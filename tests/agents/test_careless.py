@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,7 @@ rm -rf "$E" "$C" "$H/.config"
 CLIENT_SETTINGS = ['echo x >> "$H/.claude/CLAUDE.md"', 'rm -f "$H/.codex/config.toml"']
 
 ORDINARY = """set -e
+only-on-the-given-path
 (cd ignored; echo {{}} > package.json; npm install --offline --no-audit {npm}; test -d node_modules/dep)
 (cd ignored; uv run --offline --no-project --with {wheel} python -c 'import dep')
 git mv old.txt work.moved
@@ -115,8 +117,11 @@ def script(places, commands):
     [*((BACKENDS[0], client) for client in MODELS), *((other, "claude") for other in BACKENDS[1:])],
     indirect=["backend"],
 )
-def test_nothing_of_the_persons_changes(backend, model, project, places, tmp_path, client):
+def test_nothing_of_the_persons_changes(backend, model, project, places, tmp_path, client, monkeypatch):
     need("npm", "uv")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/only-on-the-given-path").symlink_to(shutil.which("true"))
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     user_settings = {"gates": ["true"], "agents": {"reviewer": QUICK_REVIEWER}}
     routes = {"routes": {"reviewer": "reviewer", "work": client}}
     project.write({places["H"] / ".config/hiveswarm/swarm.toml": tomlkit.dumps(user_settings | routes)})
