@@ -15,6 +15,7 @@ from .records import Records
 MAX_OUTPUT_LINES = 200  # kept for each test that is running
 
 _FRAMING = re.compile(r"\s*(=== [A-Z]+ |--- (PASS|SKIP): )|PASS$")
+_NOT_BUILT = re.compile(rb"FAIL\t(\S+) \[(?:build|setup) failed\]")  # older versions give this no event
 
 
 def relay(lines: Iterable[bytes], records: Records, flags: set[str]) -> None:
@@ -25,6 +26,8 @@ def relay(lines: Iterable[bytes], records: Records, flags: set[str]) -> None:
             event = dict(json.loads(line.decode(errors="replace")))
         except (ValueError, TypeError):
             shown = line
+            if found := _NOT_BUILT.match(line):
+                events.read({"Action": "fail", "Package": found[1].decode(errors="replace")})
         else:
             brief = events.read(event)
             text = event.get("Output", "") if "v" in flags else brief
