@@ -39,6 +39,10 @@ ENVIRONMENT = {
     "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
     "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # A script calls our tools in its first turn, so that must wait for the server, even on a busy machine.
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "120000",
+    "MCP_CONNECT_TIMEOUT_MS": "120000",
+    "MCP_TIMEOUT": "120000",
     "DISABLE_AUTOUPDATER": "1",
     "ANTHROPIC_API_KEY": "dummy",
     "ANTHROPIC_MODEL": MODELS["claude"],

@@ -181,7 +181,7 @@ class Responses:
 
     def answer(self, ask, step):
         if isinstance(step, Shell):
-            step = Call("exec_command", cmd=step.command)
+            step = Call("exec_command", cmd=step.command, yield_time_ms=30_000)  # the longest that it waits
         if isinstance(step, Say):
             content = [{"type": "output_text", "text": step.text}]
             item = {"type": "message", "role": "assistant", "content": content}
