@@ -7,11 +7,11 @@ from typing import Annotated, Any, TypeVar
 
 from hive.errors import Refusal
 from hive.files import read_text
+from hive.parsing import MAX_DEPTH, parse_toml
 from hive.repo import Repo
 
 PROJECT_FILE = "swarm.toml"
 MAX_BYTES = 1_000_000
-MAX_DEPTH = 40  # of tables and lists
 
 T = TypeVar("T")
 
@@ -64,11 +64,9 @@ def read_table(repo: Repo, name: str, kind: type[T]) -> T:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    import tomllib
-
     try:
-        data = tomllib.loads(read_text(path, MAX_BYTES))
-    except (ValueError, RecursionError) as error:
+        data = parse_toml(read_text(path, MAX_BYTES))
+    except ValueError as error:
         raise Refusal("invalid", f"{path} is not valid TOML: {error}. Fix the file and try again.") from None
     level: list[Any] = [data]
     for _ in range(MAX_DEPTH):  # dotted keys nest with no limit, and what reads them recurses

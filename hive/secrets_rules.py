@@ -35,11 +35,11 @@ _COMMON_VALUES = {
     *("api-key", "api_key", "lm-studio", "not-needed", "not-set", "127.0.0.1", "0.0.0.0"),
 }
 _PLACEHOLDER = (
-    r"(?i)your[-_ ].*|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|\[?redacted]?|<.*>|[\w-]*?x{6,}"
+    r"(?i)your[-_ ].*|(?:change|replace)[-_ ]?(?:me|this|it)|placeholder|\[?redacted]?|<.*>|[\w-]*x{6}"
 )
 _REFERENCE = r"\$\{.*}|\$\(.*\)|\$[A-Z_]+"
 _PATH = r"(?:~|\.{0,2})/[\w./ @-]*|[A-Z]:\\.*|[\w./-]+\.(?:json|pem|key|p8|p12|txt|ya?ml)"
-_URL_USER = r"://([^\s:/@]*)(?::([^\s]*))?@[^\s@]*(?:\s|$)"
+_URL_USER = r"://([^\s:/@]*)(?::(\S{0,500}))?@[^\s@]*(?:\s|$)"
 _PAIR = r"""(?:^|[\s?&;,{])["']?([\w-]+)(?:=|["']: ?["'])([^\s&;,"']+)"""
 
 

@@ -17,9 +17,9 @@ WATCHED_DAYS = 90
 WATCHED_RUNS = 500
 KEPT_DAYS = 14
 MAX_REVERTS = 500
-_REVERTS = re.compile(r"^\s*This reverts commit ([0-9a-f]{7,64})\b", re.MULTILINE)
+_REVERTS = re.compile(r"^[ \t]*This reverts commit ([0-9a-f]{7,64})\b", re.MULTILINE)
 # A rebase or a squash changes a commit's id, and keeps these.
-_NAMES = re.compile(r"^\s*Cell: (\S+)|^Merge .*\bswarm/(r-\w+)", re.MULTILINE)
+_NAMES = re.compile(r"^[ \t]*Cell: (\S+)|^Merge .*\bswarm/(r-\w+)", re.MULTILINE)
 
 
 class _Commit(NamedTuple):

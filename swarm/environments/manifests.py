@@ -1,14 +1,13 @@
 """Which files describe a project's packages, and what in them matters to an install."""
 
-import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Collection
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from hive.parsing import parse_json, parse_toml, parse_yaml
 from swarm.environments.files import read_text
 from swarm.listings import Listing
 
@@ -79,26 +78,23 @@ def is_member(folder: str, root: str, patterns: Collection[str]) -> bool:
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
-    if not pattern:
-        return not parts
-    if pattern[0] == "**":
-        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
-    return bool(parts) and fnmatch(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+    reached = {0}  # how many of the parts the pattern may have used up so far
+    for each in pattern:
+        if each == "**" and reached:
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(parts) and fnmatch(parts[at], each)}
+    return len(parts) in reached
 
 
 def load(path: Path) -> dict[str, Any]:
     """A JSON, TOML or YAML manifest. A broken one is empty here, and its package manager says why."""
     text = read_text(path)
-    if path.suffix in (".yml", ".yaml"):
-        import yaml
-
-        try:
-            return table(yaml.safe_load(text))
-        except (yaml.YAMLError, ValueError, RecursionError):
-            return {}
     try:
-        return table(json.loads(text) if path.suffix == ".json" else tomllib.loads(text))
-    except (ValueError, RecursionError):
+        if path.suffix in (".yml", ".yaml"):
+            return table(parse_yaml(text))
+        return table(parse_json(text) if path.suffix == ".json" else parse_toml(text))
+    except ValueError:
         return {}
 
 

@@ -20,7 +20,8 @@ Text = Annotated[
     str,
     BeforeValidator(lambda value: value.replace("\0", "")[:MAX_TEXT] if isinstance(value, str) else value),
 ]
-Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+# One of a few fixed words, which a model may write as "No change".
+Lower = BeforeValidator(lambda value: "_".join(value.lower().split()) if isinstance(value, str) else value)
 
 
 def _few(value: Any) -> Any:

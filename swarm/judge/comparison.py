@@ -11,7 +11,7 @@ from swarm.judge.running import GateRun
 MAX_TOLD_TESTS = 10
 MAX_TOLD_MESSAGE = 1_200
 # Times, addresses and a workspace's number differ between runs. An exit code alone says nothing of the cause.
-_VARYING = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+|/\d+/|^\(exit code \d+\)$", re.MULTILINE)
+_VARYING = re.compile(r"(?<!\d)\d++(?:\.\d+| ?m?s\b)|0x[0-9a-f]+|/\d+/|^\(exit code \d+\)$", re.MULTILINE)
 
 # What went wrong, by test. A gate that fails as a whole stands under its own command.
 Faults = dict[str, str]

@@ -8,8 +8,9 @@ from typing import Any
 MAX_FALSE_STARTS = 200
 MAX_WRAPPERS = 3
 
-_START = re.compile(r'\{\s*"|"\{\s*(?:\\[nrt]|\s)*\\"')
-_DECODER = json.JSONDecoder(strict=False)  # models put real line breaks in strings
+_START = re.compile(r'\{\s*"|"\{(?:\\[nrt]|\s)*+\\"')
+# Models put real line breaks in strings. NaN would pass any range, so it is read as null.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
 def find_object(text: str, key: str, wrappers: int = MAX_WRAPPERS) -> dict[str, Any] | None:
@@ -17,7 +18,7 @@ def find_object(text: str, key: str, wrappers: int = MAX_WRAPPERS) -> dict[str, 
     found: dict[str, Any] | None = None
     broken: ValueError | None = None
     false_starts = position = 0
-    mention = re.compile(rf'"{key}\\*"\s*:', re.IGNORECASE)
+    mention = re.compile(rf'"{re.escape(key)}\\*"\s*:', re.IGNORECASE)
     while false_starts < MAX_FALSE_STARTS and (start := _START.search(text, position)):
         try:
             value, position = _DECODER.raw_decode(text, start.start())
@@ -51,7 +52,9 @@ def _within(value: Any, key: str, wrappers: int) -> dict[str, Any] | None:
 
 
 def tidy(value: Any, depth: int = 4) -> Any:
-    """Keys in lower case, and nulls left out."""
+    """Keys in lower case, and nulls left out. Half of a surrogate pair, which cannot be stored, is a "?"."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
     if depth and isinstance(value, dict):
         return {key.lower(): tidy(part, depth - 1) for key, part in value.items() if part is not None}
     if depth and isinstance(value, list):

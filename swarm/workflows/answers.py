@@ -102,6 +102,6 @@ def _fitted(schema: Schema, value: Any) -> Any:
     if isinstance(value, list) and "items" in schema:
         return [_fitted(schema["items"], item) for item in value]
     if isinstance(value, str):
-        text = value.replace("\0", "").encode(errors="replace").decode().strip()
+        text = value.replace("\0", "").strip()
         return next((word for word in schema.get("enum", ()) if str(word).lower() == text.lower()), text)
     return value

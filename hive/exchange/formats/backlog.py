@@ -13,6 +13,7 @@ from hive.errors import Refusal
 from hive.exchange.formats.markdown import Document, read_document
 from hive.exchange.rows import RowPart
 from hive.exchange.tasks import ImportEntry, ListedTask, TaskList, priority_from, status_from
+from hive.parsing import parse_yaml, yaml_events
 
 # The folder `archive` holds abandoned tasks, whose ids have been given out again.
 _FOLDERS = {"tasks": "", "completed": "closed", "drafts": "draft"}  # the status that each one gives
@@ -81,10 +82,10 @@ def _front_matter(document: Document) -> Any:
     # Backlog.md accepts `assignee: @name`, which is not YAML.
     text = _PEOPLE.sub(lambda people: people[0].replace("@", ""), document.front_matter)
     try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml_events(text)):
             raise Refusal("invalid", "its front matter has a YAML alias. Write the value out.")
-        given = yaml.load(text, yaml.BaseLoader)  # every value stays text, so that 4.10 is not 4.1
-    except (yaml.YAMLError, RecursionError) as error:
+        given = parse_yaml(text)
+    except ValueError as error:
         raise Refusal(
             "invalid", f"its front matter is not YAML ({' '.join(str(error).split())[:200]})."
         ) from None

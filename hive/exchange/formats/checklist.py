@@ -23,7 +23,7 @@ _STATUSES = {
 _TASK_ID = r"T\d+[a-zA-Z]?(?:\.\d+)*"
 _NUMBERED = {
     SPEC_KIT: re.compile(
-        rf"[*\[]*(?P<key>{_TASK_ID})[*\]:.]*(?P<tags>(?: \[(?:P|US[^\]]*)\])*)[*:]* (?P<text>.+)"
+        rf"[*\[]*(?P<key>{_TASK_ID})[*\]:.]*+(?P<tags>(?: \[(?:P|US[^\]]*)\])*)[*:]* (?P<text>.+)"
     ),
     OPENSPEC: re.compile(r"\**(?P<key>\d+[a-z]?(?:\.\d+[a-z]?)+)[*:.]*(?P<tags>) (?P<text>.+)"),
 }
@@ -135,4 +135,5 @@ def _named_dependencies(box: Checkbox, found: TaskList) -> list[str]:
     for named in _DEPENDS.findall(f"{box.text}\n{box.details}"):
         for first, last in re.findall(rf"({_TASK_ID})(?: ?[\u2013-] ?({_TASK_ID}))?", named):
             keys += [task.key for task in found.tasks if first <= task.key <= last] if last else [first]
+            require_count(f"The list of tasks that {box.text[:40]!r} waits for", len(keys))
     return keys

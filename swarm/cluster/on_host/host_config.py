@@ -1,7 +1,6 @@
 """What a host brings of its own: agents, their credentials, and a checkout that lends ignored files."""
 
 import os
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 
 from hive.config import merge, read_toml, user_file
 from hive.errors import Refusal
+from hive.parsing import parse_toml
 from hive.validation import faults
 from swarm.agents import AgentSpec
 from swarm.agents.known import CLIENTS
@@ -23,10 +23,10 @@ class HostConfig:
     def __init__(self, settings: RunSettings) -> None:
         own = read_toml(user_file()) if user_file().is_file() else {}
         try:
-            committed = tomllib.loads(settings.config)
+            committed = parse_toml(settings.config)
             tables = {name: committed.get(name, {}) for name in ("agents", "sandbox")}
             self.config = Config.model_validate(merge(tables, own))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             said = " ".join(faults(error)) if isinstance(error, ValidationError) else f"{error}."
             step = f"Fix {user_file()} there, or the committed swarm.toml."
             raise Refusal("invalid", f"{said} {step}") from None

@@ -1,10 +1,8 @@
 """A commit's files, read through one `git ls-tree` and one `git cat-file --batch`."""
 
-import json
 import posixpath
 import re
 import subprocess
-import tomllib
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cached_property
@@ -12,9 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from hive.git import environment, try_git
+from hive.parsing import parse_json, parse_toml, parse_yaml
 
 MAX_BYTES = 500_000
-MAX_YAML_DEPTH = 50
 
 Table = dict[str, Any]
 
@@ -69,7 +67,9 @@ class Tree:
             return ""
         if (path, None) not in self._parsed:
             text = self._blob(path).decode("utf-8-sig", "replace")
-            self._parsed[path, None] = re.sub(r"\r\n?", "\n", text).replace("\0", "")
+            if "\0" in text:  # Windows PowerShell saves UTF-16, which no task runner reads
+                self.unread[path], text = "is not UTF-8 text", ""
+            self._parsed[path, None] = re.sub(r"\r\n?", "\n", text)
         return str(self._parsed[path, None])
 
     def parsed(self, path: str, parse: Callable[[str], Any]) -> Any:
@@ -83,14 +83,14 @@ class Tree:
         return self._parsed[path, parse]
 
     def json(self, path: str) -> Table:
-        return table(self.parsed(path, json.loads))
+        return table(self.parsed(path, parse_json))
 
     def toml(self, path: str) -> Table:
-        return table(self.parsed(path, tomllib.loads))
+        return table(self.parsed(path, parse_toml))
 
     def yaml(self, path: str) -> Table:
-        """Every scalar is a string, so `on:` and `3.10` stay as they were written."""
-        return table(self.parsed(path, _load_yaml))
+        """A GitLab file may begin with a document that declares its inputs, so this is the last one."""
+        return table(self.parsed(path, parse_yaml))
 
     def _blob(self, path: str) -> bytes:
         if self._git is None:
@@ -121,23 +121,6 @@ class Tree:
             self._git = None
 
 
-def _load_yaml(text: str) -> Any:
-    import yaml
-
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    try:
-        # The C loader recurses without a limit, so deep nesting would crash the process.
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_YAML_DEPTH:
-                raise ValueError("it is nested too deeply")
-        # A GitLab file may begin with a document that declares its inputs.
-        return [None, *yaml.load_all(text, loader)][-1]
-    except yaml.YAMLError as error:
-        raise ValueError(error) from None
-
-
 def table(value: Any, *keys: str) -> Table:
     """The mapping under these keys. Anything of another shape is an empty one."""
     for key in keys:
@@ -158,6 +141,11 @@ def strings(value: Any) -> list[str]:
 
 def string(value: Any) -> str:
     return value if isinstance(value, str) else ""
+
+
+def is_true(value: Any) -> bool:
+    """In any of YAML's spellings."""
+    return string(value).lower() in ("true", "yes", "on")
 
 
 def join(folder: str, path: str) -> str:

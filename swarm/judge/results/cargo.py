@@ -7,12 +7,12 @@ from swarm.judge.results.junit import Case
 from swarm.judge.results.table import MAX_TESTS, Status
 from swarm.judge.results.text import MAX_MESSAGE_CHARS
 
-_TARGET = re.compile(r"\s+Running (?:unittests )?(\S.*\.rs) \(.*?([^/]+)-[0-9a-f]{16}(?:\.\w+)?\)$")
+_TARGET = re.compile(r"\s+Running (?:unittests )?(?>(\S.*?\.rs) \()(?:.*/)?([^/]+)-[0-9a-f]{16}(?:\.\w+)?\)$")
 # With --verbose Cargo shows each command instead, the compiler's among them.
 _COMMAND = re.compile(r"\s+Running `(?!.*--crate-name).*/([^/\s]+)-[0-9a-f]{16}['` ]")
 _DOCS = re.compile(r"\s+Doc-tests (\S+)$")
 _START = re.compile(r"running \d+ tests?$")
-_TEST = re.compile(r"test (\S+|\S.* - .*?\(line \d+\))(?: - [a-z ]+)? \.\.\. ?(ok|FAILED|ignored)?")
+_TEST = re.compile(r"test (\S+|(?>\S.*? - ).*?\(line \d+\))(?: - [a-z ]+)? \.\.\. ?(ok|FAILED|ignored)?")
 _OUTPUT = re.compile(r"---- (.+) stdout ----$")
 _NOT_COMPILED = re.compile(r"error: could not compile `([^`]+)`")
 _NOISE = re.compile(r"note: run with `RUST_BACKTRACE|\s*$")

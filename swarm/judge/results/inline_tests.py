@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hive.parsing import parse_python
+
 _RUST_TEXT = re.compile(
     r"""//[^\n]*|/\*(?:/\*.*?\*/|.)*?\*/|\b[bc]?r(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.[^'\n]*|[^'\\\n])'""",
     re.DOTALL,
@@ -14,7 +16,7 @@ _ATTRIBUTES = re.compile(r"(?:#\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*)+")
 _TEST_ATTRIBUTE = re.compile(
     r"#\[\s*(?:(?:\w+::)*(?:rs)?test\b|test_case\b|cfg\(\s*(?:all\((?:[^()]*,)?\s*)?test\s*[,)])"
 )
-_RUST_DOCS = re.compile(r"(?:^[ \t]*///.*\n)+|(?:^[ \t]*//!.*\n)+", re.MULTILINE)
+_RUST_DOCS = re.compile(r"(?:^[\ufeff \t]*///.*\n)+|(?P<inner>^[\ufeff \t]*//!.*\n)+", re.MULTILINE)
 _RUST_NAME = re.compile(r"\b(?:fn|mod|struct|enum|trait|type|const(?! fn)|static|macro_rules!)\s+\w+")
 
 Spans = dict[str, tuple[int, int]]  # where each part of a text starts and ends, by a name that survives edits
@@ -114,11 +116,13 @@ def _item(code: str, start: int) -> tuple[str, int]:
     depth = 0
     for mark in re.compile(r"[(\[)\];{},]").finditer(code, start):
         depth += (mark[0] in "([") - (mark[0] in ")]")
+        if depth > 0:
+            continue
         head = code[start : mark.start()]
         is_field = mark[0] == "," and not re.search(
             r"\b(fn|impl|struct|enum|type|trait|const|static)\b", head
         )
-        if depth < 0 or (not depth and (mark[0] in ";{}" or is_field)):
+        if depth < 0 or mark[0] in ";{}" or is_field:
             end = end_of_block(code, mark.start()) if mark[0] == "{" else mark.end() - (mark[0] in "})]")
             name = _RUST_NAME.search(head)
             return " ".join((name[0] if name else head).split()), end + (code[end : end + 1] == ";")
@@ -150,7 +154,10 @@ def _rust_doc_tests(source: str) -> Spans:
     """Each doc comment, named by the item that it describes."""
     code = _code_only(source)
     return _numbered(
-        ("//!" if found[0].lstrip().startswith("//!") else _item(code, found.end())[0], *found.span())
+        (
+            "//!" if found[0].lstrip("\ufeff \t").startswith("//!") else _item(code, found.end())[0],
+            *found.span(),
+        )
         for found in _RUST_DOCS.finditer(source)
     )
 
@@ -158,8 +165,8 @@ def _rust_doc_tests(source: str) -> Spans:
 def _docstrings(source: str) -> Spans:
     data = source.encode(errors="surrogateescape")
     try:
-        module = ast.parse(data)
-    except (SyntaxError, ValueError, RecursionError):
+        module = parse_python(data)
+    except ValueError:
         return {}
     lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
     starts = [0]

@@ -1,11 +1,12 @@
 """Following a gate through makefiles, justfiles, package scripts and shell scripts."""
 
-import json
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+
+from hive.parsing import parse_json
 
 _RECIPE_FILE = re.compile(r"(^|/)((GNU)?makefile|\.?justfile|[^/]+\.(mk|just))$", re.IGNORECASE)
 _RUNNER_SETTINGS = re.compile(
@@ -22,7 +23,7 @@ _RUN_FILE = re.compile(
 )
 _SETUP_FILES = re.compile(r"\b(?:setupFiles\w*|globalSetup|preload|require)[\"']?\s*[:=]\s*(\[[^\]]*|\S+)")
 _VARIABLE = re.compile(r"(?:export\s+|override\s+)*([\w.-]+)\s*[:?+!]*=")
-_RULE = re.compile(r"@?([^\s:#=]+)[^:#\n]*:(?!=)(.*)")
+_RULE = re.compile(r"@?([^\s:#=]++)[^:#\n]*+:(?!=)(.*)")
 # Lines that change how every recipe runs.
 _GLOBAL = re.compile(r"(export|set|-?include|import)\s|(SHELL|MAKEFLAGS|\.SHELLFLAGS|\.IGNORE|\.ONESHELL)\b")
 
@@ -53,7 +54,7 @@ class Commands:
                     named["just" if "just" in path.lower() else "make"].append(first)
             elif posixpath.basename(path) == "package.json":
                 with suppress(ValueError, AttributeError):
-                    for name, script in json.loads(text.lstrip("\ufeff")).get("scripts", {}).items():
+                    for name, script in parse_json(text.lstrip("\ufeff")).get("scripts", {}).items():
                         for alias in {name, re.sub(r"^(pre|post)|:.*", "", name)}:
                             named[alias].append(str(script))
             elif _SHELL_SCRIPT.search(path):
@@ -132,9 +133,15 @@ def with_old_recipes(old: str, new: str, commands: Commands) -> str:
 
 def _blocks(text: str) -> list[tuple[str, str]]:
     """Each rule with its recipe, and each assignment, by name. Other lines have an empty name."""
-    blocks = []
-    ended = text if text.endswith("\n") else f"{text}\n"
-    for block in re.findall(r"(?:.*\\\r?\n)*.*\n(?:(?:(?:#.*|\r)?\n)*[ \t](?:.*\\\r?\n)*.*\n)*", ended):
-        found = _VARIABLE.match(block.lstrip("\ufeff")) or _RULE.match(block.lstrip("\ufeff"))
-        blocks.append((found[1] if found else "", block))
-    return blocks
+    ended = text.removeprefix("\ufeff").removesuffix("\n") + "\n"
+    parts: list[list[str]] = []
+    start = 0  # of the last block that is no comment or blank line, since a recipe may go on after those
+    for line in re.findall(r"(?:.*\\\r?\n)*.*\n", ended):
+        if parts and line[0] in " \t":
+            parts[start] += [each for part in parts[start + 1 :] for each in part] + [line]
+            del parts[start + 1 :]
+        else:
+            start = start if line[0] in "#\r\n" else len(parts)
+            parts.append([line])
+    names = (_VARIABLE.match(part[0]) or _RULE.match(part[0]) for part in parts)
+    return [(found[1] if found else "", "".join(part)) for found, part in zip(names, parts, strict=True)]

@@ -3,10 +3,10 @@
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hive.parsing import parse_json, parse_toml
 from swarm.judge.results.inline_tests import end_of_block
 from swarm.judge.results.recipes import Commands
 
@@ -45,13 +45,13 @@ def with_old_settings(path: str, old: str, new: str, commands: Commands) -> str:
         text = _structured(
             before,
             after,
-            lambda text: json.loads(text or "{}"),
+            lambda text: parse_json(text or "{}"),
             _dump_json,
             lambda one, other: _package_keys(one, other, commands),
         )
     elif name in _TOML_KEYS:
         keys = [key.split(".") for key in _TOML_KEYS[name]]
-        text = _structured(before, after, tomllib.loads, _dump_toml, lambda *_: keys)
+        text = _structured(before, after, parse_toml, _dump_toml, lambda *_: keys)
     else:
         text = _vite(before, after)
     return new if text == after else text

@@ -27,7 +27,7 @@ _VOLATILE = re.compile(
     r"|(?<=line:)\d+,column:\d+"
 )
 _LIBRARY_FRAME = re.compile(
-    r"^\s+(?:at|❯) .*(?:node_modules|node:|<anonymous>\)|\b(?:org\.junit|java\.base)\b).*\n?",  # noqa: RUF001
+    r"^[ \t]+(?:at|❯) .*(?:node_modules|node:|<anonymous>\)|\b(?:org\.junit|java\.base)\b).*\n?",  # noqa: RUF001
     re.MULTILINE,
 )
 

@@ -1,14 +1,14 @@
 """What a file's name says about it, and whether a merged text is sound in its format."""
 
 import ast
-import json
 import re
-import tomllib
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
+
+from hive.parsing import parse_json, parse_python, parse_toml, yaml_events
 
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt")
 _PROSE_NAMES = re.compile(r"changelog|changes|news|history|authors|contributors|readme|todo|notice")
@@ -41,8 +41,8 @@ def is_sound(path: str, base: str, ours: str, theirs: str, merged: str) -> bool:
 def _definitions(text: str) -> Counter[tuple[str, ...]] | None:
     """How often each function, class and literal key is defined in its scope. None if it does not compile."""
     try:
+        tree = parse_python(text)
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
             compile(tree, "merged", "exec", dont_inherit=True)  # This finds a repeated argument.
         return Counter(_names_in(tree, ()))
     except (SyntaxError, ValueError, RecursionError):
@@ -90,30 +90,27 @@ def _leaves(value: Any, keys: tuple[object, ...]) -> Iterator[tuple[object, ...]
 
 
 def _yaml(text: str) -> Any:
-    """From its events, which leave tags alone and do not expand aliases."""
+    """From its events, which keep a repeated key."""
     import yaml
 
     levels: list[list[Any]] = [[]]
-    try:
-        for event in yaml.parse(text, yaml.SafeLoader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                levels.append([])
-            elif isinstance(event, yaml.CollectionEndEvent):
-                items = levels.pop()
-                is_table = isinstance(event, yaml.MappingEndEvent)
-                levels[-1].append(_Pairs(zip(items[::2], items[1::2], strict=True)) if is_table else items)
-            elif isinstance(event, yaml.ScalarEvent):
-                levels[-1].append(event.value)
-            elif isinstance(event, yaml.AliasEvent):
-                levels[-1].append(f"*{event.anchor}")
-    except yaml.YAMLError as error:
-        raise ValueError(str(error)) from None
+    for event in yaml_events(text):
+        if isinstance(event, yaml.CollectionStartEvent):
+            levels.append([])
+        elif isinstance(event, yaml.CollectionEndEvent):
+            items = levels.pop()
+            is_table = isinstance(event, yaml.MappingEndEvent)
+            levels[-1].append(_Pairs(zip(items[::2], items[1::2], strict=True)) if is_table else items)
+        elif isinstance(event, yaml.ScalarEvent):
+            levels[-1].append(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            levels[-1].append(f"*{event.anchor}")
     return levels[0]
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
-    ".json": lambda text: json.loads(text, object_pairs_hook=_Pairs),
-    ".toml": tomllib.loads,
+    ".json": lambda text: parse_json(text, object_pairs_hook=_Pairs),
+    ".toml": parse_toml,
     ".yaml": _yaml,
     ".yml": _yaml,
 }

@@ -8,8 +8,8 @@ from swarm.workspace.resolving.edits import Contradiction
 
 # Linters want these in order, and one that both sides add is needed once.
 _LISTED = re.compile(
-    r"""\s*(import\b[^({]*|from \S+ import [^(]*|(import|export)\b.* from .*|(pub )?(use|mod) .*;"""
-    r"""|#include .*|["'][^"']*["'],)\s*"""
+    r"""\s*(import\b[^({]*+|from \S+ import [^(]*+|(import|export)\b(?>.* from .*)|(pub )?(use|mod) .*;"""
+    r"""|#include .*+|["'][^"']*["'],)\s*"""
 )
 _HEADING = re.compile(r"#+ |\[+[\w\"][^=]*\]\s*$")
 _SECTION = re.compile(r"(\[[\w.-]+\]|\s*(?!try|else|finally|default)[\w-]+:)\s*")

@@ -27,9 +27,9 @@ _CONFLICT = re.compile(
 )
 # An import or an export of several names, or a list of strings that is given a name.
 _NAME_LIST = re.compile(
-    r"""(from \S+ import|import|export|(pub )?use)\s[\w\s.,:*(){}]*(["'][^"']*["'])?;?\s*"""
+    r"""(from \S+ import|import|export|(pub )?use)\s[\w\s.,:*(){}]*+(["'][^"']*["'])?;?\s*"""
     r"""|module\.exports = \{[\w\s,]*\};?\s*"""
-    r"""|[\w .:\[\]]+= \[\s*(["'][^"']*["'](,\s*)?)*\s*\];?\s*"""
+    r"""|[\w .:\[\]]+= \[\s*+(["'][^"']*["'](,\s*+)?)*\s*\];?\s*"""
 )
 
 
