@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks.harness import Table, make_repository, scratch
 from benchmarks.hive import WORDS, history
+from benchmarks.surfaces.project import write_attempts
 from hive.session import Session, open_session
 from hive.tools import hive_close, hive_create
 from swarm.api.start import Request, create_run
@@ -44,17 +45,12 @@ def planned_run(session: Session, folder: Path, subtasks: list[dict[str, object]
 
 
 def large_run(session: Session, folder: Path) -> Record:
-    """Its attempts are written into the record, four at a time, since to run them would take minutes."""
     subtasks: list[dict[str, object]] = [
         {"title": f"Part {n}", "run": "true", "files": [f"part{n}"], "dependencies": [n - 4] if n > 3 else []}
         for n in range(SUBTASKS)
     ]
     record = planned_run(session, folder, subtasks)
-    with record.editing():
-        for n, task in enumerate(record.subtasks.values()):
-            attempt = record.start(task, f"{record.run.id}.w{n % 4}")
-            record.end(attempt, "declined")
-            record.move(task, "done")
+    write_attempts(record)
     return record
 
 

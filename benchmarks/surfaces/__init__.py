@@ -1,1 +1,1 @@
-"""Every tool through the library, MCP and the command line, in a small project and a large one."""
+"""Every tool, command and page, in a small project and a large one."""

@@ -2,6 +2,7 @@
 
 Times are medians, in the small project. "large" is the time in the large project against that. A tool that is
 for people has no MCP columns. A command commits its writes to git before it exits; the other two do so later.
+A page is timed until its HTML has arrived; benchmarks.ui times the heaviest in a browser.
 """
 
 import argparse
@@ -17,17 +18,22 @@ from statistics import median
 import click
 
 from benchmarks.harness import BARE_PYTHON, SWARM, Client, medians, no_op_client, run, scratch, seconds
+from benchmarks.surfaces.commands import COMMANDS, INPUT
+from benchmarks.surfaces.pages import PAGES
 from benchmarks.surfaces.project import ME, Project, build, describe
-from benchmarks.surfaces.scenarios import COMMANDS, SCENARIOS
+from benchmarks.surfaces.scenarios import SCENARIOS
 from cli.arguments import checked
 from cli.registry import PACKAGES, tools_in
 from cli.subcommands import subcommand
+from hive.errors import Refusal
 from hive.session import Session, open_session
 
 MAX_ROUNDS = 25
 ENOUGH_SECONDS = 0.15  # for one tool on one surface, after three rounds
 TOO_MANY_SECONDS = 1.5  # after two rounds
 BASELINES = {"MCP": "no-op", "command": "python"}
+SURFACES = ("library", "MCP", "command", "page")
+EVERYTHING = SCENARIOS | COMMANDS | PAGES
 
 
 def words_of(tool, arguments):
@@ -37,7 +43,7 @@ def words_of(tool, arguments):
         if parameter.name not in arguments:
             continue
         value = arguments[parameter.name]
-        values = value if parameter.multiple or parameter.nargs == -1 else [value]
+        values = value if isinstance(value, list) and (parameter.multiple or parameter.nargs < 0) else [value]
         texts = [each if isinstance(each, str) else json.dumps(each) for each in values]
         if isinstance(parameter, click.Argument):
             positional += texts
@@ -48,13 +54,17 @@ def words_of(tool, arguments):
     return [*tool.command.split(), *options, *positional]
 
 
-def command(project, words, agent=""):
+def command(project, words, agent="", stdin=""):
     project.session.store.flush()  # or the command would commit what the scenario wrote
-    return partial(run, project.root, SWARM, *words, env={"SWARM_AGENT": agent})
+    return partial(run, project.root, SWARM, *words, stdin=stdin, env={"SWARM_AGENT": agent})
 
 
-def surfaces_of(tool, clients):
-    """For each surface, a function from a project and arguments to the call to time."""
+def surfaces_of(name, tool, clients):
+    """For each surface, a function from a project and what the scenario gave to the call to time."""
+    if name in PAGES:
+        return {"page": lambda p, address: partial(p.ui.get, address)}
+    if name in COMMANDS:
+        return {"command": partial(command, stdin=INPUT.get(name, ""))}
     agent = "" if tool.audience == "people" else ME
     surfaces = {
         "library": lambda p, given: partial(
@@ -93,15 +103,17 @@ class Sheet:
     def __init__(self, baselines):
         self.baselines = baselines
         self.ratios = {}
-        print(f"{'':<29}{'library':>20}{'MCP':>29}{'command':>29}")
-        print(f"{'':<29}{'ms':>11}{'large':>9}", end="")
-        print("".join(f"{'ms':>11}{'/ ' + name:>9}{'large':>9}" for name in BASELINES.values()))
+        self.failed = []
+        against = {surface: f"{'/ ' + name:>9}" for surface, name in BASELINES.items()}
+        self.headings = {surface: f"{'ms':>11}{against.get(surface, '')}{'large':>9}" for surface in SURFACES}
+        print(f"{'':<33}" + "".join(surface.rjust(len(text)) for surface, text in self.headings.items()))
+        print(f"{'':<33}" + "".join(self.headings.values()))
 
     def row(self, name, times):
-        line = f"{name:<29}"
-        for surface in ("library", *BASELINES):
+        line = f"{name:<33}"
+        for surface in SURFACES:
             if surface not in times:
-                line += " " * (29 if surface in BASELINES else 20)
+                line += " " * len(self.headings[surface])
                 continue
             small, large = times[surface]
             ratios = {BASELINES[surface]: small / self.baselines[surface]()} if surface in BASELINES else {}
@@ -109,33 +121,39 @@ class Sheet:
             line += f"{small * 1000:>11.2f}" + "".join(f"{ratio:>8.1f}x" for ratio in ratios.values())
             for against, ratio in ratios.items():
                 self.ratios.setdefault(f"{surface} against {against}", []).append((ratio, name))
-        print(line, flush=True)
+        print(line.rstrip(), flush=True)
+
+    def fail(self, name, error):
+        self.failed.append(name)
+        print(f"{name:<33}FAILED: {str(error)[-1000:]}", flush=True)
 
     def finish(self):
         print()
         for measure, found in self.ratios.items():
             worst = ", ".join(f"{name} {ratio:.1f}x" for ratio, name in sorted(found, reverse=True)[:3])
             print(f"{measure}: median {median(ratio for ratio, _ in found):.1f}x; worst {worst}")
+        if self.failed:
+            sys.exit(f"Failed: {', '.join(self.failed)}")
 
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("names", nargs="*", default=["*"], help="tools or commands, such as 'hive_*'")
+    parser.add_argument("names", nargs="*", default=["*"], help="rows, such as 'hive_*' or '/runs*'")
     parser.add_argument("--sizes", nargs=2, type=int, default=(200, 20_000), help="in cells, 200 or more")
     options = parser.parse_args()
     tools = {tool.name: tool for tool in tools_in(*PACKAGES)}
     if unmatched := tools.keys() ^ SCENARIOS.keys():
         sys.exit(f"Each tool needs one entry in benchmarks/surfaces/scenarios.py: {', '.join(unmatched)}")
-    names = [name for name in SCENARIOS | COMMANDS if any(fnmatch(name, each) for each in options.names)]
+    names = [name for name in EVERYTHING if any(fnmatch(name, each) for each in options.names)]
     if not names:
-        parser.error("No tool or command has that name. `swarm call` lists the tools.")
+        parser.error("No tool, command or page has that name. `swarm call` lists the tools.")
 
     with scratch() as folder, ExitStack() as stack:
         clients = {}
         for name, size in zip(("small", "large"), options.sizes, strict=True):
             print(f"{name}: {describe(size)}", flush=True)
             root = build(folder / name, size)
-            project = Project(stack.enter_context(open_session(root, ME)), size)
+            project = stack.enter_context(Project(stack.enter_context(open_session(root, ME)), size))
             clients[project] = stack.enter_context(Client(root, env={"SWARM_AGENT": ME}))
         no_op = stack.enter_context(no_op_client(folder))
         sheet = Sheet(
@@ -145,9 +163,13 @@ def main():
             }
         )
         for name in names:
-            scenario = (SCENARIOS | COMMANDS)[name]
-            surfaces = surfaces_of(tools[name], clients) if name in tools else {"command": command}
-            sheet.row(name, {key: sample(scenario, each, list(clients)) for key, each in surfaces.items()})
+            surfaces = surfaces_of(name, tools.get(name), clients).items()
+            try:
+                times = {key: sample(EVERYTHING[name], each, list(clients)) for key, each in surfaces}
+            except (AssertionError, Refusal, RuntimeError) as error:
+                sheet.fail(name, error)
+            else:
+                sheet.row(name, times)
         sheet.finish()
 
 

@@ -1,6 +1,7 @@
 """A project that has some of everything, in proportion to its size."""
 
 import json
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +15,15 @@ from learning import tools as learn
 from mail import tools as mail
 from swarm import tools as swarm
 from swarm.api.start import Request, create_run
+from swarm.engine.runner import drive
+from swarm.records.record import Record
+from tests.support.live_page import LivePage
 
 ME = "me"
 _PLAN = {"epic": {"title": "Notes"}, "subtasks": [{"title": "Write notes", "files": ["notes"]}]}
+_IDEAS = {"ideas": [dict.fromkeys(("name", "idea", "gain"), "Notes")] * 4}
+_PICK = dict.fromkeys(("name", "why", "catch", "first_step"), "Notes")
+_SHORTLIST = {"picks": [_PICK | {"effort": "days", "from_ideas": ["Notes"]}] * 2, "passed_over": "Nothing"}
 
 # Stands in for every model, and answers at once.
 _AGENT = f"""\
@@ -29,6 +36,11 @@ case $SWARM_STEP in
   merged) exec echo '{{"groups": []}}' ;;
   guides) exec echo '{{"purpose": "Notes", "where_to_look": [{{"path": "agent.sh", "to": "Answer"}}],
     "conventions": [], "pitfalls": []}}' ;;
+  thinkers) exec echo '{json.dumps(_IDEAS)}' ;;
+  shortlist) exec echo '{json.dumps(_SHORTLIST)}' ;;
+  audits) exec echo '{{"covered": "All", "findings": []}}' ;;
+  made) exec echo '{{"name": "notes", "description": "Notes", "body": "Write notes."}}' ;;
+  judge) exec echo '{{"ranking": [0, 1], "reason": "So"}}' ;;
 esac
 case $SWARM_ROLE in
   planner) echo '{json.dumps(_PLAN)}' ;;
@@ -52,7 +64,8 @@ def write_lines(path: Path, rows) -> str:
 def describe(size: int) -> str:
     return (
         f"{size:,} cells and messages; {size // 4:,} outcomes and memories; "
-        f"{size // 10:,} files and commits; {size // 20:,} holds; plans of {size // 100:,} subtasks"
+        f"{size // 10:,} files and commits; {size // 20:,} holds; plans of {size // 100:,} subtasks; "
+        f"{size // 200:,} runs; diffs of {size // 2:,} lines"
     )
 
 
@@ -85,10 +98,20 @@ def build(root: Path, size: int) -> Path:
     return root
 
 
-class Project:
+def write_attempts(record: Record) -> None:
+    """Into the record, as if from four workers, since to run them would take minutes."""
+    with record.editing():
+        for n, task in enumerate(record.subtasks.values()):
+            attempt = record.start(task, f"{record.run.id}.w{n % 4}")
+            record.end(attempt, "declined")
+            record.move(task, "done")
+
+
+class Project(ExitStack):
     """What scenarios make their arguments from. None of this is timed."""
 
     def __init__(self, session: Session, size: int) -> None:
+        super().__init__()
         self.session, self.size, self.root = session, size, session.store.repo.root
         self.other = session.acting_as(AGENTS[0])
         self.cells = [cell["id"] for cell in hive.hive_query(session, type="task", limit=200)["cells"]]
@@ -96,6 +119,8 @@ class Project:
         learn.conversations_index(session)
         for _ in range(3):  # each call indexes the repository for a limited time
             learn.learning_advise(session, title())
+        for _ in range(size // 200):
+            self.new_run(self.short_plan())
 
     def cell(self) -> str:
         return DICE.choice(self.cells)
@@ -139,5 +164,43 @@ class Project:
     def completed_run(self) -> str:
         return self.finish_run()
 
-    def finish_run(self) -> str:
-        return json.loads(run(self.root, SWARM, "orchestrate", "swarm", "Write notes", "--json"))["run"]
+    def finish_run(self, workflow: str = "swarm", *options: str) -> str:
+        said = run(self.root, SWARM, "orchestrate", workflow, "Write notes", *options, "--json")
+        return json.loads(said)["run"]
+
+    def proposed_run(self) -> str:
+        id = create_run(self.session.store, Request(pattern="hive", task="Write notes")).run.id
+        drive(self.session.store, id)
+        return id
+
+    def first_subtask(self, id: str) -> str:
+        return next(iter(Record(self.session.store, id).subtasks))
+
+    @cached_property
+    def long_run(self) -> str:
+        record = create_run(self.session.store, Request(pattern="swarm", plan=self.plan()))
+        write_attempts(record)
+        return swarm.swarm_cancel(self.session, record.run.id)["run"]
+
+    @cached_property
+    def large_change(self) -> str:
+        lines = f"seq -f 'value_%g = compute(first, second)' {self.size // 2} | tee large.py"
+        file = self.root.with_suffix(".json")
+        file.write_text(json.dumps({"epic": "Large", "subtasks": [{"title": "Large file", "run": lines}]}))
+        id = create_run(self.session.store, Request(plan_file=file)).run.id
+        drive(self.session.store, id)
+        return id
+
+    @cached_property
+    def run_with_candidates(self) -> str:
+        return self.finish_run("best-of", "--candidates=2")
+
+    @cached_property
+    def ui(self) -> LivePage:
+        page = LivePage(self.root, "--no-open")
+        self.callback(page.stop)
+        return page
+
+    @cached_property
+    def command_page(self) -> str:
+        return self.ui.do("command", command="project status")["go"]

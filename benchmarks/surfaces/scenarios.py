@@ -215,7 +215,7 @@ def committing(p):
     run(p.root, "git", "reset", "-q", "--hard", "HEAD~")
 
 
-def releasing(p):
+def cutting_release(p):
     yield {"version": "1.0.0", "since": "HEAD~"}
     run(p.root, "git", "branch", "-qD", "release/1.0.0")
 
@@ -263,7 +263,7 @@ SWARM = {
     **dict.fromkeys(("project_verify", "project_standup", "project_archive", "harvest_diff"), nothing),
     "project_commit": committing,
     "project_changelog": lambda p: {"since": "HEAD~", "dry_run": True},
-    "project_release": releasing,
+    "project_release": cutting_release,
     "project_scan": lambda p: {"scanner": [f"echo agent.sh:1: {unique()}"]},
     "harvest_codebase": mapping,
     "harvest_compress": lambda p: {"dry_run": True},
@@ -278,26 +278,3 @@ SWARM = {
 }
 
 SCENARIOS = HIVE | MAIL | LEARNING | SWARM
-
-
-def redacting(p):
-    secret = unique()
-    p.new_cell(description=secret)
-    return ["hive", "redact", secret]
-
-
-# Commands that are not tools. Runs, hooks, the shell and the HTTP server have benchmarks of their own.
-COMMANDS = {
-    "--help": lambda p: ["--help"],
-    "call hive_ready": lambda p: ["call", "hive_ready", '{"limit": 20}'],
-    "call hive_create": lambda p: ["call", "hive_create", json.dumps({"title": title()})],
-    "mcp (start and stop)": lambda p: ["mcp"],
-    "completion": lambda p: ["completion", "bash"],
-    "setup": lambda p: ["setup", "claude", "--dry-run"],
-    "orchestrate status": lambda p: ["orchestrate", "status", p.stopped_run],
-    "orchestrate watch": lambda p: ["orchestrate", "watch", p.completed_run],
-    "report": lambda p: ["report"],
-    "hive export": lambda p: ["hive", "export"],
-    "doctor": lambda p: ["doctor"],
-    "hive redact": redacting,
-}
