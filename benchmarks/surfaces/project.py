@@ -203,4 +203,4 @@ class Project(ExitStack):
 
     @cached_property
     def command_page(self) -> str:
-        return self.ui.do("command", command="project status")["go"]
+        return self.ui.do("command", command="init-project status")["go"]
