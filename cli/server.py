@@ -11,6 +11,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+import anyio
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
@@ -52,12 +53,14 @@ class Connection:
         return self.role
 
     def server(self) -> Server[Any]:
-        return Server(
+        server: Server[Any] = Server(
             "hiveswarm",
             version=version("hiveswarm"),
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
         )
+        server.middleware.clear()  # the SDK's way to turn off tracing, which is a tenth of a call
+        return server
 
     async def list_tools(self, context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in tools_for(self.role_of(context))])
@@ -152,12 +155,8 @@ def serve(role: str, status_wait: int) -> None:
     async def run() -> None:
         # Each waiting subagent takes a thread, and the default pool has only a few.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-        async with stdio_server(requests, replies) as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
+        async with stdio_server(requests, replies) as (reader, writer), writer:
+            await server.run(reader, stdio.ReplyStream(replies), server.create_initialization_options())
 
-    with (
-        stdio.wire() as (requests, replies),
-        connection.resources,
-        asyncio.Runner(loop_factory=stdio.new_loop) as runner,
-    ):
-        runner.run(run())
+    with stdio.wire() as (requests, replies), connection.resources:
+        anyio.run(run, backend_options={"loop_factory": stdio.new_loop})

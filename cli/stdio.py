@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream
+from anyio.abc import ByteReceiveStream, ObjectSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
+from mcp.shared.message import SessionMessage
 
 from cli.relay import MAX_LINE_BYTES
 from hive.errors import Refusal
@@ -53,6 +54,23 @@ class Replies(anyio.AsyncFile[str]):
 
     async def flush(self) -> None:
         self.wrapped.flush()
+
+
+class ReplyStream(ObjectSendStream[SessionMessage]):
+    """Writes a reply at once. The SDK's own stream passes it through a queue to another task."""
+
+    def __init__(self, replies: Replies) -> None:
+        self._file = replies.wrapped
+
+    async def send(self, item: SessionMessage) -> None:
+        try:
+            self._file.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
+            self._file.flush()
+        except BrokenPipeError as error:
+            raise anyio.BrokenResourceError from error
+
+    async def aclose(self) -> None:
+        """`wire` closes the file."""
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from hive.errors import Refusal
 
@@ -14,9 +15,14 @@ def micros(seconds: float) -> int:
     return round(seconds * 1e6)
 
 
+@lru_cache(4_096)  # a list has two times for each cell, and agents ask for the same cells again
+def _whole_seconds(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
 def iso(microseconds: int, *, exact: bool = False) -> str:
     seconds, fraction = divmod(microseconds, 1_000_000)
-    whole = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+    whole = _whole_seconds(seconds)
     return f"{whole}.{fraction:06}Z" if exact else f"{whole}Z"
 
 

@@ -1,5 +1,6 @@
 """`swarm mcp`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -51,8 +52,11 @@ def command(
         for name in ("host", "port", "allow_host", "cert", "key"):
             if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
                 raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+        gc.disable()  # the SDK's imports make many objects, and next to no garbage
         from cli.server import serve
 
+        gc.freeze()
+        gc.enable()
         serve("worker" if is_worker() else role, status_wait)
         return
     if context.get_parameter_source("status_wait") is not ParameterSource.DEFAULT:
