@@ -5,7 +5,6 @@ import re
 import subprocess
 import time
 from collections.abc import Iterator
-from email.parser import HeaderParser
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -114,6 +113,8 @@ class GitHub:
             head, _, text = done.stdout.partition("\n\n")
             if not done.returncode:
                 return text
+            from email.parser import HeaderParser  # slow to import, and every command on runs loads this file
+
             first, _, rest = head.partition("\n")
             status = int(first.split()[1]) if first.startswith("HTTP/") else 0
             headers = {name.lower(): value for name, value in HeaderParser().parsestr(rest).items()}
