@@ -1,12 +1,13 @@
 """The swarm package's tools, which are also its library interface."""
 
 from swarm.api.backlog import swarm_backlog
-from swarm.api.control import swarm_cancel, swarm_purge, swarm_resume
+from swarm.api.control import swarm_cancel, swarm_resume
 from swarm.api.decomposition import swarm_decompose, swarm_validate_decomposition
 from swarm.api.inspection import swarm_diff
 from swarm.api.landing import swarm_land
 from swarm.api.launch import swarm_run
 from swarm.api.models import swarm_models
+from swarm.api.purging import swarm_purge
 from swarm.api.revision import swarm_revise
 from swarm.api.status import swarm_plan, swarm_runs, swarm_status
 from swarm.api.steering import swarm_answer, swarm_retry, swarm_skip, swarm_submit

@@ -19,8 +19,9 @@ from hive.tools import (
     hive_sync,
     why_missing,
 )
-from swarm.api.control import swarm_cancel, swarm_purge
+from swarm.api.control import swarm_cancel
 from swarm.api.landing import swarm_land
+from swarm.api.purging import swarm_purge
 from swarm.api.status import swarm_status
 from swarm.records.record import Record
 from tests.support.project import Project
