@@ -1,6 +1,7 @@
 """The swarm package's tools, which are also its library interface."""
 
 from swarm.api.backlog import swarm_backlog
+from swarm.api.candidates import swarm_candidates
 from swarm.api.control import swarm_cancel, swarm_resume
 from swarm.api.decomposition import swarm_decompose, swarm_validate_decomposition
 from swarm.api.inspection import swarm_diff
@@ -14,7 +15,7 @@ from swarm.api.steering import swarm_answer, swarm_retry, swarm_skip, swarm_subm
 from swarm.api.subagent_completion import swarm_complete
 from swarm.api.subagent_review import swarm_review, swarm_review_feedback
 from swarm.api.subagent_work import swarm_checkpoint, swarm_progress, swarm_recover, swarm_spawn_subtask
-from swarm.api.workflows import swarm_candidates, swarm_workflows
+from swarm.api.workflows import swarm_workflows
 from swarm.gateway.tokens import token_create, token_list, token_revoke
 from swarm.project.archive import project_archive
 from swarm.project.changelog import project_changelog

@@ -1,18 +1,13 @@
-"""The tools that show workflows, and the candidates of a run."""
+"""The tool that shows workflows."""
 
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from swarm.api.summary import cost_of
-from swarm.model.task import Task
 from swarm.records.encoding import SCHEMA
-from swarm.records.lookup import find_run
-from swarm.records.record import Record
 from swarm.workflows.catalog import BUILT_IN, option_of, summaries, workflow_files
-from swarm.workspace.commits import readable
 
 if TYPE_CHECKING:
     from swarm.model.workflow import Workflow
@@ -85,58 +80,3 @@ def _recent_costs(store: Store) -> dict[str, list[float]]:
     for kind, cost in store.tables(SCHEMA).execute(query, (RECENT_TURNS,)):
         costs.setdefault(roles.get(kind, "reviewer"), []).append(cost)
     return costs
-
-
-@tool("orchestrate candidates", "people", positional=("run",))
-def swarm_candidates(session: Session, run: str | None = None) -> Result:
-    """A run's candidates, and how each did. `diff RUN/ID` shows one, and its saved ref keeps it.
-
-    Args:
-        run: By default, the latest.
-
-    Example:
-        swarm orchestrate candidates
-    """
-    record = Record(session.store, find_run(session.store, run))
-    return {"run": record.run.id, "candidates": candidates_of(record)}
-
-
-def candidates_of(record: Record) -> list[Result]:
-    return [_candidate(record, task) for task in record.tasks.values() if task.kind == "draft"]
-
-
-def _candidate(record: Record, draft: Task) -> Result:
-    commit = draft.work.commit
-    jobs = [(task, task.job) for task in record.tasks.values() if task.job]
-    about = [task.report.data for task, job in jobs if commit and job.at == commit]
-    places = [
-        place
-        for task, job in jobs
-        for place, at in enumerate(task.report.data.get("ranking", ()) if job.answer == "ranking" else (), 1)
-        if commit and job.shown[at].at == commit
-    ]
-
-    def latest(key: str) -> Any:
-        return next((data[key] for data in reversed(about) if key in data), None)
-
-    return {
-        "id": draft.id,
-        "title": draft.title,
-        "step": draft.step,
-        "status": {"done": "passed", "skipped": "dropped"}.get(draft.status, draft.status),
-        "chosen": any(job.start == draft.id and task.status == "merged" for task, job in jobs),
-        "agent": draft.last.agent if draft.attempts else None,
-        "attempts": draft.attempt_count,
-        "start": draft.job and draft.job.start,
-        "commit": commit,
-        "base": commit and f"{commit}^",
-        "saved": draft.work.saved,
-        "lines": draft.work.lines,
-        "summary": readable(draft.report.summary),
-        "error": readable(draft.feedback[:1000]) if draft.status in ("skipped", "failed") else "",
-        "score": latest("number"),
-        "criteria_met": latest("met"),
-        "passes_tests_of": latest("passes"),
-        "rank": min(places, default=None),
-        **cost_of(draft.attempts),
-    }

@@ -5,8 +5,8 @@ import math
 from cli.ui.diffs import diff_for_page
 from cli.ui.pages.runs import one_page, open_run, open_task
 from cli.ui.reader import Page, Query, Reader
+from swarm.api.candidates import candidates_of
 from swarm.api.inspection import commit_of
-from swarm.api.workflows import candidates_of
 
 CANDIDATES_ON_A_PAGE = 4
 
