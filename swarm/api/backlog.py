@@ -42,7 +42,7 @@ def open_backlog(
         if record and has_runner(record):
             step = "Follow it with `swarm orchestrate watch backlog`, or stop it with `cancel backlog`."
             raise Refusal("conflict", f"This clone's backlog {latest} is running. {step}")
-        if record is None or record.run.status not in ("running", "interrupted"):
+        if record is None or not record.run.is_open_backlog:
             run = Run(
                 id=f"b-{secrets.token_hex(3)}",
                 created=store.now(),

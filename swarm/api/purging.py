@@ -55,7 +55,7 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
         for record in (Record(store, each) for each in run_ids(store, listed=False)):
             if (
                 true_status(record) != "running"
-                and not _is_to_go_on(record)
+                and not record.run.is_open_backlog
                 and not (record.run.hosted and record.run.status != "completed")
             ):
                 _remove(store.repo, record)
@@ -66,13 +66,12 @@ def swarm_purge(session: Session, run: str | None = None, force: bool = False) -
     return {"purged": purged, "kept": kept[:100]}
 
 
-def _is_to_go_on(record: Record) -> bool:
-    return bool(record.run.backlog) and record.run.status in ("running", "interrupted")
-
-
 def _unfinished(record: Record) -> str:
     run, root = record.run, record.store.repo.root
-    if run.parent in run_ids(record.store, listed=False) and _is_to_go_on(Record(record.store, run.parent)):
+    if (
+        run.parent in run_ids(record.store, listed=False)
+        and Record(record.store, run.parent).run.is_open_backlog
+    ):
         return "it counts towards the budget of a backlog that has not ended"
     if (status := summarise(record)["status"]) != "completed":
         return f"it is {status}"

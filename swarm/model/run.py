@@ -82,6 +82,11 @@ class Run:
         return (self.parent or "").startswith("b-")
 
     @property
+    def is_open_backlog(self) -> bool:
+        """It is a backlog that runs, or that a restart would take up with what is left of its budget."""
+        return self.backlog is not None and self.status in ("running", "interrupted")
+
+    @property
     def is_handed_over(self) -> bool:
         """Whether all of its result has landed, or is in an open pull request."""
         pull = self.pull_request
