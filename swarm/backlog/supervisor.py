@@ -23,6 +23,7 @@ from swarm.backlog.runs import CellRuns
 from swarm.engine.recovery import noting_failure
 from swarm.engine.runner import drive
 from swarm.engine.stacking import base_for
+from swarm.engine.timetable import Timetable
 from swarm.model.accounts import local_time
 from swarm.model.events import NeedsPerson, Waiting
 from swarm.model.lifecycle import RunStatus
@@ -82,7 +83,7 @@ class Supervisor:
         self.seen = -1  # the journal's length when it last found nothing more to start
         self.in_a_row: Counter[str] = Counter()
         self.resting_until = 0.0
-        self.due: dict[str, float] = {}
+        self.timetable = Timetable(record.now)
         self.held: dict[str, str] = {}
         self.lacking: dict[str, str] = {}  # cells whose prerequisites the branch lacked at the last look
         self.last_look: object = None  # the journal's length and the branch's tip
@@ -139,7 +140,7 @@ class Supervisor:
         self.store.refresh()
         if self.options.watch and self.options.pr:
             self._follow()
-        has_looked = self._is_due("look", self.options.interval)
+        has_looked = self.timetable.is_due("look", self.options.interval)
         if has_looked:
             self._look()
         if latest_seq(self.store.db) != self.seen or self.to_resume:
@@ -154,7 +155,7 @@ class Supervisor:
         elif has_looked and not self.to_resume and latest_seq(self.store.db) == self.seen:
             self._end("completed")
         else:  # other clones may have made more cells ready
-            self.due["look"] = 0
+            self.timetable.due["look"] = 0
         self.wake.set()
         return False
 
@@ -164,27 +165,27 @@ class Supervisor:
         notice_landings(self.record.session)
         self.seen = -1
         state = (latest_seq(self.store.db), resolve(self.record.repo.root, str(self.record.run.base_branch)))
-        if state != self.last_look or self._is_due("lacking", REST_SECONDS):
+        if state != self.last_look or self.timetable.is_due("lacking", REST_SECONDS):
             self.lacking, self.last_look = {}, state
         waiting = self.runs.unfinished()
-        if not self.sync_fault and self._is_due("retries", REST_SECONDS):
+        if not self.sync_fault and self.timetable.is_due("retries", REST_SECONDS):
             self.crashed.clear()
             waiting += self.runs.after_setbacks()
         # A pull request is cheap to try again, and a landing may run the gates.
-        if self._is_due("landings", REST_SECONDS if self.options.pr else math.inf):
+        if self.timetable.is_due("landings", REST_SECONDS if self.options.pr else math.inf):
             waiting += self.runs.unlanded()
         known = {*self.active, *self.crashed}
         self.to_resume = [id for id in dict.fromkeys([*self.to_resume, *waiting]) if id not in known]
 
     def _follow(self) -> None:
         """A revision leaves its run reopened, and the next look gives that a runner."""
-        if self.following is None and self._is_due("follow", 2 * self.options.interval):
+        if self.following is None and self.timetable.is_due("follow", 2 * self.options.interval):
             self.following = self.pool.submit(self.follower.look)
         elif self.following and self.following.done():
             followed, self.following = self.following.result(), None
-            self.due["follow"] = max(self.due["follow"], followed.retry_at)
+            self.timetable.due["follow"] = max(self.timetable.due["follow"], followed.retry_at)
             if followed.news:
-                self.due["look"] = 0
+                self.timetable.due["look"] = 0
             with self.record.editing():
                 for said in followed.news:
                     self.record.tell(said)
@@ -333,7 +334,7 @@ class Supervisor:
         if not self.options.watch:
             self._end("blocked", reason)
         elif self.store.now() >= self.resting_until:
-            self.resting_until = self.due["retries"] = self.store.now() + REST_SECONDS
+            self.resting_until = self.timetable.due["retries"] = self.store.now() + REST_SECONDS
             self._needs_person(
                 "blocked", f"The backlog tries again in {REST_SECONDS // 60} minutes. {reason}"
             )
@@ -367,8 +368,3 @@ class Supervisor:
     def _needs_person(self, status: str, words: str, cell: str | None = None) -> None:
         with self.record.editing():
             self.record.emit(NeedsPerson(status=status, words=words, task=cell))
-
-    def _is_due(self, chore: str, every: float) -> bool:
-        if due := self.store.now() >= self.due.get(chore, 0):
-            self.due[chore] = self.store.now() + every
-        return due

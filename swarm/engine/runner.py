@@ -24,6 +24,7 @@ from swarm.engine.jobs import Tools, work_for
 from swarm.engine.landing import land_when_done
 from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
+from swarm.engine.timetable import Timetable
 from swarm.executors.base import Assignment, Executor, Result
 from swarm.executors.local import LocalExecutor
 from swarm.gateway.server import open_gateway
@@ -103,7 +104,7 @@ class Runner:
         is_confined = context.sandbox.backend or record.run.cluster
         self.watch = None if is_confined else RepositoryWatch(context.checkout, record.repo.state_dir)
         self.published: str | None = None  # where it last put the branch
-        self.due: dict[str, float] = {}
+        self.timetable = Timetable(record.now)
 
     def run(self) -> None:
         record = self.record
@@ -137,7 +138,7 @@ class Runner:
         record, run = self.record, self.record.run
         if self.interrupted.is_set():
             record.stop("interrupted")
-        if not run.stopping and self._is_due("holds", HOLD_SECONDS / 4):
+        if not run.stopping and self.timetable.is_due("holds", HOLD_SECONDS / 4):
             for task in record.with_status("running"):
                 self.dispatcher.has_files(task)
         self.threads.take_in()
@@ -207,20 +208,22 @@ class Runner:
     def _make_workspaces_ahead(self) -> None:
         """While a planner or the first workers work. It is looked at again whenever the run gains tasks."""
         record = self.record
-        if self.threads.under_way and self._is_due(f"workspaces for {len(record.tasks)}", math.inf):
+        if self.threads.under_way and self.timetable.is_due(f"workspaces for {len(record.tasks)}", math.inf):
             wanted = range(1, widest(record) + 1)
             self.threads.plan(partial(self.executor.make_ahead, wanted, record.run.head, self.stop))
 
     def _chores(self) -> None:
         record = self.record
-        if self._is_due("looking", CHORE_SECONDS):
+        if self.timetable.is_due("looking", CHORE_SECONDS):
             record.run.last_seen = record.now()
             self._new_cells()
             if self.watch and (changed := self.watch.reason_to_stop()):
                 record.stop("blocked", changed)
-        if record.attempts and self._is_due("imports", math.inf):  # while the first workers work, not before
+        if record.attempts and self.timetable.is_due(
+            "imports", math.inf
+        ):  # while the first workers work, not before
             self.threads.plan(partial(import_module, "learning.tools"))
-        if self._is_due("flush", FLUSH_SECONDS) and record.attempts:
+        if self.timetable.is_due("flush", FLUSH_SECONDS) and record.attempts:
             self.threads.plan(lambda: Store(record.store.repo).close())
 
     def _new_cells(self) -> bool:
@@ -231,12 +234,6 @@ class Runner:
         if is_watching and run.epic_id and not run.unapproved:
             cells.adopt_epic(record)
         return len(record.tasks) > before
-
-    def _is_due(self, chore: str, every: float) -> bool:
-        """By the wall clock, which goes on while the machine sleeps, as reservations do."""
-        if due := self.record.now() >= self.due.get(chore, 0):
-            self.due[chore] = self.record.now() + every
-        return due
 
     def _trouble(self, refusal: Refusal) -> None:
         self.record.stop("failed", refusal.message)
