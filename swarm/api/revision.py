@@ -72,8 +72,7 @@ def _take_later_commits(record: Record) -> None:
                 run.landed = None
             else:
                 run.base = tip
-            for gate in run.gates:
-                gate.forget()
+            run.forget_gates()
 
 
 @tool("work revise", "coordinator", slow=True, positional=("text",))

@@ -64,7 +64,7 @@ def planning(record: Record, task: Task, turn: Turn) -> Callable[[], Result]:
 
 def planning_with(record: Record, context: str, turn: Turn, *, may_answer: bool) -> Callable[[], Result]:
     repo, goal = record.repo, record.run.goal
-    gates = [gate.command for gate in record.run.gates if not gate.not_run]
+    gates = record.run.gate_commands
 
     def plan() -> Result:
         with closing(Store(repo)) as store:

@@ -105,6 +105,6 @@ def _move_head(record: Record, head: str, *, base: str, pushed: str = "", is_gat
         run.head, run.base = head, base
         if run.pull_request and pushed:
             run.pull_request.pushed = pushed
-        for gate in () if is_gated else run.gates:
-            gate.forget()
+        if not is_gated:
+            run.forget_gates()
     publish(record, before)

@@ -191,7 +191,7 @@ def reviewers_values(record: Record, task: Task) -> dict[str, Any]:
 
 def _evidence_for(record: Record, reader: Task) -> list[str]:
     if reader.reads and reader.reads.is_early:
-        commands = ", ".join(f"`{gate.command}`" for gate in record.run.gates if not gate.not_run)
+        commands = ", ".join(f"`{command}`" for command in record.run.gate_commands)
         return [f"These are running on this commit now, and it merges only if they pass: {commands}"]
     return describe_evidence(record.run.gates, record.run.evidence)
 

@@ -107,8 +107,7 @@ def deliver(
         record.wake()
         coordinator.begin()
         if commits.changed_files(context.root, before, run.head):  # the person has worked there meanwhile
-            for gate in run.gates:
-                gate.forget()
+            run.forget_gates()
         if not record.with_status("merged"):
             run.base = before
         run.head = before

@@ -73,6 +73,11 @@ class Run:
         return f"swarm/{self.id}"
 
     @property
+    def gate_commands(self) -> list[str]:
+        """Of the gates that can run."""
+        return [gate.command for gate in self.gates if not gate.not_run]
+
+    @property
     def is_listed(self) -> bool:
         """A run that only serves another command, such as `project review`, is not shown."""
         return self.id.startswith("r-")
@@ -95,3 +100,8 @@ class Run:
     @property
     def awaits_plan_approval(self) -> bool:
         return bool(self.unapproved and self.epic_id)
+
+    def forget_gates(self) -> None:
+        """Have them all tried again, since the head has changed behind their back."""
+        for gate in self.gates:
+            gate.forget()
