@@ -7,7 +7,8 @@ from hive.git import git
 from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import hive_comment
-from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress, own_cell
+from swarm.executors.subagents.claims import claimed_cell
+from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress
 from swarm.judge.evidence import doubt_about
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Task
@@ -41,7 +42,7 @@ def swarm_complete(
 
     store = session.store
     require_text("summary", summary, MAX_TEXT)
-    cell = own_cell(session, bead_id, unless_owned=True)
+    cell = claimed_cell(session, bead_id, unless_owned=True)
     id, progress = cell["id"], load_progress(store, cell["id"])
     if progress.issues:
         step = "Make the changes, then ask the coordinator to review again."

@@ -7,7 +7,8 @@ from hive.session import Session
 from hive.tool import Result, tool
 from hive.tools import get_cell, hive_comment
 from mail.tools import swarmmail_send
-from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress, require_no_runner
+from swarm.executors.subagents.claims import require_no_runner
+from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress
 from swarm.model.task import Question
 from swarm.records.lookup import run_of
 from swarm.records.record import Record

@@ -9,13 +9,8 @@ from hive.tools import get_cell, hive_start, hive_update, owner_of
 from mail.paths import Paths
 from mail.tools import holds_of, swarmmail_reserve
 from swarm.engine.outcomes import Outcomes
-from swarm.executors.subagents.progress import (
-    MAX_TEXT,
-    Progress,
-    editing_progress,
-    load_progress,
-    own_cell,
-)
+from swarm.executors.subagents.claims import claimed_cell
+from swarm.executors.subagents.progress import MAX_TEXT, Progress, editing_progress, load_progress
 from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.workspace.commits import resolve
@@ -110,7 +105,7 @@ def swarm_progress(
     Example:
         swarm work progress CELL --progress-percent 50 --message "Parser done, tests next"
     """
-    cell = own_cell(session, bead_id)
+    cell = claimed_cell(session, bead_id)
     with editing_progress(session.store, cell["id"]) as progress:
         before = progress.percent
         _note(session, progress, message, progress_percent, files_touched)
@@ -154,7 +149,7 @@ def swarm_checkpoint(
     Example:
         swarm work checkpoint CELL --message "Schema agreed; see models.py"
     """
-    cell = own_cell(session, bead_id)
+    cell = claimed_cell(session, bead_id)
     with editing_progress(session.store, cell["id"]) as progress:
         _note(session, progress, message, progress_percent, files_touched)
         _checkpoint(session, progress)

@@ -26,7 +26,8 @@ from swarm.engine.gatekeeper import Gatekeeper, Job
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Result
-from swarm.executors.subagents.progress import load_progress, open_run_of, require_no_runner
+from swarm.executors.subagents.claims import open_run_of, require_no_runner
+from swarm.executors.subagents.progress import load_progress
 from swarm.judge.gates import project_gates
 from swarm.judge.running import Stopped, run_gates
 from swarm.model.lifecycle import SETTLED
