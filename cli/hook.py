@@ -22,7 +22,7 @@ def run(caller: str) -> int:
 
 def _answer(client: str) -> int:
     from mail.hooks import TRIAL
-    from mail.hooks.events import Event
+    from mail.hooks.events import HookEvent
 
     if os.environ.get("SWARM_COORDINATOR"):  # a worker, whose runner has the hive
         from cli.http.hooks import answer
@@ -32,7 +32,7 @@ def _answer(client: str) -> int:
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
     if len(data) > MAX_EVENT_BYTES:
         raise Refusal("too_large", f"The hook event is over {MAX_EVENT_BYTES:,} bytes. Write less at once.")
-    event = Event(data)
+    event = HookEvent(data)
     if event.kind == "UserPromptSubmit" and (started := os.environ.get(TRIAL)):
         open(started, "w").close()
         said = {"decision": "block", "reason": "This is only a trial, by `swarm doctor`."}

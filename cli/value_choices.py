@@ -87,13 +87,13 @@ def _cells(store: Store, typed: str, *, epics: bool) -> Choices:
         else f"stage < {DELETED}"
     )
 
-    def select(most: int, clauses: str, *values: str) -> Choices:
+    def select(limit: int, clauses: str, *values: str) -> Choices:
         among = f"(SELECT number FROM cells {clauses} LIMIT {MAX_READ}) CROSS JOIN cells USING (number)"
-        query = f"SELECT id, stage, json_extract(state, '$.title') FROM {among} WHERE {fits} LIMIT {most}"
+        query = f"SELECT id, stage, json_extract(state, '$.title') FROM {among} WHERE {fits} LIMIT {limit}"
         return {id: f"{title} ({_STATUS[stage]})" for id, stage, title in db.execute(query, values)}
 
-    def likeliest(most: int) -> Choices:
-        return select(most, "ORDER BY stage, priority, born") | select(most, "ORDER BY number DESC")
+    def likeliest(limit: int) -> Choices:
+        return select(limit, "ORDER BY stage, priority, born") | select(limit, "ORDER BY number DESC")
 
     found = {}
     if PREFIX.startswith(text):  # so far it could be any cell

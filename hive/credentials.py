@@ -48,7 +48,7 @@ _KINDS = (
     ),
 )
 _PLACEHOLDER = r"(?i)example|placeholder|redacted|changeme|password|dummy|your[_-]|xxxxxx"
-_FEWEST_DISTINCT = 8
+_MIN_DISTINCT = 8
 
 
 def _find(text: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -57,7 +57,7 @@ def _find(text: str) -> Iterator[tuple[str, re.Match[str]]]:
         for hint in hints:
             if hint in lower:
                 for found in re.finditer(pattern, text):
-                    if len(set(found[1])) >= _FEWEST_DISTINCT and not re.search(_PLACEHOLDER, found[1][:200]):
+                    if len(set(found[1])) >= _MIN_DISTINCT and not re.search(_PLACEHOLDER, found[1][:200]):
                         yield name, found
                 break
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from hive import database, recovery
 from hive.cells import index
-from hive.cells.cycles import all_cycles, spell
+from hive.cells.cycles import all_cycles, describe_cycle
 from hive.cells.readiness import wake
 from hive.errors import Refusal
 from hive.exchange.exporting import AHEAD_SECONDS
@@ -51,9 +51,11 @@ def examine(repo: Repo, local: Iterable[database.Schema] = ()) -> Iterator[Diagn
         if redaction.era(store.db):
             refs.clear_reflogs(repo)
             redaction.wipe_free_space(store.db)
-        for ring in all_cycles(store.db):
+        for cycle in all_cycles(store.db):
             step = "`swarm hive unlink` or `swarm hive update --parent-id` breaks it."
-            yield Diagnosis("cycles", "warning", f"These wait for each other: {spell(ring)}. {step}")
+            yield Diagnosis(
+                "cycles", "warning", f"These wait for each other: {describe_cycle(cycle)}. {step}"
+            )
 
 
 def _is_sound(db: sqlite3.Connection) -> bool:
@@ -93,8 +95,8 @@ def _check_branch(store: Store) -> Diagnosis:
             "branch", "repaired", f"{said} `swarm hive sync` fetches whatever only a remote has."
         )
     reconcile(store, repair=True)
-    if store.unread:
-        return Diagnosis("branch", "failed", store.unread)
+    if store.branch_fault:
+        return Diagnosis("branch", "failed", store.branch_fault)
     if heads.checked_out:
         said = f"{refs.BRANCH} is checked out in {heads.checked_out}, so changes stay in the database."
         return Diagnosis("branch", "warning", f"{said} Switch that checkout to another branch.")

@@ -54,8 +54,8 @@ def require_range(name: str, value: float, low: float, high: float) -> None:
         raise Refusal("invalid", f"{name} is {value}. Give a number from {low} to {high}.")
 
 
-def require_text(name: str, value: str, most: int, *, blank: bool = False) -> None:
-    if len(value) > most:
-        raise Refusal("too_large", f"{name} has {len(value):,} characters. Shorten it to {most:,} or fewer.")
+def require_text(name: str, value: str, limit: int, *, blank: bool = False) -> None:
+    if len(value) > limit:
+        raise Refusal("too_large", f"{name} has {len(value):,} characters. Shorten it to {limit:,} or fewer.")
     if not blank and not value.strip():
         raise Refusal("invalid", f"{name} is empty. Give it some text.")

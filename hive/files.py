@@ -5,14 +5,14 @@ from pathlib import Path
 from hive.errors import Refusal
 
 
-def read_text(path: Path, most_bytes: int) -> str:
+def read_text(path: Path, max_bytes: int) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(most_bytes + 1)
+            data = file.read(max_bytes + 1)
     except FileNotFoundError:
         raise Refusal("not_found", f"There is no file {path}. Check the path.") from None
-    if len(data) > most_bytes:
-        raise Refusal("too_large", f"{path} is over {most_bytes:,} bytes. Check that it is the right file.")
+    if len(data) > max_bytes:
+        raise Refusal("too_large", f"{path} is over {max_bytes:,} bytes. Check that it is the right file.")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -13,7 +13,7 @@ _ONE_A_LINE = "it is not a JSON object. Write one object a line (`jq -c '.[]'` s
 _TOO_DEEP = f"it is nested too deeply. The limit is {MAX_NESTING} levels."
 
 
-def read_lines(path: Path, most_bytes: int) -> Generator[tuple[int, bytes, int], None, None]:
+def read_lines(path: Path, max_bytes: int) -> Generator[tuple[int, bytes, int], None, None]:
     """Each line that is not blank, with its number and the percentage of the file read so far."""
     if not path.exists():
         raise Refusal("not_found", f"There is no file {path}. Look in .hive/ or .beads/.")
@@ -21,8 +21,8 @@ def read_lines(path: Path, most_bytes: int) -> Generator[tuple[int, bytes, int],
     with path.open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
             done += len(line)
-            if len(line) == MAX_LINE or max(size, done) > most_bytes:
-                limits = f"{most_bytes:,} bytes, and {MAX_LINE:,} a line"
+            if len(line) == MAX_LINE or max(size, done) > max_bytes:
+                limits = f"{max_bytes:,} bytes, and {MAX_LINE:,} a line"
                 raise Refusal("too_large", f"{path} is too large. The limit is {limits}. Check the file.")
             if line.removeprefix(b"\xef\xbb\xbf").strip():
                 yield number, line, 100 * done // max(size, done)

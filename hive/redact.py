@@ -3,7 +3,7 @@
 from hive.cells import index
 from hive.errors import Refusal, require_text
 from hive.journal import log, redaction, refs
-from hive.journal.redaction import FEWEST_CHARACTERS
+from hive.journal.redaction import MIN_CHARACTERS
 from hive.session import Session
 from hive.tool import Result
 
@@ -14,10 +14,8 @@ def hive_redact(session: Session, text: str) -> Result:
     from hive.journal.reconcile import branch_lock, reconcile
 
     require_text("The text", text, 100_000)
-    if len(text) < FEWEST_CHARACTERS:
-        raise Refusal(
-            "invalid", f"The text would match too much. Give {FEWEST_CHARACTERS} characters or more."
-        )
+    if len(text) < MIN_CHARACTERS:
+        raise Refusal("invalid", f"The text would match too much. Give {MIN_CHARACTERS} characters or more.")
     store = session.store
     db = store.tables()
     refs.refuse_if_checked_out(store.repo)

@@ -35,14 +35,14 @@ class Store:
         self.repo = repo
         self.now = now
         self.path = repo.state_dir / "hive.db"
-        self.unread = ""  # why the state branch, or a remote's, cannot be read
+        self.branch_fault = ""  # why the state branch, or a remote's, cannot be read
         self.connect()
 
     def connect(self) -> None:
         private_folder(self.repo.state_dir)
         self.db = database.connect_or_replace(self.path)
         make_private(self.path)  # SQLite gives its other files the same mode
-        self._file = self._file_now()
+        self._inode = self._current_inode()
         self._schemas: set[Schema] = set()
         self._refs: list[str] = []
 
@@ -133,10 +133,10 @@ class Store:
         """Take in what arrived on the state branch."""
         if self.db.in_transaction:
             return
-        self._follow_file()
+        self._reconnect_if_replaced()
         marks = refs.fingerprint(self.repo)
         if marks != self._refs:
-            self.unread = ""
+            self.branch_fault = ""
             if " ".join(marks) != log.fact(self.tables(), "refs"):
                 self._reconcile()
         self._refs = marks
@@ -145,7 +145,7 @@ class Store:
         """Commit recorded operations to the state branch."""
         if self.db.in_transaction:
             return
-        self._follow_file()
+        self._reconnect_if_replaced()
         if log.has_unflushed(self.tables()):
             self._reconcile()
 
@@ -164,15 +164,15 @@ class Store:
 
         reconcile(self)
 
-    def _file_now(self) -> int | None:
+    def _current_inode(self) -> int | None:
         try:
             return os.stat(self.path).st_ino
         except FileNotFoundError:
             return None
 
-    def _follow_file(self) -> None:
+    def _reconnect_if_replaced(self) -> None:
         """If the database was deleted or set aside under us, move to its successor with what is unflushed."""
-        if self._file_now() != self._file:
+        if self._current_inode() != self._inode:
             old = self.db
             self.connect()
             self.carry_unflushed(old)

@@ -101,8 +101,8 @@ def _exchange(store: Store, remote: "_Remote", taken_from: list[str]) -> tuple[i
     for attempt in range(TRIES):
         theirs = remote.fetch(after_rejection=attempt > 0)
         pulled += reconcile(store, remotes=taken_from)
-        if store.unread:
-            raise Refusal("unavailable", store.unread)
+        if store.branch_fault:
+            raise Refusal("unavailable", store.branch_fault)
         ours = log.fact(store.db, "base")
         is_merged = not theirs or theirs in log.fact(store.db, "merged")
         if not is_merged or log.has_unflushed(store.db):

@@ -67,4 +67,4 @@ def hive_status(session: Session) -> Result:
     unshared = Unshared(store)
     ids = sorted(unshared.ids(), reverse=True)
     result = {"remote": unshared.remote or None, "unshared": len(ids), "changes": store.describe(ids)}
-    return result | ({"warnings": [store.unread]} if store.unread else {})
+    return result | ({"warnings": [store.branch_fault]} if store.branch_fault else {})

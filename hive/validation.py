@@ -26,9 +26,8 @@ def faults(error: ValidationError, known: Iterable[str] = ()) -> list[str]:
     """One sentence per fault, up to a limit. `known` are the keys to offer in place of an unknown one."""
     found = []
     for fault in error.errors(include_url=False, include_context=False, include_input=False)[:MAX_FAULTS]:
-        where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(
-            "."
-        )
+        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+        where = "".join(parts).lstrip(".")
         if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             found.append(f"{where} is not a known key.{did_you_mean(str(fault['loc'][-1]), known)}")
         elif fault["type"].startswith("missing"):

@@ -1,4 +1,4 @@
-"""Full-text search in scripts that put no spaces between words.
+"""Preparing text: cutting it to one line, and spacing it for full-text search.
 
 SQLite's tokenizer takes a whole sentence of Chinese or Japanese for one word. So each character is indexed as
 a word, and a query looks for its characters as a phrase.
@@ -16,3 +16,9 @@ def spaced(text: str) -> str:
     from unicodedata import normalize
 
     return re.sub(f"[{UNSPACED}\u3005\U00020000-\U0003ffff]", r" \g<0> ", normalize("NFKC", text))
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

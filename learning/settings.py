@@ -12,6 +12,7 @@ DAY = 86_400
 Number = Annotated[float, Constraints(ge=0, le=100_000)]
 Share = Annotated[float, Constraints(ge=0, le=1)]
 Scores = Annotated[tuple[Share, ...], Constraints(min_length=1)]
+ThreeScores = Annotated[tuple[Share, ...], Constraints(min_length=3, max_length=3)]
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,7 @@ class Settings:
     retries_weight: Number = 0.2
     fast_minutes: Number = 5
     slow_minutes: Number = 30
-    speed_scores: Annotated[tuple[Share, ...], Constraints(min_length=3, max_length=3)] = (
-        1,
-        0.6,
-        0.2,
-    )  # fast, in between, slow
+    speed_scores: ThreeScores = (1, 0.6, 0.2)  # fast, in between, slow
     error_scores: Scores = (1, 0.6, 0.6, 0.2)  # by count; the last stands for any more
     retry_scores: Scores = (1, 0.7, 0.3)
     helpful_score: Share = 0.7
@@ -44,10 +41,10 @@ class Settings:
     deprecated_weight: Number = 0
     # Choosing and searching
     apply: bool = True  # False still records, but changes nothing in a run
-    tolerated_loss: Share = (
-        0.015  # of subtasks, which a cheap start may lose to failures that the checks miss
-    )
-    reported_share: Annotated[float, Constraints(ge=0.01, le=1)] = 0.5  # of those, that ever come to light
+    # The share of subtasks that starting on a cheap tier may lose to failures which the checks miss.
+    tolerated_loss: Share = 0.015
+    # The share of those missed failures that ever come to light.
+    reported_share: Annotated[float, Constraints(ge=0.01, le=1)] = 0.5
     exploration: Share = 0.1
     search_by_meaning: bool = False
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"

@@ -7,6 +7,7 @@ from learning.memory.conversations import conversations_find, conversations_inde
 from learning.memory.notes import memory_prune, memory_remove, memory_store, memory_validate
 from learning.memory.search import memories_for, memory_find, memory_get, memory_list
 from learning.memory.transfer import memory_export, memory_import
+from learning.outcomes.by_hand import swarm_record_outcome
 from learning.outcomes.record import (
     AttemptOutcome,
     RunOutcome,
@@ -15,7 +16,6 @@ from learning.outcomes.record import (
     record_fate,
     record_run,
     record_subtask,
-    swarm_record_outcome,
 )
 from learning.outcomes.shape import shape_patterns
 from learning.outcomes.verdicts import learning_deprecate, learning_forget, learning_promote, learning_reset

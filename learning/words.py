@@ -37,17 +37,11 @@ def searchable(text: str) -> str:
     return " ".join(words(text))
 
 
-def keywords(text: str, most: int = 32) -> list[str]:
+def keywords(text: str, limit: int = 32) -> list[str]:
     """The first distinct words that carry meaning."""
-    return [word for word in dict.fromkeys(words(text[:4000])) if word not in STOP_WORDS][:most]
+    return [word for word in dict.fromkeys(words(text[:4000])) if word not in STOP_WORDS][:limit]
 
 
 def any_of(terms: Iterable[str]) -> str:
     """A full-text query. Terms are quoted, so none is read as an operator."""
     return " OR ".join(f'"{term}"' for term in terms)
-
-
-def clip(text: str, most: int) -> str:
-    """One line of at most `most` characters."""
-    line = " ".join(text.split())
-    return line if len(line) <= most else line[: most - 1] + "…"

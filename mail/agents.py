@@ -65,7 +65,7 @@ def register(store: Store, name: str, person: bool) -> str:
     return name
 
 
-def rest(store: Store, name: str, seconds: float) -> None:
+def mark_idle(store: Store, name: str, seconds: float) -> None:
     """Note that an agent has ended its turn, and can be woken for this long."""
     tables(store).execute(
         "UPDATE mail_agents SET idle_until = ? WHERE name = ?", (store.now() + seconds, name)

@@ -73,7 +73,7 @@ def swarmmail_agents(session: Session, offset: int = 0) -> Result:
 
 
 def retire(store: Store, name: str) -> None:
-    """The runner's word that an agent is gone: its holds and its places in line end, and it is offline."""
+    """Mark an agent as offline, and end its holds and its places in line. A runner calls this."""
     db = tables(store)
     with store.transaction():
         db.execute("DELETE FROM mail_holds WHERE agent = ?", (name,))

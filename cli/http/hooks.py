@@ -4,14 +4,14 @@ import json
 import os
 from typing import Any
 
-from mail.hooks.events import Event
+from mail.hooks.events import HookEvent
 from swarm.gateway.client import CoordinatorClient, from_workspace_top
 
 MAX_FILES = 100  # in one question, since the server answers nobody else while it looks them up
 _NEWS = {"PostToolUse": "news", "UserPromptSubmit": "all news", "SessionStart": "all news"}
 
 
-def answer(event: Event, client: str) -> dict[str, Any]:
+def answer(event: HookEvent, client: str) -> dict[str, Any]:
     """What to print for the client. A worker's end of turn is the runner's cue, so `Stop` gets nothing."""
     fields = {}
     if event.kind == "PreToolUse":

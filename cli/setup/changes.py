@@ -45,7 +45,7 @@ class FileChange:
 
 
 def to_add(entry: Entry, mode: int = 0o666) -> list[FileChange]:
-    before = files.read(entry.path, entry.most_bytes)
+    before = files.read(entry.path, entry.max_bytes)
     after = _edited(entry, before, entry.add)
     changes = [FileChange(entry.path, before, after, mode, _shown(entry))]
     # Removal cannot tell an empty table that was there from one that we made, so we note such a case.
@@ -53,18 +53,18 @@ def to_add(entry: Entry, mode: int = 0o666) -> list[FileChange]:
         stripped = _removed(entry, after)
         receipt, kept = _receipt(entry.path, stripped), before if stripped != before else None
         changes.append(
-            FileChange(receipt, files.read(receipt, entry.most_bytes), kept, 0o600, is_receipt=True)
+            FileChange(receipt, files.read(receipt, entry.max_bytes), kept, 0o600, is_receipt=True)
         )
     return changes
 
 
 def to_remove(entry: Entry) -> list[FileChange]:
-    before = files.read(entry.path, entry.most_bytes)
+    before = files.read(entry.path, entry.max_bytes)
     after = _removed(entry, before)
     if after == before:
         return []
     receipt, used = _receipt(entry.path, after), []
-    if (original := files.read(receipt, entry.most_bytes)) is not None:
+    if (original := files.read(receipt, entry.max_bytes)) is not None:
         after, used = original, [FileChange(receipt, original, None, 0o600, is_receipt=True)]
     elif after is None and entry.blank is not None and entry.path.is_symlink():
         after = entry.blank.encode()  # the link is the user's, and our entries are in the file behind it

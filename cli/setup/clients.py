@@ -64,7 +64,7 @@ def _definitions(client: str, root: Path | None) -> Iterator[Entry]:
 
 def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
     configs = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
-    texts = {file: text for file in configs if (text := files.read(file, JsonFile.most_bytes)) is not None}
+    texts = {file: text for file in configs if (text := files.read(file, JsonFile.max_bytes)) is not None}
     set_up = [file for file, text in texts.items() if f'"{SERVER}"'.encode() in text]
     server: dict[str, Any] = {
         "type": "local",

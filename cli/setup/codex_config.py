@@ -25,7 +25,7 @@ class CodexConfig:
     path: Path
     server: Mapping[str, Any]
     blank = ""
-    most_bytes = 200_000  # some 4,000 trusted projects. The parser is slow.
+    max_bytes = 200_000  # some 4,000 trusted projects. The parser is slow.
 
     def add(self, text: str | None) -> str:
         text = text or ""

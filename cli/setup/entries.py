@@ -20,7 +20,7 @@ class OwnFile:
     path: Path
     text: str
     blank = None
-    most_bytes = 1_000_000
+    max_bytes = 1_000_000
 
     def add(self, text: str | None) -> str:
         return self.text if text is None or MARK in text else text
@@ -40,7 +40,7 @@ class JsonFile:
     hooks: Mapping[str, list[Any]] = field(default_factory=dict)
     listed_in: str = ""  # a list that holds our server's name
     blank: str = "{}\n"
-    most_bytes = 20_000_000  # Claude Code keeps history in the file that lists its servers
+    max_bytes = 20_000_000  # Claude Code keeps history in the file that lists its servers
 
     def add(self, text: str | None) -> str:
         text = text if text and text.strip() else self.blank

@@ -112,7 +112,7 @@ class RunWatcher(threading.Thread):
     def _sharing(self, store: Store) -> list[tuple[str, str]]:
         from hive.unshared import Unshared
 
-        if store.unread:
+        if store.branch_fault:
             return [("asks", "cannot sync")]
         if self._unshared is None or self._unshared.store is not store:
             self._unshared = Unshared(store)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cli.output import fields, one_line, table
-from hive.cells.cycles import spell
+from hive.cells.cycles import describe_cycle
 from hive.cells.notes import HANDOFF_PARTS
 from hive.tool import Result
 
@@ -257,7 +257,8 @@ def hive_graph(result: Result) -> str:
 def _conflicts(result: Result) -> list[str]:
     settled = [one_line(f"{one['id']}: {one['text']}.") for one in result.get("conflicts", ())]
     cycles = [
-        f"Cycle: {spell(ring)}. `swarm hive unlink` removes a link." for ring in result.get("cycles", ())
+        f"Cycle: {describe_cycle(cycle)}. `swarm hive unlink` removes a link."
+        for cycle in result.get("cycles", ())
     ]
     return settled + cycles
 

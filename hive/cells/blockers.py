@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hive.cells import index
 from hive.cells.cell import CLOSED, State, status_of
-from hive.cells.cycles import cycle_through, spell
+from hive.cells.cycles import cycle_through, describe_cycle
 from hive.cells.lookup import select
 from hive.store import Store
 from hive.times import iso, micros
@@ -54,8 +54,8 @@ def why_not_ready(
     if status in ("closed", "deleted"):
         return [f"It is {status}."]
     reasons = blockers_of(store, cell, stacking=stacking)
-    if reasons and (ring := cycle_through(store.db, cell["id"], CLOSED)):
-        reasons.append(f"It is in a cycle: {spell(ring)}. `swarm hive unlink` removes a link.")
+    if reasons and (cycle := cycle_through(store.db, cell["id"], CLOSED)):
+        reasons.append(f"It is in a cycle: {describe_cycle(cycle)}. `swarm hive unlink` removes a link.")
     if status == "in_progress":
         reasons.insert(0, f"{cell.get('assignee') or 'Someone'} is working on it.")
     if status == "in_review":

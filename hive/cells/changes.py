@@ -1,21 +1,15 @@
-"""What every tool that changes a cell shares: checks on its input, the edit itself, and the reply."""
+"""What every tool that changes a cell shares: the edit itself, and the reply."""
 
-import os
-from collections.abc import Iterable
 from typing import Any
 
 from hive.cells import index, readiness
 from hive.cells.cell import CLOSED, State, whole
 from hive.cells.leases import lapse_claims
 from hive.cells.replay import EDIT, as_written
-from hive.errors import Refusal, did_you_mean, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
 
-MAX_TITLE = 500
-MAX_TEXT = 100_000
-MAX_ITEMS = 1_000
 MAX_WARNINGS = 5
 
 
@@ -23,47 +17,6 @@ def catch_up_with_time(store: Store) -> None:
     """End the leases and deferrals that are over. Two cheap reads when there are none."""
     lapse_claims(store)
     readiness.wake(store.db, store.now())
-
-
-def clean_title(title: str, name: str = "title") -> str:
-    require_text(name, title, MAX_TITLE)
-    return " ".join(title.split())
-
-
-def clean_list(name: str, items: Iterable[str] | None, most_each: int = MAX_TITLE) -> list[str]:
-    """Trimmed, without blanks and repeats."""
-    if isinstance(items, str):
-        raise Refusal("invalid", f"{name} is one text. Give a list.")
-    cleaned = list(dict.fromkeys(filter(None, (item.strip() for item in items or ()))))
-    require_count(name, len(cleaned))
-    for item in cleaned:
-        require_text(f"An item of {name}", item, most_each)
-    return cleaned
-
-
-def clean_files(store: Store, name: str, files: Iterable[str] | None) -> list[str]:
-    """From the repository's top: a local path would reach the branch, and mean nothing elsewhere."""
-    cleaned = []
-    for file in clean_list(name, files, 4_096):
-        if file.startswith(("/", "~/")) and "\0" not in file:
-            relative = os.path.relpath(os.path.realpath(os.path.expanduser(file)), store.repo.root)
-            if relative.split("/")[0] == "..":
-                step = "Give a path relative to its top folder."
-                raise Refusal("invalid", f"{file[:200]!r} in {name} is outside this checkout. {step}")
-            file = f"{relative}/" if file.endswith("/") else relative
-        cleaned.append(file)
-    return list(dict.fromkeys(cleaned))
-
-
-def require_count(name: str, count: int) -> None:
-    if count > MAX_ITEMS:
-        raise Refusal("too_large", f"{name} has {count:,} items. Give {MAX_ITEMS:,} or fewer.")
-
-
-def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        hint = did_you_mean(value[:80], choices)
-        raise Refusal("invalid", f"{name} is {value[:80]!r}.{hint} Give one of: {', '.join(choices)}.")
 
 
 def edit(
@@ -115,7 +68,7 @@ def reply(session: Session, cell: State, *warnings: str) -> Result:
 def with_warnings(session: Session, result: Result, *warnings: str) -> Result:
     """Add these warnings, and tell the caller once of each claim or edit that they lost to another clone."""
     db = session.store.db
-    said = [*warnings, *filter(None, [session.store.unread])]
+    said = [*warnings, *filter(None, [session.store.branch_fault])]
     if db.execute("SELECT 1 FROM cell_conflicts WHERE NOT told LIMIT 1").fetchone():
         untold = "loser = ? AND NOT told"
         lost = db.execute(

@@ -3,7 +3,7 @@
 import json
 
 from hive.cells.cell import CLOSED
-from hive.cells.cycles import all_cycles, cycle_through, cycles_since
+from hive.cells.cycles import all_cycles, cycles_since, cycles_through
 from hive.cells.index import IS_CELL
 from hive.errors import require_range
 from hive.journal import log
@@ -34,7 +34,7 @@ def hive_conflicts(session: Session, limit: int = 20) -> Result:
 
 
 def _cycles(store: Store) -> list[list[str]]:
-    """Every ring passes through a cell that was on one at the last call, or through one changed since."""
+    """Every cycle passes through a cell that was on one at the last call, or through one changed since."""
     db = store.tables()
     latest, remembered = log.latest_seq(db), log.fact(db, "cycles")
     seq, members = json.loads(remembered or "[0, []]")
@@ -45,15 +45,16 @@ def _cycles(store: Store) -> list[list[str]]:
         (json.dumps(members), seq, _MAX_SEARCHED_SINGLY + 1),
     ).fetchall()
     if len(suspects) > _MAX_SEARCHED_SINGLY:
-        rings = all_cycles(db, MAX_LISTED)
+        cycles = all_cycles(db, MAX_LISTED)
     else:
-        found = (cycle_through(db, id, CLOSED) for id in sorted(id for (id,) in suspects))
-        rings = list({frozenset(ring): ring for ring in found if ring}.values())
-    if latest != seq and len(rings) < MAX_LISTED:
+        cycles = cycles_through(db, (id for (id,) in suspects))
+    if latest != seq and len(cycles) < MAX_LISTED:
         with store.transaction():
             if log.latest_seq(db) == latest:  # else the search may have seen half of a change
-                log.set_facts(db, cycles=json.dumps([latest, sorted({id for ring in rings for id in ring})]))
-    return rings
+                log.set_facts(
+                    db, cycles=json.dumps([latest, sorted({id for cycle in cycles for id in cycle})])
+                )
+    return cycles
 
 
 def new_conflicts(store: Store) -> Result:

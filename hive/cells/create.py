@@ -6,17 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from hive.cells.cell import TYPES, CellType, whole
-from hive.cells.changes import (
-    MAX_TEXT,
-    clean_files,
-    clean_list,
-    clean_title,
-    record,
-    require_choice,
-    require_count,
-    with_warnings,
-)
-from hive.cells.cycles import refuse_cycle, spell
+from hive.cells.changes import record, with_warnings
+from hive.cells.cycles import describe_cycle, refuse_cycle
+from hive.cells.inputs import MAX_TEXT, clean_files, clean_list, clean_title, require_choice, require_count
 from hive.cells.lookup import PREFIX, children_of, find, resolve_id
 from hive.cells.replay import CREATE
 from hive.cells.similar import similar_to
@@ -148,8 +140,8 @@ def _check_dependencies(subtasks: list[NewSubtask]) -> None:
     try:
         TopologicalSorter({place: subtask.dependencies for place, subtask in enumerate(subtasks)}).prepare()
     except CycleError as error:
-        ring = spell([str(place) for place in reversed(error.args[1])])
-        raise Refusal("invalid", f"The subtasks' dependencies form a cycle: {ring}. Remove one.") from None
+        cycle = describe_cycle([str(place) for place in reversed(error.args[1])])
+        raise Refusal("invalid", f"The subtasks' dependencies form a cycle: {cycle}. Remove one.") from None
 
 
 def _new_id(store: Store) -> str:

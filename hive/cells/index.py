@@ -122,7 +122,7 @@ def _row(cell: State, as_json: str) -> tuple[Any, ...]:
         defer_until,
         words,
         words and words[::-1],
-        *readiness.alone(stage, cell["issue_type"], defer_until),
+        *readiness.standalone_values(stage, cell["issue_type"], defer_until),
         as_json,
         cell["id"],
     )
@@ -138,15 +138,17 @@ def _save(db: sqlite3.Connection, cells: list[State], now: float) -> None:
             db.execute(_INSERT, (*values, id))
         else:
             _update(db, cell, old, new)
-        if old is None or (old["stage"] < CLOSED) != (new["stage"] < CLOSED):
-            finished.append(id)
-        if (
+        opened_or_closed = old is None or (old["stage"] < CLOSED) != (new["stage"] < CLOSED)
+        has_moved = (
             old is None
             or old["parent_id"] != new["parent_id"]
-            or STAGES["deleted"] in (old["stage"], values[0])
-        ):
+            or STAGES["deleted"] in (old["stage"], new["stage"])
+        )
+        if opened_or_closed:
+            finished.append(id)
+        if has_moved:
             moved.append(id)
-        if id in (*finished[-1:], *moved[-1:]):
+        if opened_or_closed or has_moved:
             parents |= {new["parent_id"], old and old["parent_id"]} - {None}
     _add_details(db, cells, now)
     waiting = db.execute(f"SELECT cell FROM cell_links WHERE target {AMONG} AND blocks", (to_json(finished),))

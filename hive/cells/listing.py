@@ -4,7 +4,8 @@ from typing import Any
 
 from hive.cells.blockers import why_not_ready
 from hive.cells.cell import BLOCKED, CLOSED, DELETED, OPEN, STAGES, STATUSES, TYPES, CellType, Status, brief
-from hive.cells.changes import catch_up_with_time, require_choice, with_warnings
+from hive.cells.changes import catch_up_with_time, with_warnings
+from hive.cells.inputs import require_choice
 from hive.cells.landing.noticing import notice_landings
 from hive.cells.lookup import resolve_id, select
 from hive.cells.ownership import READY, count_ready_but_owned

@@ -56,6 +56,7 @@ def _between(store: Store, low: str, high: str) -> list[str]:
 
 
 def _has_rival(store: Store, prefix: str, first: str) -> bool:
+    """Whether a later id with this prefix is no subtask of `first`. Those sort from `first.` to `first/`."""
     return bool(_between(store, first + " ", first + ".") or _between(store, first + "/", prefix + _LAST))
 
 

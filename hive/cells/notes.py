@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
-from hive.cells.changes import MAX_TEXT, clean_list, record, with_warnings
+from hive.cells.changes import record, with_warnings
+from hive.cells.inputs import MAX_TEXT, clean_list
 from hive.cells.lookup import resolve_id
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.errors import Refusal, require_text

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from hive.cells.cell import whole
-from hive.cells.changes import edit, require_choice
+from hive.cells.changes import edit
+from hive.cells.inputs import require_choice
 from hive.cells.lookup import find, resolve_id
 from hive.errors import Refusal
 from hive.session import Session

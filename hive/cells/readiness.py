@@ -28,14 +28,14 @@ _UNCLOSED_CHILD = f"SELECT 1 FROM cells AS child WHERE child.parent_id = cells.i
 _WORKABLE = f"stage = {OPEN} AND issue_type != 'epic' AND NOT EXISTS ({_UNCLOSED_CHILD})"
 
 
-def alone(stage: int, issue_type: str, defer_until: int) -> tuple[int, int | None]:
+def standalone_values(stage: int, issue_type: str, defer_until: int) -> tuple[int, int | None]:
     """`hold` and `ready_at` for a cell with no links and no family, which `settle` then corrects."""
     hold = FOREVER if stage == BLOCKED else 0 if stage == DELETED else defer_until
     return hold, hold if stage == OPEN and issue_type != "epic" else None
 
 
 def settle(db: sqlite3.Connection, changed: set[str], moved: list[str]) -> None:
-    """`changed` may have a new hold or other children. `moved` may pass on a new hold, even from above."""
+    """Recompute the `changed` cells, and the descendants of each cell that was `moved` or has a new hold."""
     holding = db.execute(
         f"UPDATE cells SET hold = {_HOLD} WHERE id {AMONG} AND hold != {_HOLD} RETURNING id",
         (to_json(list(changed)),),
@@ -44,7 +44,7 @@ def settle(db: sqlite3.Connection, changed: set[str], moved: list[str]) -> None:
 
 
 def hold_all(db: sqlite3.Connection) -> None:
-    """The first step in correcting a table that was filled from `alone`."""
+    """The first step in correcting a table that was filled from `standalone_values`."""
     linked = "SELECT cell FROM cell_links WHERE blocks"
     db.execute(
         f"UPDATE cells SET hold = {FOREVER}, ready_at = NULL "
@@ -55,7 +55,7 @@ def hold_all(db: sqlite3.Connection) -> None:
 
 
 def pass_holds_down(db: sqlite3.Connection) -> None:
-    """The second step."""
+    """The second step after `hold_all`: descendants inherit their ancestors' holds."""
     parents = db.execute(
         "SELECT id FROM cells WHERE id IN (SELECT parent_id FROM cells WHERE parent_id IS NOT NULL) AND hold"
     )
@@ -97,7 +97,7 @@ def _set_ready_at(db: sqlite3.Connection, ids: Iterable[str]) -> None:
 
 
 def _inherited(db: sqlite3.Connection, id: str | None, known: dict[str, int]) -> int:
-    """The latest hold from `id` upwards. Two clones can make parents form a ring, so this looks for one."""
+    """The latest hold from `id` upwards. Two clones can make parents form a cycle, so this looks for one."""
     chain: dict[str, int] = {}
     while id and id not in known and id not in chain:
         query = f"SELECT hold, parent_id FROM cells WHERE id = ? AND stage < {DELETED}"

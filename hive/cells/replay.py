@@ -105,9 +105,9 @@ def advance(cell: State, operation: Operation) -> None:
         if cell.get("claim", "") == operation.data.get("claim"):
             _set_status(cell, operation, {"status": "open", "assignee": None})
     elif "extra" in operation.data:
-        return  # an imported note is no newer than its row says
+        return  # The note was imported, and its row already gave the cell's `updated_at`.
     at, before = round(operation.at * 1e6), cell["updated_at"]
-    # Forward, even by a clock that is behind: import compares this with a row's time.
+    # An import compares `updated_at` with a row's time, so it must advance even if the clock is behind.
     was_misdated = cell["created_at"] <= at < before - _YEAR
     cell["updated_at"] = at if was_misdated else max(at, before + 1)
 
@@ -176,7 +176,7 @@ def _overwrite(cell: State, operation: Operation, name: str, value: Any) -> None
 
 
 def _move(cell: State, operation: Operation, fields: dict[str, Any]) -> None:
-    """A change of status does not undo a close or a claim that its author had not seen. A close does."""
+    """Closing always stands. Any other change of status loses to a close or claim that its author missed."""
     status, holder = cell["status"], cell.get("assignee")
     seen = operation.data.get("seen")
     if fields["status"] != "closed" and type(seen) is dict:
@@ -196,7 +196,7 @@ def _claim(cell: State, operation: Operation) -> None:
         said = f"{operation.actor}'s claim did not stand: {_standing(cell)}"
         _conflict(cell, operation, "claim", operation.actor, said)
         return
-    if cell["status"] == "in_progress" and cell.get("assignee"):  # a holder's repeat is never recorded
+    if cell["status"] == "in_progress" and cell.get("assignee"):  # one clone never records a repeated claim
         _conflict(cell, operation, "claim", operation.actor, f"{operation.actor} claimed it in two clones")
     _set_status(cell, operation, {"status": "in_progress", "assignee": operation.actor})
     if operation.data.get("leased"):
@@ -219,7 +219,8 @@ def _set_status(cell: State, operation: Operation, fields: dict[str, Any]) -> No
 
 
 def _drop_claim(cell: State) -> None:
-    cell.pop("claim", None)  # the id of the claim that may lapse
+    """`claim` holds the id of the operation whose lease may lapse."""
+    cell.pop("claim", None)
 
 
 def _change_set(cell: State, name: str, added: Iterable[str], removed: set[str]) -> None:

@@ -49,13 +49,13 @@ def in_depth(store: Store, id: str) -> Result:
     latest = _latest(store, id, f"+{IS_CELL}", SHOWN + 1)
     is_all = len(latest) <= SHOWN
 
-    def notes(kind: str, most: int) -> list[dict[str, Any]]:
+    def notes(kind: str, limit: int) -> list[dict[str, Any]]:
         found = (
             [one for one in latest if one.kind == kind]
             if is_all
-            else _latest(store, id, f"+kind = '{kind}'", most)
+            else _latest(store, id, f"+kind = '{kind}'", limit)
         )
-        return [_clipped(note_of(one), MAX_NOTE_SHOWN) for one in latest_versions(found)[-most:]]
+        return [_clipped(note_of(one), MAX_NOTE_SHOWN) for one in latest_versions(found)[-limit:]]
 
     shown = whole(cell) | {
         "comments": notes(COMMENT, SHOWN),
@@ -133,9 +133,9 @@ def hive_why(session: Session, id: str) -> Result:
     return {"id": cell["id"], "ready": not reasons, "reasons": reasons}
 
 
-def _latest(store: Store, id: str, test: str, most: int, before: str | None = None) -> list[Operation]:
+def _latest(store: Store, id: str, test: str, limit: int, before: str | None = None) -> list[Operation]:
     query = f"SELECT line FROM operations WHERE target = ? AND id < ? AND {test} ORDER BY id DESC LIMIT ?"
-    return [from_line(line) for (line,) in store.db.execute(query, (id, before or "z", most))]
+    return [from_line(line) for (line,) in store.db.execute(query, (id, before or "z", limit))]
 
 
 def _entry(operation: Operation) -> dict[str, Any]:
@@ -153,9 +153,9 @@ def _entry(operation: Operation) -> dict[str, Any]:
     return entry
 
 
-def _clipped(value: Any, most: int) -> Any:
+def _clipped(value: Any, limit: int) -> Any:
     if type(value) is str:
-        return value if len(value) <= most else f"{value[:most]}… (the rest: hive history)"
+        return value if len(value) <= limit else f"{value[:limit]}… (the rest: hive history)"
     if type(value) is dict:
-        return {name: _clipped(part, most) for name, part in value.items()}
+        return {name: _clipped(part, limit) for name, part in value.items()}
     return value

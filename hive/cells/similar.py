@@ -5,7 +5,7 @@ import sqlite3
 from hive.cells.index import title_words
 
 NEIGHBOURS = 4
-LEAST_SCORE = 88
+MIN_SCORE = 88
 MAX_SHOWN = 3
 
 # Titles that differ in one place share their start or their end, so they sit close in one of two indexes.
@@ -34,10 +34,11 @@ def similar_to(db: sqlite3.Connection, title: str) -> list[str]:
         id: max(fuzz.ratio(words, theirs), fuzz.token_set_ratio(words, theirs) - 10)
         for id, theirs in candidates.items()
     }
-    return sorted((id for id in scores if scores[id] >= LEAST_SCORE), key=lambda id: -scores[id])[:MAX_SHOWN]
+    return sorted((id for id in scores if scores[id] >= MIN_SCORE), key=lambda id: -scores[id])[:MAX_SHOWN]
 
 
 def _could_match(mine: set[str], theirs: set[str]) -> bool:
     """Half the words are shared, and the numbers are the same: "step 1" does not repeat "step 2"."""
     shared = len(mine & theirs)
-    return 0 < 2 * shared >= max(len(mine), len(theirs)) and not any(map(str.isdigit, mine ^ theirs))
+    shares_half = shared > 0 and 2 * shared >= max(len(mine), len(theirs))
+    return shares_half and not any(map(str.isdigit, mine ^ theirs))

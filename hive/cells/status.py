@@ -4,7 +4,8 @@ from typing import Any
 
 from hive.cells.blockers import awaited_children, why_not_ready
 from hive.cells.cell import CLOSED, DELETED, State
-from hive.cells.changes import MAX_TEXT, catch_up_with_time, edit, record, reply
+from hive.cells.changes import catch_up_with_time, edit, record, reply
+from hive.cells.inputs import MAX_TEXT
 from hive.cells.landing.noticing import notice_landings
 from hive.cells.landing.prerequisites import prerequisites_of, why_missing
 from hive.cells.leases import renew_claims, start_lease
@@ -89,7 +90,8 @@ def _held(cell: State, step: str) -> Refusal:
 
 def status_fields(cell: State, status: str) -> dict[str, Any]:
     """An open cell is anyone's to take, so going back to open drops the assignee."""
-    return {"status": status, "assignee": None} if status == "open" != cell["status"] else {"status": status}
+    reopens = status == "open" and cell["status"] != "open"
+    return {"status": status, "assignee": None} if reopens else {"status": status}
 
 
 @tool("hive close", "coordinator", acts=True, several=True, closes=lambda arguments: True)

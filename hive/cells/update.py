@@ -3,20 +3,17 @@
 from typing import Any, Literal, get_args
 
 from hive.cells.cell import BLOCKING, SETTABLE_STATUSES, TYPES, CellType, SettableStatus, State, links_of
-from hive.cells.changes import (
+from hive.cells.changes import catch_up_with_time, edit, record, reply
+from hive.cells.cycles import refuse_cycle
+from hive.cells.inputs import (
     MAX_TEXT,
     MAX_TITLE,
-    catch_up_with_time,
     clean_files,
     clean_list,
     clean_title,
-    edit,
-    record,
-    reply,
     require_choice,
     require_count,
 )
-from hive.cells.cycles import refuse_cycle
 from hive.cells.lookup import find, resolve_id
 from hive.cells.ownership import refuse_if_owned
 from hive.cells.replay import COMMENT

@@ -87,4 +87,4 @@ def _empty(db: sqlite3.Connection, tables: Iterable[str]) -> None:
     for table in tables:
         db.execute(f"DELETE FROM {table}")
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (f"{table}_idx",)).fetchone():
-            db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")  # full text keeps deleted words
+            db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")  # FTS5 keeps deleted words

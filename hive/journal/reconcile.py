@@ -18,7 +18,7 @@ from hive.database import large_cache
 from hive.errors import Refusal
 from hive.git import git
 from hive.journal import log, redaction, refs, segments
-from hive.journal.owner import Owner
+from hive.journal.interface import JournalStore
 from hive.journal.remotes import sync_remotes
 from hive.locks import locked
 from hive.progress import Report, progress_bar
@@ -32,13 +32,13 @@ TRIES = 10
 UNSETTLED = "?"  # no fingerprint equals it, so the next process looks again
 
 
-def branch_lock(store: Owner) -> AbstractContextManager[None]:
+def branch_lock(store: JournalStore) -> AbstractContextManager[None]:
     """Take it before the database's write lock, never after."""
     return locked(store.repo.state_dir / "branch.lock")
 
 
 def reconcile(
-    store: Owner, *, remotes: Sequence[str] = (), repair: bool = False, rewrite: bool = False
+    store: JournalStore, *, remotes: Sequence[str] = (), repair: bool = False, rewrite: bool = False
 ) -> int:
     """Return how many operations arrived. The journal's tables must exist.
 
@@ -60,7 +60,7 @@ def reconcile(
 
 class _Pass:
     def __init__(
-        self, store: Owner, report: Report, remotes: Sequence[str], repair: bool, rewrite: bool
+        self, store: JournalStore, report: Report, remotes: Sequence[str], repair: bool, rewrite: bool
     ) -> None:
         self.store, self.repo, self.db = store, store.repo, store.db
         self.report, self.repair, self.rewrite = report, repair, rewrite
@@ -70,7 +70,7 @@ class _Pass:
         self.remote = self._admitted_heads(remotes)
         self.arrived = 0
         self.is_complete = True
-        store.unread = ""
+        store.branch_fault = ""
 
     def _admitted_heads(self, remotes: Sequence[str]) -> list[str]:
         """A fetched fork has a state branch too, and what is merged once stays for good."""
@@ -97,7 +97,7 @@ class _Pass:
                 eras = self._eras(objects, news)
             except NewerFormat as newer:
                 # Commands go on from the database, so that a run can still be watched or cancelled.
-                self.store.unread = newer.message
+                self.store.branch_fault = newer.message
                 return True
             era = redaction.era(self.db)
             if news or not since or set(eras.values()) != {era}:
@@ -122,7 +122,7 @@ class _Pass:
             try:
                 eras[commit] = objects.era_of(commit)
             except ForeignBranch as foreign:
-                self.store.unread = foreign.message
+                self.store.branch_fault = foreign.message
                 self._leave_out(commit)
                 del news[commit]
         return eras
@@ -221,7 +221,7 @@ class _Pass:
         era: str,
         flushed: list[str],
     ) -> str:
-        """The union of the parents and what is unflushed. A parent that is that already is not added to."""
+        """Commit the union of the parents and what is unflushed. Returns a parent if it holds all that."""
         first = parents[0] if parents else ""
         files = {} if first else objects.add_marker(era)
         for other in parents[1:]:

@@ -13,12 +13,12 @@ from typing import Any
 
 from hive.journal import log
 from hive.journal.clock import without_prefix
+from hive.journal.interface import JournalStore
 from hive.journal.operation import STRUCTURAL, Operation, from_json, from_line, to_json
-from hive.journal.owner import Owner
 
 KIND = "redact"
 MASK = "█"
-FEWEST_CHARACTERS = 4
+MIN_CHARACTERS = 4
 _OPERATIONS_PER_REDACTION = 200
 
 Span = list[Any]  # [path of keys and indexes into the operation's line, start, end]
@@ -43,7 +43,9 @@ def occurrences(db: sqlite3.Connection, text: str, last_seq: int) -> Iterator[tu
             yield operation, list(_spans({"actor": operation.actor, "data": operation.data}, as_typed, []))
 
 
-def redact(store: Owner, text: str, actor: str, last_seq: int, before_id: str = "z") -> list[Operation]:
+def redact(
+    store: JournalStore, text: str, actor: str, last_seq: int, before_id: str = "z"
+) -> list[Operation]:
     """Record and apply a redaction, and return the operations that it masks. Call it in a transaction."""
     holding = occurrences(store.db, text, last_seq)
     found = [(one, places) for one, places in holding if places and without_prefix(one.id) < before_id]
@@ -82,7 +84,7 @@ def apply(db: sqlite3.Connection) -> set[str]:
                 db.execute("UPDATE operations SET line = ? WHERE id = ?", (to_json(masked), id))
     log.reset_followers(db)
     db.execute("DELETE FROM cell_conflicts")
-    return {text for text in texts if len(text.strip(MASK)) >= FEWEST_CHARACTERS}
+    return {text for text in texts if len(text.strip(MASK)) >= MIN_CHARACTERS}
 
 
 def _mask(row: Any, span: Span) -> str:

@@ -6,6 +6,7 @@ from hive.errors import Refusal, did_you_mean, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
+from hive.words import clip
 from learning.choosing.epics import similar_epics
 from learning.choosing.scopes import Scopes
 from learning.choosing.strategy import Choice, pick_strategy
@@ -15,7 +16,6 @@ from learning.outcomes.patterns import Pattern, amount, read_patterns, warnings_
 from learning.outcomes.record import strategy_name
 from learning.repository.ranking import suggest_files
 from learning.settings import Settings, read_settings
-from learning.words import clip
 
 MAX_BYTES = 4000
 

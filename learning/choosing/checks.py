@@ -12,7 +12,7 @@ from learning.outcomes.ledger import ledger
 from learning.settings import Settings
 
 WINDOW = 200  # the latest failures that were caught; misses count from the oldest of them on
-TRUST = 3  # before any evidence, the checks are taken to have caught this many, and missed none
+PRIOR_CAUGHT = 3  # before any evidence, the checks are taken to have caught this many and missed none
 OTHER_KINDS = 10  # the most that failures in other kinds of task weigh, in failures of this kind
 
 
@@ -38,7 +38,7 @@ class Checks(NamedTuple):
         others_caught, others_missed = sum(self.caught.values()) - caught, sum(self.missed.values()) - missed
         weight = OTHER_KINDS / max(others_caught + others_missed, OTHER_KINDS)
         all_missed = (missed + weight * others_missed) / self.reported_share
-        return CheckRecord(caught, missed, all_missed / (caught + weight * others_caught + TRUST))
+        return CheckRecord(caught, missed, all_missed / (caught + weight * others_caught + PRIOR_CAUGHT))
 
 
 def read_checks(store: Store, settings: Settings, as_of: float) -> Checks:

@@ -4,13 +4,14 @@ import math
 import sqlite3
 from collections import defaultdict
 
-from learning.words import any_of, clip, keywords
+from hive.words import clip
+from learning.words import any_of, keywords
 
 PER_WORD = 20  # only the latest epics with each word are looked at, which bounds the work
-LEAST_OVERLAP = 0.3
+MIN_OVERLAP = 0.3
 
 
-def similar_epics(db: sqlite3.Connection, task: str, most: int) -> list[str]:
+def similar_epics(db: sqlite3.Connection, task: str, limit: int) -> list[str]:
     """A line on how each went, the closest first."""
     terms = keywords(task, 12)
     shared: dict[int, list[float]] = defaultdict(list)
@@ -21,11 +22,11 @@ def similar_epics(db: sqlite3.Connection, task: str, most: int) -> list[str]:
             shared[number].append(1 / math.sqrt(len(rows)))
     close = [number for number, found in shared.items() if len(found) >= min(2, len(terms))]
     lines = []
-    for number in sorted(close, key=lambda number: (sum(shared[number]), number), reverse=True)[:most]:
+    for number in sorted(close, key=lambda number: (sum(shared[number]), number), reverse=True)[:limit]:
         words, epic = db.execute(
             "SELECT words, epic FROM learning_epics WHERE rowid = ?", (number,)
         ).fetchone()
-        if len(shared[number]) >= LEAST_OVERLAP * min(len(terms), len(words.split())):
+        if len(shared[number]) >= MIN_OVERLAP * min(len(terms), len(words.split())):
             lines += _summary(db, epic)
     return lines
 

@@ -19,13 +19,13 @@ STEP = 1.4  # how much longer a subtask is taken to be for each point of complex
 SAME_COMPLEXITY, ALIKE = 2, 30
 
 
-class Sketch(NamedTuple):
+class PlannedSubtask(NamedTuple):
     title: str
     files: Sequence[str]
     complexity: int
 
 
-class Likely(NamedTuple):
+class SubtaskEstimate(NamedTuple):
     seconds: float | None  # of one attempt
     cost_usd: float | None  # of all its attempts
 
@@ -41,10 +41,12 @@ class _Past(NamedTuple):
     complexity: int
     files: set[str]
     words: set[str]
-    likely: Likely
+    likely: SubtaskEstimate
 
 
-def estimate_subtasks(store: Store, settings: Settings, subtasks: Sequence[Sketch]) -> list[Likely]:
+def estimate_subtasks(
+    store: Store, settings: Settings, subtasks: Sequence[PlannedSubtask]
+) -> list[SubtaskEstimate]:
     now = store.now()
     rows = ledger(store).execute(
         f"SELECT * FROM (SELECT * FROM learning_outcomes ORDER BY at DESC, id DESC LIMIT {WINDOW})"
@@ -56,14 +58,14 @@ def estimate_subtasks(store: Store, settings: Settings, subtasks: Sequence[Sketc
             row["complexity"] or 3,
             set(json.loads(row["files"])),
             set(keywords(row["title"])),
-            Likely(row["attempt_seconds"], row["cost_usd"]),
+            SubtaskEstimate(row["attempt_seconds"], row["cost_usd"]),
         )
         for row in rows
     ]
     return [_estimate(subtask, past) for subtask in subtasks]
 
 
-def _estimate(subtask: Sketch, past: list[_Past]) -> Likely:
+def _estimate(subtask: PlannedSubtask, past: list[_Past]) -> SubtaskEstimate:
     files, words = set(subtask.files), set(keywords(subtask.title))
     weights = [
         each.weight
@@ -72,7 +74,7 @@ def _estimate(subtask: Sketch, past: list[_Past]) -> Likely:
         for each in past
     ]
 
-    def mean(value_of: Callable[[Likely], float | None]) -> float | None:
+    def mean(value_of: Callable[[SubtaskEstimate], float | None]) -> float | None:
         """Geometric, so that one straggler does not set the next one's limit."""
         known = [
             (weight, math.log(value * STEP ** (subtask.complexity - each.complexity)))
@@ -83,7 +85,7 @@ def _estimate(subtask: Sketch, past: list[_Past]) -> Likely:
             return None
         return math.exp(sum(weight * log for weight, log in known) / sum(weight for weight, _ in known))
 
-    return Likely(mean(lambda likely: likely.seconds), mean(lambda likely: likely.cost_usd))
+    return SubtaskEstimate(mean(lambda likely: likely.seconds), mean(lambda likely: likely.cost_usd))
 
 
 def _overlap(ours: set[str], theirs: set[str]) -> float:

@@ -12,14 +12,15 @@ from learning.repository.sharing import MAX_CANDIDATES, only_added_to
 from learning.settings import Settings
 
 WINDOW = 200  # subtasks, and conflicts
-ONCE, TWICE = 0.5, 1.4  # in decayed counts, so that a lesson lasts for some months
+# What counts as once and as twice. The counts decay, and these let a lesson last for some months.
+ONCE, TWICE = 0.5, 1.4
 USUALLY = 0.5
 # A file is a companion of another if it was in this many of that one's latest commits, and in this share.
 LATEST_COMMITS, MIN_TOGETHER, MIN_SHARE = 60, 2, 0.1
 
 
 @dataclass
-class Trouble:
+class FileTrouble:
     """What one file has caused, in decayed counts of subtasks."""
 
     conflicts: float = 0
@@ -46,9 +47,9 @@ class Trouble:
 class Scopes:
     def __init__(self, store: Store, settings: Settings, as_of: float) -> None:
         self.store = store
-        self.changed: dict[str, float] = defaultdict(float)  # how often each file was, as planned
+        self.changed: dict[str, float] = defaultdict(float)  # how often each file was changed as planned
         self.misses = 0.0  # subtasks that needed more than their plans listed
-        troubles: dict[str, Trouble] = defaultdict(Trouble)
+        troubles: dict[str, FileTrouble] = defaultdict(FileTrouble)
         db, latest = ledger(store), f"WHERE at <= ? ORDER BY at DESC LIMIT {WINDOW}"
         for at, files, missed in db.execute(
             f"SELECT at, files, missed FROM learning_outcomes {latest}", (as_of,)
@@ -67,7 +68,7 @@ class Scopes:
         worst_first = sorted(troubles.items(), key=lambda item: (-round(item[1].weight, 2), item[0]))
         self.troubles = {path: trouble for path, trouble in worst_first if trouble.weight >= ONCE}
 
-    def recurring(self) -> dict[str, Trouble]:
+    def recurring(self) -> dict[str, FileTrouble]:
         """The files that a planner should know about, the worst first."""
         return {
             path: each

@@ -14,8 +14,9 @@ from hive.repo import Repo
 from hive.secrets import Secrets
 from hive.session import Session
 from hive.tool import Result, tool
+from hive.words import clip
 from learning.memory.transcripts import CLIENTS, Transcript
-from learning.words import any_of, clip, keywords, words
+from learning.words import any_of, keywords, words
 
 Client = Literal["claude", "codex", "opencode"]
 
@@ -93,10 +94,9 @@ def _update(db: sqlite3.Connection, client: str, transcript: Transcript, secrets
         (scrub(secrets.mask(text)), client, transcript.id, role, at) for role, at, text in transcript.read()
     ]
     db.execute("DELETE FROM messages WHERE rowid BETWEEN ? AND ?", span)
-    numbers = [db.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", row).lastrowid for row in rows] or [
-        0
-    ]
-    row = (transcript.source, transcript.version, numbers[0], numbers[-1])
+    numbers = [db.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", row).lastrowid for row in rows]
+    first, last = (numbers[0], numbers[-1]) if numbers else (0, 0)
+    row = (transcript.source, transcript.version, first, last)
     db.execute("REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
     return True
 

@@ -39,10 +39,10 @@ def _checksums(text: str) -> set[int]:
 
 def origin_of(row: sqlite3.Row) -> Origin | None:
     """None for a memory that someone stored."""
-    [data] = fields.objects([json.loads(row["extra"]).get("lesson")], 1) or [{}]
+    data = fields.table(json.loads(row["extra"]).get("lesson"))
     if not data:
         return None
-    [files] = fields.objects([data.get("files")], 1) or [{}]
+    files = fields.table(data.get("files"))
     return Origin(
         run=fields.text(data.get("run"), 40),
         kind=fields.text(data.get("kind"), 40),

@@ -6,9 +6,9 @@ from typing import Any
 
 from hive.errors import Refusal
 from hive.store import Store
+from hive.words import clip
 from learning.memory.notes import ALIVE
 from learning.settings import Settings
-from learning.words import clip
 
 try:
     import numpy as np
@@ -21,7 +21,7 @@ except ImportError as error:
         "or set search_by_meaning = false under [learning] in swarm.toml.",
     ) from None
 
-LEAST_SIMILARITY = 0.2  # unrelated sentences score below this
+MIN_SIMILARITY = 0.2  # unrelated sentences score below this
 MAX_TOKENS = 256
 
 
@@ -38,9 +38,8 @@ class Encoder:
         """A unit vector: the mean over the text's tokens."""
         tokens = np.array([self.tokenizer.encode(text).ids], dtype=np.int64)
         given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": 0 * tokens}
-        states = self.network.run(None, {each.name: given[each.name] for each in self.network.get_inputs()})[
-            0
-        ]
+        inputs = {each.name: given[each.name] for each in self.network.get_inputs()}
+        states = self.network.run(None, inputs)[0]
         mean = states[0].mean(axis=0)
         return (mean / np.linalg.norm(mean)).astype(np.float32)
 
@@ -68,7 +67,7 @@ def _encoder(model: str) -> Encoder:
         ) from None
 
 
-def by_meaning(store: Store, settings: Settings, text: str, most: int) -> dict[int, float]:
+def by_meaning(store: Store, settings: Settings, text: str, limit: int) -> dict[int, float]:
     """The closest memories by number, with their cosine similarity. Vectors are made once, and stay local."""
     folder = store.repo.root / Path(settings.embedding_model).expanduser()
     model = str(folder) if folder.is_dir() else settings.embedding_model
@@ -88,5 +87,5 @@ def by_meaning(store: Store, settings: Settings, text: str, most: int) -> dict[i
     vectors = np.frombuffer(b"".join(vector or made[name] for _, name, _, vector in rows), dtype=np.float32)
     scores = vectors.reshape(len(rows), -1) @ encoder.encode(text)
     return {
-        rows[at][0]: float(scores[at]) for at in np.argsort(-scores)[:most] if scores[at] >= LEAST_SIMILARITY
+        rows[at][0]: float(scores[at]) for at in np.argsort(-scores)[:limit] if scores[at] >= MIN_SIMILARITY
     }

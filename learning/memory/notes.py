@@ -11,12 +11,13 @@ from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
 from hive.store import Operation, Store
 from hive.tool import Result, tool
+from hive.words import clip
 from learning import fields
 from learning.memory.lessons import weight_of
 from learning.schema import SCHEMA
 from learning.settings import read_settings
 from learning.times import day
-from learning.words import any_of, clip, keywords, searchable
+from learning.words import any_of, keywords, searchable
 
 STORE, VALIDATE, REMOVE = "memory.store", "memory.validate", "memory.remove"
 ALIVE = "stored > removed"
@@ -40,7 +41,7 @@ def memories(store: Store) -> sqlite3.Connection:
 
 def _apply(db: sqlite3.Connection, operation: Operation) -> None:
     """Each field keeps a maximum or a minimum, so the order of arrival does not matter."""
-    data = operation.data if isinstance(operation.data, dict) else {}
+    data = fields.table(operation.data)
     content, at = fields.text(data.get("information"), MAX_CHARACTERS), fields.number(data.get("at"))
     if at is None or (operation.kind == STORE and not content.strip()):
         return
@@ -56,7 +57,7 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
         clock = f"-{operation.id}" if data.get("imported") else operation.id
         if clock > row["stored"]:
             tags = json.dumps(fields.texts(data.get("tags"), MAX_TAGS, MAX_TAG))
-            extra = json.dumps(data["extra"] if isinstance(data.get("extra"), dict) else {})
+            extra = json.dumps(fields.table(data.get("extra")))
             row |= {"content": content, "tags": tags, "extra": extra, "stored": clock}
     db.execute(f"REPLACE INTO learning_memories VALUES ({', '.join('?' * len(row))})", (*row.values(),))
     db.execute("DELETE FROM learning_memory_words WHERE rowid = ?", (row["number"],))

@@ -12,11 +12,12 @@ from hive.errors import require_range, require_text
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
+from hive.words import clip
 from learning.memory.lessons import origin_of, source_of, weight_of
 from learning.memory.notes import ALIVE, find_row, memories
 from learning.settings import Settings, read_settings
 from learning.times import day
-from learning.words import any_of, clip, keywords, searchable, words
+from learning.words import any_of, keywords, searchable, words
 
 CANDIDATES = 200
 COMMON = 500

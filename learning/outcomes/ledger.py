@@ -70,7 +70,7 @@ class _Replay:
             FATE: self._fate,
         }
         for operation in operations:
-            at = fields.number(operation.data.get("at")) if isinstance(operation.data, dict) else None
+            at = fields.number(fields.table(operation.data).get("at"))
             if at is not None:
                 steps[operation.kind](operation, at)
         for unit in self.changed:
@@ -128,7 +128,7 @@ class _Replay:
             | {name: fields.number(change.get(name)) for name in ("saved_seconds", "saved_usd")}
             for change in fields.objects(data.get("changes"), MAX_LISTED)
         ]
-        [estimate] = fields.objects([data.get("estimate")], 1) or [{}]
+        estimate = fields.table(data.get("estimate"))
         lists = ("cells", "commits", "flaky")
         self._put(
             "runs",
@@ -162,7 +162,7 @@ class _Replay:
         self.changed.add(run)
 
     def _count(self, unit: str) -> None:
-        """Put its result in the place of its earlier one."""
+        """Count the result of a run, an epic or a lone subtask, in place of its earlier result."""
         if old := self.db.execute("SELECT * FROM learning_results WHERE id = ?", (unit,)).fetchone():
             for pattern, _ in self._patterns(json.loads(old["patterns"])):
                 self.tally.remove(pattern, old["feedback"], old["at"], unit)
@@ -174,7 +174,7 @@ class _Replay:
                     self.tally.add(pattern, result.feedback, result.at, unit)
 
     def _keys(self, operation: Operation) -> list[str]:
-        """Even an outcome that is already replaced registers its names, as it would had it come first."""
+        """Register the outcome's patterns. A replaced outcome does too, so that order does not matter."""
         data = operation.data
         names = [
             fields.text(data.get("strategy"), MAX_NAME),

@@ -4,10 +4,10 @@ import sqlite3
 from typing import NamedTuple
 
 from hive.store import Store
+from hive.words import clip
 from learning.outcomes.ledger import ledger
 from learning.outcomes.tally import Tally
 from learning.settings import Settings
-from learning.words import clip
 
 TOLERANCE = 0.01  # three outcomes of a minute ago still count as three
 
@@ -86,11 +86,11 @@ def amount(count: float) -> str:
     return f"{count:,.1f}".removesuffix(".0")
 
 
-def warnings_about(store: Store, patterns: dict[str, Pattern], as_of: float, most: int) -> list[str]:
+def warnings_about(store: Store, patterns: dict[str, Pattern], as_of: float, limit: int) -> list[str]:
     """What not to do: people's verdicts first, then the patterns with the most failures."""
     bad = [pattern for pattern in patterns.values() if pattern.avoid or pattern.verdict == "deprecate"]
     lines = []
-    for pattern in sorted(bad, key=lambda p: (not p.verdict, -round(p.harmful, 2)))[:most]:
+    for pattern in sorted(bad, key=lambda p: (not p.verdict, -round(p.harmful, 2)))[:limit]:
         parts = [f"AVOID: {pattern.name}."]
         if pattern.avoid:
             share = pattern.harmful / pattern.total

@@ -1,14 +1,13 @@
-"""Journalling what the runner, or a coordinator, saw."""
+"""Journalling the outcomes of attempts, subtasks and runs."""
 
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from hive.credentials import refuse_credentials, scrub
-from hive.errors import Refusal, require_range, require_text
+from hive.credentials import scrub
 from hive.session import Session
-from hive.tool import Result, tool
+from hive.tool import Result
+from hive.words import clip
 from learning import fields
 from learning.kinds import STRATEGIES
 from learning.outcomes.ledger import (
@@ -25,10 +24,8 @@ from learning.outcomes.ledger import (
 )
 from learning.outcomes.names import key_of
 from learning.outcomes.results import Fate, RunEnding
-from learning.outcomes.score import judge
-from learning.settings import DAY, read_settings
-from learning.times import parse_time
-from learning.words import clip
+from learning.outcomes.score import score_outcome
+from learning.settings import read_settings
 
 _IDS = ("cell", "cells", "commits", "epic", "run")
 _BY_KEY = {key_of(spelling): name for name in STRATEGIES for spelling in (name, name.partition("-")[0])}
@@ -74,7 +71,7 @@ class SubtaskOutcome:
 
 
 @dataclass(frozen=True)
-class Change:
+class LearnedChange:
     """Something that a run did differently because of what had been learned."""
 
     what: str
@@ -100,7 +97,7 @@ class RunOutcome:
     cells: list[str] = field(default_factory=list)  # those that its commits name
     commits: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[LearnedChange] = field(default_factory=list)
     estimate: dict[str, float | None] | None = None  # with the keys of ESTIMATE
 
 
@@ -123,7 +120,9 @@ def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
 def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None = None) -> Result:
     """Record a subtask's final outcome, in place of any earlier one for its cell."""
     settings = read_settings(session.store.repo)
-    score, feedback = judge(settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries)
+    score, feedback = score_outcome(
+        settings, subtask.success, subtask.seconds, subtask.errors, subtask.retries
+    )
     result = {"score": score, "feedback": feedback}
     paths = {"files": subtask.files[:MAX_PATHS], "missed": subtask.missed[:MAX_PATHS]}
     data = _storable(session, asdict(subtask) | result | paths | _names(subtask))
@@ -134,7 +133,7 @@ def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None =
 def record_run(session: Session, run: RunOutcome, at: float | None = None) -> None:
     """Record how a run stopped, in place of any earlier stop. It is the one outcome of its plan."""
     settings, is_whole = read_settings(session.store.repo), run.ending in ("verified", "unverified")
-    score, feedback = judge(settings, is_whole, run.seconds, run.errors, run.errors)
+    score, feedback = score_outcome(settings, is_whole, run.seconds, run.errors, run.errors)
     data = {
         name: value[:MAX_LISTED] if isinstance(value, list) else value for name, value in asdict(run).items()
     }
@@ -184,80 +183,3 @@ def _record(
         if not old or old["digest"] != digest(data) or at not in (None, old["at"]):
             store.record(kind, target, data | {"at": store.now() if at is None else at}, session.name)
             ledger(store)
-
-
-@tool("learn record", "coordinator", positional=())
-def swarm_record_outcome(
-    session: Session,
-    success: bool,
-    duration_ms: float,
-    bead_id: str | None = None,
-    error_count: int = 0,
-    retry_count: int = 0,
-    strategy: str | None = None,
-    patterns: list[str] | None = None,
-    task: str | None = None,
-    at: str | None = None,
-) -> Result:
-    """Record how a subtask done outside a run ended.
-
-    A run records its own outcomes. A second outcome for the same cell replaces the first, and the
-    subtasks of one epic count once together.
-
-    Args:
-        success: Whether the work was accepted.
-        duration_ms: How long it took, in milliseconds.
-        bead_id: The subtask's cell.
-        error_count: Errors met on the way.
-        retry_count: Attempts after the first.
-        strategy: The strategy of its plan.
-        patterns: A name for a way of working that the plan used.
-        task: The goal of the plan, which tells the kind of task. By default, the title of the cell's epic.
-        at: When it ended, as an ISO time. By default, now.
-
-    Example:
-        swarm learn record --success --duration-ms 90000 --strategy file-based --task "Rename the logger"
-    """
-    require_range("duration_ms", duration_ms, 0, 365 * DAY * 1000)
-    require_range("error_count", error_count, 0, 1_000_000)
-    require_range("retry_count", retry_count, 0, 1_000_000)
-    require_range("The number of patterns", len(patterns or ()), 0, MAX_PATTERNS)
-    for name in patterns or ():
-        require_text("A pattern name", name, MAX_NAME)
-    require_text("bead_id", bead_id or "", 200, blank=True)
-    require_text("strategy", strategy or "", MAX_NAME, blank=True)
-    require_text("task", task or "", 100_000, blank=True)
-    refuse_credentials("\n".join([task or "", strategy or "", bead_id or "", *(patterns or ())]))
-    ended = parse_time("at", at) if at else None
-    now = session.store.now()
-    if ended is not None and ended > now + DAY:  # less than that is a local time without its offset
-        raise Refusal("invalid", f"at is {at}, which is in the future. Give a past time, or leave it out.")
-    cell, epic = _cell_and_epic(session, bead_id)
-    outcome = SubtaskOutcome(
-        run="",
-        epic=epic.get("id", ""),
-        cell=cell["id"],
-        task=task or epic.get("title") or cell["title"],
-        title=cell["title"],
-        success=success,
-        evidence=True,
-        seconds=duration_ms / 1000,
-        errors=error_count,
-        retries=retry_count,
-        strategy=strategy,
-        patterns=patterns or [],
-    )
-    return record_subtask(session, outcome, None if ended is None else min(ended, now))
-
-
-def _cell_and_epic(session: Session, id: str | None) -> tuple[Result, Result]:
-    """The id may come from another tracker, so one that the hive does not know is kept as it is."""
-    from hive.cells.lookup import get_cell
-
-    cell: Result = {"id": (id or "").strip(), "title": ""}
-    with suppress(Refusal):
-        found = get_cell(session.store, cell["id"])
-        if found["id"] == cell["id"]:  # a mere prefix could replace the outcome of another cell
-            cell = found
-            return cell, get_cell(session.store, cell["parent_id"] or "")
-    return cell, {}

@@ -5,7 +5,9 @@ from learning.settings import Settings
 FEEDBACK = ("helpful", "neutral", "harmful")
 
 
-def judge(settings: Settings, success: bool, seconds: float, errors: int, retries: int) -> tuple[float, str]:
+def score_outcome(
+    settings: Settings, success: bool, seconds: float, errors: int, retries: int
+) -> tuple[float, str]:
     """The score, from 0 to 1, and the feedback."""
     fast, middling, slow = settings.speed_scores
     minutes = seconds / 60

@@ -6,6 +6,7 @@ from collections import defaultdict
 from hive.store import Store
 from hive.times import iso_seconds
 from hive.tool import Result
+from hive.words import clip
 from learning.choosing.checks import read_checks
 from learning.choosing.estimates import calibration
 from learning.choosing.flaky import flaky_tests
@@ -16,7 +17,6 @@ from learning.memory.search import FADED
 from learning.outcomes.ledger import ledger
 from learning.settings import Settings
 from learning.times import day
-from learning.words import clip
 
 MAX_ROWS = 20
 

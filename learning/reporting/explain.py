@@ -4,11 +4,11 @@ from hive.errors import require_range
 from hive.session import Session
 from hive.times import iso_seconds
 from hive.tool import Result, tool
+from hive.words import clip
 from learning.outcomes.patterns import Pattern, amount, read_patterns
 from learning.outcomes.verdicts import known_pattern
 from learning.reporting.report import describe, moment
 from learning.settings import Settings, read_settings
-from learning.words import clip
 
 
 @tool("learn explain", "all")
@@ -34,9 +34,9 @@ def learning_explain(
     unseen = Pattern(found, name, 0, 0, 0, "candidate", False, "", "")
     standing = read_patterns(store, settings, until).get(found, unseen)
     db, where = store.db, "WHERE pattern = ? AND seen.at <= ?"
-    total = db.execute(f"SELECT count(*) FROM learning_observations seen {where}", (found, until)).fetchone()[
-        0
-    ]
+    (total,) = db.execute(
+        f"SELECT count(*) FROM learning_observations seen {where}", (found, until)
+    ).fetchone()
     outcomes = db.execute(
         f"SELECT o.* FROM (SELECT outcome FROM learning_observations seen {where} ORDER BY at DESC, outcome"
         " LIMIT ? OFFSET ?) JOIN learning_results o ON id = outcome ORDER BY at DESC, id",

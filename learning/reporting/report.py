@@ -9,6 +9,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.times import iso_seconds
 from hive.tool import Result, tool
+from hive.words import clip
 from learning.memory.notes import ALIVE, memories
 from learning.memory.search import FADED
 from learning.outcomes.patterns import TOLERANCE, Pattern, read_patterns, warnings_about
@@ -16,7 +17,6 @@ from learning.reporting.effects import MAX_ROWS, effects
 from learning.reporting.sections import markdown_of
 from learning.settings import DAY, Settings, read_settings
 from learning.times import day, parse_time
-from learning.words import clip
 
 SOON_DAYS = 30
 TREND_DAYS = 30

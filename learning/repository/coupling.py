@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hive.store import Store
+from hive.words import clip
 from learning.outcomes.ledger import ledger
 from learning.repository.index import Index, with_index
 from learning.settings import read_settings
-from learning.words import clip
 
-LEAST_TOGETHER = 4
-LEAST_SHARE = 0.5  # of the commits that changed either file, so that a changelog is coupled to nothing
-LEAST_CONFLICT = 0.25  # a single conflict counts for two half-lives
+MIN_TOGETHER = 4
+MIN_SHARE = 0.5  # of the commits that changed either file, so that a changelog is coupled to nothing
+MIN_CONFLICT = 0.25  # a single conflict counts for two half-lives
 MAX_WARNINGS = 5
 
 
@@ -80,7 +80,7 @@ def _coupled(index: Index, owners: dict[str, set[int]], pairs: set[tuple[int, in
     commits = {path: index.commits_of(path) for path in owners}
     changed: dict[int, list[str]] = defaultdict(list)
     for path in sorted(commits):
-        for commit in commits[path] if len(commits[path]) >= LEAST_TOGETHER else ():
+        for commit in commits[path] if len(commits[path]) >= MIN_TOGETHER else ():
             changed[commit].append(path)
     together = Counter(
         (path, other)
@@ -90,7 +90,7 @@ def _coupled(index: Index, owners: dict[str, set[int]], pairs: set[tuple[int, in
     )
     for (path, other), count in together.items():
         either = len(commits[path]) + len(commits[other]) - count
-        if count >= LEAST_TOGETHER and count >= LEAST_SHARE * either:
+        if count >= MIN_TOGETHER and count >= MIN_SHARE * either:
             reason = f"{path} and {other} changed together in {count} of their {either} commits"
             for pair in _split(owners[path], owners[other], pairs):
                 yield Tie(count / either, pair, reason)
@@ -113,7 +113,7 @@ def _conflicts(store: Store) -> dict[str, _Conflict]:
     for attempt, path, at, cell in rows:
         weight, cells, partners = found.get(path, _Conflict(0, [], set()))
         found[path] = _Conflict(weight + settings.decay(now - at), [*cells, cell], partners | merges[attempt])
-    return {path: conflict for path, conflict in found.items() if conflict.weight >= LEAST_CONFLICT}
+    return {path: conflict for path, conflict in found.items() if conflict.weight >= MIN_CONFLICT}
 
 
 def _conflicting(

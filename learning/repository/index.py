@@ -115,10 +115,9 @@ class Index:
         version = hashlib.sha256(listing.encode(errors="replace")).hexdigest()
         if version == self._get("listing"):
             return
+        # A mode that starts with 100 is a plain file's, and not a link's or a submodule's.
         entries = (entry.partition("\t") for entry in listing.split("\0") if entry.startswith("100"))
-        wanted = {
-            path: info.split()[1] for info, _, path in entries if _usable(path)
-        }  # no links or submodules
+        wanted = {path: info.split()[1] for info, _, path in entries if _usable(path)}
         for number, path, blob in self.db.execute("SELECT id, path, blob FROM files").fetchall():
             if wanted.get(path) == blob:
                 del wanted[path]
@@ -202,7 +201,8 @@ def _spelled_out(name: str) -> str:
 
 
 def _usable(path: str) -> bool:
-    return bool(path) and path.isprintable()  # which a name that is not UTF-8 is not
+    """A name that is not UTF-8 has surrogates, which are not printable."""
+    return bool(path) and path.isprintable()
 
 
 def opening_of(path: Path) -> str:

@@ -33,9 +33,8 @@ def only_added_to(repo: Repo, candidates: list[str]) -> list[str]:
         # An entry at the end of a list may rewrite one line, to add a comma or a name.
         if added.isdecimal() and int(removed) <= 1 and int(removed) < int(added) <= MAX_ADDED_LINES:
             additions[path] += 1
-    return [path for path in candidates if additions[path] >= max(MIN_COMMITS, changes[path] / 2)][
-        :MAX_SHARED
-    ]
+    found = [path for path in candidates if additions[path] >= max(MIN_COMMITS, changes[path] / 2)]
+    return found[:MAX_SHARED]
 
 
 def _busiest(index: Index) -> list[str]:

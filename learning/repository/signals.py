@@ -99,14 +99,14 @@ class Signals:
     def _recency(self, commit: int) -> float:
         return 1 / (1 + self.ages[commit] / 150)
 
-    def _matches(self, table: str, term: str, column: str = "words", most: int = -1) -> list[int]:
-        query = f"SELECT rowid FROM {table} WHERE {column} MATCH ? LIMIT {most}"
+    def _matches(self, table: str, term: str, column: str = "words", limit: int = -1) -> list[int]:
+        query = f"SELECT rowid FROM {table} WHERE {column} MATCH ? LIMIT {limit}"
         return [number for (number,) in self.index.db.execute(query, (any_of([term]),))]
 
-    def _search(self, table: str, match: str, most: int) -> dict[int, float]:
+    def _search(self, table: str, match: str, limit: int) -> dict[int, float]:
         """BM25 scores, as shares of the best."""
         query = f"SELECT rowid, rank FROM {table} WHERE {table} MATCH ? ORDER BY rank LIMIT ?"
-        rows = self.index.db.execute(query, (match, most)).fetchall()
+        rows = self.index.db.execute(query, (match, limit)).fetchall()
         return {number: rank / rows[0][1] for number, rank in rows}
 
 

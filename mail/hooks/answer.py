@@ -10,12 +10,12 @@ from hive.session import Session
 from hive.store import Store
 from mail import agents
 from mail.hooks.conversations import HookConversation
-from mail.hooks.events import Event
+from mail.hooks.events import HookEvent
 
 Answer = dict[str, Any]
 
 
-def answer(event: Event, client: str) -> Answer:
+def answer(event: HookEvent, client: str) -> Answer:
     """What to print for the client. Empty lets it carry on."""
     is_worker = bool(os.environ.get("SWARM_WORKER"))
     if event.kind == "PreToolUse":
@@ -40,7 +40,7 @@ def open_store(folder: str, *, create: bool = False) -> Store | None:
     return Store(repo) if create or repo.state_dir.is_dir() else None
 
 
-def _before_tool(event: Event, conversation: HookConversation, client: str) -> Answer:
+def _before_tool(event: HookEvent, conversation: HookConversation, client: str) -> Answer:
     if event.our_tool:  # the subagents on one connection stay apart even if none of them gives its name
         if "/" in conversation.id and conversation.get("id") is None:
             conversation.set(turn=0)  # so that the commit guard finds it under its parent
@@ -54,14 +54,14 @@ def _before_tool(event: Event, conversation: HookConversation, client: str) -> A
     )
 
 
-def _after_tool(event: Event, conversation: HookConversation, client: str) -> Answer:
+def _after_tool(event: HookEvent, conversation: HookConversation, client: str) -> Answer:
     conversation.learn_name(event)
     if event.our_tool and '"notice' in event.text("tool_response"):
         return {}
     return _tell(event, conversation, again=False)
 
 
-def _on_prompt(event: Event, conversation: HookConversation, client: str) -> Answer:
+def _on_prompt(event: HookEvent, conversation: HookConversation, client: str) -> Answer:
     from mail.hooks.news import PREFIX
 
     if PREFIX in event.text("prompt"):  # our own wake-up
@@ -71,7 +71,7 @@ def _on_prompt(event: Event, conversation: HookConversation, client: str) -> Ans
     return _tell(event, conversation, again=True)
 
 
-def _on_stop(event: Event, conversation: HookConversation, client: str) -> Answer:
+def _on_stop(event: HookEvent, conversation: HookConversation, client: str) -> Answer:
     from mail.hooks.news import wake_up
 
     mailbox = agents.find(conversation.store, conversation.name)
@@ -82,7 +82,7 @@ def _on_stop(event: Event, conversation: HookConversation, client: str) -> Answe
     return {"decision": "block", "reason": reason} if reason else {}
 
 
-def _tell(event: Event, conversation: HookConversation, *, again: bool) -> Answer:
+def _tell(event: HookEvent, conversation: HookConversation, *, again: bool) -> Answer:
     if not agents.find(conversation.store, conversation.name):
         return {}  # it has never used Hiveswarm
 
@@ -93,7 +93,7 @@ def _tell(event: Event, conversation: HookConversation, *, again: bool) -> Answe
     return _specific(event, additionalContext=text) if text else {}
 
 
-def _specific(event: Event, **fields: object) -> Answer:
+def _specific(event: HookEvent, **fields: object) -> Answer:
     return {"hookSpecificOutput": {"hookEventName": event.kind, **fields}}
 
 

@@ -10,7 +10,7 @@ import zlib
 
 from hive.store import Store
 from mail import agents
-from mail.hooks.events import Event
+from mail.hooks.events import HookEvent
 from mail.schema import tables
 
 # What a client puts in the environment of an agent's shell. Our plugin sets the first, in OpenCode 1.
@@ -58,7 +58,7 @@ class HookConversation:
         """Whose holds are its own. It may have reserved before it gave a name."""
         return [self.name, self.own_name, str(self.get("former") or "")]
 
-    def learn_name(self, event: Event) -> None:
+    def learn_name(self, event: HookEvent) -> None:
         """`swarmmail_init` names a conversation. Failing that, the first name it acts under does."""
         name, command = "", event.argument("command")
         if event.our_tool.startswith("swarmmail_") or event.our_tool in _AS_A_WORKER:

@@ -13,7 +13,7 @@ MAX_PATH = 4096  # no system can write a longer one
 _PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$"
 
 
-class Event:
+class HookEvent:
     def __init__(self, data: bytes) -> None:
         try:
             self._fields: dict[str, Any] = dict(json.loads(data))

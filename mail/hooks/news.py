@@ -14,7 +14,7 @@ from mail.wording import quoted
 PREFIX = "[Hiveswarm] "
 REMIND_SECONDS = 5 * 60
 LISTEN_SECONDS = 8 * 3600
-REST_SECONDS = 120  # how long a killed listener still shows its agent as reachable
+IDLE_MARK_SECONDS = 120  # how long a killed listener still shows its agent as reachable
 MAX_WAKES = 20  # without a prompt from the user: agents that answer each other for ever cost money
 
 
@@ -34,10 +34,10 @@ def news(conversation: HookConversation, name: str, *, again: bool) -> str:
 def wake_up(conversation: HookConversation, name: str, *, wait: bool) -> str:
     """For an agent that has ended its turn: what to start it again with, or "" to let it be."""
     store = conversation.store
-    agents.rest(store, name, REST_SECONDS)
+    agents.mark_idle(store, name, IDLE_MARK_SECONDS)
     if conversation.number("wakes") >= MAX_WAKES or not _wakes(store):
         return ""
-    turn, rested_at = conversation.number("turn") + 1, store.now()
+    turn, marked_at = conversation.number("turn") + 1, store.now()
     conversation.set(turn=turn)
     for _ in waiting.changes(Session(store), LISTEN_SECONDS if wait else 0):
         if conversation.number("turn") != turn or _client_is_gone():
@@ -46,9 +46,9 @@ def wake_up(conversation: HookConversation, name: str, *, wait: bool) -> str:
         if newest > conversation.number("woken"):
             conversation.set(woken=newest, told=newest, wakes=conversation.number("wakes") + 1)
             return f"{PREFIX}This is automatic, not from the user. {notice_for(store, name)}"
-        if store.now() - rested_at > REST_SECONDS / 2:
-            agents.rest(store, name, REST_SECONDS)
-            rested_at = store.now()
+        if store.now() - marked_at > IDLE_MARK_SECONDS / 2:
+            agents.mark_idle(store, name, IDLE_MARK_SECONDS)
+            marked_at = store.now()
     return ""
 
 

@@ -45,7 +45,7 @@ class Paths:
         return self._with_targets(self.in_git(pattern))
 
     def in_git(self, pattern: str) -> str:
-        """The same without what lies behind the symlinks below it, which a diff shows under its own name."""
+        """Like `normalise`, without the targets of symlinks below it. A diff names those separately."""
         require_text("A path", pattern, MAX_CHARACTERS)
         text = pattern.strip()
         if re.search(r"[\x00-\x1f\ud800-\udfff]", text):

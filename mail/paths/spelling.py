@@ -63,8 +63,9 @@ class Worktrees:
         """Climb to the nearest top of a worktree, since one can lie inside another."""
         top = path
         while top != self.root and not self._is_worktree(top):
-            if top == (top := os.path.dirname(top)):
+            if top == os.path.dirname(top):
                 return None
+            top = os.path.dirname(top)
         return path[len(top) :].lstrip("/")
 
     def _is_worktree(self, folder: str) -> bool:

@@ -26,14 +26,13 @@ class Obstacle(NamedTuple):
     hold: Hold | None  # None: the agent is ahead in the line
 
 
-class Line:
+class WaitQueue:
     """Who waits on whom at one moment. Build and use it inside one transaction."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        query = (
-            "SELECT agent, patterns, exclusive, ticket FROM mail_waiters WHERE waiting_until > ? ORDER BY 4"
-        )
+        query = """SELECT agent, patterns, exclusive, ticket FROM mail_waiters
+            WHERE waiting_until > ? ORDER BY ticket"""
         rows = tables(store).execute(query, (store.now(),))
         self.waiters = [ReservationRequest(row[0], json.loads(row[1]), row[2], row[3]) for row in rows]
 
@@ -83,7 +82,7 @@ class Line:
         return found
 
 
-def stand(store: Store, request: ReservationRequest) -> ReservationRequest:
+def join(store: Store, request: ReservationRequest) -> ReservationRequest:
     """Join the line or stay in it, and return the request with its ticket."""
     db, now, place = tables(store), store.now(), _place(request)
     db.execute("DELETE FROM mail_waiters WHERE waiting_until < ?", (now - RETURN_SECONDS,))
@@ -92,9 +91,9 @@ def stand(store: Store, request: ReservationRequest) -> ReservationRequest:
         ON CONFLICT DO UPDATE SET exclusive = excluded.exclusive, waiting_until = excluded.waiting_until""",
         (*place, request.exclusive, now + LEASE_SECONDS),
     )
-    ticket = db.execute("SELECT ticket FROM mail_waiters WHERE agent = ? AND patterns = ?", place).fetchone()[
-        0
-    ]
+    (ticket,) = db.execute(
+        "SELECT ticket FROM mail_waiters WHERE agent = ? AND patterns = ?", place
+    ).fetchone()
     return request._replace(ticket=ticket)
 
 

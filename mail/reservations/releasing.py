@@ -8,7 +8,7 @@ from mail import agents
 from mail.messages import records
 from mail.reservations import holds
 from mail.reservations.holds import Hold
-from mail.reservations.queue import Line
+from mail.reservations.queue import WaitQueue
 from mail.reservations.reserving import MAX_REASON, normalised
 
 PAGE = 50
@@ -90,7 +90,9 @@ def swarmmail_holds(
     found = sorted(_touching(store, normalised(store, paths) if paths else None, holder))
     return {
         "holds": [hold.as_json() for hold in found[start : start + PAGE]],
-        "waiting": [{"agent": one.agent, "paths": one.patterns[:5]} for one in Line(store).waiters[:PAGE]],
+        "waiting": [
+            {"agent": one.agent, "paths": one.patterns[:5]} for one in WaitQueue(store).waiters[:PAGE]
+        ],
         "total": len(found),
         "next": start + PAGE if start + PAGE < len(found) else None,
     }

@@ -10,7 +10,7 @@ from hive.tool import Result, tool
 from mail import agents, waiting
 from mail.reservations import holds, queue
 from mail.reservations.holds import MAX_NAMED, Hold
-from mail.reservations.queue import Line, Obstacle, ReservationRequest
+from mail.reservations.queue import Obstacle, ReservationRequest, WaitQueue
 from mail.schema import tables
 
 MAX_PATHS = 2_000
@@ -57,7 +57,7 @@ def reserve_exactly(session: Session, patterns: list[str], ttl: float, reason: s
 
 def _reserve(store: Store, request: ReservationRequest, ttl: float, reason: str) -> Result:
     with store.transaction():
-        if obstacles := Line(store).obstacles(request):
+        if obstacles := WaitQueue(store).obstacles(request):
             raise _conflict(
                 obstacles, "Work on something else, write to them, or ask again with wait_seconds."
             )
@@ -81,13 +81,11 @@ def _wait_in_line(
     try:
         for _ in waiting.changes(session, seconds):
             with store.transaction():
-                if time.monotonic() >= renew_at:  # not on every round: each write wakes the other waiters
+                if time.monotonic() >= renew_at:  # rarely, since each write wakes the other waiters
                     agents.check_in(session)
-                    request, renew_at = (
-                        queue.stand(store, request),
-                        time.monotonic() + queue.LEASE_SECONDS / 3,
-                    )
-                line = Line(store)
+                    request = queue.join(store, request)
+                    renew_at = time.monotonic() + queue.LEASE_SECONDS / 3
+                line = WaitQueue(store)
                 if not (obstacles := line.obstacles(request)):
                     queue.leave(store, request)
                     return _grant(store, request, ttl, reason)

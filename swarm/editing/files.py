@@ -14,13 +14,13 @@ from hive.files import read_text
 from swarm import system
 
 
-def read(path: Path, most_bytes: int) -> bytes | None:
+def read(path: Path, max_bytes: int) -> bytes | None:
     """None if there is no such file."""
     if not path.exists():
         return None
     if not path.is_file():
         raise Refusal("invalid", f"{path} is not a file. Move it away and try again.")
-    read_text(path, most_bytes)  # refuses what is too large or is not text
+    read_text(path, max_bytes)  # refuses what is too large or is not text
     return path.read_bytes()
 
 

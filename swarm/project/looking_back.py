@@ -21,8 +21,8 @@ def harvest_diff(session: Session, days: float = 7) -> Result:
         swarm harvest-context diff --days 1
     """
     from hive.journal.operation import stamp
+    from hive.words import clip
     from learning.memory.notes import ALIVE, memories
-    from learning.words import clip
 
     db, since = memories(session.store), days_ago(session.store.now(), days)
     tests = {

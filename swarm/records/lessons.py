@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from hive.git import try_git
 from hive.session import Session
+from hive.words import clip
 from learning.memory.keeping import Lesson
 from learning.memory.lessons import sample_of
 from learning.repository.index import MAX_FILE_BYTES, text_in
-from learning.words import clip
 from swarm.model.attempt import Attempt
 from swarm.model.state import RunState
 from swarm.model.task import Task

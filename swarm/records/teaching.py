@@ -17,7 +17,7 @@ from swarm.planning import graph
 from swarm.records.sharing import for_hive
 
 if TYPE_CHECKING:
-    from learning.outcomes.record import Change
+    from learning.outcomes.record import LearnedChange
     from learning.outcomes.results import Fate, RunEnding
 
 MAX_FEEDBACK = 2000
@@ -213,9 +213,9 @@ def _ending(state: RunState) -> "RunEnding":
     return "unverified" if unverified_because(state).reason else "verified"
 
 
-def _changes(state: RunState) -> Iterator["Change"]:
+def _changes(state: RunState) -> Iterator["LearnedChange"]:
     """A subtask is spared at most one attempt, however many files it was given."""
-    from learning.outcomes.record import Change
+    from learning.outcomes.record import LearnedChange
 
     spared = set()
     flaky = [
@@ -226,7 +226,7 @@ def _changes(state: RunState) -> Iterator["Change"]:
     ]
     for each in [*state.run.learned, *flaky]:
         change, task = (
-            Change(each.what, for_hive(each.subject), for_hive(each.reason)),
+            LearnedChange(each.what, for_hive(each.subject), for_hive(each.reason)),
             state.tasks.get(each.task),
         )
         was_needed = task and task.status == "merged" and each.subject in task.work.changed

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mail.reservations.queue import Line
+from mail.reservations.queue import WaitQueue
 from tests.agents.test_runs import DONE, configure, plan_of, run
 from tests.support.model_server import Call, Shell
 from tests.support.project import SWARM, Project
@@ -47,7 +47,7 @@ def test_it_gets_merged_work_and_keeps_its_own(bench, project, habit):
 def test_a_worker_that_waits_in_line_gets_the_file_only_once_the_holder_has_merged(bench, session):
     second = step("Second", f"{RESERVE}; echo second >>shared", ["mine"])
     runner = bench.start("ultrawork", "--plan", bench.plan(first(), second), "--gate", "true")
-    wait_until(lambda: Line(session.store).waiters)
+    wait_until(lambda: WaitQueue(session.store).waiters)
     (bench.out / "started").touch()
     done = json.loads(runner.communicate()[0])
     assert states(done) == [("merged", 1), ("merged", 1)] and bench.show(done, "shared") == "first\nsecond"

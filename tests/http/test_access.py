@@ -13,7 +13,7 @@ from cli.http import hooks
 from cli.http.auth import MAX_OPEN_CALLS
 from hive.errors import Refusal
 from hive.session import open_session
-from mail.hooks.events import Event
+from mail.hooks.events import HookEvent
 from swarm.gateway.client import VARIABLE, WORKSPACE, CoordinatorClient, from_workspace_top
 from swarm.gateway.listening import listen_on
 from swarm.gateway.tokens import token_create, token_list, token_revoke
@@ -168,7 +168,7 @@ def test_a_hook_asks_about_few_files_at_once_and_a_large_patch_is_still_checked(
     monkeypatch.setenv(VARIABLE, str(tmp_path / "line"))
     patch = "".join(f"*** Add File: patch/{number}\n" for number in range(250))
     event = {"hook_event_name": "PreToolUse", "cwd": str(tmp_path), "tool_name": "patch", "tool_input": patch}
-    assert "patch/249 is reserved" in str(hooks.answer(Event(json.dumps(event).encode()), "codex"))
+    assert "patch/249 is reserved" in str(hooks.answer(HookEvent(json.dumps(event).encode()), "codex"))
 
 
 def test_a_remote_workers_absolute_paths_mean_what_they_do_locally(served, tmp_path, monkeypatch):

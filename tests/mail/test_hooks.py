@@ -6,7 +6,7 @@ import pytest
 
 from hive.tools import hive_create, hive_start
 from mail.hooks.answer import answer
-from mail.hooks.events import Event
+from mail.hooks.events import HookEvent
 from mail.hooks.install import pre_commit_line
 from mail.hooks.news import MAX_WAKES
 from mail.tools import swarmmail_agents, swarmmail_inbox, swarmmail_reserve, swarmmail_send
@@ -24,7 +24,7 @@ def event(project, kind, conversation="s1", **fields):
 
 
 def hook(project, kind, client="claude", **fields):
-    said = answer(Event(event(project, kind, **fields).encode()), client)
+    said = answer(HookEvent(event(project, kind, **fields).encode()), client)
     return said.get("hookSpecificOutput", said)
 
 

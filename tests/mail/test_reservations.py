@@ -7,7 +7,7 @@ import pytest
 from cli import dispatch
 from hive.tool import TOOLS
 from hive.tools import hive_create, hive_start
-from mail.reservations.queue import LEASE_SECONDS, ReservationRequest, stand
+from mail.reservations.queue import LEASE_SECONDS, ReservationRequest, join
 from mail.tools import (
     holds_of,
     retire,
@@ -184,7 +184,7 @@ def test_a_waiter_that_timed_out_keeps_its_place_but_blocks_nobody(project, sess
 
 
 def test_a_waiter_that_died_soon_stops_holding_up_the_line(clock, alice):
-    stand(alice.store, ReservationRequest("dead", ["a"], True))
+    join(alice.store, ReservationRequest("dead", ["a"], True))
     assert refusal(swarmmail_reserve, alice, ["a"]).code == "conflict"
     clock.advance(LEASE_SECONDS + 1)
     assert swarmmail_reserve(alice, ["a"])["granted"] == ["a"]

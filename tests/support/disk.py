@@ -5,10 +5,10 @@ from unittest.mock import patch
 
 
 @contextmanager
-def full_disk(most_bytes=10):
+def full_disk(max_bytes=10):
     """No file can grow past that size. Python ignores the signal, so the write fails as on a full disk."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, limits[1]))
     try:
         with patch.object(sys, "dont_write_bytecode", True):  # an import would leave half a .pyc
             yield

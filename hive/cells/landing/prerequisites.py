@@ -23,7 +23,7 @@ def prerequisites_of(store: Store, id: str) -> list[str]:
 def why_missing(store: Store, id: str, commit: str, _visited: frozenset[str] = frozenset()) -> str:
     """Why work that depends on this cell cannot start from this commit, or "" if it can."""
     cell = index.load(store.tables(), id)
-    if cell is None or cell.get("deleted") or id in _visited:  # two clones can make parents form a ring
+    if cell is None or cell.get("deleted") or id in _visited:  # two clones can make parents form a cycle
         return ""
     review = Review.of(cell)
     if cell["status"] != "closed" and not (cell["status"] == "in_review" and review.head):

@@ -40,8 +40,10 @@ def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, Fate]:
     except Refusal as refusal:
         if "Could not resolve to a PullRequest" not in refusal.message:
             raise
-        # One that is gone must not hide the others.
-        return {url: fate for each in numbered if numbered[1:] for url, fate in _ask(github, [each]).items()}
+        if len(numbered) == 1:
+            return {}
+        # One that is gone fails the whole query, so ask about each alone.
+        return {url: fate for each in numbered for url, fate in _ask(github, [each]).items()}
     return {url: _fate(github, url, found[f"p{number}"]) for url, number in numbered}
 
 

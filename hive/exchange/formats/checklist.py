@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from hive.cells.changes import require_count
+from hive.cells.inputs import require_count
 from hive.exchange.exporting import digest
 from hive.exchange.formats.markdown import Checkbox, Document, Heading
 from hive.exchange.tasks import ListedTask, TaskList

@@ -10,11 +10,11 @@ from hive.progress import Report
 from hive.repo import Repo
 
 
-class Owner(Protocol):
+class JournalStore(Protocol):
     repo: Repo
     db: sqlite3.Connection
     now: Callable[[], float]
-    unread: str
+    branch_fault: str
 
     def transaction(self) -> AbstractContextManager[None]: ...
 
