@@ -103,10 +103,16 @@ def _trend(settings: Settings, days: list[_Day], as_of: float) -> str:
 
 
 def _curve(settings: Settings, days: list[_Day], as_of: float) -> list[Result]:
-    points = []
+    """Each point decays the one before and adds the days since, so a day is weighed only once."""
+    points, counts, last = [], (0.0, 0.0), -math.inf
     for offset in CURVE_DAYS:
         at = as_of + offset * DAY
-        helpful, harmful = (round(count, 2) for count in _decayed(settings, days, at))
+        kept, new = (
+            settings.decay(at - last),
+            _decayed(settings, [each for each in days if each.at > last], at),
+        )
+        counts, last = (kept * counts[0] + new[0], kept * counts[1] + new[1]), at
+        helpful, harmful = (round(count, 2) for count in counts)
         points.append(
             {"date": day(max(at, 0)), "helpful": helpful, "harmful": harmful, "projected": offset > 0}
         )
