@@ -32,7 +32,7 @@ case $SWARM_STEP in
   message) exec echo '{{"subject": "Add notes"}}' ;;
   entries) exec printf '{{"additions": [{{"lines": ["- Notes"], "commits": ["%s"]}}], "left_out": []}}' $id ;;
   checks) verdict='"real": true, "security": false, "why": "So", "title": "Bug"'
-    exec printf '{{"verdicts": [{{"id": "%s", %s}}]}}' $id "$verdict" ;;
+    exec printf '{{"verdicts": [%s]}}' "$(printf "{{$verdict, \\"id\\": \\"%s\\"}}\\n" $id | paste -sd, -)" ;;
   merged) exec echo '{{"groups": []}}' ;;
   guides) exec echo '{{"purpose": "Notes", "where_to_look": [{{"path": "agent.sh", "to": "Answer"}}],
     "conventions": [], "pitfalls": []}}' ;;
