@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import click
 
@@ -20,6 +20,13 @@ _SCALARS: "dict[Any, click.ParamType[Any]]" = {  # quoted, since click 8.3 takes
     float: click.FLOAT,
     Path: click.Path(path_type=Path),
 }
+
+
+class LazyCommand(NamedTuple):
+    """A command that comes from a file, which is read only if the command is used."""
+
+    name: str
+    make: Callable[[], click.Command]
 
 
 def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:

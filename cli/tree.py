@@ -8,7 +8,7 @@ import click
 
 from cli.hubs.table import HUBS
 from cli.registry import tools_in
-from cli.subcommands import example, subcommand
+from cli.subcommands import LazyCommand, example, subcommand
 
 
 class Branch(NamedTuple):
@@ -68,7 +68,7 @@ class BranchGroup(click.Group):
         self.module = branch.module
 
     @cached_property
-    def _written(self) -> dict[str, click.Command]:
+    def _written(self) -> dict[str, click.Command | LazyCommand]:
         commands = import_module(f"cli.commands.{self.module}").commands() if self.module else []
         return {command.name: command for command in commands}
 
@@ -77,6 +77,8 @@ class BranchGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = subcommand(self.tools[cmd_name]) if cmd_name in self.tools else self._written.get(cmd_name)
+        if isinstance(command, LazyCommand):
+            command = self._written[cmd_name] = command.make()
         return _completing(ctx, self.name, command) if command else _unknown(self, ctx, cmd_name)
 
 

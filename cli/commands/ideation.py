@@ -11,7 +11,7 @@ from cli.commands.orchestrate import last_event, run_here, stop_on_signals
 from cli.commands.workflow_options import options_for, take_inputs
 from cli.hubs.asking import ask_line, on_terminal
 from cli.signals import own_signals
-from cli.subcommands import example, json_option, refuse_workers, show_result
+from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result
 from cli.views.project import question_of
 from hive.config import read_toml
 from hive.errors import Refusal
@@ -103,5 +103,6 @@ def resume(name: str | None, as_json: bool) -> None:
         _interview(session, ideas.find_idea(session.store.repo, name, *ideas.UNFINISHED), as_json)
 
 
-def commands() -> list[click.Command]:
-    return [plan, resume, *(_method_command(*each) for each in method_files().items())]
+def commands() -> list[click.Command | LazyCommand]:
+    files = method_files().items()
+    return [plan, resume, *(LazyCommand(name, partial(_method_command, name, path)) for name, path in files)]

@@ -1,9 +1,11 @@
 """The commands of the project hub that are not tools."""
 
+from functools import partial
+
 import click
 
 from cli import dispatch, output
-from cli.subcommands import example, refuse_workers
+from cli.subcommands import LazyCommand, example, refuse_workers
 
 
 @click.command(epilog=example("swarm project workspace"))
@@ -37,5 +39,6 @@ def _workflow_command(name: str) -> click.Command:
     return command
 
 
-def commands() -> list[click.Command]:
-    return [workspace, *map(_workflow_command, ("audit", "analyze", "tests"))]
+def commands() -> list[click.Command | LazyCommand]:
+    names = ("audit", "analyze", "tests")
+    return [workspace, *(LazyCommand(name, partial(_workflow_command, name)) for name in names)]

@@ -59,22 +59,26 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.stem.lower(): path for path in files if _NAME.fullmatch(path.stem)}
 
 
-def headings(repo: Repo | None) -> dict[str, dict[str, Any]]:
-    """Each file's `summary` and `inputs`. A faulty one is listed too, so that running it can say why."""
-    found: dict[str, dict[str, Any]] = {}
-    for name, path in workflow_files(repo).items():
-        data: dict[str, Any] = {}
+def heading(name: str, files: dict[str, Path]) -> dict[str, Any]:
+    """A file's `summary` and `inputs`. A faulty one has them too, so that running it can say why."""
+    chain: dict[str, dict[str, Any]] = {}  # this file, and then those that it extends
+    link = name
+    while link in files and link not in chain:
+        chain[link] = {}
         with suppress(Refusal, OSError):
-            data = lowered(read_toml(path))
-        summary, inputs = data.get("summary"), data.get("inputs")
-        found[name] = {
-            "summary": summary if isinstance(summary, str) else f"The workflow in {path}.",
-            "inputs": inputs if isinstance(inputs, dict) else {},
-            "extends": str(data.get("extends", "")).lower(),
-        }
-    for heading in found.values():
-        heading["inputs"] = found.get(heading.pop("extends"), {}).get("inputs", {}) | heading["inputs"]
-    return found
+            chain[link] = lowered(read_toml(files[link]))
+        link = str(chain[link].get("extends", "")).lower()
+    summary = chain[name].get("summary")
+    tables = (data["inputs"] for data in reversed(chain.values()) if isinstance(data.get("inputs"), dict))
+    return {
+        "summary": summary if isinstance(summary, str) else f"The workflow in {files[name]}.",
+        "inputs": {key: value for table in tables for key, value in table.items()},
+    }
+
+
+def headings(repo: Repo | None) -> dict[str, dict[str, Any]]:
+    files = workflow_files(repo)
+    return {name: heading(name, files) for name in files}
 
 
 def summaries(repo: Repo | None) -> dict[str, str]:

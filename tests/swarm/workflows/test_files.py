@@ -11,7 +11,7 @@ from hive.errors import Refusal
 from hive.repo import Repo
 from swarm.api.workflows import described
 from swarm.tools import swarm_answer, swarm_workflows
-from swarm.workflows.catalog import FOREIGN_NAMES, workflow_files
+from swarm.workflows.catalog import FOREIGN_NAMES, headings, workflow_files
 from swarm.workflows.checking import faults_of
 from swarm.workflows.files import find_workflow
 from tests.swarm.bench import answer, states, step, until_file, wait_until
@@ -144,6 +144,13 @@ def test_an_own_file_replaces_a_newer_built_in_one_and_may_extend_it(project):
     find = lambda name: find_workflow(Repo.find(project.root), name)  # noqa: E731
     assert (find("debug").steps, find("hive").workers) == (find("hive").steps, 4)
     assert (find("best-of").workers, find("best-of").steps) == (2, find_workflow(None, "best-of").steps)
+
+
+def test_a_heading_has_the_inputs_of_every_file_that_it_extends(project):
+    files = {"a": 'extends = "b"', "b": 'extends = "best-of"', "loop": 'extends = "loop"'}
+    project.write({f".swarm/workflows/{name}.toml": text for name, text in files.items()})
+    found = headings(Repo.find(project.root))
+    assert (list(found["a"]["inputs"]), found["loop"]["inputs"]) == (["candidates"], {})
 
 
 def test_a_mistyped_or_foreign_name_points_to_ours(bench):
