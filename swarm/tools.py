@@ -26,11 +26,11 @@ from swarm.project.compressing import harvest_compress
 from swarm.project.consuming import harvest_consume
 from swarm.project.drafting import ideation_decomposition, ideation_draft, ideation_hive
 from swarm.project.facts import project_detect
+from swarm.project.harvesting import harvest_diff, harvest_journal, harvest_session
 from swarm.project.ideas import ideation_answer, ideation_begin, ideation_question, ideation_status
-from swarm.project.looking_back import harvest_diff, harvest_journal
 from swarm.project.provision import project_provision, project_status
 from swarm.project.release import project_release
-from swarm.project.retrospect import harvest_session, project_retrospect
+from swarm.project.retrospect import project_retrospect
 from swarm.project.review import project_converge, project_review
 from swarm.project.scan import project_scan
 from swarm.project.standup import project_standup

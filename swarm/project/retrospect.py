@@ -1,4 +1,4 @@
-"""Looking back on a run: how it went, and what is worth remembering."""
+"""Looking back on a run: how it went, and what to do differently."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -79,34 +79,4 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
         "models": by_model(record.attempts)[:MAX_LISTED],
         "lessons": list(_lessons(record, lost, [turn.task for turn in path])),
         "remaining": left[:MAX_LISTED],
-    }
-
-
-@tool("harvest-context session", "all", slow=True, positional=("run",))
-def harvest_session(session: Session, run: str | None = None, dry_run: bool = False) -> Result:
-    """List a run's decisions and lessons, and store any that are not in memory yet.
-
-    A run stores them itself when it stops. A memory that was removed does not come back.
-
-    Args:
-        run: By default, the latest.
-        dry_run: List them and store nothing.
-
-    Example:
-        swarm harvest-context session --dry-run
-    """
-    from learning.memory.keeping import keep_lesson
-    from learning.memory.notes import id_of
-    from swarm.records.lessons import lessons_of
-
-    record = Record(session.store, find_run(session.store, run))
-    found = lessons_of(record, session)
-    new = [each for each in found if keep_lesson(session, record.run.id, each, dry_run=dry_run)]
-    return {
-        "run": record.run.id,
-        "stored": 0 if dry_run else len(new),
-        "known": len(found) - len(new),
-        "memories": [
-            {"id": id_of(each.text), "kind": each.kind, "content": each.text[:300]} for each in found
-        ],
     }

@@ -30,7 +30,7 @@ _UNDER_A_PATH = re.compile(r" +(\d{1,9}):\d+ +(\S.*)")  # as ESLint prints
 Found = tuple[str, int, str]  # a path, a line and a message
 
 
-class Report(NamedTuple):
+class Alert(NamedTuple):
     id: str  # it stays the same when the line moves
     scanner: str
     file: str
@@ -40,7 +40,7 @@ class Report(NamedTuple):
 
 def run_scanners(
     context: RunContext, commit: str, own: Sequence[str], stop: threading.Event
-) -> tuple[list[str], list[Report], list[str]]:
+) -> tuple[list[str], list[Alert], list[str]]:
     """The scanners that ran, their reports on committed files other than tests, and warnings."""
     workspace, log = Workspace(context, GATE_WORKSPACE), context.logs / "gates.log"
     try:
@@ -50,7 +50,7 @@ def run_scanners(
     path = workspace.environment().get("PATH", os.environ.get("PATH", os.defpath))
     path = os.pathsep.join([str(workspace.path / "node_modules" / ".bin"), path])
     known = tomllib.loads(Path(__file__).with_name("scanners.toml").read_text(encoding="utf-8"))
-    reports: list[Report] = []
+    reports: list[Alert] = []
     warnings = []
     with Tree(context.root, commit) as tree:
         commands = {
@@ -115,11 +115,11 @@ def _from_sarif(output: str) -> list[Found]:
     return found
 
 
-def _reports(scanner: str, found: list[Found], tree: Tree) -> Iterator[Report]:
+def _reports(scanner: str, found: list[Found], tree: Tree) -> Iterator[Alert]:
     seen: Counter[str] = Counter()
     for file, line, message in found:
         if not is_test_file(file):
             code = "".join(tree.text(file).split("\n")[line - 1 : line]).strip()
             seen[key := "\0".join([file, code, message])] += 1
             id = hashlib.sha256(f"{key}{seen[key]}".encode(errors="replace")).hexdigest()[:10]
-            yield Report(id, scanner, file, line, message)
+            yield Alert(id, scanner, file, line, message)
