@@ -82,6 +82,12 @@ def public_verdicts(state: RunState) -> list[tuple[str, Verdict]]:
     return [(text, verdict) for text, verdict in verdicts(state) if not text.startswith(private)]
 
 
+def corrections(state: RunState) -> list[str]:
+    """The revisions that asked for a change, and not a question."""
+    questions = {task.brief.description for task in state.tasks.values() if task.report.answer}
+    return [words for words in state.run.revisions if words not in questions]
+
+
 def unchanged(state: RunState) -> list[Task]:
     """The planned subtasks whose workers saw nothing to change."""
     return [task for task in state.with_status("done") if task.step == "build"]
@@ -149,9 +155,7 @@ def _met(state: RunState) -> set[str]:
 
 
 def _is_done(state: RunState) -> str:
-    revisions = [task for task in state.tasks.values() if task.step == "revise"]
-    questions = {task.brief.description for task in revisions if task.report.answer}
-    asked = [state.run.goal, *(words for words in state.run.revisions if words not in questions)]
+    asked = [state.run.goal, *corrections(state)]
     return "The task is done: " + " And then: ".join(words[:2000] for words in asked)
 
 

@@ -13,6 +13,7 @@ from learning.memory.keeping import Lesson
 from learning.memory.lessons import sample_of
 from learning.repository.index import MAX_FILE_BYTES, text_in
 from swarm.model.attempt import Attempt
+from swarm.model.result import corrections
 from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.records.sharing import for_hive
@@ -81,12 +82,6 @@ def _persons_words(state: RunState) -> Iterator[_Note]:
         yield _Note(
             "correction", words, f'The first result was sent back with: "{words}"', state.run.goal, files
         )
-
-
-def corrections(state: RunState) -> list[str]:
-    """The revisions that asked for a change, and not a question."""
-    questions = {task.brief.description for task in state.tasks.values() if task.report.answer}
-    return [words for words in state.run.revisions if words not in questions]
 
 
 def _workers_notes(state: RunState) -> Iterator[_Note]:

@@ -157,7 +157,6 @@ def _time_the_run(state: RunState) -> None:
 def record_ending(state: RunState, session: Session, at: float | None = None) -> None:
     """The run's one outcome, for its strategy and the shape of its plan."""
     from learning.outcomes.record import RunOutcome, record_run
-    from swarm.records.lessons import corrections
 
     run, tried = state.run, [task for task in state.tasks.values() if task.role == "worker" and task.attempts]
     if not tried:
@@ -177,7 +176,7 @@ def record_ending(state: RunState, session: Session, at: float | None = None) ->
         evidence=any(_is_an_agents(state, task) for task in tried),
         seconds=sum(map(_seconds, attempts)) / len(tried),
         errors=round(sum(attempt.has_failed for attempt in attempts) / len(tried) + 0.01),
-        revised=bool(corrections(state)),
+        revised=bool(result.corrections(state)),
         strategy=run.strategy,
         patterns=_patterns(state),
         cost_usd=_cost(state.attempts),
