@@ -62,8 +62,7 @@ def open_backlog(
             run.goal = f"The backlog of {repo.root.name}" + (f" ({options.label})" if options.label else "")
             if budget is not None:  # more dollars would be of no use without more tokens
                 tokens = config.budget.run_tokens * max(budget / config.budget.run_usd, 1)
-                run.budget_usd = budget + run.backlog.carried_usd
-                run.budget_tokens = int(tokens) + run.backlog.carried_tokens
+                run.set_budget(budget, int(tokens))
             record.reopen()
     return record
 

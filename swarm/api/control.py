@@ -39,10 +39,9 @@ def prepare_resume(
         run = record.run
         if budget is not None:
             require_range("budget", budget, 0, 1_000_000)
-            run.budget_usd = budget + (run.backlog.carried_usd if run.backlog else 0)
         if tokens is not None:
             require_range("tokens", tokens, 1, 10**13)
-            run.budget_tokens = tokens
+        run.set_budget(budget, tokens)
         if workers is not None:
             run.workflow.workers = workers
         if cluster is not None:

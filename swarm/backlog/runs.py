@@ -96,8 +96,7 @@ class CellRuns:
             ours, run = self.record.run, child.run
             assert ours.backlog
             if run.parent != ours.id:
-                dollars = sum(attempt.cost_usd or 0 for attempt in child.attempts)
-                tokens = sum(attempt.tokens or 0 for attempt in child.attempts)
+                dollars, tokens = child.own_spending()
                 ours.backlog.carried_usd += dollars
                 ours.backlog.carried_tokens += tokens
                 ours.budget_usd += dollars

@@ -101,6 +101,13 @@ class Run:
     def awaits_plan_approval(self) -> bool:
         return bool(self.unapproved and self.epic_id)
 
+    def set_budget(self, usd: float | None = None, tokens: int | None = None) -> None:
+        """A backlog's limits leave out what the runs that it took over had spent before."""
+        if usd is not None:
+            self.budget_usd = usd + (self.backlog.carried_usd if self.backlog else 0)
+        if tokens is not None:
+            self.budget_tokens = tokens + (self.backlog.carried_tokens if self.backlog else 0)
+
     def forget_gates(self) -> None:
         """Have them all tried again, since the head has changed behind their back."""
         for gate in self.gates:

@@ -27,6 +27,11 @@ class RunState:
     def subtasks(self) -> dict[str, Task]:
         return {id: task for id, task in self.tasks.items() if task.kind == "change"}
 
+    def own_spending(self) -> tuple[float, int]:
+        """Dollars and tokens, as far as they are known."""
+        dollars = sum(attempt.cost_usd or 0 for attempt in self.attempts)
+        return dollars, sum(attempt.tokens or 0 for attempt in self.attempts)
+
     def with_status(self, *statuses: TaskStatus) -> list[Task]:
         """The subtasks that have one of these."""
         return [task for task in self.tasks.values() if task.status in statuses and task.kind == "change"]

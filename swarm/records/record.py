@@ -121,8 +121,8 @@ class Record(RunState):
             SELECT total(json_extract(state, '$.cost_usd')), total(json_extract(state, '$.tokens'))
             FROM run_attempts WHERE run != :own AND run IN family"""
         dollars, tokens = self._db.execute(query, {"own": self._id}).fetchone()
-        dollars += sum(attempt.cost_usd or 0 for attempt in self.attempts)
-        return dollars, int(tokens) + sum(attempt.tokens or 0 for attempt in self.attempts)
+        own_dollars, own_tokens = self.own_spending()
+        return dollars + own_dollars, int(tokens) + own_tokens
 
     def forget_tasks(self) -> None:
         """Drop the subtasks of a plan that never ran, to make way for another."""

@@ -11,10 +11,13 @@ from hive.errors import Refusal
 from hive.store import Store
 from mail.tools import holds_of, swarmmail_release, swarmmail_reserve
 from swarm import tools
+from swarm.api.backlog import open_backlog
+from swarm.api.control import prepare_resume
 from swarm.api.start import Request, create_run
 from swarm.api.summary import cost_of, summarise
 from swarm.engine.runner import drive
 from swarm.model import events
+from swarm.model.backlog import BacklogOptions
 from swarm.project.analysis import last_moment
 from swarm.records.lookup import other_attempts
 from swarm.records.record import Record
@@ -147,3 +150,12 @@ def test_several_attempts_at_one_task_are_stored_and_end_by_themselves(bench, se
     task = latest(session).tasks[cell]
     assert (task.status, task.attempt_count) == ("pending", 2)
     assert [each.ending for each in task.attempts] == ["timeout", "gate_failed", "cancelled"]
+
+
+def test_a_backlogs_new_limits_leave_out_what_it_took_over(bench, session):
+    bench.agent("true")
+    record = open_backlog(session.store, BacklogOptions())
+    with record.editing():
+        record.run.backlog.carried_usd, record.run.backlog.carried_tokens = 2, 500
+    prepare_resume(record, budget=1, tokens=100)
+    assert (record.run.budget_usd, record.run.budget_tokens) == (3, 600)
