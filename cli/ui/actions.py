@@ -23,7 +23,6 @@ from swarm.api.launch import launch
 from swarm.api.plans import plan_of
 from swarm.api.start import Request, create_run
 from swarm.records.liveness import true_status
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workflows.files import find_workflow
 
@@ -112,7 +111,7 @@ def _steer(name: str, session: Session, form: Form) -> Result:
 
 
 def _record(session: Session, form: Form) -> Record:
-    return Record(session.store, find_run(session.store, _required(form, "run")))
+    return Record.find(session.store, _required(form, "run"))
 
 
 def _required(form: Form, name: str) -> str:

@@ -6,7 +6,6 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import cost_of
 from swarm.model.task import Task
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workspace.commits import readable
 
@@ -21,7 +20,7 @@ def swarm_candidates(session: Session, run: str | None = None) -> Result:
     Example:
         swarm orchestrate candidates
     """
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     return {"run": record.run.id, "candidates": candidates_of(record)}
 
 

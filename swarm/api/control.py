@@ -7,7 +7,6 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import paged, summarise
 from swarm.records.liveness import sole_runner, true_status
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 STOP_SECONDS = 60
@@ -69,7 +68,7 @@ def swarm_resume(session: Session, run: str | None = None) -> Result:
     from swarm.api.launch import launch
     from swarm.engine import subagents
 
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     if true_status(record) not in ("running", "completed"):
         prepare_resume(record)
         if not record.run.hosted:
@@ -89,7 +88,7 @@ def swarm_cancel(session: Session, run: str | None = None) -> Result:
     Example:
         swarm orchestrate cancel
     """
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     if summarise(record)["status"] == "completed":
         raise Refusal("conflict", f"Run {record.run.id} has completed. Land it, or purge it with --force.")
     with record.editing():

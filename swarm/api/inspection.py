@@ -10,7 +10,6 @@ from hive.store import Store
 from hive.tool import Result, tool
 from swarm.api.steering import find_task
 from swarm.model.task import OwnStep, Task
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 from swarm.workspace.places import gate_log, log_folder, turn_log
@@ -31,7 +30,7 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
     """
     store = session.store
     if subtask is None or (subtask.startswith("r-") and "/" not in subtask):
-        run = Record(store, find_run(store, subtask)).run
+        run = Record.find(store, subtask).run
         old, new = run.base, run.head
     else:
         record, cell = find_task(store, subtask)
@@ -71,7 +70,7 @@ def find_log(store: Store, text: str | None) -> tuple[Record, int | None, Path]:
     Also gives the attempt's number, which the gates do not have.
     """
     if text in (None, "gates", *get_args(OwnStep)):
-        record = Record(store, find_run(store, None))
+        record = Record.find(store, None)
         attempts = [each for each in record.attempts if text in (None, record.tasks[each.task].step)]
     else:
         record, cell = find_task(store, str(text))

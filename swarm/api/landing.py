@@ -5,7 +5,6 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import summarise
 from swarm.records.liveness import sole_runner
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 
@@ -41,7 +40,7 @@ def swarm_land(
     """
     from swarm.engine.landing import land, preview
 
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     if (dry_run or remote) and not pr:
         raise Refusal("invalid", "--dry-run and --remote are for a pull request. Add --pr.")
     if dry_run:

@@ -10,7 +10,7 @@ from swarm.api.plans import plan_of
 from swarm.api.summary import paged, summarise, waiting_because, with_warnings
 from swarm.engine import fate
 from swarm.records.liveness import true_status
-from swarm.records.lookup import find_run, run_ids, run_of
+from swarm.records.lookup import run_ids, run_of
 from swarm.records.record import Record
 
 _CELL_STATUS = {"open": "pending", "in_progress": "running"}
@@ -42,7 +42,7 @@ def swarm_status(
         epic_id = resolve_id(store, epic_id)
         if (run := run_of(store, epic_id)) is None:
             return paged(_progress_of_cells(session, epic_id), offset)
-    record = Record(store, find_run(store, run))
+    record = Record.find(store, run)
     unchecked = fate.notice(record, online=True)
     deadline = time.monotonic() + wait_seconds
     while time.monotonic() < deadline and not record.run.hosted and true_status(record) == "running":
@@ -95,4 +95,4 @@ def swarm_plan(session: Session, run: str | None = None) -> Result:
     Example:
         swarm orchestrate plan
     """
-    return plan_of(Record(session.store, find_run(session.store, run)))
+    return plan_of(Record.find(session.store, run))

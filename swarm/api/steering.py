@@ -13,7 +13,6 @@ from swarm.model.events import Steered
 from swarm.model.task import Task
 from swarm.records.cells import take_cells
 from swarm.records.liveness import true_status
-from swarm.records.lookup import find_run, run_of
 from swarm.records.record import Record
 
 MAX_TEXT = 10_000
@@ -21,7 +20,7 @@ MAX_TEXT = 10_000
 
 def find_subtask(store: Store, text: str) -> tuple[Record, str]:
     cell = resolve_id(store, text)
-    record = Record(store, run) if (run := run_of(store, cell)) else None
+    record = Record.of_cell(store, cell)
     if record is None or cell not in record.subtasks:
         raise Refusal("not_found", f"{cell} is no subtask of a run. `swarm orchestrate status` lists them.")
     return record, cell
@@ -32,7 +31,7 @@ def find_task(store: Store, text: str) -> tuple[Record, str]:
     run, _, id = text.partition("/")
     if not id:
         return find_subtask(store, text)
-    record = Record(store, find_run(store, run))
+    record = Record.find(store, run)
     if id not in record.tasks:
         step = f"Its tasks are {', '.join(list(record.tasks)[:20])}."
         raise Refusal("not_found", f"Run {record.run.id} has no task {id[:80]!r}. {step}")
@@ -45,7 +44,7 @@ def _find_asker(store: Store, text: str) -> tuple[Record, str]:
         return find_subtask(store, text)
     if "/" in text:
         return find_task(store, text)
-    record = Record(store, find_run(store, None if text == "plan" else text))
+    record = Record.find(store, None if text == "plan" else text)
     blocked = [task.id for task in record.tasks.values() if task.status == "blocked"]
     if not blocked or (blocked[1:] and blocked[0] in record.subtasks):  # the others have no cell to name
         step = (

@@ -10,7 +10,6 @@ from mail.tools import swarmmail_send
 from swarm.executors.subagents.claims import require_no_runner
 from swarm.executors.subagents.progress import MAX_TEXT, editing_progress, load_progress
 from swarm.model.task import Question
-from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
 
@@ -35,7 +34,8 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     cell = get_cell(store, bead_id)
     require_no_runner(store, cell["id"])
     progress = load_progress(store, cell["id"])
-    task = Record(store, run).tasks.get(cell["id"]) if (run := run_of(store, cell["id"])) else None
+    record = Record.of_cell(store, cell["id"])
+    task = record.tasks.get(cell["id"]) if record else None
     if task and task.status == "merged" and task.work.commit:
         before, after = f"{task.work.commit}^", task.work.commit
     else:

@@ -11,7 +11,6 @@ from mail.tools import holds_of, swarmmail_reserve
 from swarm.engine.outcomes import Outcomes
 from swarm.executors.subagents.claims import claimed_cell
 from swarm.executors.subagents.progress import MAX_TEXT, Progress, editing_progress, load_progress
-from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.workspace.commits import resolve
 
@@ -169,7 +168,7 @@ def swarm_recover(session: Session, bead_id: str) -> Result:
     store = session.store
     cell = get_cell(store, bead_id)
     progress = load_progress(store, cell["id"])
-    record = Record(store, run) if (run := run_of(store, cell["id"])) else None
+    record = Record.of_cell(store, cell["id"])
     task = record.tasks.get(cell["id"]) if record else None
     saved = {
         "run": record and record.run.is_listed and record.run.id,

@@ -4,7 +4,6 @@ from hive.session import Session
 from hive.times import iso_seconds, micros
 from hive.tool import Result, tool
 from swarm.project.standup import days_ago
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 MAX_LISTED = 50
@@ -49,7 +48,7 @@ def harvest_journal(session: Session, run: str | None = None) -> Result:
     Example:
         swarm harvest-context journal
     """
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     entries = [(event["at"], event["text"]) for event in record.story()]
     for attempt in record.attempts:
         title = record.tasks[attempt.task].title
@@ -80,7 +79,7 @@ def harvest_session(session: Session, run: str | None = None, dry_run: bool = Fa
     from learning.memory.notes import id_of
     from swarm.records.lessons import lessons_of
 
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     found = lessons_of(record, session)
     new = [each for each in found if keep_lesson(session, record.run.id, each, dry_run=dry_run)]
     return {

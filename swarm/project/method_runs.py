@@ -7,7 +7,6 @@ from typing import Any
 from hive.errors import Refusal, did_you_mean
 from hive.session import Session
 from swarm.records.liveness import has_runner
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 METHODS = Path(__file__).with_name("methods")
@@ -45,7 +44,7 @@ def next_question(session: Session, run: str, name: str, driver: Driver | None =
     from swarm.api.status import swarm_status
     from swarm.engine.runner import drive
 
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     if not _question(record) and record.run.status != "completed" and not record.run.unapproved:
         if has_runner(record):
             swarm_status(session, run, wait_seconds=record.run.seconds)
@@ -65,6 +64,6 @@ def next_question(session: Session, run: str, name: str, driver: Driver | None =
 def answer_question(session: Session, run: str, name: str, said: list[str]) -> None:
     from swarm.api.steering import swarm_answer
 
-    if not _question(Record(session.store, find_run(session.store, run))):
+    if not _question(Record.find(session.store, run)):
         raise Refusal("conflict", f"{name} has no open question. Run `swarm ideation resume {name}`.")
     swarm_answer(session, run, "\n".join(said) or NO_ANSWER)

@@ -7,7 +7,6 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.summary import summarise
 from swarm.project.analysis import by_model, critical_path, last_moment
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 MAX_LISTED = 30
@@ -53,7 +52,7 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
     Example:
         swarm project retrospect
     """
-    record = Record(session.store, find_run(session.store, run))
+    record = Record.find(session.store, run)
     summary, until = summarise(record), last_moment(record)
     path = critical_path(record, until)
     attempts = [turn for task in record.subtasks.values() for turn in task.attempts]

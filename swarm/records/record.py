@@ -21,6 +21,7 @@ from swarm.model.task import Task
 from swarm.notifications.messages import notification_of
 from swarm.records import tracking
 from swarm.records.encoding import SCHEMA, dump, load
+from swarm.records.lookup import find_run, run_of
 from swarm.workspace.commits import readable
 
 _SPENDING = ("number", "task", "worker", "agent", "tier", "started", "ended", "ending", "cost_usd", "tokens")
@@ -44,6 +45,16 @@ class Record(RunState):
             "INSERT INTO runs (id, revision, state, parent) VALUES (?, 0, ?, ?)", row
         )
         return cls(store, run.id)
+
+    @classmethod
+    def find(cls, store: Store, text: str | None) -> "Record":
+        """The run that a person has named, or else the latest."""
+        return cls(store, find_run(store, text))
+
+    @classmethod
+    def of_cell(cls, store: Store, cell: str) -> "Record | None":
+        """The latest run that has this cell as its epic or as a subtask."""
+        return cls(store, run) if (run := run_of(store, cell)) else None
 
     def reload(self) -> bool:
         """Take in another process's changes. Returns whether there were any."""

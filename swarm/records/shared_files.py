@@ -1,13 +1,14 @@
 """Which files a run's subtasks share, for the code that has only a cell or a worker's name."""
 
 from hive.store import Store
-from swarm.records.lookup import run_ids, run_of
+from swarm.records.lookup import run_ids
 from swarm.records.record import Record
 
 
 def shared_by(store: Store, cell: str) -> list[str]:
     """A cell's own `files` are those that it reserves, so its run keeps the rest."""
-    task = Record(store, run).tasks.get(cell) if (run := run_of(store, cell)) else None
+    record = Record.of_cell(store, cell)
+    task = record.tasks.get(cell) if record else None
     return task.brief.shared if task else []
 
 

@@ -6,7 +6,6 @@ import psutil
 
 from hive.session import open_session
 from swarm.api.control import swarm_cancel
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from tests.swarm.bench import wait_until
 
@@ -28,7 +27,7 @@ def is_gone(process):
 
 def attempts(bench):
     with open_session(bench.project.root) as session:
-        return Record(session.store, find_run(session.store, None)).attempts
+        return Record.find(session.store, None).attempts
 
 
 def usage(cost):

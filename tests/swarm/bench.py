@@ -13,7 +13,6 @@ from swarm.api.control import prepare_resume
 from swarm.api.start import Request, create_run
 from swarm.api.summary import summarise
 from swarm.engine.runner import drive
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from tests.support.project import PATIENCE, SWARM
 
@@ -125,19 +124,17 @@ class Bench:
 
     def resume(self):
         with open_session(self.project.root) as session:
-            record = Record(session.store, find_run(session.store, None))
+            record = Record.find(session.store, None)
             prepare_resume(record)
             return summarise(drive(session.store, record.run.id))
 
     def status(self):
         with open_session(self.project.root) as session:
-            return summarise(Record(session.store, find_run(session.store, None)))
+            return summarise(Record.find(session.store, None))
 
     def story(self):
         with open_session(self.project.root) as session:
-            return "\n".join(
-                row["text"] for row in Record(session.store, find_run(session.store, None)).story()
-            )
+            return "\n".join(row["text"] for row in Record.find(session.store, None).story())
 
     def command(self, *args, code=0, **options):
         return json.loads(self.project.swarm("orchestrate", *args, "--json", code=code, **options).stdout)

@@ -11,12 +11,11 @@ from swarm.api.control import prepare_resume
 from swarm.api.start import Request, create_run
 from swarm.api.summary import summarise
 from swarm.engine.runner import drive
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 
 def latest(session):
-    return Record(session.store, find_run(session.store, None))
+    return Record.find(session.store, None)
 
 
 class Runner:

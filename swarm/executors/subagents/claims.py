@@ -7,19 +7,20 @@ from hive.session import Session
 from hive.store import Store
 from hive.tools import get_cell, owner_of
 from swarm.model.lifecycle import SETTLED
-from swarm.records.lookup import run_of
 from swarm.records.record import Record
 
 
 def open_run_of(store: Store, cell: str) -> Record | None:
     """The run of subagents that has this cell still to do. One that was never approved has no say."""
-    record = Record(store, run) if (run := run_of(store, cell)) else None
+    record = Record.of_cell(store, cell)
     if record is None or not record.run.hosted or record.run.unapproved:
         return None
     if cell not in record.tasks or record.tasks[cell].status in SETTLED:
         return None
     if record.run.status == "cancelled":
-        raise Refusal("conflict", f"Run {run} was cancelled. Stop working on {cell}, or use swarm_resume.")
+        raise Refusal(
+            "conflict", f"Run {record.run.id} was cancelled. Stop working on {cell}, or use swarm_resume."
+        )
     return record
 
 
