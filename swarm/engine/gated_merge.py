@@ -12,7 +12,7 @@ from swarm.judge.judge import Judge
 from swarm.judge.running import run_gates
 from swarm.records.record import Record
 from swarm.workspace import commits
-from swarm.workspace.context import open_context, stand_in_identity
+from swarm.workspace.context import open_context
 from swarm.workspace.saving import put_away
 
 
@@ -28,12 +28,7 @@ def gated_merge(record: Record, branch: str, tip: str, stop: threading.Event | N
     if try_git(root, "merge-base", tip, run.head).returncode:
         step = f"Bring its commits over with `git cherry-pick {run.base[:10]}..{run.branch}`."
         raise Refusal("conflict", f"{branch} and {run.branch} share no history. {step}")
-    # Git 2.38 cannot be told a merge base, so the branch's files are put on top of that commit.
-    theirs = (
-        commits.commit_tree(root, f"{tip}^{{tree}}", [since], "", stand_in_identity(record.repo))
-        if since
-        else tip
-    )
+    theirs = commits.with_parent(root, tip, since) if since else tip
     tree, conflicts = commits.merge_trees(root, theirs, run.head)
     if conflicts:
         raise Refusal(

@@ -9,6 +9,13 @@ from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.git import is_ancestor as is_ancestor
 
+# With these, the same input always makes the same objects.
+FIXED_AUTHOR = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "Hiveswarm"), ("EMAIL", "hiveswarm@localhost"), ("DATE", "@1 +0000"))
+}
+
 
 def work_refs(run: str) -> str:
     """The prefix of all that a run has saved."""
@@ -37,6 +44,11 @@ def commit_tree(
 def empty_commit(root: Path, identity: Mapping[str, str]) -> str:
     """Something to start from in a repository with no commit."""
     return commit_tree(root, git(root, "mktree"), [], "Start the project\n", identity)
+
+
+def with_parent(root: Path, commit: str, parent: str) -> str:
+    """A commit with the same files on another parent. Git before 2.40 cannot be told a merge's base."""
+    return commit_tree(root, f"{commit}^{{tree}}", [parent], "One side of a merge\n", FIXED_AUTHOR)
 
 
 def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, list[str]]:

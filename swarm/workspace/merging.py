@@ -15,12 +15,6 @@ from swarm.workspace.objects import MAX_TEXT_BYTES, git_in, read_objects
 from swarm.workspace.resolving.lock_files import merge_lock_file
 from swarm.workspace.resolving.text import Sides, merge_text
 
-# With these, the same merge always makes the same objects.
-_FIXED_AUTHOR = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "Hiveswarm"), ("EMAIL", "hiveswarm@localhost"), ("DATE", "@1 +0000"))
-}
 _BASE, _OURS, _THEIRS = "123"
 
 
@@ -89,15 +83,15 @@ def _lock_files(
     context: RunContext, tip: str, tree: str, locks: dict[str, Sides], stop: threading.Event
 ) -> dict[str, str]:
     tree = _with_texts(context.root, tree, {path: sides.ours for path, sides in locks.items()})
-    commit = commits.commit_tree(context.root, tree, [tip], "Merged manifests\n", _FIXED_AUTHOR)
+    commit = commits.commit_tree(context.root, tree, [tip], "Merged manifests\n", commits.FIXED_AUTHOR)
     texts = {path: merge_lock_file(context, path, sides, commit, stop) for path, sides in locks.items()}
     return {path: text for path, text in texts.items() if text is not None}
 
 
 def _by_git(root: Path, tip: str, commit: str) -> tuple[str, dict[str, _Conflict]]:
-    # Git before 2.40 cannot be given the base of a merge, so the tip's tree is put on the commit's parent.
-    ours = commits.commit_tree(root, f"{tip}^{{tree}}", [f"{commit}^"], "Merged work\n", _FIXED_AUTHOR)
-    done = try_git(root, "merge-tree", "--write-tree", "-z", ours, commit)
+    done = try_git(
+        root, "merge-tree", "--write-tree", "-z", commits.with_parent(root, tip, f"{commit}^"), commit
+    )
     words = iter(done.stdout.split("\0"))
     if not (tree := next(words)):
         raise Refusal("git", f"Could not merge {commit[:10]} into {tip[:10]}: {done.stderr.strip()}")

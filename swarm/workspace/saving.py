@@ -125,8 +125,7 @@ def _starting_point(workspace: Workspace, head: str) -> str:
 def _move_onto_base(workspace: Workspace, saved: Saved, start: str, message: str) -> None:
     """Keep what the worker changed on the other branch, and not all in which that differs from the base."""
     context, base = workspace.context, workspace.base
-    # With `start` as the parent of both sides, it is the base of the merge.
-    ours = commits.commit_tree(context.root, f"{base}^{{tree}}", [start], "Base\n", context.identity)
+    ours = commits.with_parent(context.root, base, start)
     tree, saved.conflicts = commits.merge_trees(context.root, ours, saved.commit)
     message = context.secrets.mask(message)
     saved.commit = commits.commit_tree(context.root, tree, [base], message, context.identity)
