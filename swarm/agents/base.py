@@ -15,9 +15,8 @@ Protocol = Literal["opencode", "claude", "codex", "acp", "aider", "command"]
 Transport = Literal["stdio", "http"]  # how an agent reaches our MCP server
 
 SERVER = "hiveswarm"  # our MCP server's name in every client
-PLACEHOLDER = re.compile(
-    r"(?<!\$)\{(prompt|prompt_file|mcp_config|model|effort|role)\}"
-)  # in a plain command
+# What a plain command may have filled in.
+PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|mcp_config|model|effort|role)\}")
 TOOL_SECONDS = 3600  # how long we have a client wait for one of our tools, which may wait or run tests
 RESPONSE_SECONDS = 120.0  # how long a model's server may take to begin an answer
 

@@ -143,7 +143,7 @@ class Adapter(Turn):
     def _count(self, usage: Event) -> None:
         tokens = usage["input_tokens"] + usage["output_tokens"]  # the cached are part of the input
         if tokens > (self.conversation.total.tokens or 0):
-            # A message excuses one more count, which is its own.
+            # The first count after a message is its own. A second means that the turn goes on.
             self.closing, self._excused = self.closing and self._excused != self.text, self.text
             self.spent_in_all(Usage(tokens, None, usage["output_tokens"], usage["cached_input_tokens"]))
 

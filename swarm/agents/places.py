@@ -34,9 +34,8 @@ def has_our_hooks(client: str, root: Path, variable: Callable[[str], str]) -> bo
     from swarm.processes import own_command
 
     working = [own_command(), *([[COMMAND]] if shutil.which(COMMAND, path=variable("PATH")) else [])]
-    if (
-        client == "opencode"
-    ):  # The whole plugin, since version 2 cannot load one that an earlier set-up wrote.
+    if client == "opencode":
+        # The whole plugin must match, since version 2 cannot load one that an earlier set-up wrote.
         calls = list(map(opencode_plugin, working))
     else:
         calls = [json.dumps(hook_call(client, command), ensure_ascii=False) for command in working]

@@ -69,10 +69,8 @@ def _steering(
             raise Refusal(
                 "conflict", f"{cell} is {subtask.status}, and `{verb}` is for one that is {allowed}."
             )
-        if (
-            subtask.kind == "change" and owner_of(session.store, cell) is None
-        ):  # the run had stopped and let go of it
-            take_cells(record)
+        if subtask.kind == "change" and owner_of(session.store, cell) is None:
+            take_cells(record)  # the run let go of them when it stopped
         yield record, subtask, result
         result["status"] = subtask.status
         record.wake()

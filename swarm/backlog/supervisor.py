@@ -272,7 +272,9 @@ class Supervisor:
             self._sync()
         self.has_news = True
         try:
-            for id, base in chosen.items() if not self.sync_fault else ():
+            if self.sync_fault:
+                return False
+            for id, base in chosen.items():
                 cell = self.chooser.if_ready(id)
                 if cell and not self._why_held(cell) and not self.interrupted.is_set():
                     self._drive(self.runs.start(cell, base), "Started")
@@ -287,7 +289,7 @@ class Supervisor:
             return False
         finally:
             bids.withdraw(self.store, self.claimant, list(chosen))
-        return not self.sync_fault
+        return True
 
     def _drive(self, child: Record, verb: str) -> None:
         repo, run = self.store.repo, child.run

@@ -125,12 +125,12 @@ class Coordinator:
         )
 
     def _adopt_plan(self, attempt: Attempt) -> str:
-        """Why a planner's plan cannot be used, such as a limit of the hive's own on the files of one cell."""
+        """Make subtasks of a planner's plan. Returns why not, if the hive refuses one of its cells."""
         from swarm.planning.plan import Plan
 
         if attempt.report.plan and self.record.run.workflow.find(Build):
             plan, step = Plan.model_validate(attempt.report.plan), self.record.tasks[attempt.task].step
-            if step == "replan":  # trouble is no reason to ask for less
+            if step == "replan":  # a new plan after a failure may not drop the criteria
                 plan.acceptance = self.record.run.acceptance or plan.acceptance
             elif step == "revise" and self.record.run.acceptance and not plan.acceptance:
                 plan.acceptance = [*self.record.run.acceptance, self.record.run.revisions[-1][:2000]]

@@ -69,9 +69,11 @@ def _comments(github: GitHub, pull: Node) -> Iterator[tuple[Node, str, bool | No
         if review["state"] in ("CHANGES_REQUESTED", "COMMENTED"):
             yield review, "", review["authorCanPushToRepository"]
     for thread in github.all_nodes(pull, "PullRequest", "reviewThreads", _THREAD):
+        if thread["isResolved"]:
+            continue
         place = f" on {thread['path']}" + (f":{thread['line']}" if thread["line"] else "")
         comments = github.all_nodes(thread, "PullRequestReviewThread", "comments", _IN_THREAD)
-        for comment in () if thread["isResolved"] else comments:
+        for comment in comments:
             review = comment["pullRequestReview"] or {}
             if comment["state"] == "SUBMITTED" and review.get("state") != "DISMISSED":
                 yield comment, place, review.get("authorCanPushToRepository")

@@ -32,8 +32,9 @@ def take_over(record: Record, context: RunContext) -> None:
     # No ref keeps the commits of the stack, so git may have pruned them during a long stop.
     is_pruned = not resolve(context.root, stack.tip_of(record, stack.stacked(record)))
     with record.editing():
-        for task in record.with_status("merging") if is_pruned else ():
-            task.last.position = None
+        if is_pruned:
+            for task in record.with_status("merging"):
+                task.last.position = None
         for attempt in (record.attempts[each.number - 1] for each in working):
             if found := saved.get(attempt.number):
                 attempt.work.saved, attempt.work.commit = found.ref, found.commit

@@ -219,10 +219,10 @@ class Runner:
             self._new_cells()
             if self.watch and (changed := self.watch.reason_to_stop()):
                 record.stop("blocked", changed)
-        if record.attempts and self.timetable.is_due(
-            "imports", math.inf
-        ):  # while the first workers work, not before
+        # This slow import waits until the first workers are at work.
+        if record.attempts and self.timetable.is_due("imports", math.inf):
             self.threads.plan(partial(import_module, "learning.tools"))
+        # Closing a store commits the hive's pending operations to git.
         if self.timetable.is_due("flush", FLUSH_SECONDS) and record.attempts:
             self.threads.plan(lambda: Store(record.store.repo).close())
 

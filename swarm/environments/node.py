@@ -152,9 +152,8 @@ def find_projects(context: Context) -> list[Project]:
     taken: set[str] = set()
     for folder in folders:
         modules = posixpath.join(folder, "node_modules")
-        if folder in taken or any(
-            is_within(path, modules) for path in context.manifests
-        ):  # committed packages
+        has_committed_packages = any(is_within(path, modules) for path in context.manifests)
+        if folder in taken or has_committed_packages:
             continue
         theirs = [name for name in files.names_in(context.checkout / modules) if name not in _CACHES]
         is_installed = bool(theirs) or (context.checkout / folder / ".pnp.cjs").exists()

@@ -75,7 +75,7 @@ class GateSlots:
                 try:
                     runs = self._check(turn.stop, replace(request, slot=turn.slot))
                 except Stopped:
-                    continue  # if that is for good, it gets no other turn
+                    continue  # it waits for another turn, unless the whole request was stopped
             # With a fixed port, its tests may have talked to the server of another commit, and passed.
             is_alone = turn.had_company and any(run.footprint.port for run in runs)
             if not is_alone:
@@ -89,9 +89,10 @@ class GateSlots:
             self._waiting.sort(key=lambda each: not each.is_alone)
             try:
                 while not (stop.is_set() or self._may_begin(turn)):
-                    for other in self._running if is_alone else ():
-                        if not other.is_alone:
-                            other.stop.set()
+                    if is_alone:
+                        for other in self._running:
+                            if not other.is_alone:
+                                other.stop.set()
                     self._changed.wait(POLL_SECONDS)
             finally:
                 self._waiting.remove(turn)

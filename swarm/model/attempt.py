@@ -53,7 +53,7 @@ class Report:
 
     @property
     def reply(self) -> str:
-        """To a review."""
+        """What its worker answered to a review."""
         return " ".join([self.summary, *self.handoff.get("rejected", ())]).strip()
 
     def after(self, earlier: "Report") -> "Report":

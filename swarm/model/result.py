@@ -76,7 +76,7 @@ def verdicts(state: RunState) -> list[tuple[str, Verdict]]:
 
 
 def public_verdicts(state: RunState) -> list[tuple[str, Verdict]]:
-    """Without the criteria that quote a finding, or what its fix left undone."""
+    """The verdicts without the criteria that quote a finding, or what its fix left undone."""
     fixes = (task for task in state.subtasks.values() if task.is_private)
     private = (FINDING_IS_FIXED, *(_is_done_now(item) for task in fixes for item in task.report.remaining))
     return [(text, verdict) for text, verdict in verdicts(state) if not text.startswith(private)]
@@ -99,7 +99,7 @@ def unconfirmed(state: RunState) -> list[Task]:
 
 
 def remaining(state: RunState, *tasks: Task) -> list[str]:
-    """Of these subtasks, or of all."""
+    """What the workers of these subtasks, or of all, left undone, unless a verifier found it done."""
     met = _met(state)
     return [
         f"{task.title}: {item}"

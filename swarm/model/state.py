@@ -143,7 +143,7 @@ class RunState:
         return attempt
 
     def start_spare(self, task: Task, workspace: int) -> Attempt:
-        """Beside the attempt that is under way, and from the same start."""
+        """Start a second attempt beside the one that is under way, from the same commit."""
         spare = replace(
             deepcopy(task.last), number=len(self.attempts) + 1, is_spare=True, workspace=workspace
         )

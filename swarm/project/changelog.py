@@ -160,9 +160,10 @@ def project_changelog(session: Session, since: str | None = None, dry_run: bool 
         )
     if files.read(path, MAX_BYTES) != before:
         raise Refusal("conflict", f"{changelog.file} was edited meanwhile, and is left as it is. Try again.")
-    for name, own in () if dry_run else by_file.items():
-        old = before if name == changelog.file else None
-        files.write(inside(repo, name), edit(old, lambda lines: with_additions(lines, own)))  # noqa: B023
+    if not dry_run:
+        for name, own in by_file.items():
+            old = before if name == changelog.file else None
+            files.write(inside(repo, name), edit(old, lambda lines: with_additions(lines, own)))  # noqa: B023
     left_out = {id.lower() for id in entries["left_out"]}
     return {
         "dry_run": dry_run,

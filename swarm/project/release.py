@@ -63,9 +63,10 @@ def _places(root: Path, head: str, versions: list[str], changelog: str, text: st
 
 def _edited(root: Path, head: str, values: Result, changelog: str, version: str) -> dict[str, bytes | None]:
     edits: dict[str, dict[int, str]] = {changelog: {}}
-    for edit in values["bump"]["edits"] if values["bump"] else ():
-        path, _, number = edit["place"].rpartition(":")
-        edits.setdefault(path, {})[int(number)] = edit["text"]
+    if values["bump"]:
+        for edit in values["bump"]["edits"]:
+            path, _, number = edit["place"].rpartition(":")
+            edits.setdefault(path, {})[int(number)] = edit["text"]
     additions = values["entries"]["additions"] if values["entries"] else []
 
     def changed(path: str) -> bytes:

@@ -28,9 +28,10 @@ def dump(item: object, secrets: Secrets) -> str:
 
     def fields(part: object) -> dict[str, Any]:
         found = vars(part)
-        for name in _PROSE.intersection(found) if secrets else ():
-            if isinstance(found[name], str | list | dict):
-                found[name] = secrets.mask_data(found[name])
+        if secrets:
+            for name in _PROSE.intersection(found):
+                if isinstance(found[name], str | list | dict):
+                    found[name] = secrets.mask_data(found[name])
         return {key: found[key] for key in found if key != "attempts"} if isinstance(part, Task) else found
 
     return json.dumps(item, default=fields, separators=(",", ":"))

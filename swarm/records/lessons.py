@@ -85,18 +85,22 @@ def _persons_words(state: RunState) -> Iterator[_Note]:
 
 
 def _workers_notes(state: RunState) -> Iterator[_Note]:
-    """The choices of work that never merged are not the project's. Those of a fix could give away a hole."""
+    """The choices of work that never merged are not the project's. A fix's could reveal a security hole."""
     for task in state.with_status("merged"):
         draft = state.tasks.get(task.job.start or "") if task.job else None
         handoff = task.report.after(draft.report).handoff if draft else task.report.handoff
-        for key, (kind, label) in _NOTES.items() if not task.is_private else ():
+        if task.is_private:
+            continue
+        for key, (kind, label) in _NOTES.items():
             for line in handoff.get(key, ()):
                 yield _Note(kind, line, f"{label}: {line}", task.title, _files(task))
 
 
 def _failures(state: RunState) -> Iterator[_Note]:
     for task in state.tasks.values():
-        for attempt in task.attempts if task.role == "worker" and not task.is_private else ():
+        if task.role != "worker" or task.is_private:
+            continue
+        for attempt in task.attempts:
             if cause := _cause(attempt):
                 later = " A later attempt merged." if task.status == "merged" else ""
                 files = attempt.work.conflicts if attempt.ending == "conflict" else _files(task)

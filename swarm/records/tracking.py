@@ -99,17 +99,13 @@ def _subtask_moved(state: RunState, session: Session, task: Task, before: TaskSt
         if task.status == "skipped":
             _stop_waiting_for(state, session, task.id)
     else:
-        _follow_worker(session, task, before)
+        if before == "running":
+            retire(session.store, task.last.worker)
         if task.id != state.run.cell:
             _move_cell(session, task)
     if task.status in DELIVERED:
         _hand_off(state, session, task)
         _deliver(state, session, task)
-
-
-def _follow_worker(session: Session, task: Task, before: TaskStatus) -> None:
-    if before == "running":
-        retire(session.store, task.last.worker)
 
 
 def _move_cell(session: Session, task: Task) -> None:

@@ -52,9 +52,8 @@ def last_number(output: str) -> float | None:
 
 def _run(tools: Tools, commit: str, command: str) -> dict[str, Any]:
     run = tools.run_gates(GateRequest(commit, [Gate(command, "plan")]))[0]
-    output = commits.readable(
-        run.output.rpartition("\n")[0] if run.passed else run.output
-    )  # without its code
+    # The last line is our note of the exit code, whose 0 would be read as the command's number.
+    output = commits.readable(run.output.rpartition("\n")[0] if run.passed else run.output)
     return {"passed": run.passed, "output": output, "number": last_number(output) if run.passed else None}
 
 
@@ -67,5 +66,8 @@ def _failures(tools: Tools, code: str, author: Work, before: list[Gate]) -> list
     found = []
     for old, new in zip(before, after, strict=True):
         is_worse = not new.green and bool(old.green or new.unusable or new.failed > old.failed)
-        found += [test for test in new.failing if test not in old.failing] or [new.command] * is_worse
+        if newly_failing := [test for test in new.failing if test not in old.failing]:
+            found += newly_failing
+        elif is_worse:
+            found.append(new.command)
     return found

@@ -26,9 +26,10 @@ def covered_by(test: Step, projects: Projects) -> Iterator[Project]:
 
     for path in test.operands or [test.folder]:
         yield from next(filter(None, map(fitting, upwards(path))), [])
-        for inner in projects.inside(path) if test.tool else []:
-            if inner.ecosystem == ecosystem and _reaches(projects.tree, test, inner):
-                yield inner
+        if test.tool:
+            for inner in projects.inside(path):
+                if inner.ecosystem == ecosystem and _reaches(projects.tree, test, inner):
+                    yield inner
 
 
 def _reaches(tree: Tree, test: Step, inner: Project) -> bool:
@@ -50,13 +51,16 @@ def with_workspaces(covered: set[Project], projects: Projects) -> set[Project]:
     """A workspace's top is tested by its members, and a Python member without tests by the top's."""
     found = set(covered)
     for member in projects.all:
-        for top in projects.by_folder[member.workspace] if member.workspace is not None else []:
-            if top.ecosystem != member.ecosystem:
-                continue
-            if member in covered:
-                found.add(top)
-            elif top in covered and top.ecosystem == "python" and not projects.python_tests(member.folder):
-                found.add(member)
+        if member.workspace is not None:
+            for top in projects.by_folder[member.workspace]:
+                if top.ecosystem != member.ecosystem:
+                    continue
+                if member in covered:
+                    found.add(top)
+                elif (
+                    top in covered and top.ecosystem == "python" and not projects.python_tests(member.folder)
+                ):
+                    found.add(member)
     return found
 
 

@@ -93,8 +93,9 @@ class Follower:
             if _is_wanted(name, value)
             if not is_linter or name in program.variables or _FOR_LINTERS.fullmatch(name)
         }
-        for leaf in step.leaves() if command.is_ignored and tool not in _GO_FORMATTERS else []:
-            leaf.role = "noise"
+        if command.is_ignored and tool not in _GO_FORMATTERS:
+            for leaf in step.leaves():
+                leaf.role = "noise"
         return step
 
     def _called(self, program: Program, folder: str) -> Call | None:

@@ -98,7 +98,7 @@ def _both(ours: list[Token], theirs: list[Token], previous: str, following: str)
     if ours[-1].text == theirs[-1].text and ours[-1].text in _JOINERS:
         return ours + _spaced(theirs)
     if previous in (*_OPENING, ",") and following in _CLOSING:
-        return ours + [Token("", ",")] * (ours[-1].text != ",") + _spaced(theirs)
+        return ours + ([] if ours[-1].text == "," else [Token("", ",")]) + _spaced(theirs)
     if "\n" in ours[0].space and "\n" in theirs[0].space:
         return ours + theirs
     raise Unresolvable
