@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import SWARM, Table, make_repository, run, scratch, seconds
+from benchmarks.harness import SWARM, Table, make_repository, run, run_parts, seconds
 from hive.session import open_session
 from swarm.gateway.tokens import token_create
 from tests.support.dask_cluster import DaskCluster
@@ -41,7 +41,7 @@ def orchestrate(
     return taken, after.children_user + after.children_system - before.children_user - before.children_system
 
 
-def sleep(table: Table, folder: Path) -> None:
+def sleep(folder: Path, table: Table) -> None:
     """Each round has a new repository and new hosts, which have imported nothing and have no clone."""
 
     def first_and_second(name: str, subtasks: int, command: str) -> list[float]:
@@ -56,7 +56,7 @@ def sleep(table: Table, folder: Path) -> None:
     table.ratio("64 x 5 s on 32 slots", statistics.median(second), 10, most=1.4)
 
 
-def capacity(table: Table, folder: Path) -> None:
+def capacity(folder: Path, table: Table) -> None:
     """What one more attempt costs each part, in a small plan and a large one."""
     with closing(DaskCluster(folder / "capacity")) as cluster:
         cluster.add("a", "b", slots=16)
@@ -123,7 +123,7 @@ class Agent:
         self.writer.close()
 
 
-def http(table: Table, folder: Path) -> None:
+def http(folder: Path, table: Table) -> None:
     _load(
         table, make_repository(folder / "paced"), f"{AGENTS} agents for a minute", HTTP_SECONDS, THINK_SECONDS
     )
@@ -179,13 +179,5 @@ def _load(table: Table, root: Path, title: str, duration: float, think_seconds: 
         print(repr(error), file=sys.stderr)
 
 
-def main() -> None:
-    parts, table = {"sleep": sleep, "http": http, "capacity": capacity}, Table()
-    with scratch() as folder:
-        for name in sys.argv[1:] or parts:
-            parts[name](table, folder)
-    table.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(sleep, http, capacity)

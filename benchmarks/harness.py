@@ -174,6 +174,18 @@ class Table:
         print(f"{name:<48}{result:>12}{baseline:>12}{ratio:>9}{target:>10}  {verdict}".rstrip(), flush=True)
 
 
+def run_parts(*parts: Callable[[Path, Table], None]) -> None:
+    """Run those that the command line names, or all of them, in one scratch folder."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := [name for name in sys.argv[1:] if name not in by_name]:
+        sys.exit(f"There is no part {unknown[0]!r}. Choose from: {', '.join(by_name)}.")
+    table = Table()
+    with scratch() as folder:
+        for name in sys.argv[1:] or by_name:
+            by_name[name](folder, table)
+    table.finish()
+
+
 def _time(taken: float) -> str:
     return f"{taken:.2f} s" if taken >= 1 else f"{taken * 1000:.2f} ms"
 

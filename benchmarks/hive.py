@@ -21,7 +21,7 @@ from benchmarks.harness import (
     medians,
     no_op_client,
     run,
-    scratch,
+    run_parts,
     seconds,
 )
 from hive.journal import refs, segments
@@ -200,14 +200,5 @@ def clone(folder: Path, table: Table) -> None:
     table.value("its peak memory", peak, "MB", most=300)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (mcp, scale, cold, claims, clone)}
-    table = Table()
-    with scratch() as folder:
-        for name in sys.argv[1:] or parts:
-            parts[name](folder, table)
-    table.finish()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(mcp, scale, cold, claims, clone)

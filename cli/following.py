@@ -4,9 +4,8 @@ import sys
 from collections.abc import Callable
 from datetime import datetime
 
-import click
-
 from cli.dispatch import to_json
+from cli.invocation import current_invocation
 from cli.output import one_line, say
 from swarm.model.events import Event
 from swarm.records.record import Record
@@ -16,7 +15,7 @@ FRAME_SECONDS = 0.2
 
 def in_background() -> bool:
     """Whether the shell ran this command, and wants its prompt back."""
-    return bool(click.get_current_context().ensure_object(dict).get("background"))
+    return current_invocation().in_background
 
 
 def leave_running(record: Record, as_json: bool) -> None:
@@ -27,7 +26,7 @@ def leave_running(record: Record, as_json: bool) -> None:
     launch(record)
     warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.attempts)
     said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
-    click.get_current_context().obj["next"] = f"orchestrate watch {run.id}"
+    current_invocation().next_step = f"orchestrate watch {run.id}"
     if as_json:
         print(to_json(summarise(record)))
     else:

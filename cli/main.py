@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-from hive.errors import EXPECTED, as_refusal
+from hive.errors import EXPECTED
 
 
 def main() -> None:
@@ -25,18 +25,14 @@ def main() -> None:
         if relay.serve():
             os._exit(0)  # calls that are still open end with their connections
 
-    from cli import dispatch, output
+    from cli.invocation import Invocation
     from cli.tree import root
 
-    wants: dict[str, bool] = {}
+    invocation = Invocation()
     try:
-        root(prog_name="swarm", obj=wants)
+        root(prog_name="swarm", obj=invocation)
     except EXPECTED as error:
-        refusal = as_refusal(error)
-        if wants.get("json"):
-            print(dispatch.to_json(refusal.as_json()))
-        else:
-            output.say(f"Error: {refusal}", err=True)
+        invocation.show_error(error)
         sys.exit(1)
 
 

@@ -8,7 +8,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def own_signals() -> Iterator[None]:
+def restoring_signal_handlers() -> Iterator[None]:
     """A run in the foreground sets handlers, which must not outlive it."""
     before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:

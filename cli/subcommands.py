@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 import click
 
 from cli import dispatch, output
+from cli.invocation import Invocation, current_invocation
 from cli.registry import package_of
 from cli.signature import AGENT_NAME, Parameter, doc_of, parameters_of
 from hive.errors import Refusal
@@ -30,7 +31,7 @@ class LazyCommand(NamedTuple):
 
 
 def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:
-    context.find_root().ensure_object(dict)["json"] = wanted  # so that a refusal is JSON too
+    context.find_root().ensure_object(Invocation).as_json = wanted  # so that a refusal is JSON too
     return wanted
 
 
@@ -49,7 +50,7 @@ def refuse_workers(command: str) -> None:
 
 
 def show_result(tool: Tool, result: Result, as_json: bool) -> None:
-    click.get_current_context().ensure_object(dict)["result"] = result  # a hub's next step depends on it
+    current_invocation().result = result
     if as_json:
         print(dispatch.to_json(result))
     else:

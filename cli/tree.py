@@ -110,7 +110,7 @@ class HubGroup(BranchGroup):
         return name, command, [*(word for word in means.split() if word.startswith("--")), *rest]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from cli.hubs.catalogue import menu
+        from cli.hubs.menus import menu
 
         groups: dict[str, dict[str, str]] = {}
         for item in (items := menu(self.hub)):

@@ -58,13 +58,13 @@ def positionals(command: click.Command) -> list[click.Argument]:
     return [param for param in command.params if isinstance(param, click.Argument)]
 
 
-class Sorted(NamedTuple):
+class SortedWords(NamedTuple):
     options: list[tuple[click.Option | None, list[Word]]]  # each with its own word, then those of its value
     plain: list[Word]
     waiting: click.Option | None  # the last word, if it is an option that lacks its value
 
 
-def sort_words(command: click.Command, words: list[Word]) -> Sorted:
+def sort_words(command: click.Command, words: list[Word]) -> SortedWords:
     options: list[tuple[click.Option | None, list[Word]]] = []
     plain: list[Word] = []
     slots = len(positionals(command))
@@ -83,7 +83,7 @@ def sort_words(command: click.Command, words: list[Word]) -> Sorted:
             has_options = False
         else:
             into.append(word)
-    return Sorted(options, plain, waiting)
+    return SortedWords(options, plain, waiting)
 
 
 def _in_prose(command: click.Command, plain: list[Word]) -> bool:

@@ -139,9 +139,8 @@ def _clients(store: Store) -> Choices:
     from swarm.agents.known import CLIENTS
 
     own = read_config(store.repo).get("agents")
-    return dict.fromkeys(own if isinstance(own, dict) else (), "from your config") | dict.fromkeys(
-        CLIENTS, ""
-    )
+    configured = dict.fromkeys(own if isinstance(own, dict) else (), "from your config")
+    return configured | dict.fromkeys(CLIENTS, "")
 
 
 def _memories(store: Store) -> Choices:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cli import dispatch, output
+from cli.invocation import current_invocation
 from cli.registry import find_tool, tools_for
 from cli.signature import doc_of
 from cli.subcommands import example
@@ -16,8 +17,7 @@ from hive.errors import Refusal
 @click.command("call", epilog=example("""swarm call hive_create '{"title": "Fix the login form"}'"""))
 @click.argument("name", metavar="[TOOL]", required=False)
 @click.argument("text", metavar="[JSON|-]", default="{}")
-@click.pass_obj
-def command(wants: dict[str, bool], name: str | None, text: str) -> None:
+def command(name: str | None, text: str) -> None:
     """Call a tool with JSON and get JSON. `-` reads standard input. With no tool, list the tools."""
     role = "worker" if dispatch.is_worker() else "all"
     if name is None:
@@ -26,7 +26,7 @@ def command(wants: dict[str, bool], name: str | None, text: str) -> None:
         return
     from cli.arguments import checked
 
-    wants["json"] = True
+    current_invocation().as_json = True
     tool = find_tool(name, role)
     arguments = checked(tool, _parse(text))
     print(dispatch.to_json(dispatch.call_here(tool, arguments)))

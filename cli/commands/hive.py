@@ -5,6 +5,7 @@ import sys
 import click
 
 from cli import dispatch, output
+from cli.invocation import current_invocation
 from cli.subcommands import example, json_option
 from hive.errors import Refusal
 from hive.journal.refs import BRANCH
@@ -39,7 +40,7 @@ def redact(text: str | None, as_json: bool) -> None:
         raise Refusal("forbidden", "A worker cannot run `swarm hive redact`. Tell the user what to remove.")
     if text is None:
         # In a script, what follows its line is more commands.
-        read = sys.stdin.readline if "shell" in click.get_current_context().obj else sys.stdin.read
+        read = sys.stdin.readline if current_invocation().in_shell else sys.stdin.read
         text = click.prompt("Text", hide_input=True) if sys.stdin.isatty() else read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
         result = hive_redact(session, text)

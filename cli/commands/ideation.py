@@ -10,7 +10,7 @@ from cli import dispatch, output
 from cli.commands.orchestrate import last_event, run_here, stop_on_signals
 from cli.commands.workflow_options import options_for, take_inputs
 from cli.hubs.asking import ask_line, on_terminal
-from cli.signals import own_signals
+from cli.signals import restoring_signal_handlers
 from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result
 from cli.views.project import question_of
 from hive.config import read_toml
@@ -33,7 +33,7 @@ def _work(session: Session, record: Record) -> None:
             return event.task not in questions
         return not isinstance(event, RunMoved | TaskMoved)
 
-    with own_signals():  # Ctrl-C must work again at the next question
+    with restoring_signal_handlers():  # Ctrl-C must work again at the next question
         run_here(session, record, stop_on_signals(), last_event(record), is_shown)
 
 

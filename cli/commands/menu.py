@@ -3,7 +3,7 @@
 import click
 
 from cli import dispatch, output
-from cli.hubs.catalogue import menu, search
+from cli.hubs.menus import menu, search
 from cli.hubs.table import HUBS
 from cli.subcommands import example, json_option
 from hive.errors import Refusal

@@ -3,8 +3,7 @@
 import click
 
 from cli import dispatch, output
-from cli.subcommands import example, json_option
-from hive.errors import Refusal
+from cli.subcommands import example, json_option, refuse_workers
 from hive.repo import Repo
 
 TARGETS = ("opencode", "claude", "codex", "git")
@@ -31,8 +30,7 @@ def command(targets: tuple[str, ...], everywhere: bool, dry_run: bool, remove: b
     """
     from cli.setup.install import set_up
 
-    if dispatch.is_worker():
-        raise Refusal("forbidden", "A worker cannot run `swarm setup`. Finish your subtask.")
+    refuse_workers("setup")
     root = None if everywhere else Repo.find().root
     result = set_up(list(dict.fromkeys(targets)), root, remove=remove, dry_run=dry_run)
     if as_json:

@@ -8,24 +8,16 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cli.http.statuses import STATUSES
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.gateway.bearer import Bearer
 
 MAX_OPEN_CALLS = 32  # requests of one agent, since each that waits takes a thread
 
-_STATUS = {
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    "too_large": 413,
-    "misdirected": 421,
-    "too_many": 429,
-}
-
 
 def refusal_reply(error: Exception) -> JSONResponse:
     refusal = as_refusal(error)
-    status = _STATUS.get(refusal.code, 503)
+    status = STATUSES.get(refusal.code, 503)
     challenge = {"WWW-Authenticate": 'Bearer realm="hiveswarm"'} if status == 401 else {}
     return JSONResponse(refusal.as_json(), status, challenge)
 

@@ -25,9 +25,8 @@ class HookQuestion(BaseModel):
 def answer_hook(store: Store, name: str, body: bytes) -> str:
     """What to tell the worker, or "" to let it carry on."""
     try:
-        question = HookQuestion.model_validate(
-            json.loads(body)
-        )  # pydantic's parser refuses undecodable names
+        # Not pydantic's own parser, which refuses a file name that is not UTF-8.
+        question = HookQuestion.model_validate(json.loads(body))
     except (ValueError, RecursionError):
         raise Refusal("invalid", "This is no question of a hook. Call `swarm hook` instead.") from None
     if len(question.files) > MAX_FILES:

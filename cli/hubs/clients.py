@@ -4,7 +4,7 @@ import shlex
 from itertools import groupby
 from typing import Any
 
-from cli.hubs.catalogue import menu
+from cli.hubs.menus import menu
 from cli.hubs.table import HUBS
 from swarm.agents.base import TOOL_SECONDS
 

@@ -6,8 +6,9 @@ import click
 
 from cli.dispatch import to_json
 from cli.hubs.asking import ask_line, on_terminal
-from cli.hubs.catalogue import menu
+from cli.hubs.menus import menu
 from cli.hubs.table import HUBS
+from cli.invocation import current_invocation
 from cli.output import say, show
 from hive.tool import Result
 
@@ -26,11 +27,8 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
         say(f"/{chosen.command}")
         args = [chosen.name]
     entry = HUBS[hub].entries.get(args[0])  # most are in the table, which saves reading the files
-    if (
-        question := entry.asks
-        if entry
-        else next((each.asks for each in menu(hub) if each.name == args[0]), "")
-    ):
+    question = entry.asks if entry else next((each.asks for each in menu(hub) if each.name == args[0]), "")
+    if question:
         from cli.typed_lines import arguments_for, option_named
 
         command = group.get_command(context, args[0])
@@ -46,7 +44,7 @@ def filled_in(hub: str, group: click.Group, context: click.Context, args: list[s
 
 def show_own(view: str, result: Result, as_json: bool) -> None:
     """The result of an entry that is not a tool."""
-    click.get_current_context().ensure_object(dict)["result"] = result
+    current_invocation().result = result
     if as_json:
         print(to_json(result))
     else:
@@ -55,15 +53,15 @@ def show_own(view: str, result: Result, as_json: bool) -> None:
 
 def finish(hub: str, context: click.Context) -> None:
     """Set the exit code, and suggest the next step. The shell offers that on its next line."""
-    entry, wants = HUBS[hub].entries.get(context.invoked_subcommand or ""), context.ensure_object(dict)
-    if entry and entry.succeeded and not wants["result"][entry.succeeded]:
+    entry, invocation = HUBS[hub].entries.get(context.invoked_subcommand or ""), current_invocation()
+    if entry and entry.succeeded and not invocation.result[entry.succeeded]:
         sys.exit(1)
-    if entry is None or not entry.then or wants.get("json") or wants.get("result", {}).get("dry_run"):
+    if entry is None or not entry.then or invocation.as_json or invocation.result.get("dry_run"):
         return
-    step = entry.then if isinstance(entry.then, str) else entry.then(wants["result"])
+    step = entry.then if isinstance(entry.then, str) else entry.then(invocation.result)
     if not (step := step.removeprefix("swarm ")):
         return
-    if "shell" in wants:
-        wants["next"] = step
+    if invocation.in_shell:
+        invocation.next_step = step
     else:
         say(f"Next: swarm {step}", err=True)

@@ -10,7 +10,7 @@ from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, L
 from prompt_toolkit.layout.processors import BeforeInput
 from prompt_toolkit.styles import Style
 
-from cli.hubs.catalogue import Item, search
+from cli.hubs.menus import Item, search
 from cli.output import one_line
 
 _STYLE = Style.from_dict({"chosen": "bold ansiyellow", "hint": "ansibrightblack"})

@@ -1,6 +1,6 @@
 """What each hub offers, in groups by what a person wants, with the common entries first.
 
-`cli.hubs.catalogue` adds the workflows that are found in files. Every menu is made from the two.
+`cli.hubs.menus` adds the workflows that are found in files. Every menu is made from the two.
 """
 
 import shlex

@@ -12,14 +12,14 @@ from cli.hubs.clients import STATUS_WAIT, as_hub
 from cli.hubs.table import HUBS
 from cli.setup.codex_config import CodexConfig
 from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
-from cli.setup.formats import agent_file, command_file
+from cli.setup.formats import agent_file, client_folder, command_file
 from hive.config import read_toml
 from hive.errors import Refusal
 from mail.hooks.install import client_hooks, opencode_plugin
 from swarm.agents.base import SERVER, TOOL_SECONDS
 from swarm.agents.codex import SERVER_SETTINGS
 from swarm.agents.known import HOST
-from swarm.agents.places import COMMAND, HOOK_FILES, project_folder, user_folder
+from swarm.agents.places import COMMAND, HOOK_FILES, user_folder
 from swarm.agents.turn import START_SECONDS
 from swarm.editing import files
 from swarm.processes import own_command
@@ -45,7 +45,7 @@ def command_for_configs() -> list[str]:
 
 def entries_for(client: str, root: Path | None) -> list[Entry]:
     """`root` is the project, or None for all of the user's projects."""
-    folder = project_folder(client, root) if root else user_folder(client)
+    folder = client_folder(client, root)
     return [*_CLIENTS[client](folder, root, command_for_configs()), *_definitions(client, root)]
 
 
@@ -70,10 +70,9 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
         "type": "local",
         "command": [*command, *_SERVE],
         "timeout": START_SECONDS * 1000,
+        # Otherwise version 2 has the model search for our tools and call them from a script.
+        "codemode": False,
     }
-    server["codemode"] = (
-        False  # Otherwise version 2 has the model search for our tools and call them from a script.
-    )
     yield JsonFile([*set_up, *texts, configs[1]][0], "mcp", server, blank=_OPENCODE_BLANK)
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
 

@@ -23,7 +23,7 @@ from swarm.project.history import require_head
 from swarm.project.places import inside
 from swarm.project.side_runs import run_job
 
-FORMATS: dict[str, Callable[[str, Path, str, formats.Given], formats.File]] = {
+FORMATS: dict[str, Callable[[str, Path, str, formats.Definition], formats.File]] = {
     "skill": formats.skill_file,
     "rule": formats.rule_file,
     "agent": formats.agent_file,

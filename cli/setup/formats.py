@@ -11,17 +11,16 @@ from swarm.agents.places import project_folder, user_folder
 
 _NOT_FOR_SUBAGENTS = ("swarm_run", "swarm_backlog", "swarm_revise", "swarm_retry", "swarm_skip")
 
-Given = dict[
-    str, Any
-]  # `description` and `prompt`; `writes` for an agent, and `hint` and `tools` for a command
+# It has `description` and `prompt`. An agent also has `writes`, and a command may have `hint` and `tools`.
+Definition = dict[str, Any]
 File = tuple[Path, str]
 
 
-def _folder(client: str, root: Path | None) -> Path:
+def client_folder(client: str, root: Path | None) -> Path:
     return project_folder(client, root) if root else user_folder(client)
 
 
-def _markdown(given: Given, mark: str, /, **more: object) -> str:
+def _markdown(given: Definition, mark: str, /, **more: object) -> str:
     fields = {"description": given["description"], **more}
     # JSON is YAML.
     header = "".join(
@@ -30,23 +29,23 @@ def _markdown(given: Given, mark: str, /, **more: object) -> str:
     return f"---\n{mark}{header}---\n{given['prompt']}"
 
 
-def skill_file(client: str, root: Path | None, name: str, given: Given, mark: str = "") -> File:
+def skill_file(client: str, root: Path | None, name: str, given: Definition, mark: str = "") -> File:
     """`root` is the project, or None for all of the user's projects. `mark` is a comment for its top."""
-    folder = (root or Path.home()) / ".agents" if client == "codex" else _folder(client, root)
+    folder = (root or Path.home()) / ".agents" if client == "codex" else client_folder(client, root)
     return folder / "skills" / name / "SKILL.md", _markdown(given, mark, name=name)
 
 
-def command_file(client: str, root: Path | None, name: str, given: Given, mark: str = "") -> File:
+def command_file(client: str, root: Path | None, name: str, given: Definition, mark: str = "") -> File:
     if client == "codex":  # it has skills in their place
         prompt = given["prompt"].replace("$ARGUMENTS", f"what the person wrote after ${name}")
         return skill_file(client, root, name, given | {"prompt": prompt}, mark)
     tools = ", ".join(f"mcp__{SERVER}__{tool}" for tool in given.get("tools", ()))
     more = {"argument-hint": given.get("hint", ""), "allowed-tools": tools} if client == "claude" else {}
-    return _folder(client, root) / "commands" / f"{name}.md", _markdown(given, mark, **more)
+    return client_folder(client, root) / "commands" / f"{name}.md", _markdown(given, mark, **more)
 
 
-def agent_file(client: str, root: Path | None, name: str, given: Given, mark: str = "") -> File:
-    path = _folder(client, root) / "agents" / f"{name}.md"
+def agent_file(client: str, root: Path | None, name: str, given: Definition, mark: str = "") -> File:
+    path = client_folder(client, root) / "agents" / f"{name}.md"
     if client == "opencode":
         rules = {} if given["writes"] else {"edit": "deny", "bash": "deny", "task": "deny"}
         rules |= {f"{SERVER}_{tool}": "deny" for tool in _NOT_FOR_SUBAGENTS}
@@ -61,7 +60,7 @@ def agent_file(client: str, root: Path | None, name: str, given: Given, mark: st
     return path.with_suffix(".toml"), mark + tomlkit.dumps(agent)
 
 
-def rule_file(client: str, root: Path, name: str, given: Given) -> File:
+def rule_file(client: str, root: Path, name: str, given: Definition) -> File:
     """Only Claude Code has a file for each rule. For the others, the text is to be added to AGENTS.md."""
     path = project_folder(client, root) / "rules" / f"{name}.md" if client == "claude" else root / "AGENTS.md"
     return path, f"## Rule: {name}\n\n{given['prompt']}"

@@ -3,26 +3,26 @@
 import re
 import subprocess
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
-from cli import dispatch
 from cli.hubs.asking import require_short
+from cli.invocation import Invocation
 from cli.output import say
 from cli.shell import catalog
-from cli.signals import own_signals
+from cli.signals import restoring_signal_handlers
 from cli.tree import BRANCHES, HubGroup, root
 from cli.typed_lines import arguments_for, words_of
-from hive.errors import EXPECTED, Refusal, as_refusal, did_you_mean
+from hive.errors import EXPECTED, Refusal, did_you_mean
 
 
-class Done(NamedTuple):
+class LineResult(NamedTuple):
     ok: bool
     next: str = ""
 
 
-class Leave(Exception):
+class ExitShell(Exception):
     """The person typed `exit`."""
 
 
@@ -34,16 +34,16 @@ def commands_in(text: str) -> list[str]:
     return lines if all(line[0] == "!" or line.split()[0] in known for line in lines) else [text]
 
 
-def run_line(line: str, *, background: bool) -> Done:
-    wants: dict[str, Any] = {"shell": True, "background": background}
+def run_line(line: str, *, background: bool) -> LineResult:
+    invocation = Invocation(in_shell=True, in_background=background)
     try:
-        with own_signals():
-            ok = _run(line.strip(), wants)
-        return Done(ok, catalog.as_typed(wants.get("next", "")) if ok else "")
-    except Leave:
+        with restoring_signal_handlers():
+            ok = _run(line.strip(), invocation)
+        return LineResult(ok, catalog.as_typed(invocation.next_step) if ok else "")
+    except ExitShell:
         raise
     except SystemExit as exit:
-        return Done(not exit.code)
+        return LineResult(not exit.code)
     except (click.Abort, KeyboardInterrupt):
         if not background:
             raise KeyboardInterrupt from None
@@ -51,29 +51,25 @@ def run_line(line: str, *, background: bool) -> Done:
     except click.ClickException as error:
         say(f"Error: {error.format_message()}\n{_advice(error, line)}", err=True)
     except EXPECTED as error:
-        refusal = as_refusal(error)
-        if wants.get("json"):
-            print(dispatch.to_json(refusal.as_json()))
-        else:
-            say(f"Error: {refusal}", err=True)
+        invocation.show_error(error)
     except Exception as error:
         step = "Run it outside the shell, as `swarm ...`, for the traceback."
         say(f"Error: this is a bug in Hiveswarm ({error!r}). {step}", err=True)
-    return Done(False)
+    return LineResult(False)
 
 
-def _run(line: str, wants: dict[str, Any]) -> bool:
+def _run(line: str, invocation: Invocation) -> bool:
     require_short(line)
     if not line or line.startswith("#"):
         return True
     if line.startswith("!"):
         sys.stdout.flush()
-        stdin = None if wants["background"] else subprocess.DEVNULL  # or it would eat the rest of a script
+        stdin = None if invocation.in_background else subprocess.DEVNULL  # or it reads the script
         return subprocess.run(line[1:], shell=True, stdin=stdin).returncode == 0
     words = words_of(line)
     first = words[0].text.lower().removeprefix("/")
     if first in ("exit", "quit"):
-        raise Leave
+        raise ExitShell
     if first == "clear" and len(words) == 1:
         click.clear()
         return True
@@ -94,7 +90,7 @@ def _run(line: str, wants: dict[str, Any]) -> bool:
         arguments = arguments_for(command, line[rest[0].start :])
     else:  # a hub shows its menu, and any other group its help
         arguments = ["--help"] if command.no_args_is_help and not isinstance(command, HubGroup) else []
-    code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=wants)
+    code = root.main([*path, *arguments], "swarm", standalone_mode=False, obj=invocation)
     return not code
 
 

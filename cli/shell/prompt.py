@@ -15,7 +15,7 @@ from prompt_toolkit.styles import Style
 from cli.hubs.table import HUBS
 from cli.output import one_line
 from cli.shell import catalog
-from cli.shell.commands import Leave, commands_in, run_line
+from cli.shell.commands import ExitShell, commands_in, run_line
 from cli.shell.completer import ShellCompleter
 from cli.shell.history import ProjectHistory, Suggestions
 from cli.shell.run_watcher import RunWatcher
@@ -74,7 +74,7 @@ class Shell:
         hubs = "  ".join(f"/{name}" for name in HUBS)
         hint = "Type a hub for its menu, Tab to complete, or `help`. Ctrl-D leaves."
         self._print([("bold", "Hiveswarm  "), ("class:prompt nobold", hubs), ("class:hint", f"\n{hint}")])
-        with suppress(EOFError, Leave):
+        with suppress(EOFError, ExitShell):
             while True:
                 with suppress(KeyboardInterrupt):
                     self._turn()
@@ -83,7 +83,7 @@ class Shell:
         self.watcher.look_now()
         text = self.session.prompt(pre_run=lambda: self.session.app.create_background_task(self._relay()))  # type: ignore[arg-type]
         self.watcher.prompting.clear()
-        for line in map(self._pinned, commands_in(text)):
+        for line in map(self._with_shown_hash, commands_in(text)):
             done = run_line(line, background=True)
             if done.ok:
                 self.approvals = {run: step for run, step in self.approvals.items() if step not in line}
@@ -91,7 +91,7 @@ class Shell:
             if self.suggestions.step:
                 self._print(self._next(self.suggestions.step))
 
-    def _pinned(self, line: str) -> str:
+    def _with_shown_hash(self, line: str) -> str:
         """A bare `approve` approves the plan as it was shown, and not whatever it has become."""
         if not self.approvals:
             return line
@@ -116,7 +116,8 @@ class Shell:
         while True:
             if self.watcher.news:
                 await run_in_terminal(self._print_news)
-            if shown != (shown := (self.watcher.toolbar, self.suggestions.step)):
+            if (latest := (self.watcher.toolbar, self.suggestions.step)) != shown:
+                shown = latest
                 buffer.suggestion = self.suggestions.get_suggestion(buffer, buffer.document)
                 app.invalidate()
             await asyncio.sleep(TICK_SECONDS)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from cli.hubs.asking import ask_line
 from cli.output import say
-from cli.shell.commands import Leave, run_line
+from cli.shell.commands import ExitShell, run_line
 from cli.signals import STOP_SIGNALS
 
 
@@ -17,7 +17,7 @@ def run_script() -> int:
     sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape", newline=None)  # type: ignore[union-attr]
     was_stopped = _watch_signals()
     has_read = has_failed = False
-    with suppress(EOFError, Leave):
+    with suppress(EOFError, ExitShell):
         while not was_stopped():
             line, has_read = ask_line(""), True
             has_failed |= not run_line(line, background=False).ok

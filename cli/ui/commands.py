@@ -6,7 +6,7 @@ import subprocess
 from tempfile import NamedTemporaryFile
 from typing import IO, NamedTuple
 
-from cli.hubs.catalogue import Item, menu
+from cli.hubs.menus import Item, menu
 from cli.hubs.table import HUBS
 from hive.errors import Refusal, require_text
 from hive.repo import Repo

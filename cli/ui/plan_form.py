@@ -10,11 +10,12 @@ def edited_plan(plan: Result, form: dict[str, str]) -> Result:
     """The plan with the form's fields. What the form does not show stays. It may add one subtask."""
     shown: list[Result] = [*plan["subtasks"], {}]
     is_added = any(text.strip() for name, text in form.items() if name.startswith(f"{len(shown)}."))
-    kept = [number for number in range(1, len(shown) + is_added) if f"{number}.remove" not in form]
+    count = len(shown) if is_added else len(shown) - 1
+    kept = [number for number in range(1, count + 1) if f"{number}.remove" not in form]
     subtasks = []
     for number in kept:
         fields = {key: form.get(f"{number}.{key}", "") for key in ("title", "description", "run", "verify")}
-        after = _numbers(form.get(f"{number}.after", ""), number, len(shown) - (not is_added))
+        after = _numbers(form.get(f"{number}.after", ""), number, count)
         own = shown[number - 1] | fields
         own["files"] = _lines(form.get(f"{number}.files", ""))
         own["dependencies"] = [kept.index(other) for other in after if other in kept]

@@ -28,6 +28,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cli import dispatch, output
+from cli.http.statuses import STATUSES
 from cli.report import render
 from cli.ui import access, actions
 from cli.ui.pages.routes import ROUTES
@@ -49,11 +50,10 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_STATUS = {"unauthorized": 401, "forbidden": 403, "not_found": 404, "too_large": 413, "misdirected": 421}
 
 
 def _status_of(refusal: Refusal) -> int:
-    return _STATUS.get(refusal.code, 409)
+    return STATUSES.get(refusal.code, 409)
 
 
 def _refused(_request: Request | None, error: Exception) -> Response:
@@ -73,7 +73,7 @@ def _own_site_only(app: ASGIApp) -> ASGIApp:
     return checked
 
 
-class Site:
+class PageServer:
     def __init__(self, repo: Repo, renderer: Renderer) -> None:
         self.repo = repo
         self.renderer = renderer
@@ -147,9 +147,9 @@ async def _require_person(request: Request) -> None:
 def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
     """Serve until a signal comes."""
     with closing(Renderer(repo)) as renderer:
-        site = Site(repo, renderer)
+        pages = PageServer(repo, renderer)
         config = uvicorn.Config(
-            site.app(),
+            pages.app(),
             lifespan="off",
             ws="none",
             log_level="warning",
@@ -159,17 +159,17 @@ def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
             timeout_graceful_shutdown=STOP_SECONDS,
         )
         server = uvicorn.Server(config)
-        site.is_closing = lambda: server.should_exit
+        pages.is_closing = lambda: server.should_exit
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Uvicorn raises the signal again when it has stopped, which would end us with a traceback.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         # A browser sends what follows the # to no server.
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/#key="
-        output.say(f"{address}{site.access.key}")
+        output.say(f"{address}{pages.access.key}")
         output.say("Whoever has that address can act as you. Ctrl-C ends the page, and no run.", err=True)
         if opens_browser:
-            _open_in_browser(f"{address}{site.access.opening_ticket}")
+            _open_in_browser(f"{address}{pages.access.opening_ticket}")
         server.run([listener])
 
 

@@ -55,13 +55,10 @@ def _cells(cells: list[dict[str, Any]]) -> str:
 
 def _listing(result: Result, body: str, if_empty: str) -> str:
     shown = len(result["cells"])
-    step = (
-        f"Next page: --cursor {result['next']}"
-        if result.get("next")
-        else ""
-        if "next" in result
-        else "See more with --limit."
-    )
+    if "next" not in result:
+        step = "See more with --limit."
+    else:
+        step = f"Next page: --cursor {result['next']}" if result["next"] else ""
     rest = f"{shown} of {result['total']:,}. {step}".strip() if shown < result["total"] else ""
     return _page(result, body, rest) if shown else _page(result, if_empty)
 

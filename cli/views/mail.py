@@ -12,11 +12,10 @@ def swarmmail_init(result: Result) -> str:
 
 
 def swarmmail_agents(result: Result) -> str:
-    rows = [
-        agent | {"holds": [*agent["holds"], *([f"+{more}"] if more else [])]}
-        for agent in result["agents"]
-        for more in [agent["holds_total"] - len(agent["holds"])]
-    ]
+    rows = []
+    for agent in result["agents"]:
+        more = agent["holds_total"] - len(agent["holds"])
+        rows.append(agent | {"holds": [*agent["holds"], f"+{more}"]} if more else agent)
     columns = ["name", "status", "last_seen", "unread", "cells", "holds", "task"]
     return _page(rows, columns, "Nobody is here.", result, "--offset")
 

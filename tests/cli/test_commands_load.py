@@ -17,5 +17,5 @@ def test_every_module_imports_and_every_branch_has_help():
             if not module.name.startswith(NEED_AN_EXTRA):
                 import_module(module.name)
     for name in BRANCHES:
-        done = CliRunner().invoke(root, [name, "--help"], obj={}, catch_exceptions=False)
+        done = CliRunner().invoke(root, [name, "--help"], catch_exceptions=False)
         assert done.exit_code == 0 and "Usage:" in done.output, name

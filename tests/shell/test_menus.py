@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 import pytest
 
-from cli.hubs.catalogue import menu, search
 from cli.hubs.keywords import instructions_for
+from cli.hubs.menus import menu, search
 from cli.hubs.table import HUBS
 from cli.tree import root
 from swarm.workflows.catalog import FOREIGN_NAMES

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from cli.hubs.catalogue import search
+from cli.hubs.menus import search
 from cli.hubs.table import HUBS
 from cli.ui import commands
 from cli.ui.reader import Page, Query, Reader

@@ -1,6 +1,7 @@
 """The list of runs, one run, and one of its tasks."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import asdict
 from sqlite3 import Row
@@ -38,7 +39,7 @@ def listing(reader: Reader, query: Query) -> Page:
 
 
 def one_page(items: list[Item], query: Query, size: int) -> tuple[list[Item], Result]:
-    count = max(-(-len(items) // size), 1)
+    count = max(math.ceil(len(items) / size), 1)
     number = min(number_in(query, "page", 1), count)
     return items[(number - 1) * size : number * size], {"number": number, "count": count}
 
