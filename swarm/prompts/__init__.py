@@ -25,10 +25,13 @@ _BUILT_IN = Path(__file__).parent
 def render(repo: Repo, name: str, **values: object) -> str:
     from jinja2 import TemplateError
 
+    from swarm.prompts.bounded import budget
+
     path = _path_of(repo, name)
     try:
-        text = _compiled(read_text(path, MAX_TEMPLATE_BYTES)).render(values)
-    except (TemplateError, TypeError) as error:
+        with budget():
+            text = _compiled(read_text(path, MAX_TEMPLATE_BYTES)).render(values)
+    except (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         raise Refusal("invalid", f"The prompt {path} has a fault: {error}. Fix it, or delete it.") from None
     if name in _ROLES and (rules := _constitution(repo)):
         opening, _, rest = text.partition("\n\n")
@@ -84,8 +87,7 @@ def _path_of(repo: Repo, name: str) -> Path:
 
 @cache
 def _compiled(source: str) -> "Template":
-    from jinja2 import StrictUndefined
-    from jinja2.sandbox import SandboxedEnvironment
+    from swarm.prompts.bounded import BoundedEnvironment, budget
 
-    environment = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(source, {"section": section})
+    with budget():
+        return BoundedEnvironment().from_string(source, {"section": section})

@@ -81,8 +81,11 @@ def _measuring_files(command: str) -> list[str]:
 
 @contextmanager
 def _reporting(source: str) -> Iterator[None]:
+    from swarm.prompts.bounded import budget
+
     try:
-        yield
+        with budget():
+            yield
     except Exception as error:  # Jinja passes on whatever a filter or Python's compiler raises
         raise Fault(f"`{' '.join(source.split())[:80]}`: {str(error).rstrip('.')}.") from None
 
@@ -99,16 +102,16 @@ def _expression(source: str) -> Callable[[Values], Any]:
 
 @cache
 def _environment() -> "Environment":
-    from jinja2 import StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    class KeysFirst(ImmutableSandboxedEnvironment):
+    from swarm.prompts.bounded import BoundedEnvironment
+
+    class KeysFirst(BoundedEnvironment, ImmutableSandboxedEnvironment):
         def getattr(self, obj: Any, attribute: str) -> Any:
             """An answer may have a key such as `items` or `values`."""
             is_key = isinstance(obj, dict) and attribute in obj
             return obj[attribute] if is_key else super().getattr(obj, attribute)
 
-    environment = KeysFirst(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"waves": _waves, "measuring_files": _measuring_files} | FILTERS
+    environment = KeysFirst({"waves": _waves, "measuring_files": _measuring_files, **FILTERS})
     environment.tests |= TESTS
     return environment

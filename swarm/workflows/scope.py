@@ -1,7 +1,8 @@
 """Where a walk through a workflow has got to, and how a step finds the tasks that it made."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from swarm.model.job import Job
@@ -27,6 +28,7 @@ class Scope:
     values: dict[str, Any]
     prefix: str = ""  # the loops and workflows around it
     context: str = ""  # from the workflow that includes this one
+    taken: Iterator[int] = field(default_factory=itertools.count)  # numbers the steps of one walk
 
     def key_of(self, step: Once) -> str:
         return self.prefix + step.id

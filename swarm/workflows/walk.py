@@ -16,6 +16,8 @@ from swarm.workflows.decisions import Decision, End, Enter, Note
 from swarm.workflows.expressions import Fault, ShellCode
 from swarm.workflows.scope import Decided, Scope, one_or_all
 
+MAX_STEPS_TAKEN = 100_000  # loops inside loops multiply their rounds
+
 
 def next_decision(state: RunState) -> Decision:
     try:
@@ -46,6 +48,8 @@ def _first_values(state: RunState, workflow: Workflow) -> dict[str, Any]:
 def _walk(steps: list[Step], scope: Scope) -> None:
     for step in steps:
         try:
+            if next(scope.taken) >= MAX_STEPS_TAKEN:
+                raise Fault(f"Its loops take over {MAX_STEPS_TAKEN:,} steps in all.")
             if not isinstance(step, Once):
                 if decision := planned.decision_of(step, scope):
                     raise Decided(decision)
@@ -75,7 +79,8 @@ def _value_of(step: Once, scope: Scope) -> Any:
             if step.when and not step.workflow.is_entered:
                 raise Decided(Enter(step.workflow))
             values = _first_values(scope.state, step.workflow)
-            _walk(step.workflow.steps, Scope(scope.state, values, f"{key}/", scope.prompt(step.context)))
+            context = scope.prompt(step.context)
+            _walk(step.workflow.steps, replace(scope, values=values, prefix=f"{key}/", context=context))
             return values
     return _WITH_TASKS[type(step)](step, scope)
 
