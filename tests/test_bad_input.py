@@ -12,11 +12,15 @@ from hypothesis import strategies as st
 
 from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_yaml
 from swarm.environments.manifests import is_member
+from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
+from swarm.judge.discovery import discover
 from swarm.judge.results.inline_tests import with_old_rust_tests
+from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import Commands, with_old_recipes
 from swarm.judge.results.settings import with_old_settings
 from swarm.workflows.answers import read_answer, schema_of
+from swarm.workflows.expressions import Fault, evaluate, render
 from swarm.workspace.resolving.text import Sides, merge_text
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
@@ -91,3 +95,99 @@ def test_an_answer_is_read_as_a_model_writes_it():
 def test_the_last_report_is_found_after_any_prose(prose, summary):
     text = f"{prose}\n{json.dumps({'status': 'failed', 'summary': summary})}\n```"
     assert (agent_report(text).status, agent_report(text).summary) == ("failed", summary)
+
+
+def test_extras_that_include_one_another_are_each_expanded_once(tmp_path):
+    lines = [f'e{n} = ["r{n}", "app[{",".join(f"e{m}" for m in range(n))}]"]' for n in range(40)]
+    start = "[project]\nname = 'app'\n[project.optional-dependencies]\n"
+    (tmp_path / "pyproject.toml").write_text(start + "\n".join(lines))
+    assert sorted(Pyproject(tmp_path).extras["e39"]) == sorted(f"r{n}" for n in range(40))
+
+
+PYTEST = "python -m pytest -q"
+JOB = "on: push\njobs:\n  t:\n    steps:\n      - run: pytest -q\n"
+SPELLINGS = [
+    ({"Makefile": "include\ta.mk\n", "a.mk": "test:\n\tpytest\n"}, ["make test"]),
+    ({"Makefile": ".RECIPEPREFIX = >\ntest:\n> pytest\n"}, ["make test"]),
+    ({"JustFile": 'runner := "pytest" # ours\ntest:\n  {{runner}}\n'}, ["just test"]),
+    (
+        {"justfile": "import 'a.just'\n", "a.just": "[doc('no windows')]\ntest:\n  pytest\n"},
+        ["just test"],
+    ),
+    ({"justfile": "[windows]\nset shell := ['cmd']\ntest:\n  pytest\n"}, ["just test"]),
+    ({"justfile": "[windows]\ntest:\n  pytest\n"}, []),
+    ({"tox.ini": "[base]\ncommands = pytest -q\n[testenv]\ncommands = {[base]commands}\n"}, [PYTEST]),
+    ({"tox.ini": "[testenv]\ncommands =" + " " * 400_000 + "pytest -q\n"}, [PYTEST]),
+    ({"pyproject.toml": '[tool.tox]\nlegacy_tox_ini = """\n[testenv]\ncommands = pytest -q"""'}, [PYTEST]),
+    ({".github/workflows/ci.yml": f"{JOB}---\n"}, [PYTEST]),
+    ({".github/workflows/ci.yml": f"{JOB}        continue-on-error: True\n"}, []),
+    ({".gitlab-ci.yml": "t:\n  script: pytest\n  allow_failure: yes\n"}, []),
+    ({".gitlab-ci.yml": ".a: &a [pytest -q]\n.b: &b [*a]\nt:\n  script: [*b]\n"}, [PYTEST]),
+    ({".gitlab-ci.yml": ".a: {script: [pytest -q]}\nt:\n  script: !reference [.a, script]\n"}, [PYTEST]),
+    ({".gitlab-ci.yml": "t:\n  script: !reference [t, script]\n"}, []),
+    ({".pre-commit-config.yaml": "repos: [hooks: [{entry: mypy, pass_filenames: no}]]"}, ["mypy"]),
+]
+
+
+@pytest.mark.parametrize("files, checks", SPELLINGS, ids=[next(iter(files)) for files, _ in SPELLINGS])
+def test_checks_are_found_however_their_file_spells_them(project, files, checks):
+    project.commit(files)
+    assert [check.command for check in discover(project.root).checks] == checks
+
+
+def test_a_task_file_in_utf_16_is_named(project):
+    project.commit({"Makefile": "test:\n\tpytest\n".encode("utf-16-le").decode()})
+    assert discover(project.root).left_out == [("Makefile", "it is not UTF-8 text")]
+
+
+REPORT = b"""<testsuite name="s"><testcase name="a"/>
+<testcase name="b"><failure message="no%s"/></testcase><testcase name="c"/></testsuite>"""
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(REPORT % printed for printed in (b"\x1b[31m", b"&#27;[0m", b"&#x1B;", b"\0", b"\xe9")),
+        b'\r\n<?xml version="1.0" encoding="utf-16"?>' + REPORT,
+        REPORT.decode().encode("utf-16"),
+    ],
+)
+def test_a_junit_report_is_read_whatever_a_test_printed(tmp_path, data):
+    (tmp_path / "r.xml").write_bytes(data)
+    cases = [(case.name, case.status, case.message[:2]) for case in read_cases(tmp_path / "r.xml")]
+    assert cases == [("a", "passed", ""), ("b", "failed", "no"), ("c", "passed", "")]
+
+
+@pytest.mark.parametrize("rest, cause", [(b"<testc", "unclosed"), (b"<a>" * 200, "over 100 deep")])
+def test_a_junit_report_that_breaks_off_is_a_failure(tmp_path, rest, cause):
+    (tmp_path / "r.xml").write_bytes(REPORT.split(b"\n")[0] + rest)
+    first, last = read_cases(tmp_path / "r.xml")
+    assert (first.status, last.status, cause in last.message) == ("passed", "failed", True)
+
+
+DOUBLING = "{%% set n = namespace(a=%s) %%}{%% for _ in range(99) %%}{%% set n.a = %s %%}{%% endfor %%}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("{{ 'a' * 10**12 }}", "{{ [1] * 10**12 }}", "{{ 9 ** (9 ** 9) }}", "{{ 'a' | center(10**12) }}"),
+        *("{{ 'a'.ljust(10**12) }}", "{{ '%999999999999d' % 1 }}", "{{ '{:999999999999}'.format(1) }}"),
+        "{{ ('a' * 10**6) | replace('a', 'b' * 10**6) }}",
+        "{{ range(99999) | join('a' * 10**7) }}",
+        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+        "{% for a in range(99999) %}" + "text " * 20_000 + "{% endfor %}",
+        *(DOUBLING % pair for pair in [("'a'", "n.a ~ n.a"), ("1", "[n.a, n.a]"), ("3", "n.a * n.a")]),
+    ],
+    ids=lambda template: template[-50:],
+)
+def test_a_template_that_would_not_end_is_a_fault(template):
+    with pytest.raises(Fault, match=r"it (takes|makes) .*over"):
+        render(template, {})
+
+
+def test_a_template_has_room_for_the_largest_plan():
+    plan = [{"title": f"Part {n}", "description": "word " * 700} for n in range(1000)]
+    template = "{% for each in plan %}{{ loop.index }}/{{ plan | length }} {{ each | markdown }}{% endfor %}"
+    assert "1000/1000 ## Title\n\nPart 999" in render(template, {"plan": plan})
+    assert evaluate("plan | map(attribute='title') | list", {"plan": plan})[-1] == "Part 999"

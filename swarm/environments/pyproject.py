@@ -38,11 +38,9 @@ class Pyproject:
     @property
     def extras(self) -> Choices:
         declared = table(self._poetry, "extras") | table(self._project, "optional-dependencies")
-        return {name: self._expand(strings(lines), declared, (name,)) for name, lines in declared.items()}
+        return {name: self._expand(strings(lines), declared, {name}) for name, lines in declared.items()}
 
-    def _expand(
-        self, requirements: list[str], extras: dict[str, Any], seen: tuple[str, ...] = ()
-    ) -> list[str]:
+    def _expand(self, requirements: list[str], extras: dict[str, Any], seen: set[str]) -> list[str]:
         """Replace each mention of the project's own extras, such as `app[a,b]`, with what they require."""
         expanded = []
         for line in requirements:
@@ -50,24 +48,28 @@ class Pyproject:
             if not own or normal_name(own[1]) != normal_name(self.name):
                 expanded.append(line)
                 continue
-            for name in sorted(set(own[2].replace(" ", "").split(",")) - set(seen)):
-                expanded += self._expand(strings(extras.get(name)), extras, (*seen, name))
+            names = sorted(set(own[2].replace(" ", "").split(",")) - seen)
+            seen.update(names)  # extras that include one another would otherwise multiply
+            for name in names:
+                expanded += self._expand(strings(extras.get(name)), extras, seen)
         return expanded
 
     @property
     def groups(self) -> Choices:
         declared = table(self.data, "dependency-groups")
-        groups = {name: self._expand(self._group(name, ()), self.extras) for name in declared}
+        extras = self.extras
+        groups = {name: self._expand(self._group(name, set()), extras, set()) for name in declared}
         for name, group in table(self._poetry, "group").items():
             groups[name] = groups.get(name, []) + _poetry_requirements(table(group, "dependencies"))
         return groups
 
-    def _group(self, name: str, including: tuple[str, ...]) -> list[str]:
+    def _group(self, name: str, seen: set[str]) -> list[str]:
         entries = table(self.data, "dependency-groups").get(name)
-        if name in including or not isinstance(entries, list):
+        if name in seen or not isinstance(entries, list):
             return []
+        seen.add(name)
         included = (str(entry.get("include-group")) for entry in entries if isinstance(entry, dict))
-        return strings(entries) + [r for other in included for r in self._group(other, (*including, name))]
+        return strings(entries) + [r for other in included for r in self._group(other, seen)]
 
     @property
     def uv_members(self) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import islice
 from swarm.judge.discovery.hazards import DOCKER, PUBLISHES, SECRET, hazard_of_name
 from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Entry, Script
-from swarm.judge.discovery.tree import Table, Tree, items, join, string, strings, table
+from swarm.judge.discovery.tree import Table, Tree, is_true, items, join, string, strings, table
 
 FOLDER = ".github/workflows"
 MAX_STEPS = 100  # in one job, and jobs in one workflow
@@ -55,7 +55,7 @@ def _scripts(workflow: Table, job: Table, why: str) -> Iterator[Script]:
     for step in steps:
         step = defaults | step
         text = string(step.get("run")) or _action(step)
-        is_optional = "true" in (step.get("continue-on-error"), job.get("continue-on-error"))
+        is_optional = any(is_true(each.get("continue-on-error")) for each in (step, job))
         is_elsewhere = re.search(r"== *'(windows|macos)", string(step.get("if")), re.IGNORECASE)
         is_shell = string(step.get("shell", "sh")).partition(" ")[0].endswith(("bash", "sh"))
         if not text or is_optional or is_elsewhere or not is_shell or step.get("shell") == "pwsh":

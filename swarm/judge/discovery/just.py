@@ -9,9 +9,10 @@ from swarm.judge.discovery.shell import UNKNOWN, unquote, words_of
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
 from swarm.judge.discovery.tree import Tree, join, upwards
 
-JUSTFILES = ("justfile", "Justfile", "JUSTFILE", ".justfile")
+MAX_IMPORTS = 20
 
-_VARIABLE = re.compile(r"(export\s+|alias\s+|set\s+)?([\w-]+)\s*:=\s*(.*)")
+_VARIABLE = re.compile(r"(export\s+|alias\s+|set\s+)?([\w-]+)\s*:=\s*((?:'[^']*+'|\"[^\"]*+\"|[^#])*+)")
+_IMPORT = re.compile(r"""import\??\s+['"]([^'"]+)""")
 _RECIPE = re.compile(r"""@?([\w-]++)((?:'[^']*+'|"[^"]*+"|[^:'"])*+):(?!=)([^#]*).*""")
 
 
@@ -28,20 +29,21 @@ class _Justfile:
     recipes: dict[str, _Recipe] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     exported: list[str] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)
     exact: bool = True  # False if a setting changes how recipes run
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
-    if (path := tree.first(folder, *JUSTFILES)) and (justfile := tree.parsed(path, _parse)):
-        for name in entry_names(justfile.recipes):
+    if path := _justfile_in(tree, folder):
+        for name in entry_names(_load(tree, path).recipes):
             yield Entry([Script(f"just {name}", folder, f"`{name}` in {path}")])
 
 
 def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if argv[0] != "just":
         return None
-    path = next(filter(None, (tree.first(each, *JUSTFILES) for each in upwards(folder))), "")
-    justfile: _Justfile = tree.parsed(path, _parse) or _Justfile()
+    path = next(filter(None, (_justfile_in(tree, each) for each in upwards(folder))), "")
+    justfile = _load(tree, path)
     name, *arguments = argv[1:] or [next(iter(justfile.recipes), "")]
     if (recipe := justfile.recipes.get(name)) is None:
         return None
@@ -88,6 +90,25 @@ def _value(expression: str, values: dict[str, str]) -> str:
     return "just" if expression == "just_executable()" else values.get(expression, UNKNOWN)
 
 
+def _justfile_in(tree: Tree, folder: str) -> str:
+    names = (name for name in tree.folders.get(folder, []) if name.lower() in ("justfile", ".justfile"))
+    return tree.first(folder, *names)
+
+
+def _load(tree: Tree, path: str) -> _Justfile:
+    """With the files that it imports, whose recipes and variables give way to its own."""
+    whole, paths = _Justfile(), [path]
+    for each in paths:
+        part = tree.parsed(each, _parse) or _Justfile()
+        whole.recipes = whole.recipes | part.recipes | whole.recipes
+        whole.variables = part.variables | whole.variables
+        whole.exported += part.exported
+        whole.exact &= part.exact
+        found = (join(each.rpartition("/")[0], name) for name in part.imports)
+        paths += [new for new in found if new not in paths][: MAX_IMPORTS + 1 - len(paths)]
+    return whole
+
+
 def _parse(text: str) -> _Justfile:
     justfile = _Justfile()
     recipe, attributes = None, ""
@@ -101,6 +122,9 @@ def _parse(text: str) -> _Justfile:
         recipe = None
         if line.startswith("["):
             attributes += line
+            continue
+        if imported := _IMPORT.match(line):
+            justfile.imports.append(imported[1])
         elif re.match(r"set\s+(dotenv|export|working-directory)", line):
             justfile.exact = False
         elif assigned := _VARIABLE.match(line):
@@ -112,7 +136,8 @@ def _parse(text: str) -> _Justfile:
                 justfile.exported += [name] if prefix else []
         elif found := _RECIPE.fullmatch(line):
             recipe = _Recipe(words_of(found[2]), found[3], attributes)
-            if "windows" not in attributes:
+            systems = re.findall(r"[\[,]\s*(windows|macos|linux|unix)\s*(?=[,\]])", attributes)
+            if set(systems) != {"windows"}:
                 justfile.recipes[found[1]] = recipe
-            attributes = ""
+        attributes = ""
     return justfile

@@ -15,6 +15,7 @@ from swarm.judge.discovery.tree import Tree, join
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 MAX_INCLUDES = 20
 MAX_EXPANSIONS = 200
+MAX_RECIPE_LINES = 1_000
 
 _VARIABLE = re.compile(r"(export\s+|override\s+)?([\w.-]+)\s*(\?=|:{0,3}=|\+=|!=)\s*(.*)")
 _RULE = re.compile(r"([^:=#]+)::?(?!=)([^;]*)(?:;(.*))?")
@@ -159,13 +160,15 @@ def _parse(text: str) -> _Makefile:
     depth = 0
     lines = iter(re.sub(r"\\\n[ \t]*", " ", text).split("\n"))
     for line in lines:
-        if line.startswith("\t") and current:
+        if line.startswith(makefile.variables.get(".RECIPEPREFIX", "")[:1] or "\t") and current:
             for rule in current:
-                rule.recipe.append(line)
+                if len(rule.recipe) == MAX_RECIPE_LINES:
+                    raise ValueError(f"a recipe has over {MAX_RECIPE_LINES:,} lines")
+                rule.recipe.append(line[1:])
                 rule.exact = rule.exact and not depth
             continue
         line = line.partition("#")[0].strip()
-        keyword, _, rest = line.partition(" ")
+        keyword, _, rest = line.replace("\t", " ").partition(" ")
         if re.match(r"(ifn?eq|ifn?def|endif|else)\b", line):
             depth = max(0, depth + line.startswith("if") - line.startswith("endif"))
         elif keyword == "define":

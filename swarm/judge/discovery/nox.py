@@ -2,9 +2,9 @@
 
 import ast
 import shlex
-import warnings
 from collections.abc import Iterator
 
+from hive.parsing import parse_python
 from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names
 from swarm.judge.discovery.tree import Tree, join
@@ -27,8 +27,7 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
 
 
 def _parse(text: str) -> dict[str, list[str]]:
-    with warnings.catch_warnings(action="ignore"):
-        module = ast.parse(text)
+    module = parse_python(text)
     shared = _constants(module.body, {})
     sessions = {}
     for function in module.body:

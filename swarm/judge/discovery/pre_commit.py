@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from swarm.judge.discovery.steps import Call, Entry, Script
-from swarm.judge.discovery.tree import Table, Tree, items, string, strings, table, upwards
+from swarm.judge.discovery.tree import Table, Tree, is_true, items, string, strings, table, upwards
 
 CONFIG = ".pre-commit-config.yaml"
 MAX_HOOKS = 200
@@ -67,7 +67,7 @@ def _scripts(tree: Tree) -> Iterator[Script]:
         text = _FIXING.sub("", f"{command} {shlex.join(arguments)}")
         text = re.sub(r"\b(ruff format|black|isort|cargo fmt) (?!.*--check)", r"\1 --check ", text)
         hazard = "it runs in a container" if string(hook.get("language")).startswith("docker") else ""
-        if suffixes and string(hook.get("pass_filenames")).lower() != "false":
+        if suffixes and is_true(hook.get("pass_filenames", "true")):
             paths = _paths(tree, suffixes, [config, hook])
             if not 0 < len(paths) <= MAX_PATHS:
                 hazard = "only pre-commit can pick its files"

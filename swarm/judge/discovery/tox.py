@@ -6,15 +6,19 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from hive.parsing import parse_toml
 from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, kind_of
 from swarm.judge.discovery.tree import Table, Tree, items, join, string, table
 
 MAX_LINES = 5000
+MAX_REFERENCES = 100  # to other sections' values, in one file
 
 _BASE = "py"
+_USED_KEYS = ("commands", "changedir", "change_dir", "setenv", "set_env")
 _LINT_ENVIRONMENTS = ("style", "type", "types", "pep8", "ruff", "check", "checks", "checkqa")
 _SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
+_REFERENCE = re.compile(r"\{\[([^][{}]+)\]([\w-]+)\}")
 _VALUES = {"envpython": "python", "toxinidir": ".", "toxroot": ".", "/": "/", ":": ":", "posargs": ""}
 
 
@@ -54,8 +58,14 @@ def _load(tree: Tree, folder: str) -> tuple[str, dict[str, Table]]:
             return path, tree.parsed(path, _parse_ini) or {}
     path = tree.first(folder, "tox.toml", "pyproject.toml")
     config = tree.toml(path) if path.endswith("tox.toml") else table(tree.toml(path), "tool", "tox")
+    if "legacy_tox_ini" in config:
+        return path, tree.parsed(path, _parse_legacy) or {}
     found = {_BASE: config.get("env_run_base"), **table(config, "env")}
     return path, {name: settings for name, settings in found.items() if isinstance(settings, dict)}
+
+
+def _parse_legacy(text: str) -> dict[str, Table]:
+    return _parse_ini(string(table(parse_toml(text), "tool", "tox").get("legacy_tox_ini")))
 
 
 def _parse_ini(text: str) -> dict[str, Table]:
@@ -63,11 +73,25 @@ def _parse_ini(text: str) -> dict[str, Table]:
         raise ValueError(f"it has over {MAX_LINES:,} lines")
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text)
+        # configparser takes quadratic time over a run of spaces inside a line.
+        parser.read_string(re.sub(r"(?<=\S)[^\S\n]{100,}", " ", text))
     except configparser.Error as error:
         raise ValueError(error) from None
     sections = (section for section in parser.sections() if section.partition(":")[0] == "testenv")
-    return {name: dict(parser[section]) for section in sections for name in _names(section)}
+    budget = iter(range(MAX_REFERENCES))
+
+    def referred(found: re.Match[str]) -> str:
+        """What `{[base]commands}` stands for."""
+        if next(budget, None) is None:
+            return UNKNOWN
+        return _REFERENCE.sub(referred, parser.get(found[1], found[2], fallback=UNKNOWN))
+
+    environments: dict[str, Table] = {}
+    for section in sections:
+        used = (key for key in _USED_KEYS if key in parser[section])
+        settings = {key: _REFERENCE.sub(referred, parser[section][key]) for key in used}
+        environments |= dict.fromkeys(_names(section), settings)
+    return environments
 
 
 def _names(section: str) -> list[str]:

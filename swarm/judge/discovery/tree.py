@@ -77,7 +77,7 @@ class Tree:
         if (path, parse) not in self._parsed:
             try:
                 self._parsed[path, parse] = parse(text) if (text := self.text(path)).strip() else None
-            except (ValueError, SyntaxError, RecursionError, MemoryError) as error:
+            except (ValueError, RecursionError) as error:
                 self.unread[path] = f"is not valid ({' '.join(str(error).split())[:200]})"
                 self._parsed[path, parse] = None
         return self._parsed[path, parse]

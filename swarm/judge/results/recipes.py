@@ -134,10 +134,11 @@ def with_old_recipes(old: str, new: str, commands: Commands) -> str:
 def _blocks(text: str) -> list[tuple[str, str]]:
     """Each rule with its recipe, and each assignment, by name. Other lines have an empty name."""
     ended = text.removeprefix("\ufeff").removesuffix("\n") + "\n"
+    indents = [" ", "\t", *re.findall(r"^\.RECIPEPREFIX *:*= *(\S)", ended, re.MULTILINE)[:1]]
     parts: list[list[str]] = []
     start = 0  # of the last block that is no comment or blank line, since a recipe may go on after those
     for line in re.findall(r"(?:.*\\\r?\n)*.*\n", ended):
-        if parts and line[0] in " \t":
+        if parts and line[0] in indents:
             parts[start] += [each for part in parts[start + 1 :] for each in part] + [line]
             del parts[start + 1 :]
         else:
