@@ -107,10 +107,8 @@ def _curve(settings: Settings, days: list[_Day], as_of: float) -> list[Result]:
     points, counts, last = [], (0.0, 0.0), -math.inf
     for offset in CURVE_DAYS:
         at = as_of + offset * DAY
-        kept, new = (
-            settings.decay(at - last),
-            _decayed(settings, [each for each in days if each.at > last], at),
-        )
+        kept = settings.decay(at - last)
+        new = _decayed(settings, [each for each in days if each.at > last], at)
         counts, last = (kept * counts[0] + new[0], kept * counts[1] + new[1]), at
         helpful, harmful = (round(count, 2) for count in counts)
         points.append(
