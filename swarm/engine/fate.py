@@ -10,28 +10,12 @@ from hive.cells.landing.pull_requests import QUICK_SECONDS, fates_of, settle
 from hive.errors import Refusal
 from hive.github import GitHub
 from hive.session import Session
-from hive.store import Store
 from hive.tools import notice_landings, why_missing
 from swarm.model.events import Landed, Rejected
 from swarm.records import in_review
-from swarm.records.encoding import SCHEMA
-from swarm.records.lookup import LISTED
 from swarm.records.record import Record
 from swarm.records.sharing import is_delivered
 from swarm.workspace.commits import resolve
-
-WATCHED_DAYS = 30
-
-
-def notice_all(store: Store) -> None:
-    """Bring up to date each recent run whose fate is still open. It uses no network."""
-    notice_landings(Session(store))
-    query = f"""
-        SELECT id FROM runs WHERE {LISTED} AND json_extract(state, '$.landed') IS NULL
-        AND json_extract(state, '$.ended') > ? AND coalesce(json_extract(state, '$.given_up'), '') = ''
-        AND json_extract(state, '$.head') != json_extract(state, '$.base')"""
-    for (id,) in store.tables(SCHEMA).execute(query, (store.now() - WATCHED_DAYS * 86_400,)).fetchall():
-        _follow_cells(Record(store, id))
 
 
 def notice(record: Record, *, online: bool = False) -> list[str]:
@@ -43,11 +27,11 @@ def notice(record: Record, *, online: bool = False) -> list[str]:
         except Refusal as refusal:
             warnings = [f"Its pull request could not be checked. {refusal}"]
     notice_landings(Session(record.store))
-    _follow_cells(record)
+    follow_cells(record)
     return warnings
 
 
-def _follow_cells(record: Record) -> None:
+def follow_cells(record: Record) -> None:
     run = record.run
     if run.landed or run.hosted or run.status == "running" or run.head == run.base:
         return
