@@ -23,6 +23,11 @@ class Entry(NamedTuple):
     id: str
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Both are relative to the repository's top, which itself is the empty string."""
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
 def raw_diff(root: Path, old: str, new: str) -> str:
     """What `git diff-tree -rz` says. Several parts ask the same at each gate, so it is remembered."""
     is_fixed = COMMIT_ID.fullmatch(old) and COMMIT_ID.fullmatch(new)

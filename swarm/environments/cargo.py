@@ -6,8 +6,9 @@ from pathlib import Path
 
 from swarm.environments import files
 from swarm.environments.context import CommandFailed, Context, SetupFailed, is_sample
-from swarm.environments.manifests import is_within, load, table
+from swarm.environments.manifests import load, table
 from swarm.environments.project import Project
+from swarm.listings import is_within
 
 _BUILT = (".fingerprint", "deps", "build")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from hive.parsing import parse_json, parse_toml, parse_yaml
 from swarm.environments.files import read_text
-from swarm.listings import Listing
+from swarm.listings import Listing, is_within
 
 NODE_LOCKS = (
     "pnpm-lock.yaml",
@@ -62,10 +62,6 @@ def lock_files_of(path: str, changed: Collection[str]) -> list[str]:
 
 def is_lock_file(path: str) -> bool:
     return any(posixpath.basename(path) in locks for locks in _LOCKS.values())
-
-
-def is_within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(f"{folder}/")
 
 
 def is_member(folder: str, root: str, patterns: Collection[str]) -> bool:

@@ -11,8 +11,9 @@ from typing import Any
 from hive.git import try_git
 from swarm.environments import files, node_builds, node_managers
 from swarm.environments.context import Context, is_sample
-from swarm.environments.manifests import NODE_LOCKS, NODE_SETTINGS, is_member, is_within, load, strings, table
+from swarm.environments.manifests import NODE_LOCKS, NODE_SETTINGS, is_member, load, strings, table
 from swarm.environments.project import Project
+from swarm.listings import is_within
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".nitro")
 _COPIED_FOLDER = re.compile(r"""resolution: \{directory: ['"]?(.+?)['"]?, type: directory""")

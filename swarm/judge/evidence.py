@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from swarm.judge.gates import gate_for
+from swarm.listings import is_within
 from swarm.model import result
 from swarm.model.gates import Evidence, Gate
 from swarm.model.state import RunState
@@ -39,7 +40,7 @@ def cover(
 
     found = discover(root, commit)
     deepest_first = sorted(found.projects, key=len, reverse=True)
-    owners = {path: next((each for each in deepest_first if _holds(each, path)), None) for path in changed}
+    owners = {path: next((each for each in deepest_first if is_within(path, each)), None) for path in changed}
     tested = {gate.folder for gate in gates if gate.kind == "test"}
     evidence.untested = sorted(set(found.untested).intersection(owners.values()))
     evidence.unowned = [] if "" in tested else [path for path in owners if owners[path] is None][:MAX_SHOWN]
@@ -48,12 +49,8 @@ def cover(
         for check in found.checks
         if check.kind == "test"
         and check.folder not in tested
-        and any(_holds(check.folder, path) for path in owners)
+        and any(is_within(path, check.folder) for path in owners)
     ]
-
-
-def _holds(folder: str, path: str) -> bool:
-    return not folder or path.startswith(f"{folder}/")
 
 
 def doubt_about(gates: Sequence[Gate], evidence: Evidence) -> Doubt:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from swarm.judge.discovery.package_scripts import scripts_of
 from swarm.judge.discovery.projects import Project, Projects
 from swarm.judge.discovery.steps import Step
-from swarm.judge.discovery.tree import Tree, is_within, join, strings, table, upwards
+from swarm.judge.discovery.tree import Tree, join, strings, table, upwards
+from swarm.listings import is_within
 
 # A CI job that is given fewer of a project's test files than this is a special one.
 MIN_SHARE = 0.8

@@ -154,10 +154,6 @@ def join(folder: str, path: str) -> str:
     return "" if joined == "." else joined
 
 
-def is_within(path: str, folder: str) -> bool:
-    return not folder or path == folder or path.startswith(folder + "/")
-
-
 def upwards(folder: str) -> list[str]:
     """The folder, then each one above it."""
     found = [folder]
