@@ -76,6 +76,7 @@ def _gate(record: Record, gate: Result, stuck: list[Task]) -> Result:
     return gate | {
         "command": scrub(own.command),
         "counts": counts,
+        "is_old_failure": own.green is False and not (own.required or own.unusable),
         "refused": refused,
         "output": _cut(own.output),
     }

@@ -36,7 +36,7 @@ _SECOND_PERSON = (
 
 def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
     run, brief = record.run, task.brief
-    checks = [_as_check(gate, brief.verify) for gate in run.gates if not gate.not_run]
+    checks = [_as_check(gate) for gate in run.gates if not gate.not_run and gate.command != brief.verify]
     on_its_cell = notes_on(record.store, task.id, run.id)
     description = "\n\n".join(filter(None, [brief.description, brief.notes, on_its_cell]))
     needs = _all_needs(record, task)
@@ -70,17 +70,19 @@ def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = 
         ],
         siblings=_siblings(record, task),
         memories=applying.notes_for(record, task) if with_memories else [],
-        checks=list(dict.fromkeys([*checks, *filter(None, [brief.verify])])),
+        checks=[*checks, f"{brief.verify}  # it must pass"] if brief.verify else checks,
         changes_tests=brief.changes_tests,
         must_fail=bool(task.job and task.job.tests == "fail"),
         follow_up=follow_up(record, task, mail),
     )
 
 
-def _as_check(gate: Gate, verify: str | None) -> str:
-    """A worker that is told only that a red gate must pass would set about mending all of it."""
-    if gate.green is False and not gate.required and gate.command != verify:
-        return f"{gate.command}  # it fails already: add no failures, and leave the old ones"
+def _as_check(gate: Gate) -> str:
+    """Unless it is told, a worker that finds a gate red may set about mending all of it."""
+    if gate.required and not gate.green:
+        return f"{gate.command}  # it must pass when the whole task is done"
+    if gate.green is False:
+        return f"{gate.command}  # it fails already, and those failures are not yours to mend"
     return gate.command
 
 

@@ -9,6 +9,7 @@ from swarm.judge.results import TestResult
 from swarm.judge.running import GateRun
 
 MAX_TOLD_TESTS = 10
+MAX_TOLD_COMPLAINTS = 40
 MAX_TOLD_MESSAGE = 1_200
 # Times, addresses and a workspace's number differ between runs. An exit code alone says nothing of the cause.
 _VARYING = re.compile(r"(?<!\d)\d++(?:\.\d+| ?m?s\b)|0x[0-9a-f]+|/\d+/|^\(exit code \d+\)$", re.MULTILINE)
@@ -41,7 +42,10 @@ def broken(
     if lost := sorted(unexplained - _renamed(before, after, never_ran)):
         return {after.command: f"{len(lost)} test(s) no longer run, such as {lost[0]}.\n{after.output}"}
     if not before.tests and (worse := _more_complaints(before, after, changed)):
-        return {after.command: f"It has new complaints about {', '.join(worse[:10])}.\n{after.output}"}
+        # The end of its output may be all about other files.
+        new = [each for path in worse for each in _new_complaints(before, after, path)]
+        told = "\n".join(new[:MAX_TOLD_COMPLAINTS]) or after.output
+        return {after.command: f"It has new complaints about {', '.join(worse[:10])}.\n{told}"}
     return {}
 
 
@@ -104,8 +108,21 @@ def _file(id: str, test: TestResult) -> str:
 
 def _more_complaints(before: GateRun, after: GateRun, changed: Collection[str]) -> list[str]:
     # A linter that runs in a sub-folder gives paths from there.
-    grown = Counter(after.diagnostics) - Counter(before.diagnostics)
+    grown = (
+        path for path, now in after.diagnostics.items() if len(now) > len(before.diagnostics.get(path, ()))
+    )
     return [path for path in grown if any(f"/{each}".endswith(f"/{path}") for each in changed)]
+
+
+def _new_complaints(before: GateRun, after: GateRun, path: str) -> list[str]:
+    """Those of each wording that the file has more of. Its lines have moved, so their numbers are ignored."""
+
+    def wording(complaint: str) -> str:
+        return re.sub(r"\s*\d+\s*", "", complaint)
+
+    now = after.diagnostics[path]
+    grown = Counter(map(wording, now)) - Counter(map(wording, before.diagnostics.get(path, ())))
+    return [each for each in now if each and wording(each) in grown]
 
 
 def is_part_of(faults: Faults, others: Faults) -> bool:

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +21,8 @@ from swarm.workspace.places import gate_log
 from swarm.workspace.workspace import Workspace, gate_workspace
 
 MAX_DIAGNOSED_FILES = 10_000
+MAX_QUOTED_COMPLAINTS = 20_000
+MAX_COMPLAINT_CHARS = 200
 # `src/a.py:3`, `src/a.ts(3,5)`, or a path on a line of its own with `  3:5  error` under it.
 _LOCATION = re.compile(r"(?:^|[\s>])([\w@.+/-]{1,300}\.\w{1,8})(?:[:(]\d+|$)")
 _UNDER_A_PATH = re.compile(r"\s+\d+:\d+\s+error")
@@ -45,7 +46,8 @@ class GateRun:
     passed: bool
     output: str = ""  # its last lines
     tests: dict[str, TestResult] = field(default_factory=dict)
-    diagnostics: dict[str, int] = field(default_factory=dict)  # how often its output points at each file
+    # What its output says of each file that it points at. Past a limit the entries are empty.
+    diagnostics: dict[str, list[str]] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)  # programs that are not installed
     finished: bool = True  # False if it ran out of time
     no_environment: bool = False  # the commit's packages could not be installed
@@ -113,7 +115,9 @@ def _run(workspace: Workspace, gate: Gate, request: GateRequest, log: Path, stop
     tail = plain(ended.tail).replace(f"{workspace.path}/", "")
     output = f"{tail.strip()}\n({how})".strip()
     passed = finished and ended.code == 0
-    return GateRun(gate.command, passed, output, tests, diagnostics.counts, [], finished, footprint=footprint)
+    return GateRun(
+        gate.command, passed, output, tests, diagnostics.by_file, [], finished, footprint=footprint
+    )
 
 
 def _missing(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> list[str]:
@@ -130,16 +134,24 @@ def _missing(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event)
 
 
 class _Diagnostics:
-    """Counts a linter's complaints for each file, so that one that was red already can still be compared."""
+    """Notes a linter's complaints for each file, so that one that was red already can still be compared."""
 
     def __init__(self, tree: Path) -> None:
-        self.counts: Counter[str] = Counter()
+        self.by_file: dict[str, list[str]] = {}
         self._top = f"{tree}/"
-        self._last = ""
+        self._file = self._previous = ""
+        self._count = 0
 
     def read(self, line: str) -> None:
         line = plain(line[:1000]).replace(self._top, "")
         if found := _LOCATION.search(line):
-            self._last = found[1].removeprefix("./")
-        if (found or _UNDER_A_PATH.match(line)) and len(self.counts) < MAX_DIAGNOSED_FILES:
-            self.counts[self._last] += 1
+            self._file = found[1].removeprefix("./")
+        said = line.strip()[:MAX_COMPLAINT_CHARS]
+        if (found or _UNDER_A_PATH.match(line)) and len(self.by_file) < MAX_DIAGNOSED_FILES:
+            # Ruff and rustc give the message on one line, and its place on the next.
+            complaint = f"{self._previous} {said}" if said.startswith("-->") else said
+            self._count += 1
+            self.by_file.setdefault(self._file, []).append(
+                complaint if self._count <= MAX_QUOTED_COMPLAINTS else ""
+            )
+        self._previous = said

@@ -158,6 +158,26 @@ def test_each_subtask_that_needs_a_person_has_its_cause_and_next_step(session, b
     assert 'class="gate bad"' in as_html(report)
 
 
+def test_a_subtask_that_a_new_plan_replaced_is_not_counted(session, bench):
+    first, second = (answer(epic="E", subtasks=[step(name, files=[name])]) for name in "ab")
+    bench.agent(
+        f'[ "$SWARM_TITLE" = b ] && touch b || {report_of("replan", reason="No")}',
+        planner=f'if [ -e "$OUT/once" ]; then {second}; else touch "$OUT/once"; {first}; fi',
+    )
+    bench.run(task="Do it")
+    report = gather(session, None)
+    assert (report["runs"][0]["done"], report["runs"][0]["total"]) == (1, 1)
+
+
+def test_a_linter_that_was_red_before_the_run_says_so(session, bench, project):
+    project.commit(
+        {"Makefile": "test:\n\ttrue\nlint:\n\tsh lint.sh\n", "lint.sh": "grep -q never README.md\n"}
+    )
+    bench.run(step("a", "touch a"))
+    page = as_html(gather(session, None))
+    assert "as it did before the run" in page and 'class="gate bad"' not in page
+
+
 def test_a_refused_plan_is_sent_back_and_a_providers_fault_is_not(session, bench):
     plan = answer(epic="E", subtasks=[step("Only", files=["a"])])
     bench.agent("touch a", planner=f'if [ -e "$OUT/once" ]; then {plan}; else touch "$OUT/once"; echo no; fi')

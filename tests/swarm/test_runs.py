@@ -237,6 +237,15 @@ def test_a_worker_is_told_which_gates_fail_already_and_gets_no_path_of_theirs(be
     assert "wrong: bad" in prompt
 
 
+def test_a_worker_gets_the_new_complaints_of_a_linter_that_has_many_old_ones(bench, project):
+    # Like Ruff, it gives the message and then the place.
+    lint = "! grep -Hn TODO *.py | sed -E 's/([^:]*:[0-9]+):(.*)/\\2\\n --> \\1/' | grep .\n"
+    files = {"a.py": "TODO old\n", "z.py": "TODO elsewhere\n" * 1000}
+    project.commit({"Makefile": "test:\n\ttrue\nlint:\n\tsh lint.sh\n", "lint.sh": lint, **files})
+    done = bench.run(step("a", "printf 'TODO new\\nTODO old\\n' > a.py"), attempts=1)
+    assert done["subtasks"][0]["error"].endswith("It has new complaints about a.py.\nTODO new --> a.py:1")
+
+
 def test_a_gate_that_turns_green_stays_green(bench):
     bench.config('gates = "test -e fixed"')
     done = bench.run(step("fix", "touch fixed"), step("break", "rm fixed", needs=[0]), attempts=1)
