@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from hive.credentials import scrub
 from hive.errors import Refusal
 from hive.git import environment, git
+from hive.parsing import parse_json
 from hive.times import iso_seconds
 
 REQUEST_SECONDS = 120
@@ -38,7 +40,7 @@ class GitHub:
         done = self._gh("repo", "view", "--json", "url", "--", *filter(None, [repository]))
         if done.returncode:
             raise _failure(done.stderr, 0, {})
-        self.url: str = json.loads(done.stdout)["url"]
+        self.url: str = _field(done.stdout, "url")
         self.host, self.owner, self.name = self.url.split("/")[-3:]
 
     @property
@@ -49,7 +51,7 @@ class GitHub:
         body = json.dumps({"query": query, "variables": variables})
         # A mutation that timed out may have been carried out, so only a query is sent again.
         text = self._request("graphql", "--input", "-", body=body, may_repeat=query.startswith("query"))
-        return dict(json.loads(text)["data"])
+        return dict(_field(text, "data"))
 
     def repository(self, selection: str, after: str | None = None, full_name: str = "") -> Node:
         """Fields of the repository, or of another on its host. The selection may page with `$after`."""
@@ -84,9 +86,8 @@ class GitHub:
         """False too where GitHub will not say, as to a caller who has no write access themselves."""
         if login not in self._writers:
             try:
-                found = json.loads(self.get(f"collaborators/{quote(login, safe='')}/permission"))[
-                    "permission"
-                ]
+                path = f"collaborators/{quote(login, safe='')}/permission"
+                found = _field(self.get(path), "permission")
             except Refusal as refusal:
                 if "retry_at" in refusal.details or refusal.details.get("status") not in (403, 404):
                     raise
@@ -149,6 +150,15 @@ class GitHub:
             raise Refusal(
                 "unavailable", f"gh gave no answer in {self._seconds:g} seconds. Try again."
             ) from None
+
+
+def _field(reply: str, key: str) -> Any:
+    """A proxy's login page, or a wrapper of gh that prints a notice, succeeds with other text."""
+    with suppress(ValueError, TypeError, KeyError):
+        if (value := parse_json(reply)[key]) is not None:
+            return value
+    said = scrub(" ".join(reply[:1000].split()))[:200]
+    raise Refusal("unavailable", f"gh gave an unexpected reply: {said!r}. Check `gh repo view --json url`.")
 
 
 def _failure(output: str, status: int, headers: dict[str, str]) -> Refusal:

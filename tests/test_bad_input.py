@@ -4,13 +4,17 @@ The costly texts would each take hours if a reader were quadratic, so a regressi
 """
 
 import json
+import os
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hive.errors import Refusal
+from hive.github import GitHub
 from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_yaml
+from hive.tools import hive_import
 from swarm.environments.manifests import is_member
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
@@ -191,3 +195,19 @@ def test_a_template_has_room_for_the_largest_plan():
     template = "{% for each in plan %}{{ loop.index }}/{{ plan | length }} {{ each | markdown }}{% endfor %}"
     assert "1000/1000 ## Title\n\nPart 999" in render(template, {"plan": plan})
     assert evaluate("plan | map(attribute='title') | list", {"plan": plan})[-1] == "Part 999"
+
+
+@pytest.mark.parametrize("printed", ["<html>Sign in</html>", "[]", '{"url": null}'])
+def test_a_reply_of_gh_that_is_not_github_s_is_quoted(tmp_path, monkeypatch, printed):
+    (tmp_path / "gh").write_text(f"#!/bin/sh\necho '{printed}'\n")
+    (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    with pytest.raises(Refusal, match="unexpected reply") as refusal:
+        GitHub(tmp_path)
+    assert printed in refusal.value.message
+
+
+def test_an_issue_in_an_unknown_state_is_not_taken_for_closed(session, tmp_path):
+    (tmp_path / "issues.json").write_text('[{"number": 1, "title": "A", "state": "opened"}]')
+    with pytest.raises(Refusal, match="state: Input should be 'open'"):
+        hive_import(session, str(tmp_path / "issues.json"))

@@ -16,7 +16,7 @@ from swarm.workspace import commits
 MAX_PLACES = 200
 _PARTS = ("major", "minor", "patch")
 _MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml", "setup.cfg", "setup.py", "mix.exs", "pom.xml")
-_STATES_VERSION = re.compile(rf"""(?im)^[\s{{"'<_]*version["'>_]*\s*[:=]?\s*["']?({log.VERSION})""")
+_STATES_VERSION = re.compile(rf"""(?im)^[ \t{{"'<_]*version["'>_]*\s*+[:=]?\s*+["']?({log.VERSION})""")
 
 
 def _content(root: Path, head: str, name: str) -> bytes | None:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
@@ -32,6 +32,10 @@ def _nodes(given: Any) -> Any:
     return [node for node in nodes if node] if isinstance(nodes, list) else nodes or []
 
 
+def _lowered(given: Any) -> Any:
+    return given.strip().lower() if isinstance(given, str) else given
+
+
 def _either(*names: str) -> Any:
     return Field(None, validation_alias=AliasChoices(*names))
 
@@ -54,7 +58,7 @@ class _Written(RowPart):
 class Issue(_Written):
     number: int = Field(ge=1, lt=10**9)
     title: str
-    state: str = "open"
+    state: Annotated[Literal["open", "closed", "merged"], BeforeValidator(_lowered)] = "open"
     reason: str | None = _either("stateReason", "state_reason")
     updated_at: Time | None = _either("updatedAt", "updated_at")
     closed_at: Time | None = _either("closedAt", "closed_at")
@@ -119,7 +123,7 @@ def row_for(issue: Issue, given: dict[str, Any], prefix: str, earlier: dict[str,
     if issue.created_at:  # those opened in the same second keep the order of their numbers
         row["created_at"] = issue.created_at + timedelta(microseconds=issue.number % 1_000_000)
     if has("state"):
-        is_open = issue.state.strip().lower() == "open"
+        is_open = issue.state == "open"
         reason = issue.reason and issue.reason.lower().replace("_", " ")
         row["status"] = "open" if is_open else "closed"
         row["closed_at"] = None if is_open else issue.closed_at or earlier.get("closed_at")
