@@ -178,6 +178,7 @@ DOUBLING = "{%% set n = namespace(a=%s) %%}{%% for _ in range(99) %%}{%% set n.a
         *("{{ 'a' * 10**12 }}", "{{ [1] * 10**12 }}", "{{ 9 ** (9 ** 9) }}", "{{ 'a' | center(10**12) }}"),
         *("{{ 'a'.ljust(10**12) }}", "{{ '%999999999999d' % 1 }}", "{{ '{:999999999999}'.format(1) }}"),
         "{{ ('a' * 10**6) | replace('a', 'b' * 10**6) }}",
+        "{{ 1 }}" * 100_000,
         "{{ range(99999) | join('a' * 10**7) }}",
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{% for a in range(99999) %}" + "text " * 20_000 + "{% endfor %}",
@@ -186,7 +187,7 @@ DOUBLING = "{%% set n = namespace(a=%s) %%}{%% for _ in range(99) %%}{%% set n.a
     ids=lambda template: template[-50:],
 )
 def test_a_template_that_would_not_end_is_a_fault(template):
-    with pytest.raises(Fault, match=r"it (takes|makes) .*over"):
+    with pytest.raises(Fault, match=r"it (takes|makes|has) .*over"):
         render(template, {})
 
 

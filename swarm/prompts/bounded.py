@@ -12,7 +12,7 @@ from functools import wraps
 from inspect import unwrap
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateError, nodes, pass_context
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -20,6 +20,7 @@ from jinja2.visitor import NodeTransformer
 MAX_STEPS = 1_000_000  # turns of loops, calls, and items of the values that it makes
 MAX_CHARACTERS = 20_000_000  # of all the text that it makes on its way
 MAX_NUMBER_BITS = 10_000
+MAX_TAGS = 5_000  # compiling is slow
 
 # One call of these can make far more than it is given: by a number, by a text, or by a format's widths.
 _PADDING = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "tojson", "batch", "slice", "round")
@@ -60,6 +61,8 @@ class BoundedEnvironment(SandboxedEnvironment):
         self.filters[_WEIGH] = pass_context(lambda _, value: _weigh(value))
 
     def from_string(self, source: str | nodes.Template, *args: Any, **kwargs: Any) -> Template:
+        if isinstance(source, str) and source.count("{{") + source.count("{%") > MAX_TAGS:
+            raise TemplateSyntaxError(f"it has over {MAX_TAGS:,} tags", 1)
         tree = self.parse(source) if isinstance(source, str) else source
         return super().from_string(_Counting().visit(tree).set_environment(self), *args, **kwargs)
 

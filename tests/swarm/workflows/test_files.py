@@ -250,3 +250,13 @@ def test_a_cell_is_the_task_and_a_result_can_be_revised(bench, project):
     assert (done["epic_id"], done["verification"]) == (cell, "verified")
     assert "Twice, not plus two." in bench.prompts("worker")[0]
     assert "more" in bench.files(bench.command("revise", "Add more"))
+
+
+def test_loops_that_would_not_end_fail_the_run(bench, project):
+    loops = (
+        f'[[steps{".steps" * depth}]]\ndo = "loop"\nid = "l{depth}"\nrounds = 100\n' for depth in range(5)
+    )
+    own(project, "".join(loops) + f'[[steps{".steps" * 5}]]\ndo = "set"\nid = "x"\nvalue = "1"\n')
+    script(bench)
+    done = bench.run(pattern="mine", task="Do it")
+    assert (done["status"], "over 100,000 steps" in done["reason"]) == ("failed", True)
