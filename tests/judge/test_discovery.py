@@ -69,6 +69,16 @@ SHAPES = {
         ["pnpm test"],
         ["pnpm run lint", "pnpm run typecheck"],
     ),
+    "a script whose name leaves open whether it checks": (
+        {"package.json": package(test="jest", types="tsc --noEmit", prettier="prettier --write .")},
+        ["npm test"],
+        ["npm run types"],
+    ),
+    "a script of such a name that builds": (
+        {"package.json": package(test="jest", types="tsc --emitDeclarationOnly", compile="babel src")},
+        ["npm test"],
+        [],
+    ),
     "a linter inside the test script": (
         {"package.json": package(test="xo && npm run build && ava", build="tsc")},
         ["npm run build && ava"],

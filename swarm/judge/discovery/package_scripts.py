@@ -16,14 +16,16 @@ _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun
 _FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 _FILTER_OPTIONS = ("--filter", "-F", "--workspace", "--scope", "workspace")
 _ALL_MEMBERS = ("-r", "--recursive", "--workspaces", "-ws", "workspaces", "recursive")
+# One project checks with these, and another builds or rewrites. So they count only if they run a known check.
+_MAY_CHECK = ("types", "type", "tsc", "ts", "typescript", "compile", "prettier", "biome")
 _TURBO_OPTIONS = ("--force", "--continue", "--env-mode=loose")
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
-    for name in entry_names(scripts_of(tree, folder)):
-        yield Entry(
-            [Script(run_script(tree, folder, name), folder, f"`{name}` in {join(folder, 'package.json')}")]
-        )
+    scripts = scripts_of(tree, folder)
+    for name in [*entry_names(scripts), *(name for name in _MAY_CHECK if name in scripts)]:
+        why = f"`{name}` in {join(folder, 'package.json')}"
+        yield Entry([Script(run_script(tree, folder, name), folder, why)], is_task=name not in _MAY_CHECK)
 
 
 def scripts_of(tree: Tree, folder: str) -> dict[str, str]:

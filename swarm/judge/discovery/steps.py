@@ -10,7 +10,7 @@ Kind = Literal["test", "lint"]
 Role = Literal["test", "lint", "setup", "noise"]
 
 _LINT_NAME = re.compile(
-    r"(test[:_-])?(lint(ers?|ing)?|type[:_-]?check(s|ing)?|check[:_-]?types?|typing|mypy|pyright|flake8|pylint"
+    r"(test[:_-])?(lint(ers?|ing)?|types?[:_-]?check(s|ing)?|check[:_-]?types?|typing|mypy|pyright|flake8|pylint"
     r"|eslint|clippy|vet|(fmt|format|prettier|style)[:_-]?check|check[:_-]?(fmt|format|style))([:_-]check)?"
     r"|test[:_-]types?"
 )
