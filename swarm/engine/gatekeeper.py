@@ -92,6 +92,8 @@ class Gatekeeper:
         if trial := self._trial():
             self.gathering_until = None
             if not self._is_judging:
+                if not self.is_ready:  # a first install may take minutes
+                    self.record.tell("Preparing a copy of the project, with its packages.")
                 yield self._judging_job(trial)
             return
         if self._failed and not self._is_judging:
@@ -249,15 +251,16 @@ class Gatekeeper:
         if gate.runs_alone and not before.runs_alone:
             record.tell(f"`{gate.command}` runs on one commit at a time, since {gate.runs_alone}.")
             self._drop_parts()
+        when = "before any change" if run.head == run.base else "on the run's branch"
         if gate.not_run and gate.kind == "lint":
             record.warn(f"`{gate.command}` is not run, since {gate.not_run}.")
         elif before.green is None and gate.green is False:
             rule = "It must end green" if gate.required else "Only new failures will block a merge"
             what = ", ".join(gate.failing[:5]) or " ".join(gate.output.splitlines()[-4:])[-400:]
-            when = "before any change" if run.head == run.base else "on the run's branch"
             record.warn(f"`{gate.command}` fails {when}. {rule}. {what}")
         elif gate.green and not before.green:
-            since = "was green on these files in an earlier run" if gate.is_reused else "is green"
+            now = f"is green {when}" if before.green is None else "has turned green"
+            since = "was green on these files in an earlier run" if gate.is_reused else now
             record.tell(f"`{gate.command}` {since}.")
 
     def _reject(self, rejection: Rejection) -> None:
@@ -293,9 +296,11 @@ def _start(judging: Judging, part: _Part) -> Iterable[GateVerdict]:
 
 
 def _judge(judging: Judging, part: _Part, may_blame: bool) -> Iterator[GateVerdict]:
-    if judging.slots.room > 1:  # then the full gates do not wait for the few tests that may reject it early
-        _start(judging, part)
-    verdict = None if part.was_started_ahead else judging.early_verdict(part.changes)
+    # With room, the full gates do not wait for the few tests that may reject it early. If they take all of
+    # it, those tests would only start after them.
+    room = judging.slots.room
+    started = judging.start(part.changes, part.unwanted) if room > 1 else 0
+    verdict = judging.early_verdict(part.changes) if started < room and not part.was_started_ahead else None
     if verdict is None:
         _start(judging, part)
     yield verdict or judging.verdict(part.changes, may_blame=may_blame)

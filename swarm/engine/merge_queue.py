@@ -105,10 +105,12 @@ class Judging:
     gates: list[Gate]
     accepted: Collection[str] = ()
 
-    def start(self, part: list[Change], unwanted: threading.Event) -> None:
-        """Begin the runs that judging these neighbours in the stack will ask for."""
-        for request in self.judge.first_requests(*_span(part), self.gates, _must_pass(part)):
+    def start(self, part: list[Change], unwanted: threading.Event) -> int:
+        """Begin the runs that judging these neighbours in the stack will ask for. Returns their number."""
+        requests = self.judge.first_requests(*_span(part), self.gates, _must_pass(part))
+        for request in requests:
             self.slots.start(request, unwanted)
+        return len(requests)
 
     def early_verdict(self, part: list[Change]) -> GateVerdict | None:
         """None unless a few tests already show that it fails."""

@@ -1,7 +1,9 @@
 """The one judge of whether a change keeps what worked: for runs, subagents, `project review` and `land`."""
 
 import re
+import threading
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import dropwhile
@@ -68,6 +70,9 @@ class Judge:
         self._origin = origin
         self.known = KnownRuns(context, origin)
         self._likely = LikelyFailures(context, run)
+        self._finding_out = threading.Lock()
+        # A change that alters expectations comes back unchanged, after its worker's and a reviewer's word.
+        self._unmet: dict[tuple[str, ...], Faults] = {}
 
     def prepare(self, commit: str, gates: Sequence[Gate]) -> list[Gate]:
         """Make the environment and look for each gate's programs. Raises if there can be no environment."""
@@ -130,7 +135,9 @@ class Judge:
         known = self.known.on(after)
         wanted = list(dropwhile(lambda gate: gate.command in known, [*active, *own]))
         first = GateRequest(after, wanted, _may_fail(active, must_pass), may_share=True)
-        return [each for each in (first, self._old_tests_request(after, edits, active)) if each.gates]
+        old_tests = self._old_tests_request(after, edits, active)
+        is_settled = self._unmet_key(before, after, old_tests) in self._unmet
+        return [each for each in ([first] if is_settled else [first, old_tests]) if each.gates]
 
     def compare(
         self,
@@ -262,7 +269,9 @@ class Judge:
         def without_change() -> Faults:
             if seen_without:
                 return seen_without.pop()
-            return faults_of(self._once(change.before, gate)) if rerun_before else {}
+            if not rerun_before or all(_only_new_tests_fail(old, each, faults_of(each)) for each in runs):
+                return {}
+            return faults_of(self._once(change.before, gate))
 
         blame = Blame(set(faults), set(), set())
         if confirm:
@@ -286,6 +295,8 @@ class Judge:
         request = self._old_tests_request(after, edits, gates)
         if not request.gates:
             return {}
+        if (key := self._unmet_key(old, after, request)) in self._unmet:
+            return dict(self._unmet[key])
         mixed, wanted = request.commit, request.gates
         changed = commits.changed_files(self._context.root, old, mixed)
         expected = list(map(comparison.claimed, self._results(old, wanted), self._results(after, wanted)))
@@ -296,7 +307,12 @@ class Judge:
                 found |= {id: why for id, why in faults.items() if id in again}
         if found and self.known.drop_reused(old):  # nobody is blamed on the word of an earlier run
             return self._old_tests_on(after, old, edits, gates)
+        if found:
+            self._unmet[key] = dict(found)
         return found
+
+    def _unmet_key(self, old: str, after: str, request: GateRequest) -> tuple[str, ...]:
+        return *map(self.known.tree_of, (old, after)), *(gate.command for gate in request.gates)
 
     def _old_tests_request(
         self, after: str, edits: dict[str, bytes | None], gates: list[Gate]
@@ -310,11 +326,14 @@ class Judge:
     def _results(self, commit: str, gates: list[Gate]) -> list[GateRun]:
         """How the gates do on a commit, from memory where they have run on its tree."""
         runs = self.known.on(commit)
-        wanted = [gate for gate in gates if gate.command not in runs]
-        if wanted:
-            request = GateRequest(commit, wanted, frozenset(gate.command for gate in wanted))
-            runs |= {run.command: run for run in self._run(request)}
-        self.known.add(commit, runs)
+        is_known = all(gate.command in runs for gate in gates)
+        # Another thread may be making this very run, as when a draft is ready before the base is tried.
+        with nullcontext() if is_known else self._finding_out:
+            runs |= self.known.on(commit)
+            if wanted := [gate for gate in gates if gate.command not in runs]:
+                request = GateRequest(commit, wanted, frozenset(gate.command for gate in wanted))
+                runs |= {run.command: run for run in self._run(request)}
+            self.known.add(commit, runs)
         return [runs[gate.command] for gate in gates]
 
     def _note_failed(self, run: GateRun, tests: Collection[str]) -> None:
@@ -338,6 +357,13 @@ def _to_run(gates: Sequence[Gate], must_pass: Collection[str]) -> tuple[list[Gat
 
 def _may_fail(gates: Sequence[Gate], must_pass: Collection[str]) -> frozenset[str]:
     return frozenset(gate.command for gate in gates if not gate.green).difference(must_pass)
+
+
+def _only_new_tests_fail(old: GateRun, run: GateRun, faults: Faults) -> bool:
+    """Then a run without the change could not show those failures, since it lacks the tests."""
+    passed = set(with_status(old, "passed"))
+    still_pass = passed and passed.issubset(with_status(run, "passed"))
+    return bool(still_pass) and all(id in run.tests and id not in old.tests for id in faults)
 
 
 def _note(gate: Gate, run: GateRun) -> None:

@@ -27,17 +27,17 @@ class KnownRuns:
     def __init__(self, context: RunContext, origin: str) -> None:
         self._folder = context.logs.parent.parent / "gate-results"
         self._origin = origin
-        self._tree = lru_cache(maxsize=100)(
+        self.tree_of = lru_cache(maxsize=100)(
             lambda commit: git(context.root, "rev-parse", f"{commit}^{{tree}}")
         )
         self._runs: dict[str, dict[str, GateRun]] = {}  # by tree and command
         self._lock = threading.Lock()
 
     def on(self, commit: str) -> dict[str, GateRun]:
-        return dict(self._runs.get(self._tree(commit), {}))
+        return dict(self._runs.get(self.tree_of(commit), {}))
 
     def add(self, commit: str, runs: dict[str, GateRun]) -> None:
-        tree, origin = self._tree(commit), self._tree(self._origin)
+        tree, origin = self.tree_of(commit), self.tree_of(self._origin)
         with self._lock:
             self._runs[tree] = self._runs.get(tree, {}) | runs
             self._runs[tree] = self._runs.pop(tree)  # the most recently used is last
@@ -59,7 +59,7 @@ class KnownRuns:
         runs = self.on(commit)
         own = {command: run for command, run in runs.items() if not run.is_reused}
         with self._lock:
-            self._runs[self._tree(commit)] = own
+            self._runs[self.tree_of(commit)] = own
         return len(own) < len(runs)
 
     def keep(self, commit: str) -> None:
@@ -77,5 +77,5 @@ class KnownRuns:
                 path.unlink()
 
     def _file(self, commit: str, command: str) -> Path:
-        name = hashlib.sha256(json.dumps([self._tree(commit), command]).encode()).hexdigest()
+        name = hashlib.sha256(json.dumps([self.tree_of(commit), command]).encode()).hexdigest()
         return self._folder / f"{name}.json"

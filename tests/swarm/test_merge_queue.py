@@ -1,5 +1,6 @@
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -125,6 +126,24 @@ def test_one_failure_on_the_base_does_not_make_a_gate_red(context):
         "HEAD", [Gate("gate")]
     )
     assert (gate.green, gate.flaky_tests) == (True, ["gate"])
+
+
+def test_a_draft_and_the_queue_share_one_run_of_the_gates_on_the_base(context, monkeypatch):
+    requests, both_have_looked = [], threading.Barrier(2)
+    judge = Judge(context, lambda request: requests.append(request) or [GateRun("gate", True)], "HEAD")
+    look, lookers = judge.known.on, set()
+
+    def look_together(commit):
+        found = look(commit)
+        if threading.get_ident() not in lookers:
+            lookers.add(threading.get_ident())
+            both_have_looked.wait(60)
+        return found
+
+    monkeypatch.setattr(judge.known, "on", look_together)
+    with ThreadPoolExecutor(2) as threads:
+        tried = list(threads.map(lambda _: judge.try_gates("HEAD", [Gate("gate")]), range(2)))
+    assert ([gate.green for (gate,) in tried], len(requests)) == ([True, True], 1)
 
 
 def test_a_flaky_gate_is_not_blamed_on_the_worker(bench):
