@@ -150,6 +150,7 @@ class Dispatcher:
             doer=None if task.by_hand else agent or task.brief.command,
             workspace=workspace,
             base=task.reads.at if task.reads else stack.tip_of(record, under),
+            starts_early=bool(under or (task.reads and task.reads.is_early)),
             earlier=attempt.work.commit,
             conflicts=list(attempt.work.conflicts),
             reported=_reported(task),

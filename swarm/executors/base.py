@@ -27,6 +27,7 @@ class Assignment:
     doer: AgentSpec | str | None  # an agent, a shell command, or nobody if a person did the work
     workspace: int
     base: str
+    starts_early: bool = False  # the base holds changes that have not passed the gates yet
     earlier: str | None = None  # work to carry over onto the base
     conflicts: list[str] = field(default_factory=list)  # paths in which that work has met a conflict
     reported: Report = field(default_factory=Report)  # about that work

@@ -35,7 +35,7 @@ def run_attempt(
     workspace, log = Workspace(context, assignment.workspace), turn_log(context.logs, assignment.attempt)
     if assignment.role != "worker":  # whatever it changes is thrown away
         assert isinstance(assignment.doer, AgentSpec)
-        workspace.reset(assignment.base, log, stop)
+        _check_out_base(workspace, assignment, log, stop)
         return Result(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
 
     conflicts, resolved, notes = _prepare(workspace, assignment, log, stop)
@@ -104,9 +104,21 @@ def _prepare(
             carried = commits.commit_tree(context.root, tree, [base], "Earlier work\n", context.identity)
             notes = workspace.reset(carried, log, stop)
     if notes is None:
-        notes = workspace.reset(base, log, stop)
+        notes = _check_out_base(workspace, assignment, log, stop)
     workspace.begin(assignment.task, base, tree, assignment.files)
     return conflicts, resolved, notes
+
+
+def _check_out_base(
+    workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event
+) -> list[str]:
+    """With its packages, unless a change in the merge queue broke their install. The gates send that back."""
+    try:
+        return workspace.reset(assignment.base, log, stop)
+    except SetupFailed:
+        if not assignment.starts_early:
+            raise
+        return []
 
 
 def _told_of(context: RunContext, conflicts: list[str], assignment: Assignment) -> Assignment:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from mail.tools import holds_of
-from swarm.engine import stragglers
+from swarm.engine import gatekeeper, stragglers
 from swarm.engine.outcomes import Outcomes
 from swarm.judge import footprint, likely_failures, results, running
 from swarm.model.gates import Footprint, Gate
@@ -189,6 +189,22 @@ def test_reviewers_read_the_last_change_while_it_is_being_judged(bench, slow_gat
     assert "running on this commit now" in prompt
 
 
+@pytest.mark.parametrize("has_dependant", [False, True])
+def test_a_change_that_breaks_the_install_is_sent_back_though_an_agent_began_on_it(
+    bench, slow_gates, has_dependant
+):
+    # The install in the gates' workspace fails only after that of the reviewer or the dependant has.
+    wait = f'case $PWD in */0/tree/*) {until_file("failed")};; *) touch "$OUT/failed";; esac'
+    setup = f"! grep -qs broken go.sum || {{ {wait}; false; }}"
+    worker = f"""case $SWARM_TITLE$SWARM_ATTEMPT in
+        a1) {until_file("base")}; echo broken > go.sum;; a2) : > go.sum;; *) touch b;; esac"""
+    config = f"{PATIENCE}\n[worktree]\nsetup = {json.dumps(setup)}"
+    bench.agent(worker, config, reviewer=verdicts(("met", "Seen.")))
+    steps = [step("a", files=["go.sum"]), *[step("b", files=["b"], needs=[0])] * has_dependant]
+    done = bench.run(*steps, gates=['touch "$OUT/base"'])
+    assert (done["verification"], states(done)[0]) == ("verified", ("merged", 2))
+
+
 def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, slow_gates, session):
     reviewer = f"""if grep -q broken a; then {finding("It is broken.")}; touch "$OUT/read"
         else {verdicts(("met", "Seen."))}; fi"""
@@ -268,6 +284,18 @@ def test_a_test_that_was_flaky_in_an_earlier_run_rejects_nothing_early(monkeypat
     monkeypatch.setattr(likely, "_files", lambda *_: ("test_it.py",))
     gates = [Gate("gate", footprint=Footprint(seconds=600), once_flaky=known) for known in ([], ["t"])]
     assert [list(likely.find("a", "b", gate, gate_run("passed"))) for gate in gates] == [["t"], []]
+
+
+def test_the_few_likely_tests_are_not_queued_behind_the_full_gates(bench, project, monkeypatch):
+    monkeypatch.setattr(likely_failures, "MIN_GATE_SECONDS", 0)
+    monkeypatch.setattr(running, "watching", lambda *_: nullcontext(Footprint(seconds=600)))
+    monkeypatch.setattr(gatekeeper, "room_for", lambda *_: 2)
+    test = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
+    project.commit({f"test_{name}.py": test for name in "abcde"} | {".gitignore": "__pycache__\n"})
+    gate = f'echo >> "$OUT/runs"; {sys.executable} -m unittest'
+    done = bench.run(step("a", "echo '# more' >> test_a.py; touch code.py"), gates=[gate])
+    # The base, the change, and the old tests on the new code.
+    assert (states(done), bench.read("runs").count("\n")) == ([("merged", 1)], 3)
 
 
 @pytest.mark.parametrize(("code", "full_runs"), [("ONE = 2", 1), ("ONE = 1 # and more", 2)])
