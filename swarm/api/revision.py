@@ -1,5 +1,7 @@
 """Going on from a finished run, with more that the person wants."""
 
+import re
+
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_text
 from hive.session import Session
@@ -55,10 +57,16 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
         run.batch = max((task.batch for task in record.tasks.values()), default=0) + 1
         run.batch_base = run.head
         record.emit(Steered(person=person, action="revised", title=f"run {run.id}", words=text))
-        task = Task(title=text.strip().splitlines()[0], brief=Brief(description=text), batch=run.batch)
+        task = Task(title=_title_of(text), brief=Brief(description=text), batch=run.batch)
         if run.workflow.find(Plan):
             task.kind, task.step, task.title = "plan", "revise", "the plan for the revision"
         add_tasks(record, [task])
+
+
+def _title_of(text: str) -> str:
+    """Its first words. A comment on a line opens with that line's place and its quoted code."""
+    words = re.sub(r"\A.*:\d+.*\n>.*\n\s*", "", text.strip())
+    return words.splitlines()[0]
 
 
 def _take_later_commits(record: Record) -> None:

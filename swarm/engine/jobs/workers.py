@@ -127,7 +127,9 @@ class _Attempt:
             with suppress(Refusal):  # a file's own name need not be a valid pattern
                 patterns.append(self.paths.in_git(pattern))
         if edited := sorted({*among(self.paths, patterns, changed), *set(changed).intersection(self.frozen)}):
-            return [f"changes {', '.join(edited[:MAX_NAMED])}, which must stay as given"]
+            # The given version may be neither in the worker's HEAD nor in its index.
+            restore = f"`git restore --source={given[:12]} FILE` brings that back"
+            return [f"changes {', '.join(edited[:MAX_NAMED])}, which must stay as given ({restore})"]
         if not self.starts_from_tests or conflicts:
             return []
         given = commits.commit_tree(context.root, given, [base], "The failing tests\n", context.identity)

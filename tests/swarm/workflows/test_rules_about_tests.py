@@ -68,6 +68,23 @@ def test_a_coder_who_insists_on_editing_the_spec_s_tests_waits_for_a_person(benc
     assert "tests/spec.sh, which must stay" in done["subtasks"][0]["question"]
 
 
+def test_a_coder_who_edited_the_spec_s_tests_is_told_how_to_get_them_back(bench, project):
+    project.commit(DOUBLE)
+    restore = """$(grep -o 'git restore --source=[0-9a-f]*' "$PROMPT") tests/spec.sh"""
+    code = in_turn(f"{FIX}; echo true > tests/spec.sh", restore)
+    script(bench, spec=ONE_PART, tests=expects(5, 10, "spec"), code=code)
+    done = bench.run(pattern="spec-driven", task="Double it")
+    assert (done["status"], states(done)) == ("completed", [("merged", 2)])
+
+
+def test_a_revision_from_a_comment_on_a_line_is_named_by_its_words(bench, project):
+    project.commit(DOUBLE)
+    script(bench, reproduction=report("no_change"), cause=CAUSE, fix=FIX, build="echo '# why' >> double.sh")
+    bench.run(pattern="debug", task="Red", gates=["[ $(sh double.sh 5) = 10 ]"], inputs={"causes": 1})
+    done = bench.command("revise", "double.sh:1\n> echo\nSay why")
+    assert done["subtasks"][-1]["title"] == "Say why"
+
+
 def test_a_coder_cannot_switch_the_spec_s_tests_off(bench, project):
     project.commit({"app.py": "", "tests/test_old.py": "def test_old(): pass\n"})
     tests = "printf 'import app\\ndef test_new(): assert app.X == 1\\n' > tests/test_spec.py"
