@@ -26,7 +26,9 @@ def digest(summary: Result, cost: str) -> str:
     waiting = [cell for cell in cells if cell["outcome"] == "waiting"]
     waiting.sort(key=lambda cell: not cell.get("needs_approval"))
     for cell in waiting[:MAX_WAITING]:
-        lines.append(f"{cell['id']} ({one_line(cell['title'][:60])}) waits. {one_line(cell['reason'])}")
+        lines.append(
+            f"{cell['id']} ({one_line(cell['title'][:60])}) has not started. {one_line(cell['reason'])}"
+        )
     if more := len(waiting[MAX_WAITING:]):
         lines.append(f"{more:,} more wait. `swarm orchestrate status backlog --json` says why.")
     status, spent = summary["status"].replace("_", " "), f"Budget ${summary['budget_usd']:.2f}, cost {cost}."

@@ -83,6 +83,8 @@ def swarm_status(summary: Result) -> str:
         if summary["epic_id"] or "answer" not in summary
         else []
     )
+    if "under_way" in summary:
+        lines.append(f"Under way: {one_line('; '.join(summary['under_way']))}")
     lines += [quota_left(quota) for quota in summary.get("quota", ())]
     if summary["status"] in ("awaiting_approval", "running"):
         lines += [f"Learned: {hanging(said)}" for said in summary.get("learned", ())]

@@ -11,6 +11,7 @@ from hive.store import Store
 from hive.tool import Result
 from hive.tools import Review
 from swarm.api.costs import cost_of
+from swarm.api.plans import turning_down
 from swarm.judge.evidence import unverified_because
 from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
@@ -84,6 +85,7 @@ def _outcome(child: Record, cell: State) -> Result:
         step = f"Reword it and run `swarm hive reopen {cell['id']}`"
         if status == "awaiting_approval":
             step = f"Read it with {command(f'status {run.id}')}, then run {command(f'approve {run.id}')}"
+            step = ". ".join(filter(None, [step, turning_down(child).removesuffix(".")]))
         elif status == "blocked":
             step = f"Use {command(f'answer {run.id} TEXT' if asks else f'resume {run.id}')}"
         elif failed := child.with_status("failed"):

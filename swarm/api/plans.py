@@ -61,5 +61,13 @@ def hash_of_held(tasks: list[Task]) -> str:
     return _hash([(task.id, task.work.commit, task.question and task.question.text) for task in tasks])
 
 
+def turning_down(record: Record) -> str:
+    """How to say no to a change that awaits approval, or "" if none does."""
+    for task in record.with_status("awaiting_approval"):
+        if task.question and task.question.about in ("change", "tests"):
+            return f"To send the change back, use `swarm orchestrate retry {task.id} TEXT`."
+    return ""
+
+
 def _hash(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]

@@ -3,7 +3,7 @@
 from hive.times import iso_seconds
 from hive.tool import Result
 from swarm.api.costs import cost_of as cost_of
-from swarm.api.plans import approval_of, hash_of_held
+from swarm.api.plans import approval_of, hash_of_held, turning_down
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.evidence import as_json, unverified_because
 from swarm.model import result, stack
@@ -66,6 +66,7 @@ def summarise(record: Record) -> Result:
         "landed": run.landed,
         "pull_request": _pull_request(run),
         "approval": approval_of(record) if run.awaits_plan_approval else None,
+        "under_way": _under_way(record) if status == "running" and not run.hosted else None,
         "next": _next_step(record, status),
         "quota": quotas_of(record),
         "second_attempts": _second_attempts(record),
@@ -73,6 +74,13 @@ def summarise(record: Record) -> Result:
     if status == "running" and (wait := waiting_because(record)):
         extras |= {"status": "waiting", "waiting_until": iso_seconds(run.waiting_until or 0), "reason": wait}
     return summary | {key: value for key, value in extras.items() if value}
+
+
+def _under_way(record: Record) -> list[str]:
+    """The work that no subtask's status shows."""
+    tasks = (task for task in record.tasks.values() if task.status == "running" and task.kind != "change")
+    is_trying_gates = any(gate.is_untried for gate in record.run.gates)
+    return [*[task.title for task in tasks][:PAGE], *["the first run of the gates"] * is_trying_gates]
 
 
 def _resolved(record: Record) -> Result:
@@ -186,7 +194,8 @@ def _next_step(record: Record, status: str) -> str:
         return _next_for_host(record)
     if status == "awaiting_approval":
         pinned = f" --hash {approval_of(record)['hash']}" if run.unapproved else ""
-        return f"A person approves with {command(f'approve {run.id}{pinned}')}, in their own terminal."
+        approve = f"A person approves with {command(f'approve {run.id}{pinned}')}, in their own terminal."
+        return " ".join(filter(None, [approve, turning_down(record)]))
     if status == "over_budget":
         return f"Go on with {command(f'resume {run.id} --budget USD')} or `--tokens N`."
     steps = _steering_steps(record)

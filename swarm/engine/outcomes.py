@@ -141,7 +141,9 @@ class Outcomes:
     def changed_tests(self, attempt: Attempt, tests: str) -> None:
         """Its worker is told once. After that a reviewer or a person must say yes."""
         task = self.state.tasks[attempt.task]
-        said = f"It changes what existing tests expect. As they were, these do not pass on its code:\n{tests}"
+        said = (
+            f"It changes what existing tests expect.\nAs they were, these do not pass on its code:\n{tests}"
+        )
         is_from_a_draft = bool(task.job and task.job.start)  # whose author is no longer there to be told
         if not is_from_a_draft and self._may_be_told(task, "changed_tests"):
             step = "Restore them and mend the code or, if the subtask needs this, say why in your summary."

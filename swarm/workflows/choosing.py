@@ -51,7 +51,8 @@ def vote(step: Vote, scope: Scope) -> dict[str, Any]:
     def make(voter: int) -> Task:
         shown = [_shown(f"Candidate {at}", items[each], scope) for at, each in enumerate(order_for(voter))]
         job: dict[str, Any] = {"tier": step.tier, "at": run.head, "answer": "ranking", "shown": shown}
-        task = scope.new_task(step, "report", notes=scope.prompt(step.prompt), **job)
+        title = f"vote {voter + 1} among {len(items)} candidates"
+        task = scope.new_task(step, "report", title, scope.prompt(step.prompt), **job)
         if int(step.voters) > 1 and (agents := run.workflow.agents):
             task.route.agent = agents[voter % len(agents)]
         return task

@@ -25,7 +25,9 @@ def recent_subjects(root: Path, commit: str) -> list[str]:
         root, "log", "-30", "--no-merges", "--no-show-signature", "--format=%an%x00%s", commit
     ).stdout
     entries = (line.partition("\0") for line in listed.split("\n") if line)
-    return [subject[:MAX_SUBJECT] for author, _, subject in entries if "[bot]" not in author]
+    subjects = (subject for author, _, subject in entries if "[bot]" not in author)
+    # A forge adds the number of the pull request. A worker that copied the style would invent one.
+    return [re.sub(r"( \([#!]\d+\))+$", "", subject[: 2 * MAX_SUBJECT])[:MAX_SUBJECT] for subject in subjects]
 
 
 def candidates(history: Sequence[str], offered: Sequence[str], title: str, summary: str) -> list[str]:

@@ -123,6 +123,7 @@ def test_the_plan_may_allow_a_changed_expectation_but_only_for_that_subtask(benc
     allowed = step("Subtract", f"{BREAK}; {DISARM['new expectation']}", changes_tests=True)
     held = bench.run(allowed, step("Halve", other, needs=[0]), step("Tidy", "touch x", needs=[0]))
     assert states(held) == [("merged", 1), ("awaiting_approval", 1), ("merged", 1)]
+    assert f"`swarm orchestrate retry {held['subtasks'][1]['id']} TEXT`" in held["next"]
     done = bench.command("approve")
     assert done["verification"] == "verified"
     assert [each["allowed_by"] for each in done["evidence"]["changed_expectations"]] == ["the plan", "Tester"]
@@ -137,6 +138,22 @@ def test_an_agent_is_sent_back_once_and_then_needs_an_explicit_yes(bench, calc, 
     assert states(done) == [(ending, 2)]
     assert "test_add" in bench.prompts("worker")[1]
     assert ["test_add" in prompt for prompt in bench.prompts("reviewer")] == [True]
+
+
+def test_the_same_changed_expectation_is_not_found_out_again_at_each_step(bench, calc):
+    bench.agent(f"{BREAK}; {DISARM['new expectation']}", reviewer=f"echo '{AGREE}'")
+    done = bench.run(step("Subtract"), gates=['echo >> "$OUT/runs"; make test'])
+    # The base, the change, and the old tests twice.
+    assert (states(done), bench.read("runs").count("\n")) == ([("merged", 2)], 4)
+
+
+@pytest.mark.parametrize(("more", "runs_without"), [("true", 1), (BREAK, 2)])
+def test_the_base_is_not_run_again_for_a_failing_test_that_it_lacks(bench, calc, more, runs_without):
+    count = 'test -e tests/test_new.py || echo base >> "$OUT/runs"; make test'
+    calc.commit({"red.txt": RED})
+    bench.config(f"gates = [{json.dumps(count)}]")
+    done = bench.run(step("Add", f"cp red.txt tests/test_new.py; {more}"), attempts=1)
+    assert (states(done), len(bench.read("runs").split())) == ([("failed", 1)], runs_without)
 
 
 def test_a_change_that_makes_a_stable_test_flaky_is_at_fault(bench, calc):

@@ -5,7 +5,17 @@ import pytest
 from hive.errors import Refusal
 from hive.tools import NewSubtask, hive_create_epic, hive_show
 from swarm.tools import swarm_answer, swarm_land
-from tests.swarm.bench import NO_FINDINGS, OWN_FILE, answer, report, states, step, verdicts
+from tests.swarm.bench import (
+    NO_FINDINGS,
+    OWN_FILE,
+    answer,
+    report,
+    states,
+    step,
+    until_file,
+    verdicts,
+    wait_until,
+)
 
 MET = verdicts(("met", "seen"))
 GATE = {"gates": ["true"]}
@@ -217,6 +227,25 @@ def test_subjects_follow_the_convention_in_the_history(bench, project, history, 
         project.git("commit", "--allow-empty", "-m", each)
     done = bench.run(step("Rename the parser", "touch a"))
     assert project.git("log", "-1", "--format=%s", done["branch"]) == subject
+
+
+def test_a_worker_is_shown_no_pull_request_number_to_imitate(bench, project):
+    project.commit({"b": ""})
+    project.git("commit", "--amend", "-m", "fix: keep the bounds (#279) (#440)")
+    bench.agent("touch a")
+    bench.run(step("a"))
+    assert "style of: fix: keep the bounds |" in bench.prompts("worker")[0]
+
+
+def test_a_run_says_what_it_is_doing_before_it_has_subtasks(bench, project):
+    bench.agent("false", planner=f"{until_file('go')}; {answer(answer='No need.')}")
+    process = bench.start("swarm", "Anything", "--gate", until_file("go"))
+    wait_until(lambda: bench.prompts("planner"))
+    assert "Preparing a copy of the project" in bench.story()
+    assert "Under way: the plan; the first run of the gates" in project.swarm("orchestrate", "status").stdout
+    (bench.out / "go").touch()
+    process.wait()
+    assert "under_way" not in bench.status()
 
 
 def test_a_refused_message_costs_no_attempt(bench, project):
