@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from hive.session import open_session
-from tests.support.project import Project
+from tests.support.project import PATIENCE, Project
 
 pytest_plugins = ["tests.support.clients", "tests.support.sandboxes"]
 
@@ -25,6 +25,18 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     (folder / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def same_on_a_busy_machine(monkeypatch):
+    """What the product decides by how long something took, it decides as on a fast machine."""
+    for name in (
+        "learning.repository.index.SECONDS",
+        "learning.repository.sharing.SECONDS",
+        "swarm.judge.footprint.MIN_SHARED_SECONDS",
+        "swarm.judge.likely_failures.MIN_GATE_SECONDS",
+    ):
+        monkeypatch.setattr(name, PATIENCE)
 
 
 @pytest.fixture

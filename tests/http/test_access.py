@@ -110,7 +110,8 @@ def test_a_run_asked_for_over_http_waits_for_a_person(served, tmp_path):
         run = served.call(token, "swarm_run", plan={"epic": {"title": "Task"}, "subtasks": [subtask]})
         assert run["status"] == "awaiting_approval"
     served.call(token, "swarm_resume")
-    assert served.call(token, "swarm_status", wait_seconds=50)["status"] == "awaiting_approval"
+    wait_until(lambda: served.call(token, "swarm_status", wait_seconds=50)["status"] != "running")
+    assert served.call(token, "swarm_status")["status"] == "awaiting_approval"
     assert not (tmp_path / "ran").exists()
 
 

@@ -48,7 +48,7 @@ os.close(opener)
 
 
 def queued(project, session, name, paths, **arguments):
-    future = in_background(project, name, swarmmail_reserve, paths, wait_seconds=60, **arguments)
+    future = in_background(project, name, swarmmail_reserve, paths, wait_seconds=PATIENCE, **arguments)
     wait_until(lambda: name in [one["agent"] for one in swarmmail_holds(session)["waiting"]])
     return future
 
@@ -165,7 +165,7 @@ def test_a_wait_that_would_deadlock_is_refused(project, session, alice, bob, car
     for agent, path in ((alice, "a"), (bob, "b"), (carol, "c")):
         swarmmail_reserve(agent, [path])
     first, second = queued(project, session, "alice", ["b"]), queued(project, session, "bob", ["c"])
-    assert "deadlock: alice waits" in refusal(swarmmail_reserve, carol, ["a"], wait_seconds=60).message
+    assert "deadlock: alice waits" in refusal(swarmmail_reserve, carol, ["a"], wait_seconds=PATIENCE).message
     swarmmail_release(carol)
     assert second.result(PATIENCE)["granted"] == ["c"]
     swarmmail_release(bob)

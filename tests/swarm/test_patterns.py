@@ -152,7 +152,7 @@ def test_approval_binds_to_the_plan_which_a_person_can_edit(bench, session):
 def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
     plan = {"epic": {"title": "t"}, "subtasks": [step("a", 'touch a "$OUT/ran"')]}
     run = project.call("swarm_run", plan=plan)["run"]
-    waiting = project.call("swarm_status", run=run, wait_seconds=50)
+    waiting = project.call("swarm_status", run=run, wait_seconds=PATIENCE)
     assert (waiting["status"], waiting["approval"]["commands"]) == (
         "awaiting_approval",
         ['touch a "$OUT/ran"'],
