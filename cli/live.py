@@ -53,13 +53,15 @@ def frame(record: Record, most_rows: int) -> RenderableType:
     columns = [Column(name, no_wrap=True, ratio=ratio) for name, ratio in _COLUMNS]
     table = Table(*columns, box=None, expand=True, pad_edge=False, header_style="dim")
     logs = log_folder(record.store.repo, run.id)
-    for turn, title, state, question in rows[: max(most_rows, 1)]:
+    for attempt, title, state, question in rows[: max(most_rows, 1)]:
         cells = ["", title, state, question, "", ""]
-        if turn:
-            cells[0] = turn.worker.rpartition(".")[2]
-            cells[3] = question or (turn.action if turn.agent else last_line(turn_log(logs, turn.number)))
-            cells[4] = _clock((turn.ended or now) - turn.started)
-            cells[5] = "" if turn.cost_usd is None else dollars(turn.cost_usd)
+        if attempt:
+            cells[0] = attempt.worker.rpartition(".")[2]
+            cells[3] = question or (
+                attempt.action if attempt.agent else last_line(turn_log(logs, attempt.number))
+            )
+            cells[4] = _clock((attempt.ended or now) - attempt.started)
+            cells[5] = "" if attempt.cost_usd is None else dollars(attempt.cost_usd)
         styles = ("bold", "", _STYLES[state], "dim", "", "")
         table.add_row(*(Text(one_line(cell), style) for cell, style in zip(cells, styles, strict=True)))
     unshown = len(rows) - table.row_count

@@ -58,10 +58,10 @@ def gather(session: Session, run: str | None) -> Result:
     notice_landings(session)
     ids = [find_run(store, run)] if run else run_ids(store)
     runs: list[Result] = []
-    turns = [] if run else other_attempts(store)
+    attempts = [] if run else other_attempts(store)
     for id in ids:
         record = Record(store, id)
-        turns += record.attempts
+        attempts += record.attempts
         if len(runs) < MAX_RUNS:
             runs.append(_run(record))
     only = runs[0] if run else None
@@ -77,7 +77,7 @@ def gather(session: Session, run: str | None) -> Result:
         "graph": None if only else _hive_graph(store),
         "mail": _mail(store, only),
         "holds": reservations(store, only["run"] if only else ""),
-        "cost": spending(store, turns),
+        "cost": spending(store, attempts),
         "learning": lessons(session),
     }
     return for_display(store, report)
@@ -100,7 +100,7 @@ def _run(record: Record) -> Result:
     path = critical_attempts(record)
     return describe_run(record) | {
         "timeline": timeline_of(record, in_order_of_start(record), path),
-        "critical_path": list(dict.fromkeys(title_of(record.tasks[turn.task]) for turn in path)),
+        "critical_path": list(dict.fromkeys(title_of(record.tasks[attempt.task]) for attempt in path)),
         "graph": graph_of(record, path),
     }
 
@@ -191,12 +191,12 @@ def reservations(store: Store, run: str = "") -> Result:
     return {"rows": rows, "left_out": len(holds) - len(rows)}
 
 
-def spending(store: Store, turns: list[Attempt]) -> Result:
+def spending(store: Store, attempts: list[Attempt]) -> Result:
     try:
-        saved = saving(turns, Router(load_config(store.repo)))
+        saved = saving(attempts, Router(load_config(store.repo)))
     except Refusal:
         saved = {"why_not": "The config has a fault. `swarm models` names it."}
-    return {**cost_of(turns), "models": by_model(turns), "saving": saved}
+    return {**cost_of(attempts), "models": by_model(attempts), "saving": saved}
 
 
 def lessons(session: Session) -> Result:

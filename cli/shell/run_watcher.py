@@ -94,7 +94,12 @@ class RunWatcher(threading.Thread):
         )
         name = os.environ.get("SWARM_AGENT") or store.repo.user
         unread = mailbox["unread"] if (mailbox := agents.find(store, name)) else 0
-        today = [turn for run in statuses for turn in self._records[run].attempts if turn.started >= midnight]
+        today = [
+            attempt
+            for run in statuses
+            for attempt in self._records[run].attempts
+            if attempt.started >= midnight
+        ]
         spent = cost_of(today + other_attempts(store, midnight))
         or_more = "+" if spent["cost_usd"] and "unpriced_turns" in spent else ""
         progress = f" ({merged}/{planned})" if planned else ""

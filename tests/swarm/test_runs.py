@@ -9,7 +9,7 @@ import pytest
 from hive.errors import Refusal
 from hive.tools import hive_show
 from mail.tools import swarmmail_holds, swarmmail_release, swarmmail_reserve
-from tests.support.project import SWARM, Project
+from tests.support.project import PATIENCE, SWARM, Project
 from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 
 
@@ -37,7 +37,9 @@ def test_a_plan_ends_as_one_commit_per_subtask_and_an_epic_in_review(bench, proj
 def test_eight_workers_start_at_once(bench):
     barrier = 'touch "$OUT/up-{0}"; until [ $(ls "$OUT" | grep -c up-) = 8 ]; do sleep 0.02; done'
     work = barrier + "; echo $SWARM_PORT_BASE > f{0}; git add -A; git commit -qm own"
-    done = bench.run(*(step(f"s{n}", work.format(n), [f"f{n}"]) for n in range(8)), workers=8, timeout=60)
+    done = bench.run(
+        *(step(f"s{n}", work.format(n), [f"f{n}"]) for n in range(8)), workers=8, timeout=PATIENCE
+    )
     assert states(done) == [("merged", 1)] * 8
     assert len({bench.show(done, f"f{n}") for n in range(8)}) == 8
 
@@ -47,7 +49,7 @@ def test_a_subtask_starts_when_its_own_dependencies_merge(bench):
         step("slow", f"{until_merged('second')}; touch slow", ["slow"]),
         step("first", "touch first", ["first"]),
         step("second", "touch second", ["second"], needs=[1]),
-        timeout=30,
+        timeout=PATIENCE,
     )
     assert states(done) == [("merged", 1)] * 3
 
@@ -170,7 +172,9 @@ def test_folders_that_link_to_one_file_run_together_and_neither_may_change_it(be
     project.git("add", ".")
     project.git("commit", "-qm", "Links")
     first = step("a", f"{until_file('b')}; touch a/new", ["a/**"])
-    done = bench.run(first, step("b", "touch $OUT/b; echo x >> b/README.md", ["b"]), attempts=1, timeout=30)
+    done = bench.run(
+        first, step("b", "touch $OUT/b; echo x >> b/README.md", ["b"]), attempts=1, timeout=PATIENCE
+    )
     assert states(done) == [("merged", 1), ("failed", 1)]
     assert "outside its own: README.md" in done["subtasks"][1]["error"]
 
@@ -200,7 +204,7 @@ def test_the_runs_branch_is_put_back_if_something_moves_it(bench, project):
     ungated = project.git("commit-tree", "-p", "main", "-m", "Ungated", "main^{tree}")
     project.git("branch", "-f", bench.status()["branch"], ungated)
     (bench.out / "go").touch()
-    assert running.wait(60) == 0
+    assert running.wait(PATIENCE) == 0
     assert "Ungated" not in project.git("log", bench.status()["branch"])
     assert "passed no gate" in bench.status()["warnings"][-1]
 
@@ -275,7 +279,7 @@ def test_a_run_waits_for_files_that_another_holds(bench, session):
     wait_until(lambda: (bench.project.root / ".git/hive/runs").exists() and "someone holds" in bench.story())
     assert states(bench.status()) == [("pending", 0)]
     swarmmail_release(other)
-    assert running.wait(60) == 0
+    assert running.wait(PATIENCE) == 0
 
 
 def test_a_running_subtask_holds_its_files_against_others(bench, session):
@@ -285,7 +289,7 @@ def test_a_running_subtask_holds_its_files_against_others(bench, session):
     with pytest.raises(Refusal, match=r"\.w1 holds a"):
         swarmmail_reserve(session.acting_as("someone"), ["a"])
     (bench.out / "go").touch()
-    assert running.wait(60) == 0
+    assert running.wait(PATIENCE) == 0
 
 
 def test_the_command_works_in_a_project_with_packages_named_like_ours(bench, project):
