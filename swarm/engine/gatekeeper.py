@@ -255,7 +255,8 @@ class Gatekeeper:
         if gate.not_run and gate.kind == "lint":
             record.warn(f"`{gate.command}` is not run, since {gate.not_run}.")
         elif before.green is None and gate.green is False:
-            rule = "It must end green" if gate.required else "Only new failures will block a merge"
+            rule = "It can judge no change" if gate.unusable else "Only new failures will block a merge"
+            rule = "It must end green" if gate.required else rule
             what = ", ".join(gate.failing[:5]) or " ".join(gate.output.splitlines()[-4:])[-400:]
             record.warn(f"`{gate.command}` fails {when}. {rule}. {what}")
         elif gate.green and not before.green:

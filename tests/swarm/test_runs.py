@@ -253,7 +253,7 @@ def test_a_worker_gets_the_new_complaints_of_a_linter_that_has_many_old_ones(ben
 def test_a_gate_that_was_mended_before_the_resume_leaves_no_warning(bench, project):
     project.commit({"Makefile": "test:\n\tsh test.sh\n", "test.sh": 'cmp /dev/null "$OUT/mended"\n'})
     stopped = bench.run(step("a", "touch a"))
-    assert (stopped["status"], "fails before" in stopped["warnings"][0]) == ("blocked", True)
+    assert (stopped["status"], "can judge no change" in stopped["warnings"][0]) == ("blocked", True)
     (bench.out / "mended").touch()
     done = bench.resume()
     assert (done["verification"], done.get("warnings", [])) == ("verified", [])
