@@ -58,7 +58,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
                 record.retry(task)
             subagents.start(record, task.id, acting.name)
     earlier = [each["message"] for each in progress.checkpoints] + progress.issues
-    prompt = prompts.packet(record, task) + section("Earlier work on it", earlier)
+    prompt = prompts.worker_prompt(record, task) + section("Earlier work on it", earlier)
     return {"bead_id": cell["id"], "agent_name": acting.name, "prompt": prompt.strip()}
 
 

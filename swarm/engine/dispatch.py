@@ -63,7 +63,7 @@ class Dispatcher:
         self._announce_wait()
         return list(filter(None, started))
 
-    def has_files(self, task: Task, worker: str | None = None) -> bool:
+    def reserve_files(self, task: Task, worker: str | None = None) -> bool:
         """Reserve its files, or renew that. If someone else has one, the run waits."""
         if not (refusal := hold(self.record.session, task, worker)):
             self._told.discard(task.id)
@@ -76,7 +76,7 @@ class Dispatcher:
 
     def may_merge(self, task: Task) -> bool:
         """Not while someone has a file that it lost in a long pause, as when a laptop slept."""
-        if task.id in self._told and self.has_files(task, self.record.run.id):
+        if task.id in self._told and self.reserve_files(task, self.record.run.id):
             release_exactly(self.record.session, task.held)
         return task.id not in self._told
 
@@ -86,7 +86,7 @@ class Dispatcher:
         attempt.cost_usd = attempt.cost_usd if usage.cost_usd is None else usage.cost_usd
         attempt.tokens = attempt.tokens if usage.tokens is None else usage.tokens
 
-    def turn_over(self, attempt: Attempt, reply: Reply) -> None:
+    def count_turn(self, attempt: Attempt, reply: Reply) -> None:
         """Take in what a turn has spent, and what it has learnt about its account."""
         record, accounts, now = self.record, self.record.run.accounts, self.record.now()
         self.count(attempt, reply.usage)
@@ -100,13 +100,13 @@ class Dispatcher:
                     f"{name} has reached a usage limit, and is paused until {until}. {reply.detail[:200]}"
                 )
         if reply.ending == "over_budget":
-            self.over_budget()
+            self.stop_if_over_budget()
         if reply.ending not in FAULTS:
             record.tasks[attempt.task].route.faults, attempt.conversation = 0, reply.conversation
         elif attempt.conversation:  # with its new totals, or the next turn would be billed for this one too
             attempt.conversation = reply.conversation or attempt.conversation
 
-    def over_budget(self) -> bool:
+    def stop_if_over_budget(self) -> bool:
         """Stop the run if it has spent all that it may."""
         run, (dollars, tokens) = self.record.run, self.record.spent()
         if dollars >= run.budget_usd:
@@ -128,7 +128,7 @@ class Dispatcher:
         if task.needs_agent and not (agent := self._agent_for(task)):
             return None
         if task.kind == "change":
-            if not self.has_files(task, worker):
+            if not self.reserve_files(task, worker):
                 return None
             swarmmail_init(record.session_of(worker), worker, task.title)
         workspace = task.workspace or self._free_workspace()
@@ -168,7 +168,10 @@ class Dispatcher:
         """Under its first worker's name, since it needs the same reservations."""
         first, agent, limits = task.last, self.agents[task.last.number], self._limits()
         can_pay = limits.cost_usd and limits.cost_usd > 2 * (first.cost_usd or 0)
-        if not (can_pay and self.router.has_room(agent, list(self.agents.values()))) or self.over_budget():
+        if (
+            not (can_pay and self.router.has_room(agent, list(self.agents.values())))
+            or self.stop_if_over_budget()
+        ):
             return None
         workspace = self._free_workspace()
         number = self.record.start_spare(task, workspace).number
@@ -195,7 +198,7 @@ class Dispatcher:
     def _prompts(self, task: Task, agent: AgentSpec | None) -> tuple[str, str]:
         mail = take_unread(self.record.store, task.last.worker) if agent else ""
         follow_up = f"You are now {task.last.worker}. Go on.\n\n{prompts.follow_up(self.record, task, mail)}"
-        return prompts.packet(self.record, task, mail, with_memories=bool(agent)), follow_up
+        return prompts.worker_prompt(self.record, task, mail, with_memories=bool(agent)), follow_up
 
     def _agent_for(self, task: Task) -> AgentSpec | None:
         """None if it must wait, or if the run has no budget left."""
@@ -207,7 +210,7 @@ class Dispatcher:
             said = f"It would next use the top tier ({router.choice(tier).label})."
             record.move(task, "awaiting_approval", Question("top tier", said))
             return None
-        if self.over_budget():
+        if self.stop_if_over_budget():
             return None
         choices = router.choices(tier)
         if (agent := self._available(task, choices)) is None:

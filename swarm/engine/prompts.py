@@ -34,7 +34,7 @@ _SECOND_PERSON = (
 )
 
 
-def packet(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
+def worker_prompt(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
     run, brief = record.run, task.brief
     checks = [_as_check(gate) for gate in run.gates if not gate.not_run and gate.command != brief.verify]
     on_its_cell = notes_on(record.store, task.id, run.id)

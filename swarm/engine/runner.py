@@ -19,9 +19,9 @@ from swarm.config import Config, load_config
 from swarm.engine import branch, overlap, recovery, stragglers
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
-from swarm.engine.gatekeeper import Gatekeeper
-from swarm.engine.jobs import Tools, work_for
+from swarm.engine.jobs import AttemptTools, work_for
 from swarm.engine.landing import land_when_done
+from swarm.engine.merge_queue.queue import MergeQueue
 from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
 from swarm.engine.timetable import Timetable
@@ -97,7 +97,7 @@ class Runner:
         self.stop = threading.Event()
         self.coordinator = Coordinator(record, config, Router(config, record.run.agent, executor.has))
         self.dispatcher = Dispatcher(self.coordinator)
-        self.gatekeeper = Gatekeeper(self.coordinator, context, executor.check, self.stop, executor.machines)
+        self.merge_queue = MergeQueue(self.coordinator, context, executor.check, self.stop, executor.machines)
         self.threads = Threads(2 * record.run.workflow.workers + SPARE_THREADS, self._trouble)
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
         self.results: dict[int, Result] = {}  # by attempt, until it is taken in
@@ -128,10 +128,10 @@ class Runner:
         finally:
             self.stop.set()
             self.threads.join()
-            self.gatekeeper.close()
+            self.merge_queue.close()
 
     def _pause(self) -> float:
-        until = self.gatekeeper.gathering_until
+        until = self.merge_queue.gathering_until
         return min(max(until - self.record.now(), 0), TICK_SECONDS) if until else TICK_SECONDS
 
     def _step(self) -> None:
@@ -140,14 +140,14 @@ class Runner:
             record.stop("interrupted")
         if not run.stopping and self.timetable.is_due("holds", HOLD_SECONDS / 4):
             for task in record.with_status("running"):
-                self.dispatcher.has_files(task)
+                self.dispatcher.reserve_files(task)
         self.threads.take_in()
         self._take_results()
         overlap.settle(record)
         for number, stop in self.stops.items():
             if record.attempts[number - 1].ending:  # nobody waits for it any more
                 stop.set()
-        self.gatekeeper.stop_if_unfit()
+        self.merge_queue.stop_if_unfit()
         if not run.stopping:
             self._chores()
         while not run.stopping and not self._start_all():
@@ -156,17 +156,17 @@ class Runner:
                 self._take_results()  # a spare that waited behind a stranded change is dropped with it
         if run.stopping:
             self.stop.set()
-            self.gatekeeper.pause()
+            self.merge_queue.pause()
 
     def _finish(self) -> bool:
         record = self.record
         with record.store.transaction():
-            spoken_to = record.reload()
+            was_edited = record.reload()
             with record.editing():
                 run = record.run
                 if self.interrupted.is_set() and run.stopping == "failed":
                     run.stopping, run.reason = "interrupted", ""  # Ctrl-C reached a git command first
-                elif spoken_to and run.stopping in ("blocked", "awaiting_approval", "failed"):
+                elif was_edited and run.stopping in ("blocked", "awaiting_approval", "failed"):
                     run.stopping, run.reason = None, ""  # it may just have been answered
                     self.stop.clear()
                     return False
@@ -182,7 +182,7 @@ class Runner:
         """Start what can start. Returns whether there is anything to wait for."""
         run = self.record.run
         if run.awaits_plan_approval:  # not even its gates may run
-            self.gatekeeper.pause()
+            self.merge_queue.pause()
             return bool(self.threads.under_way)
         overlap.begin_early(self.record)
         if run.stopping:
@@ -190,9 +190,9 @@ class Runner:
         overlap.read_early(self.record)
         if run.workflow.find(Prove) and overlap.awaits_last_gates(self.record):
             self.coordinator.complete_gates()
-        for assignment in self.dispatcher.start_work(may_spend=self.gatekeeper.is_ready):
+        for assignment in self.dispatcher.start_work(may_spend=self.merge_queue.is_ready):
             self._start_attempt(assignment)
-        for job in self.gatekeeper.jobs(self.dispatcher.may_merge):
+        for job in self.merge_queue.jobs(self.dispatcher.may_merge):
             self.threads.plan_stream(job.work, partial(self._unless_interrupted, job.take), job.end)
         self._make_workspaces_ahead()
         return bool(self.threads.under_way or self.dispatcher.waiting or run.stopping)
@@ -201,7 +201,7 @@ class Runner:
         acted = partial(self._acted, assignment.attempt)
         stop = self.stops[assignment.attempt] = Stop(self.stop)
         attempt = partial(self.executor.attempt, stop=stop, on_action=acted)
-        tools = Tools(self.context, attempt, self.gatekeeper.judge, self.gatekeeper.slots)
+        tools = AttemptTools(self.context, attempt, self.merge_queue.judge, self.merge_queue.slots)
         work = work_for(self.record, assignment, tools)
         self.threads.plan(work, partial(self._attempted, assignment.attempt))
 
@@ -245,7 +245,7 @@ class Runner:
             attempt = self.record.attempts[number - 1]
             attempt.action = action[:200]
             self.dispatcher.count(attempt, usage)
-            self.dispatcher.over_budget()
+            self.dispatcher.stop_if_over_budget()
 
         self.threads.post(note)
 
@@ -254,7 +254,7 @@ class Runner:
         result = result or Result(
             reply=Reply("cancelled", conversation=attempt.conversation), work=attempt.work
         )
-        self.dispatcher.turn_over(attempt, result.reply)
+        self.dispatcher.count_turn(attempt, result.reply)
         del self.stops[number]
         self.results[number] = result
         self._take_results()

@@ -22,7 +22,7 @@ from mail.paths import Paths
 from swarm.config import load_config
 from swarm.engine import branch
 from swarm.engine.coordinator import Coordinator
-from swarm.engine.gatekeeper import Gatekeeper, Job
+from swarm.engine.merge_queue.queue import MergeQueue, QueueJob
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Result
@@ -182,24 +182,24 @@ def _run_gates(
     with record.editing():
         for task in record.with_status("merging"):  # only its own subagent's call may merge it
             task.last.position = None
-    with closing(Gatekeeper(coordinator, context, partial(run_gates, context), stop)) as gatekeeper:
+    with closing(MergeQueue(coordinator, context, partial(run_gates, context), stop)) as merge_queue:
         while record.run.status == "running":
             if all(task.id != cell for task in record.with_status("merging")):
                 catch_up(record)
-            jobs = list(gatekeeper.jobs(lambda task: task.id == cell))
+            jobs = list(merge_queue.jobs(lambda task: task.id == cell))
             if not jobs or record.run.status != "running":
                 return
             for job in jobs:
-                _do(record, gatekeeper, job)
+                _do(record, merge_queue, job)
 
 
-def _do(record: Record, gatekeeper: Gatekeeper, job: Job) -> None:
+def _do(record: Record, merge_queue: MergeQueue, job: QueueJob) -> None:
     try:
         for verdict in job.work():
             with record.editing():
                 if record.run.status == "running":  # a person may have stepped in
                     job.take(verdict)
-                    gatekeeper.stop_if_unfit()
+                    merge_queue.stop_if_unfit()
                     record.finish()
     except Stopped:
         raise Refusal("unavailable", "The call was cancelled before the gates ended. Call again.") from None

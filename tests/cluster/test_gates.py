@@ -7,7 +7,7 @@ from tests.swarm.bench import states, step, until_file
 def test_two_places_of_the_queue_are_judged_on_two_hosts_and_ending_one_stops_no_worker(
     bench, cluster, monkeypatch
 ):
-    monkeypatch.setattr("swarm.engine.gatekeeper.room_for", lambda _, machines: machines)
+    monkeypatch.setattr("swarm.engine.merge_queue.queue.room_for", lambda _, machines: machines)
     bench.config("gate_timeout = 180")
     # The run on both changes never ends by itself. It is stopped when the lower one fails.
     gate = f"""if test -e a -a -e b; then echo $HOST >> "$OUT/upper"; {until_file("never")}

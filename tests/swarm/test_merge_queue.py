@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from swarm.config import Config
-from swarm.engine.merge_queue import Change, Judging, stack
+from swarm.engine.merge_queue.judging import Judging, QueuedChange, stack_up
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRun, Stopped
 from swarm.judge.slots import MAX_SLOTS, GateSlots
@@ -30,8 +30,8 @@ def queue(project, context):
     changes = []
     for number in range(8):
         project.git("checkout", "-q", "--detach", head)
-        changes.append(Change(number, project.commit({f"f{number}": ""}), "m"))
-    placed = stack(context, head, changes, threading.Event())
+        changes.append(QueuedChange(number, project.commit({f"f{number}": ""}), "m"))
+    placed = stack_up(context, head, changes, threading.Event())
     changes = [change._replace(position=each.position) for change, each in zip(changes, placed, strict=True)]
 
     def files_of(commit):
@@ -113,11 +113,11 @@ def test_a_lock_file_that_a_stop_left_unwritten_is_no_conflict(context, project,
     head, stop = project.commit({"package-lock.json": "base\n"}), threading.Event()
     tip = project.commit({"package-lock.json": "ours\n"})
     project.git("checkout", "-q", "--detach", head)
-    change = Change(1, project.commit({"package-lock.json": "theirs\n"}), "m")
+    change = QueuedChange(1, project.commit({"package-lock.json": "theirs\n"}), "m")
     monkeypatch.setattr(lock_files, "relock_command", lambda *_: ["sleep", "600"])
     stop.set()
     with pytest.raises(Stopped):
-        next(stack(context, tip, [change], stop))
+        next(stack_up(context, tip, [change], stop))
 
 
 def test_one_failure_on_the_base_does_not_make_a_gate_red(context):

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from mail.tools import holds_of
-from swarm.engine import gatekeeper, stragglers
+from swarm.engine import stragglers
+from swarm.engine.merge_queue import queue
 from swarm.engine.outcomes import Outcomes
 from swarm.judge import footprint, likely_failures, results, running
 from swarm.model.gates import Footprint, Gate
@@ -289,7 +290,7 @@ def test_a_test_that_was_flaky_in_an_earlier_run_rejects_nothing_early(monkeypat
 def test_the_few_likely_tests_are_not_queued_behind_the_full_gates(bench, project, monkeypatch):
     monkeypatch.setattr(likely_failures, "MIN_GATE_SECONDS", 0)
     monkeypatch.setattr(running, "watching", lambda *_: nullcontext(Footprint(seconds=600)))
-    monkeypatch.setattr(gatekeeper, "room_for", lambda *_: 2)
+    monkeypatch.setattr(queue, "room_for", lambda *_: 2)
     test = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
     project.commit({f"test_{name}.py": test for name in "abcde"} | {".gitignore": "__pycache__\n"})
     gate = f'echo >> "$OUT/runs"; {sys.executable} -m unittest'

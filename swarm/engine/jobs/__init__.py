@@ -6,14 +6,14 @@ from functools import partial
 from swarm.agents import Reply
 from swarm.engine import asking
 from swarm.engine.jobs import checks, questions, workers
-from swarm.engine.jobs.tools import Tools
+from swarm.engine.jobs.tools import AttemptTools
 from swarm.executors.base import Assignment, Result
 from swarm.records.record import Record
 
-__all__ = ["Tools", "work_for"]
+__all__ = ["AttemptTools", "work_for"]
 
 
-def work_for(record: Record, assignment: Assignment, tools: Tools) -> Callable[[], Result]:
+def work_for(record: Record, assignment: Assignment, tools: AttemptTools) -> Callable[[], Result]:
     """Read the record now, and return the slow part, which runs in a thread."""
     task = record.tasks[assignment.task]
     if task.role == "worker":

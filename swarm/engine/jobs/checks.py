@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from swarm.agents import Reply
-from swarm.engine.jobs.tools import Tools
+from swarm.engine.jobs.tools import AttemptTools
 from swarm.executors.base import Result
 from swarm.judge.results.test_files import is_test_file
 from swarm.judge.running import GateRequest
@@ -23,7 +23,7 @@ MAX_NAMED = 10
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
-def checking(record: Record, job: Job, tools: Tools) -> Callable[[], Result]:
+def checking(record: Record, job: Job, tools: AttemptTools) -> Callable[[], Result]:
     commit, head = str(job.at), record.run.head
     gates = deepcopy([gate for gate in record.run.gates if gate.kind == "test" and not gate.not_run])
     rivals = {id: deepcopy(record.tasks[id].work) for id in job.rivals}
@@ -50,14 +50,14 @@ def last_number(output: str) -> float | None:
     return int(number) if number.is_integer() else number
 
 
-def _run(tools: Tools, commit: str, command: str) -> dict[str, Any]:
+def _run(tools: AttemptTools, commit: str, command: str) -> dict[str, Any]:
     run = tools.run_gates(GateRequest(commit, [Gate(command, "plan")]))[0]
     # The last line is our note of the exit code, whose 0 would be read as the command's number.
     output = commits.readable(run.output.rpartition("\n")[0] if run.passed else run.output)
     return {"passed": run.passed, "output": output, "number": last_number(output) if run.passed else None}
 
 
-def _failures(tools: Tools, code: str, author: Work, before: list[Gate]) -> list[str]:
+def _failures(tools: AttemptTools, code: str, author: Work, before: list[Gate]) -> list[str]:
     """What fails when the author's tests run on this code, and did not at the head."""
     context = tools.context
     tree = commits.graft(context.root, code, str(author.commit), filter(is_test_file, author.changed))

@@ -10,7 +10,7 @@ from typing import Any
 from swarm.engine import asking, prompts
 from swarm.engine.jobs.cache import AnswerCache
 from swarm.engine.jobs.citations import false_citations
-from swarm.engine.jobs.tools import Tools
+from swarm.engine.jobs.tools import AttemptTools
 from swarm.executors import schemas
 from swarm.executors.base import Assignment, Result
 from swarm.executors.reports import review_report
@@ -28,7 +28,7 @@ MAX_FAULTS = 10
 
 
 def answering(
-    record: Record, task: Task, job: Job, assignment: Assignment, tools: Tools
+    record: Record, task: Task, job: Job, assignment: Assignment, tools: AttemptTools
 ) -> Callable[[], Result]:
     job, repo, criteria, root = deepcopy(job), record.repo, list(task.criteria), tools.context.root
     cache = AnswerCache(

@@ -9,7 +9,7 @@ from swarm.judge.running import GateRunner
 from swarm.workspace.context import RunContext
 
 
-class Tools(NamedTuple):
+class AttemptTools(NamedTuple):
     context: RunContext
     attempt: Callable[[Assignment], Result]
     judge: Judge

@@ -9,7 +9,7 @@ from functools import partial
 from hive.errors import Refusal
 from hive.git import git
 from mail.paths import Paths
-from swarm.engine.jobs.tools import Tools
+from swarm.engine.jobs.tools import AttemptTools
 from swarm.executors.base import Assignment, Result
 from swarm.executors.delivery import inspect_change
 from swarm.judge.results.test_files import is_test_file, with_old_tests
@@ -25,7 +25,7 @@ MAX_NAMED = 10
 MAX_FAILURE = 6000
 
 
-def working(record: Record, task: Task, assignment: Assignment, tools: Tools) -> Callable[[], Result]:
+def working(record: Record, task: Task, assignment: Assignment, tools: AttemptTools) -> Callable[[], Result]:
     frozen = _frozen_for(record, task)
     if not (task.job or frozen):
         return partial(tools.attempt, assignment)
@@ -60,7 +60,7 @@ def _frozen_for(record: Record, task: Task) -> list[str]:
 
 @dataclass
 class _Attempt:
-    tools: Tools
+    tools: AttemptTools
     assignment: Assignment
     job: Job
     is_draft: bool

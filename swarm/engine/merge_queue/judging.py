@@ -24,7 +24,7 @@ from swarm.workspace.context import RunContext
 from swarm.workspace.merging import merge_change
 
 
-class Change(NamedTuple):
+class QueuedChange(NamedTuple):
     attempt: int
     work: str  # its worker's commit
     message: str
@@ -35,7 +35,7 @@ class Change(NamedTuple):
     tests_allowed_by: str = ""  # who has agreed that it may change what existing tests expect
 
     @classmethod
-    def of(cls, task: Task, build: Build) -> "Change":
+    def of(cls, task: Task, build: Build) -> "QueuedChange":
         return cls(
             attempt=task.last.number,
             work=str(task.work.commit),
@@ -70,14 +70,14 @@ class Stacked(NamedTuple):
 @dataclass
 class GateVerdict:
     gates: list[Gate]  # as they are after the merged changes
-    merged: list[Change] = field(default_factory=list)
+    merged: list[QueuedChange] = field(default_factory=list)
     judgement: Judgement | None = None
     rejection: Rejection | None = None
-    suspects: list[Change] = field(default_factory=list)  # they fail together, and nobody is blamed yet
+    suspects: list[QueuedChange] = field(default_factory=list)  # they fail together, and nobody is blamed yet
 
 
-def stack(
-    context: RunContext, tip: str, changes: list[Change], stop: threading.Event
+def stack_up(
+    context: RunContext, tip: str, changes: list[QueuedChange], stop: threading.Event
 ) -> Iterator[Stacked | Rejection]:
     """It ends at a conflict, since a later change may be built on that one."""
     for change in changes:
@@ -105,14 +105,14 @@ class Judging:
     gates: list[Gate]
     accepted: Collection[str] = ()
 
-    def start(self, part: list[Change], unwanted: threading.Event) -> int:
+    def start(self, part: list[QueuedChange], unwanted: threading.Event) -> int:
         """Begin the runs that judging these neighbours in the stack will ask for. Returns their number."""
         requests = self.judge.first_requests(*_span(part), self.gates, _must_pass(part))
         for request in requests:
             self.slots.start(request, unwanted)
         return len(requests)
 
-    def early_verdict(self, part: list[Change]) -> GateVerdict | None:
+    def early_verdict(self, part: list[QueuedChange]) -> GateVerdict | None:
         """None unless a few tests already show that it fails."""
         if not (said := self.judge.early_failure(*_span(part), self.gates)):
             return None
@@ -120,7 +120,9 @@ class Judging:
             return GateVerdict(self.gates, suspects=part)
         return GateVerdict(self.gates, rejection=Rejection(part[0].attempt, "gate_failed", said))
 
-    def verdict(self, part: list[Change], *, may_blame: bool, seen: Sightings | None = None) -> GateVerdict:
+    def verdict(
+        self, part: list[QueuedChange], *, may_blame: bool, seen: Sightings | None = None
+    ) -> GateVerdict:
         """Only a single change can be blamed, and only that is worth running the gates again."""
         first, confirm = part[0], may_blame and len(part) == 1
         if first.test_first and (said := self._no_failing_test(first)):
@@ -143,7 +145,7 @@ class Judging:
         self._learn(judgement)
         return GateVerdict(self.gates, rejection=rejection)
 
-    def find_culprits(self, failed: GateVerdict, behind: list[Change]) -> Iterator[GateVerdict]:
+    def find_culprits(self, failed: GateVerdict, behind: list[QueuedChange]) -> Iterator[GateVerdict]:
         """The suspects are the lowest in the stack, and `behind` is the rest of it."""
         seen = Sightings(failed.judgement.faults_seen_alone if failed.judgement else {})
         # If a few tests showed the failure, the search needs only those too.
@@ -156,13 +158,13 @@ class Judging:
         yield from self._search(failed.suspects, seen)
 
     def _try_each(
-        self, suspects: list[Change], behind: list[Change], seen: Sightings
+        self, suspects: list[QueuedChange], behind: list[QueuedChange], seen: Sightings
     ) -> Generator[GateVerdict, None, bool]:
         """Put each on the head by itself, which finds several culprits at once. Returns whether it did."""
         head, singles, has_found = suspects[0].position.on, [suspects[:1]], False
         for change in [*suspects, *behind][1 : self.slots.room]:
             if not (change.goes_alone or change.built_on):
-                placed = next(stack(self.context, head, [change], self.slots.stop))
+                placed = next(stack_up(self.context, head, [change], self.slots.stop))
                 singles += (
                     [[change._replace(position=placed.position)]] if isinstance(placed, Stacked) else []
                 )
@@ -183,7 +185,7 @@ class Judging:
                     break
         return has_found
 
-    def _search(self, suspects: list[Change], seen: Sightings) -> Iterator[GateVerdict]:
+    def _search(self, suspects: list[QueuedChange], seen: Sightings) -> Iterator[GateVerdict]:
         """Cut them in as many places as there is room for, and go on with the first part that fails."""
         while suspects:
             size = max(len(suspects) // (self.slots.room + 1), 1)
@@ -201,7 +203,7 @@ class Judging:
                     seen = seen._replace(has_passed_without=True)
 
     @contextmanager
-    def _started(self, parts: list[list[Change]]) -> Iterator[None]:
+    def _started(self, parts: list[list[QueuedChange]]) -> Iterator[None]:
         unwanted = threading.Event()
         try:
             for part in parts:
@@ -216,7 +218,7 @@ class Judging:
             gate.with_habits_of(judged) for gate, judged in zip(self.gates, judgement.gates, strict=True)
         ]
 
-    def _unseen_merges(self, change: Change, judgement: Judgement) -> Rejection | None:
+    def _unseen_merges(self, change: QueuedChange, judgement: Judgement) -> Rejection | None:
         """A merge within one line of code counts only if the gates would have failed on a wrong one."""
         commit, doubtful = change.position.commit, change.position.needs_gate
         if doubtful and (paths := unseen_merges(self.context, self.slots, commit, doubtful, judgement.gates)):
@@ -224,7 +226,7 @@ class Judging:
             return Rejection(change.attempt, "conflict", said, tuple(paths))
         return None
 
-    def _no_failing_test(self, change: Change) -> str:
+    def _no_failing_test(self, change: QueuedChange) -> str:
         """Why the change's tests are not seen to fail without its code, or "" if they are."""
         before, after = _span([change])
         if not any(map(is_test_file, commits.changed_files(self.context.root, before, after))):
@@ -234,15 +236,15 @@ class Judging:
         return ""
 
 
-def _span(part: list[Change]) -> tuple[str, str]:
+def _span(part: list[QueuedChange]) -> tuple[str, str]:
     return part[0].position.on, part[-1].position.commit
 
 
-def _must_pass(part: list[Change]) -> list[str]:
+def _must_pass(part: list[QueuedChange]) -> list[str]:
     return [change.verify for change in part if change.verify]
 
 
-def _rejection(change: Change, judgement: Judgement) -> Rejection | None:
+def _rejection(change: QueuedChange, judgement: Judgement) -> Rejection | None:
     if judgement.failure:
         return Rejection(
             change.attempt, "unstable" if judgement.is_unstable else "gate_failed", judgement.failure

@@ -15,9 +15,8 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from hive.errors import Refusal
-from swarm.engine import merge_queue
 from swarm.engine.coordinator import Coordinator
-from swarm.engine.merge_queue import Change, GateVerdict, Judging, Rejection, Stacked
+from swarm.engine.merge_queue.judging import GateVerdict, Judging, QueuedChange, Rejection, Stacked, stack_up
 from swarm.judge.evidence import add_judgement, why_unfit
 from swarm.judge.footprint import room_for, seconds_of
 from swarm.judge.judge import Judge
@@ -36,7 +35,7 @@ MAX_GATHER_SECONDS = 5
 REST_FACTOR = 4  # times as long as a judgement took beyond its gates, which is mostly git scanning the tree
 
 
-class Job(NamedTuple):
+class QueueJob(NamedTuple):
     work: Callable[[], Iterable[Any]]  # runs outside any transaction
     take: Callable[[Any], None]  # is given each thing that the work yields, inside one
     end: Callable[[], None]  # is called last, however the work ended
@@ -44,12 +43,12 @@ class Job(NamedTuple):
 
 @dataclass
 class _Part:
-    changes: list[Change]
+    changes: list[QueuedChange]
     was_started_ahead: bool = False
     unwanted: threading.Event = field(default_factory=threading.Event)
 
 
-class Gatekeeper:
+class MergeQueue:
     def __init__(
         self,
         coordinator: Coordinator,
@@ -77,15 +76,15 @@ class Gatekeeper:
         """Whether the project's own gates are known to be able to run."""
         return bool(self._prepared) or not self.record.run.gates
 
-    def jobs(self, may_stack: Callable[[Task], bool]) -> Iterator[Job]:
+    def jobs(self, may_stack: Callable[[Task], bool]) -> Iterator[QueueJob]:
         """All that can start now."""
         run, stacked = self.record.run, stack.stacked(self.record)
         self.slots.room = min(room_for(run.gates, self._machines()), MAX_SLOTS)
         if not self._is_stacking and (tasks := stack.next_to_stack(self.record, may_stack)):
             self._is_stacking, tip = True, stack.tip_of(self.record, stacked)
-            work = partial(merge_queue.stack, self.context, tip, self._changes(tasks), self.slots.stop)
+            work = partial(stack_up, self.context, tip, self._changes(tasks), self.slots.stop)
             order = [task.last.number for task in [*stacked, *tasks]]
-            yield Job(work, partial(self._take_stacked, order), self._end_stacking)
+            yield QueueJob(work, partial(self._take_stacked, order), self._end_stacking)
 
         changes = self._changes(stacked)
         self._drop_parts(keep=changes)
@@ -108,7 +107,7 @@ class Gatekeeper:
             self._parts.append(part)
             if len(self._parts) > 1:
                 part.was_started_ahead = True
-                yield Job(partial(_start, self._judging(), part), lambda _: None, lambda: None)
+                yield QueueJob(partial(_start, self._judging(), part), lambda _: None, lambda: None)
         if self._parts and not self._is_judging:
             may_blame = not any(gate.is_reused for gate in run.gates)
             yield self._judging_job(partial(_judge, self._judging(), self._parts[0], may_blame))
@@ -142,7 +141,7 @@ class Gatekeeper:
             return lambda: [GateVerdict(self.judge.try_gates(head, gates, may_reuse=may_reuse))]
         return None
 
-    def _next_part(self, changes: list[Change]) -> _Part | None:
+    def _next_part(self, changes: list[QueuedChange]) -> _Part | None:
         rest = changes[sum(len(part.changes) for part in self._parts) :]
         if not rest or self._failed or self._is_searching or len(self._parts) >= self.slots.room:
             self.gathering_until = None
@@ -156,7 +155,7 @@ class Gatekeeper:
         self.gathering_until = None
         return _Part(together or rest[:1])
 
-    def _should_gather(self, changes: list[Change]) -> bool:
+    def _should_gather(self, changes: list[QueuedChange]) -> bool:
         """Whether a worker has had about as long as these took, and so is worth a short wait."""
         record, now = self.record, self.record.now()
         window = min(GATHER_SHARE * seconds_of(record.run.gates), MAX_GATHER_SECONDS)
@@ -169,7 +168,7 @@ class Gatekeeper:
         self.gathering_until = until if now < until and is_more_coming and not record.run.hosted else None
         return self.gathering_until is not None
 
-    def _drop_parts(self, keep: list[Change] | None = None) -> None:
+    def _drop_parts(self, keep: list[QueuedChange] | None = None) -> None:
         """All of them, or those that are no longer the lowest changes of this stack."""
         left, kept = keep or [], []
         for part in self._parts:
@@ -180,16 +179,16 @@ class Gatekeeper:
                 part.unwanted.set()
         self._parts = kept
 
-    def _changes(self, tasks: list[Task]) -> list[Change]:
+    def _changes(self, tasks: list[Task]) -> list[QueuedChange]:
         build = self.record.run.workflow.build
-        return [Change.of(task, build) for task in tasks]
+        return [QueuedChange.of(task, build) for task in tasks]
 
     def _judging(self) -> Judging:
         run = self.record.run
         accepted = list(run.evidence.changed_expectations)
         return Judging(self.context, self.judge, self.slots, deepcopy(run.gates), accepted)
 
-    def _judging_job(self, work: Callable[[], Iterable[GateVerdict]]) -> Job:
+    def _judging_job(self, work: Callable[[], Iterable[GateVerdict]]) -> QueueJob:
         def end() -> None:
             self._is_judging = self._is_searching = False
             now, run = self.record.now(), self.record.run
@@ -198,7 +197,7 @@ class Gatekeeper:
                 self._resting_until = now + min(REST_FACTOR * overhead, MAX_GATHER_SECONDS)
 
         self._is_judging, head, started = True, self.record.run.head, self.record.now()
-        return Job(work, self._take_verdict, end)
+        return QueueJob(work, self._take_verdict, end)
 
     def _end_stacking(self) -> None:
         self._is_stacking = False
