@@ -10,8 +10,9 @@ from rich.text import Text
 from cli.output import one_line
 from cli.views.swarm import cost, quota_left
 from learning.money import dollars
+from swarm.api.costs import cost_of
 from swarm.api.inspection import last_line
-from swarm.api.summary import cost_of, question_of, quotas_of, waiting_because
+from swarm.api.summary import question_of, quotas_of, waiting_because
 from swarm.model.attempt import Attempt
 from swarm.model.result import wanted_count
 from swarm.records.record import Record

@@ -29,7 +29,7 @@ from hive.tool import Result
 from learning.tools import learning_explain, report_data
 from mail.reservations.holds import near
 from mail.schema import tables
-from swarm.api.summary import cost_of
+from swarm.api.costs import cost_of
 from swarm.config import load_config
 from swarm.model.attempt import Attempt
 from swarm.project.analysis import by_model, saving

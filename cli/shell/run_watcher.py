@@ -80,7 +80,7 @@ class RunWatcher(threading.Thread):
         from cli.views.swarm import cost
         from hive.tools import hive_stats
         from mail import agents
-        from swarm.api.summary import cost_of
+        from swarm.api.costs import cost_of
         from swarm.records.lookup import other_attempts
 
         store.refresh()

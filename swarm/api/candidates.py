@@ -4,7 +4,7 @@ from typing import Any
 
 from hive.session import Session
 from hive.tool import Result, tool
-from swarm.api.summary import cost_of
+from swarm.api.costs import cost_of
 from swarm.model.task import Task
 from swarm.records.record import Record
 from swarm.workspace.commits import readable

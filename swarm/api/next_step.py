@@ -1,6 +1,5 @@
 """What a person or a host agent should do next about a run."""
 
-from swarm.api.costs import cost_of as cost_of
 from swarm.api.plans import approval_of, turning_down
 from swarm.judge.evidence import unverified_because
 from swarm.model.lifecycle import DELIVERED

@@ -2,7 +2,7 @@
 
 from hive.times import iso_seconds
 from hive.tool import Result
-from swarm.api.costs import cost_of as cost_of
+from swarm.api.costs import cost_of
 from swarm.api.next_step import next_step
 from swarm.api.plans import approval_of, hash_of_held
 from swarm.executors.subagents.progress import load_progress

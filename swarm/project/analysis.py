@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from hive.tool import Result
-from swarm.api.summary import cost_of
+from swarm.api.costs import cost_of
 from swarm.model.attempt import Attempt
 from swarm.records.record import Record
 

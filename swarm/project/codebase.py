@@ -96,7 +96,7 @@ def harvest_codebase(session: Session, paths: list[str] | None = None, dry_run: 
     Example:
         swarm harvest-context codebase --dry-run
     """
-    from swarm.api.summary import cost_of
+    from swarm.api.costs import cost_of
     from swarm.judge.discovery import Tree
     from swarm.project.side_runs import run_job
 

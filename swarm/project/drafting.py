@@ -34,7 +34,7 @@ def _brief(idea: Idea) -> str:
 
 def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", Result]:
     """The person's own steps, else a planner's, else the whole idea as one subtask."""
-    from swarm.api.summary import cost_of
+    from swarm.api.costs import cost_of
     from swarm.model.workflow import Plan
     from swarm.planning.validate import check_plan
     from swarm.project.side_runs import run_step, why_no_agent
@@ -97,7 +97,7 @@ def _write(session: Session, idea: Idea, checked: "Checked") -> Result:
 
 def _conclude(session: Session, idea: Idea, run: str) -> Result:
     """The ids `saved_plan`, `saved_epic`, `saved_criteria` and `saved_rules` say what a method ends in."""
-    from swarm.api.summary import cost_of
+    from swarm.api.costs import cost_of
     from swarm.editing import files
     from swarm.planning.validate import check_plan
     from swarm.records.record import Record

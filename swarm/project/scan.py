@@ -26,7 +26,7 @@ def project_scan(session: Session, scanner: list[str] | None = None, dry_run: bo
         swarm project scan --dry-run
     """
     from hive.tools import hive_create
-    from swarm.api.summary import cost_of
+    from swarm.api.costs import cost_of
     from swarm.engine.subagents import open_checkout_context
     from swarm.project.scanners import run_scanners
     from swarm.project.side_runs import run_job

@@ -6,7 +6,7 @@ from pathlib import Path
 from hive.errors import Refusal
 from hive.session import Session
 from hive.tool import Result
-from swarm.api.summary import cost_of
+from swarm.api.costs import cost_of
 from swarm.config import load_config
 from swarm.engine.runner import drive
 from swarm.model.run import Run

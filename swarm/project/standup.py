@@ -56,7 +56,8 @@ def project_standup(session: Session, days: float | None = None) -> Result:
     from hive.cells.cell import CLOSED
     from hive.cells.lookup import select
     from hive.tools import hive_blocked, hive_query, hive_ready
-    from swarm.api.summary import cost_of, summarise
+    from swarm.api.costs import cost_of
+    from swarm.api.summary import summarise
 
     store, root = session.store, session.store.repo.root
     since = days_ago(store.now(), days)

@@ -13,8 +13,9 @@ from mail.tools import holds_of, swarmmail_release, swarmmail_reserve
 from swarm import tools
 from swarm.api.backlog import open_backlog
 from swarm.api.control import prepare_resume
+from swarm.api.costs import cost_of
 from swarm.api.start import Request, create_run
-from swarm.api.summary import cost_of, summarise
+from swarm.api.summary import summarise
 from swarm.engine.runner import drive
 from swarm.model import events
 from swarm.model.backlog import BacklogOptions
