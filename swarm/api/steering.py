@@ -9,6 +9,7 @@ from hive.store import Store
 from hive.tool import Result, tool
 from hive.tools import hive_close, owner_of, resolve_id
 from mail.tools import swarmmail_send
+from swarm.model import guidance
 from swarm.model.events import Steered
 from swarm.model.task import Task
 from swarm.records.cells import take_cells
@@ -115,9 +116,7 @@ def swarm_answer(session: Session, subtask: str, text: str) -> Result:
     require_text("text", text, MAX_TEXT)
     with _steering(session, subtask, "answer", "blocked", "running", "pending") as (record, found, result):
         is_at_work = found.status == "running" or (record.run.hosted and found.attempts)
-        found.guidance.append(
-            f"You asked: {found.question.text}\n  Answer: {text}" if found.question else text
-        )
+        found.guidance.append(guidance.with_question(found.question.text, text) if found.question else text)
         record.emit(
             Steered(person=session.name, action="answered", task=found.id, title=found.title, words=text)
         )

@@ -11,7 +11,7 @@ from swarm.engine.coordinator import Coordinator
 from swarm.engine.outcomes import PROVIDER_RETRIES
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Assignment
-from swarm.model import stack
+from swarm.model import guidance, stack
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Attempt, Report
 from swarm.model.events import Waiting
@@ -278,5 +278,5 @@ class Dispatcher:
 def _reported(task: Task) -> Report:
     """What its commit message starts from. If a hook had refused that, a person may have given a subject."""
     if task.guidance and any(attempt.ending == "message_refused" for attempt in task.attempts):
-        return replace(task.report, subject=task.guidance[-1].rpartition("Answer: ")[2])
+        return replace(task.report, subject=guidance.split(task.guidance[-1])[1])
     return task.report

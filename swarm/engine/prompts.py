@@ -9,7 +9,7 @@ from hive.files import read_text
 from hive.repo import Repo
 from hive.tools import hive_show
 from swarm.judge.evidence import describe_evidence
-from swarm.model import result, stack
+from swarm.model import guidance, result, stack
 from swarm.model.attempt import HANDOFF
 from swarm.model.gates import Gate
 from swarm.model.task import PLANNED, Task
@@ -213,7 +213,7 @@ def guidance_for(record: Record) -> list[str]:
 
 
 def _guidance(tasks: Iterable[Task]) -> list[str]:
-    return [words.replace("You asked:", "Asked:", 1) for task in tasks for words in task.guidance]
+    return [guidance.for_others(words) for task in tasks for words in task.guidance]
 
 
 def _conversation(record: Record, now: Task) -> list[str]:

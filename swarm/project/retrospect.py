@@ -60,7 +60,6 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
     merged = record.with_status("merged")
     tries = Counter(turn.task for turn in attempts)
     titles = {id: task.title if task.kind == "change" else task.step for id, task in record.tasks.items()}
-    left = [f"{each.title}: {line}" for each in merged for line in each.report.handoff.get("remaining", ())]
     return {
         **{key: summary[key] for key in ("run", "status", "goal", "cost_usd")},
         "seconds": round(until - record.run.created, 1),
@@ -77,5 +76,5 @@ def project_retrospect(session: Session, run: str | None = None) -> Result:
         ],
         "models": by_model(record.attempts)[:MAX_LISTED],
         "lessons": list(_lessons(record, lost, [turn.task for turn in path])),
-        "remaining": left[:MAX_LISTED],
+        "remaining": summary.get("remaining", [])[:MAX_LISTED],
     }

@@ -12,6 +12,7 @@ from hive.words import clip
 from learning.memory.keeping import Lesson
 from learning.memory.lessons import sample_of
 from learning.repository.index import MAX_FILE_BYTES, text_in
+from swarm.model import guidance
 from swarm.model.attempt import Attempt
 from swarm.model.result import corrections
 from swarm.model.state import RunState
@@ -69,8 +70,8 @@ def _persons_words(state: RunState) -> Iterator[_Note]:
         if task.role != "worker":
             title, files = state.run.goal, _files(*state.subtasks.values())
         for words in task.guidance:
-            question, is_answer, answer = words.removeprefix("You asked: ").rpartition("\n  Answer: ")
-            if is_answer:
+            question, answer = guidance.split(words)
+            if question:
                 yield _Note(
                     "answer", question, f'The person answered "{answer}" when asked: {question}', title, files
                 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from swarm.model import guidance
 from swarm.model.job import Shown
 from swarm.model.task import Question, Task
 from swarm.model.workflow import Ask, AskPerson, ByAgents, Command, Confirm
@@ -85,5 +86,5 @@ def _data(task: Task) -> dict[str, Any]:
 
 
 def _answer(task: Task) -> dict[str, Any]:
-    said = "\n".join(task.guidance).removeprefix(f"You asked: {task.brief.notes}\n  Answer: ")
+    said = "\n".join(task.guidance).removeprefix(guidance.with_question(task.brief.notes, ""))
     return {"question": task.brief.notes, "answer": said}
