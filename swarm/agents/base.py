@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hive.secrets import NO_SECRETS, Secrets
+from swarm.model.job import Role
 from swarm.model.quota import Quota, UsageLimit
 from swarm.sandbox import UNCONFINED, Sandbox
 
-Role = Literal["worker", "planner", "reviewer"]
 Protocol = Literal["opencode", "claude", "codex", "acp", "aider", "command"]
 Transport = Literal["stdio", "http"]  # how an agent reaches our MCP server
 

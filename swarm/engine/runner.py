@@ -28,7 +28,7 @@ from swarm.engine.timetable import Timetable
 from swarm.executors.base import Assignment, Executor, Result
 from swarm.executors.local import LocalExecutor
 from swarm.gateway.server import open_gateway
-from swarm.judge.slots import Stop
+from swarm.judge.slots import LinkedStop
 from swarm.model.workflow import Prove
 from swarm.records import cells
 from swarm.records.liveness import sole_runner
@@ -199,7 +199,7 @@ class Runner:
 
     def _start_attempt(self, assignment: Assignment) -> None:
         acted = partial(self._acted, assignment.attempt)
-        stop = self.stops[assignment.attempt] = Stop(self.stop)
+        stop = self.stops[assignment.attempt] = LinkedStop(self.stop)
         attempt = partial(self.executor.attempt, stop=stop, on_action=acted)
         tools = AttemptTools(self.context, attempt, self.merge_queue.judge, self.merge_queue.slots)
         work = work_for(self.record, assignment, tools)

@@ -8,7 +8,7 @@ from pathlib import Path
 from hive.errors import Refusal
 from swarm.processes import Exit
 
-Run = Callable[[list[str], Path, Mapping[str, str]], Exit]
+RunCommand = Callable[[list[str], Path, Mapping[str, str]], Exit]
 MAX_QUOTED_CHARACTERS = 1500
 _SAMPLES = frozenset(
     {"test", "tests", "__tests__", "testdata", "spec", "e2e", "fixture", "fixtures", "__fixtures__"}
@@ -33,7 +33,7 @@ class Context:
     outside: Path
     commit: str
     manifests: dict[str, str]  # path -> object id
-    runner: Run
+    runner: RunCommand
     variables: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

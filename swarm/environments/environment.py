@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hive.files import replace_text
 from swarm.environments import activation, cargo, files, go, node, python, seals, translations
-from swarm.environments.context import CommandFailed, Context, Run, SetupFailed
+from swarm.environments.context import CommandFailed, Context, RunCommand, SetupFailed
 from swarm.environments.manifests import list_manifests
 from swarm.environments.neighbours import link_neighbours
 from swarm.environments.outputs import Outputs
@@ -20,7 +20,7 @@ from swarm.state_folder import cache_generation
 
 
 @dataclass
-class Record:
+class Installed:
     """What was made for one project, and the fingerprints that it had then."""
 
     key: str
@@ -88,7 +88,7 @@ class Environment:
             if any(paths.values()):
                 seals.mark_idle(mark, paths)
 
-    def prepare(self, commit: str, run: Run, sealed: Collection[str] = ()) -> list[str]:
+    def prepare(self, commit: str, run: RunCommand, sealed: Collection[str] = ()) -> list[str]:
         """Make it right for the commit, which is checked out and clean. Returns notes for the person.
 
         Packages whose fingerprint is `sealed` are not read again.
@@ -152,7 +152,7 @@ class Environment:
         ecosystems = (python, node, cargo, go, translations)
         return [project for ecosystem in ecosystems for project in ecosystem.find_projects(context)]
 
-    def _make(self, project: Project, key: str, intact: Record | None, watch: Outputs) -> Record:
+    def _make(self, project: Project, key: str, intact: Installed | None, watch: Outputs) -> Installed:
         context = project.context
         context.notes = []
         with closing(Template(self._templates, project, key)) as template:
@@ -176,7 +176,7 @@ class Environment:
             fingerprint = project.fingerprint(places)
             if installed and places:
                 template.save(places, fingerprint)
-        return Record(
+        return Installed(
             key=key,
             commit=context.commit,
             places=list(map(str, places)),
@@ -186,25 +186,25 @@ class Environment:
             notes=context.notes,
         )
 
-    def _load(self) -> tuple[dict[str, Record], dict[str, str]]:
+    def _load(self) -> tuple[dict[str, Installed], dict[str, str]]:
         try:
             stored = json.loads(self._notes_file.read_text())
             if stored["tree"] == str(self._tree):
-                return {name: Record(**fields) for name, fields in stored["records"].items()}, stored[
+                return {name: Installed(**fields) for name, fields in stored["records"].items()}, stored[
                     "variables"
                 ]
         except (FileNotFoundError, ValueError):
             pass
         return {}, {}
 
-    def _store(self, records: dict[str, Record], variables: dict[str, str]) -> None:
+    def _store(self, records: dict[str, Installed], variables: dict[str, str]) -> None:
         self._notes_file.parent.mkdir(parents=True, exist_ok=True)
         fields = {name: asdict(record) for name, record in records.items()}
         stored = {"tree": str(self._tree), "records": fields, "variables": variables}
         replace_text(self._notes_file, json.dumps(stored))
 
 
-def _has_its_packages(project: Project, record: Record, sealed: Collection[str]) -> bool:
+def _has_its_packages(project: Project, record: Installed, sealed: Collection[str]) -> bool:
     if record.places_fingerprint in sealed:
         return True
     try:
@@ -214,7 +214,7 @@ def _has_its_packages(project: Project, record: Record, sealed: Collection[str])
     return project.fingerprint(list(map(Path, record.places))) == record.places_fingerprint
 
 
-def _has_its_output(project: Project, record: Record, sealed: Collection[str]) -> bool:
+def _has_its_output(project: Project, record: Installed, sealed: Collection[str]) -> bool:
     if record.commit != project.context.commit and project.follows_commit(has_output=bool(record.generated)):
         return False
     expected = record.generated_fingerprint

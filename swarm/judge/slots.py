@@ -16,7 +16,7 @@ POLL_SECONDS = 0.05
 Check = Callable[[threading.Event, GateRequest], list[GateRun]]
 
 
-class Stop(threading.Event):
+class LinkedStop(threading.Event):
     """Stops one piece of work. It is also set when any of the events that it is part of is."""
 
     def __init__(self, *wider: threading.Event) -> None:
@@ -29,7 +29,7 @@ class Stop(threading.Event):
 
 class _Turn:
     def __init__(self, stop: threading.Event, *, is_alone: bool) -> None:
-        self.stop = Stop(stop)
+        self.stop = LinkedStop(stop)
         self.is_alone = is_alone
         self.had_company = False
         self.slot = 0
@@ -44,7 +44,7 @@ class GateSlots:
     def __init__(self, check: Check, stop: threading.Event) -> None:
         self.room = 1  # how many runs may be under way
         self._check = check
-        self.stop = Stop(stop)
+        self.stop = LinkedStop(stop)
         self._changed = threading.Condition()
         self._running: list[_Turn] = []
         self._waiting: list[_Turn] = []
@@ -61,7 +61,7 @@ class GateSlots:
         with self._changed:
             self._started = {key: each for key, each in self._started.items() if not each[1].is_set()}
             if _key(request) not in self._started:
-                future = self._threads.submit(self._run, request, Stop(self.stop, unwanted))
+                future = self._threads.submit(self._run, request, LinkedStop(self.stop, unwanted))
                 self._started[_key(request)] = future, unwanted
 
     def close(self) -> None:

@@ -67,7 +67,7 @@ Failure = Literal[  # the worker's doing, so it uses an attempt and is evidence 
     "changed_tests",
     "no_failing_test",
 ]
-Pause = Literal[  # it counts as an attempt, but says nothing about the worker
+Neutral = Literal[  # it counts as an attempt, but says nothing about the worker
     "blocked",  # the worker asked a question
     "declined",  # the worker saw nothing to change
     "partial",  # the worker goes on with what remains
@@ -86,7 +86,7 @@ Void = Literal[  # it does not count
     "outrun",  # another attempt at its task finished first
     "lost",  # with the host that it ran on
 ]
-Ending = Success | Failure | Pause | Void
+Ending = Success | Failure | Neutral | Void
 
 Status = TypeVar("Status", bound=str)
 

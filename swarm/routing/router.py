@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hive.errors import Refusal, did_you_mean
-from swarm.agents.base import PLACEHOLDER, AgentSpec, Price, Role
+from swarm.agents.base import PLACEHOLDER, AgentSpec, Price
 from swarm.agents.known import CLIENTS, inside_agent
+from swarm.model.job import Role
 from swarm.routing.config import AgentConfig, ModelConfig, RoutingConfig
 
 LADDER = ("fast", "mid", "top")
