@@ -14,6 +14,7 @@ from swarm.api.costs import cost_of
 from swarm.api.inspection import last_line
 from swarm.api.summary import question_of, quotas_of, waiting_because
 from swarm.model.attempt import Attempt
+from swarm.model.lifecycle import ASKING
 from swarm.model.result import wanted_count
 from swarm.records.record import Record
 from swarm.workspace.places import log_folder, turn_log
@@ -45,7 +46,7 @@ def frame(record: Record, most_rows: int) -> RenderableType:
             "blocked" if task.status == "blocked" else "approval",
             question_of(record, task),
         )
-        for task in record.with_status("blocked", "awaiting_approval")
+        for task in record.with_status(*ASKING)
     ]
     rows += [
         (task.last, task.title, "running", "") for task in record.tasks.values() if task.status == "running"

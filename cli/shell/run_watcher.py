@@ -15,6 +15,7 @@ from hive.errors import EXPECTED, as_refusal
 from hive.repo import Repo
 from hive.session import Session
 from hive.store import Store
+from swarm.model.lifecycle import ASKING
 
 if TYPE_CHECKING:
     from hive.unshared import Unshared
@@ -165,7 +166,7 @@ class RunWatcher(threading.Thread):
 
 def _asking(record: "Record") -> list[str]:
     is_over = record.run.status in ("completed", "failed", "cancelled")
-    return [] if is_over else [each.id for each in record.with_status("blocked", "awaiting_approval")]
+    return [] if is_over else [each.id for each in record.with_status(*ASKING)]
 
 
 def _question(record: "Record", cell: str) -> RunNews:

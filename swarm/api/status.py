@@ -9,6 +9,7 @@ from hive.tools import children_of, resolve_id
 from swarm.api.plans import plan_of
 from swarm.api.summary import paged, summarise, waiting_because, with_warnings
 from swarm.engine import fate
+from swarm.model.lifecycle import ASKING
 from swarm.records.liveness import true_status
 from swarm.records.lookup import run_ids, run_of
 from swarm.records.record import Record
@@ -47,7 +48,7 @@ def swarm_status(
     deadline = time.monotonic() + wait_seconds
     while time.monotonic() < deadline and not record.run.hosted and true_status(record) == "running":
         # A question counts even if it came before this call, since the caller may not have seen it.
-        has_news = record.with_status("blocked", "awaiting_approval") or waiting_because(record)
+        has_news = record.with_status(*ASKING) or waiting_because(record)
         if has_news or session.cancelled.wait(0.1):
             break
         record.reload()

@@ -10,7 +10,7 @@ from swarm.judge.evidence import as_json, unverified_because
 from swarm.model import result, stack
 from swarm.model.accounts import local_time
 from swarm.model.attempt import Finding, Verdict
-from swarm.model.lifecycle import DELIVERED
+from swarm.model.lifecycle import ASKING, DELIVERED
 from swarm.model.run import Run
 from swarm.model.task import Task
 from swarm.records.liveness import true_status
@@ -138,7 +138,7 @@ def quotas_of(record: Record) -> list[Result]:
 
 def question_of(record: Record, task: Task) -> str:
     """What it waits for a person to decide, or ""."""
-    if task.question is None or task.status not in ("blocked", "awaiting_approval"):
+    if task.question is None or task.status not in ASKING:
         return ""
     workspace = task.workspace if task.question.about == "provider" else None
     folder = Pool.of(record.repo).tree_of(record.run.id, workspace) if workspace else None

@@ -14,6 +14,7 @@ from hive.github import GitHub
 from hive.repo import Repo
 from hive.store import Store
 from swarm.api.following import follow_pull_request, open_pull_requests
+from swarm.model.lifecycle import UNFINISHED
 from swarm.records.record import Record
 
 _SIGNS = """state headRefOid baseRefName mergeable
@@ -54,8 +55,7 @@ class Follower:
         return followed
 
     def _look_at(self, records: list[Record], followed: Followed) -> None:
-        at_rest = ("completed", "failed", "blocked", "awaiting_approval", "cancelled")
-        ours = [each for each in records if each.run.is_of_backlog and each.run.status in at_rest]
+        ours = [each for each in records if each.run.is_of_backlog and each.run.status not in UNFINISHED]
         signs = self._signs(ours)
         for record in ours:
             run, sign = record.run, signs.get(record.run.id)

@@ -14,7 +14,7 @@ from swarm.api.start import Request, create_run
 from swarm.judge.evidence import why_unfit
 from swarm.model.backlog import Backlog
 from swarm.model.events import NeedsPerson
-from swarm.model.lifecycle import OVER
+from swarm.model.lifecycle import OVER, UNFINISHED
 from swarm.model.workflow import Land
 from swarm.records.liveness import has_runner
 from swarm.records.own_cell import comment_once, why_stuck
@@ -110,7 +110,7 @@ class CellRuns:
             child.reload()
             run = child.run
             cell = load(self.store.db, str(run.cell)) or {}
-            holds = run.status in ("running", "interrupted", "over_budget")
+            holds = run.status in UNFINISHED
             is_ours = (cell.get("status"), cell.get("assignee")) == ("in_progress", run.claimant)
             if not holds or owner_of(self.store, str(run.cell)) != run.id:
                 return False
@@ -129,7 +129,7 @@ class CellRuns:
         name = f"{run.cell} ({cell.get('title', run.goal)[:80]})"
         with self.record.editing():
             if run.status != "completed" or cell.get("status") == "blocked":
-                if run.status not in ("running", "interrupted", "over_budget"):
+                if run.status not in UNFINISHED:
                     self.record.tell(f"Stuck: {name}. {why_stuck(child)}")
             elif run.landed:
                 self.record.tell(f"Landed on {run.landed}: {name}")

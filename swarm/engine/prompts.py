@@ -12,6 +12,7 @@ from swarm.judge.evidence import describe_evidence
 from swarm.model import guidance, result, stack
 from swarm.model.attempt import HANDOFF
 from swarm.model.gates import Gate
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import PLANNED, Task
 from swarm.model.workflow import Plan
 from swarm.prompts import MAX_SECTION, render, section
@@ -140,7 +141,7 @@ def planners_context(record: Record, task: Task) -> str:
             "replan",
             revision=task.brief.description,
             conversation=_conversation(record, task),
-            merged=list(map(_delivered, record.with_status("merged", "done"))),
+            merged=list(map(_delivered, record.with_status(*DELIVERED))),
             remaining=result.remaining(record),
             trouble=[f"{_planned(each)}\n  Then: {each.feedback[:2000]}" for each in failed],
             unstarted=list(map(_planned, pending)),

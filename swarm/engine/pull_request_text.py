@@ -9,6 +9,7 @@ from hive.cells.index import load
 from hive.git import git
 from swarm.judge.evidence import describe_evidence, doubt_about, unverified_because
 from swarm.model import result
+from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import Task
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive
@@ -66,7 +67,7 @@ def public(record: Record, text: str, most: int = MAX_ITEM) -> str:
 
 
 def _public_work(record: Record) -> list[Task]:
-    return [task for task in record.with_status("merged", "done") if task.attempts and not task.is_private]
+    return [task for task in record.with_status(*DELIVERED) if task.attempts and not task.is_private]
 
 
 def _summary(task: Task) -> str:
@@ -79,7 +80,7 @@ def _handoffs(tasks: Iterable[Task], part: str, opening: str = "") -> list[str]:
 
 
 def _risks(record: Record, done: list[Task]) -> list[str]:
-    left = [task for task in record.subtasks.values() if task.status not in ("merged", "done")]
+    left = [task for task in record.subtasks.values() if task.status not in DELIVERED]
     said = _handoffs(done, "risks")
     said += [f"Remains in {item}" for item in (result.remaining(record, *done) if done else ())]
     said += [f"Not done: {task.title}" for task in left if record.run.status != "completed"]

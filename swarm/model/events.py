@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from swarm.model.lifecycle import Ending, RunStatus, TaskStatus
+from swarm.model.lifecycle import ASKING, Ending, RunStatus, TaskStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class TaskMoved:
 
     @property
     def text(self) -> str:
-        asks = self.status in ("blocked", "awaiting_approval")
+        asks = self.status in ASKING
         opening = self.question.partition("\n")[0]  # the summary has all of it
         return f"{self.task} ({self.title}) needs a person: {opening}" if asks else ""
 

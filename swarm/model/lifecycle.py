@@ -32,6 +32,7 @@ RUN_MOVES: Mapping[RunStatus, tuple[RunStatus, ...]] = {
     "completed": ("running",),  # a person revises it
 }
 OVER: tuple[RunStatus, ...] = ("completed", "failed", "cancelled")  # it has let go of its cells
+UNFINISHED: tuple[RunStatus, ...] = ("running", "interrupted", "over_budget")  # a backlog goes on with it
 
 TaskStatus = Literal[
     "pending", "running", "merging", "merged", "done", "failed", "blocked", "awaiting_approval", "skipped"
@@ -51,6 +52,7 @@ TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
 DELIVERED: tuple[TaskStatus, ...] = ("merged", "done")
 SETTLED: tuple[TaskStatus, ...] = (*DELIVERED, "skipped")  # what depends on it may start
 ACTIVE: tuple[TaskStatus, ...] = ("running", "merging")
+ASKING: tuple[TaskStatus, ...] = ("blocked", "awaiting_approval")  # it has a question for a person
 
 # An attempt has no ending while its worker works, or while its change waits for the gates or for a person.
 Success = Literal["merged", "answered"]
