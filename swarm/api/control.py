@@ -113,4 +113,4 @@ def wind_up(record: Record, wait_seconds: float | None, *, keep_workspaces: bool
             if record.run.status != "completed":
                 record.run.stopping = "cancelled"
                 record.finish()
-        put_away(context, {task.workspace for task in record.tasks.values() if keep_workspaces})
+        put_away(context, record.workspaces if keep_workspaces else set())

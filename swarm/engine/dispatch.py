@@ -186,7 +186,7 @@ class Dispatcher:
         return self.under_way[number]
 
     def _free_workspace(self) -> int:
-        taken = {task.workspace for task in self.record.tasks.values()}
+        taken = self.record.workspaces
         taken |= {each.workspace for each in self.under_way.values()}
         return next(number for number in count(1) if number not in taken)
 

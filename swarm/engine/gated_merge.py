@@ -69,5 +69,5 @@ def gated_merge(record: Record, branch: str, tip: str, stop: threading.Event | N
                     "gate_failed", f"{branch} has moved, and on the merge {doubt.reason}. {by_hand}"
                 )
         finally:
-            put_away(context, {task.workspace for task in record.tasks.values()})
+            put_away(context, record.workspaces)
     return merged

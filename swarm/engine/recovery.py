@@ -35,7 +35,7 @@ def take_over(record: Record, context: RunContext) -> None:
         if is_pruned:
             for task in record.with_status("merging"):
                 task.last.position = None
-        for attempt in (record.attempts[each.number - 1] for each in working):
+        for attempt in (record.attempt(each.number) for each in working):
             if found := saved.get(attempt.number):
                 attempt.work.saved, attempt.work.commit = found.ref, found.commit
             if not record.run.hosted:  # it ended with its runner, which may have been days ago

@@ -64,7 +64,7 @@ def drive(store: Store, run_id: str, interrupted: threading.Event | None = None)
             else:
                 with _open_executor(record, context, config) as executor:
                     Runner(record, context, executor, config, interrupted).run()
-            put_away(context, {task.workspace for task in record.tasks.values()})
+            put_away(context, record.workspaces)
         land_when_done(record, interrupted)
     return record
 
@@ -145,7 +145,7 @@ class Runner:
         self._take_results()
         overlap.settle(record)
         for number, stop in self.stops.items():
-            if record.attempts[number - 1].ending:  # nobody waits for it any more
+            if record.attempt(number).ending:  # nobody waits for it any more
                 stop.set()
         self.merge_queue.stop_if_unfit()
         if not run.stopping:
@@ -242,7 +242,7 @@ class Runner:
         """Called in a worker's thread."""
 
         def note() -> None:
-            attempt = self.record.attempts[number - 1]
+            attempt = self.record.attempt(number)
             attempt.action = action[:200]
             self.dispatcher.count(attempt, usage)
             self.dispatcher.stop_if_over_budget()
@@ -250,7 +250,7 @@ class Runner:
         self.threads.post(note)
 
     def _attempted(self, number: int, result: Result | None) -> None:
-        attempt = self.record.attempts[number - 1]
+        attempt = self.record.attempt(number)
         result = result or Result(
             reply=Reply("cancelled", conversation=attempt.conversation), work=attempt.work
         )
@@ -263,7 +263,7 @@ class Runner:
         """A spare's result waits here while the change that beat it is being judged."""
         stragglers.settle(self.record)
         for number, result in list(self.results.items()):
-            attempt = self.record.attempts[number - 1]
+            attempt = self.record.attempt(number)
             if attempt.is_spare and not attempt.ending:
                 is_done = result.reply.ending == "finished" and result.report.status == "done"
                 stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)

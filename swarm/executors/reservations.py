@@ -47,7 +47,7 @@ def refresh_for(repo: Repo, worker: str, granted: list[str]) -> str:
                 if not (stale := among(paths, granted, changed)):
                     return ""
                 with record.editing():
-                    stack.start_on(record, record.attempts[task.last.number - 1], under)
+                    stack.start_on(record, record.attempt(task.last.number), under)
                 try:
                     conflicts = move_onto(workspace, tip, task.last.number)
                 except EXPECTED as error:

@@ -71,9 +71,9 @@ def start_on(state: RunState, attempt: Attempt, needed: Sequence[Task]) -> None:
 
 
 def built_on(state: RunState, task: Task) -> list[Task]:
-    return [state.tasks[state.attempts[number - 1].task] for number in task.last.built_on]
+    return [state.tasks[state.attempt(number).task] for number in task.last.built_on]
 
 
 def is_outdated(state: RunState, attempt: Attempt) -> bool:
     """Work that it started on has since been replaced."""
-    return any(state.attempts[number - 1].ending not in (None, "merged") for number in attempt.started_on)
+    return any(state.attempt(number).ending not in (None, "merged") for number in attempt.started_on)

@@ -32,6 +32,14 @@ class RunState:
         dollars = sum(attempt.cost_usd or 0 for attempt in self.attempts)
         return dollars, sum(attempt.tokens or 0 for attempt in self.attempts)
 
+    @property
+    def workspaces(self) -> set[int | None]:
+        """Those that its tasks keep for their next attempt."""
+        return {task.workspace for task in self.tasks.values()}
+
+    def attempt(self, number: int) -> Attempt:
+        return self.attempts[number - 1]
+
     def with_status(self, *statuses: TaskStatus) -> list[Task]:
         """The subtasks that have one of these."""
         return [task for task in self.tasks.values() if task.status in statuses and task.kind == "change"]

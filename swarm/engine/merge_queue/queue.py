@@ -160,7 +160,7 @@ class MergeQueue:
         record, now = self.record, self.record.now()
         window = min(GATHER_SHARE * seconds_of(record.run.gates), MAX_GATHER_SECONDS)
         until = self.gathering_until or now + window
-        attempts = [record.attempts[change.attempt - 1] for change in changes]
+        attempts = [record.attempt(change.attempt) for change in changes]
         usual = min((each.ended or now) - each.started for each in attempts)
         is_more_coming = self._is_stacking or any(
             now - task.last.started >= usual - window for task in record.with_status("running")
@@ -208,7 +208,7 @@ class MergeQueue:
             return
         if isinstance(placed, Rejection):
             # If the work that it conflicts with is rejected, this attempt is excused as a dependant's is.
-            under = (self.record.attempts[number - 1] for number in order[: order.index(attempt.number)])
+            under = (self.record.attempt(number) for number in order[: order.index(attempt.number)])
             rivals = [each.number for each in under if set(placed.conflicts).intersection(each.work.changed)]
             attempt.built_on = sorted({*attempt.built_on, *rivals})
             self._reject(placed)
@@ -228,7 +228,7 @@ class MergeQueue:
         if verdict.merged and verdict.judgement:
             add_judgement(run.evidence, verdict.judgement, verdict.merged[0].tests_allowed_by)
         for change in verdict.merged:
-            self.coordinator.outcomes.merged(record.attempts[change.attempt - 1], change.position.commit)
+            self.coordinator.outcomes.merged(record.attempt(change.attempt), change.position.commit)
         if verdict.suspects and (reused := [gate for gate in run.gates if gate.is_reused]):
             for gate in reused:  # nobody is blamed on the word of an earlier run
                 gate.forget()
@@ -240,7 +240,7 @@ class MergeQueue:
 
     def _waiting(self, number: int) -> Attempt | None:
         """The attempt, if its change still waits for the gates."""
-        attempt = self.record.attempts[number - 1]
+        attempt = self.record.attempt(number)
         return attempt if not attempt.ending and self.record.tasks[attempt.task].status == "merging" else None
 
     def _tell_of(self, before: Gate, gate: Gate) -> None:
