@@ -1,4 +1,4 @@
-"""The values that must not leave this machine: those of the project's env files and of our environment."""
+"""The values that must not leave this machine: those of the project's local files and of our environment."""
 
 import io
 import json
@@ -16,8 +16,10 @@ from hive.git import try_git
 from hive.private import open_private
 from hive.repo import Repo
 from hive.secrets_rules import secrets_in
+from hive.settings_files import is_settings_file, read_settings
 
 MAX_ENV_FILE_BYTES = 1_000_000
+MAX_SETTINGS_FILES = 100  # every command that writes reads them
 _ENV_FILE_LIST = "env-files"
 
 Committed = Callable[[Collection[str]], Collection[str]]  # which of these values the project holds itself
@@ -102,8 +104,8 @@ NO_SECRETS = Secrets()
 class ProjectSecrets:
     """Those of the env files at the root, of `[agents]` and of this process's environment.
 
-    A run passes the `local_files` that it copies, and the env files among them count too. Other callers have
-    no time to search the checkout, so they use the list that `remember_env_files` left.
+    A run passes the `local_files` that it copies, and the env and settings files among them count too.
+    Other callers have no time to search the checkout, so they use the list that `remember_env_files` left.
     """
 
     def __init__(self, repo: Repo, local_files: Sequence[str] | None = None) -> None:
@@ -132,7 +134,8 @@ class ProjectSecrets:
                     found.setdefault(secret, f"{name} in {place}")
 
         for name, path in env_files:
-            add(_read_env_file(path), name, in_file=True)
+            is_env = is_env_file(name)
+            add(_read_env_file(path) if is_env else read_settings(path), name, in_file=is_env)
         for path in config_files(self._repo):
             add(_agent_variables(path), path.name, in_file=True)
         add(os.environ.items(), "the environment", in_file=False)
@@ -151,7 +154,7 @@ class ProjectSecrets:
 def remember_env_files(repo: Repo, local_files: Sequence[str]) -> None:
     draft = repo.state_dir / f"{_ENV_FILE_LIST}.{os.urandom(4).hex()}"
     with open_private(draft) as file:
-        file.write(b"".join(os.fsencode(name) + b"\0" for name in filter(is_env_file, local_files)))
+        file.write(b"".join(os.fsencode(name) + b"\0" for name in _worth_reading(local_files)))
     draft.replace(repo.state_dir / _ENV_FILE_LIST)
 
 
@@ -179,8 +182,14 @@ def is_env_file(path: str) -> bool:
     return name.startswith((".env.", ".env-", ".env_", ".dev.vars")) or name.endswith((".env", ".envrc"))
 
 
+def _worth_reading(local_files: Sequence[str]) -> list[str]:
+    """Every env file, and the settings files that are nearest to the top."""
+    settings = sorted(filter(is_settings_file, local_files), key=lambda name: name.count("/"))
+    return [*filter(is_env_file, local_files), *settings[:MAX_SETTINGS_FILES]]
+
+
 def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[str, Path]]:
-    names = list(filter(is_env_file, local_files or ()))
+    names = _worth_reading(local_files or ())
     if local_files is None:
         with suppress(FileNotFoundError):
             names = os.fsdecode((repo.state_dir / _ENV_FILE_LIST).read_bytes()).split("\0")[:-1]

@@ -18,6 +18,8 @@ _PROVIDER_CODES = (-32000, -32003, -32004)  # no login, over its quota, overload
 
 
 class Adapter(Turn):
+    heartbeat = b'{"type": "chunk"'
+
     def launch(self, scratch: Path) -> Launch:
         self._tools: set[str] = set()
         self._used_tools = False
@@ -65,7 +67,7 @@ class Adapter(Turn):
                 self.joined(event["session"])
             case "update" if event["update"]["sessionUpdate"] == "usage_update":
                 self._count(event["update"])
-            case "update":
+            case "update" | "chunk":
                 self._update(event["update"])
             case "error" if event["code"] in _PROVIDER_CODES:
                 self.conclude("provider_fault", event["message"].strip())

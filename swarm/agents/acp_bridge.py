@@ -19,6 +19,7 @@ Message = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 50_000_000
 MAX_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
+_CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
 _READING = ("read", "search", "think")
 
 # The first of these that an agent offers is chosen. In the asking modes it leaves each decision to us.
@@ -62,10 +63,16 @@ class Bridge:
         self.request = request
         self.prompted = False  # loading a session replays its old updates
         self.calls: dict[str, Message] = {}
+        self.unfinished = dict.fromkeys(_CHUNKS, "")  # the line that is arriving
 
     async def handle(self, method: str, params: Any, is_notification: bool) -> Message | None:
         if method == "session/update" and self.prompted:
             update = params["update"]
+            if update["sessionUpdate"] in _CHUNKS:
+                self._pass_on_chunk(update)
+                return None
+            if update["sessionUpdate"] == "tool_call":
+                self.finish_lines()
             if "toolCallId" in update:
                 self._remember(update)
                 if len(json.dumps(update)) > MAX_TOLD_BYTES:
@@ -80,6 +87,23 @@ class Bridge:
         elif not is_notification:
             raise RequestError.method_not_found(method)
         return None
+
+    def _pass_on_chunk(self, update: Message) -> None:
+        """A secret that is cut into chunks cannot be masked, so the log gets only whole lines."""
+        tell("chunk", update=update)
+        kind = update["sessionUpdate"]
+        lines, _, self.unfinished[kind] = (
+            f"{self.unfinished[kind]}{update['content'].get('text', '')}".rpartition("\n")
+        )
+        if lines:
+            tell("said", text=lines)
+        if len(self.unfinished[kind]) > MAX_TOLD_BYTES:
+            self.finish_lines()
+
+    def finish_lines(self) -> None:
+        for line in filter(None, self.unfinished.values()):
+            tell("said", text=line)
+        self.unfinished = dict.fromkeys(_CHUNKS, "")
 
     def _remember(self, call: Message) -> Message:
         """A request for permission may hold only what changed since the call was announced."""
@@ -128,6 +152,7 @@ class Bridge:
         prompt = [{"type": "text", "text": request["prompt" if resumed else "fresh_prompt"]}]
         result = await agent.send_request("session/prompt", session | {"prompt": prompt})
         await asyncio.sleep(0.05)  # for updates that come with the result
+        self.finish_lines()
         tell("result", result=result)
 
     async def _configure(self, agent: Connection, session: Message, offered: Message) -> None:
@@ -170,6 +195,7 @@ async def main() -> None:
         ):
             await bridge.converse(agent)
     except RequestError as error:
+        bridge.finish_lines()
         tell("error", code=error.code, message=f"{error} {json.dumps(error.data) if error.data else ''}")
     except OSError as error:  # it could not start, or it hung up
         sys.exit(f"{bridge.request['command'][0]}: {error}")

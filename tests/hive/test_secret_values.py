@@ -77,6 +77,26 @@ def test_secrets_come_from_the_environment_the_agents_and_remembered_files(proje
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("local.json", '\ufeff{"db": {"host": "db.internal", "password": "quinceLantern"}, "key": "ctrl+k"}'),
+        ("local.json", '{"url": "postgres://shop:quinceLantern@db/shop", "password": "Enter a password"}'),
+        ("local.yml", "db:\r\n  port: 5432\r\n  password: quinceLantern # ours\r\n"),
+        ("local.toml", "[db]\nuser = 'shopkeeper'\napi_key = 'quinceLantern'\n"),
+        (".npmrc", "//registry.example/:_authToken=quinceLantern\n"),
+        ("master.key", "quinceLantern\n"),
+        ("dev.pem", "-----BEGIN PRIVATE KEY-----\nquinceLantern\n-----END PRIVATE KEY-----\n"),
+    ],
+    ids=lambda text: text[:10],  # pytest puts the id in the environment, where a key would count too
+)
+def test_secrets_come_from_copied_settings_files(project, name, text):
+    project.write({f"config/{name}": text})
+    repo = Repo.find(project.root)
+    remember_env_files(repo, [f"config/{name}"])
+    assert list(ProjectSecrets(repo).current().values) == ["quinceLantern"]
+
+
 def test_a_value_that_the_project_has_committed_is_no_secret(project):
     project.commit({"compose.yml": "password: shopLocal1\n", "shopfront/a.py": ""})
     project.write({".env": "A_PASS=shopLocal1\nB_PASS=shopfront\nC_PASS=quinceLantern\n"})

@@ -33,6 +33,14 @@ def test_local_files_reach_a_worker_and_no_commit(bench, project):
     assert bench.files(done) == [".gitignore", "README.md", "api/app.py", "seen"]
 
 
+def test_a_value_of_a_copied_settings_file_does_not_merge(bench, project):
+    project.commit({".gitignore": ".env\nlocal.json\n", ".worktreeinclude": "local.json\n"})
+    project.write({"local.json": '{"password": "plumTreeHarbour"}'})
+    done = bench.run(step("Copy", "tee example.json < local.json"), attempts=1)
+    assert "password in local.json" in done["subtasks"][0]["error"]
+    assert places_holding("plumTreeHarbour", project, bench.out) == []
+
+
 def test_what_workers_reviewers_and_gates_print_is_masked(bench, project, tmp_path, monkeypatch):
     monkeypatch.setenv("SWARM", SWARM)
     monkeypatch.setenv("MAIL_TOKEN", "plumTreeHarbour")

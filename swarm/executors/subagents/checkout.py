@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hive.git import git
 from hive.repo import Repo
-from hive.secrets import ProjectSecrets, Secrets
+from hive.secrets import ProjectSecrets, Secrets, is_env_file
 from swarm.config import load_config
 from swarm.workspace.git_settings import excludes_of
 from swarm.workspace.leaks import FILE_MASK
@@ -41,7 +41,7 @@ def read_checkout(repo: Repo) -> Checkout:
         edited = [entry[3:] for entry in status.split("\0")[:-1]]
         # An env file that git does not ignore is among the edited files, and its values are secrets too.
         local_files = find_local_files(repo.root, load_config(repo).worktree.copied)
-        secrets = ProjectSecrets(repo, [*local_files, *edited]).current()
+        secrets = ProjectSecrets(repo, [*local_files, *filter(is_env_file, edited)]).current()
         withheld = {path: source for path in edited for source in _sources(repo.root / path, secrets)}
 
         pathspecs = [".", *(f":(exclude,literal){path}" for path in withheld)]
