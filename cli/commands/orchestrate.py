@@ -265,7 +265,7 @@ def approve(
     """
     with dispatch.session_here() as session:
         if cell := approval.approve_cell(session, run):
-            said = f"Approved {cell} as it reads now. A backlog will start it."
+            said = f"Approved {cell} as it reads now. A run or a backlog can start it."
             output.say(dispatch.to_json({"approved": [cell]}) if as_json else said)
             return
         record, subtask = approval.find_subject(session.store, run)

@@ -39,20 +39,27 @@ def find_subject(store: Store, text: str | None) -> tuple[Record, str | None]:
 
 
 def approve_cell(session: Session, text: str | None) -> str | None:
-    """Approve the GitHub issue that `text` names, if it names one that is open. Returns its cell."""
+    """Approve the GitHub issue that `text` names, unless a run has that. Returns its cell."""
     try:
         cell = find(session.store, text or "")
     except Refusal:
         return None
-    if (
-        cell["status"] != "open"
-        or outsiders.github_facts(cell) is None
-        or owner_of(session.store, cell["id"])
-    ):
+    if outsiders.github_facts(cell) is None or owner_of(session.store, cell["id"]):
+        return None
+    if cell["status"] != "open" and _awaits_approval(session.store, cell["id"]):
         return None
     require_person("approve")
     outsiders.approve_issue(session, cell)
     return str(cell["id"])
+
+
+def _awaits_approval(store: Store, cell: str) -> bool:
+    """A run of subagents, or one that a backlog has stopped, holds a subtask without owning its cell."""
+    try:
+        record, _ = find_subtask(store, cell)
+    except Refusal:
+        return False
+    return record.tasks[cell].status == "awaiting_approval"
 
 
 def approve(

@@ -9,7 +9,9 @@ from hive.cells.lookup import PREFIX, find
 from hive.errors import Refusal
 from hive.store import Store
 from hive.tools import get_cell
+from swarm.records.authors import Authors
 from swarm.records.cells import why_not_ours
+from swarm.records.outsiders import approval_step
 from swarm.records.own_cell import is_made_by_a_run, unclosed_children
 
 
@@ -27,6 +29,12 @@ def is_an_epic(store: Store, cell: State) -> bool:
     """Whether its children are the work."""
     children = unclosed_children(store, cell["id"])
     return cell["issue_type"] == "epic" or not all(is_made_by_a_run(store, each["id"]) for each in children)
+
+
+def require_approved(store: Store, cell: State) -> None:
+    """To name a cell is not to have read it, and a model may have named it."""
+    if Authors(store).needs_approval(cell):
+        raise Refusal("not_ready", f"{cell['id']} cannot start. {approval_step(cell)}")
 
 
 def require_startable(store: Store, cell: State, claimant: str | None, *, stacking: bool) -> None:

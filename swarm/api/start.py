@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hive.cells.cell import State
+from hive.cells.lookup import find
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git, try_git
@@ -13,7 +14,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tools import get_cell, resolve_id
 from mail.paths import Paths
-from swarm.api.named_cell import is_an_epic, named_cell, require_startable
+from swarm.api.named_cell import is_an_epic, named_cell, require_approved, require_startable
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
 from swarm.engine.hindsight import look_back
@@ -168,7 +169,10 @@ def _task_of(words: list[str], workflow: Workflow) -> str:
 
 def _with_cell(store: Store, request: Request, workflow: Workflow) -> tuple[Request, State | None]:
     """If the task is a cell's id: the request for that epic or that text, or else the cell to work on."""
-    if request.epic or (cell := named_cell(store, request.task)) is None:
+    cell = find(store, request.epic) if request.epic else named_cell(store, request.task)
+    if cell and not request.claimant:  # a backlog has asked already
+        require_approved(store, cell)
+    if request.epic or cell is None:
         return request, None
     if request.hosted or not workflow.has_workers or (is_an_epic(store, cell) and not workflow.find(Build)):
         return replace(request, task=whole_text(store, cell)), None

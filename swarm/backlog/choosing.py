@@ -12,8 +12,8 @@ from hive.errors import Refusal
 from hive.tools import owner_of, stackable
 from mail.paths import Paths
 from swarm.backlog import bids
-from swarm.backlog.authors import Authors
 from swarm.model.backlog import BacklogOptions
+from swarm.records.authors import Authors
 from swarm.records.own_cell import is_made_by_a_run, unclosed_children
 from swarm.records.record import Record
 

@@ -60,7 +60,7 @@ def test_from_an_issue_through_a_failed_check_and_a_review_to_a_closed_cell(
 ):
     project.commit({".github/PULL_REQUEST_TEMPLATE.md": TEMPLATE})
     project.git("push", "-q")
-    app.issues.append(issue(1, title="Greet people"))
+    app.issues.append(issue(1, title="Greet people", author={"__typename": "User", "login": "maintainer"}))
     hive_import(session, github=True)
     said = report(summary="Greets.", decided=["Plain text"], risks=["No accents"])
     bench.agent(

@@ -15,6 +15,7 @@ from hive.tools import (
     hive_import,
     hive_update,
 )
+from swarm.api.start import Request, create_run
 from tests.swarm.bench import OWN_FILE, answer, report, step, verdicts
 
 TITLES = f'echo "$SWARM_TITLE" >> "$OUT/titles"; {OWN_FILE}'
@@ -43,6 +44,24 @@ def test_an_epic_leaves_out_deferred_and_assigned_cells(bench, session):
     assert sum("is left out" in warning for warning in done["warnings"]) == 2
     assert get_cell(session.store, theirs)["assignee"] == "teammate"
     assert get_cell(session.store, epic)["status"] == "open"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "given_as", "state"),
+    [("ultrawork", "epic", "OPEN"), ("ralph", "task", "OPEN"), ("research", "task", "CLOSED")],
+)
+def test_an_outsiders_issue_needs_approval_however_it_is_named(bench, session, pattern, given_as, state):
+    issue = {"number": 1, "title": "Theirs", "state": state, "authorAssociation": "NONE"}
+    (bench.out / "issues.json").write_text(json.dumps([issue]))
+    hive_import(session, bench.out / "issues.json")
+    if given_as == "epic":
+        cell(session, "Part", parent_id="gh-1")
+    bench.agent(TITLES)
+    request = Request(pattern=pattern, gates=["true"], **{given_as: "gh-1"})
+    with pytest.raises(Refusal, match="swarm orchestrate approve gh-1"):
+        create_run(session.store, request)
+    bench.command("approve", "gh-1")
+    assert "Theirs" in create_run(session.store, request).run.goal
 
 
 def test_urgent_cells_and_what_they_wait_for_start_first(bench, session):
