@@ -8,7 +8,7 @@ from hive.cells.lookup import find
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
-from hive.tools import end_ownership, hive_close, owner_of
+from hive.tools import end_ownership, owner_of
 from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
@@ -126,10 +126,7 @@ def _approve_plan(
         if not run.hosted and not all(subtask.run for subtask in plan.subtasks):
             require_agents(Router(load_config(record.repo), run.agent), run.workflow, run.cluster)
         if not any(task.attempts for task in record.subtasks.values()):
-            for cell in [*record.subtasks, str(run.epic_id)]:
-                hive_close(record.session, cell, f"{approver} replaced the plan before it ran.")
-            record.forget_tasks()
-            run.epic_id, run.acceptance = None, []
+            cells.drop_plan(record, f"{approver} replaced the plan before it ran.")
         run.gates = [gate for gate in run.gates if gate.source != "plan"]
         for gate in run.gates:
             gate.required = gate.source == "option" or (run.workflow.find(Prove) or Prove()).all_gates

@@ -61,7 +61,8 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
             made = hive_create_epic(record.session, plan.epic.title, cells, plan.epic.description)
             ids, run.epic_id = [cell["id"] for cell in made["subtasks"]], made["epic"]["id"]
         run.batch, run.goal = min(batches), run.goal or plan.epic.title
-        run.description = "\n\n".join(filter(None, [run.description, plan.epic.description]))
+        own = "" if run.description in plan.epic.description else run.description  # an edited plan repeats it
+        run.description = "\n\n".join(filter(None, [own, plan.epic.description]))
         run.strategy = plan.strategy or run.strategy
         run.patterns = [*plan.patterns, *shape_patterns([each.files for each in planned], needs)]
     for id, each, batch in zip(ids, planned, batches, strict=True):
@@ -78,11 +79,10 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
         )
         after = [ids[at] for at in each.dependencies]
         record.add(Task(id=id, title=each.title, brief=brief, needs=after, batch=batch, cause=PLANNED))
-    given = criteria_of(find(record.store, run.cell, deleted=True)) if run.cell else []  # no plan drops these
-    run.acceptance, run.answer = (
-        list(dict.fromkeys([*given, *plan.acceptance])) if plan.acceptance else run.acceptance,
-        "",
-    )
+    if plan.acceptance:  # no plan drops the criteria of the run's own cell
+        given = criteria_of(find(record.store, run.cell, deleted=True)) if run.cell else []
+        run.acceptance = list(dict.fromkeys([*given, *plan.acceptance]))
+    run.answer = ""
     if not by_person and set(plan.commands()) - {gate.command for gate in run.gates}:
         run.unapproved = "The plan has shell commands that no person has supplied."
     _name_gates(record, plan.gates)
@@ -90,6 +90,19 @@ def adopt_plan(record: Record, plan: "Plan", *, by_person: bool) -> None:
     record.tell(f"Planned {len(ids)} subtask(s) under epic {run.epic_id}: {plan.epic.title}")
     applying.improve_plan(record, [record.tasks[id] for id in ids], by_person=by_person)
     applying.estimate(record)
+
+
+def drop_plan(record: Record, reason: str) -> None:
+    """Undo a plan that never ran. The cell that the run was started for stays, and so does what it says."""
+    run = record.run
+    for id in [*record.subtasks, str(run.epic_id)]:
+        if id != run.cell:
+            hive_close(record.session, id, reason)
+    record.forget_tasks()
+    run.epic_id, run.description, run.acceptance = None, "", []
+    if run.cell:
+        cell = find(record.store, run.cell, deleted=True)
+        run.description, run.acceptance = cell.get("description", ""), criteria_of(cell)
 
 
 def _replace_cells(record: Record, cells: list[NewSubtask]) -> list[str]:
@@ -136,8 +149,9 @@ def _name_gates(record: Record, named: list[str]) -> None:
     for gate in gates:
         naming = [task for task in record.tasks.values() if task.brief.verify == gate.command]
         gate.required |= gate.command in named or bool(naming)
-        for task in naming if len(naming) > 1 else ():
-            task.brief.verify = None  # each may fix a part, so a red gate can only be asked of them all
+        if len(naming) > 1:  # each may fix a part, so a red gate can only be asked of them all
+            for task in naming:
+                task.brief.verify = None
 
 
 def adopt_epic(record: Record) -> None:

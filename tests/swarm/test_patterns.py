@@ -149,6 +149,15 @@ def test_approval_binds_to_the_plan_which_a_person_can_edit(bench, session):
     assert (done["subtasks"][0]["title"], bench.files(done)) == ("Edited", ["README.md", "b"])
 
 
+def test_a_replaced_plan_leaves_the_cell_that_the_run_was_started_for(bench, session):
+    cell = hive_create(session, "Mine", description="Keep it small.")["id"]
+    bench.run(step("a", "touch a"), pattern="hive", task=cell)
+    done = bench.command("approve", "--edit", env={"EDITOR": "perl -pi -e s/touch.a/date\\>b/"})
+    assert (done["epic_id"], bench.files(done)) == (cell, ["README.md", "b"])
+    assert hive_show(session, cell)["status"] == "in_review"
+    assert bench.command("plan")["epic"]["description"] == "Keep it small."
+
+
 def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
     plan = {"epic": {"title": "t"}, "subtasks": [step("a", 'touch a "$OUT/ran"')]}
     run = project.call("swarm_run", plan=plan)["run"]
