@@ -108,7 +108,7 @@ def approve(
 def _approve_plan(
     record: Record, approver: str, read_hash: str | None, other: Path | dict[str, Any] | None
 ) -> None:
-    from swarm.api.start import require_agents
+    from swarm.api.requirements import require_agents
     from swarm.config import load_config
     from swarm.planning.validate import check_file, check_plan
     from swarm.routing import Router

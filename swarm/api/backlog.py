@@ -22,7 +22,7 @@ def open_backlog(
     store: Store, options: BacklogOptions, *, budget: float | None = None, workers: int | None = None
 ) -> Record:
     """One that was killed or interrupted goes on, so that a restart gets no new budget."""
-    from swarm.api.start import MAX_WORKERS
+    from swarm.api.requirements import MAX_WORKERS
     from swarm.config import load_config
 
     repo, config = store.repo, load_config(store.repo)
@@ -69,7 +69,7 @@ def open_backlog(
 
 def _check(store: Store, options: BacklogOptions) -> None:
     """Refuse now what every cell's run would refuse."""
-    from swarm.api.start import require_agents
+    from swarm.api.requirements import require_agents
     from swarm.config import load_config
     from swarm.engine.pushing import require_access
     from swarm.routing import Router

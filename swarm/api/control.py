@@ -24,7 +24,7 @@ def prepare_resume(
 
     A completed run stays so.
     """
-    from swarm.api.start import require_workers
+    from swarm.api.requirements import require_workers
     from swarm.cluster.address import checked_address
 
     if record.run.status == "completed":

@@ -22,7 +22,7 @@ from swarm.workspace.commits import is_ancestor, resolve
 
 def prepare_revision(record: Record, person: str, text: str) -> None:
     """Reopen the run, for the runner that the caller is about to give it."""
-    from swarm.api.start import require_agents
+    from swarm.api.requirements import require_agents
     from swarm.config import load_config
     from swarm.engine.effects import add_tasks
     from swarm.routing import Router

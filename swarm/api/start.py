@@ -15,6 +15,7 @@ from hive.store import Store
 from hive.tools import get_cell, resolve_id
 from mail.paths import Paths
 from swarm.api.named_cell import is_an_epic, named_cell, require_approved, require_startable
+from swarm.api.requirements import require_agents, require_tiers, require_workers
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
 from swarm.engine.hindsight import look_back
@@ -25,7 +26,6 @@ from swarm.model.gates import Gate
 from swarm.model.run import Run
 from swarm.model.workflow import (
     Approve,
-    Ask,
     Build,
     ByAgents,
     Confirm,
@@ -34,8 +34,6 @@ from swarm.model.workflow import (
     Once,
     Plan,
     Prove,
-    Review,
-    Verify,
     Vote,
     Workflow,
 )
@@ -48,16 +46,12 @@ from swarm.records.cell_text import whole_text
 from swarm.records.encoding import SCHEMA
 from swarm.records.record import Record
 from swarm.routing import Router
-from swarm.routing.router import LADDER
 from swarm.workflows.changes import plan_without_planner
 from swarm.workflows.files import find_workflow
 from swarm.workflows.inputs import with_inputs
 from swarm.workspace.commits import empty_commit, resolve
 from swarm.workspace.context import require_usable_git, stand_in_identity
 
-MAX_WORKERS = 64
-MAX_ON_A_CLUSTER = 1000
-MAX_TEAM = 20
 FROM_AFAR = "It was asked for over HTTP, and its workers would have a shell."
 
 
@@ -111,7 +105,7 @@ def create_run(store: Store, request: Request) -> Record:
         )
     for protected in config.protected:
         Paths(store.repo).normalise(protected)
-    _require_tiers(config, workflow)
+    require_tiers(config, workflow)
     has_commands_only = plan and all(subtask.run for subtask in plan.subtasks)
     builds = workflow.may_take(Plan, Build) and not (request.hosted or has_commands_only)
     if builds or workflow.may_take(ByAgents, Vote):
@@ -216,37 +210,6 @@ def _why_to_confirm(workflow: Workflow, request: Request) -> list[str]:
         for name in commands
     ]
     return [FROM_AFAR] * request.from_afar + said
-
-
-def require_workers(workflow: Workflow, cluster: str | None) -> None:
-    most = MAX_ON_A_CLUSTER if cluster else MAX_WORKERS
-    require_range("workers", workflow.workers, 1, MAX_TEAM if workflow.build.open_list else most)
-
-
-def require_agents(router: Router, workflow: Workflow, cluster: str | None, *, plans: bool = False) -> None:
-    """With a cluster, only the planner and the reviewers run on this machine."""
-    if cluster is None:
-        router.check()
-        return
-    reviews = bool(workflow.find(Review) or (workflow.find(Verify) or Verify(always=False)).always)
-    here = [router.first_tier("planner")] if plans else []
-    if reviews or workflow.may_take(Ask, Vote):
-        here.append(router.first_tier("reviewer"))
-    try:
-        router.check_tiers(here)
-    except Refusal as refusal:
-        why = "Planners and reviewers run on this machine. The ultrawork pattern with --plan needs neither."
-        raise Refusal(refusal.code, f"{refusal} {why}") from None
-
-
-def _require_tiers(config: Config, workflow: Workflow) -> None:
-    known = list(dict.fromkeys([*LADDER, *config.tiers]))
-    named = {step.tier for step in workflow.may_take(ByAgents, Vote) if step.tier}
-    if unknown := sorted(named.difference(known)):
-        step = f"Use one of {', '.join(known)}, or add it under [tiers] in swarm.toml."
-        raise Refusal(
-            "invalid", f"{workflow.name} names the tier {', '.join(unknown)}, which is not set. {step}"
-        )
 
 
 def _needs_a_gate(workflow: Workflow) -> bool:
