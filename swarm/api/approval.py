@@ -12,7 +12,6 @@ from hive.tools import end_ownership, owner_of
 from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
-from swarm.model.workflow import Prove
 from swarm.records import cells, outsiders
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
@@ -129,7 +128,7 @@ def _approve_plan(
             cells.drop_plan(record, f"{approver} replaced the plan before it ran.")
         run.gates = [gate for gate in run.gates if gate.source != "plan"]
         for gate in run.gates:
-            gate.required = gate.source == "option" or (run.workflow.find(Prove) or Prove()).all_gates
+            gate.required = gate.source == "option" or run.workflow.needs_all_gates_green
         cells.adopt_plan(record, plan, by_person=True)
     else:
         plan = check_plan(record.store, plan_of(record), by_person=True).valid_plan("The edited plan")

@@ -3,7 +3,6 @@
 from swarm.api.plans import approval_of, turning_down
 from swarm.judge.evidence import unverified_because
 from swarm.model.lifecycle import DELIVERED
-from swarm.model.workflow import Land
 from swarm.records.record import Record
 
 MAX_OFFERED = 10
@@ -19,7 +18,7 @@ def next_step(record: Record, status: str) -> str:
             return ""
         if run.is_handed_over:
             return f"Answer its checks and reviews with {command(f'follow {run.id}')}."
-        if run.pull_request or (run.workflow.find(Land) or Land()).pr:
+        if run.pull_request or run.workflow.opens_pull_request:
             return f"Push it to a pull request with {command(f'land {run.id} --pr')}."
         options = ["--onto BRANCH"] if not run.base_branch else []
         options += ["--unverified"] if unverified_because(record).stops_landing else []

@@ -33,7 +33,6 @@ from swarm.model.workflow import (
     Land,
     Once,
     Plan,
-    Prove,
     Vote,
     Workflow,
 )
@@ -112,7 +111,7 @@ def create_run(store: Store, request: Request) -> Record:
         plans = plan is None and not request.epic and request.plans and bool(workflow.may_take(Plan))
         for agent in [request.agent, *request.agents]:
             require_agents(Router(config, agent), workflow, request.cluster, plans=plans)
-    if (workflow.find(Land) or Land()).pr:
+    if workflow.opens_pull_request:
         require_access(store.repo)
     if cell:
         request.base = base_holding_prerequisites(store, cell["id"], request.base, pr=request.pr)
@@ -267,7 +266,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
     gates = named or (project_gates(repo, config) if workflow.has_workers else [])
     for gate in gates:
         require_text("A gate", gate.command, 10_000)
-        gate.required |= (workflow.find(Prove) or Prove()).all_gates
+        gate.required |= workflow.needs_all_gates_green
     if _needs_a_gate(workflow) and not gates:
         raise Refusal(
             "invalid", f"{workflow.name} is driven by a gate, and none was found. Name one with --gate."

@@ -4,7 +4,6 @@ from hive.errors import Refusal
 from hive.tools import hive_create, take_ownership
 from mail.paths import Paths
 from swarm.model.task import Task
-from swarm.model.workflow import Prove
 from swarm.records import cells
 from swarm.records.record import Record
 from swarm.records.sharing import for_hive
@@ -29,7 +28,7 @@ def apply(record: Record, effect: Effect) -> None:
         case Enter(workflow):
             workflow.is_entered = True
             for gate in run.gates:
-                gate.required |= (workflow.find(Prove) or Prove()).all_gates
+                gate.required |= workflow.needs_all_gates_green
         case AdoptPlan(key, plan):
             from swarm.planning.plan import Plan
 

@@ -298,6 +298,14 @@ class Workflow:
         return self.find(Build) or Build()
 
     @property
+    def needs_all_gates_green(self) -> bool:
+        return (self.find(Prove) or Prove()).all_gates
+
+    @property
+    def opens_pull_request(self) -> bool:
+        return (self.find(Land) or Land()).pr
+
+    @property
     def starts_unplanned(self) -> bool:
         """Its workers start from the task as it is given, with nothing before them."""
         return bool(self.find(Build)) and not (self.find(Plan) or self.find(Once))
