@@ -12,6 +12,7 @@ from hive.tools import end_ownership, owner_of
 from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
 from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
+from swarm.model.run import PERSONS_RUN
 from swarm.records import cells, outsiders
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
@@ -32,7 +33,7 @@ def find_subject(store: Store, text: str | None) -> tuple[Record, str | None]:
     try:
         return Record(store, find_run(store, text)), None
     except Refusal as refusal:
-        if text is None or refusal.code != "not_found" or text.startswith("r-"):
+        if text is None or refusal.code != "not_found" or text.startswith(PERSONS_RUN):
             raise
     return find_subtask(store, text)
 

@@ -1,7 +1,5 @@
 """Making a backlog, or taking up one that was stopped. `swarm.backlog` does its work."""
 
-import secrets
-
 from hive.errors import Refusal, require_range, require_text
 from hive.git import git
 from hive.session import Session
@@ -9,7 +7,7 @@ from hive.store import Store
 from hive.tool import Result, tool
 from swarm.api.summary import paged, summarise
 from swarm.model.backlog import Backlog, BacklogOptions
-from swarm.model.run import Run
+from swarm.model.run import BACKLOG, Run, new_run_id
 from swarm.model.workflow import Workflow
 from swarm.records.encoding import SCHEMA
 from swarm.records.liveness import has_runner
@@ -44,7 +42,7 @@ def open_backlog(
             raise Refusal("conflict", f"This clone's backlog {latest} is running. {step}")
         if record is None or not record.run.is_open_backlog:
             run = Run(
-                id=f"b-{secrets.token_hex(3)}",
+                id=new_run_id(BACKLOG),
                 created=store.now(),
                 workflow=Workflow("backlog"),
                 goal="",

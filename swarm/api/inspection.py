@@ -9,6 +9,7 @@ from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
 from swarm.api.steering import find_task
+from swarm.model.run import PERSONS_RUN
 from swarm.model.task import OwnStep, Task
 from swarm.records.record import Record
 from swarm.workspace.patches import patch_for_reading
@@ -29,7 +30,7 @@ def swarm_diff(session: Session, subtask: str | None = None) -> Result:
         swarm orchestrate diff
     """
     store = session.store
-    if subtask is None or (subtask.startswith("r-") and "/" not in subtask):
+    if subtask is None or (subtask.startswith(PERSONS_RUN) and "/" not in subtask):
         run = Record.find(store, subtask).run
         old, new = run.base, run.head
     else:

@@ -1,6 +1,5 @@
 """Making a run. Everything is checked first, so a refused one leaves nothing behind."""
 
-import secrets
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from swarm.engine.pushing import require_access
 from swarm.engine.stacking import base_holding_prerequisites
 from swarm.judge.gates import project_gates
 from swarm.model.gates import Gate
-from swarm.model.run import Run
+from swarm.model.run import PERSONS_RUN, Run, new_run_id
 from swarm.model.workflow import (
     Approve,
     Build,
@@ -283,7 +282,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
     return Run(
         parent=request.parent,
         unapproved=unapproved,
-        id=f"r-{secrets.token_hex(3)}",
+        id=new_run_id(PERSONS_RUN),
         created=store.now(),
         launched=store.now(),
         workflow=workflow,

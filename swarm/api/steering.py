@@ -11,6 +11,7 @@ from hive.tools import hive_close, owner_of, resolve_id
 from mail.tools import swarmmail_send
 from swarm.model import guidance
 from swarm.model.events import Steered
+from swarm.model.run import PERSONS_RUN
 from swarm.model.task import Task
 from swarm.records.cells import take_cells
 from swarm.records.liveness import true_status
@@ -41,7 +42,7 @@ def find_task(store: Store, text: str) -> tuple[Record, str]:
 
 def _find_asker(store: Store, text: str) -> tuple[Record, str]:
     """A run's id stands for whoever in it has a question, since a planner has no cell."""
-    if text != "plan" and not text.lower().startswith("r-"):
+    if text != "plan" and not text.lower().startswith(PERSONS_RUN):
         return find_subtask(store, text)
     if "/" in text:
         return find_task(store, text)

@@ -15,13 +15,14 @@ from swarm.judge.evidence import why_unfit
 from swarm.model.backlog import Backlog
 from swarm.model.events import NeedsPerson
 from swarm.model.lifecycle import OVER, UNFINISHED
+from swarm.model.run import BACKLOG
 from swarm.model.workflow import Land
 from swarm.records.liveness import has_runner
 from swarm.records.own_cell import comment_once, why_stuck
 from swarm.records.record import Record
 
 MAX_FRESH_STARTS = 2  # for a cell whose result no longer fits the branch
-_OF_A_BACKLOG = "parent GLOB 'b-*'"
+_OF_A_BACKLOG = f"parent GLOB '{BACKLOG}*'"
 
 # A setback is no fault of the cell's: a provider is down, or a gate cannot run.
 Verdict = Literal["done", "failure", "setback", "neither"]

@@ -5,7 +5,6 @@ It has no runner. Each of the host's calls takes the run as far as it can go, by
 
 import hashlib
 import os
-import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -31,7 +30,7 @@ from swarm.executors.subagents.progress import load_progress
 from swarm.judge.gates import project_gates
 from swarm.judge.running import Stopped, run_gates
 from swarm.model.lifecycle import SETTLED
-from swarm.model.run import Run
+from swarm.model.run import LONE_CELL, Run, new_run_id
 from swarm.model.task import Task
 from swarm.model.workflow import Build, Prove, Workflow
 from swarm.records import cells
@@ -58,7 +57,7 @@ def run_for(session: Session, cell: dict[str, Any]) -> Record:
     epic = get_cell(store, cell["parent_id"]) if cell["parent_id"] else cell
     base = commits.resolve(repo.root, "HEAD") or commits.empty_commit(repo.root, stand_in_identity(repo))
     own = Run(
-        id=f"s-{secrets.token_hex(3)}",
+        id=new_run_id(LONE_CELL),
         created=store.now(),
         workflow=Workflow("subagent", steps=[Build(), Prove(rounds=0)], attempts=config.attempts or 3),
         goal=epic["title"],

@@ -1,5 +1,6 @@
 """What a run knows, apart from its tasks. It is all stored, so a runner can be killed and replaced."""
 
+import os
 from dataclasses import dataclass, field
 
 from swarm.model.accounts import Accounts
@@ -9,6 +10,16 @@ from swarm.model.learned import Estimate, Learned
 from swarm.model.lifecycle import RunStatus
 from swarm.model.pull_request import PullRequest
 from swarm.model.workflow import Workflow
+
+# The start of a run's id says what kind it is. Only a person's own runs are listed.
+PERSONS_RUN = "r-"
+BACKLOG = "b-"
+SIDE_RUN = "q-"  # it serves another command, such as `project review`
+LONE_CELL = "s-"  # a subagent works on a cell that is in no other run
+
+
+def new_run_id(kind: str) -> str:
+    return kind + os.urandom(3).hex()
 
 
 @dataclass(kw_only=True)
@@ -80,11 +91,11 @@ class Run:
     @property
     def is_listed(self) -> bool:
         """A run that only serves another command, such as `project review`, is not shown."""
-        return self.id.startswith("r-")
+        return self.id.startswith(PERSONS_RUN)
 
     @property
     def is_of_backlog(self) -> bool:
-        return (self.parent or "").startswith("b-")
+        return (self.parent or "").startswith(BACKLOG)
 
     @property
     def is_open_backlog(self) -> bool:

@@ -7,6 +7,7 @@ from hive.git import git, try_git
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.model.result import FINDING_IS_FIXED
+from swarm.model.run import SIDE_RUN
 from swarm.model.workflow import Review
 from swarm.project.checking import all_pass, gate_row, try_gates
 from swarm.project.history import TRUNKS, require_head, tree_of
@@ -95,7 +96,7 @@ def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[
 def _same_review(session: Session, base: str, subject: str) -> Record | None:
     """The last review if it read the same change, so that `converge` fixes what the person read."""
     store, root = session.store, session.store.repo.root
-    side_runs = (Record(store, run) for run in run_ids(store, listed=False) if run.startswith("q-"))
+    side_runs = (Record(store, run) for run in run_ids(store, listed=False) if run.startswith(SIDE_RUN))
     record = next((each for each in side_runs if each.run.workflow.find(Review)), None)
     if record is None or record.run.status != "completed" or not commits.resolve(root, record.run.head):
         return None

@@ -1,6 +1,5 @@
 """Runs that only plan, review or answer, for another command. They are not listed, and change nothing."""
 
-import secrets
 from pathlib import Path
 
 from hive.errors import Refusal
@@ -9,7 +8,7 @@ from hive.tool import Result
 from swarm.api.costs import cost_of
 from swarm.config import load_config
 from swarm.engine.runner import drive
-from swarm.model.run import Run
+from swarm.model.run import SIDE_RUN, Run, new_run_id
 from swarm.model.workflow import Step, Workflow
 from swarm.records.record import Record
 from swarm.routing import Router
@@ -49,7 +48,7 @@ def _run(session: Session, workflow: Workflow, goal: str, base: str, head: str) 
     store, config = session.store, load_config(session.store.repo)
     require_usable_git(store.repo)
     run = Run(
-        id=f"q-{secrets.token_hex(3)}",
+        id=new_run_id(SIDE_RUN),
         created=store.now(),
         workflow=workflow,
         goal=goal,

@@ -3,9 +3,10 @@
 from hive.errors import Refusal, did_you_mean
 from hive.store import Store
 from swarm.model.attempt import Attempt
+from swarm.model.run import BACKLOG, PERSONS_RUN
 from swarm.records.encoding import SCHEMA, load
 
-LISTED = "id GLOB 'r-*'"  # see `Run.is_listed`
+LISTED = f"id GLOB '{PERSONS_RUN}*'"  # see `Run.is_listed`
 
 
 def run_ids(store: Store, *, listed: bool = True) -> list[str]:
@@ -15,7 +16,7 @@ def run_ids(store: Store, *, listed: bool = True) -> list[str]:
 
 
 def latest_backlog(store: Store) -> str | None:
-    return next((id for id in run_ids(store, listed=False) if id.startswith("b-")), None)
+    return next((id for id in run_ids(store, listed=False) if id.startswith(BACKLOG)), None)
 
 
 def latest_runs_of_cells(store: Store, backlog: str) -> list[str]:
@@ -40,7 +41,7 @@ def find_run(store: Store, text: str | None) -> str:
     if text is None:
         return ids[0]
     wanted = text.strip().lower().removeprefix("swarm/")
-    found = [run for run in ids if run.startswith((wanted, f"r-{wanted}"))]
+    found = [run for run in ids if run.startswith((wanted, PERSONS_RUN + wanted))]
     if len(found) > 1:
         raise Refusal("ambiguous", f"{text!r} could be {', '.join(found[:5])}. Give more of the id.")
     if not found:
