@@ -19,7 +19,7 @@ def plan_of(record: Record) -> Result:
     """The plan as a file would hold it. Until it is approved, edits to its cells count."""
     run, tasks = record.run, proposed(record)
     needs = graph.needs_of(tasks)
-    levels = graph.batches(needs, [None] * len(tasks), by_depth=True) if run.workflow.build.by_level else None
+    levels = graph.levels(needs) if run.workflow.build.by_level else None
     has_own_batches = levels != [task.batch for task in tasks]
     planned = []
     for task, dependencies in zip(tasks, needs, strict=True):

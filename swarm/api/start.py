@@ -313,8 +313,6 @@ def _start_from_epic(record: Record, text: str) -> None:
         step = f'Add one with `swarm hive create "TITLE" --parent-id {epic["id"]}`.'
         why = " ".join(warning for warning in run.warnings[:5] if "is left out" in warning)
         raise Refusal("not_ready", f"{epic['id']} has no open subtask. {why or step}")
-    batches = graph.batches(
-        graph.needs_of(subtasks), [None] * len(subtasks), by_depth=run.workflow.build.by_level
-    )
-    for subtask, batch in zip(subtasks, batches, strict=True):
-        subtask.batch = batch
+    if run.workflow.build.by_level:
+        for subtask, level in zip(subtasks, graph.levels(graph.needs_of(subtasks)), strict=True):
+            subtask.batch = level

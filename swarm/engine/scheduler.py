@@ -10,7 +10,6 @@ from swarm.model.state import RunState
 from swarm.model.task import Task
 from swarm.model.workflow import Build
 from swarm.planning import graph
-from swarm.records.cells import urgency
 
 USUAL_WIDTH = 3  # of a plan that is not known yet
 
@@ -52,18 +51,18 @@ class Scheduler:
         shape = [(subtask.id, subtask.needs, subtask.brief.priority) for subtask in subtasks.values()]
         if shape != self._shape:
             listed = list(subtasks.values())
-            paths = graph.remaining_paths(graph.needs_of(listed), weights(listed))
-            self._shape = shape
-            priorities = urgency(listed)
+            needs = graph.needs_of(listed)
+            paths = graph.remaining_paths(needs, weights(listed))
+            priorities = graph.inherited_priorities(needs, [task.brief.priority for task in listed])
             order = sorted(range(len(listed)), key=lambda at: (priorities[at], -paths[at]))
-            self._order = [listed[index].id for index in order]
+            self._shape, self._order = shape, [listed[index].id for index in order]
         return self._order
 
 
 def widest(state: RunState) -> int:
     """About how many workers will soon work at once."""
     left = state.with_status("pending", "running")
-    levels = Counter(graph.batches(graph.needs_of(left), [None] * len(left), by_depth=True))
+    levels = Counter(graph.levels(graph.needs_of(left)))
     is_planning = any(task.kind == "plan" and task.status not in SETTLED for task in state.tasks.values())
     expected = USUAL_WIDTH if is_planning and state.run.workflow.find(Build) else 0
     return min(max([expected, *levels.values()]), state.run.workflow.workers)

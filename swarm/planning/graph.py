@@ -51,6 +51,11 @@ def batches(needs: Needs, stated: Sequence[int | None], *, by_depth: bool) -> li
     return found
 
 
+def levels(needs: Needs) -> list[int]:
+    """Each subtask's depth: 0 if it waits for nothing."""
+    return batches(needs, [None] * len(needs), by_depth=True)
+
+
 def remaining_paths(needs: Needs, weights: Sequence[float]) -> list[float]:
     """For each subtask, the weight of the heaviest chain that starts with it."""
     paths = list(weights)
@@ -58,3 +63,12 @@ def remaining_paths(needs: Needs, weights: Sequence[float]) -> list[float]:
         for need in needs[index]:
             paths[need] = max(paths[need], weights[need] + paths[index])
     return paths
+
+
+def inherited_priorities(needs: Needs, own: Sequence[int]) -> list[int]:
+    """Each subtask's priority, or that of a more urgent one which waits for it. 0 is the most urgent."""
+    found = list(own)
+    for index in reversed(in_order(needs)):
+        for need in needs[index]:
+            found[need] = min(found[need], found[index])
+    return found

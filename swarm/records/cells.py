@@ -257,19 +257,6 @@ def _cut_cycles(record: Record) -> None:
         record.warn(f"{waiting.id} and {need} wait for each other. Remove one of the dependencies.")
 
 
-def urgency(tasks: list[Task]) -> list[int]:
-    """Each one's priority, or that of a more urgent one which waits for it."""
-    needs, found = needs_of(tasks), [task.brief.priority for task in tasks]
-    raised = list(range(len(tasks)))
-    while raised:
-        waiting = raised.pop()
-        for need in needs[waiting]:
-            if found[waiting] < found[need]:
-                found[need] = found[waiting]
-                raised.append(need)
-    return found
-
-
 def add_task(record: Record, task: Task) -> None:
     """Add what a step has decided on. A subtask gets a cell."""
     if task.kind == "change":
