@@ -37,6 +37,7 @@ def swarm_complete(
         swarm work complete CELL "Added the token store"
     """
     from swarm.engine import subagents
+    from swarm.executors.checkout import open_checkout_context
     from swarm.executors.subagents.delivery import is_same_change, result_of
     from swarm.executors.subagents.snapshot import ACCEPTED, take_snapshot
 
@@ -48,7 +49,7 @@ def swarm_complete(
         step = "Make the changes, then ask the coordinator to review again."
         raise Refusal("not_ready", f"A review asked for changes: {' '.join(progress.issues)} {step}")
     progress.files += files_touched or []
-    with subagents.open_checkout_context(store) as context:
+    with open_checkout_context(store) as context:
         record = subagents.run_for(session, cell)
         snapshot = take_snapshot(store, context, cell, progress)
         with record.editing():

@@ -26,7 +26,7 @@ def swarm_review(session: Session, bead_id: str) -> Result:
     Example:
         swarm work review CELL
     """
-    from swarm.engine.subagents import open_checkout_context
+    from swarm.executors.checkout import open_checkout_context
     from swarm.executors.subagents.snapshot import take_snapshot
     from swarm.prompts import section
 

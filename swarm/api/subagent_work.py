@@ -38,7 +38,7 @@ def swarm_spawn_subtask(session: Session, bead_id: str, worker: str | None = Non
         swarm work spawn CELL
     """
     from swarm.engine import prompts, subagents
-    from swarm.executors.subagents.checkout import read_checkout
+    from swarm.executors.checkout import read_checkout
     from swarm.prompts import section
 
     store = session.store

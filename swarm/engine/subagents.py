@@ -3,19 +3,13 @@
 It has no runner. Each of the host's calls takes the run as far as it can go, by the rules of every run.
 """
 
-import hashlib
-import os
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from typing import Any
 
-from filelock import FileLock
-
 from hive.errors import Refusal
 from hive.session import Session
-from hive.store import Store
 from hive.tools import get_cell
 from mail.paths import Paths
 from swarm.config import load_config
@@ -25,6 +19,7 @@ from swarm.engine.merge_queue.queue import MergeQueue, QueueJob
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
 from swarm.executors.base import Result
+from swarm.executors.checkout import open_checkout_context
 from swarm.executors.subagents.claims import open_run_of, require_no_runner
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.gates import project_gates
@@ -38,9 +33,7 @@ from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workspace import commits
-from swarm.workspace.context import RunContext, open_context, require_usable_git, stand_in_identity
-from swarm.workspace.linked_worktrees import move_into_workspaces
-from swarm.workspace.saving import put_away
+from swarm.workspace.context import RunContext, stand_in_identity
 
 NO_REASON = "The worker gave no reason."
 
@@ -157,20 +150,6 @@ def ready(record: Record) -> list[Task]:
     """The subtasks that a subagent could start on now."""
     scheduler = Scheduler(Paths(record.repo).overlap)
     return [task for task, _ in scheduler.startable(record)]
-
-
-@contextmanager
-def open_checkout_context(store: Store) -> Iterator[RunContext]:
-    """This checkout's place to run gates, for one caller at a time."""
-    repo = store.repo
-    require_usable_git(repo)
-    name = f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
-    with FileLock(repo.state_dir / f"{name}.lock"), open_context(repo, name, load_config(repo)) as context:
-        move_into_workspaces(context)
-        try:
-            yield context
-        finally:
-            put_away(context, set())
 
 
 def _run_gates(

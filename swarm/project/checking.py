@@ -47,7 +47,7 @@ def project_verify(session: Session) -> Result:
     Example:
         swarm init-project verify
     """
-    from swarm.engine.subagents import open_checkout_context
+    from swarm.executors.checkout import open_checkout_context
 
     root, started = session.store.repo.root, time.monotonic()
     head = require_head(root)

@@ -104,7 +104,7 @@ def project_release(session: Session, version: str, since: str | None = None) ->
     Example:
         swarm project release minor
     """
-    from swarm.engine.subagents import open_checkout_context
+    from swarm.executors.checkout import open_checkout_context
     from swarm.project.side_runs import run_job
     from swarm.workspace.subjects import candidates
 

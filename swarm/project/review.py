@@ -36,8 +36,7 @@ def _base(root: Path, identity: dict[str, str], since: str | None, head: str, tr
 def _review(session: Session, since: str | None, *, uncommitted: bool) -> tuple[Result, str | None]:
     """The review, and the run in which its reviewers worked."""
     from swarm.api.costs import cost_of
-    from swarm.engine.subagents import open_checkout_context
-    from swarm.executors.subagents.checkout import read_checkout
+    from swarm.executors.checkout import open_checkout_context, read_checkout
     from swarm.judge.evidence import add_judgement, as_json
     from swarm.model.gates import Evidence
     from swarm.project.side_runs import run_step, why_no_agent

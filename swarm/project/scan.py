@@ -27,7 +27,7 @@ def project_scan(session: Session, scanner: list[str] | None = None, dry_run: bo
     """
     from hive.tools import hive_create
     from swarm.api.costs import cost_of
-    from swarm.engine.subagents import open_checkout_context
+    from swarm.executors.checkout import open_checkout_context
     from swarm.project.scanners import run_scanners
     from swarm.project.side_runs import run_job
     from swarm.records.sharing import for_hive

@@ -9,7 +9,7 @@ from hive.store import Store
 from mail.paths import Paths
 from mail.reservations.holds import near
 from mail.tools import holds_of
-from swarm.executors.subagents.checkout import read_checkout
+from swarm.executors.checkout import read_checkout
 from swarm.executors.subagents.progress import (
     Progress,
     abandoned_files,

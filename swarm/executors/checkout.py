@@ -1,26 +1,48 @@
-"""Reading the person's checkout into a git tree. Its files and its index are left alone."""
+"""Judging what is in the person's checkout, outside any runner. Its files and its index are left alone."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import FileLock
+
 from hive.git import git
 from hive.repo import Repo
 from hive.secrets import ProjectSecrets, Secrets, is_env_file
+from hive.store import Store
 from swarm.config import load_config
+from swarm.workspace.context import RunContext, open_context, require_usable_git
 from swarm.workspace.git_settings import excludes_of
 from swarm.workspace.leaks import FILE_MASK
+from swarm.workspace.linked_worktrees import move_into_workspaces
 from swarm.workspace.local_files import find_local_files
 from swarm.workspace.objects import CHUNK_BYTES
+from swarm.workspace.saving import put_away
 
 
 class Checkout(NamedTuple):
     tree: str
     withheld: dict[str, str]  # path -> where the secret in that file is from
+
+
+@contextmanager
+def open_checkout_context(store: Store) -> Iterator[RunContext]:
+    """This checkout's place to run gates, for one caller at a time."""
+    repo = store.repo
+    require_usable_git(repo)
+    name = f"hosted-{hashlib.sha256(os.fsencode(repo.root)).hexdigest()[:8]}"
+    with FileLock(repo.state_dir / f"{name}.lock"), open_context(repo, name, load_config(repo)) as context:
+        move_into_workspaces(context)
+        try:
+            yield context
+        finally:
+            put_away(context, set())
 
 
 def read_checkout(repo: Repo) -> Checkout:
