@@ -69,6 +69,8 @@ def test_a_run_from_its_task_to_landing(project, session, bench, ui, tab):
 
     tab.sees("merged", "header")
     tab.click("Needs you")
+    tab.sees("Ready to review")
+    assert "No run is waiting" not in tab.driver.page_source
     tab.click("Review")
     tab.sees("It is quiet.", ".file .finding")
     tab.click("1", "[data-path='en.txt']")
