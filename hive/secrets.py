@@ -1,6 +1,5 @@
 """The values that must not leave this machine: those of the project's local files and of our environment."""
 
-import io
 import json
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 
 from hive.config import PROJECT_FILE, config_files, read_toml, user_file
 from hive.credentials import MASK
+from hive.env_files import read_env_file
 from hive.errors import Refusal
 from hive.git import try_git
 from hive.private import open_private
@@ -18,7 +18,6 @@ from hive.repo import Repo
 from hive.secrets_rules import secrets_in
 from hive.settings_files import is_settings_file, read_settings
 
-MAX_ENV_FILE_BYTES = 1_000_000
 MAX_SETTINGS_FILES = 100  # every command that writes reads them
 _ENV_FILE_LIST = "env-files"
 
@@ -135,7 +134,7 @@ class ProjectSecrets:
 
         for name, path in env_files:
             is_env = is_env_file(name)
-            add(_read_env_file(path) if is_env else read_settings(path), name, in_file=is_env)
+            add(read_env_file(path) if is_env else read_settings(path), name, in_file=is_env)
         for path in config_files(self._repo):
             add(_agent_variables(path), path.name, in_file=True)
         add(os.environ.items(), "the environment", in_file=False)
@@ -199,24 +198,6 @@ def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[
         with suppress(OSError):
             for name in dict.fromkeys([*sorted(filter(is_env_file, os.listdir(root))), *names]):
                 yield name, root / name
-
-
-def _read_env_file(path: Path) -> Iterator[tuple[str, str]]:
-    """Every assignment, with those that a later one overrides and those that are commented out."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # `.env` may be a virtual environment
-        return
-    from dotenv.parser import parse_stream
-
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read(MAX_ENV_FILE_BYTES)
-    comments = [line.lstrip("# \t") for line in text.split("\n") if line.lstrip()[:1] == "#" and "=" in line]
-    for part in (text, *comments):
-        for binding in parse_stream(io.StringIO(part)):
-            if binding.key and binding.value:
-                yield binding.key, binding.value
-            elif binding.error:  # other programs accept a stray quote, so the value may be in use
-                name, _, value = binding.original.string.strip().partition("\n")[0].partition("=")
-                yield name.strip().rpartition(" ")[2], value.strip(" \"'`")
 
 
 def _agent_variables(config: Path) -> Iterator[tuple[str, str]]:

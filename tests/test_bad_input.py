@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from hive.errors import Refusal
 from hive.github import GitHub
 from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_yaml
+from hive.repo import Repo
+from hive.secrets import ProjectSecrets
 from hive.tools import hive_import
 from swarm.environments.manifests import is_member
 from swarm.environments.pyproject import Pyproject
@@ -25,6 +27,7 @@ from swarm.judge.results.recipes import Commands, with_old_recipes
 from swarm.judge.results.settings import with_old_settings
 from swarm.workflows.answers import read_answer, schema_of
 from swarm.workflows.expressions import Fault, evaluate, render
+from swarm.workspace.local_files import find_local_files
 from swarm.workspace.resolving.text import Sides, merge_text
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
@@ -212,3 +215,30 @@ def test_an_issue_in_an_unknown_state_is_not_taken_for_closed(session, tmp_path)
     (tmp_path / "issues.json").write_text('[{"number": 1, "title": "A", "state": "opened"}]')
     with pytest.raises(Refusal, match="state: Input should be 'open'"):
         hive_import(session, str(tmp_path / "issues.json"))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "PASS=quinceLantern\r\n".encode("utf-16"),
+        b"A=1\n" + "PASS=quinceLantern\r\n".encode("utf-16-le"),
+        "A=1\n\ufeffPASS=quinceLantern\n".encode(),
+        b'NAME="shop\nPASS=quinceLantern\nB="x"\n',
+        *(b"PASS: quinceLantern", b"PASS=`quinceLantern`", b"PASS=quinceLantern#old"),
+        *(b'export PASS="quinceLantern";', b"export PASS=quinceLantern;", b"export PASS=quinceLantern B=1"),
+        b'PASS="${PASS:-quinceLantern}"',
+    ],
+)
+def test_a_secret_is_masked_however_its_env_file_is_written(project, data):
+    (project.root / ".env").write_bytes(data + b"\n# Secret key: generate one\n")
+    secrets = ProjectSecrets(Repo.find(project.root)).current()
+    assert secrets.mask("generate quinceLantern") == "generate [redacted]"
+
+
+def test_an_env_file_too_large_to_search_is_not_given_to_workers(project):
+    project.commit({".gitignore": ".env\n"})
+    project.write({".env": "#" * 1_000_001})
+    with pytest.raises(Refusal, match="over 1,000,000 bytes"):
+        find_local_files(project.root, None)
+    project.write({".worktreeinclude": "!.env\n"})
+    assert find_local_files(project.root, None) == []

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from hive.env_files import MAX_ENV_FILE_BYTES
+from hive.errors import Refusal
 from hive.files import read_text
 from hive.git import git
 from hive.secrets import is_env_file
@@ -36,7 +38,12 @@ def find_local_files(checkout: Path, patterns: Sequence[str] | None) -> list[str
     if not names:
         return []
     wanted = _Wanted(checkout, [*_INSTRUCTIONS, *copied, *included])
-    return sorted({file for name in names for file in wanted.files(name, wanted.has_parent_of(name))})
+    found = sorted({file for name in names for file in wanted.files(name, wanted.has_parent_of(name))})
+    for path in (checkout / name for name in found if is_env_file(name)):
+        if path.is_file() and path.stat().st_size > MAX_ENV_FILE_BYTES:
+            said = f"{path} is over {MAX_ENV_FILE_BYTES:,} bytes, so not all of its secrets could be masked."
+            raise Refusal("too_large", f"{said} Shorten it, or add `!{path.name}` to {INCLUDE_FILE}.")
+    return found
 
 
 class _Wanted:
