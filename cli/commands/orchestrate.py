@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from cli.commands.workflow_options import options_for, take_inputs
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
 from cli.registry import tools_in
 from cli.signals import STOP_SIGNALS
-from cli.subcommands import example, json_option, refuse_workers, show_result, subcommand
+from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result, subcommand
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
 from hive.private import open_private
@@ -38,7 +39,7 @@ from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
-from swarm.workflows.catalog import BASIC, headings
+from swarm.workflows.catalog import BASIC, heading, workflow_files
 
 _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
@@ -373,12 +374,17 @@ def logs(subtask: str | None) -> None:
                 print(output.safe(file.read()), end="", flush=True)
 
 
-def commands() -> list[click.Command]:
+def commands() -> list[click.Command | LazyCommand]:
     repo = None
     with suppress(Refusal):  # help works outside a repository
         repo = Repo.find()
+    files = workflow_files(repo)
+
+    def from_file(name: str) -> click.Command:
+        return pattern_command(name, **heading(name, files))
+
     return [
-        *(pattern_command(name, **heading) for name, heading in headings(repo).items()),
+        *(LazyCommand(name, partial(from_file, name)) for name in files),
         backlog_command(_drive),
         status,
         resume,
