@@ -176,7 +176,10 @@ def swarm_workflows(result: Result) -> str:
 
 
 def swarm_candidates(result: Result) -> str:
-    rows = [each | {"cost": cost(each), "chosen": "yes" * each["chosen"]} for each in result["candidates"]]
+    rows = [
+        each | {"cost": cost(each), "chosen": "yes" if each["chosen"] else ""}
+        for each in result["candidates"]
+    ]
     if not rows:
         return f"Run {result['run']} has no candidates."
     measures = [key for key in ("score", "criteria_met", "rank") if any(row[key] is not None for row in rows)]

@@ -24,6 +24,7 @@ from swarm.api.digest import digest
 from swarm.backlog import bids, supervisor
 from swarm.model.backlog import BacklogOptions
 from swarm.tools import swarm_purge
+from tests.support.project import PATIENCE
 from tests.swarm.bench import answer, finding, report, step, until_file, wait_until
 from tests.swarm.test_tracker import cell
 
@@ -246,7 +247,10 @@ def test_a_watching_backlog_takes_new_work_and_drops_what_a_teammate_closes(benc
     later = cell(other, "later")
     wait_until(lambda: hive_sync(other) and get_cell(other.store, later)["status"] == "closed")
     assert bench.command("cancel", "backlog")["status"] == "cancelled"
-    assert outcomes(json.loads(running.communicate(timeout=60)[0])) == {"later": "landed", "slow": "closed"}
+    assert outcomes(json.loads(running.communicate(timeout=PATIENCE)[0])) == {
+        "later": "landed",
+        "slow": "closed",
+    }
 
 
 def test_no_cell_starts_while_the_remote_is_out_of_reach(bench, project, session):
@@ -262,7 +266,7 @@ def test_a_client_starts_one_in_the_background_and_follows_it(bench, project, se
     bench.agent(WORK)
     cell(session, "a")
     started = project.call("swarm_backlog", land=True)
-    done = project.call("swarm_status", run=started["run"], wait_seconds=50)
+    done = project.call("swarm_status", run=started["run"], wait_seconds=PATIENCE)
     assert (done["status"], outcomes(done)) == ("completed", {"a": "landed"})
 
 
