@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from cli import dispatch, output
-from cli.commands.orchestrate import last_event, run_here, stop_on_signals
 from cli.commands.workflow_options import options_for, take_inputs
+from cli.foreground import last_event, run_here, stop_on_signals
 from cli.hubs.asking import ask_line, on_terminal
 from cli.signals import restoring_signal_handlers
 from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result

@@ -1,13 +1,8 @@
-"""The commands that drive a run in the foreground, or follow one."""
+"""The `swarm orchestrate` commands that start, continue or follow a run."""
 
 import re
 import signal
-import sys
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,18 +10,25 @@ from typing import Any
 import click
 
 from cli import dispatch, output
-from cli.commands.backlog import backlog_command
+from cli.commands.backlog import backlog
 from cli.commands.workflow_options import options_for, take_inputs
 from cli.following import FRAME_SECONDS, follow, in_background, leave_running
+from cli.foreground import (
+    drive_and_report,
+    has_stopped,
+    last_event,
+    report_and_exit,
+    run_here,
+    show_summary,
+    stop_on_signals,
+    watch_and_report,
+)
 from cli.registry import tools_in
-from cli.signals import STOP_SIGNALS
 from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result, subcommand
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
 from hive.private import open_private
 from hive.repo import Repo
-from hive.session import Session
-from hive.store import Store
 from hive.tool import Result, Tool
 from swarm.api import approval, control, steering
 from swarm.api.control import end_pauses
@@ -34,8 +36,6 @@ from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
 from swarm.api.summary import summarise, with_warnings
 from swarm.engine import fate
-from swarm.model.events import Event
-from swarm.model.workflow import Land
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
@@ -45,81 +45,6 @@ _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Run attempts and gates through this Dask scheduler, or `local`."
 )
-
-
-def _drive(session: Session, record: Record, as_json: bool, *, after: int) -> None:
-    if record.run.hosted:  # its host's subagents do the work
-        _show(control.swarm_resume(session, record.run.id), as_json)
-        return
-    if in_background() and record.run.status != "completed":
-        leave_running(record, as_json)
-        return
-    run_here(session, record, stop_on_signals(), after)
-    _report(record, as_json)
-
-
-def stop_on_signals() -> threading.Event:
-    interrupted = threading.Event()
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: interrupted.set())
-    return interrupted
-
-
-def run_here(
-    session: Session,
-    record: Record,
-    interrupted: threading.Event,
-    after: int,
-    is_shown: Callable[[Event], bool] | None = None,
-) -> None:
-    """Run it in a thread, and show it from this one, which alone receives signals."""
-    from swarm.backlog.supervisor import supervise
-    from swarm.engine.runner import drive
-
-    id, is_backlog = record.run.id, bool(record.run.backlog)
-
-    def work() -> None:
-        with closing(Store(session.store.repo)) as store:
-            (supervise if is_backlog else drive)(store, id, interrupted)
-
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(work)
-        try:
-            follow(
-                record, lambda seconds: bool(wait([running], seconds).done), after=after, is_shown=is_shown
-            )
-        except BaseException:
-            interrupted.set()
-            raise
-        running.result()
-
-
-def _show(summary: Result, as_json: bool) -> None:
-    if as_json:
-        print(dispatch.to_json(summary))
-    else:
-        output.show("swarm", "swarm_status", summary)
-
-
-def _report(record: Record, as_json: bool) -> None:
-    record.reload()
-    summary, run = summarise(record), record.run
-    if "approval" in summary and not as_json:
-        output.say(swarm_plan(plan_of(record)))
-    _show(summary, as_json)
-    was_not_landed = (
-        (run.workflow.find(Land) or run.pull_request) and not run.is_handed_over and run.head != run.base
-    )
-    counts = summary.get("counts", {})  # a backlog's
-    is_stuck = (
-        counts.get("stuck") or counts.get("unfinished") or (run.pull_request and run.pull_request.stuck)
-    )
-    sys.exit(summary["status"] != "completed" or bool(was_not_landed or is_stuck))
-
-
-def last_event(record: Record) -> int:
-    return max((row["id"] for row in record.story()), default=0)
 
 
 def pattern_command(
@@ -175,7 +100,7 @@ def pattern_command(
             record = create_run(
                 session.store, Request(name, words=list(task), gates=list(gates), inputs=given, **options)
             )
-            _drive(session, record, as_json, after=0)
+            drive_and_report(session, record, as_json, after=0)
 
     return start
 
@@ -196,13 +121,13 @@ def resume(run: str | None, as_json: bool, now: bool, reopened: bool, **limits: 
         if now:
             end_pauses(record)
             if true_status(record) == "running" and not any(limit is not None for limit in limits.values()):
-                _show(summarise(record), as_json)
+                show_summary(summarise(record), as_json)
                 return
         if reopened:  # a shell's background job ignores this, and so would every gate and worker
             signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         else:
             control.prepare_resume(record, **limits)
-        _drive(session, record, as_json, after=last_event(record))
+        drive_and_report(session, record, as_json, after=last_event(record))
 
 
 @click.command(
@@ -219,7 +144,7 @@ def revise(words: tuple[str, ...], as_json: bool) -> None:
         record = Record(session.store, find_run(session.store, run))
         after = last_event(record)
         prepare_revision(record, session.name, " ".join(words[bool(run) :]))
-        _drive(session, record, as_json, after=after)
+        drive_and_report(session, record, as_json, after=after)
 
 
 @click.command("follow", epilog=example("swarm orchestrate follow --watch"), params=[json_option()])
@@ -246,7 +171,7 @@ def follow_command(run: str | None, watch: bool, as_json: bool) -> None:
             else:
                 follow(record, lambda _: True, after=after)
             after = last_event(record)
-        _report(record, as_json)
+        report_and_exit(record, as_json)
 
 
 @click.command(
@@ -283,10 +208,10 @@ def approve(
         elif true_status(record) == "running" and in_background():
             output.say(dispatch.to_json(summarise(record)) if as_json else "Approved. The run goes on.")
         elif true_status(record) == "running":
-            _watch(record, as_json, after)
+            watch_and_report(record, as_json, after)
         else:
             control.prepare_resume(record)
-            _drive(session, record, as_json, after=after)
+            drive_and_report(session, record, as_json, after=after)
 
 
 def _steered(tool: Tool, result: Result, as_json: bool) -> None:
@@ -303,7 +228,7 @@ def _steered(tool: Tool, result: Result, as_json: bool) -> None:
         else:
             after = last_event(record)
             control.prepare_resume(record)
-            _drive(session, record, as_json, after=after)
+            drive_and_report(session, record, as_json, after=after)
 
 
 def _edited_plan(record: Record) -> Path:
@@ -323,7 +248,7 @@ def _edited_plan(record: Record) -> Path:
 def watch(run: str | None, as_json: bool) -> None:
     """Follow a run that goes on in the background. Ctrl-C leaves it running."""
     with dispatch.session_here() as session:
-        _watch(Record(session.store, find_run(session.store, run)), as_json, 0)
+        watch_and_report(Record(session.store, find_run(session.store, run)), as_json, 0)
 
 
 @click.command(epilog=example("swarm orchestrate status"), params=[json_option()])
@@ -338,22 +263,9 @@ def status(run: str | None, as_json: bool) -> None:
         unchecked = fate.notice(record, online=True)
         summary = with_warnings(summarise(record), unchecked)
         unshared = len(Unshared(session.store).ids())
-    _show(summary | ({"unshared": unshared} if unshared else {}), as_json)
+    show_summary(summary | ({"unshared": unshared} if unshared else {}), as_json)
     if unshared and not as_json:
         output.say(not_shared(unshared))
-
-
-def _has_stopped(record: Record, seconds: float) -> bool:
-    if stopped := true_status(record) != "running":
-        return stopped
-    time.sleep(seconds)
-    record.reload()
-    return False
-
-
-def _watch(record: Record, as_json: bool, after: int) -> None:
-    follow(record, lambda seconds: _has_stopped(record, seconds), after=after)
-    _report(record, as_json)
 
 
 @click.command(epilog=example("swarm orchestrate logs SUBTASK\nswarm orchestrate logs gates"))
@@ -370,7 +282,7 @@ def logs(subtask: str | None) -> None:
             ended = False
             while not ended:
                 turn_over = number is not None and record.attempts[number - 1].ended is not None
-                ended = turn_over or _has_stopped(record, FRAME_SECONDS)
+                ended = turn_over or has_stopped(record, FRAME_SECONDS)
                 print(output.safe(file.read()), end="", flush=True)
 
 
@@ -385,7 +297,7 @@ def commands() -> list[click.Command | LazyCommand]:
 
     return [
         *(LazyCommand(name, partial(from_file, name)) for name in files),
-        backlog_command(_drive),
+        backlog,
         status,
         resume,
         revise,
