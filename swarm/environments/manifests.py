@@ -37,10 +37,17 @@ NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-work
 PYTHON_SETTINGS = ("setup.py", "setup.cfg", "uv.toml", "poetry.toml", ".python-version")
 _NAMES = frozenset({*_LOCKS, *NODE_SETTINGS, *PYTHON_SETTINGS, ".pnp.cjs"}.union(*_LOCKS.values()))
 _OTHERS = re.compile(r"requirements.*\.txt$|patches/.*\.patch$|\.po$|\.yarn/cache/\.gitignore$")
-_MANIFESTS = Listing(lambda path: path.rpartition("/")[2] in _NAMES or _OTHERS.search(path))
 _NODE_KEYS = re.compile(
     r"(?i).*dependencies.*|name|version|bin|workspaces|overrides|resolutions|pnpm|catalogs?"
 )
+
+
+def is_manifest(path: str) -> bool:
+    """Lock files and install settings count too."""
+    return path.rpartition("/")[2] in _NAMES or bool(_OTHERS.search(path))
+
+
+_MANIFESTS = Listing(is_manifest)
 
 
 def list_manifests(repository: Path, commit: str) -> dict[str, str]:

@@ -3,11 +3,25 @@
 import os
 import posixpath
 import re
+from pathlib import Path
 
 from swarm.environments import files
 from swarm.environments.context import Context
 
 _UPWARD = re.compile(r"""(?<![\w./])(?:\./)?(\.\./[^"'\s,;#()\[\]{}]+)""")
+
+
+def misplaced_paths(tree: Path, checkout: Path, manifest: str) -> list[str]:
+    """The paths in a manifest that lead somewhere from the work tree, and nowhere from the checkout.
+
+    A package manager writes one when it is given an absolute path.
+    """
+    found = []
+    for relative in sorted(set(_UPWARD.findall(files.read_text(tree / manifest)))):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))
+        if path.startswith("../../") and os.path.exists(tree / path) and not os.path.exists(checkout / path):
+            found.append(relative)
+    return found
 
 
 def link_neighbours(context: Context, manifests: list[str]) -> None:

@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+import re
 import shutil
 from fnmatch import fnmatch
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from swarm.environments import conda, files, venvs
@@ -149,6 +151,9 @@ class PythonProject(Project):
         changed = self.changed_inputs()
         if self.is_conda and self.theirs and self.conda_file in changed:
             self._run(conda.install_command(self.prefix, posixpath.basename(self.conda_file)))
+        if self.theirs and not self.is_conda and (dropped := self._dropped_packages()):
+            self._pip("uninstall", *dropped)
+            changed = []  # Everything is installed again, since another package's extra may need one of them.
         arguments = []
         for path in self.requirement_files:
             if self._uses(path) and (path in changed or not changed):
@@ -167,6 +172,20 @@ class PythonProject(Project):
             arguments += [r for name in groups for r in declared.groups[name] if not r.endswith(";")]
         if arguments:
             self._pip_install(*arguments)
+
+    def _dropped_packages(self) -> list[str]:
+        """Those that only the user's manifests need. With them, the tests would pass on a broken commit."""
+        checkout, theirs = self.context.checkout, []
+        for path in self.requirement_files:
+            theirs += files.read_text(checkout / path).splitlines()
+        for declared in (Pyproject(checkout / folder) for folder in self.folders):
+            theirs += chain(declared.requirements, *declared.extras.values(), *declared.groups.values())
+        ours = " ".join(files.read_text(self.context.tree / path) for path in self.inputs)
+        still_named = set(map(venvs.normal_name, re.findall(r"[\w.-]+", ours)))
+        if not (dropped := (required_names(theirs) - still_named) & venvs.installed_names(self.prefix)):
+            return []
+        gone = dropped | {package.name for package in self._local_packages()}
+        return sorted(dropped - required_names(venvs.requirements(self.prefix, apart_from=gone)))
 
     def _uses(self, path: str) -> bool:
         """Whether the user has installed this requirements file. Others may be for docs or production."""
@@ -240,12 +259,16 @@ class PythonProject(Project):
                 files.write(folder / f"_source_{package.name}.pth", line.encode())
 
     def _pip_install(self, *arguments: str) -> None:
+        self._pip("install", *arguments)
+
+    def _pip(self, command: str, *arguments: str) -> None:
         if not (self.prefix / "bin" / "pip").exists():
             if shutil.which("uv"):
-                self._run(["uv", "pip", "install", "--python", self._python, *arguments])
+                self._run(["uv", "pip", command, "--python", self._python, *arguments])
                 return
             self._run([self._python, "-m", "ensurepip", "--default-pip"])
-        self._run([self._python, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
+        options = ["--disable-pip-version-check", *(["--yes"] if command == "uninstall" else [])]
+        self._run([self._python, "-m", "pip", command, *options, *arguments])
 
     def _run(self, argv: list[str]) -> None:
         own = {name: value for name, value in self.variables().items() if name not in ("PATH", "PYTHONPATH")}

@@ -82,6 +82,16 @@ def installed_names(prefix: Path) -> set[str]:
     return {_name_of(entry) for entry in distributions(prefix)}
 
 
+def requirements(prefix: Path, apart_from: set[str]) -> list[str]:
+    """What the installed packages need on any platform, without their extras."""
+    from importlib import metadata
+
+    found = metadata.distributions(path=list(map(str, site_packages(prefix))))
+    kept = (each for each in found if normal_name(each.name or "") not in apart_from)
+    needs = (line.partition(";") for each in kept for line in each.requires or ())
+    return [requirement for requirement, _, marker in needs if "extra" not in marker]
+
+
 def _name_of(entry: str) -> str:
     stem, _, kind = entry.rpartition(".")
     return normal_name(stem if kind == "egg-link" else stem.partition("-")[0])

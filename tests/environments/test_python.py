@@ -117,7 +117,10 @@ def test_an_environment_with_no_lock_file_is_copied_and_added_to(
     assert bench.sh('find "$VIRTUAL_ENV/lib" -type l') == ""
     bench.commit("echo extra >> requirements-dev.txt && echo 'dependencies = [\"unused\"]' >> pyproject.toml")
     bench.reset()
-    assert has(bench, "extra, unused")
+    assert has(bench, "dep, extra, unused")
+    bench.commit("echo extra > requirements-dev.txt")
+    bench.reset()
+    assert has(bench, "extra") and not has(bench, "dep")
     assert snapshot(theirs) == before
 
 

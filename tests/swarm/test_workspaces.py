@@ -233,3 +233,9 @@ def test_an_edit_made_while_the_run_waited_does_not_pass_for_the_next_subtasks_w
     (workspace,) = user_state().glob("workspaces/*/1/tree/project")
     (workspace / "README.md").write_text("tried out\n")
     assert bench.show(bench.command("approve"), "README.md") != "tried out"
+
+
+def test_a_path_that_holds_only_in_a_workspace_does_not_merge(bench):
+    relative = f"$({sys.executable} -c \"import os; print(os.path.relpath(os.environ['OUT']))\")"
+    done = bench.run(step("a", f'echo "# {relative}" > requirements.txt'), attempts=1)
+    assert "leads nowhere from the checkout" in done["subtasks"][0]["error"]
