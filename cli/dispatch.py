@@ -68,7 +68,7 @@ def call(session: Session, tool: Tool, arguments: dict[str, Any]) -> Result:
     if AGENT_NAME not in tool.function.__annotations__:
         arguments = {name: value for name, value in arguments.items() if name != AGENT_NAME}
     if tool.name in _AFTER_LOOKING_BACK:
-        from swarm.engine.hindsight import look_back
+        from swarm.landing.earlier_runs import look_back
 
         look_back(session)
     if not caller.agent:

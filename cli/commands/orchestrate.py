@@ -35,7 +35,7 @@ from swarm.api.control import end_pauses
 from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
 from swarm.api.summary import summarise, with_warnings
-from swarm.engine import fate
+from swarm.landing import fate
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record

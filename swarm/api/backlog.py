@@ -69,7 +69,7 @@ def _check(store: Store, options: BacklogOptions) -> None:
     """Refuse now what every cell's run would refuse."""
     from swarm.api.requirements import require_agents
     from swarm.config import load_config
-    from swarm.engine.pushing import require_access
+    from swarm.landing.pushing import require_access
     from swarm.routing import Router
     from swarm.workflows.files import find_workflow
     from swarm.workspace.context import require_usable_git

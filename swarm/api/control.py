@@ -30,7 +30,7 @@ def prepare_resume(
     if record.run.status == "completed":
         return
     if any(task.outside_needs for task in record.tasks.values()):
-        from swarm.engine.catching_up import take_in_prerequisites
+        from swarm.landing.catching_up import take_in_prerequisites
 
         with sole_runner(record):
             take_in_prerequisites(record, threading.Event())

@@ -15,9 +15,9 @@ from hive.store import Store
 from swarm.api.control import prepare_resume
 from swarm.api.revision import prepare_revision
 from swarm.config import load_config
-from swarm.engine import catching_up, fate, landing, pushing
-from swarm.engine.pull_request_feedback import Feedback, describe_failures, read_feedback
 from swarm.judge.running import Stopped
+from swarm.landing import catching_up, fate, landing, pushing
+from swarm.landing.pull_request_feedback import Feedback, describe_failures, read_feedback
 from swarm.model.events import ChecksFailed, ChecksPassed, NeedsPerson
 from swarm.model.pull_request import PullRequest
 from swarm.records.encoding import SCHEMA

@@ -38,7 +38,7 @@ def swarm_land(
     Example:
         swarm orchestrate land
     """
-    from swarm.engine.landing import land, preview
+    from swarm.landing.landing import land, preview
 
     record = Record.find(session.store, run)
     if (dry_run or remote) and not pr:

@@ -9,7 +9,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.api.control import wind_up
 from swarm.api.summary import summarise
-from swarm.engine import fate
+from swarm.landing import fate
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record

@@ -17,10 +17,10 @@ from swarm.api.named_cell import is_an_epic, named_cell, require_approved, requi
 from swarm.api.requirements import require_agents, require_tiers, require_workers
 from swarm.cluster.address import checked_address
 from swarm.config import Config, load_config
-from swarm.engine.hindsight import look_back
-from swarm.engine.pushing import require_access
-from swarm.engine.stacking import base_holding_prerequisites
 from swarm.judge.gates import project_gates
+from swarm.landing.earlier_runs import look_back
+from swarm.landing.prerequisites import base_holding_prerequisites
+from swarm.landing.pushing import require_access
 from swarm.model.gates import Gate
 from swarm.model.run import PERSONS_RUN, Run, new_run_id
 from swarm.model.workflow import (

@@ -8,7 +8,7 @@ from hive.tool import Result, tool
 from hive.tools import children_of, resolve_id
 from swarm.api.plans import plan_of
 from swarm.api.summary import paged, summarise, waiting_because, with_warnings
-from swarm.engine import fate
+from swarm.landing import fate
 from swarm.model.lifecycle import ASKING
 from swarm.records.liveness import true_status
 from swarm.records.lookup import run_ids, run_of

@@ -22,8 +22,8 @@ from swarm.backlog.pull_requests import Followed, Follower
 from swarm.backlog.runs import CellRuns
 from swarm.engine.recovery import noting_failure
 from swarm.engine.runner import drive
-from swarm.engine.stacking import base_for
 from swarm.engine.timetable import Timetable
+from swarm.landing.prerequisites import base_for
 from swarm.model.accounts import local_time
 from swarm.model.events import NeedsPerson, Waiting
 from swarm.model.lifecycle import RunStatus

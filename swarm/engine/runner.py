@@ -16,11 +16,10 @@ from hive.store import Store
 from mail.tools import retire
 from swarm.agents import Reply, Usage
 from swarm.config import Config, load_config
-from swarm.engine import branch, overlap, recovery, stragglers
+from swarm.engine import overlap, recovery, stragglers
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.dispatch import Dispatcher
 from swarm.engine.jobs import AttemptTools, work_for
-from swarm.engine.landing import land_when_done
 from swarm.engine.merge_queue.queue import MergeQueue
 from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
@@ -29,6 +28,8 @@ from swarm.executors.base import Assignment, Executor, Result
 from swarm.executors.local import LocalExecutor
 from swarm.gateway.server import open_gateway
 from swarm.judge.slots import LinkedStop
+from swarm.landing import branch
+from swarm.landing.landing import land_when_done
 from swarm.model.workflow import Prove
 from swarm.records import cells
 from swarm.records.liveness import sole_runner

@@ -13,7 +13,6 @@ from hive.session import Session
 from hive.tools import get_cell
 from mail.paths import Paths
 from swarm.config import load_config
-from swarm.engine import branch
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.merge_queue.queue import MergeQueue, QueueJob
 from swarm.engine.outcomes import Outcomes
@@ -24,6 +23,7 @@ from swarm.executors.subagents.claims import open_run_of, require_no_runner
 from swarm.executors.subagents.progress import load_progress
 from swarm.judge.gates import project_gates
 from swarm.judge.running import Stopped, run_gates
+from swarm.landing import branch
 from swarm.model.lifecycle import SETTLED
 from swarm.model.run import LONE_CELL, Run, new_run_id
 from swarm.model.task import Task

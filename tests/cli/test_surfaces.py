@@ -110,4 +110,4 @@ def test_a_simple_read_imports_nothing_heavy(project, words):
 
 def test_a_report_with_no_run_to_look_back_on_does_not_import_the_engine(project):
     imported = project.swarm("learn", "report", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "swarm.engine.hindsight" in imported and "swarm.records.record" not in imported
+    assert "swarm.landing.earlier_runs" in imported and "swarm.records.record" not in imported

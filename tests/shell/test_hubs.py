@@ -12,7 +12,7 @@ from hive.errors import Refusal
 from hive.tools import get_cell
 from learning.tools import memory_find, memory_remove
 from swarm import tools
-from swarm.engine.pull_request_text import body_of
+from swarm.landing.pull_request_text import body_of
 from swarm.project.provision import refresh_instructions
 from swarm.records.record import Record
 from swarm.state_folder import user_state

@@ -7,7 +7,7 @@ import threading
 
 from hive.tools import get_cell, hive_import
 from swarm.backlog import pull_requests
-from swarm.engine import pushing
+from swarm.landing import pushing
 from tests.support.github import issue
 from tests.support.project import PATIENCE
 from tests.swarm.bench import wait_until

@@ -14,7 +14,7 @@ from swarm.api.revision import prepare_revision
 from swarm.api.status import swarm_status
 from swarm.api.summary import summarise
 from swarm.engine.runner import drive
-from swarm.engine.stacking import base_for
+from swarm.landing.prerequisites import base_for
 from swarm.records.record import Record
 from tests.support.github import Reply, issue, serve_github
 from tests.swarm.bench import finding, report, step

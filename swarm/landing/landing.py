@@ -8,12 +8,12 @@ from filelock import FileLock
 from hive.errors import Refusal
 from hive.git import FETCH_QUIETLY, git, try_git
 from hive.tool import Result
-from swarm.engine import fate, pull_request
-from swarm.engine.branch import publish
-from swarm.engine.catching_up import leave_merged_pull_request, refuse_later_commits
-from swarm.engine.gated_merge import gated_merge
 from swarm.judge.evidence import unverified_because
 from swarm.judge.running import Stopped
+from swarm.landing import fate, pull_request
+from swarm.landing.branch import publish
+from swarm.landing.catching_up import leave_merged_pull_request, refuse_later_commits
+from swarm.landing.gated_merge import gated_merge
 from swarm.model.events import NeedsPerson
 from swarm.model.workflow import Land
 from swarm.records.record import Record

@@ -9,7 +9,7 @@ from hive.git import git
 from hive.github import GitHub
 from hive.store import Store
 from hive.tools import Review, prerequisites_of, why_missing
-from swarm.engine import pushing
+from swarm.landing import pushing
 from swarm.workspace.commits import resolve
 
 

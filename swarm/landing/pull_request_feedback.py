@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hive.errors import Refusal
 from hive.github import PAGE_INFO, GitHub, Node
-from swarm.engine.pull_request import MARK
+from swarm.landing.pull_request import MARK
 
 MAX_TEXT = 4_000
 MAX_LOG = 3_000

@@ -49,7 +49,7 @@ def _follow_open_runs(store: Store) -> None:
         AND json_extract(state, '$.ended') > ? AND coalesce(json_extract(state, '$.given_up'), '') = ''
         AND json_extract(state, '$.head') != json_extract(state, '$.base')"""
     for (id,) in store.tables(SCHEMA).execute(query, (store.now() - WATCHED_DAYS * 86_400,)).fetchall():
-        from swarm.engine.fate import follow_cells
+        from swarm.landing.fate import follow_cells
         from swarm.records.record import Record
 
         follow_cells(Record(store, id))

@@ -7,9 +7,9 @@ from hive.git import try_git
 from hive.github import GitHub
 from hive.session import Session
 from hive.tools import notice_landings, why_missing
-from swarm.engine import pushing
-from swarm.engine.branch import publish
-from swarm.engine.gated_merge import gated_merge
+from swarm.landing import pushing
+from swarm.landing.branch import publish
+from swarm.landing.gated_merge import gated_merge
 from swarm.records.record import Record
 from swarm.workspace import commits
 

@@ -10,8 +10,8 @@ from hive.git import git
 from hive.github import GitHub, Node
 from hive.tool import Result
 from hive.tools import Review
-from swarm.engine import pushing
-from swarm.engine.pull_request_text import body_of, public, update_of
+from swarm.landing import pushing
+from swarm.landing.pull_request_text import body_of, public, update_of
 from swarm.model.events import PullRequestOpened
 from swarm.model.pull_request import PullRequest
 from swarm.records.record import Record
