@@ -32,6 +32,7 @@ from hive.repo import Repo
 from hive.tool import Result, Tool
 from swarm.api import approval, control, steering
 from swarm.api.control import end_pauses
+from swarm.api.finding import find_subject
 from swarm.api.inspection import find_log
 from swarm.api.plans import plan_of
 from swarm.api.summary import summarise, with_warnings
@@ -194,7 +195,7 @@ def approve(
             said = f"Approved {cell} as it reads now. A run or a backlog can start it."
             output.say(dispatch.to_json({"approved": [cell]}) if as_json else said)
             return
-        record, subtask = approval.find_subject(session.store, run)
+        record, subtask = find_subject(session.store, run)
         after = last_event(record)
         if edit:
             approval.require_person("approve")

@@ -9,12 +9,10 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tools import end_ownership, owner_of
+from swarm.api.finding import find_subtask
 from swarm.api.plans import approval_of, hash_of_held, plan_of, proposed
-from swarm.api.steering import find_subtask
 from swarm.model.events import Steered
-from swarm.model.run import PERSONS_RUN
 from swarm.records import cells, outsiders
-from swarm.records.lookup import find_run
 from swarm.records.record import Record
 
 
@@ -26,16 +24,6 @@ def require_person(what: str) -> None:
         raise Refusal(
             "forbidden", f"Only a person may {what}, and this is {who}. Run it in your own terminal."
         )
-
-
-def find_subject(store: Store, text: str | None) -> tuple[Record, str | None]:
-    """The run that `text` names, or a subtask with its run."""
-    try:
-        return Record(store, find_run(store, text)), None
-    except Refusal as refusal:
-        if text is None or refusal.code != "not_found" or text.startswith(PERSONS_RUN):
-            raise
-    return find_subtask(store, text)
 
 
 def approve_cell(session: Session, text: str | None) -> str | None:

@@ -8,7 +8,7 @@ from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
-from swarm.api.steering import find_task
+from swarm.api.finding import find_task
 from swarm.model.run import PERSONS_RUN
 from swarm.model.task import OwnStep, Task
 from swarm.records.record import Record

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 
 from hive.errors import Refusal, require_text
 from hive.session import Session
-from hive.store import Store
 from hive.tool import Result, tool
-from hive.tools import hive_close, owner_of, resolve_id
+from hive.tools import hive_close, owner_of
 from mail.tools import swarmmail_send
+from swarm.api.finding import find_asker, find_subtask
 from swarm.model import guidance
 from swarm.model.events import Steered
-from swarm.model.run import PERSONS_RUN
 from swarm.model.task import Task
 from swarm.records.cells import take_cells
 from swarm.records.liveness import true_status
@@ -20,49 +19,11 @@ from swarm.records.record import Record
 MAX_TEXT = 10_000
 
 
-def find_subtask(store: Store, text: str) -> tuple[Record, str]:
-    cell = resolve_id(store, text)
-    record = Record.of_cell(store, cell)
-    if record is None or cell not in record.subtasks:
-        raise Refusal("not_found", f"{cell} is no subtask of a run. `swarm orchestrate status` lists them.")
-    return record, cell
-
-
-def find_task(store: Store, text: str) -> tuple[Record, str]:
-    """A subtask by its cell, or any task as RUN/ID."""
-    run, _, id = text.partition("/")
-    if not id:
-        return find_subtask(store, text)
-    record = Record.find(store, run)
-    if id not in record.tasks:
-        step = f"Its tasks are {', '.join(list(record.tasks)[:20])}."
-        raise Refusal("not_found", f"Run {record.run.id} has no task {id[:80]!r}. {step}")
-    return record, id
-
-
-def _find_asker(store: Store, text: str) -> tuple[Record, str]:
-    """A run's id stands for whoever in it has a question, since a planner has no cell."""
-    if text != "plan" and not text.lower().startswith(PERSONS_RUN):
-        return find_subtask(store, text)
-    if "/" in text:
-        return find_task(store, text)
-    record = Record.find(store, None if text == "plan" else text)
-    blocked = [task.id for task in record.tasks.values() if task.status == "blocked"]
-    if not blocked or (blocked[1:] and blocked[0] in record.subtasks):  # the others have no cell to name
-        step = (
-            f"Name one: {', '.join(blocked)}."
-            if blocked
-            else "To ask for more, use `swarm orchestrate revise`."
-        )
-        raise Refusal("conflict", f"Run {record.run.id} has {len(blocked)} open questions. {step}")
-    return record, blocked[0]
-
-
 @contextmanager
 def _steering(
     session: Session, text: str, verb: str, *statuses: str
 ) -> Iterator[tuple[Record, Task, Result]]:
-    record, cell = _find_asker(session.store, text) if verb == "answer" else find_subtask(session.store, text)
+    record, cell = find_asker(session.store, text) if verb == "answer" else find_subtask(session.store, text)
     result: Result = {"run": record.run.id, "id": cell}
     with record.editing():
         subtask = record.tasks[cell]
