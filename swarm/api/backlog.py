@@ -1,7 +1,6 @@
 """Making a backlog, or taking up one that was stopped. `swarm.backlog` does its work."""
 
 from hive.errors import Refusal, require_range, require_text
-from hive.git import git
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result, tool
@@ -13,7 +12,7 @@ from swarm.records.encoding import SCHEMA
 from swarm.records.liveness import has_runner
 from swarm.records.lookup import latest_backlog
 from swarm.records.record import Record
-from swarm.workspace.commits import resolve
+from swarm.workspace.commits import current_branch, resolve
 
 
 def open_backlog(
@@ -28,7 +27,7 @@ def open_backlog(
     workers = next(each for each in (workers, config.workers, Workflow.workers) if each is not None)
     require_range("workers", workers, 1, MAX_WORKERS)
     require_range("budget", budget or 0, 0, 1_000_000)
-    branch, head = git(repo.root, "branch", "--show-current"), resolve(repo.root, "HEAD")
+    branch, head = current_branch(repo.root), resolve(repo.root, "HEAD")
     if not (branch and head):
         raise Refusal(
             "not_ready", "A backlog starts each cell from a branch. Switch to one that has a commit."

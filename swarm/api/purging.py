@@ -10,10 +10,11 @@ from hive.tool import Result, tool
 from swarm.api.control import wind_up
 from swarm.api.summary import summarise
 from swarm.landing import fate
+from swarm.landing.branch import has_later_commits
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
-from swarm.workspace.commits import is_ancestor, resolve, work_refs
+from swarm.workspace.commits import branch_tip, work_refs
 from swarm.workspace.places import answers_folder, log_folder
 from swarm.workspace.pool import Pool, free_caches
 
@@ -83,16 +84,12 @@ def _unfinished(record: Record) -> str:
     is_only_here = run.head != run.base and all(ref.startswith("refs/heads/swarm/") for ref in holders)
     if is_only_here and not fate.has_landed_as_a_copy(record):
         return "it has not landed"
-    tip = resolve(root, f"refs/heads/{run.branch}")
-    return f"{run.branch} has later commits" if tip and not is_ancestor(root, tip, run.head) else ""
+    return f"{run.branch} has later commits" if has_later_commits(record) else ""
 
 
 def _remove(repo: Repo, record: Record) -> None:
     run = record.run
-    if (
-        resolve(repo.root, f"refs/heads/{run.branch}")
-        and try_git(repo.root, "branch", "-D", run.branch).returncode
-    ):
+    if branch_tip(repo.root, run.branch) and try_git(repo.root, "branch", "-D", run.branch).returncode:
         raise Refusal("conflict", f"{run.branch} is checked out. Switch to another branch, then purge again.")
     refs = git(repo.root, "for-each-ref", "--format=delete %(refname)", work_refs(run.id))
     git(repo.root, "update-ref", "--stdin", stdin=refs and f"{refs}\n")

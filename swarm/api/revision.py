@@ -17,7 +17,7 @@ from swarm.records.liveness import sole_runner, true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
 from swarm.records.sharing import is_closed
-from swarm.workspace.commits import is_ancestor, resolve
+from swarm.workspace.commits import branch_tip, is_ancestor
 
 
 def prepare_revision(record: Record, person: str, text: str) -> None:
@@ -73,7 +73,7 @@ def _take_later_commits(record: Record) -> None:
     """Go on from what the person has committed since: on the run's branch, or else on their own."""
     run, root = record.run, record.repo.root
     for branch in filter(None, [run.branch, run.landed] if run.epic_id else [run.base_branch]):
-        tip = resolve(root, f"refs/heads/{branch}")
+        tip = branch_tip(root, branch)
         if tip and tip != run.head and is_ancestor(root, run.head, tip):
             run.head = tip
             if branch == run.branch:

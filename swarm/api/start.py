@@ -47,8 +47,8 @@ from swarm.routing import Router
 from swarm.workflows.changes import plan_without_planner
 from swarm.workflows.files import find_workflow
 from swarm.workflows.inputs import with_inputs
-from swarm.workspace.commits import empty_commit, resolve
-from swarm.workspace.context import require_usable_git, stand_in_identity
+from swarm.workspace.commits import current_branch, resolve
+from swarm.workspace.context import head_or_empty, require_usable_git
 
 FROM_AFAR = "It was asked for over HTTP, and its workers would have a shell."
 
@@ -270,7 +270,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
         raise Refusal(
             "invalid", f"{workflow.name} is driven by a gate, and none was found. Name one with --gate."
         )
-    base = request.base or resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
+    base = request.base or head_or_empty(repo)
     if try_git(repo.root, "show-ref", "-q", "--verify", "refs/heads/swarm").returncode == 0:
         step = "Rename it with `git branch -m swarm NEW_NAME`."
         raise Refusal("conflict", f"A branch named swarm keeps git from making swarm/<run>. {step}")
@@ -291,7 +291,7 @@ def _new_run(store: Store, request: Request, config: Config, workflow: Workflow)
         root=str(repo.root),
         base=base,
         head=base,
-        base_branch=request.onto or git(repo.root, "branch", "--show-current") or None,
+        base_branch=request.onto or current_branch(repo.root) or None,
         gates=gates,
         detects_gates=not named and config.gates is None,
         cluster=request.cluster,

@@ -33,7 +33,7 @@ from swarm.records.lookup import run_of
 from swarm.records.record import Record
 from swarm.routing import Router
 from swarm.workspace import commits
-from swarm.workspace.context import RunContext, stand_in_identity
+from swarm.workspace.context import RunContext, head_or_empty
 
 NO_REASON = "The worker gave no reason."
 
@@ -48,7 +48,7 @@ def run_for(session: Session, cell: dict[str, Any]) -> Record:
         return record
     config = load_config(repo)
     epic = get_cell(store, cell["parent_id"]) if cell["parent_id"] else cell
-    base = commits.resolve(repo.root, "HEAD") or commits.empty_commit(repo.root, stand_in_identity(repo))
+    base = head_or_empty(repo)
     own = Run(
         id=new_run_id(LONE_CELL),
         created=store.now(),

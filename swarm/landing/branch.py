@@ -2,7 +2,7 @@
 
 from hive.git import git, try_git
 from swarm.records.record import Record
-from swarm.workspace.commits import is_ancestor, resolve
+from swarm.workspace.commits import branch_tip, is_ancestor, resolve
 from swarm.workspace.saving import saved_ref
 
 
@@ -38,10 +38,15 @@ def keep_head(record: Record) -> None:
 
 def catch_up(record: Record) -> None:
     """Move a completed run's branch if it was left behind. Later commits on it are a person's, and stay."""
+    if not has_later_commits(record):
+        publish(record, branch_tip(record.store.repo.root, record.run.branch))
+
+
+def has_later_commits(record: Record) -> bool:
+    """Whether the run's branch has commits that its head lacks."""
     root, run = record.store.repo.root, record.run
-    tip = resolve(root, f"refs/heads/{run.branch}")
-    if tip is None or is_ancestor(root, tip, run.head):
-        publish(record, tip)
+    tip = branch_tip(root, run.branch)
+    return tip is not None and not is_ancestor(root, tip, run.head)
 
 
 def _is_checked_out(record: Record) -> bool:

@@ -8,7 +8,7 @@ from hive.github import GitHub
 from hive.session import Session
 from hive.tools import notice_landings, why_missing
 from swarm.landing import pushing
-from swarm.landing.branch import publish
+from swarm.landing.branch import has_later_commits, publish
 from swarm.landing.gated_merge import gated_merge
 from swarm.records.record import Record
 from swarm.workspace import commits
@@ -16,9 +16,8 @@ from swarm.workspace import commits
 
 def refuse_later_commits(record: Record) -> None:
     run = record.run
-    tip = commits.resolve(root := record.store.repo.root, f"refs/heads/{run.branch}")
     # Its runner left the branch in order, so these are a person's.
-    if run.status != "running" and tip and not commits.is_ancestor(root, tip, run.head):
+    if run.status != "running" and has_later_commits(record):
         step = f"Merge it yourself with `git merge {run.branch}`."
         raise Refusal("conflict", f"{run.branch} has later commits, which passed no gate. {step}")
 
@@ -66,7 +65,7 @@ def take_in_prerequisites(record: Record, stop: threading.Event) -> None:
     needs = {need for task in record.with_status("pending") for need in task.outside_needs}
     if run.hosted or not run.base_branch or not needs:
         return
-    tip = commits.resolve(store.repo.root, f"refs/heads/{run.base_branch}")
+    tip = commits.branch_tip(store.repo.root, run.base_branch)
     notice_landings(Session(store))
     if not tip or all(
         why_missing(store, need, tip) or not why_missing(store, need, run.base) for need in needs

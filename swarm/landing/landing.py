@@ -38,7 +38,7 @@ def land(
         leave_merged_pull_request(record, stop)
         pull_request.open_pull_request(record, onto, remote)
         return
-    branch = onto or record.run.base_branch or git(record.store.repo.root, "branch", "--show-current")
+    branch = onto or record.run.base_branch or commits.current_branch(record.store.repo.root)
     if not branch:
         raise Refusal("invalid", "The run started on a detached HEAD. Name the branch with --onto.")
     with FileLock(record.store.repo.state_dir / "landing.lock"):  # several runs may end at once
@@ -98,7 +98,7 @@ def _require_result(record: Record, partial: bool, unverified: bool) -> None:
 def _require_base(record: Record, branch: str) -> None:
     """Landing on a branch that was reset or amended would bring back the commits that it dropped."""
     run, root = record.run, record.store.repo.root
-    tip = commits.resolve(root, f"refs/heads/{branch}")
+    tip = commits.branch_tip(root, branch)
     if tip and not commits.is_ancestor(root, run.base, tip):
         said = f"{branch} does not hold {run.base[:10]}, which the run started from."
         step = f"Bring over only the run's commits with `git cherry-pick {run.base[:10]}..{run.branch}`."

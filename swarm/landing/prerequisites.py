@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from hive.cells.index import load
 from hive.cells.landing.history import present
 from hive.errors import Refusal
-from hive.git import git
 from hive.github import GitHub
 from hive.store import Store
 from hive.tools import Review, prerequisites_of, why_missing
 from swarm.landing import pushing
-from swarm.workspace.commits import resolve
+from swarm.workspace.commits import current_branch, resolve
 
 
 def base_for(store: Store, cell: str, *, pr: bool, onto: str | None = None) -> str | None:
@@ -46,7 +45,7 @@ def _candidates(store: Store, needs: list[str], head: str | None, onto: str | No
     repo = store.repo
     github = GitHub(repo.root)
     upstream = pushing.base_remote(github)
-    branch = onto or git(repo.root, "branch", "--show-current")
+    branch = onto or current_branch(repo.root)
     yield from filter(None, [branch and pushing.fetch(repo, upstream, branch), head])
     for need in needs:
         cell = load(store.db, need) or {}

@@ -9,7 +9,7 @@ from hive.github import WRITERS, GitHub
 from hive.repo import Repo
 from hive.secrets import Secrets
 from hive.store import Store
-from swarm.workspace.commits import resolve
+from swarm.workspace.commits import current_branch, resolve
 from swarm.workspace.leaks import credentials_added, secrets_added
 from swarm.workspace.objects import git_in
 
@@ -50,7 +50,7 @@ def writable(github: GitHub, remote: str) -> str:
 def require_access(repo: Repo) -> None:
     """Before a run is paid for whose pull request could not be opened."""
     github = GitHub(repo.root)
-    writable(github, push_remote(repo, github, git(repo.root, "branch", "--show-current")))
+    writable(github, push_remote(repo, github, current_branch(repo.root)))
 
 
 def fetch(repo: Repo, remote: str, branch: str) -> str | None:

@@ -4,11 +4,10 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hive.git import git
 from hive.session import Session
 from hive.tool import Result, tool
 from swarm.model.gates import Gate
-from swarm.project.history import require_head
+from swarm.project.history import has_uncommitted_edits, require_head
 from swarm.workspace.commits import readable
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def project_verify(session: Session) -> Result:
         _, gates = try_gates(session, context, head, head)
     is_tested = any(gate.kind == "test" for gate in gates)
     warnings = [] if is_tested else ["No test was found. Name the command under `gates` in swarm.toml."]
-    if git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+    if has_uncommitted_edits(root):
         warnings.append("This is the last commit. Your uncommitted edits were not checked.")
     return {
         "ready": is_tested and all_pass(gates),

@@ -8,7 +8,6 @@ from hive.errors import Refusal
 from hive.files import replace_text
 from hive.session import Session
 from hive.tool import Result, tool
-from swarm.workspace.commits import empty_commit, resolve
 
 MAX_CHARACTERS = 80_000  # of the memories that one call reads
 # What a paraphrase must not touch: code in backticks, numbers, paths and identifiers.
@@ -62,7 +61,7 @@ def harvest_compress(
     from learning.memory.notes import ALIVE, MAX_TAGS, id_of, memories
     from learning.tools import memory_remove, memory_store
     from swarm.project.side_runs import run_job
-    from swarm.workspace.context import stand_in_identity
+    from swarm.workspace.context import head_or_empty
 
     store, repo = session.store, session.store.repo
     saved = repo.state_dir / "compressions.json"
@@ -89,7 +88,7 @@ def harvest_compress(
         raise Refusal("not_ready", "There are not two memories to merge. `swarm memory list` shows them.")
     sizes = accumulate(len(row["content"]) + 50 for row in rows)
     read = {row["id"]: row for row, size in zip(rows, sizes, strict=True) if size <= MAX_CHARACTERS}
-    head = resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
+    head = head_or_empty(repo)
     given = {"memories": [{"id": id, "text": row["content"]} for id, row in read.items()]}
     values, cost = run_job(session, "compress", "Merge the memories that repeat each other.", given, head)
 

@@ -38,8 +38,7 @@ def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", 
     from swarm.model.workflow import Plan
     from swarm.planning.validate import check_plan
     from swarm.project.side_runs import run_step, why_no_agent
-    from swarm.workspace.commits import empty_commit, resolve
-    from swarm.workspace.context import stand_in_identity
+    from swarm.workspace.context import head_or_empty
 
     store = session.store
     _free_path(store.repo, idea)  # before a planner is paid
@@ -50,7 +49,7 @@ def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", 
         checked.warnings.append(f"It is one subtask, since there is no planner to split it. {missing}")
         return checked, {}
     criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
-    head = resolve(store.repo.root, "HEAD") or empty_commit(store.repo.root, stand_in_identity(store.repo))
+    head = head_or_empty(store.repo)
     record = run_step(
         session, Plan(instructions=_joined(_brief(idea), criteria, context)), idea.goal, head, head
     )

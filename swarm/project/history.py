@@ -23,6 +23,11 @@ def require_head(root: Path) -> str:
     return head
 
 
+def has_uncommitted_edits(root: Path) -> bool:
+    """To files that git tracks."""
+    return bool(git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+
+
 def tree_of(root: Path, commit: str) -> str:
     return git(root, "rev-parse", f"{commit}^{{tree}}")
 

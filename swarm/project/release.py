@@ -10,7 +10,7 @@ from hive.session import Session
 from hive.tool import Result, tool
 from swarm.project import changelog as log
 from swarm.project.checking import all_pass, gate_row, try_gates
-from swarm.project.history import commits_in, require_head
+from swarm.project.history import commits_in, has_uncommitted_edits, require_head
 from swarm.workspace import commits
 
 MAX_PLACES = 200
@@ -121,7 +121,7 @@ def project_release(session: Session, version: str, since: str | None = None) ->
     if later or commits.resolve(root, f"refs/tags/{new_tag}"):
         raise Refusal("conflict", f"The project is at {[*later, version][0]} already. Give a later version.")
     for name in (branch, "release"):
-        if commits.resolve(root, f"refs/heads/{name}"):
+        if commits.branch_tip(root, name):
             raise Refusal("conflict", f"The branch {name} is in the way of {branch}. Rename or delete it.")
 
     changelog = log.find_changelog(session.store.repo, head)
@@ -148,7 +148,7 @@ def project_release(session: Session, version: str, since: str | None = None) ->
         warnings.append(f"The manifest still says {stated[0]}. Change it on the branch if it should not.")
     if changelog.fragments:
         warnings.append(f"The entries in {changelog.fragments}/ are left for their own tool to collect.")
-    if git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+    if has_uncommitted_edits(root):
         warnings.append("Your uncommitted edits are not part of it.")
     return {
         "ready": all_pass(gates),

@@ -10,7 +10,7 @@ from swarm.model.result import FINDING_IS_FIXED
 from swarm.model.run import SIDE_RUN
 from swarm.model.workflow import Review
 from swarm.project.checking import all_pass, gate_row, try_gates
-from swarm.project.history import TRUNKS, require_head, tree_of
+from swarm.project.history import TRUNKS, has_uncommitted_edits, require_head, tree_of
 from swarm.records.lookup import run_ids
 from swarm.records.record import Record
 from swarm.workspace import commits
@@ -136,7 +136,7 @@ def project_converge(session: Session, since: str | None = None) -> Result:
     from swarm.records.sharing import for_hive
 
     root = session.store.repo.root
-    if git(root, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+    if has_uncommitted_edits(root):
         raise Refusal(
             "conflict", "A run starts from a commit, and you have uncommitted edits. Commit them first."
         )

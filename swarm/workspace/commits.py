@@ -26,6 +26,15 @@ def resolve(root: Path, name: str) -> str | None:
     return try_git(root, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.strip() or None
 
 
+def branch_tip(root: Path, branch: str) -> str | None:
+    return resolve(root, f"refs/heads/{branch}")
+
+
+def current_branch(root: Path) -> str:
+    """It is "" on a detached HEAD."""
+    return git(root, "branch", "--show-current")
+
+
 def commit_tree(
     root: Path,
     tree: str,

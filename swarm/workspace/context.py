@@ -15,6 +15,7 @@ from hive.repo import Repo
 from hive.secrets import ProjectSecrets, Secrets, remember_env_files
 from swarm.sandbox import Sandbox, open_sandbox
 from swarm.state_folder import user_state
+from swarm.workspace.commits import empty_commit, resolve
 from swarm.workspace.git_settings import GitSettings, read_settings
 from swarm.workspace.local_files import find_local_files
 from swarm.workspace.places import log_folder
@@ -73,6 +74,11 @@ def stand_in_identity(repo: Repo) -> dict[str, str]:
         return {}
     known = {"NAME": repo.setting("user.name") or "Hiveswarm", "EMAIL": "hiveswarm@localhost"}
     return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in known.items()}
+
+
+def head_or_empty(repo: Repo) -> str:
+    """HEAD, or an empty commit to start from if the repository has none."""
+    return resolve(repo.root, "HEAD") or empty_commit(repo.root, stand_in_identity(repo))
 
 
 @contextmanager
