@@ -105,6 +105,11 @@ def _approve_plan(
     if read_hash and read_hash.lower() != now:
         step = f"Read it with `swarm orchestrate plan {run.id}`, then approve it by that hash."
         raise Refusal("conflict", f"The plan is not the one with hash {read_hash[:64]}: it has {now}. {step}")
+    if other is not None and run.was_given_epic:  # closing its cells would free whatever waits for them
+        step = "Change them with `swarm hive update`, then approve with no other plan."
+        raise Refusal(
+            "invalid", f"This run's plan is the cells of {run.epic_id}, which it may not replace. {step}"
+        )
     cells.take_cells(record)
     if other is not None:
         if isinstance(other, Path):

@@ -307,6 +307,7 @@ def _start_from_epic(record: Record, text: str) -> None:
     epic = get_cell(record.store, resolve_id(record.store, text))
     run.epic_id, run.goal, run.description = epic["id"], run.goal or epic["title"], epic["description"]
     cells.take_cells(record)
+    run.was_given_epic = True
     cells.adopt_epic(record)
     subtasks = list(record.subtasks.values())
     if not subtasks:

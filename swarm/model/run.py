@@ -38,6 +38,7 @@ class Run:
     strategy: str | None = None
     patterns: list[str] = field(default_factory=list)
     epic_id: str | None = None
+    was_given_epic: bool = False  # then its subtasks are people's own cells, and no plan made them
     cell: str | None = None  # that it was started for: its epic and, with no plan, its one subtask
     claimant: str | None = None  # the name under which it holds that cell
 
