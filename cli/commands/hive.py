@@ -31,11 +31,14 @@ def export() -> None:
 @click.command("redact", params=[json_option()], epilog=example("swarm hive redact 'db.internal.example'"))
 @click.argument("text", required=False)
 def redact(text: str | None, as_json: bool) -> None:
-    """Remove a text from every cell, outcome and memory, and from their history.
+    """Remove a text from every cell, outcome and memory, from their history, and from mail and runs.
 
     It cannot be undone. Without TEXT it is asked for, or read from standard input, and so stays out of your
     shell's history.
     """
+    from mail.messages.masking import mask_mail
+    from swarm.records.masking import mask_runs
+
     if dispatch.is_worker():
         raise Refusal("forbidden", "A worker cannot run `swarm hive redact`. Tell the user what to remove.")
     if text is None:
@@ -43,14 +46,17 @@ def redact(text: str | None, as_json: bool) -> None:
         read = sys.stdin.readline if current_invocation().in_shell else sys.stdin.read
         text = click.prompt("Text", hide_input=True) if sys.stdin.isatty() else read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
-        result = hive_redact(session, text)
+        result = hive_redact(session, text, (mask_mail, mask_runs))
     if as_json:
         print(dispatch.to_json(result))
         return
-    output.say(f"Masked it in: {', '.join(result['targets'])}. Operations changed: {result['operations']}.")
+    if result["local"]:
+        output.say("Masked it in this clone's mail and runs.")
     if result["unmaskable"]:
         output.say(f"It remains in the ids, links or field names of {result['unmaskable']} operations.")
-    output.say(PURGE_STEPS)
+    if operations := result["operations"]:
+        output.say(f"Masked it in: {', '.join(result['targets'])}. Operations changed: {operations}.")
+        output.say(PURGE_STEPS)
 
 
 def commands() -> list[click.Command]:

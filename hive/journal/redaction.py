@@ -6,8 +6,9 @@ redactions give the same result in any order and any number of times.
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -55,6 +56,10 @@ def redact(
     if found:
         apply(store.db)
     return [operation for operation, _ in found]
+
+
+def masker(text: str) -> Callable[[str], str]:
+    return partial(_spellings(text).sub, MASK * len(text))
 
 
 def _spellings(text: str) -> re.Pattern[str]:

@@ -158,6 +158,34 @@ def test_a_replaced_plan_leaves_the_cell_that_the_run_was_started_for(bench, ses
     assert bench.command("plan")["epic"]["description"] == "Keep it small."
 
 
+def test_no_other_plan_replaces_the_cells_of_a_persons_epic(bench, session):
+    bench.agent("touch a")
+    epic = hive_create_epic(session, "Mine", [NewSubtask(title="Make a", files=["a"])])["epic"]["id"]
+    bench.run(pattern="hive", epic=epic, gates=["true"])
+    other = bench.plan(step("b", "touch b"))
+    assert (
+        "swarm hive update" in bench.project.swarm("orchestrate", "approve", "--plan", other, code=1).stderr
+    )
+    done = bench.command("approve")
+    assert (done["epic_id"], bench.files(done)) == (epic, ["README.md", "a"])
+
+
+def test_a_redacted_text_is_gone_from_runs_and_mail_and_so_from_the_report(bench, project, tmp_path):
+    bench.run(step("Reach Zanzibar", "touch a"), pattern="hive", task="Go to Zanzibar", gates=["true"])
+    project.call("swarmmail_init", agent_name="ann")
+    project.swarm("mail", "send", "ann", "Zanzibar", "In ZANZIBAR, or Oslo")
+    assert project.call("swarmmail_search", query="Zanzibar")["messages"]
+    project.swarm("hive", "redact", "zanzibar")
+    assert bench.command("approve")["status"] == "completed"
+    project.swarm("hive", "redact", "approved")  # a fixed word of one of its events
+    project.swarm("hive", "redact", "Oslo")  # only in mail
+    project.swarm("report", "--html", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Reach ████████" in page and "In ████████, or ████" in page and "zanzibar" not in page.lower()
+    assert not project.call("swarmmail_search", query="Zanzibar")["messages"]
+    assert b"zanzibar" not in (project.root / ".git/hive/hive.db").read_bytes().lower()
+
+
 def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
     plan = {"epic": {"title": "t"}, "subtasks": [step("a", 'touch a "$OUT/ran"')]}
     run = project.call("swarm_run", plan=plan)["run"]
