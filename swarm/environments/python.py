@@ -150,8 +150,8 @@ class PythonProject(Project):
     def install_unlocked(self) -> None:
         changed = self.changed_inputs()
         if self.is_conda and self.theirs and self.conda_file in changed:
-            self._run(conda.install_command(self.prefix, posixpath.basename(self.conda_file)))
-        if self.theirs and not self.is_conda and (dropped := self._dropped_packages()):
+            self._update_conda(self.conda_file)
+        if self.theirs and (dropped := self._dropped_packages()):
             self._pip("uninstall", *dropped)
             changed = []  # Everything is installed again, since another package's extra may need one of them.
         arguments = []
@@ -173,9 +173,18 @@ class PythonProject(Project):
         if arguments:
             self._pip_install(*arguments)
 
+    def _update_conda(self, file: str) -> None:
+        """Removing a package also removes those that need it, and the update brings them back."""
+        if dropped := conda.dropped_packages(
+            self.context.checkout / file, self.context.tree / file, self.prefix
+        ):
+            self._run(conda.remove_command(self.prefix, dropped))
+        self._run(conda.install_command(self.prefix, posixpath.basename(file)))
+
     def _dropped_packages(self) -> list[str]:
         """Those that only the user's manifests need. With them, the tests would pass on a broken commit."""
-        checkout, theirs = self.context.checkout, []
+        checkout = self.context.checkout
+        theirs = conda.pip_requirements(checkout / self.conda_file) if self.conda_file else []
         for path in self.requirement_files:
             theirs += files.read_text(checkout / path).splitlines()
         for declared in (Pyproject(checkout / folder) for folder in self.folders):

@@ -230,3 +230,12 @@ def test_a_conda_environment_is_copied_and_updated_from_its_file(project, worksp
     assert bench.sh('cat "$CONDA_PREFIX/tool.txt"') == "installed"
     assert bench.sh('find "$CONDA_PREFIX/tool.txt" -links 1')
     assert snapshot(theirs) == before
+
+    project.commit({"environment.yml": (bench.tree / "environment.yml").read_text()})
+    sh(project.root, "micromamba env update -y -n app --file environment.yml")
+    bench = workspace()
+    assert bench.sh('cat "$CONDA_PREFIX/tool.txt"') == "installed"
+    bench.commit("sed -i.bak /-.tool/d environment.yml; rm environment.yml.bak")
+    bench.reset()
+    assert "tool.txt" not in bench.sh('ls "$CONDA_PREFIX"')
+    assert (theirs / "tool.txt").exists()
