@@ -6,6 +6,7 @@ The libraries alone can take hours or gigabytes over a small file, or fail with 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -85,10 +86,25 @@ def parse_yaml(text: str) -> Any:
         raise ValueError(error) from None
 
 
+@cache
 def _yaml_loader() -> Any:
     import yaml
 
-    return getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    class Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+            """Follow merge keys (`<<: *anchor`). The table's own keys win, then the first of a list."""
+            own, merged = super().construct_mapping(node, deep), {}
+            for key, value in node.value:
+                if key.value == "<<" and not key.style:
+                    own.pop("<<", None)
+                    given = self.construct_object(value)
+                    for parent in reversed(given) if isinstance(given, list) else [given]:
+                        if not isinstance(parent, dict):
+                            raise ValueError(f"the `<<` on line {key.start_mark.line + 1} names no table")
+                        merged.update(parent)
+            return {**merged, **own}
+
+    return Loader
 
 
 @contextmanager

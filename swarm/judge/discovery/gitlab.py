@@ -55,11 +55,10 @@ def _lines(config: Table, parts: list[object]) -> Iterator[str]:
 
 
 def _inherited(config: Table, job: Table) -> Table:
-    """The job with what `extends` and YAML's merge key give it."""
+    """The job with what `extends` gives it."""
     merged: Table = {}
     pending = [job]
     for each in islice(pending, MAX_PARENTS):
         merged = each | merged
-        pending += map(table, items(each.get("<<")))
         pending += [table(config, name) for name in reversed(strings(each.get("extends")))]
     return merged

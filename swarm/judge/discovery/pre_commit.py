@@ -1,7 +1,10 @@
 """pre-commit. It downloads its hooks and lets them rewrite files, so we run its tools as plain checks."""
 
+import json
 import re
 import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
 from itertools import islice
 
@@ -11,6 +14,7 @@ from swarm.judge.discovery.tree import Table, Tree, is_true, items, string, stri
 CONFIG = ".pre-commit-config.yaml"
 MAX_HOOKS = 200
 MAX_PATHS = 20
+MAX_MATCH_SECONDS = 2  # of processor time, so a busy machine finds the same checks
 
 _PYTHON, _SCRIPTS = (".py", ".pyi"), (".js", ".jsx", ".ts", ".tsx")
 _TYPES = {"python": _PYTHON, "pyi": _PYTHON, "javascript": _SCRIPTS, "ts": _SCRIPTS}
@@ -33,6 +37,16 @@ _HOOKS = {
     "clippy": ("cargo clippy", ()),
 }
 _FIXING = re.compile(r"(?<!\S)--(fix|unsafe-fixes|show-fixes|exit-non-zero-on-\w+|write|autocorrect)(?!\S)")
+
+# A pattern may backtrack for years, and nothing can interrupt one in a thread.
+_PICK = """
+import json, re, signal, sys
+seconds, paths, patterns = json.load(sys.stdin)
+signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+for wanted, unwanted in (map(re.compile, pair) for pair in patterns):
+    paths = [path for path in paths if wanted.search(path) and not unwanted.search(path)]
+print(json.dumps(paths))
+"""
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
@@ -78,15 +92,19 @@ def _scripts(tree: Tree) -> Iterator[Script]:
 def _paths(tree: Tree, suffixes: tuple[str, ...], filters: list[Table]) -> list[str]:
     """The fewest folders and files that hold what the hook is given, and nothing that it is spared."""
     files = [path for path in tree.files if path.endswith(suffixes)]
-    picked = files
-    try:
-        for settings in filters:
-            wanted = re.compile(string(settings.get("files")))
-            unwanted = re.compile(string(settings.get("exclude")) or "^$")
-            picked = [path for path in picked if wanted.search(path) and not unwanted.search(path)]
-    except (re.error, RecursionError, OverflowError):
-        return []
+    picked = _picked(files, filters)
     # The top is never given whole, as some tools would walk into the environment there.
     mixed = {"", *(folder for path in set(files).difference(picked) for folder in upwards(path))}
     tops = (next(each for each in reversed(upwards(path)) if each not in mixed) for path in picked)
     return [f"./{path}" if path.startswith("-") else path for path in dict.fromkeys(tops)]
+
+
+def _picked(files: list[str], filters: list[Table]) -> list[str]:
+    """No file is picked if a pattern is invalid or too slow."""
+    given = [(string(settings.get("files")), string(settings.get("exclude"))) for settings in filters]
+    patterns = [(wanted, unwanted or "^$") for wanted, unwanted in given if wanted or unwanted]
+    if not (files and patterns):
+        return files
+    asked = json.dumps([MAX_MATCH_SECONDS, files, patterns]).encode()
+    done = subprocess.run([sys.executable, "-I", "-S", "-c", _PICK], input=asked, capture_output=True)
+    return [] if done.returncode else list(json.loads(done.stdout))
