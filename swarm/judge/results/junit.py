@@ -1,5 +1,6 @@
 """Reading JUnit XML reports."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,8 +38,8 @@ def read_cases(report: Path) -> Iterator[Case]:
     One that cannot be read to its end adds a failure, since the rest of it could hold one.
     """
     reader = _Reader()
-    # What a report says of its encoding is often wrong, and a test may have printed any bytes.
-    with suppress(OSError), report.open(encoding="utf-8", errors="replace") as stream:
+    # A test may have printed any bytes. As escapes they stop nothing, and two names stay apart.
+    with suppress(OSError), report.open(encoding=_encoding(report), errors="backslashreplace") as stream:
         if report.stat().st_size > MAX_REPORT_BYTES:
             return
         try:
@@ -51,6 +52,23 @@ def read_cases(report: Path) -> Iterator[Case]:
                 said = f"The report {report.name} cannot be read to its end: {error}."
                 reader.cases.append(Case(reader.suites[-1], "", "failed", said, ""))
         yield from reader.take()
+
+
+def _encoding(report: Path) -> str:
+    """By XML's rule: the byte order mark's, or else the declared one if the parser accepts it."""
+    with report.open("rb") as file:
+        start = file.read(1000).lstrip()
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    declared: list[str | None] = []
+    parser = expat.ParserCreate()
+    parser.XmlDeclHandler = lambda _version, encoding, _standalone: declared.append(encoding)
+    # .NET programs declare UTF-16 in files that they save as UTF-8.
+    with suppress(expat.ExpatError, LookupError, ValueError):
+        if start.startswith(b"<?xml "):
+            parser.Parse(start[: start.index(b">") + 1])
+    # A declaration that the parser refused is reported to the handler too.
+    return (declared[0] if declared and not parser.ErrorCode else None) or "utf-8"
 
 
 class _Reader:
@@ -72,7 +90,7 @@ class _Reader:
     def feed(self, chunk: str) -> None:
         text = _FORBIDDEN.sub("", chunk)
         if not self._has_begun:  # a byte order mark or a blank line may stand before the declaration
-            text, self._has_begun = text.lstrip("\ufeff\ufffd \t\n"), True
+            text, self._has_begun = text.lstrip("\ufeff \t\n"), True
         self._unparsed += len(text)
         if self._unparsed > MAX_TAG_CHARS:
             raise ValueError(f"a tag has over {MAX_TAG_CHARS:,} characters")
