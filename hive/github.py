@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from hive.credentials import scrub
@@ -23,8 +23,23 @@ PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 WRITERS = ("ADMIN", "MAINTAIN", "WRITE")
 _PLAIN = {"NO_COLOR": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": "", "GH_PROMPT_DISABLED": "1"}
 _PASSING_FAULTS = (502, 503, 504)
+# Of the fields that are read by subscript, those that GitHub may leave null, as for a deleted user.
+_NULLABLE = frozenset(
+    {"author", "conclusion", "databaseId", "defaultBranchRef", "headRepository", "line", "mergeCommit"}
+    | {"mergedAt", "pullRequestReview", "statusCheckRollup", "viewerPermission"}
+)
 
 Node = dict[str, Any]
+T = TypeVar("T")
+
+
+class _Reply(Node):
+    """An object in a reply. To read a field that it lacks is a `Refusal`, so nothing acts on half a reply."""
+
+    def __getitem__(self, key: str) -> Any:
+        if (value := self.get(key)) is None and not (key in _NULLABLE and key in self):
+            raise Refusal("unavailable", f"GitHub's reply has no `{key}`. Try again later.")
+        return value
 
 
 class GitHub:
@@ -40,7 +55,9 @@ class GitHub:
         done = self._gh("repo", "view", "--json", "url", "--", *filter(None, [repository]))
         if done.returncode:
             raise _failure(done.stderr, 0, {})
-        self.url: str = _field(done.stdout, "url")
+        self.url: str = _field(done.stdout, "url", str)
+        if self.url.count("/") < 2:
+            raise _unexpected(done.stdout)
         self.host, self.owner, self.name = self.url.split("/")[-3:]
 
     @property
@@ -51,7 +68,7 @@ class GitHub:
         body = json.dumps({"query": query, "variables": variables})
         # A mutation that timed out may have been carried out, so only a query is sent again.
         text = self._request("graphql", "--input", "-", body=body, may_repeat=query.startswith("query"))
-        return dict(_field(text, "data"))
+        return _field(text, "data", _Reply)
 
     def repository(self, selection: str, after: str | None = None, full_name: str = "") -> Node:
         """Fields of the repository, or of another on its host. The selection may page with `$after`."""
@@ -59,12 +76,12 @@ class GitHub:
         cursor = ", $after: String" if "$after" in selection else ""
         head = f"query($owner: String!, $name: String!{cursor})"
         query = f"{head} {{ repository(owner: $owner, name: $name) {{ {selection} }} }}"
-        return dict(self.graphql(query, owner=owner, name=name, after=after)["repository"])
+        return _Reply(self.graphql(query, owner=owner, name=name, after=after)["repository"])
 
     def mutate(self, name: str, selection: str = "clientMutationId", **given: object) -> Node:
         kind = f"{name[0].upper()}{name[1:]}Input"
         query = f"mutation($input: {kind}!) {{ {name}(input: $input) {{ {selection} }} }}"
-        return dict(self.graphql(query, input=given)[name])
+        return _Reply(self.graphql(query, input=given)[name])
 
     def all_nodes(self, owner: Node, kind: str, field: str, fields: str) -> Iterator[Node]:
         """All of a node's connection, whose first page came with the node. `kind` is the node's type."""
@@ -87,7 +104,7 @@ class GitHub:
         if login not in self._writers:
             try:
                 path = f"collaborators/{quote(login, safe='')}/permission"
-                found = _field(self.get(path), "permission")
+                found = _field(self.get(path), "permission", str)
             except Refusal as refusal:
                 if "retry_at" in refusal.details or refusal.details.get("status") not in (403, 404):
                     raise
@@ -117,7 +134,7 @@ class GitHub:
             from email.parser import HeaderParser  # slow to import, and every command on runs loads this file
 
             first, _, rest = head.partition("\n")
-            status = int(first.split()[1]) if first.startswith("HTTP/") else 0
+            status = int(found[1]) if (found := re.match(r"HTTP/\S+ (\d{3})", first)) else 0
             headers = {name.lower(): value for name, value in HeaderParser().parsestr(rest).items()}
             refusal = _failure(done.stderr, status, headers)
             if isinstance(retry_at := refusal.details.get("retry_at"), float):
@@ -152,13 +169,17 @@ class GitHub:
             ) from None
 
 
-def _field(reply: str, key: str) -> Any:
+def _field(reply: str, key: str, kind: type[T]) -> T:
     """A proxy's login page, or a wrapper of gh that prints a notice, succeeds with other text."""
-    with suppress(ValueError, TypeError, KeyError):
-        if (value := parse_json(reply)[key]) is not None:
+    with suppress(ValueError, AttributeError):
+        if isinstance(value := parse_json(reply, object_hook=_Reply).get(key), kind):
             return value
+    raise _unexpected(reply)
+
+
+def _unexpected(reply: str) -> Refusal:
     said = scrub(" ".join(reply[:1000].split()))[:200]
-    raise Refusal("unavailable", f"gh gave an unexpected reply: {said!r}. Check `gh repo view --json url`.")
+    return Refusal("unavailable", f"gh gave an unexpected reply: {said!r}. Check `gh repo view --json url`.")
 
 
 def _failure(output: str, status: int, headers: dict[str, str]) -> Refusal:

@@ -54,7 +54,7 @@ def read_feedback(github: GitHub, number: int, answered: list[str]) -> Feedback:
             github.can_write(author["login"]) if can_push is None else can_push
         ):
             feedback.comments[comment["id"]] = f"{author['login']} wrote{place}:\n{text[:MAX_TEXT]}"
-    for commit in pull["commits"]["nodes"]:
+    for commit in filter(None, pull["commits"]["nodes"]):
         if rollup := commit["commit"]["statusCheckRollup"]:
             feedback.is_green = rollup["state"] == "SUCCESS"
             _read_checks(feedback, github.all_nodes(rollup, "StatusCheckRollup", "contexts", _CHECK))
