@@ -25,7 +25,7 @@ def read_settings(path: Path) -> Iterator[tuple[str, str]]:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read(MAX_BYTES)
+        text = file.read(MAX_BYTES).replace("\0", "")  # UTF-16 has a zero beside each ASCII character
     yield from (("private key", key) for key in re.findall(_PRIVATE_KEY, text))
     if path.name.lower().endswith(_KEY_ENDINGS):
         if len(text.split()) == 1:  # as in Rails' master.key

@@ -11,23 +11,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hive.cells.landing.pull_requests import fates_of
 from hive.errors import Refusal
 from hive.github import GitHub
 from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_yaml
 from hive.repo import Repo
 from hive.secrets import ProjectSecrets
 from hive.tools import hive_import
-from swarm.environments.manifests import is_member
+from swarm.environments.manifests import install_input, is_member
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
-from swarm.judge.discovery import discover
+from swarm.judge.discovery import discover, pre_commit
 from swarm.judge.results.inline_tests import with_old_rust_tests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import Commands, with_old_recipes
 from swarm.judge.results.settings import with_old_settings
+from swarm.project.scanners import read_findings
 from swarm.workflows.answers import read_answer, schema_of
 from swarm.workflows.expressions import Fault, evaluate, render
 from swarm.workspace.local_files import find_local_files
+from swarm.workspace.resolving.lock_files import merge_lock_file
 from swarm.workspace.resolving.text import Sides, merge_text
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
@@ -59,6 +62,15 @@ def test_text_at_a_limit_is_read():
     assert parse_toml("a." * MAX_DEPTH + "b = 1")
     assert parse_yaml("[" * MAX_DEPTH + "]" * MAX_DEPTH)
     assert parse_yaml("---\na: &x [!!bool 3.10]\nb: *x\n---\n") == {"a": ["3.10"], "b": ["3.10"]}
+
+
+def test_yaml_s_merge_keys_are_followed():
+    start = "a: &a {x: a, y: a}\nb: &b {<<: *a, y: b, z: b}\nc:\n"
+    assert parse_yaml(f"{start}  x: c\n  <<: [*a, *b]")["c"] == {"x": "c", "y": "a", "z": "b"}
+    assert parse_yaml(f"{start}  <<: *b\n  <<: {{w: c}}")["c"] == {"x": "a", "y": "b", "z": "b", "w": "c"}
+    assert parse_yaml("'<<': a") == {"<<": "a"}
+    with pytest.raises(ValueError, match="line 4 names no table"):
+        parse_yaml(f"{start}  <<: a")
 
 
 @seeded
@@ -133,6 +145,7 @@ SPELLINGS = [
     ({".gitlab-ci.yml": ".a: {script: [pytest -q]}\nt:\n  script: !reference [.a, script]\n"}, [PYTEST]),
     ({".gitlab-ci.yml": "t:\n  script: !reference [t, script]\n"}, []),
     ({".pre-commit-config.yaml": "repos: [hooks: [{entry: mypy, pass_filenames: no}]]"}, ["mypy"]),
+    ({".pre-commit-config.yaml": "a: &a {id: go-vet}\nrepos: [hooks: [<<: *a]]"}, ["go vet ./..."]),
 ]
 
 
@@ -140,6 +153,15 @@ SPELLINGS = [
 def test_checks_are_found_however_their_file_spells_them(project, files, checks):
     project.commit(files)
     assert [check.command for check in discover(project.root).checks] == checks
+
+
+def test_a_hook_whose_pattern_would_not_end_is_left_out(project, monkeypatch):
+    monkeypatch.setattr(pre_commit, "MAX_MATCH_SECONDS", 0.2)
+    config = "repos: [hooks: [{id: flake8, files: '(a+)+b'}, {id: pylint, exclude: ^b}]]"
+    project.commit({pre_commit.CONFIG: config, f"src/{'a' * 60}.py": "", "b.py": ""})
+    found = discover(project.root)
+    assert [check.command for check in found.checks if "lint" in check.command] == ["pylint src"]
+    assert "only pre-commit can pick its files" in str(found.left_out)
 
 
 def test_a_task_file_in_utf_16_is_named(project):
@@ -163,6 +185,22 @@ def test_a_junit_report_is_read_whatever_a_test_printed(tmp_path, data):
     (tmp_path / "r.xml").write_bytes(data)
     cases = [(case.name, case.status, case.message[:2]) for case in read_cases(tmp_path / "r.xml")]
     assert cases == [("a", "passed", ""), ("b", "failed", "no"), ("c", "passed", "")]
+
+
+@pytest.mark.parametrize(
+    "declared, saved, names",
+    [
+        *((name, name, "éè") for name in ("ISO-8859-1", "windows-1252", "UTF-16", "UTF-8")),
+        *((name, "utf-8", "éè") for name in ("UTF-16", "UTF-32", "unheard-of")),
+        ("ISO-8859-1", "utf-8-sig", "éè"),
+        ("UTF-8", "latin-1", [r"\xe9", r"\xe8"]),
+    ],
+)
+def test_a_junit_report_s_names_are_read_in_its_encoding(tmp_path, declared, saved, names):
+    cases = '<testcase name="é">\x1b[31m</testcase><testcase name="è"/>'
+    text = f'<?xml version="1.0" encoding="{declared}"?><testsuite>{cases}</testsuite>'
+    (tmp_path / "r.xml").write_text(text, saved)
+    assert [case.name for case in read_cases(tmp_path / "r.xml")] == list(names)
 
 
 @pytest.mark.parametrize("rest, cause", [(b"<testc", "unclosed"), (b"<a>" * 200, "over 100 deep")])
@@ -201,11 +239,27 @@ def test_a_template_has_room_for_the_largest_plan():
     assert evaluate("plan | map(attribute='title') | list", {"plan": plan})[-1] == "Part 999"
 
 
-@pytest.mark.parametrize("printed", ["<html>Sign in</html>", "[]", '{"url": null}'])
-def test_a_reply_of_gh_that_is_not_github_s_is_quoted(tmp_path, monkeypatch, printed):
-    (tmp_path / "gh").write_text(f"#!/bin/sh\necho '{printed}'\n")
-    (tmp_path / "gh").chmod(0o755)
+@pytest.fixture
+def gh_prints(tmp_path, monkeypatch):
+    def install(repository, api=""):
+        script = f"""[ $1 = repo ] && echo '{repository}' || printf 'HTTP/2.0 200\\r\\n\\r\\n%s' '{api}'"""
+        (tmp_path / "gh").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "gh").chmod(0o755)
+
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    return install
+
+
+@pytest.mark.parametrize("pull", ["null", "{}", '{"state": null, "baseRefName": "main"}', '{"sta'])
+def test_half_a_reply_settles_no_pull_request(tmp_path, gh_prints, pull):
+    gh_prints('{"url": "http://localhost/a/b"}', '{"data": {"repository": {"p1": ' + pull + "}}}")
+    with pytest.raises(Refusal, match=r"reply has no `|unexpected reply"):
+        fates_of(GitHub(tmp_path), ["http://localhost/a/b/pull/1"])
+
+
+@pytest.mark.parametrize("printed", ["<html>Sign in</html>", "", "[]", '{"url": null}', '{"url": ""}'])
+def test_a_reply_of_gh_that_is_not_github_s_is_quoted(tmp_path, gh_prints, printed):
+    gh_prints(printed)
     with pytest.raises(Refusal, match="unexpected reply") as refusal:
         GitHub(tmp_path)
     assert printed in refusal.value.message
@@ -233,6 +287,34 @@ def test_a_secret_is_masked_however_its_env_file_is_written(project, data):
     (project.root / ".env").write_bytes(data + b"\n# Secret key: generate one\n")
     secrets = ProjectSecrets(Repo.find(project.root)).current()
     assert secrets.mask("generate quinceLantern") == "generate [redacted]"
+
+
+def test_a_secret_in_a_utf_16_settings_file_is_masked(project):
+    (project.root / "a.json").write_text('{"password": "quinceLantern"}', "utf-16")
+    secrets = ProjectSecrets(Repo.find(project.root), ["a.json"]).current()
+    assert secrets.mask("quinceLantern") == "[redacted]"
+
+
+def test_a_finding_in_no_file_costs_no_other_finding(tmp_path):
+    places = [None, [{"logicalLocations": []}], [{"physicalLocation": {"artifactLocation": {"index": 0}}}]]
+    results = [{"message": {"text": "bad"}, "locations": each} for each in places]
+    run = {"artifacts": [{"location": {"uri": "a.py"}}], "results": results}
+    assert list(read_findings(json.dumps({"runs": [run]}), tmp_path)) == [("a.py", 1, "bad")]
+
+
+def test_a_huge_lock_file_is_refused_unread(tmp_path):
+    (lock := tmp_path / "yarn.lock").touch()
+    os.truncate(lock, 200_000_001)
+    with pytest.raises(Refusal, match=r"yarn\.lock is over 200,000,000 bytes"):
+        install_input(lock)
+
+
+@pytest.mark.parametrize(
+    "ours, merged",
+    [("\ufeffa v1 h\r\n", "a v1 h\r\nb v1 h\r\n"), ("<<<<<<< x\na v1 h\n=======\n>>>>>>> y\n", None)],
+)
+def test_go_s_checksums_are_merged_as_they_were_saved(ours, merged):
+    assert merge_lock_file(None, "go.sum", Sides("", ours, "b v1 h\n"), "", None) == merged
 
 
 def test_an_env_file_too_large_to_search_is_not_given_to_workers(project):

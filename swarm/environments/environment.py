@@ -100,6 +100,9 @@ class Environment:
         except CommandFailed as failure:
             cure = "Install what is missing, or give your own command as `worktree.setup` in swarm.toml."
             raise SetupFailed("invalid", f"{failure}\n{cure}") from None
+        except RecursionError:
+            said = "A manifest's groups, extras or packages include one another too deeply. Flatten them."
+            raise SetupFailed("invalid", said) from None
         except OSError as error:
             cure = "Check free disk space and permissions."
             raise SetupFailed("storage", f"The environment could not be made: {error}. {cure}") from None

@@ -13,8 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from swarm import system
+from swarm.environments.context import SetupFailed
 
 MAX_SCRIPT_BYTES = 1_000_000
+MAX_READ_BYTES = 200_000_000
 # Merely using an environment writes these. Python checks its bytecode against the source.
 _UNWATCHED = frozenset({"__pycache__", ".lock"})
 
@@ -26,7 +28,12 @@ def is_direct(path: Path) -> bool:
 
 def read(path: Path) -> bytes:
     """A regular file's content. Anything else is empty."""
-    return path.read_bytes() if path.is_file() else b""
+    if not os.path.isfile(path):
+        return b""
+    if path.stat().st_size > MAX_READ_BYTES:
+        cure = "Make it smaller, or give your own command as `worktree.setup` in swarm.toml."
+        raise SetupFailed("too_large", f"{path} is over {MAX_READ_BYTES:,} bytes. {cure}")
+    return path.read_bytes()
 
 
 def read_text(path: Path) -> str:

@@ -16,7 +16,7 @@ from swarm.environments.project import Project
 from swarm.listings import is_within
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".nitro")
-_COPIED_FOLDER = re.compile(r"""resolution: \{directory: ['"]?(.+?)['"]?, type: directory""")
+_COPIED_FOLDER = re.compile(r"""(?m)^ *+resolution: \{directory: ['"]?(.+?)['"]?, type: directory""")
 _PLUG_AND_PLAY = (
     ".pnp.cjs",
     ".pnp.loader.mjs",
@@ -75,7 +75,7 @@ class NodeProject(Project):
         if self.lock and self.manager is node_managers.PNPM:  # so is a sibling that pnpm injects
             injected = _COPIED_FOLDER.findall(files.read_text(self.context.tree / self.lock))
             local += [posixpath.normpath(posixpath.join(self.folder, path)) for path in injected]
-        if inside := [path for path in local if not path.startswith(("..", "/"))]:
+        if inside := [path for path in local if not path.startswith(("..", "/")) and "\0" not in path]:
             facts.append(self._listing(inside))
         return facts
 

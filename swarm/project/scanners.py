@@ -1,7 +1,6 @@
 """Running the installed scanners on a commit, in a workspace, and reading what they report."""
 
 import hashlib
-import json
 import os
 import posixpath
 import re
@@ -11,11 +10,13 @@ import threading
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from hive.errors import Refusal
+from hive.parsing import parse_json
 from swarm.environments import SetupFailed
 from swarm.judge.discovery import Tree
 from swarm.judge.results import plain
@@ -104,15 +105,26 @@ def _from_lines(output: str) -> Iterator[Found]:
 def _from_sarif(output: str) -> list[Found]:
     found = []
     try:
-        for result in (each for run in json.loads(output)["runs"] for each in run.get("results") or ()):
-            for place in (each["physicalLocation"] for each in result.get("locations", ())[:1]):
-                path = unquote(place["artifactLocation"]["uri"].removeprefix("file://"))
-                line = int(place.get("region", {}).get("startLine", 1))
-                found.append((path, line, f"{result.get('ruleId', '')} {result['message'].get('text', '')}"))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        for run in parse_json(output)["runs"]:
+            for result in run.get("results") or ():
+                found += islice(_located(result, run), 1)
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        if len(output.encode()) >= MAX_OUTPUT_BYTES:
+            said = f"A scanner printed over {MAX_OUTPUT_BYTES:,} bytes of JSON. Give it fewer files or rules."
+            raise Refusal("too_large", said) from None
         step = "Have it print SARIF, or a `path:line: message` for each finding."
         raise Refusal("invalid", f"A scanner printed JSON that is not SARIF ({error!r}). {step}") from None
     return found
+
+
+def _located(result: dict[str, Any], run: dict[str, Any]) -> Iterator[Found]:
+    """A location may be in no file, or name its file by a place in the run's list."""
+    for place in filter(None, (each.get("physicalLocation") for each in result.get("locations") or ())):
+        if file := place.get("artifactLocation"):
+            uri = file.get("uri") or run["artifacts"][file["index"]]["location"]["uri"]
+            line = int(place.get("region", {}).get("startLine", 1))
+            message = f"{result.get('ruleId', '')} {result['message'].get('text', '')}"
+            yield unquote(uri.removeprefix("file://")), line, message
 
 
 def _reports(scanner: str, found: list[Found], tree: Tree) -> Iterator[Alert]:

@@ -17,8 +17,11 @@ def merge_lock_file(
 ) -> str | None:
     """`commit` has the merged manifests, and our side of the lock file."""
     if path.endswith(".sum"):  # Go's is a sorted set of checksums, in which a spare one does no harm.
-        base, ours, theirs = (set(text.splitlines()) - {""} for text in sides)
-        return "".join(f"{line}\n" for line in sorted((ours | theirs) - (base - ours - theirs)))
+        base, ours, theirs = (set(text.removeprefix("\ufeff").splitlines()) - {""} for text in sides)
+        if any(len(line.split()) != 3 for line in ours | theirs):  # Sorting would scatter conflict markers.
+            return None
+        newline = "\r\n" if "\r\n" in sides.ours else "\n"
+        return "".join(line + newline for line in sorted((ours | theirs) - (base - ours - theirs)))
     if not (command := relock_command(path, sides.ours)):
         return None
     text = _written_by(context, command, path, commit, stop)
