@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cli.setup.lefthook import lefthook_changes
 from hive.cells.landing.pull_requests import fates_of
 from hive.errors import Refusal
 from hive.github import GitHub
@@ -162,6 +163,14 @@ def test_a_hook_whose_pattern_would_not_end_is_left_out(project, monkeypatch):
     found = discover(project.root)
     assert [check.command for check in found.checks if "lint" in check.command] == ["pylint src"]
     assert "only pre-commit can pick its files" in str(found.left_out)
+
+
+def test_the_guard_does_not_replace_commands_that_lefthook_merges_in(project):
+    project.write(
+        {"lefthook-local.yml": "pre-push: &a\n  commands:\n    a: {run: a}\npre-commit:\n  <<: *a\n"}
+    )
+    with pytest.raises(Refusal, match="`commands` comes from a `<<` key"):
+        lefthook_changes(project.root, "guard", remove=False)
 
 
 def test_a_task_file_in_utf_16_is_named(project):

@@ -10,6 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from cli.setup.changes import FileChange
 from hive.errors import Refusal
+from hive.parsing import parse_yaml
 from hive.repo import Repo
 from swarm.editing import files, jsonc
 
@@ -70,13 +71,16 @@ def _with_yaml_line(text: str, value: str) -> str:
     """One line, in the innermost table that is there, so that every other line stays as it is."""
     lines = text.splitlines(keepends=True)
     table, keys = yaml.compose(text), list(_KEYS)
+    settings = parse_yaml(text)
     while True:
         if table is not None and (not isinstance(table, yaml.MappingNode) or table.flow_style):
             raise ValueError("its pre-commit commands are not an indented table")
         inner = next((node for key, node in table.value if key.value == keys[0]), None) if table else None
         if inner is None:
             break
-        table, keys = inner, keys[1:]
+        table, settings, keys = inner, settings[keys[0]], keys[1:]
+    if keys[0] in (settings or {}):
+        raise ValueError(f"its `{keys[0]}` comes from a `<<` key, and one beside that would replace it")
     for key in reversed(keys[1:]):
         value = f"{{{key}: {value}}}"
     first = table.value[0][0].start_mark if table else None
