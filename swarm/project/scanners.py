@@ -103,7 +103,7 @@ def _from_lines(output: str) -> Iterator[Found]:
 
 
 def _from_sarif(output: str) -> list[Found]:
-    found = []
+    found: list[Found] = []
     try:
         for run in parse_json(output)["runs"]:
             for result in run.get("results") or ():
