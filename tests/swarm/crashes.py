@@ -57,7 +57,7 @@ def crash_and_resume(bench, chance, kills, gate=GATE):
     while len(killed) < kills and bench.status()["status"] != "completed":
         running = bench.start("resume")
         # By events first, so that the kills reach every part of a run on a slow machine too.
-        wait_for_events(project, running, chance.randint(1, 13))
+        wait_for_events(project, running, chance.randint(1, 24))
         try:
             running.wait(chance.uniform(0, 0.3))
         except subprocess.TimeoutExpired:
