@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import stat
 from pathlib import Path
 
 from swarm.environments import files
@@ -11,17 +12,32 @@ from swarm.environments.context import Context
 _UPWARD = re.compile(r"""(?<![\w./])(?:\./)?(\.\./[^"'\s,;#()\[\]{}]+)""")
 
 
-def misplaced_paths(tree: Path, checkout: Path, manifest: str) -> list[str]:
-    """The paths in a manifest that lead somewhere from the work tree, and nowhere from the checkout.
+def correct_paths(tree: Path, checkout: Path, manifest: str) -> bool:
+    """Rewrite the paths that lead somewhere only from the work tree, and return whether there were any.
 
-    A package manager writes one when it is given an absolute path.
+    A package manager writes one when it is given an absolute path. The gates would pass, since they run in a
+    workspace too, and the landed change would not install.
     """
-    found = []
-    for relative in sorted(set(_UPWARD.findall(files.read_text(tree / manifest)))):
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(manifest), relative))
-        if path.startswith("../../") and os.path.exists(tree / path) and not os.path.exists(checkout / path):
-            found.append(relative)
-    return found
+    file, folder = tree / manifest, posixpath.dirname(manifest)
+
+    def corrected(found: re.Match[str]) -> str:
+        path = posixpath.normpath(posixpath.join(folder, found[1]))
+        if (
+            not path.startswith("../../")
+            or os.path.exists(checkout / path)
+            or not os.path.exists(tree / path)
+        ):
+            return found[0]
+        target = Path(os.path.normpath(tree / path))
+        # A workspace has links only to what lies beside the checkout.
+        return (
+            os.path.relpath(target, checkout / folder) if checkout.parent in target.parents else str(target)
+        )
+
+    text = os.fsdecode(files.read(file)) if files.is_direct(file) else ""
+    if has_changed := (new := _UPWARD.sub(corrected, text)) != text:
+        files.write(file, os.fsencode(new), stat.S_IMODE(file.stat().st_mode))
+    return has_changed
 
 
 def link_neighbours(context: Context, manifests: list[str]) -> None:

@@ -9,7 +9,7 @@ from hive.private import open_private
 from swarm.agents import AgentSpec, Job, OnAction, Reply, Usage, run_agent
 from swarm.environments import SetupFailed
 from swarm.environments.manifests import is_manifest
-from swarm.environments.neighbours import misplaced_paths
+from swarm.environments.neighbours import correct_paths
 from swarm.executors import schemas
 from swarm.executors.base import Assignment, Result
 from swarm.executors.delivery import commit_message, inspect_change, leak_problem
@@ -75,7 +75,7 @@ def run_attempt(
         ):
             _run_hooks(workspace, assignment, saved, messages, result, log, stop)
         inspect_change(context, assignment.base, result, may_be_reviewed=assignment.may_be_reviewed)
-        result.problem = result.problem or _path_problem(workspace, result.work)
+        _correct_manifests(workspace, assignment.attempt, result.work)
     if isinstance(assignment.doer, str) and not result.report.question:
         workspace.release()
     return result
@@ -86,13 +86,11 @@ def keep_prompt(context: RunContext, log: Path, prompt: str) -> None:
         file.write(context.secrets.mask(prompt).encode(errors="replace"))
 
 
-def _path_problem(workspace: Workspace, work: Work) -> str:
-    """The gates would pass, since they run in a workspace too, and the landed change would not install."""
-    for manifest in filter(is_manifest, work.changed):
-        if paths := misplaced_paths(workspace.path, workspace.context.checkout, manifest):
-            step = "Write the path as it is from $SWARM_CHECKOUT, or in full."
-            return f"It puts {paths[0]} in {manifest}, which leads nowhere from the checkout. {step}"
-    return ""
+def _correct_manifests(workspace: Workspace, attempt: int, work: Work) -> None:
+    tree, checkout = workspace.path, workspace.context.checkout
+    corrected = [path for path in work.changed if is_manifest(path) and correct_paths(tree, checkout, path)]
+    if corrected and (saved := save(workspace, attempt, work.message)):
+        work.commit = saved.commit
 
 
 def _prepare(

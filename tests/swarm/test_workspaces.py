@@ -235,7 +235,8 @@ def test_an_edit_made_while_the_run_waited_does_not_pass_for_the_next_subtasks_w
     assert bench.show(bench.command("approve"), "README.md") != "tried out"
 
 
-def test_a_path_that_holds_only_in_a_workspace_does_not_merge(bench):
-    relative = f"$({sys.executable} -c \"import os; print(os.path.relpath(os.environ['OUT']))\")"
-    done = bench.run(step("a", f'echo "# {relative}" > requirements.txt'), attempts=1)
-    assert "leads nowhere from the checkout" in done["subtasks"][0]["error"]
+def test_a_path_that_holds_only_in_a_workspace_is_rewritten_for_the_checkout(bench, tmp_path_factory):
+    far = tmp_path_factory.mktemp("far")
+    code = "import os, sys; print(*('# ' + os.path.relpath(path) for path in sys.argv[1:]))"
+    done = bench.run(step("a", f'{sys.executable} -c "{code}" "$OUT" {far} > requirements.txt'))
+    assert bench.show(done, "requirements.txt") == f"# ../out # {far}"
