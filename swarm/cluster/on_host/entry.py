@@ -16,6 +16,7 @@ import distributed
 from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.cluster.background import in_background
 from swarm.cluster.messages import HostInfo, JobProgress, JobRequest, JobResult, RunSettings, UnknownSession
+from swarm.cluster.profiling import guard_against_deadlock
 
 if TYPE_CHECKING:
     from swarm.cluster.on_host.session import HostSession
@@ -32,6 +33,7 @@ _joining = threading.Lock()
 async def join(their_version: str, settings: RunSettings, slots: int, dask_worker: Any) -> HostInfo:
     if their_version != (ours := version("hiveswarm")):
         raise Refusal("unavailable", f"It has Hiveswarm {ours}, not {their_version}. Install the same one.")
+    guard_against_deadlock()
     logging.getLogger("distributed.worker").addFilter(_is_not_about_a_poll)
     address, name = dask_worker.address, str(dask_worker.name)
     if "://" in name:  # it was given no name
