@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from hive.session import open_session
@@ -50,3 +51,10 @@ def project(tmp_path):
 def session(project):
     with open_session(project.root) as opened:
         yield opened
+
+
+@pytest.fixture
+def alone_with_stored_runs(tmp_path_factory):
+    """Copies of a stored run share its id, by which one test would end the processes of another."""
+    with FileLock(tmp_path_factory.getbasetemp().parent / "stored-runs.lock"):
+        yield

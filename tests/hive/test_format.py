@@ -11,6 +11,8 @@ from learning import tools as learning
 from mail import tools as mail
 from tests.fixtures.stored import restore_database, restore_git
 
+pytestmark = pytest.mark.usefixtures("alone_with_stored_runs")
+
 
 @pytest.fixture
 def stored(tmp_path):

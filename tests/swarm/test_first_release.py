@@ -15,6 +15,8 @@ from tests.fixtures.stored import FIXTURES, restore_database, restore_git
 from tests.support.project import Project
 from tests.swarm.bench import states
 
+pytestmark = pytest.mark.usefixtures("alone_with_stored_runs")
+
 FIXTURE = "format-1-stopped"
 REVIEWER = """if says 'code reviewer' && ! grep -q more read
 then echo '{"findings": [{"file": "read", "problem": "Say more"}]}'; else echo '{"findings": []}'; fi"""
