@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from hive.store import Store
+from mail.messages.records import clear_word_index
 from mail.schema import tables
 
 
@@ -18,6 +19,6 @@ def mask_mail(store: Store, mask: Callable[[str], str]) -> int:
     ):
         query = f"UPDATE {table} SET {column} = masked({column}) WHERE {column} != masked({column})"
         changed += db.execute(query).rowcount
-    if changed:  # the index fills again at the next search
-        db.execute("INSERT INTO mail_words (mail_words) VALUES ('delete-all')")
+    if changed:
+        clear_word_index(store)
     return changed

@@ -31,6 +31,6 @@ def swarmmail_prune(session: Session, days: float = 30) -> Result:
         db.executemany("UPDATE mail_deliveries SET read_at = 0 WHERE message_id = ?", old)
         db.executemany("DELETE FROM mail_deliveries WHERE message_id = ?", old)
         db.executemany("DELETE FROM mail_messages WHERE id = ?", old)
-        db.execute("INSERT INTO mail_words (mail_words) VALUES ('delete-all')")
+        records.clear_word_index(store)
         records.index_words(store)
     return {"deleted": len(old)}

@@ -51,6 +51,11 @@ def post(store: Store, recipients: list[str], **message: object) -> tuple[int, s
     return number, thread
 
 
+def clear_word_index(store: Store) -> None:
+    """For when messages have changed or gone. `index_words` fills it again."""
+    store.db.execute("INSERT INTO mail_words (mail_words) VALUES ('delete-all')")
+
+
 def index_words(store: Store) -> None:
     """Bring the search index up to date."""
     new = "FROM mail_messages WHERE id > (SELECT coalesce(max(id), 0) FROM mail_words_docsize)"

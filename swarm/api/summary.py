@@ -78,8 +78,10 @@ def summarise(record: Record) -> Result:
 def _under_way(record: Record) -> list[str]:
     """The work that no subtask's status shows."""
     tasks = (task for task in record.tasks.values() if task.status == "running" and task.kind != "change")
-    is_trying_gates = any(gate.is_untried for gate in record.run.gates)
-    return [*[task.title for task in tasks][:PAGE], *["the first run of the gates"] * is_trying_gates]
+    titles = [task.title for task in tasks][:PAGE]
+    if any(gate.is_untried for gate in record.run.gates):
+        titles.append("the first run of the gates")
+    return titles
 
 
 def _resolved(record: Record) -> Result:

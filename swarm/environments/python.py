@@ -171,7 +171,7 @@ class PythonProject(Project):
                 arguments += declared.requirements + [r for name in extras for r in declared.extras[name]]
             arguments += [r for name in groups for r in declared.groups[name] if not r.endswith(";")]
         if arguments:
-            self._pip_install(*arguments)
+            self._pip("install", *arguments)
 
     def _update_conda(self, file: str) -> None:
         """Removing a package also removes those that need it, and the update brings them back."""
@@ -246,9 +246,9 @@ class PythonProject(Project):
                 return
             arguments = ["--no-deps", "--force-reinstall", *(f"--editable={p.folder}" for p in packages)]
             try:
-                self._pip_install(*arguments)
+                self._pip("install", *arguments)
             except CommandFailed:  # with no network, the build tools may be in the environment
-                self._pip_install("--no-build-isolation", *arguments)
+                self._pip("install", "--no-build-isolation", *arguments)
         except CommandFailed:
             for package in packages:
                 self._stand_in_for_build(package)
@@ -266,9 +266,6 @@ class PythonProject(Project):
             if not package.is_editable and folder.is_relative_to(self.prefix):
                 line = f"import sys; sys.path.insert(0, {str(declared.source_root)!a})\n"
                 files.write(folder / f"_source_{package.name}.pth", line.encode())
-
-    def _pip_install(self, *arguments: str) -> None:
-        self._pip("install", *arguments)
 
     def _pip(self, command: str, *arguments: str) -> None:
         if not (self.prefix / "bin" / "pip").exists():
