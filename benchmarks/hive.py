@@ -27,7 +27,7 @@ from benchmarks.harness import (
 from hive.journal import refs, segments
 from hive.repo import Repo
 from hive.session import open_session
-from hive.store import Entry
+from hive.store import NewOperation
 from hive.tools import hive_create, hive_start, hive_sync
 
 VERBS = ["Fix", "Add", "Remove", "Rework", "Test", "Document", "Speed up", "Split", "Check", "Port"]
@@ -44,7 +44,7 @@ def title() -> str:
     return f"{DICE.choice(VERBS)} {words(5)}"
 
 
-def history(cells: int) -> Iterator[Entry]:
+def history(cells: int) -> Iterator[NewOperation]:
     """Epics of nine subtasks. Half the subtasks wait for a sibling, and a tenth of the epics for another.
 
     Half the epics are done, with each subtask claimed and closed.

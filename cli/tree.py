@@ -11,7 +11,7 @@ from cli.registry import tools_in
 from cli.subcommands import LazyCommand, example, subcommand
 
 
-class Branch(NamedTuple):
+class CommandGroup(NamedTuple):
     help: str
     package: str = ""  # whose tools it offers
     module: str = ""  # in cli.commands, with hand-written commands
@@ -19,39 +19,43 @@ class Branch(NamedTuple):
 
 SECTIONS = {
     "Start here": {
-        "orchestrate": Branch(HUBS["orchestrate"].help, "swarm", "orchestrate"),
-        "ui": Branch("Watch, review and steer in your browser.", module="ui"),
-        "hive": Branch("Track epics and tasks in git.", "hive", "hive"),
-        "setup": Branch("Add Hiveswarm to an agent client.", module="setup"),
-        "shell": Branch("Open the shell. `swarm` alone does too.", module="shell"),
+        "orchestrate": CommandGroup(HUBS["orchestrate"].help, "swarm", "orchestrate"),
+        "ui": CommandGroup("Watch, review and steer in your browser.", module="ui"),
+        "hive": CommandGroup("Track epics and tasks in git.", "hive", "hive"),
+        "setup": CommandGroup("Add Hiveswarm to an agent client.", module="setup"),
+        "shell": CommandGroup("Open the shell. `swarm` alone does too.", module="shell"),
     },
     "Plan and keep up a project": {
-        "ideation": Branch(HUBS["ideation"].help, "swarm", "ideation"),
-        "project": Branch(HUBS["project"].help, "swarm", "project"),
-        "harvest-context": Branch(HUBS["harvest-context"].help, "swarm", "harvest"),
-        "init-project": Branch(HUBS["init-project"].help, "swarm", "init_project"),
-        "menu": Branch("List or search the entries of all five hubs.", module="menu"),
+        "ideation": CommandGroup(HUBS["ideation"].help, "swarm", "ideation"),
+        "project": CommandGroup(HUBS["project"].help, "swarm", "project"),
+        "harvest-context": CommandGroup(HUBS["harvest-context"].help, "swarm", "harvest"),
+        "init-project": CommandGroup(HUBS["init-project"].help, "swarm", "init_project"),
+        "menu": CommandGroup("List or search the entries of all five hubs.", module="menu"),
     },
     "Look back": {
-        "report": Branch("Show a run, or the whole project, as a page or as Markdown.", module="report"),
-        "learn": Branch("Record outcomes and see what worked.", "learning"),
-        "memory": Branch("Store and find decisions, gotchas and root causes.", "learning"),
+        "report": CommandGroup(
+            "Show a run, or the whole project, as a page or as Markdown.", module="report"
+        ),
+        "learn": CommandGroup("Record outcomes and see what worked.", "learning"),
+        "memory": CommandGroup("Store and find decisions, gotchas and root causes.", "learning"),
     },
     "Configure": {
-        "models": Branch("Show or change which agent and model do which work.", module="models"),
-        "skills": Branch("List the skills that a subtask can name.", "swarm"),
-        "doctor": Branch("Check this project's state, and repair it.", module="doctor"),
-        "completion": Branch("Print the completion script for bash, zsh or fish.", module="completion"),
+        "models": CommandGroup("Show or change which agent and model do which work.", module="models"),
+        "skills": CommandGroup("List the skills that a subtask can name.", "swarm"),
+        "doctor": CommandGroup("Check this project's state, and repair it.", module="doctor"),
+        "completion": CommandGroup("Print the completion script for bash, zsh or fish.", module="completion"),
     },
     "For agents and scripts": {
-        "decompose": Branch("Print the prompt with which a model plans a task.", "swarm"),
-        "validate": Branch("Check a plan and list every fault.", "swarm"),
-        "work": Branch("Do a subtask outside the runner: prompt, progress, review, completion.", "swarm"),
-        "mail": Branch("Send messages and reserve files.", "mail"),
-        "mcp": Branch("Serve the tools to an agent over MCP.", module="mcp"),
-        "token": Branch("Make, list and revoke the tokens of agents that call over HTTP.", "swarm"),
-        "call": Branch("Call a tool with JSON and get JSON.", module="call"),
-        "hook": Branch("Answer an agent client's hook.", module="hook"),
+        "decompose": CommandGroup("Print the prompt with which a model plans a task.", "swarm"),
+        "validate": CommandGroup("Check a plan and list every fault.", "swarm"),
+        "work": CommandGroup(
+            "Do a subtask outside the runner: prompt, progress, review, completion.", "swarm"
+        ),
+        "mail": CommandGroup("Send messages and reserve files.", "mail"),
+        "mcp": CommandGroup("Serve the tools to an agent over MCP.", module="mcp"),
+        "token": CommandGroup("Make, list and revoke the tokens of agents that call over HTTP.", "swarm"),
+        "call": CommandGroup("Call a tool with JSON and get JSON.", module="call"),
+        "hook": CommandGroup("Answer an agent client's hook.", module="hook"),
     },
 }
 BRANCHES = {name: branch for section in SECTIONS.values() for name, branch in section.items()}
@@ -60,7 +64,7 @@ BRANCHES = {name: branch for section in SECTIONS.values() for name, branch in se
 class BranchGroup(click.Group):
     """A package's tools under one word, and the `commands` of the branch's own module."""
 
-    def __init__(self, name: str, branch: Branch) -> None:
+    def __init__(self, name: str, branch: CommandGroup) -> None:
         super().__init__(name, help=branch.help, epilog=example(f"swarm {name} COMMAND --help"))
         words = ((tool.command.partition(" "), tool) for tool in tools_in(branch.package))
         # The branch's module offers a tool with a `then`, so as to do that part in the foreground.
@@ -85,7 +89,7 @@ class BranchGroup(click.Group):
 class HubGroup(BranchGroup):
     """A branch with a menu. Some of its entries are other branches' commands."""
 
-    def __init__(self, name: str, branch: Branch) -> None:
+    def __init__(self, name: str, branch: CommandGroup) -> None:
         super().__init__(name, branch)
         self.hub = name
         self.entries = HUBS[name].entries

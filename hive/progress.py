@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-Report = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
+OnProgress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 QUIET_SECONDS = 0.3
 
@@ -15,14 +15,14 @@ def silent(_what: str, _done: int, _total: int) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Report]:
+def progress_bar() -> Iterator[OnProgress]:
     """Draws on a terminal's standard error, and only once the job has proved slow."""
     if not sys.stderr.isatty():
         yield silent
         return
     start = time.monotonic()
     with ExitStack() as drawing:
-        draw: Report | None = None
+        draw: OnProgress | None = None
 
         def report(what: str, done: int, total: int) -> None:
             nonlocal draw
@@ -34,7 +34,7 @@ def progress_bar() -> Iterator[Report]:
 
 
 @contextmanager
-def _bar() -> Iterator[Report]:
+def _bar() -> Iterator[OnProgress]:
     from rich.console import Console
     from rich.progress import Progress
 

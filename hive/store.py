@@ -16,7 +16,7 @@ from hive.journal import log, refs
 from hive.journal.clock import Clock
 from hive.journal.operation import STRUCTURAL, Operation, to_line
 from hive.private import make_private, private_folder
-from hive.progress import Report
+from hive.progress import OnProgress
 from hive.repo import Repo
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Operation", "Store"]
 
-Entry = tuple[str, str, dict[str, Any], str]  # kind, target, data, actor
+NewOperation = tuple[str, str, dict[str, Any], str]  # kind, target, data, actor
 _UNMASKED = STRUCTURAL | {"seen", "cell", "epic", "run", "spans"}  # these hold ids too
 
 
@@ -72,7 +72,7 @@ class Store:
         """Add an operation to the journal, within the open transaction if there is one."""
         return self.record_many([(kind, target, data, actor)])[0]
 
-    def record_many(self, entries: Iterable[Entry]) -> list[Operation]:
+    def record_many(self, entries: Iterable[NewOperation]) -> list[Operation]:
         """Record (kind, target, data, actor) entries in order: all of them, or none."""
         db, secrets = self.tables(), self.secrets
         with self.transaction():
@@ -99,7 +99,7 @@ class Store:
                 else:
                     index.catch_up(db, before, self.now())
 
-    def index_arrivals(self, after_seq: int, report: Report, *, rebuild: bool) -> None:
+    def index_arrivals(self, after_seq: int, report: OnProgress, *, rebuild: bool) -> None:
         """Bring the cells up to date with operations that came from git."""
         from hive.cells import index
 

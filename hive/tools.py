@@ -6,7 +6,7 @@ from hive.cells.create import NewSubtask, hive_create, hive_create_epic
 from hive.cells.graph import hive_graph, hive_tree
 from hive.cells.landing.noticing import notice_landings
 from hive.cells.landing.prerequisites import prerequisites_of, stackable, why_missing
-from hive.cells.landing.review import Review, close_landed, put_in_review, reopen
+from hive.cells.landing.review import CodeInReview, close_landed, put_in_review, reopen
 from hive.cells.leases import claims_of, renew_claims
 from hive.cells.listing import hive_blocked, hive_list, hive_query, hive_ready, hive_stats
 from hive.cells.lookup import children_of, get_cell, resolve_id, workers_of
@@ -22,8 +22,8 @@ from hive.sync import hive_sync
 from hive.unshared import hive_status
 
 __all__ = [
+    "CodeInReview",
     "NewSubtask",
-    "Review",
     "assign",
     "children_of",
     "claim_stacked",

@@ -18,7 +18,7 @@ _CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) \w\0([^\0]+)\0")
 _remembered_git = lru_cache(maxsize=8)(git)
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -42,10 +42,10 @@ class Listing:
 
     def __init__(self, is_wanted: Callable[[str], object]) -> None:
         self._is_wanted = is_wanted
-        self._known: dict[tuple[Path, str], dict[str, Entry]] = {}
+        self._known: dict[tuple[Path, str], dict[str, TreeEntry]] = {}
         self._lock = threading.Lock()  # workspaces that start together wait for one listing
 
-    def of(self, root: Path, commit: str) -> Mapping[str, Entry]:
+    def of(self, root: Path, commit: str) -> Mapping[str, TreeEntry]:
         """By path, in order."""
         if not COMMIT_ID.fullmatch(commit):
             commit = git(root, "rev-parse", commit)
@@ -57,7 +57,7 @@ class Listing:
                 del self._known[next(iter(self._known))]
             return found
 
-    def _find(self, root: Path, commit: str) -> dict[str, Entry]:
+    def _find(self, root: Path, commit: str) -> dict[str, TreeEntry]:
         if last := next((known for place, known in reversed(self._known) if place == root), None):
             with suppress(Refusal):  # git may have pruned the last one
                 said = raw_diff(root, last, commit)
@@ -65,7 +65,7 @@ class Listing:
                 return {path: entries[path] for path in sorted(entries) if int(entries[path].mode)}
         return dict(sorted(self._wanted(_TREE_ENTRY, git(root, "ls-tree", "-rz", "--full-tree", commit))))
 
-    def _wanted(self, line: re.Pattern[str], said: str) -> Iterator[tuple[str, Entry]]:
+    def _wanted(self, line: re.Pattern[str], said: str) -> Iterator[tuple[str, TreeEntry]]:
         for found in line.finditer(said):
             if self._is_wanted(found[3]):
-                yield found[3], Entry(found[1], found[2])
+                yield found[3], TreeEntry(found[1], found[2])

@@ -25,7 +25,7 @@ from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
 from swarm.judge.results.inline_tests import with_old_rust_tests
 from swarm.judge.results.junit import read_cases
-from swarm.judge.results.recipes import Commands, with_old_recipes
+from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.settings import with_old_settings
 from swarm.project.scanners import read_findings
 from swarm.workflows.answers import read_answer, schema_of
@@ -83,7 +83,7 @@ def test_a_parser_fails_only_with_a_value_error(text):
 
 
 def test_a_worker_s_costly_files_are_judged_and_merged():
-    commands, deep = Commands(["make test"], {"package.json": "[" * 500_000}), "[" * 500_000
+    commands, deep = GateCommands(["make test"], {"package.json": "[" * 500_000}), "[" * 500_000
     assert with_old_settings("package.json", "{}", deep, commands) == deep
     padding = "# a comment\n" * 200_000 + "a" * 1_000_000 + "\n"
     old, new = (f"test:\n\n# Why.\n\t{command}\n{padding}" for command in ("pytest", "true"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tomlkit.exceptions import TOMLKitError
 
-from cli.setup.entries import Entry, JsonFile, OwnFile
+from cli.setup.entries import ClientConfig, JsonFile, OwnFile
 from hive.errors import Refusal
 from swarm.editing import files
 from swarm.state_folder import user_state
@@ -44,7 +44,7 @@ class FileChange:
             files.write(self.path, self.after, self.mode)
 
 
-def to_add(entry: Entry, mode: int = 0o666) -> list[FileChange]:
+def to_add(entry: ClientConfig, mode: int = 0o666) -> list[FileChange]:
     before = files.read(entry.path, entry.max_bytes)
     after = _edited(entry, before, entry.add)
     changes = [FileChange(entry.path, before, after, mode, _shown(entry))]
@@ -58,7 +58,7 @@ def to_add(entry: Entry, mode: int = 0o666) -> list[FileChange]:
     return changes
 
 
-def to_remove(entry: Entry) -> list[FileChange]:
+def to_remove(entry: ClientConfig) -> list[FileChange]:
     before = files.read(entry.path, entry.max_bytes)
     after = _removed(entry, before)
     if after == before:
@@ -79,17 +79,19 @@ def prune(folder: Path, top: Path) -> None:
             folder = folder.parent
 
 
-def _shown(entry: Entry) -> str:
+def _shown(entry: ClientConfig) -> str:
     if isinstance(entry, OwnFile):
         return ""
     return entry.add("{}" if isinstance(entry, JsonFile) else None).strip()
 
 
-def _removed(entry: Entry, data: bytes | None) -> bytes | None:
+def _removed(entry: ClientConfig, data: bytes | None) -> bytes | None:
     return _edited(entry, data, lambda text: text and entry.remove(text))
 
 
-def _edited(entry: Entry, data: bytes | None, edit: Callable[[str | None], str | None]) -> bytes | None:
+def _edited(
+    entry: ClientConfig, data: bytes | None, edit: Callable[[str | None], str | None]
+) -> bytes | None:
     try:
         return files.edited(data, edit)
     except (ValueError, RecursionError, TOMLKitError) as error:

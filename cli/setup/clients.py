@@ -11,7 +11,7 @@ from typing import Any
 from cli.hubs.clients import STATUS_WAIT, as_hub
 from cli.hubs.table import HUBS
 from cli.setup.codex_config import CodexConfig
-from cli.setup.entries import MARK, Entry, JsonFile, OwnFile
+from cli.setup.entries import MARK, ClientConfig, JsonFile, OwnFile
 from cli.setup.formats import agent_file, client_folder, command_file
 from hive.config import read_toml
 from hive.errors import Refusal
@@ -43,13 +43,13 @@ def command_for_configs() -> list[str]:
     return [COMMAND] if shutil.which(COMMAND) else own_command()
 
 
-def entries_for(client: str, root: Path | None) -> list[Entry]:
+def entries_for(client: str, root: Path | None) -> list[ClientConfig]:
     """`root` is the project, or None for all of the user's projects."""
     folder = client_folder(client, root)
     return [*_CLIENTS[client](folder, root, command_for_configs()), *_definitions(client, root)]
 
 
-def _definitions(client: str, root: Path | None) -> Iterator[Entry]:
+def _definitions(client: str, root: Path | None) -> Iterator[ClientConfig]:
     mark = f"# {MARK}\n"
     for name, given in _prompts("commands"):
         path, text = command_file(client, root, name, given, mark)
@@ -62,7 +62,7 @@ def _definitions(client: str, root: Path | None) -> Iterator[Entry]:
         yield OwnFile(*agent_file(client, root, name, given, mark))
 
 
-def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[ClientConfig]:
     configs = [(root or folder) / f"opencode.{kind}" for kind in ("jsonc", "json")]
     texts = {file: text for file in configs if (text := files.read(file, JsonFile.max_bytes)) is not None}
     set_up = [file for file, text in texts.items() if f'"{SERVER}"'.encode() in text]
@@ -77,7 +77,7 @@ def _opencode(folder: Path, root: Path | None, command: list[str]) -> Iterator[E
     yield OwnFile(folder / HOOK_FILES["opencode"], f"// {MARK}\n{opencode_plugin(command)}")
 
 
-def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[ClientConfig]:
     own_file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
     server = {"type": "stdio", "command": command[0], "args": [*command[1:], *_SERVE]}
     timeout = {"timeout": TOOL_SECONDS * 1000}  # It outranks a shorter MCP_TOOL_TIMEOUT of the user's.
@@ -86,7 +86,7 @@ def _claude(folder: Path, root: Path | None, command: list[str]) -> Iterator[Ent
     yield JsonFile(folder / HOOK_FILES["claude"], hooks=client_hooks("claude", command), listed_in=enabled)
 
 
-def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[Entry]:
+def _codex(folder: Path, root: Path | None, command: list[str]) -> Iterator[ClientConfig]:
     server = {
         "command": command[0],
         "args": [*command[1:], *_SERVE],
@@ -112,7 +112,7 @@ def _prompts(kind: str) -> list[tuple[str, dict[str, Any]]]:
     return [(name, as_hub(name, own, program) if name in HUBS else own) for name, own in table[kind].items()]
 
 
-_CLIENTS: dict[str, Callable[[Path, Path | None, list[str]], Iterator[Entry]]] = {
+_CLIENTS: dict[str, Callable[[Path, Path | None, list[str]], Iterator[ClientConfig]]] = {
     "opencode": _opencode,
     "claude": _claude,
     "codex": _codex,

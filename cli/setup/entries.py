@@ -71,7 +71,7 @@ class JsonFile:
         return bool(self.server) and jsonc.get(text, (self.servers, SERVER, "url")) is None
 
 
-Entry = OwnFile | JsonFile | CodexConfig
+ClientConfig = OwnFile | JsonFile | CodexConfig
 
 
 def _items(text: str, path: Sequence[jsonc.Key]) -> list[Any]:

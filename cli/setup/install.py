@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cli.setup.changes import FileChange, prune, to_add, to_remove
 from cli.setup.clients import command_for_configs, entries_for
-from cli.setup.entries import Entry, OwnFile
+from cli.setup.entries import ClientConfig, OwnFile
 from cli.setup.guard import HookMove, guard_changes
 from hive.errors import Refusal
 from hive.tool import Result
@@ -28,7 +28,7 @@ def set_up(targets: list[str], root: Path | None, *, remove: bool, dry_run: bool
     """`root` is the project, or None for all of the user's projects."""
     if GUARD in targets and root is None:
         raise Refusal("invalid", "The git guard belongs to one repository. Leave out --global.")
-    entries: dict[str, Entry] = {}  # by their real file: some link one client's commands to another's
+    entries: dict[str, ClientConfig] = {}  # by their real file: some link one client's commands to another's
     for client in (target for target in targets if target != GUARD):
         for entry in entries_for(client, root):
             entries.setdefault(os.path.realpath(entry.path), entry)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from hive.doctor import Diagnosis
 from hive.git import git
 from mail.hooks import TRIAL
-from swarm.agents import AgentSpec, Job, Limits, run_agent
+from swarm.agents import AgentSpec, Limits, TurnRequest, run_agent
 from swarm.agents.known import client_name
 from swarm.agents.trust import gemini_trusts
 from swarm.agents.versions import client_version
@@ -25,7 +25,7 @@ def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Diagnosis:
         folder = Path(scratch).resolve()
         tree, started = folder / "tree", folder / "started"
         git(folder, "init", "--quiet", str(tree))
-        job = Job(
+        request = TurnRequest(
             _PROMPT,
             tree,
             "worker",
@@ -37,12 +37,12 @@ def try_launch(spec: AgentSpec, checkout: Path, sandbox: Sandbox) -> Diagnosis:
             sandbox=sandbox.allowing(folder),
             checkout=checkout,
         )
-        reply = run_agent(spec, job, stop, lambda *_: None)
+        reply = run_agent(spec, request, stop, lambda *_: None)
         if not started.exists() and reply.ending not in ("finished", "over_budget"):
             said = f"It cannot be a worker. {' '.join(reply.detail.split())[-400:]}"
             # An agent that only lacks a login is not broken.
             return Diagnosis(spec.agent, "warning" if reply.ending == "provider_fault" else "failed", said)
-        starts = f"Version {client_version(spec, job, stop) or 'unknown'} starts as a worker"
+        starts = f"Version {client_version(spec, request, stop) or 'unknown'} starts as a worker"
         if not started.exists():
             step = "Update it, and check that its hooks or plugins are not switched off."
             return Diagnosis(spec.agent, "warning", f"{starts}, but runs none of our hooks. {step}")

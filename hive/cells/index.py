@@ -14,7 +14,7 @@ from hive.cells.replay import CREATE, IMPORT, advance, replay
 from hive.database import indexes_last, large_cache
 from hive.journal.log import AMONG, latest_seq
 from hive.journal.operation import Operation, from_json, from_line, from_row, to_json
-from hive.progress import Report, silent
+from hive.progress import OnProgress, silent
 
 IS_CELL = "kind GLOB 'cell.*'"
 BATCH = 200
@@ -55,7 +55,7 @@ def apply(db: sqlite3.Connection, operation: Operation, now: float) -> None:
         _save(db, [cell], now)
 
 
-def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: Report = silent) -> None:
+def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: OnProgress = silent) -> None:
     """Replay every cell that has an operation which arrived after `after_seq`."""
     # Past about a third of the journal, starting afresh is faster.
     if latest_seq(db) - after_seq > max(after_seq // 2, 2_000):
@@ -66,7 +66,7 @@ def catch_up(db: sqlite3.Connection, after_seq: int, now: float, report: Report 
         _save(db, batch, now)
 
 
-def rebuild(db: sqlite3.Connection, now: float, report: Report = silent) -> None:
+def rebuild(db: sqlite3.Connection, now: float, report: OnProgress = silent) -> None:
     """Replay every cell. Call it in a transaction."""
     import pydantic_core  # its JSON is two to four times as fast, which repays the import only in bulk
 

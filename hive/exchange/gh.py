@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.github import PAGE_INFO, GitHub, Node
-from hive.progress import Report
+from hive.progress import OnProgress
 
 _COMMENT = "body createdAt author { login } authorAssociation"
 _FIELDS = f"""id number url title body state stateReason createdAt updatedAt closedAt
@@ -20,7 +20,7 @@ _NEWER_FIELDS = {
 }
 
 
-def fetch_issues(root: Path, repository: str | None, report: Report) -> list[Node]:
+def fetch_issues(root: Path, repository: str | None, report: OnProgress) -> list[Node]:
     """Open and closed ones. Without `repository`, gh finds it from git's remotes."""
     fields = dict(_NEWER_FIELDS)
     while True:
@@ -37,7 +37,7 @@ def fetch_issues(root: Path, repository: str | None, report: Report) -> list[Nod
             fields = known
 
 
-def _issues(github: GitHub, fields: str, report: Report) -> Iterator[Node]:
+def _issues(github: GitHub, fields: str, report: OnProgress) -> Iterator[Node]:
     order = "orderBy: {field: CREATED_AT, direction: ASC}"
     query = f"issues(first: 50, after: $after, {order}) {{ totalCount nodes {{ {fields} }} {PAGE_INFO} }}"
     cursor, done = None, 0

@@ -13,7 +13,7 @@ from hive.database import large_cache
 from hive.errors import Refusal
 from hive.journal import log
 from hive.journal.operation import STRUCTURAL, Operation, to_line
-from hive.progress import Report, progress_bar
+from hive.progress import OnProgress, progress_bar
 from hive.session import Session
 from hive.store import Store
 from hive.times import micros
@@ -93,7 +93,7 @@ def _rereadable(path: Path, max_bytes: int) -> Iterator[Path]:
         yield copy
 
 
-def _import(store: Store, source: "Source", name: str, skip_bad: bool, report: Report) -> Result:
+def _import(store: Store, source: "Source", name: str, skip_bad: bool, report: OnProgress) -> Result:
     from hive.exchange.sources import ISSUES_JSONL, unknown_format
 
     db, secrets = store.db, store.secrets

@@ -69,17 +69,17 @@ class Dependency(RowPart):
     type: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\S+$")] = "blocks"
 
 
-class Note(RowPart):
+class RowNote(RowPart):
     hive_id: str = ""  # our own export's name for the note's operation
     author: str = ""
     created_at: Time | None = None
 
 
-class Comment(Note):
+class Comment(RowNote):
     text: str = ""
 
 
-class Handoff(Note):
+class Handoff(RowNote):
     decided: list[str] = []
     rejected: list[str] = []
     risks: list[str] = []

@@ -8,7 +8,7 @@ import pydantic_core
 from hive.database import indexes_last
 from hive.journal import log, segments
 from hive.journal.operation import LAST_SECOND, Operation, from_row, is_id, to_json
-from hive.progress import Report
+from hive.progress import OnProgress
 from hive.repo import Repo
 
 _REPAIR = """
@@ -35,7 +35,7 @@ def from_foreign_line(line: str) -> Operation | None:
 
 
 def take(
-    db: sqlite3.Connection, repo: Repo, blobs: list[str], report: Report, *, repair: bool = False
+    db: sqlite3.Connection, repo: Repo, blobs: list[str], report: OnProgress, *, repair: bool = False
 ) -> None:
     """Add the segments' operations, which now need no flush. `repair` lets git's copy replace ours."""
     has_unflushed = log.has_unflushed(db)

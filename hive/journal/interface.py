@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from hive.journal.operation import Operation
-from hive.progress import Report
+from hive.progress import OnProgress
 from hive.repo import Repo
 
 
@@ -20,6 +20,6 @@ class JournalStore(Protocol):
 
     def record(self, kind: str, target: str, data: dict[str, Any], actor: str) -> Operation: ...
 
-    def index_arrivals(self, after_seq: int, report: Report, *, rebuild: bool) -> None: ...
+    def index_arrivals(self, after_seq: int, report: OnProgress, *, rebuild: bool) -> None: ...
 
     def describe(self, ids: list[str]) -> list[str]: ...

@@ -21,7 +21,7 @@ from hive.journal import log, redaction, refs, segments
 from hive.journal.interface import JournalStore
 from hive.journal.remotes import sync_remotes
 from hive.locks import locked
-from hive.progress import Report, progress_bar
+from hive.progress import OnProgress, progress_bar
 
 if TYPE_CHECKING:
     from hive.journal.objects import Objects
@@ -60,7 +60,7 @@ def reconcile(
 
 class _Pass:
     def __init__(
-        self, store: JournalStore, report: Report, remotes: Sequence[str], repair: bool, rewrite: bool
+        self, store: JournalStore, report: OnProgress, remotes: Sequence[str], repair: bool, rewrite: bool
     ) -> None:
         self.store, self.repo, self.db = store, store.repo, store.db
         self.report, self.repair, self.rewrite = report, repair, rewrite

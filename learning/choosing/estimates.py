@@ -19,7 +19,7 @@ STEP = 1.4  # how much longer a subtask is taken to be for each point of complex
 SAME_COMPLEXITY, ALIKE = 2, 30
 
 
-class PlannedSubtask(NamedTuple):
+class SubtaskToEstimate(NamedTuple):
     title: str
     files: Sequence[str]
     complexity: int
@@ -45,7 +45,7 @@ class _Past(NamedTuple):
 
 
 def estimate_subtasks(
-    store: Store, settings: Settings, subtasks: Sequence[PlannedSubtask]
+    store: Store, settings: Settings, subtasks: Sequence[SubtaskToEstimate]
 ) -> list[SubtaskEstimate]:
     now = store.now()
     rows = ledger(store).execute(
@@ -65,7 +65,7 @@ def estimate_subtasks(
     return [_estimate(subtask, past) for subtask in subtasks]
 
 
-def _estimate(subtask: PlannedSubtask, past: list[_Past]) -> SubtaskEstimate:
+def _estimate(subtask: SubtaskToEstimate, past: list[_Past]) -> SubtaskEstimate:
     files, words = set(subtask.files), set(keywords(subtask.title))
     weights = [
         each.weight

@@ -11,7 +11,7 @@ from swarm.agents.acp_notices import error_in, retry_in
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.known import CLIENTS, client_name
 from swarm.agents.trust import trust_variables
-from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_TEXT, ClientEvent, Launch, Turn, text_of
 from swarm.sandbox import Sandbox
 
 _PROVIDER_CODES = (-32000, -32003, -32004)  # no login, over its quota, overloaded
@@ -29,30 +29,30 @@ class Adapter(Turn):
         if client := CLIENTS.get(name):
             env = dict(client.env)
             env |= trust_variables(
-                name, self.job.checkout or self.job.cwd, self.job.cwd, scratch, self.inherited
+                name, self.request.checkout or self.request.cwd, self.request.cwd, scratch, self.inherited
             )
             if model and client.model_option:
                 command, model = [*command, client.model_option, model], None
-        request = {
+        for_bridge = {
             "command": command,
             "model": model,
             "effort": self.spec.effort,
             "prompt": self.prompt,
-            "fresh_prompt": self.job.fresh_prompt or self.prompt,
+            "fresh_prompt": self.request.fresh_prompt or self.prompt,
             "writes": self.writes,
-            "confined": bool(self.job.sandbox.backend),
+            "confined": bool(self.request.sandbox.backend),
             "servers": [self._server_entry()] if self.writes else [],
             "session": self.earlier,
-            "trial": self.job.env.get(TRIAL),
+            "trial": self.request.env.get(TRIAL),
         }
         bridge = Path(__file__).with_name("acp_bridge.py")
         # With -E, a worktree on PYTHONPATH cannot shadow what the bridge imports.
-        return Launch([sys.executable, "-E", "-P", str(bridge)], env, json.dumps(request))
+        return Launch([sys.executable, "-E", "-P", str(bridge)], env, json.dumps(for_bridge))
 
     @property
     def sandbox(self) -> Sandbox:
         """An agent that does not ask before it writes still cannot, as a planner or a reviewer."""
-        return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
+        return super().sandbox if self.writes else super().sandbox.protecting(self.request.cwd)
 
     def _server_entry(self) -> dict[str, Any]:
         server = self.http_server or self.server
@@ -60,7 +60,7 @@ class Adapter(Turn):
         pairs = [{"name": name, "value": value} for name, value in server[key].items()]
         return server | {"name": SERVER, key: pairs}
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         match event["type"]:
             case "prompted":  # later requests give no such sign, as an agent may think without a word
                 self.phase, self._name = "asking", event["name"]
@@ -78,7 +78,7 @@ class Adapter(Turn):
             case "result":
                 self._result(event["result"])
 
-    def _update(self, update: Event) -> None:
+    def _update(self, update: ClientEvent) -> None:
         is_chunk = update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
         chunk = text_of(update["content"].get("text", "")) if is_chunk else ""
         if retry := retry_in(self._client, chunk):
@@ -112,7 +112,7 @@ class Adapter(Turn):
         self.answered |= not self._error
         self.phase = "working" if self._tools else "thinking"
 
-    def _count(self, update: Event) -> None:
+    def _count(self, update: ClientEvent) -> None:
         total = self.conversation.total
         if counts := update.get("cumulativeUsage"):
             total = _usage(counts, total.cost_usd)
@@ -121,7 +121,7 @@ class Adapter(Turn):
         if total != self.conversation.total:
             self.spent_in_all(total)
 
-    def _result(self, result: Event) -> None:
+    def _result(self, result: ClientEvent) -> None:
         if result["stopReason"] != "end_turn":
             self.conclude("failed", f"It stopped early: {result['stopReason']}.")
         elif self._error:
@@ -134,7 +134,7 @@ class Adapter(Turn):
             self.spent(_usage(counts, self.usage.cost_usd))
 
 
-def _usage(counts: Event, cost: float | None) -> Usage:
+def _usage(counts: ClientEvent, cost: float | None) -> Usage:
     return Usage(
         counts["totalTokens"], cost, counts.get("outputTokens") or 0, counts.get("cachedReadTokens") or 0
     )

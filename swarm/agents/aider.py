@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mail.hooks import TRIAL
 from swarm.agents.base import Usage
-from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn
+from swarm.agents.turn import MAX_TEXT, ClientEvent, Launch, Turn
 
 # The runner commits, and nobody is there to read a notice or to be asked about a link.
 _SWITCHED_OFF = (
@@ -21,7 +21,7 @@ class Adapter(Turn):
     def launch(self, scratch: Path) -> Launch:
         self._error, self._retries = "", 0
         self._history = scratch / "model-history"
-        self._maps = set(self.job.cwd.glob(_REPOSITORY_MAP))
+        self._maps = set(self.request.cwd.glob(_REPOSITORY_MAP))
         message = scratch / "prompt.md"
         # A message that starts with "/" or "!" would be one of its commands.
         message.write_text(f"Your task:\n{self.prompt}", encoding="utf-8", errors="replace")
@@ -29,7 +29,7 @@ class Adapter(Turn):
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["--reasoning-effort", self.spec.effort] if self.spec.effort else []
         argv += [] if self.writes else ["--chat-mode", "ask", "--dry-run"]
-        argv += ["--exit"] if TRIAL in self.job.env else ["--message-file", str(message)]
+        argv += ["--exit"] if TRIAL in self.request.env else ["--message-file", str(message)]
         argv += ["--llm-history-file", str(self._history), "--chat-history-file", str(scratch / "chat.md")]
         argv += ["--input-history-file", str(scratch / "input-history")]
         argv += ["--analytics-log", "/dev/stderr"]  # Only this log has exact usage. It sends nothing.
@@ -55,7 +55,7 @@ class Adapter(Turn):
         if not self.take(line):
             super().on_error_line(line)
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         told = event["properties"]
         match event["event"]:
             case "message_send_starting":
@@ -68,14 +68,14 @@ class Adapter(Turn):
                 self.spent(Usage(tokens, told["total_cost"] or None, output))  # 0: no known price
             case "exit" if told["reason"] in ("Completed --message-file", "Exit flag set"):
                 self.finished = True
-                if trial := self.job.env.get(TRIAL):
+                if trial := self.request.env.get(TRIAL):
                     Path(trial).touch()
 
     def clean_up(self) -> None:
         history = self._history.read_text("utf-8", "replace") if self._history.is_file() else ""
         last = ["", *_RESPONSE.findall(history)][-1]
         self.text = re.sub("(?m)^ASSISTANT ", "", last)[-MAX_TEXT:]
-        for folder in set(self.job.cwd.glob(_REPOSITORY_MAP)) - self._maps:
+        for folder in set(self.request.cwd.glob(_REPOSITORY_MAP)) - self._maps:
             shutil.rmtree(folder, ignore_errors=True)
 
     def on_exit(self, code: int) -> None:

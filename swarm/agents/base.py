@@ -20,7 +20,7 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|prompt_file|mcp_config|model|effort|
 TOOL_SECONDS = 3600  # how long we have a client wait for one of our tools, which may wait or run tests
 RESPONSE_SECONDS = 120.0  # how long a model's server may take to begin an answer
 
-Ending = Literal[
+TurnEnding = Literal[
     "finished",  # it ended its turn; whether the work is any good is for the gates to say
     "failed",  # it crashed or was refused
     "timeout",
@@ -112,7 +112,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Job:
+class TurnRequest:
     """One turn of one agent."""
 
     prompt: str
@@ -133,7 +133,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Reply:
-    ending: Ending
+    ending: TurnEnding
     text: str = ""  # its last message
     detail: str = ""  # why it did not finish
     conversation: str | None = None

@@ -9,7 +9,7 @@ from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.faults import is_usage_limit
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import MAX_RETRIES, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_RETRIES, ClientEvent, Launch, Turn, text_of
 from swarm.processes import own_command
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -32,9 +32,9 @@ class Adapter(Turn):
         argv += ["--model", self.spec.model] if self.spec.model else []
         argv += ["--effort", self.spec.effort] if self.spec.effort else []
         argv += ["--resume", self.earlier] if self.earlier else []
-        argv += ["--json-schema", json.dumps(self.job.schema)] if self.job.schema else []
-        if self.job.limits.cost_usd is not None and not self.spec.subscription:
-            argv += ["--max-budget-usd", f"{max(self.job.limits.cost_usd, 1e-6):.6f}"]
+        argv += ["--json-schema", json.dumps(self.request.schema)] if self.request.schema else []
+        if self.request.limits.cost_usd is not None and not self.spec.subscription:
+            argv += ["--max-budget-usd", f"{max(self.request.limits.cost_usd, 1e-6):.6f}"]
         if self.writes:
             servers = {SERVER: self.server | {"alwaysLoad": True}}  # or finding a tool costs a request
             for name, content in (("mcp-config", {"mcpServers": servers}), ("settings", self._settings)):
@@ -50,13 +50,13 @@ class Adapter(Turn):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        own_sandbox = {"enabled": not self.job.sandbox.backend, "allowUnsandboxedCommands": False}
+        own_sandbox = {"enabled": not self.request.sandbox.backend, "allowUnsandboxedCommands": False}
         settings: dict[str, Any] = {"sandbox": own_sandbox}
-        if not has_our_hooks("claude", self.job.cwd, self.inherited):
+        if not has_our_hooks("claude", self.request.cwd, self.inherited):
             settings["hooks"] = client_hooks("claude", own_command())
         return settings
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         match event["type"], event.get("subtype"):
             case "system", "init":
                 self.joined(event["session_id"])
@@ -85,7 +85,7 @@ class Adapter(Turn):
         elif self.phase == "working":
             self.phase = "thinking"
 
-    def _rate_limit(self, info: Event) -> None:
+    def _rate_limit(self, info: ClientEvent) -> None:
         kind = info.get("rateLimitType") or ""
         if info.get("isUsingOverage"):  # Usage past the subscription costs dollars.
             self.spec = replace(self.spec, subscription=False)
@@ -97,7 +97,7 @@ class Adapter(Turn):
         for name, window in info.get("unifiedWindows", {}).items():
             self.note_quota(_WINDOWS.get(name, name), window["utilization"], window["resetsAt"])
 
-    def _stream(self, event: Event, subagent: str | None) -> None:
+    def _stream(self, event: ClientEvent, subagent: str | None) -> None:
         self.phase = "thinking"
         if event["type"] == "message_start":
             self.answering()
@@ -111,7 +111,7 @@ class Adapter(Turn):
             self.closing |= subagent is None and event["delta"].get("stop_reason") == "end_turn"
             self._note(self._streaming[subagent], event["usage"])
 
-    def _note(self, message: str, usage: Event) -> None:
+    def _note(self, message: str, usage: ClientEvent) -> None:
         """Count tokens as they come. Dollars come only with the result."""
         counts = self._messages.setdefault(message, {})
         counts.update({key: max(counts.get(key, 0), usage.get(key) or 0) for key in _TOKENS})
@@ -119,14 +119,14 @@ class Adapter(Turn):
         if any(totals):
             self.spent(Usage(sum(totals), None, output=totals[3], cached=totals[2]))
 
-    def _result(self, event: Event) -> None:
+    def _result(self, event: ClientEvent) -> None:
         said = text_of(event.get("result") or "")
         if answer := event.get("structured_output"):  # The model may have said more after it.
             said = text_of(json.dumps(answer, ensure_ascii=False))
         self.text = "" if event["is_error"] else said
         self.finished = True
         if event["subtype"] == "error_max_budget_usd":
-            self.conclude("over_budget", f"It spent its ${self.job.limits.cost_usd or 0:.2f}.")
+            self.conclude("over_budget", f"It spent its ${self.request.limits.cost_usd or 0:.2f}.")
         elif event["is_error"]:
             # It gives up at once on a long Retry-After, and does not pass the time on.
             if event.get("api_error_status") == 429 and not self._has_retried:

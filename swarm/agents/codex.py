@@ -14,7 +14,7 @@ from swarm.agents.base import SERVER, TOOL_SECONDS, Usage
 from swarm.agents.codex_profile import Profile
 from swarm.agents.places import project_folder, user_folder
 from swarm.agents.strict_schema import as_strict, without_nulls
-from swarm.agents.turn import MISSHAPEN, START_SECONDS, Event, Launch, Turn, text_of
+from swarm.agents.turn import MISSHAPEN, START_SECONDS, ClientEvent, Launch, Turn, text_of
 from swarm.descendants import MARKS
 from swarm.processes import own_command
 from swarm.sandbox import Sandbox
@@ -63,11 +63,11 @@ class Adapter(Turn):
         self._profile = Profile(user_folder("codex", self.inherited))
         argv = [*self._profile.write(self.spec.command, settings), "exec", "--profile", self._profile.name]
         own_sandbox = "workspace-write" if self.writes else "read-only"
-        argv += ["--sandbox", "danger-full-access" if self.job.sandbox.backend else own_sandbox]
+        argv += ["--sandbox", "danger-full-access" if self.request.sandbox.backend else own_sandbox]
         argv += ["--json", "--skip-git-repo-check"]
         argv += ["--model", self.spec.model] if self.spec.model else []
-        if self.job.schema:
-            (scratch / "schema.json").write_text(json.dumps(as_strict(self.job.schema)))
+        if self.request.schema:
+            (scratch / "schema.json").write_text(json.dumps(as_strict(self.request.schema)))
             argv += ["--output-schema", str(scratch / "schema.json")]
         argv += ["resume", self.earlier] if self.earlier else []
         env = {"RUST_LOG": f"{self.inherited('RUST_LOG') or 'error'},{_RETRY_LOG}=warn"}
@@ -76,12 +76,12 @@ class Adapter(Turn):
     @property
     def sandbox(self) -> Sandbox:
         """With its own sandbox off, nothing else keeps a planner from writing."""
-        return super().sandbox if self.writes else super().sandbox.protecting(self.job.cwd)
+        return super().sandbox if self.writes else super().sandbox.protecting(self.request.cwd)
 
     def schema_was_in_the_way(self) -> bool:
         """Some providers let a model call no tool under a schema. Only a reviewer can do without any."""
         if self.finished:
-            return not self._has_used_tools and self.job.role != "reviewer"
+            return not self._has_used_tools and self.request.role != "reviewer"
         return super().schema_was_in_the_way()
 
     def _namesake(self) -> dict[str, Any]:
@@ -89,13 +89,13 @@ class Adapter(Turn):
 
         Codex merges the two. The project's keys would win, and it refuses a mixture of a command and a URL.
         """
-        project, user = project_folder("codex", self.job.cwd), user_folder("codex", self.inherited)
+        project, user = project_folder("codex", self.request.cwd), user_folder("codex", self.inherited)
         for folder, key in ((project, "url"), (project, "command"), (user, "url")):
             with suppress(Refusal, OSError, *MISSHAPEN):
                 return {key: read_toml(folder / "config.toml")["mcp_servers"][SERVER][key]}
         return {}
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         match event["type"]:
             case "thread.started":
                 self.joined(event["thread_id"])
@@ -125,13 +125,13 @@ class Adapter(Turn):
         if not (self._on_websocket or _WEBSOCKET.search(message)):
             self.retrying(attempt, 0, message)
 
-    def _item(self, item: Event, *, done: bool) -> None:
+    def _item(self, item: ClientEvent, *, done: bool) -> None:
         if item["type"] == "error":  # a warning, such as that it has given up WebSockets
             self._on_websocket = False
             return
         self.answered, self.closing = True, item["type"] == "agent_message"
         if self.closing:
-            self.text = text_of(without_nulls(item["text"]) if self.job.schema else item["text"])
+            self.text = text_of(without_nulls(item["text"]) if self.request.schema else item["text"])
         elif item["type"] in _TOOLS:
             self._has_used_tools = True
             if item["id"] not in self._tools:
@@ -140,7 +140,7 @@ class Adapter(Turn):
             (self._tools.discard if done else self._tools.add)(item["id"])
         self.phase = "working" if self._tools else "thinking"
 
-    def _count(self, usage: Event) -> None:
+    def _count(self, usage: ClientEvent) -> None:
         tokens = usage["input_tokens"] + usage["output_tokens"]  # the cached are part of the input
         if tokens > (self.conversation.total.tokens or 0):
             # The first count after a message is its own. A second means that the turn goes on.
@@ -176,7 +176,7 @@ class Adapter(Turn):
                     with suppress(*MISSHAPEN):
                         self._take_record(json.loads(line))
 
-    def _take_record(self, record: Event) -> None:
+    def _take_record(self, record: ClientEvent) -> None:
         payload = record["payload"]
         if record["type"] == "turn_context":
             self.model = text_of(payload["model"])

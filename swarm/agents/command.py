@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from swarm.agents.base import PLACEHOLDER, SERVER, Usage
-from swarm.agents.turn import MAX_TEXT, Event, Launch, Turn
+from swarm.agents.turn import MAX_TEXT, ClientEvent, Launch, Turn
 from swarm.model.quota import UsageLimit
 
 _EVENT_LINE = re.compile(r'\{\s*"swarm_(usage|retry_at)"')
@@ -32,7 +32,7 @@ class Adapter(Turn):
             "mcp_config": str(mcp_config),
             "model": self.spec.model or "",
             "effort": self.spec.effort or "",
-            "role": self.job.role,
+            "role": self.request.role,
         }
         # One pass, so that a placeholder inside the prompt stays text.
         argv = [PLACEHOLDER.sub(lambda found: values[found[1]], part) for part in self.spec.command]
@@ -58,7 +58,7 @@ class Adapter(Turn):
         line = line.lstrip("\ufeff \t")
         return bool(_EVENT_LINE.match(line)) and self.take(line)
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         if "swarm_retry_at" in event:
             self.limited(float(event["swarm_retry_at"]))
         if "swarm_usage" in event:

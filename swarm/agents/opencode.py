@@ -14,9 +14,9 @@ import psutil
 from hive.config import merge
 from hive.errors import Refusal
 from mail.hooks.install import opencode_plugin
-from swarm.agents.base import SERVER, AgentSpec, Job, OnAction, Usage
+from swarm.agents.base import SERVER, AgentSpec, OnAction, TurnRequest, Usage
 from swarm.agents.places import has_our_hooks
-from swarm.agents.turn import MAX_TEXT, START_SECONDS, Event, Launch, Turn, text_of
+from swarm.agents.turn import MAX_TEXT, START_SECONDS, ClientEvent, Launch, Turn, text_of
 from swarm.editing import jsonc
 from swarm.processes import Exit, own_command
 
@@ -45,8 +45,8 @@ _CARRY_ON = "You were interrupted. Carry on from where you were."
 class Adapter(Turn):
     heartbeat = b'{"type":"phase"'
 
-    def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
-        super().__init__(spec, job, on_action)
+    def __init__(self, spec: AgentSpec, request: TurnRequest, on_action: OnAction) -> None:
+        super().__init__(spec, request, on_action)
         self._steps: set[str] = set()
         self._message = ""
         self._is_locked = False
@@ -54,14 +54,25 @@ class Adapter(Turn):
 
     def launch(self, scratch: Path) -> Launch:
         self._free_dead_locks()
-        texts = {file: file.read_bytes() for name in _CONFIG_FILES if (file := self.job.cwd / name).is_file()}
+        texts = {
+            file: file.read_bytes() for name in _CONFIG_FILES if (file := self.request.cwd / name).is_file()
+        }
         self._openings = {
             file: opening[0]
             for file, text in texts.items()
             if b"$schema" not in text and (opening := _OPENING.match(text))
         }
 
-        argv = [*self.spec.command, "run", "--format", "json", "--dir", str(self.job.cwd), "--agent", AGENT]
+        argv = [
+            *self.spec.command,
+            "run",
+            "--format",
+            "json",
+            "--dir",
+            str(self.request.cwd),
+            "--agent",
+            AGENT,
+        ]
         argv += self._options(self.spec.model)
         argv += ["--variant", self.spec.effort] if self.spec.effort else []
         env = {CONFIG: json.dumps(self._config(scratch))}
@@ -73,7 +84,9 @@ class Adapter(Turn):
 
     def _options(self, model: str | None) -> list[str]:
         # With a title, it spends no request on making one up.
-        session = ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.job.name}"]
+        session = (
+            ["--session", self.earlier] if self.earlier else ["--title", f"Hiveswarm {self.request.name}"]
+        )
         return ["--model", model, *session] if model else session
 
     def _their_config(self) -> dict[str, Any]:
@@ -87,7 +100,7 @@ class Adapter(Turn):
 
     def _hook_plugins(self, scratch: Path) -> list[Path]:
         """The plugin that calls our hooks, unless the turn needs none or set-up has installed it."""
-        if not self.writes or has_our_hooks("opencode", self.job.cwd, self.inherited):
+        if not self.writes or has_our_hooks("opencode", self.request.cwd, self.inherited):
             return []
         plugin = scratch / "hiveswarm" / "index.js"
         plugin.parent.mkdir()
@@ -116,7 +129,7 @@ class Adapter(Turn):
             self._note_lock(line)
             super().on_error_line(line)
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         if session := event.get("sessionID"):
             self.joined(session)
         match event["type"]:
@@ -142,7 +155,7 @@ class Adapter(Turn):
             case "error":
                 self._fail(event["error"]["name"], event["error"].get("data", {}))
 
-    def _count(self, step: Event) -> None:
+    def _count(self, step: ClientEvent) -> None:
         if step["id"] in self._steps:  # both the plugin and the client tell of it
             return
         self._steps.add(step["id"])
@@ -155,7 +168,7 @@ class Adapter(Turn):
         cost = None if is_unpriced or not total else (before.cost_usd or 0) + step["cost"]
         self.spent(Usage(total or None, cost, before.output + output, before.cached + cached))
 
-    def _fail(self, name: str, data: Event) -> None:
+    def _fail(self, name: str, data: ClientEvent) -> None:
         message = data.get("message", name)
         self._note_lock(message if name == "UnknownError" else "")
         if name == "UnknownError" and self.phase == "starting":
@@ -171,14 +184,14 @@ class Adapter(Turn):
             step = "Close any OpenCode that is stuck, and try again."
             self.halt("client_fault", f"OpenCode's database stays locked, or cannot be written. {step}")
 
-    def next_start(self, ended: Exit) -> Job | None:
+    def next_start(self, ended: Exit) -> TurnRequest | None:
         if not self._is_locked:
             return super().next_start(ended)
         if not self.answered:
-            return self.job
-        whole = self.job.fresh_prompt or self.job.prompt
+            return self.request
+        whole = self.request.fresh_prompt or self.request.prompt
         return replace(
-            self.job, conversation=self.conversation.handed_on(), prompt=_CARRY_ON, fresh_prompt=whole
+            self.request, conversation=self.conversation.handed_on(), prompt=_CARRY_ON, fresh_prompt=whole
         )
 
     def _free_dead_locks(self) -> None:

@@ -12,9 +12,9 @@ from hive.errors import Refusal
 from swarm.agents import opencode
 from swarm.agents.base import SERVER
 from swarm.agents.places import opencode_data_folder
-from swarm.agents.turn import START_SECONDS, Event, Launch
+from swarm.agents.turn import START_SECONDS, ClientEvent, Launch
 
-# Nobody answers a question, and the job is in this folder.
+# Nobody answers a question, and the work is in this folder.
 _HEADLESS = ("question", "opencode_session_move", "opencode_worktree_*", "external_directory")
 # The watch plugin also takes away whatever else the user has installed.
 _NOT_READING = ("edit", "shell", "subagent", "execute", "webfetch", "websearch")
@@ -23,7 +23,7 @@ _USAGE_LIMITS = ("provider.chatgpt-limit", "provider.go-limit", "provider.free-l
 
 class Adapter(opencode.Adapter):
     def launch(self, scratch: Path) -> Launch:
-        # The background service would run the job with another environment, outside the sandbox.
+        # The background service would run the turn with another environment, outside the sandbox.
         # The watch plugin's events reach us only with --print-logs.
         argv = [*self.spec.command, "run", "--standalone", "--print-logs", "--format", "json"]
         model, effort = self.spec.model, self.spec.effort
@@ -38,7 +38,7 @@ class Adapter(opencode.Adapter):
         options = {
             "writes": self.writes,
             "resumed": self.earlier,
-            "directory": os.path.realpath(self.job.cwd),
+            "directory": os.path.realpath(self.request.cwd),
             "server": SERVER,
         }
         watch = {"package": str(opencode.WATCH_PLUGINS), "options": options}
@@ -65,7 +65,7 @@ class Adapter(opencode.Adapter):
         }
         return merge(theirs, ours)
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         match event["type"]:
             case "step_start":  # It tells of this even when the request has failed.
                 self.joined(event["sessionID"])
@@ -98,7 +98,7 @@ class Adapter(opencode.Adapter):
             self.error(found[1], 401 if "AI.Error.Authentication" in log else None)
         super().on_exit(code)
 
-    def _fail(self, name: str, data: Event) -> None:
+    def _fail(self, name: str, data: ClientEvent) -> None:
         message = data["message"]
         self._note_lock(message if name == "unknown" else "")
         if name == "provider.no-route":

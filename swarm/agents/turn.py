@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from swarm.agents.base import FAULTS, AgentSpec, Ending, Job, OnAction, Reply, Usage
+from swarm.agents.base import FAULTS, AgentSpec, OnAction, Reply, TurnEnding, TurnRequest, Usage
 from swarm.agents.conversation import Conversation, since
 from swarm.agents.faults import blames_provider, blames_schema, is_usage_error, is_usage_limit, is_usage_text
 from swarm.agents.prices import list_price
@@ -24,7 +24,7 @@ from swarm.processes import Exit, own_command
 from swarm.sandbox import Sandbox
 from swarm.sandbox.clients import for_client
 
-Event = dict[str, Any]
+ClientEvent = dict[str, Any]
 
 # starting: before its first request. asking: a request is out and no byte is back.
 # thinking: the answer has begun, or the client does not say. working: a tool runs.
@@ -64,9 +64,9 @@ class Turn(ABC):
     # Whether tokens with no cost are taken to be paid for. With most clients they may well be free.
     bills_by_default = False
 
-    def __init__(self, spec: AgentSpec, job: Job, on_action: OnAction) -> None:
+    def __init__(self, spec: AgentSpec, request: TurnRequest, on_action: OnAction) -> None:
         self.spec = spec
-        self.job = job
+        self.request = request
         self.phase: Phase = "starting"
         self.model = spec.model  # the one that really works, once the client says
         self.text = ""
@@ -74,12 +74,12 @@ class Turn(ABC):
         self.answered = False  # the model has sent something
         self.closing = False  # its latest answer called no tool, so it is probably the last
         self.finished = False  # the client said that the turn is over
-        self.conversation = Conversation.resumed(spec.agent, job.conversation)
+        self.conversation = Conversation.resumed(spec.agent, request.conversation)
         self.earlier = self.conversation.id  # the one to continue, if any
-        self.prompt = job.prompt if self.earlier else job.fresh_prompt or job.prompt
+        self.prompt = request.prompt if self.earlier else request.fresh_prompt or request.prompt
         self._before = self.conversation.total
         self._on_action = on_action
-        self._verdict: tuple[Ending, str] | None = None
+        self._verdict: tuple[TurnEnding, str] | None = None
         self._halted = False
         self._limit: UsageLimit | None = None
         self._quotas: dict[str, Quota] = {}
@@ -93,7 +93,7 @@ class Turn(ABC):
         """How to start the client. Files for it go in `scratch`."""
 
     @abstractmethod
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: ClientEvent) -> None:
         """Take one line of JSON from the client."""
 
     def clean_up(self) -> None:  # noqa: B027 (most adapters have nothing to do)
@@ -101,17 +101,17 @@ class Turn(ABC):
 
     @property
     def writes(self) -> bool:
-        return self.job.role == "worker"
+        return self.request.role == "worker"
 
     @property
     def sandbox(self) -> Sandbox:
-        """The job's, with the client's own folders. A client's own sandbox cannot start inside it."""
-        return for_client(self.job.sandbox, self.spec.names, self.inherited)
+        """The request's, with the client's own folders. A client's own sandbox cannot start inside it."""
+        return for_client(self.request.sandbox, self.spec.names, self.inherited)
 
     @property
     def identity(self) -> dict[str, str]:
         """The variables that our server and hooks need, since some clients pass on none."""
-        return {**self.job.env, "SWARM_AGENT": self.job.name, "SWARM_WORKER": "1"}
+        return {**self.request.env, "SWARM_AGENT": self.request.name, "SWARM_WORKER": "1"}
 
     @property
     def environment(self) -> dict[str, str]:
@@ -134,9 +134,9 @@ class Turn(ABC):
     @cached_property
     def http_server(self) -> dict[str, Any] | None:
         """The runner's own server, for an agent that takes none on stdio. None if it cannot reach one."""
-        if self.spec.mcp != "http" or COORDINATOR not in self.job.env:
+        if self.spec.mcp != "http" or COORDINATOR not in self.request.env:
             return None
-        runner = CoordinatorClient.from_file(self.job.env[COORDINATOR])
+        runner = CoordinatorClient.from_file(self.request.env[COORDINATOR])
         if runner.authority:  # No client would accept a cluster's own certificate.
             return None
         host = f"[{runner.host}]" if ":" in runner.host else runner.host
@@ -173,7 +173,7 @@ class Turn(ABC):
             keys = ("filePath", "file_path", "command", "pattern", "path", "url", "description")
             subject = next((subject[key] for key in keys if key in subject), "")
         self.answered = True
-        words = f"{verb} {str(subject)[:400]}".replace(f"{self.job.cwd}{os.sep}", "").split()
+        words = f"{verb} {str(subject)[:400]}".replace(f"{self.request.cwd}{os.sep}", "").split()
         self._on_action(text_of(" ".join(words)[:100]), self.spec.priced(self.usage))
 
     def joined(self, id: object) -> None:
@@ -200,11 +200,11 @@ class Turn(ABC):
         if is_billed and self.model and self.usage.tokens and self.usage.cost_usd is None and not spec.price:
             self.spec = replace(spec, price=list_price(self.model))
 
-    def conclude(self, ending: Ending, detail: str) -> None:
+    def conclude(self, ending: TurnEnding, detail: str) -> None:
         """Note how the turn ends. The first cause stands, as later ones follow from it."""
         self._verdict = self._verdict or (ending, text_of(detail[: 2 * MAX_DETAIL]))
 
-    def halt(self, ending: Ending, detail: str) -> None:
+    def halt(self, ending: TurnEnding, detail: str) -> None:
         self.conclude(ending, detail)
         self._halted = True
 
@@ -241,7 +241,7 @@ class Turn(ABC):
         return UsageLimit(max((each.resets_at for each in used_up), default=None))
 
     def must_stop(self) -> bool:
-        limits, usage = self.job.limits, self.spec.priced(self.usage)
+        limits, usage = self.request.limits, self.spec.priced(self.usage)
         if not (self.finished or self.closing):  # work that is done and paid for is worth keeping
             if limits.cost_usd is not None and (usage.cost_usd or 0) > limits.cost_usd:
                 self.halt("over_budget", f"It spent ${usage.cost_usd:.2f}, over its ${limits.cost_usd:.2f}.")
@@ -267,19 +267,22 @@ class Turn(ABC):
             return ""
         return self._usage_error or ("It printed its usage." if self._printed_usage else "")
 
-    def without_schema(self, ended: Exit) -> Job | None:
-        """The job to start again with, if the schema spoilt this start. What the model has done is kept."""
-        if not (self.takes_schema and self.job.schema and ended.ending == "exited"):
+    def without_schema(self, ended: Exit) -> TurnRequest | None:
+        """What to start again with, if the schema spoilt this start. What the model has done is kept."""
+        if not (self.takes_schema and self.request.schema and ended.ending == "exited"):
             return None
         if not self.schema_was_in_the_way():
             return None
-        job = replace(self.job, schema=None)
+        request = replace(self.request, schema=None)
         if not self.answered:
-            return job
+            return request
         # With the totals from before this turn, the next start counts what this one spent.
         conversation = replace(self.conversation, total=self._before).handed_on()
         return replace(
-            job, conversation=conversation, prompt=_GO_ON, fresh_prompt=job.fresh_prompt or job.prompt
+            request,
+            conversation=conversation,
+            prompt=_GO_ON,
+            fresh_prompt=request.fresh_prompt or request.prompt,
         )
 
     def schema_was_in_the_way(self) -> bool:
@@ -290,17 +293,17 @@ class Turn(ABC):
         is_refused = not (self.answered or self._limit or blames_provider(detail, None, answered=True))
         return ending != "over_budget" and (is_refused or blames_schema(detail))
 
-    def next_start(self, ended: Exit) -> Job | None:
-        """The job to start again with, if any: by default, when the client no longer has the conversation."""
+    def next_start(self, ended: Exit) -> TurnRequest | None:
+        """What to start again with, if any: by default, when the client no longer has the conversation."""
         is_lost = self.earlier and ended.ending == "exited" and self.phase == "starting"
-        return replace(self.job, conversation=None) if is_lost else None
+        return replace(self.request, conversation=None) if is_lost else None
 
     def on_exit(self, code: int) -> None:
         """Name the ending of a client that exited by itself."""
         if self.finished:
             self.conclude("finished", "")
         # A client that cannot even start says nothing about the task.
-        ending: Ending = "client_fault" if self.phase == "starting" else "failed"
+        ending: TurnEnding = "client_fault" if self.phase == "starting" else "failed"
         self.conclude(ending, self.last_words(f"It exited with code {code} before it finished."))
 
     def last_words(self, sentence: str) -> str:
@@ -313,7 +316,7 @@ class Turn(ABC):
         elif ended.ending == "exited":
             self.on_exit(ended.code)
         elif ended.ending == "timeout":
-            self._verdict = ("timeout", f"It did not finish in {self.job.limits.seconds:g} s.")
+            self._verdict = ("timeout", f"It did not finish in {self.request.limits.seconds:g} s.")
         stopped = ended.ending == "cancelled" and not self._halted
         ending, detail = (not stopped and self._verdict) or ("cancelled", "It was cancelled.")
         if ending in FAULTS and not (self.answered or self.text):

@@ -6,7 +6,7 @@ import shutil
 import threading
 from contextlib import suppress
 
-from swarm.agents.base import AgentSpec, Job
+from swarm.agents.base import AgentSpec, TurnRequest
 from swarm.agents.known import CLIENTS
 from swarm.sandbox.clients import for_client
 
@@ -17,11 +17,11 @@ _known: dict[tuple[object, ...], str] = {}
 _asking: dict[tuple[object, ...], threading.Lock] = {}  # Workers that start together share one answer.
 
 
-def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
-    """The version that the job would run, or "" if the client does not say."""
+def client_version(spec: AgentSpec, request: TurnRequest, stop: threading.Event) -> str:
+    """The version that the turn would run, or "" if the client does not say."""
     from swarm.processes import run_process
 
-    env = {**dict(spec.env), **job.env}
+    env = {**dict(spec.env), **request.env}
     # A known client's subcommand, such as `acp`, may not take --version.
     is_known = spec.agent in CLIENTS and spec.command == CLIENTS[spec.agent].command
     command = spec.command[:1] if is_known else spec.command
@@ -36,16 +36,18 @@ def client_version(spec: AgentSpec, job: Job, stop: threading.Event) -> str:
             lines: list[str] = []
             ended = run_process(
                 [*command, "--version"],
-                cwd=job.cwd,
+                cwd=request.cwd,
                 env=env,
-                owner=job.owner,
-                log=job.log,
+                owner=request.owner,
+                log=request.log,
                 seconds=VERSION_SECONDS,
                 stop=stop,
                 on_line=lines.append,
                 on_error_line=lambda _: None,
-                secrets=job.secrets,
-                sandbox=for_client(job.sandbox, spec.names, lambda name: env.get(name, os.getenv(name, ""))),
+                secrets=request.secrets,
+                sandbox=for_client(
+                    request.sandbox, spec.names, lambda name: env.get(name, os.getenv(name, ""))
+                ),
             )
             if ended.code != 0 or not (version := version_in(lines)):
                 return ""

@@ -9,7 +9,7 @@ from hive.cells.listing import field_filters
 from hive.cells.lookup import select
 from hive.store import Store
 from hive.tool import Result
-from hive.tools import Review
+from hive.tools import CodeInReview
 from swarm.api.costs import cost_of
 from swarm.api.plans import turning_down
 from swarm.judge.evidence import unverified_because
@@ -71,7 +71,7 @@ def _outcome(child: Record, cell: State) -> Result:
     status, run, command = true_status(child), child.run, "`swarm orchestrate {}`".format
     if run.landed and status == "completed" and cell["status"] != "blocked":
         return {"outcome": "landed", "where": run.landed}
-    if cell["status"] == "closed" and (review := Review.of(cell)).run == run.id and review.landed:
+    if cell["status"] == "closed" and (review := CodeInReview.of(cell)).run == run.id and review.landed:
         return {"outcome": "landed", "where": review.onto}  # the hive has seen it before the run has
     if status_of(cell) in ("closed", "deleted"):
         return {"outcome": "closed", "reason": cell.get("close_reason") or ""}

@@ -11,7 +11,7 @@ from swarm.api.summary import paged, summarise
 from swarm.model.events import Steered
 from swarm.model.lifecycle import SETTLED
 from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import Once, Plan
+from swarm.model.workflow import MakePlan, Once
 from swarm.planning.decompose import MAX_TASK
 from swarm.records.liveness import sole_runner, true_status
 from swarm.records.lookup import find_run
@@ -47,7 +47,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
         if run.epic_id and is_closed(record.store, run.epic_id):
             hive_update(record.session, run.epic_id, status="open")
         for task in record.tasks.values():
-            is_replaced = task.cause == PLANNED and run.workflow.find(Plan)
+            is_replaced = task.cause == PLANNED and run.workflow.find(MakePlan)
             if task.kind == "plan" and task.status not in SETTLED:  # or two planners would each plan it all
                 record.skip(task)
             elif task.status == "failed" and task.kind == "change" and task.attempts and not is_replaced:
@@ -58,7 +58,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
         run.batch_base = run.head
         record.emit(Steered(person=person, action="revised", title=f"run {run.id}", words=text))
         task = Task(title=_title_of(text), brief=Brief(description=text), batch=run.batch)
-        if run.workflow.find(Plan):
+        if run.workflow.find(MakePlan):
             task.kind, task.step, task.title = "plan", "revise", "the plan for the revision"
         add_tasks(record, [task])
 

@@ -30,8 +30,8 @@ from swarm.model.workflow import (
     Confirm,
     Include,
     Land,
+    MakePlan,
     Once,
-    Plan,
     Vote,
     Workflow,
 )
@@ -105,9 +105,9 @@ def create_run(store: Store, request: Request) -> Record:
         Paths(store.repo).normalise(protected)
     require_tiers(config, workflow)
     has_commands_only = plan and all(subtask.run for subtask in plan.subtasks)
-    builds = workflow.may_take(Plan, Build) and not (request.hosted or has_commands_only)
+    builds = workflow.may_take(MakePlan, Build) and not (request.hosted or has_commands_only)
     if builds or workflow.may_take(ByAgents, Vote):
-        plans = plan is None and not request.epic and request.plans and bool(workflow.may_take(Plan))
+        plans = plan is None and not request.epic and request.plans and bool(workflow.may_take(MakePlan))
         for agent in [request.agent, *request.agents]:
             require_agents(Router(config, agent), workflow, request.cluster, plans=plans)
     if workflow.opens_pull_request:
@@ -116,7 +116,7 @@ def create_run(store: Store, request: Request) -> Record:
         request.base = base_holding_prerequisites(store, cell["id"], request.base, pr=request.pr)
     run = _new_run(store, request, config, workflow)
     if not request.plans:
-        workflow.steps = [step for step in workflow.steps if not isinstance(step, Plan)]
+        workflow.steps = [step for step in workflow.steps if not isinstance(step, MakePlan)]
     uncommitted = git(store.repo.root, "--no-optional-locks", "status", "--porcelain").splitlines()
 
     is_elsewhere = request.base and request.base != resolve(store.repo.root, "HEAD")

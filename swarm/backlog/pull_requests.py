@@ -31,7 +31,7 @@ class Followed:
     retry_at: float = 0  # after a rate limit
 
 
-class Follower:
+class PullRequestFollower:
     def __init__(self, repo: Repo, stop: threading.Event) -> None:
         self.repo = repo
         self.stop = stop

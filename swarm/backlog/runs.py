@@ -5,7 +5,7 @@ from typing import Literal
 
 from hive.cells.cell import BLOCKED, State
 from hive.cells.index import load, operations_of
-from hive.cells.landing.review import Review, cells_in_review
+from hive.cells.landing.review import CodeInReview, cells_in_review
 from hive.cells.replay import COMMENT, EDIT
 from hive.errors import Refusal
 from hive.tools import hive_comment, hive_update, owner_of
@@ -25,7 +25,7 @@ MAX_FRESH_STARTS = 2  # for a cell whose result no longer fits the branch
 _OF_A_BACKLOG = f"parent GLOB '{BACKLOG}*'"
 
 # A setback is no fault of the cell's: a provider is down, or a gate cannot run.
-Verdict = Literal["done", "failure", "setback", "neither"]
+RunOutcome = Literal["done", "failure", "setback", "neither"]
 
 
 class CellRuns:
@@ -65,7 +65,7 @@ class CellRuns:
 
     def unlanded(self) -> list[str]:
         """The completed runs that are still to land, or to open their pull request."""
-        reviews = map(Review.of, cells_in_review(self.store))
+        reviews = map(CodeInReview.of, cells_in_review(self.store))
         waiting = {review.run for review in reviews if not review.pull_request}
         ids = [id for id in self._ids("json_extract(state, '$.status') = 'completed'") if id in waiting]
         return [id for id in ids if Record(self.store, id).run.workflow.find(Land)]
@@ -123,7 +123,7 @@ class CellRuns:
             swarm_cancel(self.session, run.id)
         return True
 
-    def ended(self, child: Record) -> Verdict:
+    def ended(self, child: Record) -> RunOutcome:
         """Tell how it went. The run itself has marked its cell if it is stuck."""
         run, verdict = child.run, _verdict(child)
         cell = load(self.store.db, str(run.cell)) or {}
@@ -160,7 +160,7 @@ class CellRuns:
                 return True
         return False
 
-    def _not_landed(self, child: Record, name: str) -> Verdict:
+    def _not_landed(self, child: Record, name: str) -> RunOutcome:
         run, cell = child.run, str(child.run.cell)
         outdated = [
             each for each in self._of_cell(cell) if each.run.is_outdated and each.run.parent == run.parent
@@ -189,7 +189,7 @@ class CellRuns:
         return [id for (id,) in self.store.db.execute(query, values)]
 
 
-def _verdict(child: Record) -> Verdict:
+def _verdict(child: Record) -> RunOutcome:
     if child.run.status == "blocked" and (_waits_for_a_provider(child) or _has_unfit_gates(child)):
         return "setback"
     if child.run.status == "failed":

@@ -18,7 +18,7 @@ from hive.tools import hive_list, hive_sync, notice_landings
 from swarm.api.digest import digest, tally
 from swarm.backlog import bids
 from swarm.backlog.choosing import Chooser
-from swarm.backlog.pull_requests import Followed, Follower
+from swarm.backlog.pull_requests import Followed, PullRequestFollower
 from swarm.backlog.runs import CellRuns
 from swarm.engine.recovery import noting_failure
 from swarm.engine.runner import drive
@@ -75,7 +75,7 @@ class Supervisor:
         self.crashed: set[str] = set()  # runs whose runner raised an error, which get a rest
         self.stop = threading.Event()
         self.wake = threading.Event()
-        self.follower = Follower(record.repo, self.stop)
+        self.follower = PullRequestFollower(record.repo, self.stop)
         self.following: Future[Followed] | None = None
         self.is_shared = self.options.sync and bool(sync_remotes(record.repo).configured)
         self.sync_fault = ""

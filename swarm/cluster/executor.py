@@ -11,7 +11,7 @@ from swarm.agents import FAULTS, AgentSpec, OnAction, Reply, Usage
 from swarm.cluster.host import Host, HostLost
 from swarm.cluster.host_pool import HostPool, NoSuchHost
 from swarm.cluster.job_tracker import JobTracker
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.local import LocalExecutor
 from swarm.executors.working import keep_prompt
 from swarm.gateway.server import Gateway
@@ -43,7 +43,7 @@ class ClusterExecutor(LocalExecutor):
     def has(self, agent: AgentSpec) -> bool:
         return any(agent.agent in host.info.agents for host in self.hosts.live)
 
-    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
+    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> AttemptResult:
         if assignment.doer is None or assignment.role != "worker":
             return super().attempt(assignment, stop, on_action)
         # A person, or this run before it had a cluster, may have left work in the workspace here.
@@ -89,7 +89,7 @@ class ClusterExecutor(LocalExecutor):
             self._gate_hosts[slot] = min(live or [host], key=list(self._gate_hosts.values()).count)
         return host is self._gate_hosts[slot]
 
-    def _attempt_on_host(self, assignment: Assignment, job: JobTracker) -> Result:
+    def _attempt_on_host(self, assignment: Assignment, job: JobTracker) -> AttemptResult:
         agent = assignment.doer if isinstance(assignment.doer, AgentSpec) else None
         if agent:  # its command and its variables may hold a key, so hosts use their own
             assignment = replace(assignment, doer=replace(agent, command=(), env=()))
@@ -115,10 +115,10 @@ class ClusterExecutor(LocalExecutor):
             step = "Install it there, or describe it under [agents.NAME] in a host's own config."
             detail = f"No host has {(agent and agent.agent) or 'a coding agent'}. {step}"
             reply = Reply("provider_fault", detail=detail, usage=Usage(0, 0))
-            return Result(reply=reply, work=Work(assignment.earlier, conflicts=assignment.conflicts))
+            return AttemptResult(reply=reply, work=Work(assignment.earlier, conflicts=assignment.conflicts))
         except HostLost:
-            return Result(reply=Reply("cancelled"), lost=host.name)
-        if not isinstance(result := done.value, Result):
+            return AttemptResult(reply=Reply("cancelled"), lost=host.name)
+        if not isinstance(result := done.value, AttemptResult):
             raise Stopped
         keep_prompt(self.context, job.log, done.prompt)
         if result.work.commit is None and result.problem:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hive.errors import Refusal
     from swarm.agents import Usage
-    from swarm.executors.base import Result
+    from swarm.executors.base import AttemptResult
     from swarm.judge.running import GateRun
 
 
@@ -84,7 +84,9 @@ class JobProgress:
 
 @dataclass
 class JobResult:
-    value: "Result | list[GateRun] | Refusal | None" = None  # None if the job was stopped before it had one
+    value: "AttemptResult | list[GateRun] | Refusal | None" = (
+        None  # None if the job was stopped before it had one
+    )
     saved: PackPart | None = None  # the first part of an attempt's saved work
     prompt: str = ""  # as the worker got it
     progress: JobProgress = JobProgress()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from hive.store import Store
 from swarm.engine import prompts
 from swarm.executors import schemas
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.reports import planners_reply, review_report
 from swarm.model.task import Span, Task
 from swarm.model.workflow import Build
@@ -24,10 +24,12 @@ REFUSED = "Your last answer was refused. Answer again, in full"
 MAX_PATCH = 40_000
 MAX_VERIFIERS_PATCH = 9_000  # it judges the code as it is, and only needs to know where to look
 
-Turn = Callable[[str, schemas.Schema], Result]  # one turn of an agent, from a prompt and its answer's schema
+TakeTurn = Callable[
+    [str, schemas.JsonSchema], AttemptResult
+]  # one turn of an agent, from a prompt and its answer's schema
 
 
-def turn_of(task: Task, assignment: Assignment, attempt: Callable[[Assignment], Result]) -> Turn:
+def turn_of(task: Task, assignment: Assignment, attempt: Callable[[Assignment], AttemptResult]) -> TakeTurn:
     faults = section(REFUSED, task.feedback)
     follow_up = section("From the person who runs this", task.guidance) + faults
     return lambda prompt, schema: attempt(
@@ -35,13 +37,13 @@ def turn_of(task: Task, assignment: Assignment, attempt: Callable[[Assignment], 
     )
 
 
-def reviewing(record: Record, task: Task, span: Span, turn: Turn) -> Callable[[], Result]:
+def reviewing(record: Record, task: Task, span: Span, turn: TakeTurn) -> Callable[[], AttemptResult]:
     repo, values, criteria = record.repo, prompts.reviewers_values(record, task), len(task.criteria)
     template = "reviewer" if task.checks else "test_reviewer"
     most = MAX_VERIFIERS_PATCH if task.checks == ["acceptance"] else MAX_PATCH
     wants_findings = not criteria or any(check != "acceptance" for check in task.checks)
 
-    def review() -> Result:
+    def review() -> AttemptResult:
         patch = patch_for_reading(repo.root, span.since, span.at, most)
         result = turn(
             render(repo, template, patch=patch, **values),
@@ -56,17 +58,19 @@ def reviewing(record: Record, task: Task, span: Span, turn: Turn) -> Callable[[]
     return review
 
 
-def planning(record: Record, task: Task, turn: Turn) -> Callable[[], Result]:
+def planning(record: Record, task: Task, turn: TakeTurn) -> Callable[[], AttemptResult]:
     return planning_with(
         record, prompts.planners_context(record, task), turn, may_answer=bool(record.run.workflow.find(Build))
     )
 
 
-def planning_with(record: Record, context: str, turn: Turn, *, may_answer: bool) -> Callable[[], Result]:
+def planning_with(
+    record: Record, context: str, turn: TakeTurn, *, may_answer: bool
+) -> Callable[[], AttemptResult]:
     repo, goal = record.repo, record.run.goal
     gates = record.run.gate_commands
 
-    def plan() -> Result:
+    def plan() -> AttemptResult:
         with closing(Store(repo)) as store:
             brief = planner_brief(store, goal, context, None, gates, may_answer=may_answer)
             result = turn(brief["prompt"], schemas.for_planner(may_answer=may_answer))

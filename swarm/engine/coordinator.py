@@ -8,7 +8,7 @@ from mail.tools import holds_of
 from swarm.config import Config
 from swarm.engine import effects
 from swarm.engine.outcomes import Outcomes, Screening
-from swarm.executors.base import Result
+from swarm.executors.base import AttemptResult
 from swarm.judge.evidence import cover, why_unfit
 from swarm.judge.gates import project_gates
 from swarm.judge.screening import among, in_scope, protected_changes
@@ -74,7 +74,7 @@ class Coordinator:
             case effect:
                 effects.apply(record, effect)
 
-    def take_result(self, attempt: Attempt, result: Result) -> None:
+    def take_result(self, attempt: Attempt, result: AttemptResult) -> None:
         """An attempt's worker has stopped."""
         record, task, reply = self.record, self.record.tasks[attempt.task], result.reply
         attempt.ended, task.by_hand = record.now(), False
@@ -101,7 +101,7 @@ class Coordinator:
         else:
             self.outcomes.answered(attempt)
 
-    def _screen(self, task: Task, result: Result) -> Screening:
+    def _screen(self, task: Task, result: AttemptResult) -> Screening:
         changed = result.work.changed
         scope = [*task.held, *task.brief.shared]
         own = in_scope(self.paths, scope, changed) if task.brief.scope else set(changed)

@@ -14,7 +14,7 @@ from swarm.model.attempt import HANDOFF
 from swarm.model.gates import Gate
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.task import PLANNED, Task
-from swarm.model.workflow import Plan
+from swarm.model.workflow import MakePlan
 from swarm.prompts import MAX_SECTION, render, section
 from swarm.records import applying
 from swarm.records.cell_text import notes_on
@@ -127,7 +127,7 @@ def standing_orders(repo: Repo, skills: Sequence[str] = ()) -> list[str]:
 
 def planners_context(record: Record, task: Task) -> str:
     run = record.run
-    parts = [(run.workflow.find(Plan) or Plan()).instructions]
+    parts = [(run.workflow.find(MakePlan) or MakePlan()).instructions]
     parts += [each.brief.notes for each in record.tasks.values() if each.step == "plan"]
     parts += [run.description, notes_on(record.store, run.cell, run.id)] if run.cell else []
     parts += [

@@ -24,7 +24,7 @@ from swarm.engine.merge_queue.queue import MergeQueue
 from swarm.engine.scheduler import widest
 from swarm.engine.threads import Threads
 from swarm.engine.timetable import Timetable
-from swarm.executors.base import Assignment, Executor, Result
+from swarm.executors.base import Assignment, AttemptResult, Executor
 from swarm.executors.local import LocalExecutor
 from swarm.gateway.server import open_gateway
 from swarm.judge.slots import LinkedStop
@@ -101,7 +101,7 @@ class Runner:
         self.merge_queue = MergeQueue(self.coordinator, context, executor.check, self.stop, executor.machines)
         self.threads = Threads(2 * record.run.workflow.workers + SPARE_THREADS, self._trouble)
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
-        self.results: dict[int, Result] = {}  # by attempt, until it is taken in
+        self.results: dict[int, AttemptResult] = {}  # by attempt, until it is taken in
         is_confined = context.sandbox.backend or record.run.cluster
         self.watch = None if is_confined else RepositoryWatch(context.checkout, record.repo.state_dir)
         self.published: str | None = None  # where it last put the branch
@@ -250,9 +250,9 @@ class Runner:
 
         self.threads.post(note)
 
-    def _attempted(self, number: int, result: Result | None) -> None:
+    def _attempted(self, number: int, result: AttemptResult | None) -> None:
         attempt = self.record.attempt(number)
-        result = result or Result(
+        result = result or AttemptResult(
             reply=Reply("cancelled", conversation=attempt.conversation), work=attempt.work
         )
         self.dispatcher.count_turn(attempt, result.reply)

@@ -17,7 +17,7 @@ from swarm.engine.coordinator import Coordinator
 from swarm.engine.merge_queue.queue import MergeQueue, QueueJob
 from swarm.engine.outcomes import Outcomes
 from swarm.engine.scheduler import Scheduler
-from swarm.executors.base import Result
+from swarm.executors.base import AttemptResult
 from swarm.executors.checkout import open_checkout_context
 from swarm.executors.subagents.claims import open_run_of, require_no_runner
 from swarm.executors.subagents.progress import load_progress
@@ -91,7 +91,7 @@ def out_of_attempts(task: Task) -> Refusal:
 
 
 def deliver(
-    record: Record, context: RunContext, cell: str, before: str, result: Result, stop: threading.Event
+    record: Record, context: RunContext, cell: str, before: str, result: AttemptResult, stop: threading.Event
 ) -> None:
     """Screen and judge a subagent's change, which is `result.work.commit` on `before`."""
     coordinator = _coordinator(record)

@@ -48,7 +48,7 @@ class Assignment:
 
 
 @dataclass(kw_only=True)
-class Result:
+class AttemptResult:
     reply: Reply
     report: Report = field(default_factory=Report)
     work: Work = field(default_factory=Work)
@@ -73,6 +73,8 @@ class Executor(Protocol):
     def make_ahead(self, workspaces: Iterable[int], commit: str, stop: threading.Event) -> None:
         """Check out and install in those that the run has not used yet, so that attempts start sooner."""
 
-    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result: ...
+    def attempt(
+        self, assignment: Assignment, stop: threading.Event, on_action: OnAction
+    ) -> AttemptResult: ...
 
     def check(self, stop: threading.Event, request: GateRequest) -> list[GateRun]: ...

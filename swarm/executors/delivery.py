@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping
 
 from hive.credentials import scrub
-from swarm.executors.base import Result
+from swarm.executors.base import AttemptResult
 from swarm.judge.relevance import size_and_sensitivity
 from swarm.workspace import commits, patches
 from swarm.workspace.context import RunContext
@@ -30,7 +30,9 @@ def leak_problem(secrets: Mapping[str, str], *, was_masked: bool = True) -> str:
     return places and f"It puts a secret value in {places}. {now}{_INSTEAD_OF_A_SECRET}"
 
 
-def inspect_change(context: RunContext, base: str, result: Result, *, may_be_reviewed: bool = True) -> None:
+def inspect_change(
+    context: RunContext, base: str, result: AttemptResult, *, may_be_reviewed: bool = True
+) -> None:
     root, work, commit = context.root, result.work, str(result.work.commit)
     found = changes_between(root, base, commit)
     work.changed = sorted({path for change in found for path in (change.old_path, change.path)})

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hive.errors import EXPECTED
 from swarm.agents import AgentSpec, OnAction
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.working import run_attempt
 from swarm.gateway.server import Gateway
 from swarm.judge.running import GateRequest, GateRun, run_gates
@@ -38,7 +38,7 @@ class LocalExecutor:
                     self._used.add(number)
                     Workspace(self.context, number).reset(commit, self.context.logs / "workspaces.log", stop)
 
-    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> Result:
+    def attempt(self, assignment: Assignment, stop: threading.Event, on_action: OnAction) -> AttemptResult:
         with self._locks[assignment.workspace]:
             self._used.add(assignment.workspace)
         with self.gateway.variables_for(assignment.worker, assignment.doer) as variables:

@@ -5,19 +5,19 @@ from typing import Any
 from swarm.executors.reports import Criteria, Findings, PlannersAnswer, WorkersReport
 from swarm.planning.plan import planner_schema, trimmed
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 
 
-def for_worker() -> Schema:
+def for_worker() -> JsonSchema:
     return {**trimmed(WorkersReport.model_json_schema()), "required": ["status"]}
 
 
-def for_reviewer(*, findings: bool, criteria: bool) -> Schema:
+def for_reviewer(*, findings: bool, criteria: bool) -> JsonSchema:
     asked = [model for model, is_asked in ((Findings, findings), (Criteria, criteria)) if is_asked]
     return _joined([trimmed(model.model_json_schema()) for model in asked])
 
 
-def for_planner(*, may_answer: bool) -> Schema:
+def for_planner(*, may_answer: bool) -> JsonSchema:
     plan = planner_schema()
     del plan["properties"]["strategy"]  # It is chosen for the planner.
     if not may_answer:
@@ -29,7 +29,7 @@ def for_planner(*, may_answer: bool) -> Schema:
     return _joined([plan, answer, {"properties": question}]) | {"required": []}
 
 
-def _joined(schemas: list[Schema]) -> Schema:
+def _joined(schemas: list[JsonSchema]) -> JsonSchema:
     return {
         "type": "object",
         "properties": {name: part for each in schemas for name, part in each["properties"].items()},

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hive.private import open_private
-from swarm.agents import AgentSpec, Job, OnAction, Reply, Usage, run_agent
+from swarm.agents import AgentSpec, OnAction, Reply, TurnRequest, Usage, run_agent
 from swarm.environments import SetupFailed
 from swarm.environments.manifests import is_manifest
 from swarm.environments.neighbours import correct_paths
 from swarm.executors import schemas
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.delivery import commit_message, inspect_change, leak_problem
 from swarm.executors.reports import agent_report, command_report
 from swarm.judge.relevance import covering_tests
@@ -33,12 +33,12 @@ _STOPPED = ("blocked", "replan", "failed")  # its work is saved, but not offered
 
 def run_attempt(
     context: RunContext, assignment: Assignment, stop: threading.Event, on_action: OnAction
-) -> Result:
+) -> AttemptResult:
     workspace, log = Workspace(context, assignment.workspace), turn_log(context.logs, assignment.attempt)
     if assignment.role != "worker":  # whatever it changes is thrown away
         assert isinstance(assignment.doer, AgentSpec)
         _check_out_base(workspace, assignment, log, stop)
-        return Result(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
+        return AttemptResult(reply=_run_agent(workspace, assignment, assignment.doer, log, stop, on_action))
 
     conflicts, resolved, notes = _prepare(workspace, assignment, log, stop)
     with workspace.during_turn(assignment.attempt):
@@ -156,16 +156,16 @@ def _commit_messages(context: RunContext, assignment: Assignment, report: Report
 
 def _work(
     workspace: Workspace, assignment: Assignment, log: Path, stop: threading.Event, on_action: OnAction
-) -> Result:
+) -> AttemptResult:
     if assignment.doer is None:
-        return Result(reply=Reply("finished"))
+        return AttemptResult(reply=Reply("finished"))
     if isinstance(assignment.doer, str):
         return _run_command(workspace, assignment, assignment.doer, log, stop)
     reply = _run_agent(workspace, assignment, assignment.doer, log, stop, on_action)
     try:
-        return Result(reply=reply, report=agent_report(reply.text))
+        return AttemptResult(reply=reply, report=agent_report(reply.text))
     except ValueError as error:
-        return Result(reply=reply, problem=f"Its report is malformed: {error}")
+        return AttemptResult(reply=reply, problem=f"Its report is malformed: {error}")
 
 
 def _run_agent(
@@ -179,7 +179,7 @@ def _run_agent(
     goes_on = assignment.goes_on
     prompt = commits.readable(assignment.follow_up if goes_on else assignment.prompt)
     keep_prompt(workspace.context, log, prompt)
-    job = Job(
+    request = TurnRequest(
         prompt=prompt,
         fresh_prompt=commits.readable(assignment.prompt) if goes_on else "",
         conversation=assignment.conversation,
@@ -195,13 +195,13 @@ def _run_agent(
         checkout=workspace.context.checkout,
         schema=schemas.for_worker() if assignment.role == "worker" else assignment.schema,
     )
-    reply = run_agent(agent, job, stop, on_action)
+    reply = run_agent(agent, request, stop, on_action)
     return replace(reply, text=without_echo(reply.text, prompt))
 
 
 def _run_command(
     workspace: Workspace, assignment: Assignment, command: str, log: Path, stop: threading.Event
-) -> Result:
+) -> AttemptResult:
     keep_prompt(workspace.context, log, assignment.prompt)
     told = {
         "SWARM_PACKET": str(log.with_suffix(".md")),
@@ -218,7 +218,7 @@ def _run_command(
         reply = replace(
             reply, ending="failed", detail=f"Its command exited with code {ended.code}.\n{ended.tail}"
         )
-    return Result(reply=reply, report=report)
+    return AttemptResult(reply=reply, report=report)
 
 
 def _variables(workspace: Workspace, assignment: Assignment) -> dict[str, str]:
@@ -246,7 +246,7 @@ def _run_hooks(
     assignment: Assignment,
     saved: Saved,
     messages: list[str],
-    result: Result,
+    result: AttemptResult,
     log: Path,
     stop: threading.Event,
 ) -> None:

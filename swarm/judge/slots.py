@@ -13,7 +13,7 @@ MAX_SLOTS = 16
 MAX_WAITING = 1_000
 POLL_SECONDS = 0.05
 
-Check = Callable[[threading.Event, GateRequest], list[GateRun]]
+StoppableGateRunner = Callable[[threading.Event, GateRequest], list[GateRun]]
 
 
 class LinkedStop(threading.Event):
@@ -41,7 +41,7 @@ class GateSlots:
     A request that may not share the machine ends the runs that may, which start again after it.
     """
 
-    def __init__(self, check: Check, stop: threading.Event) -> None:
+    def __init__(self, check: StoppableGateRunner, stop: threading.Event) -> None:
         self.room = 1  # how many runs may be under way
         self._check = check
         self.stop = LinkedStop(stop)

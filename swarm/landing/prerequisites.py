@@ -7,7 +7,7 @@ from hive.cells.landing.history import present
 from hive.errors import Refusal
 from hive.github import GitHub
 from hive.store import Store
-from hive.tools import Review, prerequisites_of, why_missing
+from hive.tools import CodeInReview, prerequisites_of, why_missing
 from swarm.landing import pushing
 from swarm.workspace.commits import current_branch, resolve
 
@@ -49,7 +49,7 @@ def _candidates(store: Store, needs: list[str], head: str | None, onto: str | No
     yield from filter(None, [branch and pushing.fetch(repo, upstream, branch), head])
     for need in needs:
         cell = load(store.db, need) or {}
-        review = Review.of(cell)
+        review = CodeInReview.of(cell)
         if (
             cell.get("status") == "in_review"
             and review.head

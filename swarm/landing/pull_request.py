@@ -9,7 +9,7 @@ from hive.errors import Refusal
 from hive.git import git
 from hive.github import GitHub, Node
 from hive.tool import Result
-from hive.tools import Review
+from hive.tools import CodeInReview
 from swarm.landing import pushing
 from swarm.landing.pull_request_text import body_of, public, update_of
 from swarm.model.events import PullRequestOpened
@@ -127,7 +127,7 @@ def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
     below = [
         review
         for ids in cells_by_pull_request(record.session).values()
-        if (review := Review.of(load(record.store.db, ids[0]) or {})).run != run.id
+        if (review := CodeInReview.of(load(record.store.db, ids[0]) or {})).run != run.id
         and proposal.github.number_of(review.pull_request)
         and (review.head in extra or review.commit in extra)
     ]

@@ -191,7 +191,7 @@ class Notice:
         return f"Warning: {self.words}" if self.kind == "warning" else self.words
 
 
-Fate = Landed | PullRequestOpened | ChecksFailed | ChecksPassed | Rejected
+FateEvent = Landed | PullRequestOpened | ChecksFailed | ChecksPassed | Rejected
 Event = (
     RunMoved
     | TaskAdded
@@ -199,7 +199,7 @@ Event = (
     | AttemptStarted
     | AttemptEnded
     | Steered
-    | Fate
+    | FateEvent
     | Waiting
     | NeedsPerson
     | Notice

@@ -10,7 +10,7 @@ from swarm.model.lifecycle import TaskStatus
 
 # A draft is a change that is kept but not merged. A check and a question to a person need no agent.
 Kind = Literal["change", "plan", "report", "verdict", "draft", "check", "question"]
-Check = Literal["code", "security", "acceptance"]
+ReviewKind = Literal["code", "security", "acceptance"]
 OwnStep = Literal[  # any other step is one that a workflow file names
     "plan",
     "replan",
@@ -90,7 +90,7 @@ class Task:
     title: str
     brief: Brief = field(default_factory=Brief)
     reads: Span | None = None
-    checks: list[Check] = field(default_factory=list)  # what a reviewer reads them for
+    checks: list[ReviewKind] = field(default_factory=list)  # what a reviewer reads them for
     criteria: list[str] = field(default_factory=list)
     cause: str | None = None  # the task that it follows from, as a fix follows from a review, or PLANNED
     needs: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ Count = int | str  # a number, or "inputs.NAME" until the run's inputs are known
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class MakePlan:
     """A planner splits the task, unless the run came with a plan."""
 
     name: Literal["plan"] = "plan"
@@ -250,7 +250,7 @@ class Include(Once):
 
 
 Step = (
-    (Plan | Approve | Build | Prove | Review | NextBatch | Verify | Land)
+    (MakePlan | Approve | Build | Prove | Review | NextBatch | Verify | Land)
     | (Ask | Vote | Draft | Change | CrossTest | Command | AskPerson | Confirm | RunPlans)
     | (Set | Say | Stop | Loop | Include)
 )
@@ -308,7 +308,7 @@ class Workflow:
     @property
     def starts_unplanned(self) -> bool:
         """Its workers start from the task as it is given, with nothing before them."""
-        return bool(self.find(Build)) and not (self.find(Plan) or self.find(Once))
+        return bool(self.find(Build)) and not (self.find(MakePlan) or self.find(Once))
 
     @property
     def has_workers(self) -> bool:

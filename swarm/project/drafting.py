@@ -35,7 +35,7 @@ def _brief(idea: Idea) -> str:
 def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", Result]:
     """The person's own steps, else a planner's, else the whole idea as one subtask."""
     from swarm.api.costs import cost_of
-    from swarm.model.workflow import Plan
+    from swarm.model.workflow import MakePlan
     from swarm.planning.validate import check_plan
     from swarm.project.side_runs import run_step, why_no_agent
     from swarm.workspace.context import head_or_empty
@@ -51,7 +51,7 @@ def _split(session: Session, idea: Idea, context: str = "") -> tuple["Checked", 
     criteria = _listed("Acceptance criteria, which the plan must meet", idea.answers["acceptance"])
     head = head_or_empty(store.repo)
     record = run_step(
-        session, Plan(instructions=_joined(_brief(idea), criteria, context)), idea.goal, head, head
+        session, MakePlan(instructions=_joined(_brief(idea), criteria, context)), idea.goal, head, head
     )
     return check_plan(store, record.attempts[-1].report.plan, by_person=False), cost_of(record.attempts)
 

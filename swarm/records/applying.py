@@ -170,12 +170,12 @@ def starting_tier(record: Record, task: Task, tiers: list[str], *, is_routed: bo
 
 def estimate(record: Record) -> None:
     """Give each waiting subtask its likely duration and, if none has started, the run its time and cost."""
-    from learning.choosing.estimates import PlannedSubtask, estimate_subtasks
+    from learning.choosing.estimates import SubtaskToEstimate, estimate_subtasks
 
     tasks = [task for task in record.with_status("pending") if not task.brief.command]
     if not (tasks and (settings := _settings(record))):
         return
-    sketches = [PlannedSubtask(task.title, task.brief.files, task.brief.complexity) for task in tasks]
+    sketches = [SubtaskToEstimate(task.title, task.brief.files, task.brief.complexity) for task in tasks]
     likely = estimate_subtasks(record.store, settings, sketches)
     for task, each in zip(tasks, likely, strict=True):
         task.brief.expected_seconds = each.seconds and round(each.seconds, 2)

@@ -6,7 +6,7 @@ from typing import Any
 from hive.cells import index
 from hive.cells.landing.history import with_change
 from hive.session import Session
-from hive.tools import Review, children_of, close_landed, hive_close, owner_of, put_in_review, reopen
+from hive.tools import CodeInReview, children_of, close_landed, hive_close, owner_of, put_in_review, reopen
 from swarm.model.state import RunState
 from swarm.records.sharing import is_delivered
 
@@ -20,7 +20,7 @@ def submit(state: RunState, session: Session, id: str, summary: str, commit: str
         hive_close(session, id, summary)
         return
     onto = "" if (run.base_branch or "").startswith("swarm/") else run.base_branch or ""
-    review = Review(run.id, run.branch, onto, run.base, run.head, commit, summary=summary)
+    review = CodeInReview(run.id, run.branch, onto, run.base, run.head, commit, summary=summary)
     put_in_review(session, id, review)
 
 
@@ -44,19 +44,19 @@ def submit_parents(state: RunState, session: Session, parent: str) -> bool:
     return bool(children) and all(done)
 
 
-def cells_of(state: RunState, session: Session) -> Iterator[tuple[dict[str, Any], Review]]:
+def cells_of(state: RunState, session: Session) -> Iterator[tuple[dict[str, Any], CodeInReview]]:
     """The cells that hold a review of this run, whether they have closed since or not."""
     seen: set[str] = set()
     for start in (*state.subtasks, state.run.epic_id):
         id = start
         while id and id not in seen and (cell := index.load(session.store.db, id)):
             seen.add(id)
-            if (review := Review.of(cell)).run == state.run.id:
+            if (review := CodeInReview.of(cell)).run == state.run.id:
                 yield cell, review
             id = cell.get("parent_id")
 
 
-def waiting(state: RunState, session: Session) -> dict[str, Review]:
+def waiting(state: RunState, session: Session) -> dict[str, CodeInReview]:
     return {cell["id"]: review for cell, review in cells_of(state, session) if cell["status"] == "in_review"}
 
 
@@ -68,7 +68,7 @@ def describe_result(state: RunState, session: Session, pull_request: str = "", o
     }
     if not reviews:
         return
-    whole = with_change(session.store.repo.root, Review(base=run.base, head=run.head))
+    whole = with_change(session.store.repo.root, CodeInReview(base=run.base, head=run.head))
     for id, review in reviews.items():
         if whole.files or run.status != "completed":
             now = review._replace(base=run.base, head=run.head, patch=whole.patch, files=whole.files)

@@ -14,7 +14,7 @@ from hive.cells.replay import CLAIM, COMMENT
 from hive.errors import Refusal
 from hive.session import Session
 from hive.store import Store
-from hive.tools import Review, assign, end_ownership, get_cell, hive_comment, owner_of, take_ownership
+from hive.tools import CodeInReview, assign, end_ownership, get_cell, hive_comment, owner_of, take_ownership
 from swarm.model import result
 from swarm.model.lifecycle import OVER
 from swarm.model.state import RunState
@@ -42,7 +42,7 @@ def hold(state: RunState, session: Session) -> None:
     if cell["status"] == "in_progress" and cell["assignee"] not in (None, run.claimant):
         step = "Let them finish, or release the claim, then resume."
         raise Refusal("conflict", f"{cell['assignee']} has claimed {run.cell}. {step}")
-    if cell["status"] == "in_review" and (other := Review.of(cell).run) not in ("", run.id):
+    if cell["status"] == "in_review" and (other := CodeInReview.of(cell).run) not in ("", run.id):
         step = f"To have this run do it instead, first run `swarm hive reopen {run.cell}`."
         raise Refusal("conflict", f"Run {other} has done {run.cell} since, and that is in review. {step}")
     take_ownership(store, [run.cell], run.id)

@@ -5,7 +5,7 @@ from typing import Any
 
 from swarm.planning.answers import find_object, tidy
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 NAMED = ("text", "findings", "criteria", "plan")
 MAX_DEPTH = 20
 MAX_FAULTS = 10
@@ -26,7 +26,7 @@ def ranking(candidates: int) -> dict[str, Any]:
     }
 
 
-def schema_of(shape: Any) -> Schema:
+def schema_of(shape: Any) -> JsonSchema:
     """A string describes a text, and a list its items. A table with `type` or `enum` is JSON Schema."""
     match shape:
         case str():
@@ -61,7 +61,7 @@ def why_unusable(shape: dict[str, Any]) -> str:
     return "" if schema.get("properties") else "it must be a table of the answer's keys"
 
 
-def example_of(schema: Schema) -> str:
+def example_of(schema: JsonSchema) -> str:
     """On one line, and not valid JSON, so that an agent that prints its prompt has not answered."""
     if "properties" in schema:
         parts = (f'"{key}": {example_of(part)}' for key, part in schema["properties"].items())
@@ -77,7 +77,7 @@ def example_of(schema: Schema) -> str:
 _LIMITS = (("minimum", "from"), ("maximum", "to"), ("minItems", "at least"), ("maxItems", "at most"))
 
 
-def read_answer(schema: Schema, text: str) -> dict[str, Any]:
+def read_answer(schema: JsonSchema, text: str) -> dict[str, Any]:
     """Raises ValueError, with all that is wrong. Keys that the schema does not have are dropped."""
     from jsonschema import Draft202012Validator
 
@@ -94,7 +94,7 @@ def read_answer(schema: Schema, text: str) -> dict[str, Any]:
     return data
 
 
-def _fitted(schema: Schema, value: Any) -> Any:
+def _fitted(schema: JsonSchema, value: Any) -> Any:
     if isinstance(value, dict) and "properties" in schema:
         parts = schema["properties"]
         defaults = {key: part["default"] for key, part in parts.items() if "default" in part}

@@ -5,7 +5,7 @@ from swarm.model.attempt import Finding
 from swarm.model.lifecycle import DELIVERED
 from swarm.model.result import Assessment
 from swarm.model.state import RunState
-from swarm.model.task import Brief, Check, OwnStep, Question, Span, Task
+from swarm.model.task import Brief, OwnStep, Question, ReviewKind, Span, Task
 from swarm.model.workflow import Review, Verify
 from swarm.workflows.decisions import Decision, End, has_agents, made_lately
 
@@ -32,7 +32,7 @@ def review(step: Review, state: RunState) -> Decision | None:
     is_whole = not run.workflow.has_workers  # a person's own change, of which no worker has told us anything
     new = [task.work for task in _merged_since(state, reviews[-1] if reviews else None)]
     lines, is_sensitive = sum(work.lines for work in new), is_whole or any(work.is_sensitive for work in new)
-    turns: list[list[Check]] = [["code"]]
+    turns: list[list[ReviewKind]] = [["code"]]
     if is_sensitive and (is_whole or lines > ONE_TURN_SECURITY_LINES):
         turns.append(["security"])
     elif is_sensitive:
@@ -121,8 +121,8 @@ def _merged_since(state: RunState, earlier: Assessment | None) -> list[Task]:
     return [task for task in state.with_status("merged") if task.attempts and task.last.number > started]
 
 
-def _readers(state: RunState, turns: list[list[Check]], since: str) -> list[Task]:
-    names: dict[Check, OwnStep] = {
+def _readers(state: RunState, turns: list[list[ReviewKind]], since: str) -> list[Task]:
+    names: dict[ReviewKind, OwnStep] = {
         "code": "code review",
         "security": "security review",
         "acceptance": "verification",

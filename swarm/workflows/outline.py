@@ -39,10 +39,13 @@ class _TurnCounter:
         return total + ways[-1 if self.is_worst else len(ways) // 2] if ways else total
 
     def _of_step(self, step: Step, among: list[Step]) -> Counter[Role]:
-        worst, planner = self.is_worst, next((each for each in among if isinstance(each, kinds.Plan)), None)
+        worst, planner = (
+            self.is_worst,
+            next((each for each in among if isinstance(each, kinds.MakePlan)), None),
+        )
         plans = 1 + worst * planner.replans if planner else 1
         match step:
-            case kinds.Plan():
+            case kinds.MakePlan():
                 return self._turns("planner", plans)
             case kinds.Build():
                 return self._turns("worker", plans * SUBTASKS if planner or step.split else 1)

@@ -2,7 +2,7 @@
 
 from swarm.model.state import RunState
 from swarm.model.task import Brief, Task
-from swarm.model.workflow import Build, NextBatch, Plan, Prove, Review, Step, Verify
+from swarm.model.workflow import Build, MakePlan, NextBatch, Prove, Review, Step, Verify
 from swarm.workflows.assessing import review, verify
 from swarm.workflows.changes import plan_without_planner
 from swarm.workflows.decisions import (
@@ -20,11 +20,11 @@ from swarm.workflows.scope import Scope
 def decision_of(step: Step, scope: Scope) -> Decision | None:
     state, run = scope.state, scope.state.run
     match step:
-        case Plan() if not _is_planned(state):
+        case MakePlan() if not _is_planned(state):
             return [
                 Task(kind="plan", step="plan", title="the plan", brief=Brief(notes=scope.prompt(step.prompt)))
             ]
-        case Build() if not (_is_planned(state) or run.workflow.find(Plan)):
+        case Build() if not (_is_planned(state) or run.workflow.find(MakePlan)):
             return AdoptPlan("build", plan_without_planner(scope.values["task"], split=step.split))
         case Prove():
             return _prove(step, state)

@@ -7,9 +7,9 @@ from swarm.model.workflow import (
     Approve,
     Build,
     Land,
+    MakePlan,
     NextBatch,
     Once,
-    Plan,
     Prove,
     Review,
     Step,
@@ -74,7 +74,7 @@ class Preset:
             test_first=self.test_first,
         )
         return [
-            *wanted(Plan(), self.plans, instructions=self.planner, replans=self.replans),
+            *wanted(MakePlan(), self.plans, instructions=self.planner, replans=self.replans),
             *wanted(Approve(), self.approval),
             build,
             *wanted(Prove(), True, rounds=self.gate_rounds, all_gates=self.all_gates),

@@ -7,7 +7,7 @@ its rounds from the tasks that it has made, so the same run always gets the same
 from swarm.model.lifecycle import SETTLED, RunStatus
 from swarm.model.state import RunState
 from swarm.model.task import PLANNED, Task
-from swarm.model.workflow import Plan
+from swarm.model.workflow import MakePlan
 from swarm.workflows.decisions import Decision, End, made_lately
 from swarm.workflows.walk import next_decision
 
@@ -42,7 +42,7 @@ def _stuck(state: RunState) -> Decision | None:
 
 def _may_plan_again(state: RunState, failed: list[Task]) -> bool:
     """Only planned work by agents is planned again. People's own cells are not a planner's to replace."""
-    step, made = state.run.workflow.find(Plan), made_lately(state, "replan")
+    step, made = state.run.workflow.find(MakePlan), made_lately(state, "replan")
     is_plannable = any(task.cause == PLANNED and task.attempts and task.last.agent for task in failed)
     has_given_up = any(task.status == "skipped" for task in made)
     return bool(step and is_plannable and not has_given_up and len(made) < step.replans)

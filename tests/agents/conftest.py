@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from swarm.agents import Job, Limits, run_agent
+from swarm.agents import Limits, TurnRequest, run_agent
 from swarm.routing import Router, RoutingConfig
 
 
@@ -13,7 +13,7 @@ def turn(project, tmp_path):
     def run(agent, prompt, *, config=None, role="worker", limits=None, stop=None, actions=None, **more):
         spec = Router(RoutingConfig(**config or {})).spec(agent)
         limits = Limits(**{"seconds": 120, "silence_seconds": 120} | (limits or {}))
-        job = Job(prompt, project.root, role, "w1", "test/1", tmp_path / "log", limits, **more)
+        job = TurnRequest(prompt, project.root, role, "w1", "test/1", tmp_path / "log", limits, **more)
         told = [] if actions is None else actions
         return run_agent(spec, job, stop or threading.Event(), lambda action, _: told.append(action))
 

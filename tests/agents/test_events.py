@@ -7,7 +7,7 @@ from importlib import import_module
 
 import pytest
 
-from swarm.agents import AgentSpec, Job, Limits, Usage
+from swarm.agents import AgentSpec, Limits, TurnRequest, Usage
 from swarm.agents.base import Price
 from swarm.processes import Exit
 
@@ -88,7 +88,7 @@ def start(tmp_path):
     def started(protocol, events, conversation=None, response_seconds=60):
         spec = AgentSpec("a", None, protocol, ("true",), (), Price(1, 1, 1), False, response_seconds)
         limits = Limits(60, 60, cost_usd=5, tokens=1000)
-        job = Job("Job", tmp_path, "planner", "w", "t/1", tmp_path / "log", limits, {}, conversation)
+        job = TurnRequest("Job", tmp_path, "planner", "w", "t/1", tmp_path / "log", limits, {}, conversation)
         turn = import_module(f"swarm.agents.{protocol}").Adapter(spec, job, lambda action, _: action.encode())
         turn.launch(tmp_path)
         for event in events:

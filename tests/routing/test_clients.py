@@ -8,7 +8,7 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
-from swarm.agents import Job, Limits, run_agent
+from swarm.agents import Limits, TurnRequest, run_agent
 from swarm.agents.login import Login
 from swarm.agents.prices import list_price
 from swarm.model.quota import Quota, UsageLimit
@@ -179,7 +179,7 @@ def test_an_effort_reaches_the_model_and_retry_after_pauses_it(
     is_acp = choice.startswith("acp")  # which reports no retries
     model.on("Job", Say("Done") if is_acp else Fail(429, retry_after=3600))
     spec = Router(RoutingConfig(tiers={"mid": choice}, effort={"mid": "XHigh"}, **ACP)).choice("mid")
-    job = Job("Job", project.root, "planner", "w1", "test/1", tmp_path / "log", Limits(120, 120))
+    job = TurnRequest("Job", project.root, "planner", "w1", "test/1", tmp_path / "log", Limits(120, 120))
     before = time.time()
     limit = run_agent(spec, job, threading.Event(), lambda *_: None).limit
     assert sent(next(body for body in model.bodies if body.get("tools"))) == "xhigh"

@@ -15,7 +15,7 @@ from swarm.model.gates import Footprint, Gate
 from swarm.model.run import Run
 from swarm.model.state import RunState
 from swarm.model.task import PLANNED, Brief, Task
-from swarm.model.workflow import Approve, Build, Plan
+from swarm.model.workflow import Approve, Build, MakePlan
 from swarm.planning import graph
 from swarm.workflows import steps
 from swarm.workflows.decisions import CompleteGates, End, OpenBatch
@@ -43,7 +43,7 @@ class Simulation(RunState):
             for step in self.run.workflow.steps
         ]
         self.run.unapproved = "It needs approval." if self.run.workflow.find(Approve) else ""
-        if not self.run.workflow.find(Plan):
+        if not self.run.workflow.find(MakePlan):
             self._adopt_plan(1)
 
     def emit(self, event):

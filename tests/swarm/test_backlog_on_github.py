@@ -43,7 +43,7 @@ def test_a_pull_request_gets_a_full_look_only_when_it_has_changed(bench, project
     work(project, pr=True, sync=False)
     looks = []
     monkeypatch.setattr(pull_requests, "follow_pull_request", lambda *_: looks.append(1) or "open")
-    follower = pull_requests.Follower(session.store.repo, threading.Event())
+    follower = pull_requests.PullRequestFollower(session.store.repo, threading.Event())
     follower.look(), follower.look()
     assert len(looks) == 1
     app.pulls[0].check("tests", "FAILURE")

@@ -7,7 +7,7 @@ import pytest
 from swarm.engine.outcomes import ANSWER_TRIES
 from swarm.model import events, stack
 from swarm.model.lifecycle import RUN_MOVES, SETTLED, TASK_MOVES
-from swarm.model.workflow import Plan, Prove, Review, Verify
+from swarm.model.workflow import MakePlan, Prove, Review, Verify
 from swarm.workflows.catalog import BASIC
 from tests.swarm.simulation import Simulation
 
@@ -21,7 +21,7 @@ def check_rounds(state, tasks, attempts):
     tasks = [task for task in tasks if not (task.reads and task.reads.is_outdated)]
     workflow, made = state.run.workflow, Counter(task.step for task in tasks)
     assert made["gate fix"] <= workflow.find(Prove).rounds
-    assert made["replan"] <= (workflow.find(Plan) or Plan()).replans
+    assert made["replan"] <= (workflow.find(MakePlan) or MakePlan()).replans
     assert made["acceptance fix"] < (workflow.find(Verify) or Verify()).rounds
     for reviews in Counter(task.batch for task in tasks if task.step == "code review").values():
         assert reviews <= workflow.find(Review).rounds + MAX_DECLINED_REVIEWS

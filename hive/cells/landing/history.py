@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from hive.cells.landing.review import Review
+from hive.cells.landing.review import CodeInReview
 from hive.git import git, is_ancestor, try_git
 
 MAX_COMMITS = 2_000
@@ -29,7 +29,7 @@ def present(root: Path, commits: Iterable[str]) -> set[str]:
     return {line.split()[0] for line in listed.splitlines() if " commit " in line}
 
 
-def with_change(root: Path, review: Review) -> Review:
+def with_change(root: Path, review: CodeInReview) -> CodeInReview:
     """The review, with what is needed to recognise its change once it has been squashed."""
     pair = f"{review.head} {review.base}"
     files = _changed_files(root, [pair]).get(review.head, [])[:MAX_FILES]
@@ -75,7 +75,7 @@ class History:
             for cell in _TRAILER.findall(message):
                 self._naming[cell].append(commit)
 
-    def find(self, cells: Mapping[str, Review]) -> dict[str, str]:
+    def find(self, cells: Mapping[str, CodeInReview]) -> dict[str, str]:
         """A commit that holds the work, for each of one run's cells that has landed."""
         review = next(iter(cells.values()))
         if review.head in self.messages:
@@ -91,7 +91,7 @@ class History:
         whole = self._squashed(review)
         return dict.fromkeys(cells, whole) | found if whole else found
 
-    def revert_of(self, id: str, review: Review) -> str:
+    def revert_of(self, id: str, review: CodeInReview) -> str:
         """The commit that reverts a cell's work, unless that was reverted in turn."""
         reverts = {
             reverted: commit
@@ -107,7 +107,7 @@ class History:
                 return chain[-1]
         return ""
 
-    def _squashed(self, review: Review) -> str:
+    def _squashed(self, review: CodeInReview) -> str:
         files = set(review.files)
         touching = [commit for commit, changed in self._files.items() if not files.isdisjoint(changed)]
         if not touching:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hive.cells.landing.history import History, branches_with, present
-from hive.cells.landing.review import Review, cells_in_review, close_landed, reopen
+from hive.cells.landing.review import CodeInReview, cells_in_review, close_landed, reopen
 from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.journal import log
@@ -19,7 +19,7 @@ from hive.repo import Repo
 from hive.session import Session
 
 _TRUNKS = ("main", "master")
-Runs = dict[str, dict[str, Review]]  # the cells of each run, by its head
+Runs = dict[str, dict[str, CodeInReview]]  # the cells of each run, by its head
 
 
 def notice_landings(session: Session) -> None:
@@ -32,7 +32,9 @@ def notice_landings(session: Session) -> None:
 
 def _notice(session: Session) -> None:
     store, repo = session.store, session.store.repo
-    reviews = {cell["id"]: review for cell in cells_in_review(store) if (review := Review.of(cell)).head}
+    reviews = {
+        cell["id"]: review for cell in cells_in_review(store) if (review := CodeInReview.of(cell)).head
+    }
     if not reviews:
         return
     refs = _refs(repo, reviews)
@@ -55,7 +57,7 @@ def _notice(session: Session) -> None:
         log.set_facts(store.db, landings=to_json(now | looked))
 
 
-def _refs(repo: Repo, reviews: dict[str, Review]) -> dict[str, str]:
+def _refs(repo: Repo, reviews: dict[str, CodeInReview]) -> dict[str, str]:
     names = {*_TRUNKS, "HEAD", *(review.onto for review in reviews.values() if review.onto.isprintable())}
     patterns = [f"refs/{folder}/{name}" for name in names if name for folder in ("heads", "remotes/*")]
     listed = git(
@@ -78,8 +80,8 @@ def _close_landed(
     session: Session, runs: Runs, tips: dict[str, str], seen: dict[str, Any], old_tips: list[str]
 ) -> None:
     root, searched = session.store.repo.root, set(seen.get("searched", ()))
-    old: list[dict[str, Review]] = []
-    new: list[dict[str, Review]] = []
+    old: list[dict[str, CodeInReview]] = []
+    new: list[dict[str, CodeInReview]] = []
     for head, cells in runs.items():
         was_searched = all(id in searched and seen["heads"].get(id) == head for id in cells)
         (old if was_searched else new).append(cells)
@@ -91,7 +93,7 @@ def _close_landed(
                     close_landed(session, landed, tips[tip])
 
 
-def _common_base(root: Path, runs: list[dict[str, Review]]) -> list[str]:
+def _common_base(root: Path, runs: list[dict[str, CodeInReview]]) -> list[str]:
     bases = {review.base for cells in runs for review in cells.values()}
     return try_git(root, "merge-base", "--octopus", *bases).stdout.split() if len(bases) > 1 else list(bases)
 
@@ -99,7 +101,7 @@ def _common_base(root: Path, runs: list[dict[str, Review]]) -> list[str]:
 def _reopen_abandoned(session: Session, deleted: set[str]) -> None:
     """Work is given up when its branch is deleted here, unless a pull request or another branch has it."""
     for cell in cells_in_review(session.store) if deleted else ():
-        review = Review.of(cell)
+        review = CodeInReview.of(cell)
         is_deleted = f"refs/heads/{review.branch}" in deleted and review.head and not review.pull_request
         if is_deleted and not branches_with(session.store.repo.root, review.head):
             reason = f"{review.branch} was deleted at {review.head[:10]}, and its code has not landed."

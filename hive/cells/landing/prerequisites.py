@@ -8,7 +8,7 @@ from hive.cells import index
 from hive.cells.blockers import self_and_ancestors, why_not_ready
 from hive.cells.cell import CLOSED, IN_REVIEW, OPEN, State, depends_on, whole
 from hive.cells.landing.history import History
-from hive.cells.landing.review import Review, is_hash
+from hive.cells.landing.review import CodeInReview, is_hash
 from hive.cells.lookup import find, select
 from hive.git import is_ancestor, try_git
 from hive.store import Store
@@ -25,7 +25,7 @@ def why_missing(store: Store, id: str, commit: str, _visited: frozenset[str] = f
     cell = index.load(store.tables(), id)
     if cell is None or cell.get("deleted") or id in _visited:  # two clones can make parents form a cycle
         return ""
-    review = Review.of(cell)
+    review = CodeInReview.of(cell)
     if cell["status"] != "closed" and not (cell["status"] == "in_review" and review.head):
         return f"{id} is {cell['status'].replace('_', ' ')}."
     if review.head and (review.commit or cell["status"] != "closed") and (lack := _lack(store, cell, commit)):
@@ -41,11 +41,11 @@ def _lack(store: Store, cell: State, commit: str) -> str:
         commit = try_git(root, "rev-parse", "-q", "--verify", f"{commit}^{{commit}}").stdout.strip()
     if not commit:
         return f"This branch has no commit, so it lacks the code of {cell['id']}."
-    return _lack_at(root, cell["id"], Review.of(cell), commit)
+    return _lack_at(root, cell["id"], CodeInReview.of(cell), commit)
 
 
 @lru_cache(maxsize=4096)  # a run asks again every second, and for each of its subtasks
-def _lack_at(root: Path, id: str, review: Review, commit: str) -> str:
+def _lack_at(root: Path, id: str, review: CodeInReview, commit: str) -> str:
     history = History(root, commit, [review.base])
     unlink = "If the dependency no longer matters, `swarm hive unlink` removes it."
     if revert := history.revert_of(id, review):

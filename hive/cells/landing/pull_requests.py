@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from hive.cells.cell import IN_REVIEW
-from hive.cells.landing.review import Review, close_landed, reopen
+from hive.cells.landing.review import CodeInReview, close_landed, reopen
 from hive.cells.lookup import select
 from hive.errors import Refusal
 from hive.github import GitHub, Node
@@ -17,23 +17,23 @@ RUN_BRANCHES = "swarm/"
 _FIELDS = "state baseRefName mergedAt mergeCommit { oid } headRefOid"
 
 
-class Fate(NamedTuple):
+class PullRequestState(NamedTuple):
     state: Literal["open", "merged", "closed"]
     branch: str = ""  # the one that it landed on
     commit: str = ""
     reason: str = ""  # why its code will not land
 
 
-def fates_of(github: GitHub, urls: Iterable[str]) -> dict[str, Fate]:
+def fates_of(github: GitHub, urls: Iterable[str]) -> dict[str, PullRequestState]:
     """An address that is not of this repository is passed over. It may come from any clone's journal."""
     numbered = [(url, number) for url in dict.fromkeys(urls) if (number := github.number_of(url))]
-    fates: dict[str, Fate] = {}
+    fates: dict[str, PullRequestState] = {}
     for start in range(0, len(numbered), BATCH):
         fates |= _ask(github, numbered[start : start + BATCH])
     return fates
 
 
-def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, Fate]:
+def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, PullRequestState]:
     asked = " ".join(f"p{number}: pullRequest(number: {number}) {{ {_FIELDS} }}" for _, number in numbered)
     try:
         found = github.repository(asked)
@@ -47,16 +47,20 @@ def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, Fate]:
     return {url: _fate(github, url, found[f"p{number}"]) for url, number in numbered}
 
 
-def _fate(github: GitHub, url: str, pull: Node) -> Fate:
+def _fate(github: GitHub, url: str, pull: Node) -> PullRequestState:
     """One that was merged into another run's branch lands only with that run's pull request."""
     for _ in range(MAX_STACK):
         base = pull["baseRefName"]
         if pull["state"] == "OPEN":
-            return Fate("open")
+            return PullRequestState("open")
         if pull["state"] == "CLOSED":
-            return Fate("closed", reason=f"{pull.get('url', url)} was closed without being merged.")
+            return PullRequestState(
+                "closed", reason=f"{pull.get('url', url)} was closed without being merged."
+            )
         if not base.startswith(RUN_BRANCHES):
-            return Fate("merged", base, (pull["mergeCommit"] or {}).get("oid") or pull["headRefOid"])
+            return PullRequestState(
+                "merged", base, (pull["mergeCommit"] or {}).get("oid") or pull["headRefOid"]
+            )
         later = [
             below
             for below in pull_requests_from(github, base, f"url {_FIELDS}")
@@ -65,7 +69,9 @@ def _fate(github: GitHub, url: str, pull: Node) -> Fate:
         if not later:
             break
         pull = later[-1]
-    return Fate("closed", reason=f"{url} was merged into {base}, which no pull request takes any further.")
+    return PullRequestState(
+        "closed", reason=f"{url} was merged into {base}, which no pull request takes any further."
+    )
 
 
 def pull_requests_from(github: GitHub, branch: str, fields: str) -> list[Node]:
@@ -80,12 +86,12 @@ def pull_requests_from(github: GitHub, branch: str, fields: str) -> list[Node]:
 def cells_by_pull_request(session: Session) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for cell in select(session.store, f"WHERE stage = {IN_REVIEW} ORDER BY born"):
-        if url := Review.of(cell).pull_request:
+        if url := CodeInReview.of(cell).pull_request:
             found.setdefault(url, []).append(cell["id"])
     return found
 
 
-def settle(session: Session, url: str, fate: Fate) -> None:
+def settle(session: Session, url: str, fate: PullRequestState) -> None:
     with session.store.transaction():
         cells = cells_by_pull_request(session).get(url, [])
         if fate.state == "merged":

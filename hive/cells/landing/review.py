@@ -17,7 +17,7 @@ is_hash = re.compile("[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
 _HASHES = ("base", "head", "commit", "patch", "landed")
 
 
-class Review(NamedTuple):
+class CodeInReview(NamedTuple):
     """Where a cell's code is. It is shared, so that any clone can tell when the code has landed."""
 
     run: str = ""
@@ -33,7 +33,7 @@ class Review(NamedTuple):
     landed: str = ""  # a commit that holds it, once it has landed
 
     @classmethod
-    def of(cls, cell: Mapping[str, Any]) -> "Review":
+    def of(cls, cell: Mapping[str, Any]) -> "CodeInReview":
         """Another clone may have written anything, and these values become git's arguments."""
         given = cell.get("review") or {}
         texts = {name: given[name] for name in cls._fields if type(given.get(name)) is str}
@@ -54,7 +54,7 @@ def cells_in_review(store: Store) -> list[State]:
     return select(store, f"WHERE stage = {IN_REVIEW} AND id NOT IN (SELECT cell FROM custody) ORDER BY born")
 
 
-def put_in_review(session: Session, id: str, review: Review) -> None:
+def put_in_review(session: Session, id: str, review: CodeInReview) -> None:
     with session.store.transaction():
         cell = find(session.store, id, deleted=True)
         edit(session, cell, {"status": "in_review", "assignee": None, "review": review.stored()})
@@ -72,7 +72,7 @@ def close_landed(session: Session, landed: Mapping[str, str], branch: str) -> No
             if select(store, f"WHERE parent_id = ? AND stage > {IN_REVIEW} AND stage < {CLOSED} LIMIT 1", id):
                 reopen(session, id, f"Its code landed on {branch}, but it has children that are still to do.")
             else:
-                put_in_review(session, id, Review.of(cell)._replace(landed=commit))
+                put_in_review(session, id, CodeInReview.of(cell)._replace(landed=commit))
 
 
 def _close_if_finished(session: Session, id: str, commit: str, branch: str, landed: Container[str]) -> None:
@@ -80,13 +80,13 @@ def _close_if_finished(session: Session, id: str, commit: str, branch: str, land
     cell = _in_review(store, id)
     if cell is None or select(store, f"WHERE parent_id = ? AND stage < {CLOSED} LIMIT 1", id):
         return
-    review = Review.of(cell)
+    review = CodeInReview.of(cell)
     by = f", by {review.pull_request}" if review.pull_request else ""
     reason = f"Landed on {branch} as {commit[:10]}{by}. {review.summary}".strip()
     kept = review._replace(onto=branch, landed=commit, summary="").stored()
     edit(session, cell, {"status": "closed", "close_reason": reason, "review": kept})
     if (parent := _in_review(store, cell.get("parent_id"))) and not owner_of(store, parent["id"]):
-        above = Review.of(parent)
+        above = CodeInReview.of(parent)
         if parent["id"] in landed or above.landed or not above.commit:
             _close_if_finished(session, parent["id"], commit, branch, landed)
 

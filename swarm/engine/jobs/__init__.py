@@ -7,19 +7,19 @@ from swarm.agents import Reply
 from swarm.engine import asking
 from swarm.engine.jobs import checks, questions, workers
 from swarm.engine.jobs.tools import AttemptTools
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.records.record import Record
 
 __all__ = ["AttemptTools", "work_for"]
 
 
-def work_for(record: Record, assignment: Assignment, tools: AttemptTools) -> Callable[[], Result]:
+def work_for(record: Record, assignment: Assignment, tools: AttemptTools) -> Callable[[], AttemptResult]:
     """Read the record now, and return the slow part, which runs in a thread."""
     task = record.tasks[assignment.task]
     if task.role == "worker":
         return workers.working(record, task, assignment, tools)
     if task.kind == "question":  # a person has answered it, or it would not have started
-        return partial(Result, reply=Reply("finished"))
+        return partial(AttemptResult, reply=Reply("finished"))
     if task.job and task.kind == "check":
         return checks.checking(record, task.job, tools)
     if task.job:

@@ -12,7 +12,7 @@ from hive.private import private_folder
 from hive.repo import Repo
 from swarm.agents import AgentSpec, Reply, Usage
 from swarm.engine.asking import REFUSED
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.model.job import Job
 from swarm.workspace.commits import readable
 from swarm.workspace.places import answers_folder
@@ -27,7 +27,7 @@ class AnswerCache:
         self,
         repo: Repo,
         job: Job,
-        attempt: Callable[[Assignment], Result],
+        attempt: Callable[[Assignment], AttemptResult],
         mask: Callable[[str], str],
         *,
         is_fresh: bool,
@@ -37,17 +37,17 @@ class AnswerCache:
         self._name = ""
         self._was_found = False
 
-    def attempt(self, assignment: Assignment) -> Result:
+    def attempt(self, assignment: Assignment) -> AttemptResult:
         if self._job.reuse:
             self._name = self._name_of(assignment)
         if self._name and not (self._is_fresh or assignment.feedback):
             with suppress(FileNotFoundError):
                 text = (self._folder / self._name).read_text(encoding="utf-8")
                 self._was_found = True
-                return Result(reply=Reply("finished", text, usage=Usage(0, 0)))
+                return AttemptResult(reply=Reply("finished", text, usage=Usage(0, 0)))
         return self._attempt(assignment)
 
-    def settle(self, result: Result) -> Result:
+    def settle(self, result: AttemptResult) -> AttemptResult:
         if self._was_found:
             return replace(result, report=replace(result.report, is_reused=True))
         if self._name and result.reply.ending == "finished" and not result.problem:

@@ -9,7 +9,7 @@ from typing import Any
 
 from swarm.agents import Reply
 from swarm.engine.jobs.tools import AttemptTools
-from swarm.executors.base import Result
+from swarm.executors.base import AttemptResult
 from swarm.judge.results.test_files import is_test_file
 from swarm.judge.running import GateRequest
 from swarm.model.attempt import Report, Work
@@ -23,12 +23,12 @@ MAX_NAMED = 10
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
-def checking(record: Record, job: Job, tools: AttemptTools) -> Callable[[], Result]:
+def checking(record: Record, job: Job, tools: AttemptTools) -> Callable[[], AttemptResult]:
     commit, head = str(job.at), record.run.head
     gates = deepcopy([gate for gate in record.run.gates if gate.kind == "test" and not gate.not_run])
     rivals = {id: deepcopy(record.tasks[id].work) for id in job.rivals}
 
-    def check() -> Result:
+    def check() -> AttemptResult:
         if job.command:
             data = _run(tools, commit, job.command)
         else:
@@ -36,7 +36,7 @@ def checking(record: Record, job: Job, tools: AttemptTools) -> Callable[[], Resu
             failures = {id: _failures(tools, commit, work, before) for id, work in rivals.items()}
             failing = dict.fromkeys(test for tests in failures.values() for test in tests)
             data = {"passes": [id for id in rivals if not failures[id]], "fails": list(failing)[:MAX_NAMED]}
-        return Result(reply=Reply("finished"), report=Report(data=data))
+        return AttemptResult(reply=Reply("finished"), report=Report(data=data))
 
     return check
 

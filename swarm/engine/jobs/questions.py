@@ -12,7 +12,7 @@ from swarm.engine.jobs.cache import AnswerCache
 from swarm.engine.jobs.citations import false_citations
 from swarm.engine.jobs.tools import AttemptTools
 from swarm.executors import schemas
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.reports import review_report
 from swarm.model.attempt import Report, Verdict
 from swarm.model.job import Job, Shown
@@ -29,7 +29,7 @@ MAX_FAULTS = 10
 
 def answering(
     record: Record, task: Task, job: Job, assignment: Assignment, tools: AttemptTools
-) -> Callable[[], Result]:
+) -> Callable[[], AttemptResult]:
     job, repo, criteria, root = deepcopy(job), record.repo, list(task.criteria), tools.context.root
     cache = AnswerCache(
         repo, job, tools.attempt, tools.context.secrets.mask, is_fresh=record.run.workflow.is_fresh
@@ -42,7 +42,7 @@ def answering(
     }
     schema = _schema(job)
 
-    def ask() -> Result:
+    def ask() -> AttemptResult:
         shown = [(each.title, _text_of(root, each, len(job.shown))) for each in job.shown]
         is_own = job.answer not in ("findings", "criteria")
         told = {
@@ -63,7 +63,7 @@ def answering(
         else ask
     )
 
-    def answer() -> Result:
+    def answer() -> AttemptResult:
         result = asked()
         if result.report.plan:  # a later step decides what becomes of it
             result.report = Report(data=result.report.plan)
@@ -75,7 +75,7 @@ def answering(
     return answer
 
 
-def _schema(job: Job) -> schemas.Schema:
+def _schema(job: Job) -> schemas.JsonSchema:
     if job.answer in ("findings", "criteria"):
         return schemas.for_reviewer(findings=job.answer == "findings", criteria=job.answer == "criteria")
     if job.answer == "ranking":
@@ -83,7 +83,7 @@ def _schema(job: Job) -> schemas.Schema:
     return answers.schema_of(job.answer if isinstance(job.answer, dict) else answers.TEXT)
 
 
-def _read(job: Job, schema: schemas.Schema, criteria: list[str], text: str) -> dict[str, Any]:
+def _read(job: Job, schema: schemas.JsonSchema, criteria: list[str], text: str) -> dict[str, Any]:
     if job.answer == "findings":
         findings = [asdict(each) | {"text": each.describe()} for each in review_report(text, 0).findings]
         return {

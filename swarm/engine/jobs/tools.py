@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.judge.judge import Judge
 from swarm.judge.running import GateRunner
 from swarm.workspace.context import RunContext
@@ -11,6 +11,6 @@ from swarm.workspace.context import RunContext
 
 class AttemptTools(NamedTuple):
     context: RunContext
-    attempt: Callable[[Assignment], Result]
+    attempt: Callable[[Assignment], AttemptResult]
     judge: Judge
     run_gates: GateRunner

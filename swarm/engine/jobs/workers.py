@@ -10,7 +10,7 @@ from hive.errors import Refusal
 from hive.git import git
 from mail.paths import Paths
 from swarm.engine.jobs.tools import AttemptTools
-from swarm.executors.base import Assignment, Result
+from swarm.executors.base import Assignment, AttemptResult
 from swarm.executors.delivery import inspect_change
 from swarm.judge.results.test_files import is_test_file, with_old_tests
 from swarm.judge.running import Stopped
@@ -25,7 +25,9 @@ MAX_NAMED = 10
 MAX_FAILURE = 6000
 
 
-def working(record: Record, task: Task, assignment: Assignment, tools: AttemptTools) -> Callable[[], Result]:
+def working(
+    record: Record, task: Task, assignment: Assignment, tools: AttemptTools
+) -> Callable[[], AttemptResult]:
     frozen = _frozen_for(record, task)
     if not (task.job or frozen):
         return partial(tools.attempt, assignment)
@@ -72,7 +74,7 @@ class _Attempt:
     gates: list[Gate]
     accepted: list[str]
 
-    def __call__(self) -> Result:
+    def __call__(self) -> AttemptResult:
         result = self.tools.attempt(self.assignment)
         if self.assignment.doer is None:
             result.report = replace(self.assignment.reported, data={})
@@ -85,7 +87,7 @@ class _Attempt:
                 result.reply = replace(result.reply, ending="cancelled")
         return result
 
-    def _hold_to_rules(self, result: Result) -> None:
+    def _hold_to_rules(self, result: AttemptResult) -> None:
         base = git(self.tools.context.root, "rev-parse", f"{result.work.commit}^")
         if self.job.tests and result.work.changed:
             self._keep_only_tests(base, result)
@@ -100,7 +102,7 @@ class _Attempt:
         elif result.work.changed:
             result.problem = self._why_not_passing(base, result)
 
-    def _keep_only_tests(self, base: str, result: Result) -> None:
+    def _keep_only_tests(self, base: str, result: AttemptResult) -> None:
         """Then whatever the tests do, they do on the code as it was."""
         context, work = self.tools.context, result.work
         tests = list(filter(is_test_file, work.changed))
@@ -145,7 +147,7 @@ class _Attempt:
             disarmed
         )
 
-    def _why_no_failure(self, base: str, result: Result) -> str:
+    def _why_no_failure(self, base: str, result: AttemptResult) -> str:
         judge, data = self.tools.judge, result.report.data
         gates = [
             gate for gate in judge.try_gates(base, self.gates) if gate.kind == "test" and not gate.not_run
@@ -161,7 +163,7 @@ class _Attempt:
             return ""
         return "Its tests do not fail on the code as it was given, or the checks do not run them."
 
-    def _lint_of(self, base: str, result: Result) -> str:
+    def _lint_of(self, base: str, result: AttemptResult) -> str:
         """Nobody may tidy these tests later. It is said once, as a type checker may only miss their code."""
         if not (self.is_first_of_several and result.work.changed):
             return ""
@@ -171,7 +173,7 @@ class _Attempt:
         step = "Mend it, since the tests cannot be edited later. Leave what only the missing code causes."
         return failure and f"A linter complains of its tests. {step}\n{failure}"
 
-    def _why_not_passing(self, base: str, result: Result) -> str:
+    def _why_not_passing(self, base: str, result: AttemptResult) -> str:
         judge = self.tools.judge
         gates = judge.try_gates(base, self.gates)
         must_end_green = [gate.command for gate in gates if gate.required and not gate.not_run]

@@ -20,7 +20,7 @@ from swarm.engine.merge_queue.judging import GateVerdict, Judging, QueuedChange,
 from swarm.judge.evidence import add_judgement, why_unfit
 from swarm.judge.footprint import room_for, seconds_of
 from swarm.judge.judge import Judge
-from swarm.judge.slots import MAX_SLOTS, Check, GateSlots
+from swarm.judge.slots import MAX_SLOTS, GateSlots, StoppableGateRunner
 from swarm.model import stack
 from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
@@ -53,7 +53,7 @@ class MergeQueue:
         self,
         coordinator: Coordinator,
         context: RunContext,
-        check: Check,
+        check: StoppableGateRunner,
         stop: threading.Event,
         machines: Callable[[], int] = lambda: 1,
     ) -> None:

@@ -2,7 +2,7 @@
 
 from hive.git import git
 from swarm.agents import Reply
-from swarm.executors.base import Result
+from swarm.executors.base import AttemptResult
 from swarm.executors.delivery import commit_message, inspect_change, leak_problem
 from swarm.executors.subagents.snapshot import Snapshot
 from swarm.model.attempt import Report, Work
@@ -12,8 +12,8 @@ from swarm.workspace.context import RunContext
 from swarm.workspace.saving import saved_ref
 
 
-def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, summary: str) -> Result:
-    result = Result(reply=Reply("finished"), report=Report(summary), outside=snapshot.trespasses)
+def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, summary: str) -> AttemptResult:
+    result = AttemptResult(reply=Reply("finished"), report=Report(summary), outside=snapshot.trespasses)
     if snapshot.leaks:
         result.problem = leak_problem(snapshot.leaks, was_masked=False)
         return result

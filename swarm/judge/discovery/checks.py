@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swarm.judge.discovery.pieces import Piece
-from swarm.judge.discovery.projects import Project
+from swarm.judge.discovery.projects import FoundProject
 from swarm.judge.discovery.shell import UNKNOWN
-from swarm.judge.discovery.steps import Kind, Step
+from swarm.judge.discovery.steps import CheckKind, TaskStep
 from swarm.judge.discovery.tree import upwards
 
 _NODE_PROGRAMS = "node_modules/.bin"
@@ -21,7 +21,7 @@ _NODE_PROGRAMS = "node_modules/.bin"
 class Check:
     command: str  # for `sh -c` at the repository's top, in the workspace's environment
     folder: str  # the project that it covers
-    kind: Kind  # "test" if it runs tests, though it may lint too
+    kind: CheckKind  # "test" if it runs tests, though it may lint too
     why: str
     programs: tuple[str, ...]  # what must be installed; see `missing_programs`
 
@@ -40,7 +40,7 @@ def missing_programs(check: Check, tree: Path, path: str) -> list[str]:
     return [name for name in check.programs if not shutil.which(name, path=os.pathsep.join([*own, path]))]
 
 
-def checks_of(pieces: list[Piece], projects: Collection[Project]) -> list[Check]:
+def checks_of(pieces: list[Piece], projects: Collection[FoundProject]) -> list[Check]:
     folders = {project.folder for project in projects}
     packages = {project.folder for project in projects if project.ecosystem == "node"}
     checks: dict[str, Check] = {}
@@ -55,13 +55,13 @@ def checks_of(pieces: list[Piece], projects: Collection[Project]) -> list[Check]
     return list(checks.values())
 
 
-def describe(step: Step) -> str:
+def describe(step: TaskStep) -> str:
     """A step that is left out, for a person to recognise."""
     text = f"cd {shlex.quote(step.folder)} && {step.command}" if step.folder else step.command
     return text.replace(UNKNOWN, "...")[:200]
 
 
-def _command(steps: tuple[Step, ...], packages: set[str]) -> str:
+def _command(steps: tuple[TaskStep, ...], packages: set[str]) -> str:
     parts, here = [], ""
     for step in steps:
         if step.folder != here:
@@ -78,7 +78,7 @@ def _command(steps: tuple[Step, ...], packages: set[str]) -> str:
     return " && ".join(parts)
 
 
-def _programs(step: Step) -> Iterator[str]:
+def _programs(step: TaskStep) -> Iterator[str]:
     """A step under a condition may never run, and an unknown one may be a function of its script."""
     if step.exact and step.role != "noise" and (step.tool or step.call):
         yield step.program

@@ -9,8 +9,8 @@ from swarm.judge.discovery.conventions import usual_tests
 from swarm.judge.discovery.coverage import covered_by, is_sample, repeats, with_workspaces
 from swarm.judge.discovery.follow import Follower
 from swarm.judge.discovery.pieces import UNCLEAR, Piece, cut
-from swarm.judge.discovery.projects import Project, Projects
-from swarm.judge.discovery.steps import Step
+from swarm.judge.discovery.projects import FoundProject, Projects
+from swarm.judge.discovery.steps import TaskStep
 from swarm.judge.discovery.tree import Tree, upwards
 
 # What contributors run by hand comes first, then what CI runs.
@@ -40,8 +40,8 @@ class _Chooser:
     def __init__(self, projects: Projects) -> None:
         self._projects = projects
         self._chosen: list[Piece] = []
-        self._running: dict[str, list[Step]] = defaultdict(list)  # the chosen programs, by folder
-        self._covered: set[Project] = set()
+        self._running: dict[str, list[TaskStep]] = defaultdict(list)  # the chosen programs, by folder
+        self._covered: set[FoundProject] = set()
         self._left_out: dict[str, Piece] = {}
 
     def consider(self, pieces: list[Piece], *, is_task: bool) -> None:
@@ -91,7 +91,7 @@ class _Chooser:
         for leaf in piece.step.checks():
             self._running[leaf.folder].append(leaf)
 
-    def _covers(self, piece: Piece) -> set[Project]:
+    def _covers(self, piece: Piece) -> set[FoundProject]:
         covered = {project for test in _tests(piece) for project in covered_by(test, self._projects)}
         # A makefile that never calls CMake is a second build system, which may know none of CMake's tests.
         steps = (step for each in (*piece.setup, piece.step) for step in each.walk())
@@ -120,5 +120,5 @@ class _Chooser:
         )
 
 
-def _tests(piece: Piece) -> list[Step]:
+def _tests(piece: Piece) -> list[TaskStep]:
     return [leaf for leaf in piece.step.checks() if leaf.role == "test"]

@@ -4,8 +4,8 @@ import re
 import shlex
 
 from swarm.judge.discovery import cmake
-from swarm.judge.discovery.projects import Project, Projects
-from swarm.judge.discovery.steps import Step
+from swarm.judge.discovery.projects import FoundProject, Projects
+from swarm.judge.discovery.steps import TaskStep
 from swarm.judge.discovery.tree import Tree, join
 
 MAX_SAMPLED = 10
@@ -14,7 +14,7 @@ _JVM_TEST = r"(?i)test.*\.(java|kt|scala|groovy)$"
 _PYTHON_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|Pipfile|.*requirements.*\.(txt|in)")
 
 
-def usual_tests(project: Project, projects: Projects) -> Step | None:
+def usual_tests(project: FoundProject, projects: Projects) -> TaskStep | None:
     tree, folder, ecosystem = projects.tree, project.folder, project.ecosystem
     if ecosystem == "python":
         command = _python(tree, folder, projects)
@@ -25,7 +25,7 @@ def usual_tests(project: Project, projects: Projects) -> Step | None:
     program = command.split()[0]
     program = "java" if program.startswith("./") else program
     why = f"the usual command for {_NAMES[ecosystem]}"
-    return Step(command, folder, why, True, "test", tool=command, ecosystem=ecosystem, program=program)
+    return TaskStep(command, folder, why, True, "test", tool=command, ecosystem=ecosystem, program=program)
 
 
 def _has(tree: Tree, folder: str, pattern: str) -> bool:

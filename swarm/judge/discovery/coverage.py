@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from swarm.judge.discovery.package_scripts import scripts_of
-from swarm.judge.discovery.projects import Project, Projects
-from swarm.judge.discovery.steps import Step
+from swarm.judge.discovery.projects import FoundProject, Projects
+from swarm.judge.discovery.steps import TaskStep
 from swarm.judge.discovery.tree import Tree, join, strings, table, upwards
 from swarm.listings import is_within
 
@@ -15,14 +15,14 @@ MIN_SHARE = 0.8
 _SLOW_TESTS = re.compile(r"integration|e2e|acceptance|functional|bench|perf")
 
 
-def covered_by(test: Step, projects: Projects) -> Iterator[Project]:
+def covered_by(test: TaskStep, projects: Projects) -> Iterator[FoundProject]:
     # A script in one language may well test a project in another.
     here = {each.ecosystem for each in projects.by_folder.get(test.folder, [])}
     ecosystem = test.ecosystem if test.tool or test.ecosystem in here else ""
     if not ecosystem and len(here) > 1:
         return  # It is not known which of them it tests, so each gets its usual command too.
 
-    def fitting(folder: str) -> list[Project]:
+    def fitting(folder: str) -> list[FoundProject]:
         return [each for each in projects.by_folder.get(folder, []) if ecosystem in ("", each.ecosystem)]
 
     for path in test.operands or [test.folder]:
@@ -33,7 +33,7 @@ def covered_by(test: Step, projects: Projects) -> Iterator[Project]:
                     yield inner
 
 
-def _reaches(tree: Tree, test: Step, inner: Project) -> bool:
+def _reaches(tree: Tree, test: TaskStep, inner: FoundProject) -> bool:
     """Whether a runner that is started above this project also runs its tests."""
     if inner.ecosystem == "python":
         options = table(tree.toml(join(test.folder, "pyproject.toml")), "tool", "pytest")
@@ -48,7 +48,7 @@ def _reaches(tree: Tree, test: Step, inner: Project) -> bool:
     return True
 
 
-def with_workspaces(covered: set[Project], projects: Projects) -> set[Project]:
+def with_workspaces(covered: set[FoundProject], projects: Projects) -> set[FoundProject]:
     """A workspace's top is tested by its members, and a Python member without tests by the top's."""
     found = set(covered)
     for member in projects.all:
@@ -65,7 +65,7 @@ def with_workspaces(covered: set[Project], projects: Projects) -> set[Project]:
     return found
 
 
-def is_sample(test: Step, projects: Projects) -> bool:
+def is_sample(test: TaskStep, projects: Projects) -> bool:
     """Whether it runs only a few of its project's tests."""
     if test.is_partial or any(_SLOW_TESTS.search(path.removeprefix(test.folder)) for path in test.operands):
         return True
@@ -77,7 +77,7 @@ def is_sample(test: Step, projects: Projects) -> bool:
     return given < MIN_SHARE * len(files)
 
 
-def repeats(step: Step, other: Step) -> bool:
+def repeats(step: TaskStep, other: TaskStep) -> bool:
     """Whether `other` has done this step's job, if perhaps with other options."""
     if step.role == "test":
         return other.role == "test" and other.folder == step.folder

@@ -17,7 +17,7 @@ from swarm.judge.discovery.hazards import (
 )
 from swarm.judge.discovery.programs import Program, identify, needed_program, unwrap
 from swarm.judge.discovery.runner_options import improve, is_partial, operands
-from swarm.judge.discovery.steps import Call, Script, Step
+from swarm.judge.discovery.steps import Call, Script, TaskStep
 from swarm.judge.discovery.tree import Tree, join
 
 MAX_DEPTH = 20
@@ -52,8 +52,8 @@ class Follower:
         self._tree = tree
         self._budget = MAX_COMMANDS
 
-    def steps(self, script: Script, callers: Callers = ()) -> list[Step]:
-        too_complex = [Step(script.text, script.folder, script.why, exact=False, hazard=TOO_COMPLEX)]
+    def steps(self, script: Script, callers: Callers = ()) -> list[TaskStep]:
+        too_complex = [TaskStep(script.text, script.folder, script.why, exact=False, hazard=TOO_COMPLEX)]
         if len(script.text) > MAX_SCRIPT or len(callers) > MAX_DEPTH:
             return too_complex
         found = []
@@ -64,11 +64,11 @@ class Follower:
             found.append(self._step(command, script, callers))
         return found
 
-    def _step(self, command: shell.Command, script: Script, callers: Callers) -> Step:
+    def _step(self, command: shell.ShellCommand, script: Script, callers: Callers) -> TaskStep:
         program = unwrap(command.words)
         folder = join(command.folder, program.folder)
         role, tool, ecosystem = identify(program)
-        step = Step(program.command, folder, script.why, command.is_plain, role, tool, ecosystem)
+        step = TaskStep(program.command, folder, script.why, command.is_plain, role, tool, ecosystem)
         step.variables = {**command.variables, **program.variables}
         is_secret = any(map(reads_secret, command.words))
         if tool:
@@ -102,7 +102,7 @@ class Follower:
         argv = program.argv
         return next(filter(None, (called(self._tree, argv, folder) for called in _RESOLVERS)), None)
 
-    def _follow(self, step: Step, call: Call, callers: Callers) -> None:
+    def _follow(self, step: TaskStep, call: Call, callers: Callers) -> None:
         step.call, step.hazard = call, hazard_of_name(call.name)
         step.command, step.is_rewritten = call.command or step.command, bool(call.command)
         for script in call.scripts:
@@ -113,7 +113,7 @@ class Follower:
         elif call.kind:
             _name_unknown_checks(step, call)
 
-    def _describe_tool(self, step: Step, program: Program, command: shell.Command) -> None:
+    def _describe_tool(self, step: TaskStep, program: Program, command: shell.ShellCommand) -> None:
         step.hazard = hazard_of(program.line)
         step.operands = operands(self._tree, program, step.tool, step.folder)
         step.is_partial = is_partial(program, step.tool)
@@ -128,7 +128,7 @@ class Follower:
         step.is_rewritten = step.is_rewritten or command.hides_status
 
 
-def _is_hidden(program: Program, command: shell.Command) -> bool:
+def _is_hidden(program: Program, command: shell.ShellCommand) -> bool:
     """Whether it runs a program or a task that we cannot name. A loop over test programs is plain enough."""
     if program.name in _TASK_RUNNERS:
         return not shell.is_resolved(f"{command.folder} {program.command}")
@@ -138,7 +138,7 @@ def _is_hidden(program: Program, command: shell.Command) -> bool:
     )
 
 
-def _name_unknown_checks(step: Step, call: Call) -> None:
+def _name_unknown_checks(step: TaskStep, call: Call) -> None:
     """A task called `test` that ends with a program that we do not know runs its tests with that program."""
     assert call.kind
     if not step.is_usable() or any(leaf.hazard not in ("", *SEPARABLE) for leaf in step.leaves()):
@@ -167,7 +167,7 @@ def _name_unknown_checks(step: Step, call: Call) -> None:
             return
 
 
-def _last_unknown(step: Step) -> Step | None:
+def _last_unknown(step: TaskStep) -> TaskStep | None:
     unknown = [leaf for leaf in step.leaves() if leaf.role == "setup" and not leaf.hazard]
     return unknown[-1] if unknown else None
 

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from swarm.judge.discovery.hazards import DOCKER, SEPARABLE
-from swarm.judge.discovery.steps import Kind, Step
+from swarm.judge.discovery.steps import CheckKind, TaskStep
 
 UNCLEAR = "it cannot run apart from its script"
 
 
 @dataclass(frozen=True)
 class Piece:
-    step: Step
-    setup: tuple[Step, ...] = ()  # what runs before it
+    step: TaskStep
+    setup: tuple[TaskStep, ...] = ()  # what runs before it
     hazard: str = ""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> CheckKind:
         return "test" if any(leaf.role == "test" for leaf in self.step.checks()) else "lint"
 
 
-def cut(steps: list[Step], *, is_task: bool) -> Iterator[Piece]:
+def cut(steps: list[TaskStep], *, is_task: bool) -> Iterator[Piece]:
     """The checks among these steps, and the steps that are left out.
 
     A task's other steps run before its checks. Those of a CI job set up its machine, and are passed over.
     """
-    setup: list[Step] = []
+    setup: list[TaskStep] = []
     blocked = ""
     for step in steps:
         hazard = _hazard(step)
@@ -45,7 +45,7 @@ def cut(steps: list[Step], *, is_task: bool) -> Iterator[Piece]:
                 blocked = UNCLEAR
 
 
-def _parts(step: Step) -> Iterator[Piece]:
+def _parts(step: TaskStep) -> Iterator[Piece]:
     if not step.children:
         yield Piece(step, hazard="" if step.exact else UNCLEAR)
         return
@@ -69,10 +69,10 @@ def _parts(step: Step) -> Iterator[Piece]:
         yield from parts
 
 
-def _hazard(step: Step) -> str:
+def _hazard(step: TaskStep) -> str:
     hazards = [each.hazard for each in step.walk() if each.hazard]
     return min(hazards, key=SEPARABLE.__contains__, default="")
 
 
-def _looks_like_check(step: Step) -> bool:
+def _looks_like_check(step: TaskStep) -> bool:
     return any(each.tool or (each.call and each.call.kind) for each in step.walk())

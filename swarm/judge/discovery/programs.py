@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from swarm.judge.discovery.shell import ASSIGNMENT, unquote
-from swarm.judge.discovery.steps import Role
+from swarm.judge.discovery.steps import StepRole
 
 # Each pattern is matched at the start of a command. Its first group names the tool.
 _TESTS = {
@@ -36,7 +36,7 @@ _LINTERS = {
     "dotnet": r"(dotnet format)",
     "": r"(shellcheck|actionlint|hadolint|typos|clang-format|phpstan|psalm|phpcs)",
 }
-_KNOWN: list[tuple[Role, str, re.Pattern[str]]] = [
+_KNOWN: list[tuple[StepRole, str, re.Pattern[str]]] = [
     *(("test", ecosystem, re.compile(f"(?:{pattern}) ")) for ecosystem, pattern in _TESTS.items()),
     *(("lint", ecosystem, re.compile(f"(?:{pattern}) ")) for ecosystem, pattern in _LINTERS.items()),
 ]
@@ -166,7 +166,7 @@ def _use_plain_runner(program: Program) -> None:
     program.is_rewritten = True
 
 
-def identify(program: Program) -> tuple[Role, str, str]:
+def identify(program: Program) -> tuple[StepRole, str, str]:
     """Its role, the name of the tool if it is a known one, and its ecosystem."""
     line = program.line + " "
     writes_file = any(re.match(r"[\w./$-]*>(?!&)", word) for word in program.words)
@@ -179,7 +179,7 @@ def identify(program: Program) -> tuple[Role, str, str]:
     return "setup", "", _INTERPRETERS.get(program.launcher.partition(" ")[0] or program.name, "")
 
 
-def needed_program(program: Program, role: Role) -> str:
+def needed_program(program: Program, role: StepRole) -> str:
     """What must be on PATH. It is empty for a file of the project's own."""
     if program.words[0] == "cargo" and role == "lint":
         return f"cargo-{program.argv[1]}"

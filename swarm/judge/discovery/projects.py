@@ -32,7 +32,7 @@ _PYTHON_TEST = re.compile(r"(test_.*|.*_test|tests)\.py")
 
 
 @dataclass(frozen=True)
-class Project:
+class FoundProject:
     folder: str
     ecosystem: str
     workspace: str | None = None  # the folder of the workspace that names it as a member
@@ -41,7 +41,7 @@ class Project:
 class Projects:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.by_folder: dict[str, list[Project]] = {}
+        self.by_folder: dict[str, list[FoundProject]] = {}
         for folder in sorted(tree.folders, key=lambda each: (each.count("/"), each)):
             matches = filter(None, map(_MANIFEST.fullmatch, tree.folders[folder]))
             for ecosystem in sorted({str(match.lastgroup) for match in matches}):
@@ -49,7 +49,7 @@ class Projects:
                     self.by_folder.setdefault(folder, []).append(project)
         # Python needs no manifest. In a compiled project, though, loose test files are those of its tooling.
         if self.python_tests("") and all(each.ecosystem == "node" for each in self.by_folder.get("", [])):
-            self.by_folder = {"": [Project("", "python"), *self.by_folder.pop("", [])], **self.by_folder}
+            self.by_folder = {"": [FoundProject("", "python"), *self.by_folder.pop("", [])], **self.by_folder}
         self.all = [
             project for projects in self.by_folder.values() for project in projects
         ]  # outer ones first
@@ -57,7 +57,7 @@ class Projects:
     def is_own(self, folder: str) -> bool:
         return folder in self.by_folder or not _is_foreign(folder)
 
-    def inside(self, folder: str) -> list[Project]:
+    def inside(self, folder: str) -> list[FoundProject]:
         return self._inner.get(folder, [])
 
     def python_tests(self, folder: str) -> list[str]:
@@ -65,8 +65,8 @@ class Projects:
         return self._python_tests.get(folder, [])
 
     @cached_property
-    def _inner(self) -> dict[str, list[Project]]:
-        found: dict[str, list[Project]] = {}
+    def _inner(self) -> dict[str, list[FoundProject]]:
+        found: dict[str, list[FoundProject]] = {}
         for project in self.all:
             for folder in upwards(project.folder)[1:]:
                 found.setdefault(folder, []).append(project)
@@ -82,17 +82,21 @@ class Projects:
                     found.setdefault(owner, []).append(path)
         return found
 
-    def _project(self, folder: str, ecosystem: str) -> Project | None:
+    def _project(self, folder: str, ecosystem: str) -> FoundProject | None:
         outer = (project for each in upwards(folder)[1:] for project in self.by_folder.get(each, []))
         above = [project.folder for project in outer if project.ecosystem == ecosystem]
         workspace = next((each for each in above if _is_member(self.tree, each, folder, ecosystem)), None)
         if workspace is not None:
             return (
-                None if _is_foreign(folder) and _is_example(folder) else Project(folder, ecosystem, workspace)
+                None
+                if _is_foreign(folder) and _is_example(folder)
+                else FoundProject(folder, ecosystem, workspace)
             )
         if _is_foreign(folder) or (ecosystem != "dotnet" and _TEST_FOLDER.search(folder)):
             return None
-        return None if above and self._is_part_of_outer(folder, ecosystem) else Project(folder, ecosystem)
+        return (
+            None if above and self._is_part_of_outer(folder, ecosystem) else FoundProject(folder, ecosystem)
+        )
 
     def _is_part_of_outer(self, folder: str, ecosystem: str) -> bool:
         if ecosystem == "python":

@@ -30,7 +30,7 @@ _KEYWORDS = _OPENING | _CLOSING | {"then", "else", "elif", "do", "!", "function"
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     words: tuple[str, ...]  # as written, with their quotes
     folder: str
     variables: Mapping[str, str]  # those exported to it, as shell words
@@ -61,7 +61,9 @@ def is_resolved(word: str) -> bool:
     return UNKNOWN not in word and not _UNRESOLVED.search(re.sub(r"'[^']*'", "", word))
 
 
-def commands(text: str, folder: str, variables: Mapping[str, str], arguments: str = "") -> Iterator[Command]:
+def commands(
+    text: str, folder: str, variables: Mapping[str, str], arguments: str = ""
+) -> Iterator[ShellCommand]:
     """`arguments` is what "$@" stands for."""
     exported, known = dict(variables), {**variables, "@": arguments, "*": arguments}
     depth, lost = 0, "<<" in text  # The lines of a here-document would pass for commands.
@@ -88,7 +90,7 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
             continue
         for inner in re.findall(_SUBSTITUTION, " ".join(words)):
             for nested in commands(inner.strip("`").removeprefix("$"), folder, {}):
-                yield Command(nested.words, nested.folder, {}, is_clear=False, is_ignored=True)
+                yield ShellCommand(nested.words, nested.folder, {}, is_clear=False, is_ignored=True)
         is_export = words[0] == "export"
         assigned = [ASSIGNMENT.fullmatch(word) for word in words[is_export:]]
         if is_export or all(assigned):
@@ -103,7 +105,7 @@ def commands(text: str, folder: str, variables: Mapping[str, str], arguments: st
             lost = lost or bool(depth) or len(words) != 2 or bool(re.search(r"^(\.\.|/)|[$`~]|-$", folder))
         else:
             is_conditional = bool(depth) or "||" in (before, after)
-            yield Command(
+            yield ShellCommand(
                 tuple(words),
                 folder,
                 dict(exported),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["test", "lint"]
+CheckKind = Literal["test", "lint"]
 # A "setup" step is anything that a later check may need, such as a build. "Noise" only prints or reports.
-Role = Literal["test", "lint", "setup", "noise"]
+StepRole = Literal["test", "lint", "setup", "noise"]
 
 _LINT_NAME = re.compile(
     r"(test[:_-])?(lint(ers?|ing)?|types?[:_-]?check(s|ing)?|check[:_-]?types?|typing|mypy|pyright|flake8|pylint"
@@ -36,7 +36,7 @@ class Call:
     name: str
     scripts: list[Script]
     usable: bool = True  # False if the command itself must not be run, but only its scripts
-    kind: Kind | None = None  # what its name promises
+    kind: CheckKind | None = None  # what its name promises
     command: str = ""  # a better way to write the command
 
 
@@ -50,12 +50,12 @@ class Entry:
 
 
 @dataclass
-class Step:
+class TaskStep:
     command: str  # what to run in the folder
     folder: str
     why: str
     exact: bool
-    role: Role = "setup"
+    role: StepRole = "setup"
     tool: str = ""  # a known test runner or linter, such as "ruff check"
     ecosystem: str = ""
     operands: tuple[str, ...] = ()  # the committed paths that it is given
@@ -65,25 +65,25 @@ class Step:
     variables: dict[str, str] = field(default_factory=dict)  # as shell words
     is_partial: bool = False  # whether it picks some of the tests that its runner would find
     call: Call | None = None
-    children: list["Step"] = field(default_factory=list)
+    children: list["TaskStep"] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator["TaskStep"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def leaves(self) -> Iterator["Step"]:
+    def leaves(self) -> Iterator["TaskStep"]:
         return (step for step in self.walk() if not step.children)
 
     def is_usable(self) -> bool:
         """False if it runs a tool, such as tox, whose commands we only borrow."""
         return all(step.call.usable for step in self.walk() if step.call)
 
-    def checks(self) -> list["Step"]:
+    def checks(self) -> list["TaskStep"]:
         return [leaf for leaf in self.leaves() if leaf.role in ("test", "lint") and not leaf.hazard]
 
 
-def kind_of(name: str) -> Kind | None:
+def kind_of(name: str) -> CheckKind | None:
     """What a task with this name is for."""
     name = name.lower()
     if _LINT_NAME.fullmatch(name) or re.match(r"(lint|type-?check|check:types?)[:_-]", name):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from swarm.judge.results.junit import Case
-from swarm.judge.results.table import MAX_TESTS, Status
+from swarm.judge.results.table import MAX_TESTS, TestStatus
 from swarm.judge.results.text import MAX_MESSAGE_CHARS
 
 _TARGET = re.compile(r"\s+Running (?:unittests )?(?>(\S.*?\.rs) \()(?:.*/)?([^/]+)-[0-9a-f]{16}(?:\.\w+)?\)$")
@@ -31,7 +31,7 @@ class CargoOutput:
     def __init__(self) -> None:
         self._cases: list[Case] = []
         self._target = ""
-        self._tests: dict[str, Status] | None = None  # of the test program that is running
+        self._tests: dict[str, TestStatus] | None = None  # of the test program that is running
         self._output: dict[str, str] = {}
         self._quoted: str | None = None  # the test whose captured output is being shown
         self._in_summary = False
@@ -60,7 +60,7 @@ class CargoOutput:
             self._end_test_program("The test program did not finish.")
         yield from self._cases
 
-    def _read_test_program(self, line: str, tests: dict[str, Status]) -> None:
+    def _read_test_program(self, line: str, tests: dict[str, TestStatus]) -> None:
         if (found := _OUTPUT.match(line)) and found[1] in tests:
             self._quoted = found[1]
         elif line in ("failures:", "successes:"):
@@ -80,7 +80,7 @@ class CargoOutput:
             self.read(line)
         elif (found := _TEST.search(line[:MAX_MESSAGE_CHARS])) and len(tests) <= MAX_TESTS:
             # With --nocapture a test's own output may stand in place of the verdict. The summary settles it.
-            verdicts: dict[str, Status] = {"FAILED": "failed", "ignored": "skipped"}
+            verdicts: dict[str, TestStatus] = {"FAILED": "failed", "ignored": "skipped"}
             tests[found[1]] = verdicts.get(found[2], "passed")
         elif not _NOISE.match(line):
             self._quote("", line)

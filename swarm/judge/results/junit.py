@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
-from swarm.judge.results.table import Status
+from swarm.judge.results.table import TestStatus
 from swarm.judge.results.text import MAX_MESSAGE_CHARS, shortened
 
 MAX_REPORT_BYTES = 500_000_000
@@ -27,7 +27,7 @@ _SUITES = ("testsuite", "testsuites")
 class Case(NamedTuple):
     group: str
     name: str
-    status: Status
+    status: TestStatus
     message: str
     file: str
 
@@ -128,7 +128,7 @@ class _Reader:
 
 def _case(attributes: dict[str, str], children: dict[str, dict[str, str]], suite: str) -> Case:
     is_skipped = "skipped" in children or attributes.get("status") in ("notrun", "disabled", "skipped")
-    status: Status = "skipped" if is_skipped else "passed"
+    status: TestStatus = "skipped" if is_skipped else "passed"
     message = ""
     if failure := children.get("failure") or children.get("error"):
         # CTest says only that a test failed. Why is in what the test printed.

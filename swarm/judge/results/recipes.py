@@ -36,7 +36,7 @@ def may_hold_commands(path: str) -> bool:
     return has_recipes(path) or bool(_RUNNER_SETTINGS.search(path) or _SHELL_SCRIPT.search(path))
 
 
-class Commands:
+class GateCommands:
     """All that the gates run, found by following each word that names a recipe or script."""
 
     def __init__(self, gates: Sequence[str], files: Mapping[str, str]) -> None:
@@ -100,7 +100,7 @@ class Commands:
         return [folder for end in range(1, len(parts)) if (folder := "/".join(parts[:end])) in self.words]
 
 
-def with_old_recipes(old: str, new: str, commands: Commands) -> str:
+def with_old_recipes(old: str, new: str, commands: GateCommands) -> str:
     """The new makefile or justfile with the old recipes of the checks. What builds files stays new."""
     old_blocks, new_blocks = _blocks(old), _blocks(new)
     rules = [

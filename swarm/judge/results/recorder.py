@@ -12,7 +12,7 @@ from swarm.judge.results.cargo import CargoOutput
 from swarm.judge.results.injection import inject
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.survey import survey
-from swarm.judge.results.table import STATUSES, Table, TestResult
+from swarm.judge.results.table import STATUSES, ResultTable, TestResult
 from swarm.judge.results.text import plain
 
 MAX_RECORD_BYTES = 1_000_000
@@ -48,7 +48,7 @@ class Recorder:
 
     def results(self) -> dict[str, TestResult]:
         """Each test's result by its id, once the command has ended. Empty if no runner was recognised."""
-        table = Table(self._tree, self._temporary)
+        table = ResultTable(self._tree, self._temporary)
         runs = [_add_run(table, path) for path in sorted((self._scratch / "records").glob("*.jsonl"))]
         for case in self._cargo.cases():
             table.add(*case)
@@ -73,7 +73,7 @@ def _start_of(path: str) -> str:
     return ""
 
 
-def _add_run(table: Table, path: Path) -> range:
+def _add_run(table: ResultTable, path: Path) -> range:
     """Add what one hooked runner wrote (see hooks/records.py). Returns when it ran, in nanoseconds."""
     about = path.lstat()
     records = _records(path) if stat.S_ISREG(about.st_mode) else iter(())

@@ -8,7 +8,7 @@ from typing import Any
 
 from hive.parsing import parse_json, parse_toml
 from swarm.judge.results.inline_tests import end_of_block
-from swarm.judge.results.recipes import Commands
+from swarm.judge.results.recipes import GateCommands
 
 _PYTHON_TOOLS = "pytest coverage tox mypy pyright basedpyright ty ruff flake8 pylint black isort poe taskipy"
 _TOML_KEYS = {
@@ -35,7 +35,7 @@ def is_mixed(path: str) -> bool:
     return name in (*_TOML_KEYS, "package.json", "setup.cfg") or bool(_VITE.fullmatch(name))
 
 
-def with_old_settings(path: str, old: str, new: str, commands: Commands) -> str:
+def with_old_settings(path: str, old: str, new: str, commands: GateCommands) -> str:
     """The new text with the old settings. A file that does not exist is empty."""
     name = posixpath.basename(path)
     before, after = old.removeprefix("\ufeff"), new.removeprefix("\ufeff")
@@ -73,7 +73,7 @@ def _vite(old: str, new: str) -> str:
     return new.replace(after, before or "test: {}", 1) if after else old
 
 
-def _package_keys(old: Any, new: Any, commands: Commands) -> list[list[str]]:
+def _package_keys(old: Any, new: Any, commands: GateCommands) -> list[list[str]]:
     before, after = (_get(manifest, ["scripts"]) or {} for manifest in (old, new))
     # A new script runs only if an old one brings it along.
     hooks = [name for name in after if re.sub(r"^(pre|post)", "", name) in before]

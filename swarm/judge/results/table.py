@@ -15,8 +15,8 @@ MAX_ID_CHARS = 300
 MAX_FULL_MESSAGES = 1_000  # later failures keep only a short message
 SHORT_MESSAGE_CHARS = 200
 
-Status = Literal["passed", "failed", "skipped"]
-STATUSES: tuple[Status, ...] = ("passed", "failed", "skipped")
+TestStatus = Literal["passed", "failed", "skipped"]
+STATUSES: tuple[TestStatus, ...] = ("passed", "failed", "skipped")
 
 # Parts of a name that differ from run to run, or when lines shift.
 _VOLATILE = re.compile(
@@ -36,12 +36,12 @@ _LIBRARY_FRAME = re.compile(
 class TestResult:
     __test__: ClassVar[bool] = False  # pytest would collect it by its name
 
-    status: Status
+    status: TestStatus
     message: str = ""
     file: str = ""  # from the top of the tree, if known
 
 
-class Table:
+class ResultTable:
     def __init__(self, tree: Path, temporary: str | None) -> None:
         self._tree = os.path.realpath(tree)
         places = {self._tree: "", os.path.abspath(tree): ""}
@@ -60,7 +60,7 @@ class Table:
             self._files[path] = None if relative.split("/")[0] == ".." else relative
         return self._files[path]
 
-    def add(self, group: str, name: str, status: Status, message: str = "", file: str = "") -> None:
+    def add(self, group: str, name: str, status: TestStatus, message: str = "", file: str = "") -> None:
         """Add a test of a file, package or class. With no name, the result is that of the whole group."""
         self._count += 1
         if self._count > MAX_TESTS:

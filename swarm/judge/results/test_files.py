@@ -93,7 +93,7 @@ def _is_partly_tests(path: str) -> bool:
 
 
 def _with_old_part(
-    path: str, before: str | None, after: str | None, commands: recipes.Commands
+    path: str, before: str | None, after: str | None, commands: recipes.GateCommands
 ) -> str | None:
     if path.endswith(".py"):
         return with_old_doctests(before, after) if before and after and commands.run_doctests else after
@@ -120,7 +120,7 @@ def _is_setup(root: Path, old: str, path: str, text: str) -> bool:
     return bool(runs_first) and folder in map(posixpath.dirname, TEST_FILES.of(root, old))
 
 
-def _commands(root: Path, commit: str, gates: Sequence[str]) -> recipes.Commands:
+def _commands(root: Path, commit: str, gates: Sequence[str]) -> recipes.GateCommands:
     """What the gates run in the commit."""
     blobs = [(path, entry.id) for path, entry in _RUNNERS.of(root, commit).items() if entry.mode in _REGULAR]
     runners = sorted(blobs, key=lambda blob: blob[0].count("/"))[:MAX_RUNNERS]
@@ -130,9 +130,9 @@ def _commands(root: Path, commit: str, gates: Sequence[str]) -> recipes.Commands
 @lru_cache(maxsize=4)  # most changes leave these files alone
 def _commands_in(
     root: Path, runners: tuple[tuple[str, str], ...], gates: tuple[str, ...]
-) -> recipes.Commands:
+) -> recipes.GateCommands:
     texts = _texts(root, (blob for _, blob in runners))
-    return recipes.Commands(gates, {path: texts.get(blob, "") for path, blob in runners})
+    return recipes.GateCommands(gates, {path: texts.get(blob, "") for path, blob in runners})
 
 
 def _texts(root: Path, blobs: Iterable[str]) -> dict[str, str]:

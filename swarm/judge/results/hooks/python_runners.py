@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Run:
+class RecordedRun:
     """The outermost run of tests in this process. Runs that its tests start are not recorded."""
 
     active = False
@@ -24,13 +24,13 @@ class Run:
         self.records = Records(scratch)
         self.only = selected_files(scratch)
         self._variables = hide_hooks(scratch)
-        Run.active = True
+        RecordedRun.active = True
 
     def wants(self, file: str) -> bool:
         return not self.only or os.path.realpath(file) in self.only
 
     @classmethod
-    def begin(cls, scratch: str) -> Run | None:
+    def begin(cls, scratch: str) -> RecordedRun | None:
         with suppress(OSError):
             return None if cls.active else cls(scratch)
         return None
@@ -38,7 +38,7 @@ class Run:
     def end(self) -> None:
         self.records.close()
         os.environ.update(self._variables)
-        Run.active = False
+        RecordedRun.active = False
 
 
 def attach(module: Any, scratch: str) -> None:
@@ -56,7 +56,7 @@ def _hook_launcher(_: Any, scratch: str) -> None:
 
     def start_hooked(self: Any, *args: Any, **options: Any) -> None:
         env = options.get("env")
-        if env is not None and not Run.active and ours not in env.get("PYTHONPATH", ""):
+        if env is not None and not RecordedRun.active and ours not in env.get("PYTHONPATH", ""):
             options["env"] = {**env, "PYTHONPATH": ":".join(filter(None, (ours, env.get("PYTHONPATH"))))}
         start(self, *args, **options)
 
@@ -71,7 +71,7 @@ def _hook_pytest(pluggy: Any, scratch: str) -> None:
 
     def register_ours_too(self: Any, plugin: Any, name: str | None = None) -> Any:
         registered = register(self, plugin, name)
-        run = Run.begin(scratch) if name == "pytestconfig" else None
+        run = RecordedRun.begin(scratch) if name == "pytestconfig" else None
         if run:
             register(self, PytestPlugin(run), "hiveswarm-results")
         return registered
@@ -82,7 +82,7 @@ def _hook_pytest(pluggy: Any, scratch: str) -> None:
 class PytestPlugin:
     """With xdist this runs in the controller alone, which hears of every test."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RecordedRun) -> None:
         self._run = run
         self._root = os.getcwd()
         self._outcomes: dict[str, tuple[str, str]] = {}
@@ -160,7 +160,7 @@ def _hook_unittest(unittest: Any, scratch: str) -> None:
     run_tests, start_test = unittest.TextTestRunner.run, unittest.TestResult.startTest
 
     def run_recorded(runner: Any, suite: Any) -> Any:
-        run = Run.begin(scratch)
+        run = RecordedRun.begin(scratch)
         if not run:
             return run_tests(runner, suite)
         results: list[Any] = []
@@ -188,7 +188,7 @@ def _hook_unittest(unittest: Any, scratch: str) -> None:
     unittest.TextTestRunner.run = run_recorded
 
 
-def _wanted(run: Run, suite: Any) -> list[Any]:
+def _wanted(run: RecordedRun, suite: Any) -> list[Any]:
     if hasattr(suite, "__iter__"):
         return [test for part in suite for test in _wanted(run, part)]
     return [suite] if run.wants(_unittest_name(suite)["file"]) else []
