@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
+from binascii import b2a_base64
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,9 @@ from hive.repo import Repo
 from hive.secrets_rules import secrets_in
 from hive.settings_files import is_settings_file, read_settings
 
-MAX_SETTINGS_FILES = 100  # every command that writes reads them
 _ENV_FILE_LIST = "env-files"
+_BASE64_LINE = 76  # where the `base64` program wraps its output
+_MIN_LAST_LINE = 8  # a shorter end of a wrapped value could be any text
 
 Committed = Callable[[Collection[str]], Collection[str]]  # which of these values the project holds itself
 
@@ -46,7 +49,7 @@ class Secrets:
     @cached_property
     def spellings(self) -> dict[bytes, str]:
         """Each way to write a value -> the value. The longest is first, since it may hold a shorter one."""
-        pairs = [(_encode(spelling), value) for value in self.candidates for spelling in _spellings(value)]
+        pairs = [(_encode(spelling), value) for value in self.candidates for spelling in spellings_of(value)]
         return dict(sorted(pairs, key=lambda pair: -len(pair[0])))
 
     def without(self, values: Collection[str]) -> "Secrets":
@@ -127,17 +130,15 @@ class ProjectSecrets:
     def _read(self, env_files: list[tuple[str, Path]]) -> dict[str, str]:
         found: dict[str, str] = {}
 
-        def add(variables: Iterable[tuple[str, str]], place: str, *, in_file: bool) -> None:
-            for name, value in variables:
-                for secret in secrets_in(name, value, in_file=in_file):
-                    found.setdefault(secret, f"{name} in {place}")
+        def add(secrets: Iterable[tuple[str, str]], place: str) -> None:
+            for name, secret in secrets:
+                found.setdefault(secret, f"{name} in {place}")
 
         for name, path in env_files:
-            is_env = is_env_file(name)
-            add(read_env_file(path) if is_env else read_settings(path), name, in_file=is_env)
+            add(_secrets_of_file(path, _stamp(str(path))), name)
         for path in config_files(self._repo):
-            add(_agent_variables(path), path.name, in_file=True)
-        add(os.environ.items(), "the environment", in_file=False)
+            add(_secrets_among(_agent_variables(path), in_file=True), path.name)
+        add(_secrets_among(os.environ.items(), in_file=False), "the environment")
         return found
 
     def _committed(self, values: Collection[str]) -> set[str]:
@@ -150,10 +151,27 @@ class ProjectSecrets:
         return held_by(git, ["HEAD"], values) | {value for value in values if value in root.parts}
 
 
+def _secrets_among(variables: Iterable[tuple[str, str]], *, in_file: bool) -> list[tuple[str, str]]:
+    return [
+        (name, secret) for name, value in variables for secret in secrets_in(name, value, in_file=in_file)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _secrets_of_file(path: Path, _stamp: tuple[int, int] | None) -> list[tuple[str, str]]:
+    is_env = is_env_file(path.name)
+    return _secrets_among(read_env_file(path) if is_env else read_settings(path), in_file=is_env)
+
+
 def remember_env_files(repo: Repo, local_files: Sequence[str]) -> None:
+    """Every command that writes reads these files, so a settings file that holds no secret is left out."""
+    paths = {name: repo.root / name for name in _worth_reading(local_files)}
+    names = [
+        name for name, path in paths.items() if is_env_file(name) or _secrets_of_file(path, _stamp(str(path)))
+    ]
     draft = repo.state_dir / f"{_ENV_FILE_LIST}.{os.urandom(4).hex()}"
     with open_private(draft) as file:
-        file.write(b"".join(os.fsencode(name) + b"\0" for name in _worth_reading(local_files)))
+        file.write(b"".join(os.fsencode(name) + b"\0" for name in names))
     draft.replace(repo.state_dir / _ENV_FILE_LIST)
 
 
@@ -182,9 +200,7 @@ def is_env_file(path: str) -> bool:
 
 
 def _worth_reading(local_files: Sequence[str]) -> list[str]:
-    """Every env file, and the settings files that are nearest to the top."""
-    settings = sorted(filter(is_settings_file, local_files), key=lambda name: name.count("/"))
-    return [*filter(is_env_file, local_files), *settings[:MAX_SETTINGS_FILES]]
+    return [*filter(is_env_file, local_files), *filter(is_settings_file, local_files)]
 
 
 def _env_files(repo: Repo, local_files: Sequence[str] | None) -> Iterator[tuple[str, Path]]:
@@ -208,7 +224,26 @@ def _agent_variables(config: Path) -> Iterator[tuple[str, str]]:
                 yield from ((name, str(value)) for name, value in agent.get("env", {}).items())
 
 
-def _spellings(value: str) -> set[str]:
+def spellings_of(value: str) -> set[str]:
+    """The value as it is, escaped, in hexadecimal and in base64."""
+    data = _encode(value)
+    return _escaped(value) | {data.hex(), data.hex().upper()} | _in_base64(data)
+
+
+def _in_base64(data: bytes) -> set[str]:
+    """The characters that the value alone decides, at each of the three places where it can start."""
+    forms = set()
+    for offset in range(3):
+        encoded = b2a_base64(bytes(offset) + data, newline=False).decode()
+        forms.add(encoded[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3])
+        if offset == 0 and len(encoded) > _BASE64_LINE:
+            whole = encoded[: len(data) * 4 // 3]
+            lines = (whole[at : at + _BASE64_LINE] for at in range(0, len(whole), _BASE64_LINE))
+            forms |= {line for line in lines if len(line) >= _MIN_LAST_LINE}
+    return forms | {form.replace("+", "-").replace("/", "_") for form in forms}
+
+
+def _escaped(value: str) -> set[str]:
     """The value as it is, in JSON, in JSON that is inside JSON, and in a URL."""
     if value.isascii() and value.replace("-", "").replace("_", "").isalnum():
         return {value}
@@ -220,6 +255,7 @@ def _spellings(value: str) -> set[str]:
     escaped = json.dumps(value)[1:-1]
     as_go_does = escaped.replace("&", "\\u0026").replace("<", "\\u003c").replace(">", "\\u003e")
     in_urls = {quote(_encode(value), safe) for safe in ("", "/", "!'()*")} | {quote_plus(_encode(value))}
+    in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
     return forms | in_urls | {as_go_does, escaped.replace("/", "\\/")}
 
 

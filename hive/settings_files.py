@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-MAX_BYTES = 100_000
+MAX_SETTINGS_BYTES = 5_000_000  # a run refuses to copy a larger file
 
 _KEY_ENDINGS = (".key", ".pem", ".p8")
 _ENDINGS = (
@@ -25,13 +25,14 @@ def read_settings(path: Path) -> Iterator[tuple[str, str]]:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read(MAX_BYTES).replace("\0", "")  # UTF-16 has a zero beside each ASCII character
+        # UTF-16 has a zero beside each ASCII character.
+        text = file.read(MAX_SETTINGS_BYTES).replace("\0", "")
     yield from (("private key", key) for key in re.findall(_PRIVATE_KEY, text))
     if path.name.lower().endswith(_KEY_ENDINGS):
         if len(text.split()) == 1:  # as in Rails' master.key
             yield "KEY", text
         return
-    for name, *values in re.findall(_PAIR, text):
+    for name, *values in dict.fromkeys(re.findall(_PAIR, text)):
         value = "".join(values)
         # In such files a "key" is often only a name, and a "password" the label of a field.
         if " " not in value and (name.lower() != "key" or len(value) >= 32):

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from hive.credentials import UNKNOWN_KIND, find_credentials, suspect_lines
-from hive.secrets import Secrets, held_by
+from hive.secrets import Secrets, held_by, spellings_of
 from hive.secrets_rules import is_long_hex, is_random
 from swarm.workspace.objects import (
     CHUNK_BYTES,
@@ -97,7 +97,11 @@ def _leaks(
     }
     if not leaks:
         return [], secrets
-    held = held_by(partial(text_of, git, check=False), bases, secrets.values)
+    in_base = partial(held_by, partial(text_of, git, check=False), bases)
+    held = in_base(secrets.values)
+    # The base may hold a value only in another spelling, as a Kubernetes manifest does.
+    forms = {form: value for _, _, value in leaks if value not in held for form in spellings_of(value)}
+    held |= {forms[form] for form in in_base(forms)}
     return [leak for leak in leaks if leak[2] not in held], secrets.without(held)
 
 

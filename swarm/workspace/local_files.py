@@ -13,6 +13,7 @@ from hive.errors import Refusal
 from hive.files import read_text
 from hive.git import git
 from hive.secrets import is_env_file
+from hive.settings_files import MAX_SETTINGS_BYTES, is_settings_file
 
 INCLUDE_FILE = ".worktreeinclude"
 MAX_INCLUDE_BYTES = 1_000_000
@@ -39,11 +40,20 @@ def find_local_files(checkout: Path, patterns: Sequence[str] | None) -> list[str
         return []
     wanted = _Wanted(checkout, [*_INSTRUCTIONS, *copied, *included])
     found = sorted({file for name in names for file in wanted.files(name, wanted.has_parent_of(name))})
-    for path in (checkout / name for name in found if is_env_file(name)):
-        if path.is_file() and path.stat().st_size > MAX_ENV_FILE_BYTES:
-            said = f"{path} is over {MAX_ENV_FILE_BYTES:,} bytes, so not all of its secrets could be masked."
-            raise Refusal("too_large", f"{said} Shorten it, or add `!{path.name}` to {INCLUDE_FILE}.")
+    for name in found:
+        if is_env_file(name) or is_settings_file(name):
+            _refuse_unsearchable(checkout / name)
     return found
+
+
+def _refuse_unsearchable(path: Path) -> None:
+    most = MAX_ENV_FILE_BYTES if is_env_file(path.name) else MAX_SETTINGS_BYTES
+    if path.is_file() and path.stat().st_size > most:
+        raise Refusal(
+            "too_large",
+            f"{path} is over {most:,} bytes, so not all of its secrets could be masked. Shorten it, or add "
+            f"`!{path.name}` to {INCLUDE_FILE}. Commands can still read it under $SWARM_CHECKOUT.",
+        )
 
 
 class _Wanted:

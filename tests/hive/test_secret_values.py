@@ -1,3 +1,4 @@
+import base64
 import json
 from urllib.parse import quote
 
@@ -109,6 +110,34 @@ def test_a_value_is_masked_as_json_and_urls_spell_it():
     secrets = Secrets({value: "a test"})
     for spell in (str, quote, json.dumps, lambda text: json.dumps(json.dumps(text, ensure_ascii=False))):
         assert secrets.mask(spell(f"a{value}b")) == spell("a_b").replace("_", "[redacted]")
+
+
+@pytest.mark.parametrize("before", ["", "a", "ab", "user:"])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.b16encode, bytes.hex])
+def test_a_value_is_masked_in_base64_and_hexadecimal(before, encode):
+    secrets = Secrets({"quince???>>>Lantern": "a test"})
+    encoded = encode(f"{before}quince???>>>Lantern\n".encode())
+    head, tail = secrets.mask(encoded if isinstance(encoded, str) else encoded.decode()).split("[redacted]")
+    assert len(head) <= 2 * len(before)
+    assert len(tail) <= 5
+
+
+def test_a_long_value_is_masked_on_each_line_that_base64_prints():
+    value = ("quinceLantern" * 9)[:114]
+    assert (
+        Secrets({value: "a test"}).mask_bytes(base64.encodebytes(value.encode()))
+        == b"[redacted]\n[redacted]\n"
+    )
+
+
+def test_every_copied_settings_file_is_read_to_its_end(project):
+    files = {f"{number}.json": "{}" for number in range(150)}
+    files["deep/last.yml"] = "# filler\n" * 20_000 + "password: quinceLantern\n"
+    project.write(files)
+    repo = Repo.find(project.root)
+    remember_env_files(repo, list(files))
+    for secrets in (ProjectSecrets(repo), ProjectSecrets(repo, list(files))):
+        assert list(secrets.current().values) == ["quinceLantern"]
 
 
 @given(st.lists(st.sampled_from(["plumTree", "plumTreeHarbour", "plum", "\n", "é"])), st.integers(1, 20))

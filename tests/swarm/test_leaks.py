@@ -30,6 +30,13 @@ def test_a_value_that_the_base_holds_does_not_count(project):
     assert added(project, base, project.commit({"test.py": VALUE})) == {}
 
 
+def test_an_encoded_value_counts_unless_the_base_holds_it_so(project):
+    base = project.git("rev-parse", "HEAD")
+    encoded = project.commit({"secret.yml": "password: cXVpbmNlTGFudGVybg==\n"})
+    assert added(project, base, encoded) == {"secret.yml": SOURCE}
+    assert added(project, encoded, project.commit({"secret.yml": "pass: cXVpbmNlTGFudGVybg==\n"})) == {}
+
+
 def test_no_secrets_start_no_process_and_a_failed_search_is_not_a_clean_one(project):
     assert secrets_added(None, "HEAD", ["HEAD"], NO_SECRETS) == {}
     with pytest.raises(Refusal):
