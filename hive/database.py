@@ -25,6 +25,11 @@ class Schema(NamedTuple):
     version: int
     name: str = ""  # under which they are recorded, if that is not the module's
 
+    @property
+    def dump(self) -> Path:
+        """The statements that give an empty database what all of the migrations would."""
+        return Path(__file__).parents[1].joinpath(*self.module.split(".")).with_name("tables.sql")
+
 
 class _Connection(sqlite3.Connection):
     on_commit: tuple[Callable[[], None], ...] = ()
@@ -153,7 +158,10 @@ def indexes_last(db: sqlite3.Connection, *tables: str) -> Iterator[None]:
 
 
 def migrate(db: sqlite3.Connection, schema: Schema, lock: Path) -> None:
-    """Bring the tables up to date. When they are, this is one query and sqlite-utils is not imported."""
+    """Bring the tables up to date. When they are, this is one query.
+
+    New tables come from the dump, since importing sqlite-utils would be a fifth of a first run's start.
+    """
     found = version_of(db, schema)
     if found > schema.version:
         raise Refusal("unavailable", "A newer Hiveswarm wrote this database. Upgrade Hiveswarm to use it.")
@@ -162,12 +170,15 @@ def migrate(db: sqlite3.Connection, schema: Schema, lock: Path) -> None:
 
     from filelock import FileLock
 
-    migrations = import_module(schema.module).migrations
     if not db.in_transaction:
         with FileLock(lock):  # switching to WAL does not wait for other connections
             db.execute("PRAGMA journal_mode=WAL")
     with transaction(db):
-        migrations.apply(with_utils(db))
+        if not version_of(db, schema):  # another process may have made them meanwhile
+            for statement in schema.dump.read_text("utf-8").split("\n\n"):
+                db.execute(statement)  # executescript would commit the open transaction
+        if version_of(db, schema) < schema.version:
+            import_module(schema.module).migrations.apply(with_utils(db))
 
 
 def version_of(db: sqlite3.Connection, schema: Schema) -> int:
