@@ -195,6 +195,26 @@ class Outcomes:
         else:  # without a new plan, the subtask that failed is what a person needs to see
             state.move(task, "skipped" if task.is_optional or task.step == "replan" else "failed")
 
+    def send_back_early(self, attempt: Attempt, said: str) -> None:
+        """Its worker starts on a failure that has been seen once. Nobody is blamed until it is confirmed."""
+        state, task = self.state, self.state.tasks[attempt.task]
+        left, tier = self._attempts_left(task), task.route.tier
+        # A person is not asked for the top tier on a suspicion.
+        would_ask = tier and self.next_tier(tier, left == 1) != self.next_tier(tier, False)
+        if left <= 0 or would_ask or state.spares_of(task) or stack.is_outdated(state, attempt):
+            return
+        task.feedback, attempt.is_suspect = said, True
+        if tier:
+            self._climb(task, is_last=left == 1)
+        state.tell(f"{task.title} seems to break a gate. Its worker starts on that while it is confirmed.")
+        state.move(task, "pending")
+
+    def confirm(self, suspect: Attempt, said: str) -> None:
+        """The failure for which it was sent back early is its own."""
+        self._excuse_work_built_on(suspect)
+        self.state.tasks[suspect.task].feedback = said
+        self.state.end(suspect, "outdated" if stack.is_outdated(self.state, suspect) else "gate_failed", said)
+
     def _excuse_work_built_on(self, rejected: Attempt) -> None:
         """A dependant may have failed only because this change was broken."""
         for attempt in self.state.attempts:

@@ -32,6 +32,7 @@ def take_over(record: Record, context: RunContext) -> None:
     # No ref keeps the commits of the stack, so git may have pruned them during a long stop.
     is_pruned = not resolve(context.root, stack.tip_of(record, stack.stacked(record)))
     with record.editing():
+        record.clear_suspects()
         if is_pruned:
             for task in record.with_status("merging"):
                 task.last.position = None

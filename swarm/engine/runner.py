@@ -98,8 +98,10 @@ class Runner:
         self.stop = threading.Event()
         self.coordinator = Coordinator(record, config, Router(config, record.run.agent, executor.has))
         self.dispatcher = Dispatcher(self.coordinator)
-        self.merge_queue = MergeQueue(self.coordinator, context, executor.check, self.stop, executor.machines)
         self.threads = Threads(2 * record.run.workflow.workers + SPARE_THREADS, self._trouble)
+        self.merge_queue = MergeQueue(
+            self.coordinator, context, executor.check, self.stop, executor.machines, self.threads.post
+        )
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
         self.results: dict[int, AttemptResult] = {}  # by attempt, until it is taken in
         is_confined = context.sandbox.backend or record.run.cluster
@@ -261,10 +263,12 @@ class Runner:
         self._take_results()
 
     def _take_results(self) -> None:
-        """A spare's result waits here while the change that beat it is being judged."""
+        """The result of a spare or an early retry waits here while its task's other change is judged."""
         stragglers.settle(self.record)
         for number, result in list(self.results.items()):
             attempt = self.record.attempt(number)
+            if self.record.tasks[attempt.task].suspect and not attempt.ending:
+                continue
             if attempt.is_spare and not attempt.ending:
                 is_done = result.reply.ending == "finished" and result.report.status == "done"
                 stragglers.spare_ended(self.record, attempt, has_delivered=is_done and not result.problem)

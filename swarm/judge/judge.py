@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -30,17 +30,21 @@ _NOT_INSTALLED = re.compile(
     r"\(exit code 127\)|Error 127|: (command )?not found$|No module named \S+$", re.MULTILINE
 )
 
+OnSight = Callable[[Faults, str], None]
+
 
 @dataclass
 class Judgement:
     gates: list[Gate]  # as they are after the change; only what is known of flaky tests, if it failed
     failure: str = ""  # what the change broke
+    failed_gate: str = ""
     is_unstable: bool = False  # that fails without the change too, though it used to pass
     changed_expectations: Faults = field(default_factory=dict)  # tests that no longer hold as they were
     new_tests: list[str] = field(default_factory=list)
     renamed_tests: list[str] = field(default_factory=list)
     edited_tests: list[str] = field(default_factory=list)  # existing test files and set-up that it touches
-    faults_seen_alone: Faults = field(default_factory=dict)  # the failure, if no other run overlapped it
+    faults: Faults = field(default_factory=dict)  # of the failing gate's first run
+    had_company: bool = False  # another run overlapped that one
 
     def describe_expectations(self) -> str:
         return describe("", self.changed_expectations)
@@ -49,7 +53,8 @@ class Judgement:
 class Sightings(NamedTuple):
     """What other runs have just shown, which saves making them again to confirm a failure."""
 
-    alone: Faults  # of a run that had the change among others, and no company
+    faults: Faults  # of a run that had the change among others
+    had_company: bool = False
     has_passed_without: bool = False
 
 
@@ -59,6 +64,7 @@ class _Change(NamedTuple):
     files: Collection[str]
     edited_tests: Collection[str]
     seen: Sightings
+    on_sight: OnSight
 
 
 class Judge:
@@ -149,6 +155,7 @@ class Judge:
         accepted: Collection[str] = (),
         confirm: bool = True,
         seen: Sightings | None = None,
+        on_sight: OnSight = lambda *_: None,
     ) -> Judgement:
         """Judge all that lies between two commits.
 
@@ -157,6 +164,7 @@ class Judge:
             accepted: tests whose expectations have been allowed to change since the origin.
             confirm: run a failing gate again, with the change and without it, before believing it.
             seen: runs that stand in for some of those.
+            on_sight: is given a failure and its description before those runs begin.
         """
         judgement = Judgement(deepcopy(list(gates)))
         known = {gate.command for gate in gates}
@@ -168,7 +176,7 @@ class Judge:
         judgement.edited_tests = [
             path for path in old_tests if changed.get(path) != "A" or not is_test_file(path)
         ]
-        change = _Change(before, after, changed, judgement.edited_tests, seen or Sightings({}))
+        change = _Change(before, after, changed, judgement.edited_tests, seen or Sightings({}), on_sight)
 
         runs, may_fail = self.known.on(after), _may_fail(active, must_pass)
         for position, gate in enumerate(every := [*active, *own]):
@@ -257,7 +265,9 @@ class Judge:
             return comparison.broken(old, each, change.files, change.edited_tests)
 
         faults = faults_of(run)
-        seen_with = [faults] * comparison.is_part_of(faults, change.seen.alone)
+        # A failure counts only once it has been seen in a run that overlapped no other.
+        was_alone = not (run.had_company and change.seen.had_company)
+        seen_with = [faults] if was_alone and comparison.is_part_of(faults, change.seen.faults) else []
         seen_without: list[Faults] = [{}] * change.seen.has_passed_without
 
         def with_change() -> Faults:
@@ -275,6 +285,7 @@ class Judge:
 
         blame = Blame(set(faults), set(), set())
         if confirm:
+            change.on_sight(faults, _describe_failure(gate.command, set(faults), [faults]))
             blame = assign_blame(faults, gate.flaky_tests, with_change, without_change, gate.once_flaky)
         is_new = blame.flaky.difference(gate.flaky_tests, gate.once_flaky)
         if run.had_company and is_new and not any(map(faults_of, runs[1:])):
@@ -284,8 +295,8 @@ class Judge:
         if told := blame.at_fault or blame.failing_anyway:
             judgement.failure = _describe_failure(gate.command, told, list(map(faults_of, runs)))
             self._note_failed(run, told)
-            judgement.is_unstable = not blame.at_fault
-            judgement.faults_seen_alone = {} if run.had_company else faults
+            judgement.failed_gate, judgement.is_unstable = gate.command, not blame.at_fault
+            judgement.faults, judgement.had_company = faults, run.had_company
         return comparison.best_of(runs, old.passed)
 
     def _old_tests_on(

@@ -100,7 +100,8 @@ class Attempt:
     number: int  # in the whole run
     task: str
     worker: str
-    is_second: bool = False  # it was started beside a slow one
+    is_second: bool = False  # it was started beside a slow one, or on a failure that proved not to be one
+    is_suspect: bool = False  # it was sent back before its failure was confirmed, and may yet be cleared
     is_spare: bool = False  # it runs beside its task's own attempt, in case that one is slower or fails
     turn: int = 0  # its place among its task's own attempts
     agent: str | None = None  # None for a command or a person

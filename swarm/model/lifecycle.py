@@ -39,7 +39,8 @@ TaskStatus = Literal[
 ]
 TASK_MOVES: Mapping[TaskStatus, tuple[TaskStatus, ...]] = {
     # A pending task is blocked by a provider or a host, awaits approval for the top tier, or has bad paths.
-    "pending": ("running", "blocked", "awaiting_approval", "failed", "skipped"),
+    # One that was sent back early returns to the merge queue if its failure is not confirmed.
+    "pending": ("running", "merging", "blocked", "awaiting_approval", "failed", "skipped"),
     "running": ("merging", "done", "pending", "blocked", "awaiting_approval", "failed", "skipped"),
     "merging": ("merged", "pending", "awaiting_approval", "failed", "skipped"),
     "awaiting_approval": ("merging", "pending", "skipped"),

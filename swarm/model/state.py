@@ -182,16 +182,37 @@ class RunState:
         if task.status != "running":
             self.move(task, "running")
 
+    def clear_suspects(self) -> None:
+        """Their failures were not confirmed, so their changes return to the queue and their retries end."""
+        for task in self.tasks.values():
+            if suspect := task.suspect:
+                self._clear(task, suspect)
+
+    def _clear(self, task: Task, suspect: Attempt) -> None:
+        if (retry := task.last) is not suspect:
+            self.end(retry, "outrun")
+            self.move(task, "pending")
+            retry.is_spare = retry.is_second = True
+            task.attempts.pop()
+            suspect.workspace = suspect.conversation = None  # the retry has changed both
+        if task.status != "pending":  # its cell was edited meanwhile, and cannot be used
+            self.end(suspect, "cancelled")
+            return
+        suspect.is_suspect, task.feedback, task.route.tier = False, "", suspect.tier
+        self.tell(f"{task.title}: its failure was not confirmed, so its change returns to the merge queue.")
+        self.move(task, "merging")
+
     def end(self, attempt: Attempt, ending: Ending, detail: str = "") -> None:
         task = self.tasks[attempt.task]
         lifecycle.end(attempt, ending)
         attempt.ended = attempt.ended or self.now()
+        later = task.attempts[attempt.turn + 1 :] if attempt.is_suspect else []
         self.emit(
             events.AttemptEnded(
                 attempt=attempt.number,
                 task=task.id,
                 title=task.title,
-                count=task.attempt_count,
+                count=task.attempt_count - len(later),
                 ending=ending,
                 has_failed=attempt.has_failed,
                 detail=detail.strip().partition("\n")[0][:300],

@@ -136,6 +136,11 @@ class Task:
         return sum(attempt.counts for attempt in self.attempts)
 
     @property
+    def suspect(self) -> Attempt | None:
+        """The attempt that was sent back early, while its failure is still to be confirmed."""
+        return next((each for each in self.attempts if each.is_suspect and not each.ending), None)
+
+    @property
     def work(self) -> Work:
         return self.last.work if self.attempts else Work()
 

@@ -57,9 +57,16 @@ class Simulation(RunState):
             stragglers.settle(self)
             if is_starting:
                 self._start_all()
-            moves = [partial(self._end_turn, each) for each in self.attempts if each.ended is None]
+            suspects = [task.suspect for task in self.tasks.values() if task.suspect]
+            moves = [partial(self._confirm, each) for each in suspects]
+            moves += [
+                partial(self._end_turn, each)
+                for each in self.attempts
+                if each.ended is None and not self.tasks[each.task].suspect  # a retry's result waits
+            ]
             if is_starting:
                 moves += [partial(self._stack, task.last) for task in stack.next_to_stack(self)[:1]]
+            if is_starting and not suspects:
                 moves += [partial(self._judge, task.last) for task in stack.stacked(self)[:1]]
             if moves:
                 self.chance.choice(moves)()
@@ -207,4 +214,13 @@ class Simulation(RunState):
         elif not attempt.tests_allowed_by and self.chance.random() < 0.5:
             self.outcomes.changed_tests(attempt, "a test")
         else:
-            self.outcomes.send_back(attempt, "gate_failed", "")
+            if self.chance.random() < 0.5:
+                self.outcomes.send_back_early(attempt, "")
+            if not attempt.is_suspect:
+                self.outcomes.send_back(attempt, "gate_failed", "")
+
+    def _confirm(self, suspect):
+        if self.run.stopping or self.chance.random() < 0.4:
+            self.clear_suspects()
+        else:
+            self.outcomes.confirm(suspect, "")

@@ -39,7 +39,7 @@ def queue(project, context):
             int(name[1]) for name in project.git("ls-tree", "--name-only", commit).split() if name[0] == "f"
         }
 
-    def run(complaint, room=1):
+    def run(complaint, room=1, on_suspicion=lambda *_: None):
         tested = []
 
         def check(_, request):
@@ -49,7 +49,8 @@ def queue(project, context):
 
         with closing(GateSlots(check, threading.Event())) as slots:
             judge, slots.room = Judge(context, slots, head), room
-            judging = Judging(context, judge, slots, judge.try_gates(head, [Gate("gate")]))
+            gates = judge.try_gates(head, [Gate("gate")])
+            judging = Judging(context, judge, slots, gates, on_suspicion=on_suspicion)
             tested.clear()
             verdicts = [judging.verdict(changes, may_blame=True)]
             if verdicts[0].suspects:
@@ -82,6 +83,15 @@ def test_with_room_each_change_is_tried_by_itself_and_all_culprits_are_found_at_
 
 def test_a_failure_that_no_lone_run_has_shown_is_confirmed_alone(queue):
     assert queue(lambda files: "(exit code 1)" * (2 in files), room=8) == ([], [2], 10)
+
+
+@pytest.mark.parametrize(
+    ("said", "suspected"), [("./f5:3: wrong", [5, 2]), ("f2 and f5 are wrong", [2]), ("f55 is wrong", [2])]
+)
+def test_the_one_change_that_a_failure_names_is_suspected_before_the_search(queue, said, suspected):
+    told = []
+    _, rejected, _ = queue(lambda files: said * (2 in files), on_suspicion=lambda at, _: told.append(at))
+    assert (told, rejected) == (suspected, [2])
 
 
 def test_only_green_commits_merge_and_only_a_change_that_breaks_one_is_blamed(queue):

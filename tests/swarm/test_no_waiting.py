@@ -141,6 +141,28 @@ def test_a_failure_that_comes_from_running_together_blames_nobody(bench, slow_ga
     assert "flaky_tests" not in done["evidence"]
 
 
+# The first run on the change fails at once. Any later one waits until its worker is on a second attempt.
+SEEN_ONCE = f"""if test -e a && ! test -e mended; then
+    if mkdir "$OUT/seen"; then echo "a is wrong"; exit 1; fi; {until_file("retrying")}; THEN; fi"""
+MENDS = 'touch a; if [ $SWARM_ATTEMPT = 2 ]; then echo "$SWARM_FEEDBACK" > mended; touch "$OUT/retrying"; fi'
+
+
+def test_a_worker_starts_on_a_failure_while_it_is_being_confirmed(bench, slow_gates, project, session):
+    gate = SEEN_ONCE.replace("THEN", 'echo "a is wrong"; exit 1')
+    done = bench.run(step("a", MENDS, files=["a", "mended"]), gates=[gate])
+    assert endings(session) == [["gate_failed", "merged"]]
+    assert "a is wrong" in project.git("show", f"{done['branch']}:mended")
+    assert "Attempt 1 at a failed" in bench.story()
+
+
+def test_a_change_whose_failure_is_not_confirmed_merges_as_it_was(bench, slow_gates, project, session):
+    done = bench.run(step("a", MENDS, files=["a", "mended"]), gates=[SEEN_ONCE.replace("THEN", "true")])
+    assert endings(session) == [["merged"]]
+    assert "mended" not in project.git("ls-tree", "--name-only", done["branch"])
+    assert done["second_attempts"]["count"] == 1
+    assert any("is flaky" in warning for warning in done["warnings"])
+
+
 def test_a_gate_that_uses_a_fixed_port_is_seen_to(tmp_path, monkeypatch):
     monkeypatch.setattr(footprint, "FIRST_EPHEMERAL_PORT", 65_536)
     with closing(socket.create_server(("127.0.0.1", 0))) as database:

@@ -4,12 +4,15 @@ Changes that arrive together share one run of the gates. If that fails, each is 
 is room for that, and otherwise a search finds the first that fails. Those under it merge.
 """
 
+import re
 import threading
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, NamedTuple
 
+from swarm.judge.comparison import Faults
 from swarm.judge.judge import Judge, Judgement, Sightings
 from swarm.judge.results.test_files import is_test_file
 from swarm.judge.running import Stopped
@@ -53,12 +56,16 @@ class QueuedChange(NamedTuple):
         return self.test_first or bool(self.tests_allowed_by or self.position.needs_gate)
 
 
+# unstable: the gate fails without the change too
+Why = Literal["conflict", "gate_failed", "changed_tests", "no_failing_test", "unstable"]
+
+
 class Rejection(NamedTuple):
     attempt: int
-    # unstable: the gate fails without the change too
-    why: Literal["conflict", "gate_failed", "changed_tests", "no_failing_test", "unstable"]
+    why: Why
     said: str
     conflicts: tuple[str, ...] = ()
+    gate: str = ""  # the command that failed
 
 
 class Stacked(NamedTuple):
@@ -97,13 +104,15 @@ def stack_up(
 
 @dataclass
 class Judging:
-    """One job of the gates. `accepted` are the tests whose expectations were allowed to change earlier."""
+    """One job of the gates."""
 
     context: RunContext
     judge: Judge
     slots: GateSlots
     gates: list[Gate]
-    accepted: Collection[str] = ()
+    accepted: Collection[str] = ()  # the tests whose expectations were allowed to change earlier
+    # It is told of an attempt that seems to have failed, and why, before that is confirmed.
+    on_suspicion: Callable[[int, str], None] = lambda *_: None
 
     def start(self, part: list[QueuedChange], unwanted: threading.Event) -> int:
         """Begin the runs that judging these neighbours in the stack will ask for. Returns their number."""
@@ -135,6 +144,7 @@ class Judging:
             accepted=self.accepted,
             confirm=confirm,
             seen=seen,
+            on_sight=partial(self._suspect, first),
         )
         if (rejection := _rejection(first, judgement)) is None:
             if unseen := self._unseen_merges(first, judgement):
@@ -147,7 +157,12 @@ class Judging:
 
     def find_culprits(self, failed: GateVerdict, behind: list[QueuedChange]) -> Iterator[GateVerdict]:
         """The suspects are the lowest in the stack, and `behind` is the rest of it."""
-        seen = Sightings(failed.judgement.faults_seen_alone if failed.judgement else {})
+        seen = Sightings({})
+        if judgement := failed.judgement:
+            seen = Sightings(judgement.faults, judgement.had_company)
+            named = [change for change in failed.suspects if self._is_named(change, judgement.failure)]
+            if len(named) == 1:
+                self._suspect(named[0], judgement.faults, judgement.failure)
         # If a few tests showed the failure, the search needs only those too.
         if (
             failed.judgement
@@ -171,10 +186,9 @@ class Judging:
         with self._started(singles):
             failing = [single for single in singles if self.verdict(single, may_blame=False).suspects]
             for single in failing:
-                alone = seen.alone if any(each.attempt == single[0].attempt for each in suspects) else {}
-                verdict = self.verdict(
-                    single, may_blame=True, seen=Sightings(alone, len(failing) < len(singles))
-                )
+                faults = seen.faults if any(each.attempt == single[0].attempt for each in suspects) else {}
+                sightings = Sightings(faults, seen.had_company, len(failing) < len(singles))
+                verdict = self.verdict(single, may_blame=True, seen=sightings)
                 if verdict.judgement:  # a flake, or these runs got in each other's way
                     self._learn(verdict.judgement)
                     yield GateVerdict(self.gates)
@@ -212,6 +226,17 @@ class Judging:
         finally:
             unwanted.set()
 
+    def _is_named(self, change: QueuedChange, failure: str) -> bool:
+        """Whether the failure mentions one of its files."""
+        words = {word.rstrip(".").rpartition("/")[2] for word in re.findall(r"[\w./-]+", failure)}
+        changed = commits.changed_files(self.context.root, *_span([change]))
+        return any(path.rpartition("/")[2] in words for path in changed)
+
+    def _suspect(self, change: QueuedChange, faults: Faults, said: str) -> None:
+        flaky = {test for gate in self.gates for test in [*gate.flaky_tests, *gate.once_flaky]}
+        if not flaky.issuperset(faults):
+            self.on_suspicion(change.attempt, said)
+
     def _learn(self, judgement: Judgement) -> None:
         """What it shows of the gates themselves holds even though nothing merges."""
         self.gates = [
@@ -246,9 +271,8 @@ def _must_pass(part: list[QueuedChange]) -> list[str]:
 
 def _rejection(change: QueuedChange, judgement: Judgement) -> Rejection | None:
     if judgement.failure:
-        return Rejection(
-            change.attempt, "unstable" if judgement.is_unstable else "gate_failed", judgement.failure
-        )
+        why: Why = "unstable" if judgement.is_unstable else "gate_failed"
+        return Rejection(change.attempt, why, judgement.failure, gate=judgement.failed_gate)
     if judgement.changed_expectations and not change.tests_allowed_by:
         return Rejection(change.attempt, "changed_tests", judgement.describe_expectations())
     return None

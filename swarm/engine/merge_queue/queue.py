@@ -18,7 +18,7 @@ from hive.errors import Refusal
 from swarm.engine.coordinator import Coordinator
 from swarm.engine.merge_queue.judging import GateVerdict, Judging, QueuedChange, Rejection, Stacked, stack_up
 from swarm.judge.evidence import add_judgement, why_unfit
-from swarm.judge.footprint import room_for, seconds_of
+from swarm.judge.footprint import are_quick, room_for, seconds_of
 from swarm.judge.judge import Judge
 from swarm.judge.slots import MAX_SLOTS, GateSlots, StoppableGateRunner
 from swarm.model import stack
@@ -44,6 +44,7 @@ class QueueJob(NamedTuple):
 @dataclass
 class _Part:
     changes: list[QueuedChange]
+    started: float
     was_started_ahead: bool = False
     unwanted: threading.Event = field(default_factory=threading.Event)
 
@@ -56,7 +57,9 @@ class MergeQueue:
         check: StoppableGateRunner,
         stop: threading.Event,
         machines: Callable[[], int] = lambda: 1,
+        post: Callable[[Callable[[], None]], None] = lambda _: None,
     ) -> None:
+        """`post` has the loop do something. Without it, no change is sent back early."""
         self.coordinator = coordinator
         self.record = coordinator.record
         self.context = context
@@ -64,6 +67,7 @@ class MergeQueue:
         self.judge = Judge(context, self.slots, self.record.run.base)
         self.gathering_until: float | None = None
         self._machines = machines
+        self._post = post
         self._parts: list[_Part] = []
         self._failed: GateVerdict | None = None  # whose culprits are still to be found
         self._is_stacking = self._is_judging = self._is_searching = False
@@ -153,12 +157,19 @@ class MergeQueue:
         if self.record.now() < self._resting_until and self.record.with_status("running"):
             return None
         self.gathering_until = None
-        return _Part(together or rest[:1])
+        # A run that is about to end is left alone, since its failure then needs one run less to confirm.
+        if len(self._parts) == 1:
+            ends = self._parts[0].started + seconds_of(self.record.run.gates)
+            if abs(ends - self.record.now()) < self._short_wait():
+                return None
+        return _Part(together or rest[:1], self.record.now())
+
+    def _short_wait(self) -> float:
+        return min(GATHER_SHARE * seconds_of(self.record.run.gates), MAX_GATHER_SECONDS)
 
     def _should_gather(self, changes: list[QueuedChange]) -> bool:
         """Whether a worker has had about as long as these took, and so is worth a short wait."""
-        record, now = self.record, self.record.now()
-        window = min(GATHER_SHARE * seconds_of(record.run.gates), MAX_GATHER_SECONDS)
+        record, now, window = self.record, self.record.now(), self._short_wait()
         until = self.gathering_until or now + window
         attempts = [record.attempt(change.attempt) for change in changes]
         usual = min((each.ended or now) - each.started for each in attempts)
@@ -186,11 +197,23 @@ class MergeQueue:
     def _judging(self) -> Judging:
         run = self.record.run
         accepted = list(run.evidence.changed_expectations)
-        return Judging(self.context, self.judge, self.slots, deepcopy(run.gates), accepted)
+
+        def on_suspicion(number: int, said: str) -> None:
+            self._post(partial(self._send_back_early, number, said))
+
+        return Judging(self.context, self.judge, self.slots, deepcopy(run.gates), accepted, on_suspicion)
+
+    def _send_back_early(self, number: int, said: str) -> None:
+        run = self.record.run
+        # Quick gates are waited for. So are those that the worker's own run of them could disturb.
+        should_wait = are_quick(run.gates) or any(gate.runs_alone for gate in run.gates)
+        if not (should_wait or run.stopping) and (attempt := self._waiting(number)):
+            self.coordinator.outcomes.send_back_early(attempt, said)
 
     def _judging_job(self, work: Callable[[], Iterable[GateVerdict]]) -> QueueJob:
         def end() -> None:
             self._is_judging = self._is_searching = False
+            self.record.clear_suspects()
             now, run = self.record.now(), self.record.run
             if run.head != head and not run.hosted:
                 overhead = now - started - seconds_of(run.gates)
@@ -219,7 +242,9 @@ class MergeQueue:
     def _take_verdict(self, verdict: GateVerdict) -> None:
         record, run = self.record, self.record.run
         if self._changes(stack.stacked(record)[: len(verdict.merged)]) != verdict.merged:
-            return  # a person has taken one of them out meanwhile
+            # One of them was sent back early, or a person has taken it out.
+            habits = [gate.with_habits_of(new) for gate, new in zip(run.gates, verdict.gates, strict=False)]
+            verdict = GateVerdict(habits)
         for position, gate in enumerate(verdict.gates):
             before, run.gates[position] = run.gates[position], gate
             gate.required = before.required  # a plan may have arrived meanwhile
@@ -265,13 +290,17 @@ class MergeQueue:
 
     def _reject(self, rejection: Rejection) -> None:
         outcomes, said = self.coordinator.outcomes, rejection.said
+        if suspect := self.record.tasks[self.record.attempt(rejection.attempt).task].suspect:
+            if rejection.why == "gate_failed":
+                outcomes.confirm(suspect, said)
+                return
+            self.record.clear_suspects()
         if (attempt := self._waiting(rejection.attempt)) is None:
             return
         if rejection.why == "changed_tests":
             outcomes.changed_tests(attempt, said)
         elif rejection.why == "unstable":  # nobody is to blame, so the change stays in the queue
-            gate = said.partition(" failed on ")[0]
-            self.record.warn(f"{gate} is flaky or broken: it also fails without the change.")
+            self.record.warn(f"`{rejection.gate}` is flaky or broken: it also fails without the change.")
             self._unstable[attempt.number] += 1
             if self._unstable[attempt.number] % MAX_UNSTABLE_VERDICTS == 0:
                 self.record.stop(
