@@ -248,4 +248,4 @@ class _Output(selectors.DefaultSelector):
     def _tell(self, listener: OnLine, line: bytes) -> None:
         if self._unlogged and not line.startswith(self._unlogged):
             self.record(line + b"\n")
-        listener(line.decode(errors="replace").removesuffix("\r"))
+        listener(line.decode("utf-8-sig", "replace").removesuffix("\r"))

@@ -92,7 +92,7 @@ class Adapter(Turn):
                 self.spent(
                     Usage(tokens, so_far.cost_usd, so_far.output + more.output, so_far.cached + more.cached)
                 )
-                self.text += chunk
+                self.text = self.text[-MAX_TEXT:] + chunk
             case "agent_message_chunk":
                 message = update.get("messageId") or self._message
                 earlier, self._message = self.text if message == self._message else "", message

@@ -19,6 +19,7 @@ Message = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 50_000_000
 MAX_TOLD_BYTES = 1_000_000  # of a tool call, well below the longest line that the runner reads
+MAX_TOLD_CHARACTERS = 100_000  # of text in one event. JSON may spell a character in twelve bytes.
 _CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
 _READING = ("read", "search", "think")
 
@@ -29,6 +30,14 @@ _READ_ONLY_MODES = ("read-only", "ask", "plan", *_ASKING_MODES)
 
 def tell(kind: str, **fields: object) -> None:
     print(json.dumps({"type": kind, **fields}), flush=True)
+
+
+def _with_proper_error(message: Message) -> Message:
+    """An error that is only words, or has no number for a code, still says why the request failed."""
+    error = message.get("error")
+    if error and not (isinstance(error, dict) and isinstance(error.get("code"), int)):
+        return message | {"error": {"code": 0, "message": json.dumps(error)}}
+    return message
 
 
 class Pipes:
@@ -44,11 +53,12 @@ class Pipes:
     async def receive(self) -> Message | None:
         try:
             while line := await self.reader.readline():
+                text = line.decode("utf-8-sig", "replace")
                 with suppress(ValueError, RecursionError):
-                    if isinstance(message := json.loads(line), dict):
-                        return message
+                    if isinstance(message := json.loads(text), dict):
+                        return _with_proper_error(message)
                 # It may say what is wrong.
-                print(line[:1000].decode(errors="replace").strip(), file=sys.stderr)
+                print(text[:1000].strip(), file=sys.stderr)
         except ValueError:
             tell("error", code=0, message=f"It sent a message of over {MAX_MESSAGE_BYTES:,} bytes.")
             os._exit(1)  # an orderly end would wait for its output to stop. The runner ends the agent.
@@ -90,11 +100,11 @@ class Bridge:
 
     def _pass_on_chunk(self, update: Message) -> None:
         """A secret that is cut into chunks cannot be masked, so the log gets only whole lines."""
-        tell("chunk", update=update)
-        kind = update["sessionUpdate"]
-        lines, _, self.unfinished[kind] = (
-            f"{self.unfinished[kind]}{update['content'].get('text', '')}".rpartition("\n")
-        )
+        kind, text = update["sessionUpdate"], update["content"].get("text", "")
+        for start in range(0, len(text) or 1, MAX_TOLD_CHARACTERS):
+            tell("chunk", update=update | {"content": {"text": text[start : start + MAX_TOLD_CHARACTERS]}})
+            update = update | {"_meta": None}  # Its usage counts once.
+        lines, _, self.unfinished[kind] = f"{self.unfinished[kind]}{text}".rpartition("\n")
         if lines:
             tell("said", text=lines)
         if len(self.unfinished[kind]) > MAX_TOLD_BYTES:
@@ -153,7 +163,7 @@ class Bridge:
         result = await agent.send_request("session/prompt", session | {"prompt": prompt})
         await asyncio.sleep(0.05)  # for updates that come with the result
         self.finish_lines()
-        tell("result", result=result)
+        tell("result", result={"stopReason": result["stopReason"], "usage": result.get("usage")})
 
     async def _configure(self, agent: Connection, session: Message, offered: Message) -> None:
         options = _options_of(offered)
@@ -196,7 +206,12 @@ async def main() -> None:
             await bridge.converse(agent)
     except RequestError as error:
         bridge.finish_lines()
-        tell("error", code=error.code, message=f"{error} {json.dumps(error.data) if error.data else ''}")
+        said = f"{error} {json.dumps(error.data) if error.data else ''}"
+        tell("error", code=error.code, message=said[:MAX_TOLD_CHARACTERS])
+    except (LookupError, TypeError, AttributeError) as error:
+        bridge.finish_lines()
+        said = f"Its reply does not follow the Agent Client Protocol ({error!r})."
+        tell("error", code=0, message=f"{said} Update it, or choose another agent with `swarm models`.")
     except OSError as error:  # it could not start, or it hung up
         sys.exit(f"{bridge.request['command'][0]}: {error}")
 

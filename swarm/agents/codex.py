@@ -23,7 +23,7 @@ _TOOLS = ("command_execution", "mcp_tool_call", "file_change", "web_search")
 _POLL_SECONDS = 0.2
 _WEBSOCKET = re.compile("websocket|wss?://", re.IGNORECASE)
 _RETRY_LOG = "codex_core::responses_retry"  # Only its log says how long it will wait before a retry.
-_RETRY_DELAY = re.compile(rf"{_RETRY_LOG}.* delay=(\d+(?:\.\d+)?)s .*http_status_code=(429|503)")
+_RETRY_DELAY = re.compile(rf"(?>.*?{_RETRY_LOG})(?>.*? delay=(\d+(?:\.\d+)?)s ).*http_status_code=(429|503)")
 
 # Codex's own limits are too short for several clients that start at once, and for a tool that waits or tests.
 SERVER_SETTINGS = {
@@ -114,7 +114,7 @@ class Adapter(Turn):
 
     def on_error_line(self, line: str) -> None:
         self._on_websocket |= "failed to connect to Responses WebSocket" in line
-        if delay := _RETRY_DELAY.search(line):
+        if delay := _RETRY_DELAY.match(line):
             self.retrying(1, float(delay[1]), "The provider asks for a long wait.", int(delay[2]))
         super().on_error_line(line)
 

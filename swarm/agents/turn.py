@@ -156,7 +156,7 @@ class Turn(ABC):
 
     def take(self, line: str) -> bool:
         """Hand on a line if it is an event."""
-        if not line.startswith("{"):
+        if not line.lstrip().startswith("{"):
             return False
         with suppress(*MISSHAPEN):
             self.on_event(json.loads(line))

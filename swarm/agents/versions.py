@@ -12,7 +12,7 @@ from swarm.sandbox.clients import for_client
 
 VERSION_SECONDS = 60
 
-_NUMBER = re.compile(r"\d+\.\d+\.\d+[\w.+-]*\w|\d+\.\d+\.\d+")
+_NUMBER = re.compile(r"(?<!\d)\d++\.\d++\.\d++(?:[\w.+-]*\w)?")
 _known: dict[tuple[object, ...], str] = {}
 _asking: dict[tuple[object, ...], threading.Lock] = {}  # Workers that start together share one answer.
 

@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from hive.secrets import Secrets
 
 AGENT = """
@@ -49,3 +51,41 @@ def test_a_secret_that_is_streamed_in_pieces_is_masked_in_the_log(turn, tmp_path
 def test_an_endless_message_ends_the_turn(turn):
     reply = turn("mine", "Job", config=agent("endless"))
     assert reply.ending == "provider_fault" and "over 50,000,000 bytes" in reply.detail
+
+
+def replaying(tmp_path, *replies):
+    """An agent that answers each request with these bytes."""
+    for number, reply in enumerate(replies):
+        (tmp_path / f"reply{number}").write_bytes(reply)
+    script = 'for reply in "$0"/reply?; do read request; cat "$reply"; done; read request'
+    return {"agents": {"mine": {"protocol": "acp", "command": ["sh", "-c", script, str(tmp_path)]}}}
+
+
+HELLO = b'{"id": 0, "result": {"protocolVersion": 1, "agentCapabilities": {"loadSession": true}}}\n'
+SESSION = b'{"id": 1, "result": {"sessionId": "s"}}\n'
+
+
+def test_an_answer_is_whole_however_its_stream_is_written(turn, tmp_path):
+    text = "é" * 900_000
+    update = {"sessionUpdate": "agent_message_chunk", "content": {"text": f"{text}?"}}
+    update["_meta"] = {"usage": {"totalTokens": 10}}
+    chunk = json.dumps({"method": "session/update", "params": {"update": update}}).encode()
+    stray = b'\r\nA banner\n[]\n{"id": []}\n{"a": ' + b"[" * 100_000 + b"\n"
+    end = b'{"id": 2, "result": {"stopReason": "end_turn", "_meta": "%s"}}\r\n' % (b"\\u00e9" * 900_000)
+    answer = chunk.replace(b"?", b"\xe9") + b"\r\n" + end
+    reply = turn("mine", "Job", config=replaying(tmp_path, b"\xef\xbb\xbf" + HELLO, stray + SESSION, answer))
+    assert (reply.ending, reply.usage.tokens, json.loads(reply.conversation)[1]) == ("finished", 10, "s")
+    assert reply.text == f"{text}\ufffd"
+
+
+@pytest.mark.parametrize(
+    "replies, cause",
+    [
+        ([b'{"id": 0, "result": []}\n'], "does not follow the Agent Client Protocol"),
+        ([HELLO, SESSION, b'{"id": 2, "result": {}}\n'], "stopReason"),
+        ([HELLO, SESSION, b'{"id": 2, "error": "No such model"}\n'], "No such model"),
+    ],
+)
+def test_a_reply_of_another_shape_is_named(turn, tmp_path, replies, cause):
+    reply = turn("mine", "Job", config=replaying(tmp_path, *replies))
+    assert reply.ending != "finished" and cause in reply.detail and "Traceback" not in reply.detail

@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 from copy import deepcopy
 from importlib import import_module
 
@@ -9,7 +10,7 @@ import pytest
 
 from swarm.agents import AgentSpec, Limits, TurnRequest, Usage
 from swarm.agents.base import Price
-from swarm.processes import Exit
+from swarm.processes import Exit, run_process
 
 
 def update(kind, **fields):
@@ -125,6 +126,17 @@ def test_a_field_of_the_wrong_type_neither_raises_nor_spoils_the_accounts(start,
         (said.text + said.detail).encode()
         assert all(0 <= (amount or 0) < 1e15 for amount in (said.usage.tokens, said.usage.cost_usd))
         start(protocol, [], said.conversation)
+
+
+@pytest.mark.parametrize("protocol", TURNS)
+def test_a_stream_gives_the_same_reply_however_it_is_written(start, tmp_path, protocol):
+    stray = b'\r\n\r\nA banner \xe9\n[]\n{"cut\n{"a": ' + b"[" * 100_000 + b"\n  "
+    events = [json.dumps(event).encode() for event in TURNS[protocol]]
+    (tmp_path / "events").write_bytes(b"\xef\xbb\xbf" + stray.join(events))
+    turn = start(protocol, [])
+    where = {"cwd": tmp_path, "env": {}, "owner": "t/1", "log": tmp_path / "log"}
+    run_process(["cat", "events"], **where, seconds=60, stop=threading.Event(), on_line=turn.on_line)
+    assert reply(turn) == reply(start(protocol, TURNS[protocol]))
 
 
 def test_totals_that_start_afresh_are_not_a_refund(start):
