@@ -20,7 +20,7 @@ USUAL_PORT = 8766
 def command(port: int | None, no_open: bool) -> None:
     """Watch, review and steer in your browser, until Ctrl-C.
 
-    The first line holds the address, with a key that works until this command ends. Runs go on without it.
+    The first line holds the address. It works once, and then another is printed. Runs go on without the page.
     """
     from cli.ui.server import serve
     from swarm.gateway.listening import listen_on

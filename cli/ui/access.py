@@ -3,7 +3,7 @@
 Workers can read the person's files, see every process's arguments and reach loopback. So the key stays in the
 memory of this process and of the open tabs. It is no cookie, which a browser would write to disk and send to
 every other port. What has to pass through an argument or a file is a ticket, which can be exchanged for the
-key once, and only for a short while.
+key once. Any address that a browser may put in its history holds a ticket, which is spent by then.
 """
 
 import hmac
@@ -23,7 +23,7 @@ from swarm.descendants import of_other_runs
 TICKET_SECONDS = 120
 # The port is left open, so that a tunnel may have another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
-_NO_KEY = "This needs the key of this launch. Open the address that `swarm ui` printed."
+_NO_KEY = "This needs the key of this launch. Open the address that `swarm ui` printed last."
 
 Ports = tuple[int, int]  # the caller's and ours
 
@@ -34,6 +34,7 @@ class Access:
         self._now = now
         self._spent: set[str] = set()
         self.opening_ticket = self.new_ticket()
+        self.printed_ticket = secrets.token_urlsafe(24)  # lasts until it is used, and is then replaced
 
     def is_opening(self, headers: Headers) -> bool:
         return _same(_presented(headers), self.opening_ticket)
@@ -49,6 +50,8 @@ class Access:
 
     def require_key_or_ticket(self, headers: Headers) -> None:
         ticket = _presented(headers)
+        if _same(ticket, self.printed_ticket):
+            return
         body, _, signature = ticket.rpartition(".")
         is_ours = _same(signature, self._signature(body))
         if not is_ours or int(body.partition(".")[0]) < self._now() or ticket in self._spent:
@@ -58,6 +61,8 @@ class Access:
         """The key, for a ticket or for the key itself."""
         self.require_key_or_ticket(headers)
         self._spent.add(_presented(headers))
+        if _same(_presented(headers), self.printed_ticket):
+            self.printed_ticket = secrets.token_urlsafe(24)
         return self.key
 
     def _signature(self, body: str) -> str:
@@ -82,7 +87,7 @@ def require_own_site(headers: Headers) -> None:
 
 
 def refuse_runs(ports: Ports) -> None:
-    """A worker or a gate may have found the key, as in a browser's history or in redirected output."""
+    """A worker or a gate may have found a ticket, as in redirected output."""
     if any(_calls_from(process, ports) for process in of_other_runs()):
         raise Refusal("forbidden", "This page is for people, and a run's process cannot use it.")
 

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -74,11 +74,16 @@ def _own_site_only(app: ASGIApp) -> ASGIApp:
 
 
 class PageServer:
-    def __init__(self, repo: Repo, renderer: Renderer) -> None:
+    def __init__(self, repo: Repo, renderer: Renderer, port: int) -> None:
         self.repo = repo
         self.renderer = renderer
         self.access = access.Access()
         self.is_closing: Callable[[], bool] = lambda: False
+        self._port = port
+
+    def address(self, ticket: str) -> str:
+        """A browser sends what follows the # to no server."""
+        return f"http://127.0.0.1:{self._port}/#key={ticket}"
 
     def app(self) -> Starlette:
         return Starlette(
@@ -123,7 +128,11 @@ class PageServer:
         await _require_person(request)
         if self.access.is_opening(request.headers):
             await asyncio.to_thread(access.require_own_account, _ports(request))
-        return JSONResponse({"key": self.access.exchange(request.headers)})
+        printed, key = self.access.printed_ticket, self.access.exchange(request.headers)
+        if printed != self.access.printed_ticket:
+            with suppress(OSError):  # whoever read the first address has stopped reading
+                output.say(f"The next address is {self.address(self.access.printed_ticket)}", err=True)
+        return JSONResponse({"key": key})
 
     async def act(self, request: Request) -> Response:
         self.access.require_key(request.headers)
@@ -147,7 +156,7 @@ async def _require_person(request: Request) -> None:
 def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
     """Serve until a signal comes."""
     with closing(Renderer(repo)) as renderer:
-        pages = PageServer(repo, renderer)
+        pages = PageServer(repo, renderer, listener.getsockname()[1])
         config = uvicorn.Config(
             pages.app(),
             lifespan="off",
@@ -164,12 +173,11 @@ def serve(repo: Repo, listener: socket.socket, *, opens_browser: bool) -> None:
         # Uvicorn raises the signal again when it has stopped, which would end us with a traceback.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        # A browser sends what follows the # to no server.
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#key="
-        output.say(f"{address}{pages.access.key}")
-        output.say("Whoever has that address can act as you. Ctrl-C ends the page, and no run.", err=True)
+        output.say(pages.address(pages.access.printed_ticket))
+        said = "That address works once, and whoever opens it can act as you."
+        output.say(f"{said} Ctrl-C ends the page, and no run.", err=True)
         if opens_browser:
-            _open_in_browser(f"{address}{pages.access.opening_ticket}")
+            _open_in_browser(pages.address(pages.access.opening_ticket))
         server.run([listener])
 
 

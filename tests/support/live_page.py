@@ -16,18 +16,29 @@ class Reply(NamedTuple):
 
 
 class LivePage:
-    def __init__(self, root, *options, port=0, env=None):
+    def __init__(self, root, *options, port=0, env=None, stderr=None):
         self.process = subprocess.Popen(
-            [SWARM, "ui", "--port", str(port), *options], cwd=root, stdout=subprocess.PIPE, text=True, env=env
+            [SWARM, "ui", "--port", str(port), *options],
+            cwd=root,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            text=True,
+            env=env,
         )
-        self.address = self.process.stdout.readline().strip()
-        self.origin, self.key = self.address.split("/#key=")
+        self.origin, self.printed = self.process.stdout.readline().strip().split("/#key=")
         self.port = urlsplit(self.origin).port
+        self.key = self.printed
+        self.key = json.loads(self.send("POST", "/enter").text)["key"]
+
+    @property
+    def address(self):
+        """With a new ticket."""
+        return f"{self.origin}/#key={self.send('GET', '/mail').headers['Ticket']}"
 
     def stop(self):
         self.process.terminate()
-        self.process.stdout.close()
-        return self.process.wait(PATIENCE)
+        with self.process:  # which closes its pipes
+            return self.process.wait(PATIENCE)
 
     def send(self, method, path, body=None, headers=None):
         """With the key. A header that is None is left out."""

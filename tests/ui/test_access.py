@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import socket
+import subprocess
 import sys
 
 import psutil
@@ -67,6 +68,17 @@ def test_a_ticket_works_once_and_not_for_long():
     now += TICKET_SECONDS + 1
     with pytest.raises(Refusal):
         access.exchange(second)
+
+
+def test_a_printed_address_works_once_so_a_browsers_history_lets_nobody_in(launch):
+    ui = launch("--no-open", stderr=subprocess.PIPE)
+    following = next(line for line in ui.process.stderr if "#key=" in line).strip().partition("#key=")[2]
+
+    def status(method, path, ticket):
+        return ui.send(method, path, headers={"Authorization": f"Bearer {ticket}"}).status
+
+    assert [status("POST", "/enter", ui.printed), status("GET", "/hive", following)] == [401, 401]
+    assert [status("POST", "/enter", following) for _ in range(2)] == [200, 401]
 
 
 def test_the_ticket_that_opens_the_browser_needs_a_caller_in_the_persons_account():

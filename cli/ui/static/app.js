@@ -150,7 +150,7 @@ locked.addEventListener("submit", async (event) => {
   event.preventDefault();
   const isIn = await enter(locked.elements.address.value.trim().split("#key=").pop());
   locked.reset();
-  locked.querySelector("output").textContent = isIn ? "" : "That is not the key of this launch.";
+  locked.querySelector("output").textContent = isIn ? "" : "That address has been used, or is of another launch.";
 });
 
 history.scrollRestoration = "manual";
