@@ -11,11 +11,13 @@ from cli.setup.sandbox import examine_sandbox
 from cli.subcommands import example, json_option
 from hive.doctor import examine
 from hive.repo import Repo
+from learning.memory import private
 from mail import schema
 from swarm.gateway import tokens
 from swarm.records import encoding
 
-LOCAL_SCHEMAS = (schema.SCHEMA, encoding.SCHEMA, tokens.SCHEMA)  # the journal cannot rebuild these
+# The journal cannot rebuild these.
+LOCAL_SCHEMAS = (schema.SCHEMA, encoding.SCHEMA, tokens.SCHEMA, private.SCHEMA)
 
 
 @click.command("doctor", params=[json_option()], epilog=example("swarm doctor"))

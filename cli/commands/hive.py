@@ -36,9 +36,6 @@ def redact(text: str | None, as_json: bool) -> None:
     It cannot be undone. Without TEXT it is asked for, or read from standard input, and so stays out of your
     shell's history.
     """
-    from mail.messages.masking import mask_mail
-    from swarm.records.masking import mask_runs
-
     if dispatch.is_worker():
         raise Refusal("forbidden", "A worker cannot run `swarm hive redact`. Tell the user what to remove.")
     if text is None:
@@ -46,12 +43,12 @@ def redact(text: str | None, as_json: bool) -> None:
         read = sys.stdin.readline if current_invocation().in_shell else sys.stdin.read
         text = click.prompt("Text", hide_input=True) if sys.stdin.isatty() else read(200_000).rstrip("\r\n")
     with dispatch.session_here() as session:
-        result = hive_redact(session, text, (mask_mail, mask_runs))
+        result = hive_redact(session, text)
     if as_json:
         print(dispatch.to_json(result))
         return
     if result["local"]:
-        output.say("Masked it in this clone's mail and runs.")
+        output.say("Masked it in this clone's mail, runs, logs or private lessons.")
     if result["unmaskable"]:
         output.say(f"It remains in the ids, links or field names of {result['unmaskable']} operations.")
     if operations := result["operations"]:

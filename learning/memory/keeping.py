@@ -4,8 +4,9 @@ import sqlite3
 from typing import NamedTuple
 
 from hive.session import Session
+from learning.memory import private
 from learning.memory.lessons import Origin, origin_of
-from learning.memory.notes import ALIVE, STORE, id_of, memories
+from learning.memory.notes import ALIVE, STORE, id_of, memories, store_privately
 from learning.words import any_of, keywords
 
 SAME_FAILURE = 90  # how alike two causes are, out of 100
@@ -31,7 +32,12 @@ def keep_lesson(session: Session, run: str, lesson: Lesson, *, dry_run: bool = F
 
     def record(id: str, text: str, origin: Origin) -> None:
         data = {"information": text, "tags": [origin.kind, origin.run], "at": now}
-        store.record(STORE, id, data | {"extra": {"lesson": origin._replace(at=now)._asdict()}}, session.name)
+        data["extra"] = {"lesson": origin._replace(at=now)._asdict()}
+        shared = f"SELECT 1 FROM learning_memories WHERE id = ? AND {ALIVE} AND {private.IS_SHARED}"
+        if origin.kind in private.KINDS and not db.execute(shared, (id,)).fetchone():
+            store_privately(store, id, data)
+        else:
+            store.record(STORE, id, data, session.name)
 
     for row, earlier in _on_the_same_topic(db, lesson):
         if row["id"] != name:

@@ -5,6 +5,7 @@ import json
 import sqlite3
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
@@ -13,6 +14,7 @@ from hive.store import Operation, Store
 from hive.tool import Result, tool
 from hive.words import clip
 from learning import fields
+from learning.memory import private
 from learning.memory.lessons import weight_of
 from learning.schema import SCHEMA
 from learning.settings import read_settings
@@ -34,9 +36,22 @@ def memories(store: Store) -> sqlite3.Connection:
     def apply(operations: Iterable[Operation]) -> None:
         for operation in operations:
             _apply(db, operation)
+        _apply_private(store)  # the tables may have just been emptied
 
     store.follow("memory", (STORE, VALIDATE, REMOVE), apply, _TABLES)
     return db
+
+
+def store_privately(store: Store, id: str, data: dict[str, Any]) -> None:
+    memories(store)
+    with store.transaction():
+        private.keep(store, id, data)
+        _apply_private(store)
+
+
+def _apply_private(store: Store) -> None:
+    for operation in private.unapplied(store, STORE):
+        _apply(store.db, operation)
 
 
 def _apply(db: sqlite3.Connection, operation: Operation) -> None:

@@ -8,9 +8,8 @@ from mail.schema import tables
 
 
 def mask_mail(store: Store, mask: Callable[[str], str]) -> int:
-    """Returns how many rows changed. Call it in a transaction."""
+    """Returns how many rows changed. Call it in a transaction in which SQL has `mask` as `masked`."""
     db, changed = tables(store), 0
-    db.create_function("masked", 1, mask)
     for table, column in (
         ("mail_messages", "subject"),
         ("mail_messages", "body"),

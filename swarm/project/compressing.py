@@ -59,6 +59,7 @@ def harvest_compress(
         swarm harvest-context compress --dry-run
     """
     from learning.memory.notes import ALIVE, MAX_TAGS, id_of, memories
+    from learning.memory.private import IS_SHARED
     from learning.tools import memory_remove, memory_store
     from swarm.project.side_runs import run_job
     from swarm.workspace.context import head_or_empty
@@ -73,7 +74,9 @@ def harvest_compress(
         replace_text(saved, json.dumps(earlier[:-1]))
         return {"restored": sum(len(group["replaces"]) for group in earlier[-1])}
 
-    query = f"SELECT id, content, tags FROM learning_memories WHERE {ALIVE} ORDER BY validated DESC, id"
+    # A merged memory is shared, so a private lesson is no part of one.
+    query = f"SELECT id, content, tags FROM learning_memories WHERE {ALIVE} AND {IS_SHARED}"
+    query += " ORDER BY validated DESC, id"
     rows = [
         {"id": id, "content": text, "tags": json.loads(tags)}
         for id, text, tags in memories(store).execute(query)

@@ -36,9 +36,8 @@ class _Redaction(Secrets):
 
 
 def mask_runs(store: Store, mask: Callable[[str], str]) -> int:
-    """Returns how many rows changed. Call it in a transaction."""
+    """Returns how many rows changed. Call it in a transaction in which SQL has `mask` as `masked`."""
     db, redaction = store.tables(SCHEMA), _Redaction(mask)
-    db.create_function("masked", 1, mask)
     changed = db.execute("UPDATE run_events SET text = masked(text) WHERE text != masked(text)").rowcount
     for table, column, kind in _COLUMNS:
         for row, text in db.execute(f"SELECT rowid, {column} FROM {table}").fetchall():

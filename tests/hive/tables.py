@@ -6,11 +6,12 @@ from sqlite_utils import Database
 
 from hive.journal import log
 from learning import schema as learning
+from learning.memory import private
 from mail import schema as mail
 from swarm.gateway import tokens
 from swarm.records import encoding
 
-SCHEMAS = (log.SCHEMA, mail.SCHEMA, learning.SCHEMA, encoding.SCHEMA, tokens.SCHEMA)
+SCHEMAS = (log.SCHEMA, mail.SCHEMA, learning.SCHEMA, encoding.SCHEMA, tokens.SCHEMA, private.SCHEMA)
 HEADING = "-- Written by `python -m tests.hive.tables` from migrations.py. Do not edit.\n"
 # A full-text table makes and fills its own shadow tables.
 PARTS = """

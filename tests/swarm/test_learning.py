@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hive.session import open_session
-from hive.tools import NewSubtask, hive_create_epic
+from hive.tools import NewSubtask, hive_create_epic, hive_redact
 from learning.tools import memory_list, memory_remove
 from swarm.judge.flakiness import assign_blame
 from swarm.model.events import ChecksFailed, ChecksPassed
@@ -180,6 +180,20 @@ def test_lessons_reach_the_prompts_that_they_bear_on_until_their_files_are_rewri
         assert said in on_it and said not in elsewhere
     commit(project, {"a": "all\nnew\n"})
     assert "UTC" not in prompts()[0]
+
+
+def test_a_persons_answer_stays_in_this_clone_until_they_store_it_themselves(project, bench):
+    bench.agent(f"says Zanzibar || {{ {report('blocked', reason='For whom?')}; exit; }}; touch a")
+    asked = bench.run(*parts("a"), **GATE)["subtasks"][0]["id"]
+    project.call("swarm_answer", subtask=asked, text="Zanzibar Ltd of Oslo")
+    bench.resume()
+    with open_session(project.root) as session:
+        hive_redact(session, "Oslo")  # which also rebuilds the memories
+        [lesson] = memory_list(session, "answer")["results"]
+    assert '"Zanzibar Ltd of ████"' in lesson["content"]
+    assert "Zanzibar" not in project.git("log", "-p", "hive-state")
+    project.call("memory_store", information=lesson["content"])
+    assert "Zanzibar" in project.git("log", "-p", "hive-state")
 
 
 def test_a_cause_of_failure_is_kept_once_and_stays_removed(project, bench):

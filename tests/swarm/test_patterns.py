@@ -4,7 +4,15 @@ import json
 
 import pytest
 
-from hive.tools import NewSubtask, hive_create, hive_create_epic, hive_show, hive_start, hive_update
+from hive.tools import (
+    NewSubtask,
+    hive_create,
+    hive_create_epic,
+    hive_redact,
+    hive_show,
+    hive_start,
+    hive_update,
+)
 from swarm.agents import turn as turn_module
 from swarm.api.start import Request, create_run
 from swarm.engine.runner import drive
@@ -184,6 +192,18 @@ def test_a_redacted_text_is_gone_from_runs_and_mail_and_so_from_the_report(bench
     assert "Reach ████████" in page and "In ████████, or ████" in page and "zanzibar" not in page.lower()
     assert not project.call("swarmmail_search", query="Zanzibar")["messages"]
     assert b"zanzibar" not in (project.root / ".git/hive/hive.db").read_bytes().lower()
+
+
+def test_a_redaction_from_python_reaches_mail_logs_and_the_shells_history(bench, project, session):
+    bench.run(step("a", r"printf 'To Z\303\234RICH'; touch a"), gates=["true"])
+    project.call("swarmmail_init", agent_name="ann")
+    project.swarm("mail", "send", "ann", "Zürich", "Come")
+    state = project.root / ".git/hive"
+    (state / "history").write_text("+mail search Zürich\n")
+    hive_redact(session, "zürich")
+    assert not project.call("swarmmail_search", query="Zürich")["messages"]
+    assert (state / "history").read_text() == "+mail search *******\n"
+    assert "To *******" in next(state.glob("runs/*/turn-1.log")).read_text()
 
 
 def test_commands_that_arrive_as_a_tool_call_wait_for_approval(bench, project):
