@@ -59,6 +59,7 @@ class NodeProject(Project):
         node = shutil.which("node")
         facts = [
             self.manager.program,
+            *node_managers.variables(self.manager).values(),
             f"{os.path.realpath(node)} {os.stat(node).st_mtime_ns}" if node else "",
         ]
         for theirs in self.originals().values():
@@ -82,10 +83,13 @@ class NodeProject(Project):
     def variables(self) -> dict[str, str]:
         programs = str(self.context.tree / self.folder / "node_modules" / ".bin")
         own = {"PATH": programs} if not self.folder else {}
-        return own | node_managers.variables(self.manager, self.context.checkout / self.folder)
+        return own | node_managers.variables(self.manager)
 
     def install_locked(self) -> None:
-        self._run(*self.manager.locked)
+        store = node_managers.shared_store(self.manager, self.context.checkout / self.folder)
+        argv = [*node_managers.command(self.manager), *self.manager.locked]
+        self.context.run(argv, self.folder, node_managers.INSTALLING | store)
+        node_managers.use_own_store(self.context.tree / self.folder / "node_modules")
 
     def install_unlocked(self) -> None:
         manifest = self.packages[self.folder]  # one that cannot be read is empty, and the manager says why
@@ -105,6 +109,7 @@ class NodeProject(Project):
         nested = (Path(entry.path) for entry in files.walk(place / ".pnpm") if "/.bin/" in entry.path)
         for path in (*place.glob(".bin/*"), *place.glob(".pnpm-*"), *nested):
             move.repoint_file(path)
+        node_managers.use_own_store(place)
 
     def follows_commit(self, *, has_output: bool) -> bool:
         unbuilt = (node_builds.needs_build(self.context, folder, self.packages) for folder in self.packages)

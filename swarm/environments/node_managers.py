@@ -10,7 +10,10 @@ from typing import Any
 
 from swarm import system
 from swarm.environments.context import Context
-from swarm.environments.files import read_text
+from swarm.environments.files import is_direct, read_text, write
+from swarm.state_folder import caches_folder, user_state
+
+_STORE = re.compile(r"""storeDir"?: ["']?(/.*)/v\d+""")
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def command(manager: Manager) -> list[str]:
     return [manager.program]
 
 
-def variables(manager: Manager, theirs: Path) -> dict[str, str]:
+def variables(manager: Manager) -> dict[str, str]:
     """Settings under which an install copies from the shared cache. An edit would reach it through a link."""
     if manager is BERRY:
         return {"YARN_NM_MODE": "classic"}
@@ -111,12 +114,29 @@ def variables(manager: Manager, theirs: Path) -> dict[str, str]:
         return {"BUN_OPTIONS": options, "BUN_INSTALL_GLOBAL_STORE": "0"}
     if manager is not PNPM:
         return {}
-    settings = {
-        "package_import_method": "clone-or-copy",
-        "enable_global_virtual_store": "false",
-    }
-    if os.path.isdir(store := _pnpm_store(theirs)):  # Otherwise the sandbox gives pnpm a folder of ours.
-        settings["store_dir"] = store
+    return _pnpm_settings(
+        package_import_method="clone-or-copy", enable_global_virtual_store="false", store_dir=_own_store()
+    )
+
+
+def shared_store(manager: Manager, theirs: Path) -> dict[str, str]:
+    """Settings under which our install takes packages from the person's store, which workers cannot write."""
+    is_shared = manager is PNPM and os.path.isdir(store := _pnpm_store(theirs))
+    return _pnpm_settings(store_dir=store) if is_shared else {}
+
+
+def use_own_store(modules: Path) -> None:
+    """pnpm refuses to add a package from another store than the one that it installed from."""
+    state = modules / ".modules.yaml"
+    if is_direct(state) and (used := _STORE.search(text := read_text(state))):
+        write(state, (text[: used.start(1)] + _own_store() + text[used.end(1) :]).encode())
+
+
+def _own_store() -> str:
+    return str(caches_folder(user_state()) / "pnpm-store")
+
+
+def _pnpm_settings(**settings: str) -> dict[str, str]:
     return {
         f"{prefix}_config_{name}": value for prefix in ("npm", "pnpm") for name, value in settings.items()
     }
@@ -124,8 +144,7 @@ def variables(manager: Manager, theirs: Path) -> dict[str, str]:
 
 def _pnpm_store(theirs: Path) -> str:
     """Where pnpm cannot link to its store, as in the sandbox, it would start an empty one in the project."""
-    state = read_text(theirs / "node_modules" / ".modules.yaml")
-    used = re.search(r"""storeDir"?: ["']?(/.*)/v\d+""", state)
+    used = _STORE.search(read_text(theirs / "node_modules" / ".modules.yaml"))
     if used and Path(used[1]).is_relative_to(Path.home()) and not Path(used[1]).is_relative_to(theirs):
         return used[1]
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / system.DATA_FOLDER

@@ -190,7 +190,7 @@ def _run_agent(
         log=log,
         limits=assignment.limits,
         env=workspace.environment() | _variables(workspace, assignment),
-        sandbox=workspace.sandbox,
+        sandbox=workspace.sandbox.for_worker(),
         secrets=workspace.context.secrets,
         checkout=workspace.context.checkout,
         schema=schemas.for_worker() if assignment.role == "worker" else assignment.schema,
@@ -238,7 +238,7 @@ def _sandbox_warnings(workspace: Workspace, log: Path) -> list[str]:
     if workspace.sandbox.backend is None:
         return [unconfined_warning(workspace.sandbox)]
     output = log.read_text(errors="replace") if log.exists() else ""
-    return [advice] if (advice := refused_writes(workspace.sandbox, output)) else []
+    return [advice] if (advice := refused_writes(workspace.sandbox.for_worker(), output)) else []
 
 
 def _run_hooks(

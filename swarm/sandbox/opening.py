@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from swarm import system
 from swarm.sandbox.caches import find_caches, poetry_environments
+from swarm.sandbox.packages import with_packages_apart
 from swarm.sandbox.places import lies_in, make_folder, personal_folders, repository_folders, temporary_folders
 from swarm.sandbox.rules import rules_for
 from swarm.sandbox.sandbox import Backend, Sandbox
@@ -31,17 +32,18 @@ def open_sandbox(config: "SandboxConfig", checkout: Path, common_dir: Path, stat
     spare = caches_folder(state)
     caches = find_caches(spare, repository, protected)
     temporary = [folder for folder in temporary_folders() if not lies_in(folder, repository)]
+    opened = [make_folder(Path(os.path.expanduser(path))) for path in config.write]
     sandbox = (
         Sandbox(variables=caches.variables | {NESTED_STATE: str(spare / "hiveswarm")})
         .allowing(*temporary, *caches.writable)
         .protecting(*protected)
-        .allowing(*(make_folder(Path(os.path.expanduser(path))) for path in config.write))
+        .allowing(*opened)
     )
     faults = []
     for backend in BACKENDS:
         candidate = replace(sandbox, backend=backend)
         if not (fault := fault_of(candidate, state)):
-            return candidate
+            return with_packages_apart(candidate, caches, spare, [*temporary, *opened])
         faults.append(f"{backend}: {fault}")
     step = " Install bubblewrap, and allow it user namespaces." if "bubblewrap" in BACKENDS else ""
     return Sandbox(why_not=f"None works on this machine ({'; '.join(faults)}).{step}")

@@ -19,6 +19,11 @@ class Sandbox:
     why_not: str = ""  # for the person, when there is no backend
     rules: Rules = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)  # replace those that a command inherits
+    packages: tuple[Path, ...] = ()  # the caches that a worker cannot write
+    worker_variables: Mapping[str, str] = field(default_factory=dict)  # name the folders that replace them
+
+    def for_worker(self) -> "Sandbox":
+        return replace(self.protecting(*self.packages), variables={**self.variables, **self.worker_variables})
 
     def allowing(self, *paths: Path) -> "Sandbox":
         """Also let commands write to these files and folders, which must exist when a command starts."""

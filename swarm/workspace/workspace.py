@@ -223,6 +223,7 @@ class Workspace:
         stop: threading.Event,
         on_line: OnLine | None = None,
     ) -> Exit:
+        is_workers = "SWARM_WORKER" in env  # a subtask's command, or the hooks of its commit
         return run_process(
             argv,
             cwd=cwd,
@@ -232,7 +233,7 @@ class Workspace:
             seconds=seconds,
             stop=stop,
             on_line=on_line,
-            sandbox=self.sandbox,
+            sandbox=self.sandbox.for_worker() if is_workers else self.sandbox,
             secrets=self.context.secrets,
         )
 

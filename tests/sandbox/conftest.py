@@ -18,7 +18,7 @@ def work(tmp_path):
 def shell(project, work, tmp_path):
     """Run a script in a sandbox made now, so that it follows what the test has set up."""
 
-    def run(script, **config):
+    def run(script, as_worker=False, **config):
         sandbox = sandbox_of(project, tmp_path / "state", **config).allowing(work)
         return run_process(
             ["sh", "-c", script],
@@ -28,7 +28,7 @@ def shell(project, work, tmp_path):
             log=tmp_path / "log",
             seconds=120,
             stop=threading.Event(),
-            sandbox=sandbox,
+            sandbox=sandbox.for_worker() if as_worker else sandbox,
         )
 
     return run

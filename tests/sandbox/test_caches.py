@@ -52,6 +52,23 @@ def test_an_install_shares_the_persons_cache_or_leaves_no_litter(
         assert sorted(path.name for path in home.iterdir()) == [".cache", ".gitconfig"]
 
 
+@pytest.mark.parametrize("manager", ["uv", "cargo"])
+def test_a_worker_installs_and_edits_without_changing_the_persons_packages(
+    backend, shell, work, home, tmp_path, manager
+):
+    need(manager)
+    make, command, cache = MANAGERS[manager]
+    make(work, tmp_path)
+    (home / cache).mkdir(parents=True)
+    assert shell(command).code == 0
+    theirs = [path for name in ("dep.py", "lib.rs") for path in (home / cache).rglob(name)]
+    found = '"$UV_CACHE_DIR" ${CARGO_HOME:+"$CARGO_HOME"} ~ -name dep.py -o -name lib.rs'
+    edit = f'find {found} | while read -r file; do echo edited > "$file" && echo wrote; done'
+    done = shell(f'{command} && mkdir "${{XDG_CACHE_HOME:-$HOME/.cache}}/tool" && {edit}', as_worker=True)
+    assert "wrote" in done.tail, done.tail
+    assert theirs and not any("edited" in path.read_text() for path in theirs)
+
+
 def test_a_cache_is_found_where_the_person_moved_it(backend, shell, home, monkeypatch):
     monkeypatch.setenv("GOPATH", f"{home}/first:{home}/second")
     monkeypatch.setenv("PIP_CACHE_DIR", "~/pip cache")

@@ -82,3 +82,13 @@ def test_doctor_reports_the_sandbox(backend, bench, project, config, status):
     bench.config(config)
     checks = json.loads(project.swarm("doctor", "--json").stdout)["checks"]
     assert [check["status"] for check in checks if check["check"] == "sandbox"] == [status]
+
+
+@pytest.mark.parametrize("is_agent", [True, False], ids=["agent", "command"])
+def test_a_gate_can_write_a_cache_that_packages_are_linked_to_and_a_worker_cannot(bench, home, is_agent):
+    (home / ".cache/uv").mkdir(parents=True)
+    work = "touch a ~/.cache/uv/worker; true"
+    bench.agent(work)
+    done = bench.run(step("Write", None if is_agent else work, ["a"]), gates=["touch ~/.cache/uv/gate"])
+    assert done["status"] == "completed"
+    assert [path.name for path in (home / ".cache/uv").iterdir()] == ["gate"]
