@@ -20,6 +20,7 @@ from hive.store import Store
 from hive.tool import Result
 from swarm.api.inspection import diff_between
 from swarm.workspace.commits import readable
+from swarm.workspace.patches import moved_line
 
 MAX_CHARACTERS = 1_500_000
 MAX_COLOURED_LINES = 1_500  # in a whole patch, as colouring takes most of the time
@@ -76,9 +77,12 @@ def _unquoted(path: str) -> str:
 
 
 def diff_for_page(store: Store, old: str, new: str, findings: list[Result]) -> Result:
-    """`old` and `new` must name fixed commits, since the result is kept."""
+    """`old` and `new` must name fixed commits, since the result is kept.
+
+    A finding counts the lines of its `commit`, or else those of `new`.
+    """
     placed = tuple(
-        (each["file"], each["line"], each["severity"], each["problem"])
+        (each.get("commit", new), each["file"], each["line"], each["severity"], each["problem"])
         for each in findings
         if "file" in each and "line" in each
     )
@@ -86,15 +90,18 @@ def diff_for_page(store: Store, old: str, new: str, findings: list[Result]) -> R
 
 
 @lru_cache(8)
-def _drawn(store: Store, old: str, new: str, findings: tuple[tuple[str, int, str, str], ...]) -> Result:
+def _drawn(store: Store, old: str, new: str, findings: tuple[tuple[str, str, int, str, str], ...]) -> Result:
     found = diff_between(store, old, new, MAX_CHARACTERS)
     files, notes = parse_patch(found["diff"])
     is_coloured = sum(len(file.lines) for file in files) <= MAX_COLOURED_LINES
     under: dict[tuple[str, int], str] = defaultdict(str)
-    for path, line, severity, problem in findings:
-        under[path, line] += (
-            f'<p class="finding"><b>{severity.capitalize()} finding</b> {_plain(problem)}</p>'
-        )
+    shown = {file.path for file in files}
+    for commit, path, line, severity, problem in findings:
+        may_have_moved = commit != new and path in shown
+        if now := moved_line(store.repo.root, commit, new, path, line) if may_have_moved else line:
+            under[path, now] += (
+                f'<p class="finding"><b>{severity.capitalize()} finding</b> {_plain(problem)}</p>'
+            )
     return {
         "id": hashlib.sha256(repr((old, new, findings)).encode()).hexdigest()[:12],
         "whole": found["whole"],

@@ -59,6 +59,7 @@ def result_lines(summary: Result) -> list[str]:
     ]
     for each in summary.get("findings", ()):
         place = ":".join(str(each[key]) for key in ("file", "line") if key in each)
+        place += f" at {each['commit'][:10]}" if "commit" in each else ""
         lines.append(f"Open {each['severity']} finding{place and f' in {place}'}: {hanging(each['problem'])}")
     lines += [f"Risk in {hanging(risk)}" for risk in summary.get("risks", ())]
     return lines + [f"Remains in {hanging(item)}" for item in summary.get("remaining", ())]

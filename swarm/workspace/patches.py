@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from hive.git import try_git
 from swarm.workspace.commits import readable
 from swarm.workspace.leaks import FILE_MASK
 from swarm.workspace.objects import PathChange, StartGit, changes_between, git_in, output_of, read_objects
@@ -22,6 +23,7 @@ MIN_SHARE = 1_000  # less of a file's patch tells a reader nothing
 
 _ANY_MARKER = re.compile(rb"\n((?:<{7}|>{7})(?: [^\n]{0,200}|(?=\r?\n)))")
 _OUR_MARKER = re.compile(rb"\n(<{7} [0-9a-f]{40})")
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@", re.MULTILINE)
 _FILE_MASK = re.compile(re.escape(FILE_MASK.encode()))
 
 
@@ -49,6 +51,19 @@ def patch_for_reading(root: Path, old: str, new: str, most: int = 60_000) -> str
     if shown != parts:
         notes.append(f"[Cut at {most:,} characters. Read the files for the rest.]\n")
     return "".join(shown + notes).removesuffix("\n")
+
+
+def moved_line(root: Path, old: str, new: str, path: str, line: int) -> int | None:
+    """The number in `new` of a line of `old`, or None if it was changed or cannot be found."""
+    diff = try_git(root, "--literal-pathspecs", "diff-tree", "--unified=0", "--text", old, new, "--", path)
+    moved = line
+    for hunk in _HUNK.finditer(diff.stdout):
+        start, removed, added = int(hunk[1]), int(hunk[2] or 1), int(hunk[3] or 1)
+        if start <= line < start + removed:
+            return None
+        if start < line:
+            moved += added - removed
+    return None if diff.returncode else moved
 
 
 def with_markers(root: Path, old: str, new: str, paths: Collection[str]) -> list[str]:

@@ -186,6 +186,24 @@ def test_cells_mail_and_reservations(session, ui):
     assert swarmmail_inbox(ada)["total"] == 3
 
 
+@pytest.mark.parametrize(
+    ("now", "shown"),
+    [
+        ("new a b c", "3bMinor finding Wrong4c"),
+        ("b c", "1bMinor finding Wrong2c"),
+        ("a b new c", "2bMinor finding Wrong3new"),
+        ("a other c", None),
+    ],
+)
+def test_a_finding_follows_its_line_through_later_work(project, session, now, shown):
+    old = project.commit({"other": ""})
+    read = project.commit({"src/file": "a\nb\nc\n"})
+    new = project.commit({"src/file": "\n".join([*now.split(), ""])})
+    finding = {"file": "src/file", "line": 2, "commit": read, "severity": "minor", "problem": "Wrong"}
+    text = diff_for_page(session.store, old, new, [finding])["files"][0]["html"].striptags()
+    assert shown in text if shown else "Wrong" not in text
+
+
 def test_a_diff_with_odd_paths_and_lines(project, session):
     lines = "".join(f"line {n}\n" for n in range(20))
     old = project.commit({"old name.py": lines, "gone": "-- a/x\n", "crlf.txt": "a\r\nb\r\n"})

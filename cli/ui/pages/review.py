@@ -18,8 +18,9 @@ def of_run(reader: Reader, query: Query, run: str) -> Page:
 
 
 def of_task(reader: Reader, query: Query, run: str, task: str) -> Page:
-    _, found, data = open_task(reader, run, task)
-    commit, findings = commit_of(found), data["run"].get("findings", [])
+    record, found, data = open_task(reader, run, task)
+    commit = commit_of(found)
+    findings = [{"commit": record.run.head} | each for each in data["run"].get("findings", [])]
     diff = diff_for_page(reader.store, f"{commit}^", commit, findings) if commit else None
     return Page("task_changes.html", data, {"diff": diff})
 
