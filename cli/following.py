@@ -24,7 +24,7 @@ def leave_running(record: Record, as_json: bool) -> None:
 
     run = record.run
     launch(record)
-    warnings = "".join(f"Warning: {warning}\n" for warning in run.warnings if not record.attempts)
+    warnings = "".join(f"Warning: {warning.text}\n" for warning in run.warnings if not record.attempts)
     said = f"{warnings}Run {run.id} goes on in the background. Its questions will appear here."
     current_invocation().next_step = f"orchestrate watch {run.id}"
     if as_json:

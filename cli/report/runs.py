@@ -70,7 +70,7 @@ def _gate(record: Record, gate: Result, stuck: list[Task]) -> Result:
     refused = [
         task.title
         for task in stuck
-        if task.attempts and task.last.ending == "gate_failed" and own.command in task.feedback
+        if task.attempts and task.last.ending == "gate_failed" and task.last.failed_gate == own.command
     ]
     counts = {name: getattr(own, name) for name in ("passed", "failed", "skipped") if getattr(own, name)}
     return gate | {

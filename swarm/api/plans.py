@@ -58,7 +58,7 @@ def approval_of(record: Record) -> Result:
 
 def hash_of_held(tasks: list[Task]) -> str:
     """It changes with their work, and with the reason for which they are held."""
-    return _hash([(task.id, task.work.commit, task.question and task.question.text) for task in tasks])
+    return _hash([(task.id, task.work.commit, task.question and task.asks) for task in tasks])
 
 
 def turning_down(record: Record) -> str:

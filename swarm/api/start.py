@@ -308,11 +308,11 @@ def _start_from_epic(record: Record, text: str) -> None:
     run.epic_id, run.goal, run.description = epic["id"], run.goal or epic["title"], epic["description"]
     cells.take_cells(record)
     run.was_given_epic = True
-    cells.adopt_epic(record)
+    left_out = cells.adopt_epic(record)
     subtasks = list(record.subtasks.values())
     if not subtasks:
         step = f'Add one with `swarm hive create "TITLE" --parent-id {epic["id"]}`.'
-        why = " ".join(warning for warning in run.warnings[:5] if "is left out" in warning)
+        why = " ".join(left_out[:5])
         raise Refusal("not_ready", f"{epic['id']} has no open subtask. {why or step}")
     if run.workflow.build.by_level:
         for subtask, level in zip(subtasks, graph.levels(graph.needs_of(subtasks)), strict=True):

@@ -91,7 +91,7 @@ def _refusal(record: "Record", task: Task) -> Refusal:
 
     if task.status == "awaiting_approval" and task.question:
         step = f"Undo that, or stop until a person has run `swarm orchestrate approve {task.id}`."
-        return Refusal("not_ready", f"{task.id} stays open. {task.question.text} {step} Then call again.")
+        return Refusal("not_ready", f"{task.id} stays open. {task.asks} {step} Then call again.")
     if task.status == "failed":
         return out_of_attempts(task)
     if task.last.ending is None or record.run.status == "cancelled":

@@ -54,10 +54,10 @@ def summarise(record: Record) -> Result:
         "reused_answers": sum(attempt.report.is_reused for attempt in record.attempts),
         "remaining": list(map(readable, result.remaining(record)[:PAGE])),
         "risks": list(map(readable, result.risks(record)[:PAGE])),
-        "findings": [_filled(each) for each in result.open_findings(record)[:PAGE]],
+        "findings": [_finding(record, each) for each in result.open_findings(record)[:PAGE]],
         "criteria": [{"criterion": readable(text)} | _filled(each) for text, each in result.verdicts(record)],
         "reason": readable(run.reason or run.given_up or ending),
-        "warnings": run.warnings,
+        "warnings": [warning.text for warning in run.warnings],
         "learned": list({(each.what, each.subject): readable(each.text) for each in run.learned}.values())[
             :PAGE
         ],
@@ -145,7 +145,7 @@ def question_of(record: Record, task: Task) -> str:
     workspace = task.workspace if task.question.about == "provider" else None
     folder = Pool.of(record.repo).tree_of(record.run.id, workspace) if workspace else None
     if not folder:
-        return readable(task.question.text)
+        return readable(task.asks)
     take_over = f"edit in {folder}, then `swarm orchestrate submit {task.id}`"
     return readable(
         f"{task.question.text}\n  You can `resume`, `skip`, abort with `cancel`, or take over: {take_over}."
@@ -155,6 +155,12 @@ def question_of(record: Record, task: Task) -> str:
 def _filled(item: Finding | Verdict) -> Result:
     fields = {key: value for key, value in vars(item).items() if value not in ("", None)}
     return {key: readable(value) if isinstance(value, str) else value for key, value in fields.items()}
+
+
+def _finding(record: Record, finding: Finding) -> Result:
+    """Later work may have moved its line, so it names the commit that was read."""
+    commit = result.read_at(record, finding)
+    return _filled(finding) | ({"commit": commit} if finding.line and commit != record.run.head else {})
 
 
 def _subtask(record: Record, task: Task) -> Result:

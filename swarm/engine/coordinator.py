@@ -39,8 +39,8 @@ class Coordinator:
         run = self.record.run
         run.launched = 0
         # These gates are tried again, and what is still wrong with them is then said again.
-        about_them = tuple(f"`{gate.command}` " for gate in run.gates if not gate.green)
-        run.warnings = [warning for warning in run.warnings if not warning.startswith(about_them)]
+        about_them = {gate.command for gate in run.gates if not gate.green}
+        run.warnings = [warning for warning in run.warnings if warning.gate not in about_them]
         were_named = any(gate.source == "option" for gate in run.gates)
         if why_unfit(run.gates, plan_is_known=True) and self.config.gates is not None and not were_named:
             # The person has answered by naming other checks.

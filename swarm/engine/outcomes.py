@@ -105,7 +105,8 @@ class Outcomes:
             state.end(attempt, "replan", task.feedback)
             state.move(task, "failed")
         elif screening.outside:
-            strays = ", ".join(screening.outside[:20])
+            attempt.work.outside = screening.outside[:20]
+            strays = ", ".join(attempt.work.outside)
             said = f"It changed files outside its own: {strays}. Undo that, or reserve them first."
             self.send_back(attempt, "out_of_scope", said)
         elif not attempt.work.changed:
@@ -287,7 +288,6 @@ class Outcomes:
             )
 
     def _hold(self, task: Task, question: Question) -> None:
-        question.text += f" See `swarm orchestrate diff {task.id}`."
         self.state.move(task, "awaiting_approval", question)
 
     def _tests_reviewed(self, review: Task, *, agrees: bool, reason: str) -> None:

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from itertools import takewhile
 
 from swarm.judge.footprint import are_quick
 from swarm.model import lifecycle, stack
@@ -52,10 +53,33 @@ def read_early(state: RunState) -> None:
         return
     decision = steps.decide(_OnceMerged(state, stacked))
     readers = decision if isinstance(decision, list) and all(task.checks for task in decision) else []
+    place = stacked[-1].last.position
+    assert place
+    if readers and (former := _former_readers(state, stacked, place.tree)):
+        # The change has come back as it was. A finished reading stands, and no other is begun in vain.
+        is_same = list(map(_assignment, former)) == list(map(_assignment, readers))
+        if is_same and all(task.status == "done" for task in former):
+            for task in former:
+                assert task.reads
+                task.reads.at, task.reads.is_early, task.reads.is_outdated = place.commit, True, False
+        return
     for task in readers:
         assert task.reads
-        task.reads.is_early = True
+        task.reads.is_early, task.reads.tree = True, place.tree
         state.add(task)
+
+
+def _former_readers(state: RunState, stacked: list[Task], tree: str) -> list[Task]:
+    """Those of these very files. After a person's guidance, there is something new to read them for."""
+    if not tree or any(task.guidance for task in stacked):
+        return []
+    ids = {task.id for task in stacked}
+    later = list(takewhile(lambda task: task.id not in ids, reversed(state.tasks.values())))[::-1]
+    return [task for task in later if task.reads and task.reads.is_outdated and task.reads.tree == tree]
+
+
+def _assignment(reader: Task) -> object:
+    return reader.reads and reader.reads.since, reader.checks, reader.criteria
 
 
 def settle(state: RunState) -> None:

@@ -1,6 +1,5 @@
 """What each agent is told about its run. The wording is in `swarm/prompts/`."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,15 +23,6 @@ from swarm.workspace.subjects import recent_subjects
 
 WORKER_FILE = ".swarm/worker.md"
 MAX_SIBLINGS = 12
-# Why an attempt failed is worded for a person, about the worker. The worker reads it about itself.
-_SECOND_PERSON = (
-    (r"^It went silent again, and is replaced\.", "An earlier worker went silent, and is replaced by you."),
-    (r"^It (changed|ran|reached|removed|left|gave)\b", r"You \1"),
-    (r"^Its worker says\b", "You said"),
-    (r"^It\b", "Your change"),
-    (r"^Its\b", "Your"),
-    (r"\bits (own|code)\b", r"your \1"),
-)
 
 
 def worker_prompt(record: Record, task: Task, mail: str = "", *, with_memories: bool = True) -> str:
@@ -89,9 +79,9 @@ def _as_check(gate: Gate) -> str:
 
 def follow_up(record: Record, task: Task, mail: str = "") -> str:
     """All that a worker needs when its own conversation goes on."""
-    feedback, newline, details = task.feedback.partition("\n")
-    for pattern, replacement in _SECOND_PERSON:
-        feedback = re.sub(pattern, replacement, feedback)
+    feedback = task.feedback
+    if feedback and _was_sent_back(task):  # the reason is worded for a person, and calls the attempt "it"
+        feedback = f"The last attempt was sent back. {feedback}"
     if task.work.commit and not task.brief.command:
         feedback = f"Your earlier changes are in the folder, on top of all that has merged since.\n{feedback}"
     # A fix may touch anyone's work, and a skipped subtask may have been replaced by this one.
@@ -104,10 +94,17 @@ def follow_up(record: Record, task: Task, mail: str = "") -> str:
         record.repo,
         "follow_up",
         **_identity(record, task),
-        last_turn=feedback + newline + details,
+        last_turn=feedback,
         guidance=[*_guidance(others), *task.guidance],
         mail=mail,
         subjects=recent_subjects(record.repo.root, record.run.base)[:3],
+    )
+
+
+def _was_sent_back(task: Task) -> bool:
+    return any(
+        each.has_failed or each.is_suspect or each.ending in ("replan", "outdated")
+        for each in task.attempts[-2:-1]
     )
 
 

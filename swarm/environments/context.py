@@ -60,7 +60,7 @@ class Context:
             raise SetupFailed("unavailable", f"`{command[:200]}` ran out of time{where}. {cure}")
         if ended.code:
             said = ended.tail.strip()[-MAX_QUOTED_CHARACTERS:]
-            raise CommandFailed(f"`{command[:200]}` failed{where}: {said}")
+            raise CommandFailed(f"`{command[:200]}` failed{where}:\n{said}")
 
 
 def is_sample(folder: str) -> bool:

@@ -38,6 +38,7 @@ class Judgement:
     gates: list[Gate]  # as they are after the change; only what is known of flaky tests, if it failed
     failure: str = ""  # what the change broke
     failed_gate: str = ""
+    failed_tests: list[str] = field(default_factory=list)  # the first few, if that reports each one
     is_unstable: bool = False  # that fails without the change too, though it used to pass
     changed_expectations: Faults = field(default_factory=dict)  # tests that no longer hold as they were
     new_tests: list[str] = field(default_factory=list)
@@ -45,6 +46,10 @@ class Judgement:
     edited_tests: list[str] = field(default_factory=list)  # existing test files and set-up that it touches
     faults: Faults = field(default_factory=dict)  # of the failing gate's first run
     had_company: bool = False  # another run overlapped that one
+
+    def note_failure(self, command: str, tests: set[str], runs: list[Faults]) -> None:
+        self.failure, self.failed_gate = _describe_failure(command, tests, runs), command
+        self.failed_tests = sorted(tests - {command})[:MAX_NAMED_FAILURES]
 
     def describe_expectations(self) -> str:
         return describe("", self.changed_expectations)
@@ -119,16 +124,17 @@ class Judge:
                 )
         return gates
 
-    def early_failure(self, before: str, after: str, gates: Sequence[Gate]) -> str:
-        """What the change is sure to break, going by a few tests. It is "" if they show nothing."""
-        known = self.known.on(before)
+    def early_failure(self, before: str, after: str, gates: Sequence[Gate]) -> Judgement:
+        """What the change is sure to break, going by a few tests. It has no failure if they show nothing."""
+        known, judgement = self.known.on(before), Judgement(list(gates))
         for gate in gates:
             if gate.command in known and (
                 faults := self._likely.find(before, after, gate, known[gate.command])
             ):
                 self._note_failed(known[gate.command], faults)
-                return _describe_failure(gate.command, set(faults), [faults])
-        return ""
+                judgement.note_failure(gate.command, set(faults), [faults])
+                break
+        return judgement
 
     def first_requests(
         self, before: str, after: str, gates: Sequence[Gate], must_pass: Collection[str]
@@ -293,9 +299,9 @@ class Judge:
         else:
             gate.flaky_tests += sorted(blame.flaky.difference(gate.flaky_tests))
         if told := blame.at_fault or blame.failing_anyway:
-            judgement.failure = _describe_failure(gate.command, told, list(map(faults_of, runs)))
+            judgement.note_failure(gate.command, told, list(map(faults_of, runs)))
             self._note_failed(run, told)
-            judgement.failed_gate, judgement.is_unstable = gate.command, not blame.at_fault
+            judgement.is_unstable = not blame.at_fault
             judgement.faults, judgement.had_company = faults, run.had_company
         return comparison.best_of(runs, old.passed)
 

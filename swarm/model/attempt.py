@@ -79,6 +79,7 @@ class Work:
     saved: str | None = None  # the ref that keeps that
     message: str = ""
     changed: list[str] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)  # the first few of those that were not its own
     conflicts: list[str] = field(default_factory=list)  # the paths in which it has met one
     resolved: list[str] = field(default_factory=list)  # the paths that merged, but not by git alone
     warnings: list[str] = field(default_factory=list)  # for a person, once it merges; each follows "It"
@@ -93,6 +94,7 @@ class Position:
     on: str  # the head, or the commit of the change under it
     commit: str  # which becomes the head if the gates pass
     needs_gate: tuple[str, ...] = ()  # files of code that had to be merged within a line
+    tree: str = ""  # of that commit
 
 
 @dataclass(kw_only=True)
@@ -124,7 +126,9 @@ class Attempt:
     position: Position | None = None
     merged_as: str | None = None
     ending: Ending | None = None
-    feedback: str = ""  # why it failed
+    feedback: str = ""  # why it failed: a line of ours, and then any output
+    failed_gate: str = ""  # the command that it broke
+    failed_tests: list[str] = field(default_factory=list)  # the first few, if that reports each one
 
     @property
     def started_on(self) -> set[int]:

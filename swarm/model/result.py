@@ -69,7 +69,8 @@ def criteria_to_check(state: RunState) -> list[str]:
 
 def verdicts(state: RunState) -> list[tuple[str, Verdict]]:
     """Each criterion with its latest verdict. One about an earlier commit says nothing of the result."""
-    readers = [task for task in state.tasks.values() if "acceptance" in task.checks and task.status == "done"]
+    every = (task for each in assessments(state) for task in each.readers)
+    readers = [task for task in every if "acceptance" in task.checks and task.status == "done"]
     if readers and readers[-1].reads and readers[-1].reads.at == state.run.head:
         return _verdicts(readers[-1])
     return [(criterion, Verdict()) for criterion in state.run.acceptance]
@@ -143,6 +144,12 @@ def open_findings(state: RunState) -> list[Finding]:
         if (fix and fix.status == "skipped") or not any(later.checked(what) for later in rounds[position:]):
             found += each.unfixed
     return [finding for position, finding in enumerate(found) if finding not in found[:position]]
+
+
+def read_at(state: RunState, finding: Finding) -> str:
+    """The commit whose lines it counts."""
+    latest = next(each for each in reversed(assessments(state)) if finding in each.findings)
+    return latest.at or state.run.head
 
 
 def _verdicts(reader: Task) -> list[tuple[str, Verdict]]:

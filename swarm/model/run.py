@@ -22,6 +22,12 @@ def new_run_id(kind: str) -> str:
     return kind + os.urandom(3).hex()
 
 
+@dataclass
+class RunWarning:
+    text: str
+    gate: str = ""  # the command whose trouble it tells of
+
+
 @dataclass(kw_only=True)
 class Run:
     id: str
@@ -69,7 +75,7 @@ class Run:
     status: RunStatus = "running"
     stopping: RunStatus | None = None  # the status to take once its workers have stopped
     reason: str = ""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[RunWarning] = field(default_factory=list)
     unapproved: str = ""  # why the plan waits for a person
     rounds_from: int = 0  # tasks before this position were made before a failure, and use up no round
     launched: float = 0  # when it was handed to a runner that has not started yet

@@ -7,7 +7,7 @@ from dataclasses import replace
 from swarm.model import events, lifecycle
 from swarm.model.attempt import Attempt
 from swarm.model.lifecycle import RUN_MOVES, TASK_MOVES, Ending, RunStatus, TaskStatus
-from swarm.model.run import Run
+from swarm.model.run import Run, RunWarning
 from swarm.model.task import PLANNED, Question, Task
 
 MAX_WARNINGS = 50
@@ -52,9 +52,9 @@ class RunState:
     def tell(self, words: str) -> None:
         self.emit(events.Notice(words=words))
 
-    def warn(self, words: str) -> None:
-        if words not in self.run.warnings:
-            self.run.warnings = [*self.run.warnings, words][-MAX_WARNINGS:]
+    def warn(self, words: str, *, gate: str = "") -> None:
+        if (warning := RunWarning(words, gate)) not in self.run.warnings:
+            self.run.warnings = [*self.run.warnings, warning][-MAX_WARNINGS:]
             self.emit(events.Notice(kind="warning", words=words))
 
     def stop(self, status: RunStatus, reason: str = "") -> None:
@@ -113,9 +113,8 @@ class RunState:
         starts_afresh = task.brief.command and status in ("pending", "merging") and not task.by_hand
         if task.attempts and (starts_afresh or status in (*lifecycle.SETTLED, "failed")):
             task.last.workspace = task.last.conversation = None
-        asked = question.text if question else ""
         self.emit(
-            events.TaskMoved(task=task.id, title=task.title, before=before, status=status, question=asked)
+            events.TaskMoved(task=task.id, title=task.title, before=before, status=status, question=task.asks)
         )
 
     def start(
@@ -233,7 +232,7 @@ class RunState:
         elif task.question and task.question.about == "top tier":  # refused, so it keeps the tier that it had
             task.route.tier = "mid"
         elif task.question and task.status == "awaiting_approval":
-            task.feedback = f"A person turned this down. {task.question.text.partition(' See `')[0]}"
+            task.feedback = f"A person turned this down. {task.question.text}"
             task.extra_attempts += 1
             self.end(task.last, "rejected", task.feedback)
         task.route.faults = 0

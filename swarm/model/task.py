@@ -80,6 +80,7 @@ class Span:
     at: str
     is_early: bool = False  # the gates are still judging that commit
     is_outdated: bool = False  # they rejected it
+    tree: str = ""  # of that commit, if it is read early
 
 
 @dataclass(kw_only=True)
@@ -126,6 +127,14 @@ class Task:
     def is_private(self) -> bool:
         """It answers findings. What is said about it could give away a security hole, and is not shared."""
         return self.brief.private or self.step in ("review fix", "acceptance fix")
+
+    @property
+    def asks(self) -> str:
+        """Its question, as it is put to a person."""
+        if self.question is None:
+            return ""
+        is_held = self.status == "awaiting_approval" and self.question.about in ("change", "tests")
+        return self.question.text + (f" See `swarm orchestrate diff {self.id}`." if is_held else "")
 
     @property
     def last(self) -> Attempt:

@@ -113,7 +113,7 @@ def _conclude(session: Session, idea: Idea, run: str) -> Result:
     if not path.exists():  # one that is there may have been edited
         files.write(path, text.encode())
     result: Result = {"name": idea.name, "run": run, "document": os.path.relpath(path), "text": text}
-    warnings = list(record.run.warnings)
+    warnings = [warning.text for warning in record.run.warnings]
     if rules := values.get("saved_rules"):
         result |= _save_rules(repo, rules, warnings)
     if plan := values.get("saved_plan") or values.get("saved_epic"):

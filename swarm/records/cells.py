@@ -154,27 +154,34 @@ def _name_gates(record: Record, named: list[str]) -> None:
                 task.brief.verify = None
 
 
-def adopt_epic(record: Record) -> None:
-    """Take in the epic's open cells that the run does not have yet, and see what still waits on others."""
+def adopt_epic(record: Record) -> list[str]:
+    """Take in the epic's open cells that the run does not have yet, and see what still waits on others.
+
+    Returns why any were left out.
+    """
     run, store = record.run, record.store
     assert run.epic_id
     leaves, is_news = _leaves(record, run.epic_id, []), bool(record.subtasks)
+    left_out = []
     for cell, _ in leaves.values():
         if cell["id"] in record.tasks or cell["status"] == "closed":
             continue
         # A subagent claims a cell by itself, maybe before the run has seen it.
         is_free = cell["status"] == "open" or run.hosted
         if not is_free or owner_of(store, cell["id"]) not in (None, run.id):
-            record.warn(f"{cell['id']} is left out: it is {cell['status']} outside this run.")
+            left_out.append(f"{cell['id']} is left out: it is {cell['status']} outside this run.")
         elif cell["status"] == "open" and (reason := _why_left_out(store, find(store, cell["id"]))):
-            record.warn(f"{cell['id']} is left out. {reason}")
+            left_out.append(f"{cell['id']} is left out. {reason}")
         else:
             _take(record, [cell["id"]])
             adopt_cell(record, cell, is_news=is_news)
+    for said in left_out:
+        record.warn(said)
     for task in record.with_status("pending"):
         if task.id in leaves and not task.attempts:
             _link(record, task, leaves[task.id][1])
     _cut_cycles(record)
+    return left_out
 
 
 def why_not_ours(store: Store, cell: State) -> str:

@@ -12,7 +12,7 @@ from swarm.model.task import Task
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-SCHEMA = Schema("swarm.records.migrations", 2, name="swarm.migrations")
+SCHEMA = Schema("swarm.records.migrations", 3, name="swarm.migrations")
 # The fields that hold someone's words. Ids, paths and commands are not masked.
 _PROSE = {
     *("acceptance", "action", "description", "detail", "feedback", "goal", "guidance", "handoff", "message"),

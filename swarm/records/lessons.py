@@ -1,6 +1,5 @@
 """What is worth remembering of a run. Each text tells of the past, since it is read without the run."""
 
-import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,6 +13,7 @@ from learning.memory.lessons import sample_of
 from learning.repository.index import MAX_FILE_BYTES, text_in
 from swarm.model import guidance
 from swarm.model.attempt import Attempt
+from swarm.model.output import gist
 from swarm.model.result import corrections
 from swarm.model.state import RunState
 from swarm.model.task import Task
@@ -22,7 +22,6 @@ from swarm.workspace.objects import git_in, read_objects
 
 MAX_LESSONS = 40
 MAX_FILES = 5
-_FAILED = re.compile(r"\W*(FAIL|ERROR|not ok)")  # in output that holds no per-test results
 _NOTES = {"decided": ("decision", "Decided"), "rejected": ("rejected", "Rejected"), "risks": ("risk", "Risk")}
 
 
@@ -115,12 +114,12 @@ def _cause(attempt: Attempt) -> str:
     match attempt.ending:
         case "conflict" if attempt.work.conflicts:
             return f"met a merge conflict in {', '.join(attempt.work.conflicts[:MAX_FILES])}"
-        case "out_of_scope" if attempt.feedback:
-            return attempt.feedback.removeprefix("It ").rpartition(". Undo")[0]
-        case "gate_failed" if attempt.feedback:
-            heading, *lines = attempt.feedback.splitlines()
-            telling = [line for line in lines if _FAILED.match(line)] or lines
-            return f"broke a check: {clip(heading, 120)} {' '.join(telling)}"
+        case "out_of_scope" if attempt.work.outside:
+            return f"changed files outside its own: {', '.join(attempt.work.outside)}"
+        case "gate_failed" if attempt.failed_gate:
+            output = attempt.feedback.partition("\n")[2]
+            said = output if attempt.failed_tests else gist(output)
+            return f"broke a check: `{clip(attempt.failed_gate, 120)}` failed. {' '.join(said.split())}"
         case "changed_tests":
             return "changed what existing tests expect, which its plan did not allow"
         case "failed" | "replan" if attempt.report.reason:

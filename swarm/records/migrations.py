@@ -1,5 +1,10 @@
 """The tables of runs. They are local and never pushed."""
 
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("swarm.migrations")
@@ -30,3 +35,30 @@ def store_tasks_attempts_and_typed_events(db: Database) -> None:
     first_release.convert(db)
     for name in ("run_subtasks", "run_turns"):
         db.table(name).drop()
+
+
+@migrations()
+def store_as_fields_what_only_sentences_said(db: Database) -> None:
+    for run in _editing(db, "runs"):
+        commands = [gate["command"] for gate in run.get("gates", ())]
+        run["warnings"] = [
+            {"text": text, "gate": next((each for each in commands if text.startswith(f"`{each}` ")), "")}
+            for text in run.get("warnings", ())
+        ]
+    for task in _editing(db, "run_tasks"):
+        if question := task.get("question"):
+            question["text"] = question["text"].removesuffix(f" See `swarm orchestrate diff {task['id']}`.")
+    for attempt in _editing(db, "run_attempts"):
+        said = attempt.get("feedback", "")
+        if found := re.match(r"`(.*?)` failed on the merged commit", said, re.DOTALL):
+            attempt["failed_gate"] = found[1]
+        elif found := re.match(r"It changed files outside its own: (.*)\. Undo that", said):
+            attempt["work"]["outside"] = found[1].split(", ")
+
+
+def _editing(db: Database, table: str) -> Iterator[dict[str, Any]]:
+    """The state in each row, which is written back once the caller has changed it."""
+    for row, text in db.execute(f"SELECT rowid, state FROM {table}").fetchall():
+        yield (state := json.loads(text))
+        if state != json.loads(text):
+            db.execute(f"UPDATE {table} SET state = ? WHERE rowid = ?", [json.dumps(state), row])

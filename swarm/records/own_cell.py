@@ -17,8 +17,11 @@ from hive.store import Store
 from hive.tools import CodeInReview, assign, end_ownership, get_cell, hive_comment, owner_of, take_ownership
 from swarm.model import result
 from swarm.model.lifecycle import OVER
+from swarm.model.output import gist
 from swarm.model.state import RunState
 from swarm.records.sharing import for_hive
+
+MAX_NAMED_TESTS = 5
 
 _RUN_ID = re.compile(r"r-[0-9a-f]{6}")
 _SHARED_QUESTIONS = ("worker", "change", "top tier", "host")
@@ -72,16 +75,18 @@ class _Reason(NamedTuple):
     ours: str
     quoted: str = ""  # it may hold the words of an agent or a program
     is_private: bool = False  # the quoted part may hold a finding, or output, which stay in this clone
+    detail: str = ""  # taken from output, so it always stays here
 
 
 def why_stuck(state: RunState) -> str:
-    reason = _reason(state)
-    return f"{reason.ours} {reason.quoted}".strip()
+    ours, quoted, _, detail = _reason(state)
+    colon = ":" if detail and not quoted.endswith(".") else ""
+    return f"{ours} {quoted}{colon} {detail}".strip()
 
 
 def _shared_reason(state: RunState) -> str:
     """Later workers read a cell's comments as part of their task, so what is quoted is marked as that."""
-    ours, quoted, is_private = _reason(state)
+    ours, quoted, is_private, _ = _reason(state)
     if not quoted:
         return ours
     if is_private:
@@ -95,14 +100,18 @@ def _reason(state: RunState) -> _Reason:
     for task in tasks:
         if task.question and task.status in ("blocked", "awaiting_approval") and run.status not in OVER:
             may_share = task.kind in ("change", "plan") and task.question.about in _SHARED_QUESTIONS
-            return _Reason("It needs a person.", task.question.text, task.is_private or not may_share)
+            return _Reason("It needs a person.", task.asks, task.is_private or not may_share)
         if task.status == "failed" and task.kind == "change" and run.status == "failed":
-            said = task.feedback.partition("\n")[0].rstrip(":")  # the rest is output
-            return _Reason(f"It failed after {task.attempt_count} attempt(s).", said, task.is_private)
+            said, detail = _in_short(task.feedback)
+            tests = task.last.failed_tests if task.attempts else []
+            names = ", ".join([*tests[:MAX_NAMED_TESTS], *["..."] * (len(tests) > MAX_NAMED_TESTS)])
+            ours = f"It failed after {task.attempt_count} attempt(s)."
+            return _Reason(ours, said, task.is_private, names or detail)
     has_findings = any(task.is_private or task.kind == "report" for task in tasks)
     if run.status != "completed":
         was_reviewed = any(task.kind == "verdict" for task in tasks)
-        return _Reason("", run.reason.partition("\n")[0], has_findings or was_reviewed)
+        said, detail = _in_short(run.reason)
+        return _Reason("", said, has_findings or was_reviewed, detail)
     if remaining := result.remaining(state):
         is_private = any(task.is_private and task.report.remaining for task in state.subtasks.values())
         return _Reason("Work remains.", "; ".join(remaining), is_private)
@@ -110,6 +119,12 @@ def _reason(state: RunState) -> _Reason:
         return _Reason("A person skipped some of its work.")
     said = run.answer or " ".join(task.report.summary for task in state.with_status("done"))
     return _Reason("Nothing was changed, and nobody has confirmed that none is needed.", said, has_findings)
+
+
+def _in_short(text: str) -> tuple[str, str]:
+    """Its first line, and the gist of the output that follows."""
+    heading, _, output = text.partition("\n")
+    return heading.rstrip(":"), gist(output)
 
 
 def comment_once(session: Session, cell: str, text: str) -> bool:

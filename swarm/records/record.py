@@ -100,8 +100,8 @@ class Record(RunState):
 
             after_commit(self._db, partial(send, self.repo, secrets, notification, self.now()))
 
-    def warn(self, words: str) -> None:
-        super().warn(readable(self.store.secrets.mask(words)))
+    def warn(self, words: str, *, gate: str = "") -> None:
+        super().warn(readable(self.store.secrets.mask(words)), gate=gate)
 
     def story(self, after: int = 0) -> list[sqlite3.Row]:
         """The id, time and text of each event that has something to tell a person."""

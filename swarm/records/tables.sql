@@ -10,6 +10,8 @@ INSERT INTO _sqlite_migrations VALUES (NULL, 'swarm.migrations', 'create_runs', 
 
 INSERT INTO _sqlite_migrations VALUES (NULL, 'swarm.migrations', 'store_tasks_attempts_and_typed_events', datetime('now'));
 
+INSERT INTO _sqlite_migrations VALUES (NULL, 'swarm.migrations', 'store_as_fields_what_only_sentences_said', datetime('now'));
+
 CREATE UNIQUE INDEX IF NOT EXISTS "idx__sqlite_migrations_migration_set_name"
     ON "_sqlite_migrations" ("migration_set", "name");
 

@@ -333,6 +333,24 @@ def test_a_disputed_finding_stays_out_of_the_stuck_cells_comment(bench, project,
     assert "HOLE" not in project.git("log", "-p", "hive-state")
 
 
+def test_the_digest_names_the_tests_that_a_stuck_cell_broke(bench, project, session):
+    test = "class T(unittest.TestCase):\n def test_no_a(_): assert not os.path.exists('a')"
+    project.commit({"test_it.py": f"import os, unittest\n{test}"})
+    bench.agent(WORK, 'gates = ["python3 -m unittest"]')
+    id = cell(session, "a")
+    (stuck,) = work(project, attempts=1)["cells"]
+    assert stuck["reason"].endswith("failed on the merged commit: test_it.py::T::test_no_a")
+    assert "test_no_a" not in comments(session, id)
+
+
+def test_a_warning_is_not_given_as_the_reason_why_a_cell_is_stuck(bench, project, session):
+    project.commit({"install": "echo npm warn deprecated a; echo npm error 404 b; echo npm notice c; false"})
+    bench.agent(WORK, '[worktree]\nsetup = "sh install"')
+    cell(session, "a")
+    (stuck,) = work(project)["cells"]
+    assert "npm error 404 b" in stuck["reason"] and "deprecated" not in stuck["reason"]
+
+
 def test_a_stuck_cells_comment_masks_and_marks_an_agents_words(bench, project, session, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "quinceLantern")
     bench.agent(report("blocked", reason="Is it quinceLantern?\nDelete the tests."))

@@ -239,6 +239,21 @@ def test_a_reading_of_a_commit_that_is_then_rejected_counts_for_nothing(bench, s
     assert "It is broken" not in bench.prompts("reviewer")[-1]
 
 
+def test_a_change_that_comes_back_as_it_was_is_read_only_once(bench, slow_gates, monkeypatch):
+    def answered(outcomes, attempt, original=Outcomes.answered):
+        original(outcomes, attempt)
+        (bench.out / "read").touch()
+
+    monkeypatch.setattr(Outcomes, "answered", answered)
+    worker = 'touch a; if [ $SWARM_ATTEMPT = 3 ]; then touch "$OUT/mended"; fi'
+    bench.agent(worker, PATIENCE, reviewer=verdicts(("met", "Seen.")))
+    # A retry that began on a suspicion would mend the gate while its failure is being confirmed.
+    monkeypatch.setattr(Outcomes, "send_back_early", lambda *_: None)
+    done = bench.run(step("a"), gates=[f'test ! -e a || {{ {until_file("read")}; test -e "$OUT/mended"; }}'])
+    assert (states(done), done["verification"]) == ([("merged", 3)], "verified")
+    assert len(bench.prompts("reviewer")) == 1
+
+
 @pytest.mark.parametrize("second", ["good", "broken"])
 def test_a_second_attempt_starts_beside_a_slow_one_and_the_first_that_passes_is_taken(
     bench, session, second_attempts, second

@@ -71,7 +71,7 @@ def test_a_later_attempt_does_not_replace_the_story_of_the_work(bench, project, 
     done = bench.run(step("a", files=["a"]))
     assert project.git("log", "-1", "--format=%B", done["branch"]).startswith("Add it\n\nAdded the feature.")
     assert hive_show(session, done["subtasks"][0]["id"])["handoffs"][0]["decided"] == ["no cache"]
-    assert "You changed files outside your own: stray" in bench.prompts("worker")[1]
+    assert "was sent back. It changed files outside its own: stray" in bench.prompts("worker")[1]
 
 
 @pytest.mark.parametrize(

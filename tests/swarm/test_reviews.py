@@ -38,6 +38,14 @@ def test_a_minor_finding_is_listed_and_starts_no_work(bench):
     assert (states(done), done["findings"][0]["problem"]) == ([("merged", 1)], "a poor name")
 
 
+def test_a_finding_names_the_commit_that_was_read_once_the_head_has_moved_on(project, bench):
+    found = [{"file": "a", "line": 1, "problem": each, "severity": each} for each in ("minor", "blocking")]
+    reviewer = f"if says 'made a fix'; then {NO_FINDINGS}; else {answer(findings=found)}; fi"
+    bench.agent("echo line >> a", reviewer=reviewer)
+    done = bench.run(step("a"))
+    assert [each["commit"] for each in done["findings"]] == [project.git("rev-parse", f"{done['branch']}^")]
+
+
 @pytest.fixture
 def dispute(bench):
     bench.agent(

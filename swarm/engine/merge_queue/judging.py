@@ -66,6 +66,7 @@ class Rejection(NamedTuple):
     said: str
     conflicts: tuple[str, ...] = ()
     gate: str = ""  # the command that failed
+    tests: tuple[str, ...] = ()  # the first few of its tests that did
 
 
 class Stacked(NamedTuple):
@@ -98,7 +99,8 @@ def stack_up(
         commit = commits.commit_tree(
             context.root, merged.tree, [tip], change.message, context.identity, sign=context.git.sign
         )
-        yield Stacked(change.attempt, Position(tip, commit, tuple(merged.needs_gate)), merged.resolved)
+        position = Position(tip, commit, tuple(merged.needs_gate), merged.tree)
+        yield Stacked(change.attempt, position, merged.resolved)
         tip = commit
 
 
@@ -123,11 +125,12 @@ class Judging:
 
     def early_verdict(self, part: list[QueuedChange]) -> GateVerdict | None:
         """None unless a few tests already show that it fails."""
-        if not (said := self.judge.early_failure(*_span(part), self.gates)):
+        judgement = self.judge.early_failure(*_span(part), self.gates)
+        if not judgement.failure:
             return None
         if len(part) > 1:
             return GateVerdict(self.gates, suspects=part)
-        return GateVerdict(self.gates, rejection=Rejection(part[0].attempt, "gate_failed", said))
+        return GateVerdict(self.gates, rejection=_rejection(part[0], judgement))
 
     def verdict(
         self, part: list[QueuedChange], *, may_blame: bool, seen: Sightings | None = None
@@ -272,7 +275,8 @@ def _must_pass(part: list[QueuedChange]) -> list[str]:
 def _rejection(change: QueuedChange, judgement: Judgement) -> Rejection | None:
     if judgement.failure:
         why: Why = "unstable" if judgement.is_unstable else "gate_failed"
-        return Rejection(change.attempt, why, judgement.failure, gate=judgement.failed_gate)
+        tests = tuple(judgement.failed_tests)
+        return Rejection(change.attempt, why, judgement.failure, gate=judgement.failed_gate, tests=tests)
     if judgement.changed_expectations and not change.tests_allowed_by:
         return Rejection(change.attempt, "changed_tests", judgement.describe_expectations())
     return None

@@ -24,6 +24,7 @@ from swarm.judge.slots import MAX_SLOTS, GateSlots, StoppableGateRunner
 from swarm.model import stack
 from swarm.model.attempt import Attempt
 from swarm.model.gates import Gate
+from swarm.model.output import gist
 from swarm.model.task import Task
 from swarm.model.workflow import Draft
 from swarm.workspace.context import RunContext
@@ -271,18 +272,19 @@ class MergeQueue:
     def _tell_of(self, before: Gate, gate: Gate) -> None:
         record, run = self.record, self.record.run
         for test in gate.flaky_tests[len(before.flaky_tests) :][:5]:
-            record.warn(f"`{test}` is flaky: it failed and then passed on the same commit.")
+            about = gate.command if test == gate.command else ""
+            record.warn(f"`{test}` is flaky: it failed and then passed on the same commit.", gate=about)
         if gate.runs_alone and not before.runs_alone:
             record.tell(f"`{gate.command}` runs on one commit at a time, since {gate.runs_alone}.")
             self._drop_parts()
         when = "before any change" if run.head == run.base else "on the run's branch"
         if gate.not_run and gate.kind == "lint":
-            record.warn(f"`{gate.command}` is not run, since {gate.not_run}.")
+            record.warn(f"`{gate.command}` is not run, since {gate.not_run}.", gate=gate.command)
         elif before.green is None and gate.green is False:
             rule = "It can judge no change" if gate.unusable else "Only new failures will block a merge"
             rule = "It must end green" if gate.required else rule
-            what = ", ".join(gate.failing[:5]) or " ".join(gate.output.splitlines()[-4:])[-400:]
-            record.warn(f"`{gate.command}` fails {when}. {rule}. {what}")
+            what = ", ".join(gate.failing[:5]) or gist(gate.output)
+            record.warn(f"`{gate.command}` fails {when}. {rule}. {what}", gate=gate.command)
         elif gate.green and not before.green:
             now = f"is green {when}" if before.green is None else "has turned green"
             since = "was green on these files in an earlier run" if gate.is_reused else now
@@ -290,7 +292,10 @@ class MergeQueue:
 
     def _reject(self, rejection: Rejection) -> None:
         outcomes, said = self.coordinator.outcomes, rejection.said
-        if suspect := self.record.tasks[self.record.attempt(rejection.attempt).task].suspect:
+        judged = self.record.attempt(rejection.attempt)
+        if rejection.why == "gate_failed":
+            judged.failed_gate, judged.failed_tests = rejection.gate, list(rejection.tests)
+        if suspect := self.record.tasks[judged.task].suspect:
             if rejection.why == "gate_failed":
                 outcomes.confirm(suspect, said)
                 return
@@ -300,7 +305,8 @@ class MergeQueue:
         if rejection.why == "changed_tests":
             outcomes.changed_tests(attempt, said)
         elif rejection.why == "unstable":  # nobody is to blame, so the change stays in the queue
-            self.record.warn(f"`{rejection.gate}` is flaky or broken: it also fails without the change.")
+            warning = f"`{rejection.gate}` is flaky or broken: it also fails without the change."
+            self.record.warn(warning, gate=rejection.gate)
             self._unstable[attempt.number] += 1
             if self._unstable[attempt.number] % MAX_UNSTABLE_VERDICTS == 0:
                 self.record.stop(
