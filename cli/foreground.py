@@ -12,6 +12,7 @@ from cli import dispatch, output
 from cli.following import follow, in_background, leave_running
 from cli.signals import STOP_SIGNALS
 from cli.views.swarm import swarm_plan
+from hive.importing import uncollected
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
@@ -51,14 +52,17 @@ def run_here(
     is_shown: Callable[[Event], bool] | None = None,
 ) -> None:
     """Run it in a thread, and show it from this one, which alone receives signals."""
-    from swarm.backlog.supervisor import supervise
-    from swarm.engine.runner import drive
-
-    id, is_backlog = record.run.id, bool(record.run.backlog)
+    id = record.run.id
+    drive: Callable[[Store, str, threading.Event], Record]
+    with uncollected():
+        if record.run.backlog:
+            from swarm.backlog.supervisor import supervise as drive
+        else:
+            from swarm.engine.runner import drive
 
     def work() -> None:
         with closing(Store(session.store.repo)) as store:
-            (supervise if is_backlog else drive)(store, id, interrupted)
+            drive(store, id, interrupted)
 
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)

@@ -28,6 +28,7 @@ class LazyCommand(NamedTuple):
 
     name: str
     make: Callable[[], click.Command]
+    is_built_in: bool = False  # any other file may have the name of a tool, which then comes first
 
 
 def _note_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:

@@ -9,6 +9,7 @@ import click
 from cli.hubs.table import HUBS
 from cli.registry import tools_in
 from cli.subcommands import LazyCommand, example, subcommand
+from hive.tool import Tool
 
 
 class CommandGroup(NamedTuple):
@@ -66,10 +67,13 @@ class BranchGroup(click.Group):
 
     def __init__(self, name: str, branch: CommandGroup) -> None:
         super().__init__(name, help=branch.help, epilog=example(f"swarm {name} COMMAND --help"))
-        words = ((tool.command.partition(" "), tool) for tool in tools_in(branch.package))
+        self.package, self.module = branch.package, branch.module
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        words = ((tool.command.partition(" "), tool) for tool in tools_in(self.package))
         # The branch's module offers a tool with a `then`, so as to do that part in the foreground.
-        self.tools = {last: tool for (first, _, last), tool in words if first == name and not tool.then}
-        self.module = branch.module
+        return {last: tool for (first, _, last), tool in words if first == self.name and not tool.then}
 
     @cached_property
     def _written(self) -> dict[str, click.Command | LazyCommand]:
@@ -80,7 +84,10 @@ class BranchGroup(click.Group):
         return [*self._written, *sorted(self.tools)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command = subcommand(self.tools[cmd_name]) if cmd_name in self.tools else self._written.get(cmd_name)
+        command = self._written.get(cmd_name)
+        may_be_a_tool = command is None or (isinstance(command, LazyCommand) and not command.is_built_in)
+        if may_be_a_tool and cmd_name in self.tools:  # looking imports all of the package's tools
+            command = subcommand(self.tools[cmd_name])
         if isinstance(command, LazyCommand):
             command = self._written[cmd_name] = command.make()
         return _completing(ctx, self.name, command) if command else _unknown(self, ctx, cmd_name)
@@ -157,7 +164,7 @@ class Root(click.Group):
             command: click.Command = import_module(f"cli.commands.{branch.module}").command
             return _completing(ctx, cmd_name, command)
         group = (HubGroup if cmd_name in HUBS else BranchGroup)(cmd_name, branch)
-        return group.get_command(ctx, "") if "" in group.tools else group
+        return group.get_command(ctx, "") if not branch.module and "" in group.tools else group
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, BRANCHES))

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import cache
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,12 +13,17 @@ from hive.errors import Refusal, did_you_mean
 MAX_FAULTS = 1_000
 
 
+@cache
+def adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
 def check_table(table: object, kind: type, where: str) -> None:
     """Refuse a table of a config file that does not fit the dataclass `kind`."""
     # In strict mode, only JSON may give a dataclass as a table and a tuple as a list.
     text = json.dumps(table, default=lambda date: None)  # no key takes a date
     try:
-        TypeAdapter(kind).validate_json(text, strict=True, extra="forbid")
+        adapter(kind).validate_json(text, strict=True, extra="forbid")
     except ValidationError as error:
         known = [field.name for field in fields(kind)]
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it under {where}.") from None

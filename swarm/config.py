@@ -75,10 +75,11 @@ class Config(RoutingConfig):
     protected: Strings = Field(default=[])
     notify: str | None = None
     notify_desktop: bool = True
-    budget: Budget = Field(default_factory=Budget)
-    worktree: WorktreeConfig = Field(default_factory=WorktreeConfig)
-    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
-    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    # As tables, since making one by its class would build a second validator for that.
+    budget: Budget = Field(default={}, validate_default=True)
+    worktree: WorktreeConfig = Field(default={}, validate_default=True)
+    sandbox: SandboxConfig = Field(default={}, validate_default=True)
+    cluster: ClusterConfig = Field(default={}, validate_default=True)
     # These tables belong to other packages, which check them.
     mail: dict[str, Any] = Field(default={})
     learning: dict[str, Any] = Field(default={})

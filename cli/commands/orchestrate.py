@@ -23,13 +23,12 @@ from cli.foreground import (
     stop_on_signals,
     watch_and_report,
 )
-from cli.registry import tools_in
 from cli.subcommands import LazyCommand, example, json_option, refuse_workers, show_result, subcommand
 from cli.views.swarm import swarm_plan
 from hive.errors import Refusal
 from hive.private import open_private
 from hive.repo import Repo
-from hive.tool import Result, Tool
+from hive.tool import TOOLS, Result, Tool
 from swarm.api import approval, control, steering
 from swarm.api.control import end_pauses
 from swarm.api.finding import find_subject
@@ -40,7 +39,7 @@ from swarm.landing import fate
 from swarm.records.liveness import true_status
 from swarm.records.lookup import find_run
 from swarm.records.record import Record
-from swarm.workflows.catalog import BASIC, heading, workflow_files
+from swarm.workflows.catalog import BASIC, BUILT_IN, heading, workflow_files
 
 _run_argument = click.argument("run", required=False)
 _cluster_option = click.option(
@@ -297,7 +296,7 @@ def commands() -> list[click.Command | LazyCommand]:
         return pattern_command(name, **heading(name, files))
 
     return [
-        *(LazyCommand(name, partial(from_file, name)) for name in files),
+        *(LazyCommand(name, partial(from_file, name), files[name].parent == BUILT_IN) for name in files),
         backlog,
         status,
         resume,
@@ -306,5 +305,9 @@ def commands() -> list[click.Command | LazyCommand]:
         approve,
         watch,
         logs,
-        *(subcommand(tool._replace(then=None), _steered) for tool in tools_in("swarm") if tool.then),
+        *(
+            subcommand(tool._replace(then=None), _steered)
+            for tool in TOOLS.values()
+            if tool.then is steering.go_on
+        ),
     ]

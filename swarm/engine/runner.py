@@ -12,6 +12,7 @@ from functools import partial
 from importlib import import_module
 
 from hive.errors import Refusal
+from hive.importing import uncollected
 from hive.store import Store
 from mail.tools import retire
 from swarm.agents import Reply, Usage
@@ -76,7 +77,8 @@ def _open_executor(record: Record, context: RunContext, config: Config) -> Itera
         with open_gateway(context) as gateway:
             yield LocalExecutor(context, gateway)
     else:
-        from swarm.cluster.opening import open_cluster
+        with uncollected():
+            from swarm.cluster.opening import open_cluster
 
         with open_cluster(record, context, record.run.cluster, config) as cluster:
             yield cluster
@@ -223,7 +225,8 @@ class Runner:
             if self.watch and (changed := self.watch.reason_to_stop()):
                 record.stop("blocked", changed)
         # This slow import waits until the first workers are at work.
-        if record.attempts and self.timetable.is_due("imports", math.inf):
+        are_at_work = record.attempts and record.now() > record.attempts[0].started + TICK_SECONDS
+        if are_at_work and self.timetable.is_due("imports", math.inf):
             self.threads.plan(partial(import_module, "learning.tools"))
         # Closing a store commits the hive's pending operations to git.
         if self.timetable.is_due("flush", FLUSH_SECONDS) and record.attempts:

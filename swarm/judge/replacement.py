@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hive.git import try_git
-from swarm.judge.discovery import discover
 from swarm.model.gates import Gate
 
 
@@ -20,6 +19,9 @@ def replacement_of(root: Path, before: str, after: str, gate: Gate) -> Replaceme
     """The check that the same source gives after the change, if it no longer gives this one."""
     if gate.source != "detected":
         return None
+
+    from swarm.judge.discovery import discover
+
     old, new = ({check.command: check for check in discover(root, each).checks} for each in (before, after))
     if gate.command in new or gate.command not in old:
         return None

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from swarm.environments import SetupFailed
-from swarm.judge.discovery import Check, missing_programs
 from swarm.judge.footprint import watching
 from swarm.judge.results import Recorder, TestResult, plain
 from swarm.model.gates import Footprint, Gate
@@ -122,7 +121,9 @@ def _run(workspace: Workspace, gate: Gate, request: GateRequest, log: Path, stop
 
 def _missing(workspace: Workspace, gate: Gate, log: Path, stop: threading.Event) -> list[str]:
     path = workspace.environment().get("PATH", os.environ.get("PATH", os.defpath))
-    if gate.programs:
+    if gate.programs:  # it was detected; a run with named gates starts without importing discovery
+        from swarm.judge.discovery import Check, missing_programs
+
         check = Check(gate.command, gate.folder, gate.kind, "", tuple(gate.programs))
         return missing_programs(check, workspace.path, path)
     # A script of the project's may be a subtask's to write, so only a bare name must be there already.

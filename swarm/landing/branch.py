@@ -2,8 +2,7 @@
 
 from hive.git import git, try_git
 from swarm.records.record import Record
-from swarm.workspace.commits import branch_tip, is_ancestor, resolve
-from swarm.workspace.saving import saved_ref
+from swarm.workspace.commits import branch_tip, is_ancestor, resolve, saved_ref
 
 
 def publish(record: Record, expected: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from swarm.model.job import Tests
 
@@ -229,7 +229,7 @@ class Loop(Once):
 
     name: Literal["loop"] = "loop"
     rounds: Count
-    steps: list["Step"]
+    steps: list["StoredStep"]
     each: Expression = ""
     until: Expression = ""
 
@@ -255,6 +255,26 @@ Step = (
     | (Set | Say | Stop | Loop | Include)
 )
 SomeStep = TypeVar("SomeStep", bound=Step | Once)
+KINDS = {kind.name: kind for kind in get_args(Step)}
+
+
+class _ByName:
+    """Has pydantic learn a kind of step when it first meets one. Learning all of them slows each command."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core.core_schema import no_info_plain_validator_function
+
+        from hive.validation import adapter
+
+        def step(stored: dict[str, Any]) -> Any:
+            if stored.get("name") not in KINDS:
+                raise ValueError("this is no kind of step")
+            return adapter(KINDS[stored["name"]]).validate_python(stored)
+
+        return no_info_plain_validator_function(step)
+
+
+StoredStep = Annotated[Step, _ByName()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,7 +290,7 @@ class Input:
 class Workflow:
     name: str
     summary: str = ""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[StoredStep] = field(default_factory=list)
     workers: int = 4
     attempts: int = 3
     inputs: dict[str, Input] = field(default_factory=dict)

@@ -1,17 +1,16 @@
 """Reading a workflow file, with every fault of it at once."""
 
 from dataclasses import fields, replace
-from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from hive.config import read_toml
 from hive.errors import Refusal, did_you_mean
 from hive.repo import Repo
-from hive.validation import faults
-from swarm.model.workflow import Include, Input, Loop, Once, Step, Workflow
+from hive.validation import adapter, faults
+from swarm.model.workflow import KINDS, Include, Input, Loop, Once, Step, Workflow
 from swarm.workflows import checking
 from swarm.workflows.catalog import BUILT_IN, lowered, no_such_workflow, workflow_files
 from swarm.workflows.presets import Preset
@@ -19,7 +18,6 @@ from swarm.workflows.presets import Preset
 MAX_STEPS = 500  # with those of the workflows that it uses
 MAX_DEPTH = 8
 MAX_LISTED = 40
-KINDS = {kind.name: kind for kind in get_args(Step)}
 _OWN_KEYS = ("extends", "steps", "inputs", "name")  # the file's own name is the one that counts
 
 
@@ -124,13 +122,13 @@ class _Reader:
 
     def _part(self, kind: Any, table: Any, where: str, more_keys: tuple[str, ...] = ()) -> Any:
         try:
-            return _adapter(kind).validate_python(table, extra="forbid")
+            return adapter(kind).validate_python(table, extra="forbid")
         except ValidationError as error:
             known = [*(field.name for field in fields(kind)), *more_keys]
             self.faults += [f"{where}.{fault}".lstrip(".") for fault in faults(error, known)]
         # Without its unknown keys, the rest of it can still be checked.
         try:
-            return _adapter(kind).validate_python(table)
+            return adapter(kind).validate_python(table)
         except ValidationError:
             return None
 
@@ -139,8 +137,3 @@ def _stand_in(table: dict[str, Any]) -> Step | None:
     """It keeps a faulty step's id known, so that the steps which quote it are not blamed too."""
     step: Step = KINDS["set"](id=str(table.get("id")), value="none")
     return step if "id" in table else None
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

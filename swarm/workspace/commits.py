@@ -22,6 +22,11 @@ def work_refs(run: str) -> str:
     return f"refs/swarm-work/{run}/"
 
 
+def saved_ref(run: str, cell: str, name: object) -> str:
+    safe = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in cell)
+    return f"{work_refs(run)}{safe}/{name}"
+
+
 def resolve(root: Path, name: str) -> str | None:
     return try_git(root, "rev-parse", "-q", "--verify", f"{name}^{{commit}}").stdout.strip() or None
 

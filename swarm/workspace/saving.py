@@ -29,11 +29,6 @@ class Saved:
     copy: Path | None = None  # where the parts are that a commit cannot hold
 
 
-def saved_ref(run: str, cell: str, name: object) -> str:
-    safe = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in cell)
-    return f"{commits.work_refs(run)}{safe}/{name}"
-
-
 def save(workspace: Workspace, name: object, message: str = "Work in progress\n") -> Saved | None:
     """Commit the subtask's work on its base, and keep that and the worker's own commits under a ref.
 
@@ -41,7 +36,7 @@ def save(workspace: Workspace, name: object, message: str = "Work in progress\n"
     """
     if not workspace.cell or workspace.was_deleted:
         return None
-    ref = saved_ref(workspace.context.run, workspace.cell, name)
+    ref = commits.saved_ref(workspace.context.run, workspace.cell, name)
     staged = stage(workspace, workspace.notes.get("named", ()))
     head, tips = _workers_commits(workspace)
     last = workspace.notes.get("saved")

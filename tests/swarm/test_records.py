@@ -1,6 +1,8 @@
 """What is stored about a run, and the rules that hold however it was started."""
 
 import json
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -160,3 +162,19 @@ def test_a_backlogs_new_limits_leave_out_what_it_took_over(bench, session):
         record.run.backlog.carried_usd, record.run.backlog.carried_tokens = 2, 500
     prepare_resume(record, budget=1, tokens=100)
     assert (record.run.budget_usd, record.run.budget_tokens) == (3, 600)
+
+
+def test_a_step_from_a_later_release_is_refused_by_its_place(bench, session):
+    record = create(bench, session, step("Write", "echo > a", ["a"]))
+    session.store.db.execute("UPDATE runs SET state = json_set(state, '$.workflow.steps[1].name', 'dance')")
+    with pytest.raises(Refusal, match=r"`workflow\.steps\.1` that this release does not know"):
+        Record(session.store, record.run.id)
+
+
+def test_status_imports_neither_the_tools_nor_the_runner(bench, session, project):
+    run = create(bench, session, step("Write", "echo > a", ["a"])).run.id
+    code = "import sys, cli.tree; cli.tree.root(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "orchestrate", "status"]
+    said = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stdout
+    assert run in said
+    assert not {"swarm.tools", "swarm.config", "swarm.workspace.workspace", "psutil"} & set(said.split())

@@ -22,10 +22,9 @@ from swarm.executors.working import run_attempt
 from swarm.gateway.client import CoordinatorClient
 from swarm.gateway.server import variables_of
 from swarm.judge.running import GateRequest, Stopped, run_gates
-from swarm.workspace.commits import work_refs
+from swarm.workspace.commits import saved_ref, work_refs
 from swarm.workspace.context import open_context
 from swarm.workspace.places import gate_log, turn_log
-from swarm.workspace.saving import saved_ref
 
 MAX_LOG_BYTES_PER_POLL = 500_000
 STOP_SECONDS = 30

@@ -9,7 +9,6 @@ from swarm.model.attempt import Report, Work
 from swarm.model.task import Task
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
-from swarm.workspace.saving import saved_ref
 
 
 def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, summary: str) -> AttemptResult:
@@ -21,7 +20,7 @@ def result_of(context: RunContext, run: str, task: Task, snapshot: Snapshot, sum
     commit = commits.commit_tree(
         context.root, f"{snapshot.after}^{{tree}}", [snapshot.before], message, context.identity
     )
-    result.work = Work(commit, saved_ref(run, task.id, task.last.number), message)
+    result.work = Work(commit, commits.saved_ref(run, task.id, task.last.number), message)
     git(context.root, "update-ref", str(result.work.saved), commit, env=context.identity)
     inspect_change(context, snapshot.before, result, may_be_reviewed=False)
     return result
