@@ -28,6 +28,12 @@ _NULLABLE = frozenset(
     {"author", "conclusion", "databaseId", "defaultBranchRef", "headRepository", "line", "mergeCommit"}
     | {"mergedAt", "pullRequestReview", "statusCheckRollup", "viewerPermission"}
 )
+# Every other field that has no fields of its own is text.
+_SCALARS: dict[str, type] = {
+    **dict.fromkeys(("databaseId", "line", "number", "totalCount"), int),
+    **dict.fromkeys(("authorCanPushToRepository", "hasNextPage", "isMinimized", "isResolved"), bool),
+    "viewerDidAuthor": bool,
+}
 
 Node = dict[str, Any]
 T = TypeVar("T")
@@ -68,7 +74,11 @@ class GitHub:
         body = json.dumps({"query": query, "variables": variables})
         # A mutation that timed out may have been carried out, so only a query is sent again.
         text = self._request("graphql", "--input", "-", body=body, may_repeat=query.startswith("query"))
-        return _field(text, "data", _Reply)
+        data = _field(text, "data", _Reply)
+        # A field is an object if the query selects fields from it. One with an alias goes by that.
+        objects = re.findall(r"\b(\w+)(?:: \w+)?(?:\([^()]*\))? ?\{", query)
+        _check_types(data, _SCALARS | dict.fromkeys(objects, dict) | {"nodes": list})
+        return data
 
     def repository(self, selection: str, after: str | None = None, full_name: str = "") -> Node:
         """Fields of the repository, or of another on its host. The selection may page with `$after`."""
@@ -175,6 +185,16 @@ def _field(reply: str, key: str, kind: type[T]) -> T:
         if isinstance(value := parse_json(reply, object_hook=_Reply).get(key), kind):
             return value
     raise _unexpected(reply)
+
+
+def _check_types(node: Node, kinds: dict[str, type]) -> None:
+    for key, value in node.items():
+        kind = kinds.get(key, str)
+        inner = value if isinstance(value, list) else [value] if isinstance(value, dict) else []
+        if not isinstance(value, kind | None) or not all(isinstance(each, dict | None) for each in inner):
+            raise _unexpected(json.dumps({key: value}))
+        for each in filter(None, inner):
+            _check_types(each, kinds)
 
 
 def _unexpected(reply: str) -> Refusal:
