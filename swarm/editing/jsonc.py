@@ -1,4 +1,4 @@
-"""Editing JSON with comments in place: every byte outside the edit stays as it is."""
+"""Reading JSON with comments, and editing it in place: every byte outside the edit stays as it is."""
 
 import json
 import re
@@ -34,6 +34,11 @@ class Node:
 
     def member(self, key: Key) -> Member | None:
         return next((each for each in reversed(self.members) if each.key == key), None)
+
+
+def parse(text: str) -> Any:
+    """Bun and Turborepo allow comments and trailing commas in their .json files."""
+    return get(text, ())
 
 
 def get(text: str, path: Sequence[Key]) -> Any:

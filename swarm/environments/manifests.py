@@ -7,7 +7,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from hive.parsing import parse_json, parse_toml, parse_yaml
+from hive.parsing import parse_toml, parse_yaml
+from swarm.editing import jsonc
 from swarm.environments.files import read_text
 from swarm.listings import Listing, is_within
 
@@ -38,7 +39,7 @@ PYTHON_SETTINGS = ("setup.py", "setup.cfg", "uv.toml", "poetry.toml", ".python-v
 _NAMES = frozenset({*_LOCKS, *NODE_SETTINGS, *PYTHON_SETTINGS, ".pnp.cjs"}.union(*_LOCKS.values()))
 _OTHERS = re.compile(r"requirements.*\.txt$|patches/.*\.patch$|\.po$|\.yarn/cache/\.gitignore$")
 _NODE_KEYS = re.compile(
-    r"(?i).*dependencies.*|name|version|bin|workspaces|overrides|resolutions|pnpm|catalogs?"
+    r"(?is).*dependencies.*|name|version|bin|workspaces|overrides|resolutions|pnpm|catalogs?"
 )
 
 
@@ -96,7 +97,7 @@ def load(path: Path) -> dict[str, Any]:
     try:
         if path.suffix in (".yml", ".yaml"):
             return table(parse_yaml(text))
-        return table(parse_json(text) if path.suffix == ".json" else parse_toml(text))
+        return table(jsonc.parse(text) if path.suffix == ".json" else parse_toml(text))
     except ValueError:
         return {}
 

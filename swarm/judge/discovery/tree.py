@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hive.git import environment, try_git
-from hive.parsing import parse_json, parse_toml, parse_yaml
+from hive.parsing import parse_toml, parse_yaml
+from swarm.editing import jsonc
 
 MAX_BYTES = 500_000
 
@@ -83,7 +84,7 @@ class Tree:
         return self._parsed[path, parse]
 
     def json(self, path: str) -> Table:
-        return table(self.parsed(path, parse_json))
+        return table(self.parsed(path, jsonc.parse))
 
     def toml(self, path: str) -> Table:
         return table(self.parsed(path, parse_toml))

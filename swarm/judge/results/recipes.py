@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from hive.parsing import parse_json
+from swarm.editing import jsonc
 
 _RECIPE_FILE = re.compile(r"(^|/)((GNU)?makefile|\.?justfile|[^/]+\.(mk|just))$", re.IGNORECASE)
 _RUNNER_SETTINGS = re.compile(
@@ -54,7 +54,7 @@ class GateCommands:
                     named["just" if "just" in path.lower() else "make"].append(first)
             elif posixpath.basename(path) == "package.json":
                 with suppress(ValueError, AttributeError):
-                    for name, script in parse_json(text.lstrip("\ufeff")).get("scripts", {}).items():
+                    for name, script in jsonc.parse(text.lstrip("\ufeff")).get("scripts", {}).items():
                         for alias in {name, re.sub(r"^(pre|post)|:.*", "", name)}:
                             named[alias].append(str(script))
             elif _SHELL_SCRIPT.search(path):

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hive.parsing import parse_json, parse_toml
+from hive.parsing import parse_toml
+from swarm.editing import jsonc
 from swarm.judge.results.inline_tests import end_of_block
 from swarm.judge.results.recipes import GateCommands
 
@@ -45,7 +46,7 @@ def with_old_settings(path: str, old: str, new: str, commands: GateCommands) -> 
         text = _structured(
             before,
             after,
-            lambda text: parse_json(text or "{}"),
+            lambda text: jsonc.parse(text or "{}"),
             _dump_json,
             lambda one, other: _package_keys(one, other, commands),
         )
@@ -95,7 +96,7 @@ def _structured(
         ]
         return dump(new, edits) if edits else new
     except (ValueError, TypeError, AttributeError):
-        return new  # the checks themselves report a manifest that cannot be read
+        return old  # Its tool may read what we cannot, and then any of its settings may have changed.
 
 
 def _get(table: Any, key: Sequence[str]) -> Any:
@@ -120,7 +121,7 @@ def _edited(document: Any, edits: Sequence[tuple[list[str], Any]]) -> Any:
 
 def _dump_json(text: str, edits: Sequence[tuple[list[str], Any]]) -> str:
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
-    document = _edited(json.loads(text or "{}"), edits)
+    document = _edited(jsonc.parse(text or "{}"), edits)
     return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
 
 
