@@ -66,10 +66,8 @@ def run_scanners(
             output, errors = workspace.scratch / "scan.out", workspace.scratch / "scan.err"
             line = f"({command}\n) >{shlex.quote(str(output))} 2>{shlex.quote(str(errors))}"
             ended = workspace.shell(line, log, context.gate_seconds, stop, {"PATH": path, "NO_COLOR": "1"})
-            printed, complaints = (context.secrets.mask(_read(each)) for each in (output, errors))
-            found = list(read_findings(printed, workspace.path)) + list(
-                read_findings(complaints, workspace.path)
-            )
+            printed, complaints = (context.secrets.mask(_read(each, name)) for each in (output, errors))
+            found = [*read_findings(printed, workspace.path), *read_findings(complaints, workspace.path)]
             found = [each for each in dict.fromkeys(found) if each[0] in tree.files]
             if ended.ending != "exited" or (ended.code and not found):
                 warnings.append(
@@ -79,9 +77,11 @@ def run_scanners(
     return list(commands), reports, warnings
 
 
-def _read(path: Path) -> str:
-    with path.open("rb") as file:
-        return file.read(MAX_OUTPUT_BYTES).decode("utf-8-sig", "replace")
+def _read(path: Path, scanner: str) -> str:
+    if path.stat().st_size > MAX_OUTPUT_BYTES:
+        step = "Leave out some files or rules in its settings."
+        raise Refusal("too_large", f"`{scanner}` printed over {MAX_OUTPUT_BYTES:,} bytes. {step}")
+    return path.read_text("utf-8-sig", "replace")
 
 
 def read_findings(output: str, top: Path) -> Iterator[Found]:
@@ -109,9 +109,6 @@ def _from_sarif(output: str) -> list[Found]:
             for result in run.get("results") or ():
                 found += islice(_located(result, run), 1)
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        if len(output.encode()) >= MAX_OUTPUT_BYTES:
-            said = f"A scanner printed over {MAX_OUTPUT_BYTES:,} bytes of JSON. Give it fewer files or rules."
-            raise Refusal("too_large", said) from None
         step = "Have it print SARIF, or a `path:line: message` for each finding."
         raise Refusal("invalid", f"A scanner printed JSON that is not SARIF ({error!r}). {step}") from None
     return found
@@ -129,9 +126,11 @@ def _located(result: dict[str, Any], run: dict[str, Any]) -> Iterator[Found]:
 
 def _reports(scanner: str, found: list[Found], tree: Tree) -> Iterator[Alert]:
     seen: Counter[str] = Counter()
+    files = {file for file, _, _ in found}
+    lines = {file: tree.text(file).split("\n") for file in files if not is_test_file(file)}
     for file, line, message in found:
-        if not is_test_file(file):
-            code = "".join(tree.text(file).split("\n")[line - 1 : line]).strip()
+        if file in lines:
+            code = "".join(lines[file][line - 1 : line]).strip()
             seen[key := "\0".join([file, code, message])] += 1
             id = hashlib.sha256(f"{key}{seen[key]}".encode(errors="replace")).hexdigest()[:10]
             yield Alert(id, scanner, file, line, message)

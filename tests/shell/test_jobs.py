@@ -141,6 +141,12 @@ def test_scan_files_only_what_a_reader_confirms_and_only_once(project, session, 
     assert len(bench.prompts("reviewer")) == turns and hive_query(session)["total"] == 1
 
 
+def test_a_scanner_s_output_is_never_read_in_part(project, session):
+    project.commit({"app.txt": "a\n"})
+    with pytest.raises(Refusal, match="printed over 20,000,000 bytes"):
+        tools.project_scan(session, scanner=["yes 'app.txt:1: bad' | head -c 20000001"])
+
+
 def test_each_form_of_a_scanners_output_is_read(tmp_path):
     (tmp_path / "a b.py").write_text("\nimport os\n")
     ruff = [sys.executable, "-m", "ruff", "check", "--no-cache", "--output-format"]
