@@ -19,14 +19,17 @@ from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_
 from hive.repo import Repo
 from hive.secrets import ProjectSecrets
 from hive.tools import hive_import
+from swarm.editing import jsonc
 from swarm.environments.manifests import install_input, is_member
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
+from swarm.judge.discovery.hazards import TOO_COMPLEX
 from swarm.judge.results.inline_tests import with_old_rust_tests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.settings import with_old_settings
+from swarm.project import blocks
 from swarm.project.scanners import read_findings
 from swarm.workflows.answers import read_answer, schema_of
 from swarm.workflows.expressions import Fault, evaluate, render
@@ -84,7 +87,7 @@ def test_a_parser_fails_only_with_a_value_error(text):
 
 def test_a_worker_s_costly_files_are_judged_and_merged():
     commands, deep = GateCommands(["make test"], {"package.json": "[" * 500_000}), "[" * 500_000
-    assert with_old_settings("package.json", "{}", deep, commands) == deep
+    assert with_old_settings("package.json", "{}", deep, commands) == "{}"
     padding = "# a comment\n" * 200_000 + "a" * 1_000_000 + "\n"
     old, new = (f"test:\n\n# Why.\n\t{command}\n{padding}" for command in ("pytest", "true"))
     assert with_old_recipes(old, new, commands) == old
@@ -92,6 +95,36 @@ def test_a_worker_s_costly_files_are_judged_and_merged():
     assert merge_text("a.py", Sides(python, f"{python}a\n", f"{python}b\n")).text == f"{python}a\nb\n"
     assert not is_member("a/" * 30 + "b", "", ["**/" * 30 + "c"])
     assert is_member("a/" * 30 + "b", "", ["**/" * 30 + "b"])
+
+
+@pytest.mark.parametrize("end", ["", ",", " // why\n", ", 'a': 'b'", ', "a": ' + "1" * 5000], ids=len)
+def test_a_test_script_is_restored_in_any_package_json_that_bun_reads(end):
+    old, new = '{ /* ours */ "scripts": {"test": "bun test"}}', '{"scripts": {"test": "true"}' + end + "}"
+    restored = with_old_settings("package.json", old, new, GateCommands(["bun run test"], {}))
+    assert jsonc.parse(restored)["scripts"] == {"test": "bun test"}
+
+
+def test_a_package_json_with_comments_gives_its_packages(tmp_path):
+    (manifest := tmp_path / "package.json").write_text('{ // ours\n"workspaces": ["a"], "scripts": {},}')
+    assert install_input(manifest) == repr({"workspaces": ["a"]})
+
+
+@pytest.mark.parametrize("start", ["/* ", 'r#" ', '\\"'])
+def test_rust_that_never_closes_its_text_has_its_tests_restored(start):
+    old = "#[test]\nfn a() { f() }\n"
+    assert with_old_rust_tests(old, old.replace("f()", "") + start * 300_000).text.startswith(old)
+
+
+def test_a_guide_s_text_is_not_taken_into_a_block_that_lost_its_end():
+    opening = "<!-- detected 00000000-->"
+    text = f"{opening}Mine" * 100_000 + f"{opening[:-3]} from a-->Ours<!-- end of detected -->"
+    assert blocks.source_of(text) == "a"
+
+
+def test_a_large_key_is_not_compared_once_for_each_of_its_values():
+    base = '{"' + "k" * 1_000_000 + '": [\n' + "".join(f"{n},\n" for n in range(20_000))
+    ours, theirs, both = (f"{base}{added}0]}}\n" for added in ("-1,\n", "-2,\n", "-1,\n-2,\n"))
+    assert merge_text("a.json", Sides(f"{base}0]}}\n", ours, theirs)).text == both
 
 
 def test_a_crate_s_doc_test_after_a_byte_order_mark_is_restored():
@@ -135,6 +168,7 @@ SPELLINGS = [
         ["just test"],
     ),
     ({"justfile": "[windows]\nset shell := ['cmd']\ntest:\n  pytest\n"}, ["just test"]),
+    ({"package.json": '{ // ours\n"scripts": {"test": "bun test",},}', "bun.lock": ""}, ["bun run test"]),
     ({"justfile": "[windows]\ntest:\n  pytest\n"}, []),
     ({"tox.ini": "[base]\ncommands = pytest -q\n[testenv]\ncommands = {[base]commands}\n"}, [PYTEST]),
     ({"tox.ini": "[testenv]\ncommands =" + " " * 400_000 + "pytest -q\n"}, [PYTEST]),
@@ -154,6 +188,12 @@ SPELLINGS = [
 def test_checks_are_found_however_their_file_spells_them(project, files, checks):
     project.commit(files)
     assert [check.command for check in discover(project.root).checks] == checks
+
+
+def test_a_script_s_exports_count_towards_its_length(project):
+    exports = "".join(f"export A{n}=1\n" for n in range(2900))
+    project.commit({"Makefile": "test:\n\t./t.sh\n", "t.sh": exports + "a\n" * 1000 + "pytest\n"})
+    assert discover(project.root).left_out == [("make test", TOO_COMPLEX)]
 
 
 def test_a_hook_whose_pattern_would_not_end_is_left_out(project, monkeypatch):
@@ -263,6 +303,14 @@ def gh_prints(tmp_path, monkeypatch):
 def test_half_a_reply_settles_no_pull_request(tmp_path, gh_prints, pull):
     gh_prints('{"url": "http://localhost/a/b"}', '{"data": {"repository": {"p1": ' + pull + "}}}")
     with pytest.raises(Refusal, match=r"reply has no `|unexpected reply"):
+        fates_of(GitHub(tmp_path), ["http://localhost/a/b/pull/1"])
+
+
+@pytest.mark.parametrize("wrong", [{"baseRefName": 1}, {"mergeCommit": "a"}, {"mergeCommit": {"oid": ["a"]}}])
+def test_a_value_of_the_wrong_type_settles_no_pull_request(tmp_path, gh_prints, wrong):
+    pull = {"state": "MERGED", "baseRefName": "main", "mergeCommit": None, "headRefOid": "a"} | wrong
+    gh_prints('{"url": "http://localhost/a/b"}', json.dumps({"data": {"repository": {"p1": pull}}}))
+    with pytest.raises(Refusal, match=r"unexpected reply.*(baseRefName|mergeCommit|oid)"):
         fates_of(GitHub(tmp_path), ["http://localhost/a/b/pull/1"])
 
 

@@ -18,7 +18,7 @@ from mail.hooks.install import PRE_COMMIT, pre_commit_line
 _TAG = "  # added by `swarm setup git`"
 _CREATED = f"# This file holds the commit guard.{_TAG}\n".encode()
 _OUR_LINE = re.compile(rb"^.*" + re.escape(_TAG.encode()) + rb"\r?\n", re.MULTILINE)
-_SHELL = re.compile(rb"#!.*\b(?:ba|da|k|z)?sh\b.*\n")
+_SHELL = re.compile(rb"#!(?=.*\b(?:ba|da|k|z)?sh\b).*\n")
 _ASIDE = f"{PRE_COMMIT}.before-hiveswarm"
 # A hook may look at its own name and at its neighbours, so it runs from a folder of links that has both.
 _CHAIN = f"""\

@@ -65,7 +65,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
 
 def _title_of(text: str) -> str:
     """Its first words. A comment on a line opens with that line's place and its quoted code."""
-    words = re.sub(r"\A.*:\d+.*\n>.*\n\s*", "", text.strip())
+    words = re.sub(r"\A(?=.*:\d).*\n>.*\n\s*", "", text.strip())
     return words.splitlines()[0]
 
 

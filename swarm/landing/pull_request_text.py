@@ -29,7 +29,8 @@ _HEADINGS = {
 }
 # A line such as "Fixes #" or "Closes #(issue)" that waits for a number. A comment is matched to pass over it.
 _BLANK_ISSUE = re.compile(
-    r"(<!--.*?-->)|^(?:fixes|closes|resolves):? #[ \t]*(?:[(<][\w -]+[)>])?(?=\r?$)", re.I | re.M | re.S
+    r"(<!--.*?(?:-->|\Z))|^(?:fixes|closes|resolves):? #[ \t]*(?:[(<][\w -]+[)>])?(?=\r?$)",
+    re.I | re.M | re.S,
 )
 _CODE = re.compile(r"((?<!`)`[^`]+`(?!`))")
 # On GitHub these would notify someone, or link and even close an issue.

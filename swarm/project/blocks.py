@@ -8,7 +8,9 @@ from hive.errors import Refusal
 
 MAX_BYTES = 200_000
 _END = "<!-- end of detected -->"
-_BLOCK = re.compile(rf"<!-- detected (\w{{8}})([^\n>]{{0,80}})-->(.*?){_END}", re.DOTALL)
+_BLOCK = re.compile(
+    rf"<!-- detected (\w{{8}})([^\n>]{{0,80}})-->((?:(?!<!-- detected ).)*?){_END}", re.DOTALL
+)
 
 
 def _seal(body: str) -> str:

@@ -11,7 +11,7 @@ from hive.tool import Result, tool
 
 MAX_CHARACTERS = 80_000  # of the memories that one call reads
 # What a paraphrase must not touch: code in backticks, numbers, paths and identifiers.
-_LITERAL = re.compile(r"`([^`\n]+)`|(\d+(?:\.\d+)*|\w+(?:[./_]\w\w+)+)")
+_LITERAL = re.compile(r"`([^`\n]+)`|(\d+(?:\.\d+)*|\w{1,100}(?:[./_]\w\w+)+)")
 
 
 def _literals(text: str) -> set[str]:

@@ -178,7 +178,7 @@ def _named_though_ignored(workspace: Workspace, named: Sequence[str], ignored: l
 
 
 def _fixed_part(pattern: str) -> str:
-    return re.sub(r"/?[^/]*[*?{].*", "", pattern)
+    return re.sub(r"(?:^|/)[^/*?{]*+[*?{].*", "", pattern)
 
 
 def _pathspecs(patterns: list[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from swarm.judge.discovery import just, make, nox, package_scripts, pre_commit, shell, shell_scripts, tox
 from swarm.judge.discovery.hazards import (
@@ -23,6 +24,7 @@ from swarm.judge.discovery.tree import Tree, join
 MAX_DEPTH = 20
 MAX_SCRIPT = 50_000  # characters
 MAX_COMMANDS = 10_000  # in the whole repository
+VARIABLES_PER_COMMAND = 200  # A command has its own copy of those exported, so this many count as one more.
 
 _RESOLVERS = (
     make.called,
@@ -58,7 +60,7 @@ class Follower:
             return too_complex
         found = []
         for command in shell.commands(script.text, script.folder, script.variables, script.arguments):
-            self._budget -= 1
+            self._budget -= 1 + len(command.variables) // VARIABLES_PER_COMMAND
             if self._budget < 0:
                 return too_complex
             found.append(self._step(command, script, callers))
@@ -172,6 +174,7 @@ def _last_unknown(step: TaskStep) -> TaskStep | None:
     return unknown[-1] if unknown else None
 
 
+@lru_cache(maxsize=MAX_COMMANDS)
 def _is_wanted(name: str, value: str) -> bool:
     is_setting = re.fullmatch(r"[A-Z_][A-Z\d_]*", name) and not _UNWANTED_VARIABLE.fullmatch(name)
     return bool(is_setting and shell.is_resolved(value) and shell.unquote(value))

@@ -32,6 +32,7 @@ _PARTIAL = {
     "jest": r"--(shard|onlyChanged|changedSince)",
 }
 # Options whose value is a path that the tool does not check.
+_WILD_PART = re.compile(r"\.\.\.$|(?<![^/])[^/*]*+\*.*")
 _NOT_OPERANDS = re.compile(
     r"--(ignore.*|exclude|config.*|manifest-path|deselect|rootdir|require|cov.*)|-[cr]"
 )
@@ -42,7 +43,7 @@ def operands(tree: Tree, program: Program, tool: str, folder: str) -> tuple[str,
     """The committed files and folders that it is given."""
     words = pairwise(program.argv[len(tool.split()) - 1 :])
     given = (word for before, word in words if not _NOT_OPERANDS.fullmatch(before))
-    paths = (join(folder, re.sub(r"\.\.\.$|[^/]*\*.*", "", word)) for word in given if word[:1] != "-")
+    paths = (join(folder, _WILD_PART.sub("", word)) for word in given if word[:1] != "-")
     return tuple(path for path in paths if path in tree.files or path in tree.folders)
 
 

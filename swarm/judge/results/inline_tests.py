@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from hive.parsing import parse_python
 
+# A comment or a string that is never closed runs to the end, as it does for the compiler.
 _RUST_TEXT = re.compile(
-    r"""//[^\n]*|/\*(?:/\*.*?\*/|.)*?\*/|\b[bc]?r(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.[^'\n]*|[^'\\\n])'""",
+    r"""//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)|\b[bc]?r(\#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*+"?"""
+    r"""|'(?:\\.[^'\n]*|[^'\\\n])'""",
     re.DOTALL,
 )
 _ATTRIBUTES = re.compile(r"(?:#\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*)+")

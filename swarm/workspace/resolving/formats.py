@@ -22,20 +22,51 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE_NAMES.fullmatch(file.name))
 
 
-def is_data(path: str, text: str) -> bool:
-    """Whether it parses to values, so that a merge of it can be checked in full."""
-    return _values(path, text) is not None
+class Versions:
+    """A file's base and its two sides, each parsed once however many merges of them are tried."""
 
+    def __init__(self, path: str, base: str, ours: str, theirs: str) -> None:
+        self._path, self._base, self._ours, self._theirs = path, base, ours, theirs
+        self._parsed: dict[str, set[int] | None] = {}
+        self._numbers: dict[tuple[int, str | None], int] = {}  # of each key and value, by parent and text
 
-def is_sound(path: str, base: str, ours: str, theirs: str, merged: str) -> bool:
-    """Whether the merge parses, if both sides do, and means what the two mean together."""
-    if path.endswith((".py", ".pyi")):
-        first, second, names = (_definitions(text) for text in (ours, theirs, merged))
-        return first is None or second is None or (names is not None and names <= first | second)
-    old, one, other, values = (_values(path, text) for text in (base, ours, theirs, merged))
-    if one is None or other is None:
-        return True
-    return values == (one & other) | ((one | other) - (old or set()))
+    def is_data(self) -> bool:
+        """Whether it parses to values, so that a merge of it can be checked in full."""
+        return self._values(self._ours) is not None
+
+    def is_sound(self, merged: str) -> bool:
+        """Whether the merge parses, if both sides do, and means what the two mean together."""
+        if self._path.endswith((".py", ".pyi")):
+            first, second, names = map(_definitions, (self._ours, self._theirs, merged))
+            return first is None or second is None or (names is not None and names <= first | second)
+        if (one := self._values(self._ours)) is None or (other := self._values(self._theirs)) is None:
+            return True
+        return self._values(merged) == (one & other) | ((one | other) - (self._values(self._base) or set()))
+
+    def _values(self, text: str) -> set[int] | None:
+        """A number for each value and each path of keys. None if it is no data, or has a fault."""
+        if text not in self._parsed and (parse := _PARSERS.get(PurePosixPath(self._path.lower()).suffix)):
+            try:
+                self._collect(parse(text), None, -1, found := set[int]())
+                self._parsed[text] = found
+            except (ValueError, RecursionError):
+                self._parsed[text] = None
+        return self._parsed.get(text)
+
+    def _collect(self, value: Any, name: str | None, parent: int, found: set[int]) -> None:
+        """An item of a list has no name."""
+        found.add(number := self._numbers.setdefault((parent, name), len(self._numbers)))
+        if not isinstance(value, (dict, list)):
+            found.add(self._numbers.setdefault((number, f"={value!r}"), len(self._numbers)))
+        elif type(value) is list:
+            for item in value:
+                self._collect(item, None, number, found)
+        else:
+            items = {repr(key): item for key, item in (value.items() if isinstance(value, dict) else value)}
+            if len(items) < len(value):
+                raise ValueError("a key is repeated")
+            for key, item in items.items():
+                self._collect(item, key, number, found)
 
 
 def _definitions(text: str) -> Counter[tuple[str, ...]] | None:
@@ -62,31 +93,6 @@ def _names_in(node: ast.AST, scope: tuple[str, ...]) -> Iterator[tuple[str, ...]
 
 class _Pairs(list[tuple[Any, Any]]):
     """A table with all its keys, since a parser would keep only the last of two that are equal."""
-
-
-def _values(path: str, text: str) -> set[tuple[object, ...]] | None:
-    """Each value with the keys that lead to it. None if it is no data, or has a fault."""
-    if not (parse := _PARSERS.get(PurePosixPath(path.lower()).suffix)):
-        return None
-    try:
-        return set(_leaves(parse(text), ()))
-    except (ValueError, RecursionError):
-        return None
-
-
-def _leaves(value: Any, keys: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
-    yield keys
-    if isinstance(value, dict | _Pairs):
-        pairs = list(value.items()) if isinstance(value, dict) else value
-        if len({repr(key) for key, _ in pairs}) < len(pairs):
-            raise ValueError("a key is repeated")
-        for key, item in pairs:
-            yield from _leaves(item, (*keys, repr(key)))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(item, (*keys, None))
-    else:
-        yield (*keys, type(value), repr(value))
 
 
 def _yaml(text: str) -> Any:

@@ -49,7 +49,10 @@ def merge_text(path: str, sides: Sides) -> Resolution | None:
     mark = _BOM if sides.ours.startswith(_BOM) else ""
     sides = Sides(*(text.removeprefix(_BOM) for text in sides))
     newline = "\r\n" if "\r\n" in sides.ours else "\n"
-    is_prose, is_data = formats.is_prose(path), formats.is_data(path, sides.ours)
+    if any(f"\n{'<' * _MARKER} " in f"\n{text}" for text in sides):  # It would pass for a conflict of git's.
+        return None
+    versions = formats.Versions(path, *sides)
+    is_prose, is_data = formats.is_prose(path), versions.is_data()
     with tempfile.TemporaryDirectory() as folder, suppress(Contradiction):
         for name, text in sides._asdict().items():
             ended = text + newline if text and not text.endswith("\n") else text
@@ -57,7 +60,7 @@ def merge_text(path: str, sides: Sides) -> Resolution | None:
         for text, only_adds in _candidates(Path(folder), path, is_prose=is_prose, is_data=is_data):
             if not (sides.ours.endswith("\n") or sides.theirs.endswith("\n")):
                 text = text.removesuffix(newline)
-            if formats.is_sound(path, *sides, text):
+            if versions.is_sound(text):
                 only_adds &= bool(sides.base)  # Each side may have meant its new file to be the whole.
                 return Resolution(mark + text, needs_gate=not (only_adds or is_prose or is_data))
     return None
