@@ -14,6 +14,9 @@ _FOR_TESTS = ("dev", "test", "tests", "testing")
 _VERSION_PLUGINS = re.compile(r"(?i)scm|vcs|versioningit")
 _BUILD_PLUGINS = re.compile(r"(?i)cython|maturin|scikit.build|meson|pybind|cffi|rust|mypyc")
 _BUILD_CODE = re.compile(r"ext_modules|cmdclass|cffi_modules|rust_extensions|\.write(_text)?\(")
+_IMPORT = re.compile(r"^from [\w.]*\.(\w*) import .{0,200}(?:version|VERSION)", re.MULTILINE)
+_VERSION = re.compile(r"(?<=\()\d++(?:, ?\d++)++(?=\))|(?<![\w.])v?\d[\w.+!-]*+")
+_SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc", "rev": "post", "r": "post"}
 
 
 class Pyproject:
@@ -95,8 +98,12 @@ class Pyproject:
         sources = [self.folder / name for name in strings([*named, dynamic.get("file")])]
         module = str(dynamic.get("attr", "")).rpartition(".")[0] or self.name.replace("-", "_")  # as in Flit
         stem = self.source_root / module.replace(".", "/")
-        texts = [read_text(path) for path in sources or (stem / "__init__.py", Path(f"{stem}.py"))]
-        return any(texts) and not re.search(rf"(?<![\w.]){re.escape(installed)}(?![\w.])", "\n".join(texts))
+        sources = sources or [stem / "__init__.py", Path(f"{stem}.py")]
+        imported = [
+            path.with_name(f"{name}.py") for path in sources for name in _IMPORT.findall(read_text(path))
+        ]
+        text = "\n".join(map(read_text, [*sources, *imported]))
+        return bool(text.strip()) and _parts(installed) not in map(_parts, _VERSION.findall(text))
 
     @property
     def builds_files(self) -> bool:
@@ -125,14 +132,15 @@ class Pyproject:
             or (self.folder / "pdm_build.py").exists()
         )
 
-    @property
-    def builds_only_a_git_version(self) -> bool:
+    def builds_only_the_version(self, installed: str) -> bool:
+        """Whether all that it builds is a version from git's tags, or the installed one from its source."""
         tool = table(self.data, "tool")
         # setuptools-scm may be there only to list the files.
         is_in_source = "path" in table(tool, "hatch", "version") or table(
             tool, "setuptools", "dynamic", "version"
         )
-        return self.builds_files and not self._builds_from_source and not is_in_source
+        is_outdated = is_in_source and self.names_another_version(installed)
+        return self.builds_files and not self._builds_from_source and not is_outdated
 
     @property
     def _build_requirements(self) -> str:
@@ -149,6 +157,13 @@ class Pyproject:
     def source_root(self) -> Path:
         source = self.folder / "src"
         return source if source.is_dir() and not (source / "__init__.py").exists() else self.folder
+
+
+def _parts(version: str) -> list[str]:
+    """An install writes `1.02-beta` as `1.2b0`."""
+    numbered = re.sub(r"(?<=[a-z])$", "0", version.lower().removeprefix("v"))
+    parts = re.findall(r"\d+|[a-z]+", numbered)
+    return [_SPELLINGS.get(part, part.lstrip("0")) for part in parts]
 
 
 def _poetry_requirements(declared: dict[str, Any]) -> list[str]:

@@ -35,7 +35,9 @@ class PythonProject(Project):
         self.conda_file = "" if lock else next(iter(context.present(folder, *CONDA_FILES)), "")
         self.is_conda = not lock and ((theirs / "conda-meta").is_dir() if theirs else bool(self.conda_file))
         self.requirement_files = [p for p in context.manifests if _requirements_folder(p) in self.folders]
-        names = ("pyproject.toml", *PYTHON_SETTINGS)
+        names = ["pyproject.toml", *PYTHON_SETTINGS]
+        if theirs and self.manager != "uv":  # only uv would use another interpreter than the user's
+            names.remove(".python-version")
         inputs = [path for name in self.folders for path in context.present(name, *names)]
         inputs += [lock] if lock else self.requirement_files
         if self.conda_file and not lock:
@@ -226,11 +228,11 @@ class PythonProject(Project):
         return not all(map(self._only_needs_its_version, self._built_packages()))
 
     def _only_needs_its_version(self, package: venvs.LocalPackage) -> bool:
-        """Whether its build only writes a version from git, which is too slow to repeat for each commit."""
+        """Whether its build only writes a version, which is too slow to repeat for each commit."""
         declared = Pyproject(package.folder)
         return (
             package.is_editable
-            and declared.builds_only_a_git_version
+            and declared.builds_only_the_version(package.version)
             and all((package.folder / name).exists() for name in declared.version_files)
         )
 

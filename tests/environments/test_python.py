@@ -148,6 +148,40 @@ def test_a_new_version_in_the_source_calls_for_new_metadata(setting, project):
     assert [declared.names_another_version(version) for version in ("1.2.1", "1.2.10")] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("source", "installed"),
+    [
+        ('__version__ = "1.02.0-beta"', "1.2.0b0"),
+        ('__version__ = "v2.0-rc.1"', "2.0rc1"),
+        ("VERSION = (3, 1, 4)", "3.1.4"),
+        ("from ._about import __version__", "5.0"),
+    ],
+)
+def test_a_version_that_is_written_another_way_calls_for_no_install(source, installed, project):
+    project.write({"pyproject.toml": '[project]\nname = "app"\ndynamic = ["version"]\n'})
+    project.write({"app/__init__.py": source, "app/_about.py": '__version__ = "5.0"'})
+    declared = Pyproject(project.root)
+    assert [declared.names_another_version(version) for version in (installed, "1.2.0")] == [False, True]
+
+
+def test_a_version_in_the_source_is_built_again_only_once_it_has_changed(project):
+    build = '[build-system]\nrequires = ["setuptools-scm"]\n[project]\ndynamic = ["version"]\n'
+    dynamic = '[tool.setuptools.dynamic]\nversion = {file = "VERSION"}'
+    project.write({"pyproject.toml": build + dynamic, "VERSION": "1.1\n"})
+    declared = Pyproject(project.root)
+    assert [declared.builds_only_the_version(version) for version in ("1.1", "1.0")] == [True, False]
+
+
+def test_a_python_version_file_calls_for_no_install_where_pip_would_not_read_it(project, workspace):
+    need("uv")
+    sh(project.root, "uv venv && uv pip install dep")
+    project.commit(IGNORED | {"requirements.txt": "dep\n", ".python-version": "3.11\n"})
+    bench = workspace()
+    bench.commit("echo 3.11.9 > .python-version")
+    bench.reset()
+    assert bench.commands == []
+
+
 def test_with_no_environment_at_all_the_workspaces_code_runs_and_pip_installs_there(project, workspace):
     project.commit(IGNORED | python_package())
     bench = workspace()
