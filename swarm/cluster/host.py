@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import closing, suppress
 from functools import partial
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from hive.errors import Refusal
@@ -18,6 +17,7 @@ from swarm.cluster.notices import RunNotices
 from swarm.cluster.on_host import entry
 from swarm.cluster.on_host.cache import SENT
 from swarm.cluster.on_host.session import HostSession
+from swarm.cluster.release import release
 from swarm.cluster.transfer import Transfer
 
 MAX_SHARED_COMMITS = 100
@@ -56,7 +56,7 @@ class Host:
         self.lost: Future[Any] = Future()  # done once it is given up
         self._dask, self._settings, self._transfer, self._notices = cluster
         self._sending = threading.Lock()
-        self.info: HostInfo = self._call(entry.join, version("hiveswarm"), cluster.settings, slots)
+        self.info: HostInfo = self._call(entry.join, release(), cluster.settings, slots)
         self.name = self.info.name
         self._shared = self._transfer.present(self.info.commits)  # commits that both have, oldest first
         self._polled_at, self._polling = time.monotonic(), in_background(self._poll)

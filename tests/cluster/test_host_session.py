@@ -1,12 +1,16 @@
 """A host by itself, given what Dask or a coordinator could send it after a fault."""
 
+import asyncio
 import threading
 from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 
+from hive.errors import Refusal
 from swarm.agents import AgentSpec, Limits
 from swarm.cluster.messages import JobRequest, RunSettings
+from swarm.cluster.on_host import entry
 from swarm.cluster.on_host.cache import SENT
 from swarm.cluster.on_host.session import HostSession
 from swarm.cluster.on_host.workspaces import HostWorkspaces
@@ -79,3 +83,8 @@ def test_a_host_keeps_few_workspaces_and_gives_a_retry_the_one_it_had(tmp_path):
     assert list(map(number, [500, 600, 500, 700, 500])) == [1, 2, 1, 2, 1]
     (tmp_path / "workspaces.json").write_text("")  # as after a power cut
     assert number(700) == 1
+
+
+def test_a_coordinator_with_the_same_version_and_other_code_is_refused():
+    with pytest.raises(Refusal, match="Install the same one"):
+        asyncio.run(entry.join(version("hiveswarm"), None, 1, None))

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import distributed
@@ -17,6 +16,7 @@ from hive.errors import EXPECTED, Refusal, as_refusal
 from swarm.cluster.background import in_background
 from swarm.cluster.messages import HostInfo, JobProgress, JobRequest, JobResult, RunSettings, UnknownSession
 from swarm.cluster.profiling import guard_against_deadlock
+from swarm.cluster.release import release
 
 if TYPE_CHECKING:
     from swarm.cluster.on_host.session import HostSession
@@ -31,7 +31,7 @@ _joining = threading.Lock()
 
 
 async def join(their_version: str, settings: RunSettings, slots: int, dask_worker: Any) -> HostInfo:
-    if their_version != (ours := version("hiveswarm")):
+    if their_version != (ours := release()):
         raise Refusal("unavailable", f"It has Hiveswarm {ours}, not {their_version}. Install the same one.")
     guard_against_deadlock()
     logging.getLogger("distributed.worker").addFilter(_is_not_about_a_poll)
