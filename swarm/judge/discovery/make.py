@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
@@ -43,7 +43,6 @@ class _Makefile:
     rules: dict[str, _Rule] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     exported: list[str] = field(default_factory=list)
-    includes: list[str] = field(default_factory=list)
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
@@ -141,23 +140,35 @@ def _expand(text: str, values: dict[str, str]) -> str:
 
 
 def _load(tree: Tree, path: str, folder: str) -> _Makefile:
-    whole, paths = _Makefile(), [path]
-    for each in paths:
-        part = tree.parsed(each, _parse) or _Makefile()
-        whole.rules = whole.rules | part.rules | whole.rules
-        whole.variables = part.variables | whole.variables
-        whole.exported += part.exported
-        for pattern in _expand(" ".join(part.includes), whole.variables).split():
-            parent, _, name = join(folder, pattern).rpartition("/")
-            found = [join(parent, file) for file in fnmatch.filter(tree.folders.get(parent, []), name)]
-            paths += [new for new in found if new not in paths][: MAX_INCLUDES - len(paths)]
-    return whole
+    return tree.parsed(path, _Reader(tree, path, folder)) or _Makefile()
 
 
-def _parse(text: str) -> _Makefile:
-    makefile = _Makefile()
+@dataclass(frozen=True)
+class _Reader:
+    """Equal readers share one result. Make reads an included file in place, so rules and `+=` add up."""
+
+    tree: Tree
+    path: str
+    folder: str  # where make runs
+
+    def __call__(self, text: str) -> _Makefile:
+        makefile, paths = _Makefile(), [self.path]
+
+        def include(names: str, depth: int) -> None:
+            for pattern in _expand(names, makefile.variables).split()[:MAX_EXPANSIONS]:
+                parent, _, name = join(self.folder, pattern).rpartition("/")
+                for file in fnmatch.filter(self.tree.folders.get(parent, []), name):
+                    if (path := join(parent, file)) not in paths and len(paths) < MAX_INCLUDES:
+                        paths.append(path)
+                        _parse(makefile, self.tree.text(path), include, depth)
+
+        _parse(makefile, text, include, 0)
+        return makefile
+
+
+def _parse(makefile: _Makefile, text: str, include: Callable[[str, int], None], depth: int) -> None:
+    """`depth` counts the conditions that the text is under."""
     current: list[_Rule] = []
-    depth = 0
     lines = iter(re.sub(r"\\\n[ \t]*", " ", text).split("\n"))
     for line in lines:
         if line.startswith(makefile.variables.get(".RECIPEPREFIX", "")[:1] or "\t") and current:
@@ -175,7 +186,7 @@ def _parse(text: str) -> _Makefile:
             body = takewhile(lambda each: each.strip() != "endef", lines)
             makefile.variables[rest.strip(" :=")] = "\n".join(each.lstrip("@ \t") for each in body)
         elif keyword in ("include", "-include", "sinclude"):
-            makefile.includes.append(rest)
+            include(rest, depth)
         elif assigned := _VARIABLE.fullmatch(line):
             _assign(makefile, makefile.variables, assigned, is_conditional=bool(depth))
             current = []
@@ -191,7 +202,6 @@ def _parse(text: str) -> _Makefile:
                 else:
                     rule.prerequisites += f" {found[2].rpartition(':')[2]}"
                     rule.recipe += [found[3]] if found[3] else []
-    return makefile
 
 
 def _assign(

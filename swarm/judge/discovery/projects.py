@@ -92,7 +92,11 @@ class Projects:
                 if _is_foreign(folder) and _is_example(folder)
                 else FoundProject(folder, ecosystem, workspace)
             )
-        if _is_foreign(folder) or (ecosystem != "dotnet" and _TEST_FOLDER.search(folder)):
+        parent, _, name = folder.rpartition("/")
+        is_namesake = parent and name in ("data", "sandbox")  # such as `services/data`
+        if _is_foreign(parent if is_namesake else folder) or (
+            ecosystem != "dotnet" and _TEST_FOLDER.search(folder)
+        ):
             return None
         return (
             None if above and self._is_part_of_outer(folder, ecosystem) else FoundProject(folder, ecosystem)

@@ -18,7 +18,8 @@ _STOPPING = {
 }
 # Options for reports and for plug-ins that only a CI job or a tox environment is sure to have.
 _REPORTING = {
-    "pytest": r"--(cov[\w-]*|junit-?xml|basetemp|durations|numprocesses|dist|color)(=\S*| [^-\s]\S*)?"
+    "pytest": r"--cov-(branch|append|reset)"
+    r"|--(cov[\w-]*|junit-?xml|basetemp|durations|numprocesses|dist|color)(=\S*| [^-\s]\S*)?"
     r"|--no-cov\S*|-n ?(auto|logical|\d+)",
     "go test": r"-(coverprofile|covermode|coverpkg)[= ]\S+|-cover",
 }
