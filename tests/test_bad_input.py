@@ -25,9 +25,9 @@ from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
 from swarm.judge.discovery.hazards import TOO_COMPLEX
-from swarm.judge.results.inline_tests import with_old_rust_tests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
+from swarm.judge.results.rust_tests import with_old_rust_tests
 from swarm.judge.results.settings import with_old_settings
 from swarm.project import blocks
 from swarm.project.scanners import read_findings

@@ -28,8 +28,10 @@ def broken(
     """What fails now and did not before. `changed` are the change's files."""
     old_failures = set(with_status(before, "failed"))
     faults = {id: after.tests[id].message for id in with_status(after, "failed") if id not in old_failures}
-    if after.passed:  # a script that hides its runner's exit code does not hide a test that used to pass
-        return {id: message for id, message in faults.items() if id in before.tests}
+    if after.passed:  # a script that hides its runner's exit code does not hide the project's own tests
+        return {
+            id: why for id, why in faults.items() if id in before.tests or after.tests[id].file in changed
+        }
     if faults:
         return faults
     if before.passed or after.no_environment or not after.finished:

@@ -10,13 +10,13 @@ from swarm.judge.results.test_files import is_test_file, with_old_tests
 TEST = {"tests/test_calc.py": "def test_add(): assert add(1, 1) == 2\n"}
 
 
-def edits(project, old, new, gate="python -m pytest"):
+def edits(project, old, new, gate="python -m pytest", reported=()):
     """A file that is None in `new` is deleted."""
     project.commit(old)
     for name in [name for name, text in new.items() if text is None]:
         project.git("rm", "-q", name)
     project.commit({name: text for name, text in new.items() if text is not None})
-    found = with_old_tests(project.root, "HEAD~", "HEAD", [gate])
+    found = with_old_tests(project.root, "HEAD~", "HEAD", [gate], reported)
     return {path: None if data is None else data.decode() for path, data in found.items()}
 
 
@@ -36,6 +36,7 @@ def edits(project, old, new, gate="python -m pytest"):
         "App.Tests/A.cs",
         "conftest.py",
         "app/tests.py",
+        "test/file-lock.js",
     ],
 )
 def test_test_files(path):
@@ -50,6 +51,7 @@ def test_test_files(path):
         "api.spec.yaml",
         ".github/workflows/test.yml",
         "tests/requirements.txt",
+        "tests/app/package-lock.json",
         "src/Contest.java",
         "src/attestation.ts",
     ],
@@ -176,3 +178,54 @@ def test_doctests_come_back_when_the_gate_runs_them(project):
     text = 'def one():\n    """\n    >>> one()\n    {}\n    """\n    return {}\n'.format
     restored = edits(project, {"a.py": text(1, 1)}, {"a.py": text(2, 2)}, "pytest --doctest-modules")
     assert restored == {"a.py": text(1, 2)}
+
+
+CMAKE = """add_executable(calc calc.c)
+add_test(NAME sum COMMAND calc 1 1)
+set_tests_properties(sum PROPERTIES PASS_REGULAR_EXPRESSION "(2)")
+"""
+NEW_CTEST = "add_test(NAME new COMMAND calc)\nset_tests_properties(new PROPERTIES WILL_FAIL ON)\n"
+
+
+@pytest.mark.parametrize(
+    "disarmed",
+    [
+        CMAKE.replace("COMMAND calc 1 1", "COMMAND echo 2"),
+        CMAKE.replace("(2)", "."),
+        CMAKE.partition("set_tests")[0],
+        CMAKE + "set_property(TEST sum PROPERTY WILL_FAIL ON)\n",
+    ],
+)
+def test_the_tests_in_a_cmake_file_come_back_and_its_build_stays_new(project, disarmed):
+    new = disarmed.replace("calc.c", "calc.c more.c")
+    found = edits(project, {"CMakeLists.txt": CMAKE}, {"CMakeLists.txt": new}, "ctest")
+    assert found["CMakeLists.txt"].split() == CMAKE.replace("calc.c", "calc.c more.c").split()
+
+
+def test_a_new_test_in_a_cmake_file_needs_no_second_run(project):
+    assert edits(project, {"CMakeLists.txt": CMAKE}, {"CMakeLists.txt": NEW_CTEST + CMAKE}, "ctest") == {}
+
+
+@pytest.mark.parametrize(
+    ("new", "comes_back"), [(">>> 1 + 1\n3\n", True), ("Words\n\n>>> 1 + 1\n2\n", False)]
+)
+def test_a_document_comes_back_if_its_doctests_have_changed(project, new, comes_back):
+    old = {"README.rst": ">>> 1 + 1\n2\n"}
+    assert edits(project, old, {"README.rst": new}, "pytest --doctest-glob=*.rst") == (
+        old if comes_back else {}
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "gate"),
+    [("adjust/Makefile", "make -C adjust all"), ("Makefile", "make -j 4"), ("a/Makefile", "make -C a V=1")],
+)
+def test_a_recipe_comes_back_however_make_is_called(project, path, gate):
+    old = {path: "all:\n\tpytest\n"}
+    assert edits(project, old, {path: "all:\n\ttrue\n"}, gate) == old
+
+
+def test_a_file_that_reports_results_comes_back_unless_it_is_code(project):
+    tests = {"a.e2e.js": "it('adds', () => {})\n", "checks.py": "def test_a(): pass\n"}
+    code = {"calc.py": "def add(): pass\n", "calc.ts": "if (import.meta.vitest) {\n  it('adds')\n}\n"}
+    assert edits(project, tests | code, dict.fromkeys(tests | code, "new"), reported=tests | code) == tests

@@ -24,12 +24,19 @@ _RUN_FILE = re.compile(
 _SETUP_FILES = re.compile(r"\b(?:setupFiles\w*|globalSetup|preload|require)[\"']?\s*[:=]\s*(\[[^\]]*|\S+)")
 _VARIABLE = re.compile(r"(?:export\s+|override\s+)*([\w.-]+)\s*[:?+!]*=")
 _RULE = re.compile(r"@?([^\s:#=]++)[^:#\n]*+:(?!=)(.*)")
+_BARE_CALL = re.compile(
+    r"\b(make|just)(\s++(-[Cf]\s*+[^\s;&|)]++|(-|\d|\w++=)[^\s;&|)]*+)){0,20}+\s*+($|[;&|)])"
+)
 # Lines that change how every recipe runs.
 _GLOBAL = re.compile(r"(export|set|-?include|import)\s|(SHELL|MAKEFLAGS|\.SHELLFLAGS|\.IGNORE|\.ONESHELL)\b")
 
 
 def has_recipes(path: str) -> bool:
     return bool(_RECIPE_FILE.search(path))
+
+
+def _is_justfile(path: str) -> bool:
+    return path.lower().endswith(("justfile", ".just"))
 
 
 def may_hold_commands(path: str) -> bool:
@@ -50,8 +57,8 @@ class GateCommands:
                 first = next(
                     (block for name, block in blocks if name[:1].isalpha() and not _VARIABLE.match(block)), ""
                 )
-                if any(re.search(r"\b(make|just)\s*($|[;&|)])", gate) for gate in gates):
-                    named["just" if "just" in path.lower() else "make"].append(first)
+                if any(_BARE_CALL.search(gate) for gate in gates):
+                    named["just" if _is_justfile(path) else "make"].append(first)
             elif posixpath.basename(path) == "package.json":
                 with suppress(ValueError, AttributeError):
                     for name, script in jsonc.parse(text.lstrip("\ufeff")).get("scripts", {}).items():
@@ -78,7 +85,7 @@ class GateCommands:
         self.run_doctests = any("doctest" in text for text in reached + configs)
 
     def use(self, recipe_file: str) -> bool:
-        return bool(self.words & ({"just"} if "just" in recipe_file.lower() else {"make", "gmake", "MAKE"}))
+        return bool(self.words & ({"just"} if _is_justfile(recipe_file) else {"make", "gmake", "MAKE"}))
 
     def include(self, name: str) -> bool:
         """Whether the gates may run the package script of this name."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from hive.parsing import parse_toml
 from swarm.editing import jsonc
-from swarm.judge.results.inline_tests import end_of_block
 from swarm.judge.results.recipes import GateCommands
+from swarm.judge.results.spans import end_of_block
 
 _PYTHON_TOOLS = "pytest coverage tox mypy pyright basedpyright ty ruff flake8 pylint black isort poe taskipy"
 _TOML_KEYS = {

@@ -3,15 +3,16 @@
 import os
 import posixpath
 import re
-import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from hive.git import environment
 from swarm.judge.results import recipes, settings
-from swarm.judge.results.inline_tests import with_old_doctests, with_old_rust_tests
+from swarm.judge.results.cmake_tests import with_old_cmake_tests
+from swarm.judge.results.doctests import DOCUMENTS, with_old_doctests
+from swarm.judge.results.rust_tests import with_old_rust_tests
 from swarm.listings import Listing, raw_diff
+from swarm.workspace.objects import git_in, read_objects
 
 MAX_RUNNERS = 500  # manifests, makefiles and scripts that are read to see what the gates run
 
@@ -23,7 +24,7 @@ _TEST_FILE = re.compile(
     r"|[a-z0-9](Tests?|IT)\.(java|kt|scala|cs|php|swift)$"
 )
 _NOT_TESTS = re.compile(
-    r"^\.git(hub|lab)/|(^|/)(requirements[^/]*\.(txt|in)|go\.(mod|sum)|[^/]*[.-]lock(\.\w+)?)$"
+    r"^\.git(hub|lab)/|(^|/)(requirements[^/]*\.(txt|in)|go\.(mod|sum)|[^/]*[.-]lock(\.(json|ya?ml|toml|hcl))?)$"
 )
 _SETUP = re.compile(
     r"(^|/)((conftest|sitecustomize|usercustomize|noxfile)\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|\.coveragerc"
@@ -35,7 +36,9 @@ _SETUP = re.compile(
     r"|phpunit\.xml(\.dist)?|junit-platform\.properties)$"
     r"|^(pytest|unittest)(\.py|/__(init|main)__\.py)$"  # `python -m` would run these in the runner's place
 )
+_TEST_CASE = re.compile(r"^[ \t]*+((async )?def test|(it|test|describe)(\.\w+)?[( ]['\"`])", re.MULTILINE)
 _GO_SETUP = re.compile(r"^func (TestMain|init)\(", re.MULTILINE)
+_CMAKE = ("CMakeLists.txt", ".cmake")
 _REGULAR = ("100644", "100755")
 _RUNNERS = Listing(recipes.may_hold_commands)
 
@@ -48,10 +51,15 @@ def is_test_file(path: str) -> bool:
 TEST_FILES = Listing(is_test_file)
 
 
-def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict[str, bytes | None]:
+def with_old_tests(
+    root: Path, old: str, new: str, gates: Sequence[str], reported: Collection[str] = ()
+) -> dict[str, bytes | None]:
     """The edits that turn commit `new` into its code with the tests and test set-up of commit `old`.
 
     Maps each path to its content, or to None to delete it. Empty if the change only adds tests.
+
+    Args:
+        reported: the files in which the gates have found tests, whatever their names.
     """
     words = raw_diff(root, old, new).split("\0")
     blobs: dict[str, tuple[str, str]] = {}
@@ -68,14 +76,14 @@ def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict
         for path in blobs
         if _SETUP.search(path) or path in scripts or (is_test_file(path) and not settings.is_mixed(path))
     }
-    read = [path for path in blobs if path in whole or _is_partly_tests(path)]
+    read = [path for path in blobs if path in whole or path in reported or _is_partly_tests(path, commands)]
     texts = _texts(root, (blob for path in read for blob in blobs[path]))
 
     restored: dict[str, str | None] = {}
     added: dict[str, str | None] = {}
     for path in read:
         before, after = (texts.get(blob) for blob in blobs[path])
-        if path in whole:
+        if path in whole or (path in reported and _is_written_as_tests(before or "")):
             is_new_test = before is None and not _is_setup(root, old, path, after or "")
             (added if is_new_test else restored)[path] = before
         elif path.endswith(".rs"):
@@ -88,21 +96,34 @@ def with_old_tests(root: Path, old: str, new: str, gates: Sequence[str]) -> dict
     return {path: None if text is None else os.fsencode(text) for path, text in edits.items()}
 
 
-def _is_partly_tests(path: str) -> bool:
-    return path.endswith((".rs", ".py")) or settings.is_mixed(path) or recipes.has_recipes(path)
+def _is_written_as_tests(text: str) -> bool:
+    """Doctests and linters' plug-ins report code too, and putting that back would hide the change."""
+    return bool(_TEST_CASE.search(text)) and "import.meta.vitest" not in text
+
+
+def _is_partly_tests(path: str, commands: recipes.GateCommands) -> bool:
+    if path.endswith(_CMAKE):
+        return True
+    if path.endswith((".py", *DOCUMENTS)):
+        return commands.run_doctests
+    return path.endswith(".rs") or settings.is_mixed(path) or recipes.has_recipes(path)
 
 
 def _with_old_part(
     path: str, before: str | None, after: str | None, commands: recipes.GateCommands
 ) -> str | None:
-    if path.endswith(".py"):
-        return with_old_doctests(before, after) if before and after and commands.run_doctests else after
+    if path.endswith(_CMAKE):
+        return with_old_cmake_tests(before, after) if before and after else after
+    if path.endswith((".py", *DOCUMENTS)):
+        return with_old_doctests(path, before, after) if before and after else after
     if recipes.has_recipes(path):
         if not commands.use(path):
             return after
         if before is None and posixpath.basename(path) in ("GNUmakefile", "makefile"):
             return None  # make prefers these to a Makefile
         return recipes.with_old_recipes(before, after, commands) if before and after else before or after
+    if not settings.is_mixed(path):
+        return after
     text = settings.with_old_settings(path, before or "", after or "", commands)
     if text == (after or ""):
         return after
@@ -137,17 +158,6 @@ def _commands_in(
 
 def _texts(root: Path, blobs: Iterable[str]) -> dict[str, str]:
     """The blobs by id, decoded so that `os.fsencode` gives their bytes back."""
-    wanted = "".join(f"{blob}\n" for blob in set(blobs) if blob)
-    if not wanted:
-        return {}
-    batch = ["git", "-C", str(root), "cat-file", "--batch"]
-    output = subprocess.run(
-        batch, input=wanted.encode(), capture_output=True, env=environment(), check=True
-    ).stdout
-    texts, at = {}, 0
-    while at < len(output):
-        start = output.index(b"\n", at) + 1
-        blob, _, size = output[at:start].decode().split()
-        texts[blob] = os.fsdecode(output[start : start + int(size)])
-        at = start + int(size) + 1
-    return texts
+    wanted = set(filter(None, blobs))
+    found = read_objects(git_in(root), wanted) if wanted else ()
+    return {each.id: os.fsdecode(b"".join(each.chunks)) for each in found}
