@@ -174,8 +174,9 @@ def test_a_version_in_the_source_is_built_again_only_once_it_has_changed(project
 
 def test_a_python_version_file_calls_for_no_install_where_pip_would_not_read_it(project, workspace):
     need("uv")
-    sh(project.root, "uv venv && uv pip install dep")
-    project.commit(IGNORED | {"requirements.txt": "dep\n", ".python-version": "3.11\n"})
+    project.write(IGNORED | python_package() | {".python-version": "3.11\n"})
+    sh(project.root, "uv venv && uv pip install -e .")
+    save(project)
     bench = workspace()
     bench.commit("echo 3.11.9 > .python-version")
     bench.reset()
