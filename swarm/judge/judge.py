@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ _NOT_INSTALLED = re.compile(
 )
 
 OnSight = Callable[[Faults, str], None]
+Edits = dict[str, bytes | None]  # each path's content, or None to delete it
 
 
 @dataclass
@@ -82,6 +84,7 @@ class Judge:
         self.known = KnownRuns(context, origin)
         self._likely = LikelyFailures(context, run)
         self._finding_out = threading.Lock()
+        self._edits = lru_cache(maxsize=16)(partial(with_old_tests, context.root))
         # A change that alters expectations comes back unchanged, after its worker's and a reviewer's word.
         self._unmet: dict[tuple[str, ...], Faults] = {}
 
@@ -143,13 +146,14 @@ class Judge:
         active, own = _to_run(gates, must_pass)
         if not (active or own):
             return []
-        edits = with_old_tests(self._context.root, before, after, [gate.command for gate in gates])
         known = self.known.on(after)
         wanted = list(dropwhile(lambda gate: gate.command in known, [*active, *own]))
-        first = GateRequest(after, wanted, _may_fail(active, must_pass), may_share=True)
-        old_tests = self._old_tests_request(after, edits, active)
-        is_settled = self._unmet_key(before, after, old_tests) in self._unmet
-        return [each for each in ([first] if is_settled else [first, old_tests]) if each.gates]
+        requests = [GateRequest(after, wanted, _may_fail(active, must_pass), may_share=True)]
+        for old, edits in self._old_tests(before, after, gates).items():
+            request = self._old_tests_request(after, edits, active)
+            if self._unmet_key(old, after, request) not in self._unmet:
+                requests.append(request)
+        return [each for each in requests if each.gates]
 
     def compare(
         self,
@@ -168,7 +172,8 @@ class Judge:
         Args:
             must_pass: commands that must pass after it, whether or not they did before.
             accepted: tests whose expectations have been allowed to change since the origin.
-            confirm: run a failing gate again, with the change and without it, before believing it.
+            confirm: run a failing gate again, with the change and without it, before believing it. Without
+                that, a changed expectation is only a suspicion too, and others may not have been looked for.
             seen: runs that stand in for some of those.
             on_sight: is given a failure and its description before those runs begin.
         """
@@ -178,9 +183,9 @@ class Judge:
         if not (active or own):
             return judgement
         changed = commits.changed_files(self._context.root, before, after)
-        old_tests = with_old_tests(self._context.root, before, after, [*known])
+        old_tests = self._old_tests(before, after, gates)
         judgement.edited_tests = [
-            path for path in old_tests if changed.get(path) != "A" or not is_test_file(path)
+            path for path in old_tests[before] if changed.get(path) != "A" or not is_test_file(path)
         ]
         change = _Change(before, after, changed, judgement.edited_tests, seen or Sightings({}), on_sight)
 
@@ -218,16 +223,12 @@ class Judge:
 
         if not any(run.tests for run in runs.values()):
             judgement.changed_expectations |= _deleted_tests(changed)
-        judgement.changed_expectations |= self._old_tests_on(after, before, old_tests, active)
         if before == self._origin:
-            since_origin, judgement.changed_expectations = judgement.changed_expectations, {}
-        elif with_old_tests(self._context.root, self._origin, before, [*known]):
-            # An earlier change may have disarmed the very test that this one breaks.
-            oldest = with_old_tests(self._context.root, self._origin, after, [*known])
-            since_origin = self._old_tests_on(after, self._origin, oldest, active)
-        else:
-            since_origin = {}
-        judgement.changed_expectations |= {id: why for id, why in since_origin.items() if id not in accepted}
+            judgement.changed_expectations = _without(judgement.changed_expectations, accepted)
+        for older, edits in old_tests.items():
+            if confirm or not judgement.changed_expectations:
+                unmet = self._old_tests_on(after, older, edits, active, confirm=confirm)
+                judgement.changed_expectations |= _without(unmet, accepted if older == self._origin else ())
         for gate in active:
             _note(gate, runs[gate.command])
         return judgement
@@ -305,8 +306,16 @@ class Judge:
             judgement.faults, judgement.had_company = faults, run.had_company
         return comparison.best_of(runs, old.passed)
 
+    def _old_tests(self, before: str, after: str, gates: Sequence[Gate]) -> dict[str, Edits]:
+        """The commits whose tests the new code is held to, and the edits that put those tests back."""
+        commands = tuple(gate.command for gate in gates)
+        # An earlier change may have disarmed the very test that this one breaks.
+        may_be_disarmed = before != self._origin and self._edits(self._origin, before, commands)
+        olds = [before, self._origin] if may_be_disarmed else [before]
+        return {old: self._edits(old, after, commands) for old in olds}
+
     def _old_tests_on(
-        self, after: str, old: str, edits: dict[str, bytes | None], gates: list[Gate]
+        self, after: str, old: str, edits: Edits, gates: list[Gate], *, confirm: bool
     ) -> Faults:
         """Run the old tests against the new code. What fails has had its expectation changed."""
         request = self._old_tests_request(after, edits, gates)
@@ -320,20 +329,18 @@ class Judge:
         found: Faults = {}
         for gate, claim, run in zip(wanted, expected, self._run(request), strict=True):
             if faults := comparison.unmet(claim, run, changed):
-                again = comparison.unmet(claim, self._once(mixed, gate), changed)
+                again = comparison.unmet(claim, self._once(mixed, gate), changed) if confirm else faults
                 found |= {id: why for id, why in faults.items() if id in again}
-        if found and self.known.drop_reused(old):  # nobody is blamed on the word of an earlier run
-            return self._old_tests_on(after, old, edits, gates)
-        if found:
+        if found and confirm:
+            if self.known.drop_reused(old):  # nobody is blamed on the word of an earlier run
+                return self._old_tests_on(after, old, edits, gates, confirm=True)
             self._unmet[key] = dict(found)
         return found
 
     def _unmet_key(self, old: str, after: str, request: GateRequest) -> tuple[str, ...]:
         return *map(self.known.tree_of, (old, after)), *(gate.command for gate in request.gates)
 
-    def _old_tests_request(
-        self, after: str, edits: dict[str, bytes | None], gates: list[Gate]
-    ) -> GateRequest:
+    def _old_tests_request(self, after: str, edits: Edits, gates: list[Gate]) -> GateRequest:
         # A linter has nothing to say of old tests, but its own settings may have been loosened.
         only_tests = all(map(is_test_file, edits))
         gates = [gate for gate in gates if edits and (gate.kind == "test" or not only_tests)]
@@ -370,6 +377,10 @@ def _to_run(gates: Sequence[Gate], must_pass: Collection[str]) -> tuple[list[Gat
     known = {gate.command for gate in gates}
     own = [Gate(command, "verify", green=True) for command in must_pass if command not in known]
     return [gate for gate in gates if not gate.not_run], own
+
+
+def _without(faults: Faults, tests: Collection[str]) -> Faults:
+    return {id: why for id, why in faults.items() if id not in tests}
 
 
 def _may_fail(gates: Sequence[Gate], must_pass: Collection[str]) -> frozenset[str]:

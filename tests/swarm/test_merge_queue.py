@@ -8,7 +8,7 @@ import pytest
 from swarm.config import Config
 from swarm.engine.merge_queue.judging import Judging, QueuedChange, stack_up
 from swarm.judge.judge import Judge
-from swarm.judge.running import GateRun, Stopped
+from swarm.judge.running import GateRun, Stopped, run_gates
 from swarm.judge.slots import MAX_SLOTS, GateSlots
 from swarm.model.gates import Gate
 from swarm.workspace.context import open_context
@@ -108,6 +108,33 @@ def test_only_green_commits_merge_and_only_a_change_that_breaks_one_is_blamed(qu
         assert not any(each <= set(merged) for each in clashes)
         assert rejected
         assert all(any(each <= {*merged, blamed} for each in clashes) for blamed in rejected)
+
+
+def test_a_changed_expectation_among_others_is_not_confirmed_until_its_change_is_known(project, context):
+    head = project.commit({"answer": "1\n", "tests/test.sh": "grep 1 answer\n"})
+    works = [
+        project.commit({"tests/test.sh": "# A comment.\ngrep 1 answer\n"}),
+        project.commit({"answer": "2\n", "tests/test.sh": "# A comment.\ngrep 2 answer\n"}),
+        project.commit({"other": ""}),
+    ]
+    changes = [QueuedChange(number, work, "m") for number, work in enumerate(works)]
+    placed = stack_up(context, head, changes, threading.Event())
+    changes = [change._replace(position=each.position) for change, each in zip(changes, placed, strict=True)]
+    requests = []
+
+    def check(stop, request):
+        requests.append(request)
+        return run_gates(context, stop, request)
+
+    with closing(GateSlots(check, threading.Event())) as slots:
+        judge = Judge(context, slots, head)
+        judging = Judging(context, judge, slots, judge.try_gates(head, [Gate("sh tests/test.sh")]))
+        position = changes[1].position  # It runs as it is, with the tests before it, and with the base's.
+        assert len(judge.first_requests(position.on, position.commit, judging.gates, ())) == 3
+        together = judging.verdict(changes, may_blame=True)
+        assert (together.suspects, [each.may_share for each in requests[1:]]) == (changes, [True, True])
+        first, second = judging.find_culprits(together, [])
+    assert (first.merged, second.rejection[:2]) == (changes[:1], (1, "changed_tests"))
 
 
 def test_writing_a_lock_file_leaves_the_workspace_of_every_gate_alone(context, project):

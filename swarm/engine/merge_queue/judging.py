@@ -149,12 +149,12 @@ class Judging:
             seen=seen,
             on_sight=partial(self._suspect, first),
         )
+        if not confirm and (judgement.failure or judgement.changed_expectations):
+            return GateVerdict(self.gates, judgement=judgement, suspects=part)
         if (rejection := _rejection(first, judgement)) is None:
             if unseen := self._unseen_merges(first, judgement):
                 return GateVerdict(self.gates, rejection=unseen)
             return GateVerdict(judgement.gates, part, judgement)
-        if not confirm:
-            return GateVerdict(self.gates, judgement=judgement, suspects=part)
         self._learn(judgement)
         return GateVerdict(self.gates, rejection=rejection)
 
@@ -173,7 +173,8 @@ class Judging:
             and (yield from self._try_each(failed.suspects, behind, seen))
         ):
             return
-        yield from self._search(failed.suspects, seen)
+        has_failed = not judgement or bool(judgement.failure)  # or else it has only changed expectations
+        yield from self._search(failed.suspects, seen, may_fail_early=has_failed)
 
     def _try_each(
         self, suspects: list[QueuedChange], behind: list[QueuedChange], seen: Sightings
@@ -202,14 +203,17 @@ class Judging:
                     break
         return has_found
 
-    def _search(self, suspects: list[QueuedChange], seen: Sightings) -> Iterator[GateVerdict]:
+    def _search(
+        self, suspects: list[QueuedChange], seen: Sightings, *, may_fail_early: bool
+    ) -> Iterator[GateVerdict]:
         """Cut them in as many places as there is room for, and go on with the first part that fails."""
         while suspects:
             size = max(len(suspects) // (self.slots.room + 1), 1)
             parts = [suspects[at : at + size] for at in range(0, len(suspects), size)][: self.slots.room]
-            with self._started(parts[1:]):
+            with self._started(parts[1:] if may_fail_early else parts):
                 for part in parts:
-                    verdict = self.early_verdict(part) or self.verdict(part, may_blame=True, seen=seen)
+                    early = self.early_verdict(part) if may_fail_early else None
+                    verdict = early or self.verdict(part, may_blame=True, seen=seen)
                     if verdict.suspects:
                         suspects = part
                         break
