@@ -377,6 +377,20 @@ def test_each_shape_of_project_gets_its_checks(project, files, tests, linters):
     assert sorted(commands(discovery, "lint")) == sorted(linters)
 
 
+def python_script(text):
+    return {"Makefile": "test:\n\tpython ci/all.py\n", "ci/all.py": text}
+
+
+def node_script(text):
+    return {"package.json": package(test="node all.mjs", x="npm publish"), "all.mjs": text}
+
+
+def test_a_script_that_only_speaks_of_publishing_is_run(project):
+    text = """// execSync("npm publish")
+        it("can publish events", () => require("child_process").execSync("git init && git commit -m x"))"""
+    assert commands(found(project, node_script(text))) == ["npm test"]
+
+
 @pytest.mark.parametrize(
     ("files", "why"),
     [
@@ -389,6 +403,14 @@ def test_each_shape_of_project_gets_its_checks(project, files, tests, linters):
         ({"justfile": "test: image\n  ./run\nimage:\n  echo $(docker build -q .)\n"}, "Docker"),
         ({"Makefile": "test:\n\tfor d in */; do $(MAKE) -C $$d test; done\n"}, "only known when"),
         ({"Makefile": "test:\n\t./run\n\tls | xargs -n1 twine upload\n"}, "deploys"),
+        (python_script('subprocess.run([sys.executable, "-m", "twine",\n "upload", *files])'), "deploys"),
+        (
+            python_script('for step in ["./run", "cd out && aws s3 sync . s3://x"]: os.system(step)'),
+            "deploys",
+        ),
+        (node_script("require('child_process').spawnSync('npm', ['run', 'x'])"), "deploys"),
+        (node_script("await $`git push origin ${branch}`"), "deploys"),
+        ({"Makefile": "test:\n\truby -e 'system \"gem push x.gem\"'\n"}, "deploys"),
         ({"package.json": package(test="playwright test")}, "browsers"),
         ({"package.json": package(test="jest --watchAll")}, "waits"),
         ({"package.json": package(test="node t.js", posttest="npm run x", x="npm publish")}, "deploys"),

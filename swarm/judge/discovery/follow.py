@@ -8,6 +8,7 @@ from swarm.judge.discovery import just, make, nox, package_scripts, pre_commit, 
 from swarm.judge.discovery.hazards import (
     DOCKER,
     HIDDEN,
+    PUBLISHES,
     SECRET,
     SEPARABLE,
     TOO_COMPLEX,
@@ -16,6 +17,7 @@ from swarm.judge.discovery.hazards import (
     hazard_of_unknown,
     reads_secret,
 )
+from swarm.judge.discovery.other_scripts import commands_in
 from swarm.judge.discovery.programs import Program, identify, needed_program, unwrap
 from swarm.judge.discovery.runner_options import improve, is_partial, operands
 from swarm.judge.discovery.steps import Call, Script, TaskStep
@@ -79,6 +81,8 @@ class Follower:
             self._follow(step, call, (*callers, (folder, program.command)))
         elif role == "setup":
             step.hazard = hazard_of_unknown(program.line) or (HIDDEN if _is_hidden(program, command) else "")
+        if role == "setup" and not (step.call or step.hazard) and self._publishes(program, folder, callers):
+            step.hazard = PUBLISHES
         step.program = needed_program(program, role)
         step.is_rewritten = step.is_rewritten or program.is_rewritten
         is_resolved = all(map(shell.is_resolved, [step.command, *program.variables.values()]))
@@ -99,6 +103,14 @@ class Follower:
             for leaf in step.leaves():
                 leaf.role = "noise"
         return step
+
+    def _publishes(self, program: Program, folder: str, callers: Callers) -> bool:
+        """Whether it is a script in another language that names a command which does."""
+        if (here := (folder, program.command)) in callers:
+            return False
+        scripts = (Script(text, folder) for text in commands_in(self._tree, program, folder))
+        steps = (step for script in scripts for step in self.steps(script, (*callers, here)))
+        return any(each.hazard == PUBLISHES for step in steps for each in step.walk())
 
     def _called(self, program: Program, folder: str) -> Call | None:
         argv = program.argv
