@@ -24,7 +24,7 @@ from swarm.workspace.commit_hooks import HooksRefused, MessageRefused, commit_th
 from swarm.workspace.context import RunContext
 from swarm.workspace.merging import merge_change
 from swarm.workspace.places import turn_log
-from swarm.workspace.saving import Saved, save
+from swarm.workspace.saving import Saved, ignored_copy, save
 from swarm.workspace.subjects import candidates, recent_subjects
 from swarm.workspace.workspace import Workspace
 
@@ -56,7 +56,8 @@ def run_attempt(
     result.work = Work(saved.commit, saved.ref, messages[0], conflicts=conflicts)
     result.work.resolved = sorted({*resolved, *workspace.notes.get("resolved", ())})
     if saved.left_out:
-        step = "To keep such a file, name it among the subtask's files."
+        copy = ignored_copy(context, assignment.task)
+        step = f"A copy is in {copy}. To land such a file, name it among the subtask's files."
         result.warnings.append(
             f"{assignment.title} made {', '.join(saved.left_out[:10])}, which git ignores. {step}"
         )

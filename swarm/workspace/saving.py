@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hive.errors import Refusal
@@ -17,6 +18,8 @@ from swarm.workspace.context import RunContext
 from swarm.workspace.leaks import large_files_with_secrets, secrets_added, without_secrets
 from swarm.workspace.staging import stage
 from swarm.workspace.workspace import Workspace
+
+MAX_IGNORED_BYTES = 20_000_000
 
 
 @dataclass
@@ -38,10 +41,11 @@ def save(workspace: Workspace, name: object, message: str = "Work in progress\n"
         return None
     ref = commits.saved_ref(workspace.context.run, workspace.cell, name)
     staged = stage(workspace, workspace.notes.get("named", ()))
+    _keep_ignored(workspace, staged.left_out)
     head, tips = _workers_commits(workspace)
     last = workspace.notes.get("saved")
     if last and last[:2] == [staged.tree, tips] and not staged.unsaveable:
-        return Saved(*last[2:])
+        return Saved(last[2], last[3], left_out=staged.left_out)
 
     start = _starting_point(workspace, head)
     saved = keep(workspace, ref, staged.tree, message, tips, start)
@@ -139,16 +143,38 @@ def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str
 
 
 def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
-    def readable_files(source: str, target: str) -> None:
-        if os.path.isfile(source) and os.access(source, os.R_OK):
-            Path(target).write_bytes(workspace.context.secrets.mask_bytes(Path(source).read_bytes()))
-            shutil.copymode(source, target)
-
+    readable_files = partial(_copy_masked, workspace)
     shutil.rmtree(copy, ignore_errors=True)
     copy.mkdir(parents=True)
     for path in paths:
         if (workspace.path / path).is_dir():
             shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=readable_files)
+
+
+def ignored_copy(context: RunContext, cell: str) -> Path:
+    return context.logs / "ignored" / commits.saved_ref(context.run, cell, "").split("/")[-2]
+
+
+def _keep_ignored(workspace: Workspace, paths: list[str]) -> None:
+    """The workspace's next use deletes them. The smallest come first, as they are likeliest to be source."""
+    tree, copy = workspace.path, ignored_copy(workspace.context, workspace.cell or "")
+    places = (tree / path for path in paths)
+    found = (each for place in places if not place.is_symlink() for each in (place, *place.rglob("*")))
+    sizes = {each: each.stat().st_size for each in found if each.is_file() and not each.is_symlink()}
+    room = MAX_IGNORED_BYTES
+    for file in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - max(sizes[file], 4096)) < 0:
+            return
+        target = copy / file.relative_to(tree)
+        with suppress(OSError):  # An earlier attempt had a file where this one has a folder.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _copy_masked(workspace, str(file), str(target))
+
+
+def _copy_masked(workspace: Workspace, source: str, target: str) -> None:
+    if os.path.isfile(source) and os.access(source, os.R_OK):
+        Path(target).write_bytes(workspace.context.secrets.mask_bytes(Path(source).read_bytes()))
+        shutil.copymode(source, target)
 
 
 def put_away(context: RunContext, keep: Collection[int | None]) -> None:

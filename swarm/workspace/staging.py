@@ -19,9 +19,11 @@ _TOOL_OUTPUT = re.compile(
     r"(^|/)(__pycache__|node_modules|\.?venv|\.DS_Store|\.\w+_cache|\.cache|[^/]*\.egg-info)(/|$)|\.(py[co]|log)$"
 )
 _BUILD_OUTPUT = re.compile(
-    r"(^|/)(dist|build|out|target|bin|obj|coverage|htmlcov|tmp|\.[^/]+)/$|(^|/)\.coverage[^/]*$"
-    r"|\.(o|so|class|tsbuildinfo|lock|test)$|-lock\.\w+$"
+    r"(^|/)(htmlcov|\.(next|nuxt|svelte-kit|turbo|tox|nox|gradle|hypothesis|nyc_output|dart_tool))/$"
+    r"|(^|/)\.coverage[^/]*$|\.(o|so|class|tsbuildinfo|lock)$|-lock\.\w+$"
 )
+# Source has these names too, so they count as output only where the person's checkout has the same folder.
+_OUTPUT_FOLDER = re.compile(r"(^|/)(dist|build|out|target|bin|obj|coverage|tmp)/$")
 
 
 @dataclass
@@ -62,6 +64,7 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
         if not (
             _TOOL_OUTPUT.search(path)
             or _BUILD_OUTPUT.search(path)
+            or (_OUTPUT_FOLDER.search(path) and (workspace.context.checkout / path).is_dir())
             or _is_within(path, workspace.packages.kept())
         )
         and not any(_is_within(each, [path]) for each in delivered)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -173,16 +174,21 @@ def test_a_repository_that_a_generator_made_lands_as_files(bench, commits):
 @pytest.mark.parametrize("named", ["src/lib/core.py", "src/lib", "src/lib/**", "src/lib/*.{py,pyi}"])
 def test_an_ignored_file_that_the_subtask_names_lands(bench, project, named):
     project.commit({".gitignore": "lib/\ndist/\n"})
+    project.write({"dist/out": ""})
     work = "mkdir -p src/lib/__pycache__ dist; touch src/lib/core.py src/lib/__pycache__/c.pyc dist/out"
     done = bench.run(step("a", work, [named]), gates=["true"])
     assert bench.files(done) == [".gitignore", "README.md", "src/lib/core.py"]
     assert "warnings" not in done
 
 
-def test_an_ignored_file_that_it_does_not_name_is_reported(bench, project):
-    project.commit({".gitignore": "lib/\n"})
-    done = bench.run(step("a", "mkdir -p src/lib; touch src/main.py src/lib/core.py", ["src/**"]))
-    assert "made src/lib/, which git ignores" in done["warnings"][-1]
+def test_an_ignored_file_that_it_does_not_name_is_reported_and_kept(bench, project):
+    project.commit({".gitignore": "lib/\nbuild/\n.*\n!.gitignore\n"})
+    made = [".env.test", ".vscode/tasks.json", "src/build/steps.py", "src/lib/core.py"]
+    work = f"mkdir -p .vscode src/lib src/build; echo mine | tee src/main.py {' '.join(made)}"
+    said = bench.run(step("a", work, ["src/**"]))["warnings"][-1]
+    assert "made .env.test, .vscode/, src/build/, src/lib/, which git ignores" in said
+    copy = Path(said.partition("A copy is in ")[2].partition(". To")[0])
+    assert [(copy / name).read_text() for name in made] == ["mine\n"] * 4
 
 
 def test_a_file_may_become_a_folder_or_a_link_and_the_reverse(bench, project):
