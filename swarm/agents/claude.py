@@ -1,6 +1,7 @@
 """Claude Code, through `claude -p`."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from mail.hooks.install import client_hooks
 from swarm.agents.base import SERVER, Usage
 from swarm.agents.faults import is_usage_limit
 from swarm.agents.places import has_our_hooks
+from swarm.agents.prices import list_price
 from swarm.agents.turn import MAX_RETRIES, ClientEvent, Launch, Turn, text_of
 from swarm.processes import own_command
 
@@ -24,6 +26,7 @@ class Adapter(Turn):
 
     def launch(self, scratch: Path) -> Launch:
         self._messages: dict[str, dict[str, int]] = {}
+        self._models: dict[str, str] = {}  # by message, since a subagent may have a model of its own
         self._streaming: dict[str | None, str] = {}  # by subagent, the message that is arriving
         self._tools: set[str] = set()
         self._has_retried = False
@@ -71,7 +74,7 @@ class Adapter(Turn):
             case "stream_event", _:
                 self._stream(event["event"], event.get("parent_tool_use_id"))
             case "assistant", _:
-                self._note(event["message"]["id"], event["message"]["usage"])
+                self._begin(event["message"])
                 for block in event["message"]["content"]:
                     if block["type"] == "tool_use":
                         self._tools.add(block["id"])
@@ -104,20 +107,33 @@ class Adapter(Turn):
             if subagent is None:  # so its tools are done, even one whose result was too long a line to read
                 self._tools.clear()
             self._streaming[subagent] = event["message"]["id"]
-            self._note(event["message"]["id"], event["message"]["usage"])
+            self._begin(event["message"])
         elif event["type"] == "content_block_start":
             self.closing = subagent is None and event["content_block"].get("name") == "StructuredOutput"
         elif event["type"] == "message_delta":
             self.closing |= subagent is None and event["delta"].get("stop_reason") == "end_turn"
             self._note(self._streaming[subagent], event["usage"])
 
+    def _begin(self, message: ClientEvent) -> None:
+        self._models[message["id"]] = text_of(message.get("model") or self.model or "")
+        self._note(message["id"], message["usage"])
+
     def _note(self, message: str, usage: ClientEvent) -> None:
-        """Count tokens as they come. Dollars come only with the result."""
+        """Count tokens as they come."""
         counts = self._messages.setdefault(message, {})
         counts.update({key: max(counts.get(key, 0), usage.get(key) or 0) for key in _TOKENS})
-        totals = [sum(counts[key] for counts in self._messages.values()) for key in _TOKENS]
-        if any(totals):
-            self.spent(Usage(sum(totals), None, output=totals[3], cached=totals[2]))
+        if (total := _usage_of(self._messages.values())).tokens:
+            self.spent(replace(total, cost_usd=self._listed_cost()))
+
+    def _listed_cost(self) -> float | None:
+        """Its own figure comes only with the result, when workers together could be far over budget."""
+        if self.spec.subscription or self.spec.price:
+            return None
+        costs = (
+            replace(self.spec, price=list_price(self._models[id])).priced(_usage_of([counts])).cost_usd
+            for id, counts in self._messages.items()
+        )
+        return sum(filter(None, costs)) or None
 
     def _result(self, event: ClientEvent) -> None:
         said = text_of(event.get("result") or "")
@@ -137,3 +153,8 @@ class Adapter(Turn):
             self.spent_in_all(Usage(sum(totals), event["total_cost_usd"], output=totals[3], cached=totals[2]))
         elif not self.answered:
             self.spent(Usage(0, 0.0))
+
+
+def _usage_of(messages: Collection[dict[str, int]]) -> Usage:
+    totals = [sum(counts[key] for counts in messages) for key in _TOKENS]
+    return Usage(sum(totals), None, output=totals[3], cached=totals[2])

@@ -4,6 +4,7 @@ import json
 import random
 import threading
 from copy import deepcopy
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
@@ -137,6 +138,15 @@ def test_a_stream_gives_the_same_reply_however_it_is_written(start, tmp_path, pr
     where = {"cwd": tmp_path, "env": {}, "owner": "t/1", "log": tmp_path / "log"}
     run_process(["cat", "events"], **where, seconds=60, stop=threading.Event(), on_line=turn.on_line)
     assert reply(turn) == reply(start(protocol, TURNS[protocol]))
+
+
+def test_claude_codes_spending_counts_before_its_turn_ends(start):
+    turn = start("claude", [])
+    turn.spec = replace(turn.spec, price=None, subscription=None)
+    for model in ("claude-opus-4-5", "claude-haiku-4-5"):  # $25 and $5 for a million tokens of output
+        message = {"id": model, "model": model, "usage": {"output_tokens": 100_000}, "content": []}
+        turn.on_line(json.dumps({"type": "assistant", "message": message}))
+    assert turn.usage.cost_usd == pytest.approx(3)
 
 
 def test_totals_that_start_afresh_are_not_a_refund(start):
