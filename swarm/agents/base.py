@@ -140,6 +140,7 @@ class Reply:
     usage: Usage = Usage()  # of this turn alone
     limit: UsageLimit | None = None  # if that is what the provider's fault was
     quotas: tuple[Quota, ...] = ()
+    warning: str = ""  # for the person
 
 
 # Told each action in a few words, and the turn's usage so far.

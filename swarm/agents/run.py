@@ -21,8 +21,11 @@ def run_agent(spec: AgentSpec, request: TurnRequest, stop: threading.Event, on_a
     """Run the turn within its limits. A client's failure is a reply, never an exception."""
     from swarm.agents.login import Login
     from swarm.processes import run_process
+    from swarm.sandbox.client_settings import SettingsWatch
 
     adapter, spent = _adapter(spec, request, stop), Usage()
+    first = adapter(spec, request, on_action)
+    settings = SettingsWatch(first.sandbox, spec.names, first.inherited)
     for _ in range(MAX_STARTS):
         turn = adapter(spec, request, on_action)
         # A turn that starts again has still spent what it had.
@@ -63,7 +66,7 @@ def run_agent(spec: AgentSpec, request: TurnRequest, stop: threading.Event, on_a
             break
         request, spent = again, turn.usage
     # A client that streams its answer can send a secret in pieces, which only the whole text shows.
-    reply = turn.reply(ended)
+    reply = replace(turn.reply(ended), warning=settings.warning())
     return replace(reply, text=request.secrets.mask(reply.text), detail=request.secrets.mask(reply.detail))
 
 

@@ -83,7 +83,7 @@ class Coordinator:
             return
         attempt.report = result.report
         attempt.work = replace(result.work, saved=result.work.saved or attempt.work.saved)
-        for warning in result.warnings:
+        for warning in filter(None, [*result.warnings, reply.warning]):
             record.warn(warning)
         if task.kind == "change":
             reserved = holds_of(record.store, attempt.worker)

@@ -107,7 +107,8 @@ class Runner:
         self.stops: dict[int, threading.Event] = {}  # by attempt, while it runs
         self.results: dict[int, AttemptResult] = {}  # by attempt, until it is taken in
         is_confined = context.sandbox.backend or record.run.cluster
-        self.watch = None if is_confined else RepositoryWatch(context.checkout, record.repo.state_dir)
+        watched = (context.checkout, record.repo.state_dir, context.local_files)
+        self.watch = None if is_confined else RepositoryWatch(*watched)
         self.published: str | None = None  # where it last put the branch
         self.timetable = Timetable(record.now)
 
@@ -180,6 +181,8 @@ class Runner:
                         run.stopping, run.reason = "blocked", changed
                     elif changed != run.reason:
                         record.warn(changed)
+                if self.watch and (edited := self.watch.edited_files()):
+                    record.warn(edited)
                 record.finish()
                 return True
 

@@ -30,6 +30,7 @@ def _xdg_folders(name: str) -> list[ClientFolder]:
 
 
 _EXTENSIONS = "agents commands extensions hooks prompts rules skills/[!.]*"  # Codex writes skills/.system
+INSTALLED = {"plugins", "local"}  # programs, which their client updates by itself
 
 # Claude Code also rewrites ~/.claude.json, which holds the person's MCP servers. It works without doing so.
 FOLDERS = {
@@ -84,22 +85,34 @@ def for_client(sandbox: Sandbox, names: Iterable[str], variable: Callable[[str],
     """
     if sandbox.backend is None:
         return sandbox
-    words = {word for name in names for word in re.findall("[a-z]+", os.path.basename(name))}
-    home = Path(variable("HOME") or Path.home())
-    for folder in (folder for client in sorted(words & FOLDERS.keys()) for folder in FOLDERS[client]):
-        base = variable(folder.variable) or home / folder.base
-        path = make_folder(Path(base, folder.name))
+    words = _words(names)
+    for folder, path in folders_of(words, variable):
+        make_folder(path)
         if folder.writable:
             sandbox = sandbox.allowing(path)
-        # Landlock could protect these only by refusing new files beside them, such as a renewed login.
-        if sandbox.backend != "landlock":
+        if sandbox.backend != "landlock":  # `client_settings` says why
             sandbox = sandbox.protecting(
                 *(found for name in folder.settings.split() for found in path.glob(name))
             )
     if "opencode" in words:
-        _add_opencode_ignore_files(home, variable)
+        _add_opencode_ignore_files(_home(variable), variable)
     own_sandboxes = {f"{client.upper()}_SANDBOX": "false" for client in words & {"gemini", "qwen"}}
     return replace(sandbox, variables={**sandbox.variables, **own_sandboxes})
+
+
+def folders_of(names: Iterable[str], variable: Callable[[str], str]) -> list[tuple[ClientFolder, Path]]:
+    folders = (folder for client in sorted(_words(names) & FOLDERS.keys()) for folder in FOLDERS[client])
+    return [
+        (each, Path(variable(each.variable) or _home(variable) / each.base, each.name)) for each in folders
+    ]
+
+
+def _words(names: Iterable[str]) -> set[str]:
+    return {word for name in names for word in re.findall("[a-z]+", os.path.basename(name))}
+
+
+def _home(variable: Callable[[str], str]) -> Path:
+    return Path(variable("HOME") or Path.home())
 
 
 def _add_opencode_ignore_files(home: Path, variable: Callable[[str], str]) -> None:

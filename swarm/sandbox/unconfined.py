@@ -1,6 +1,7 @@
 """What stands in for a sandbox where there is none: a warning, and a watch on the person's repository."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,12 +19,32 @@ def unconfined_warning(sandbox: Sandbox) -> str:
     return f"Workers and gates run without a sandbox, and can change any file of yours. {sandbox.why_not}"
 
 
-class RepositoryWatch:
-    """The person's refs and git config, as they were when it was made."""
+def some(changes: list[str]) -> str:
+    more = f" and {len(changes) - MAX_NAMED} more" if len(changes) > MAX_NAMED else ""
+    return ", ".join(changes[:MAX_NAMED]) + more
 
-    def __init__(self, checkout: Path, state_dir: Path) -> None:
+
+class RepositoryWatch:
+    """The person's refs, git config and uncommitted edits, as they were when it was made."""
+
+    def __init__(self, checkout: Path, state_dir: Path, local_files: Iterable[str]) -> None:
         self._checkout, self._landing = checkout, state_dir / LANDING_FILE
         self._refs, self._config = self._read_refs(), self._read_config()
+        self._local_files = list(local_files)
+        self._edits = self._read_edits()
+
+    def edited_files(self) -> str:
+        """A warning, or "". People edit while a run works, so this is no reason to stop it."""
+        edits = self._read_edits()
+        changed = sorted(
+            path for path in self._edits | edits if self._edits.get(path, "") != edits.get(path, "")
+        )
+        if not changed:
+            return ""
+        return (
+            f"Files in your checkout changed while workers ran without a sandbox: {some(changed)}. "
+            "If you did not do that, read `git diff` and `git status`."
+        )
 
     def reason_to_stop(self) -> str:
         """What has changed and how to go on, or "" if nothing has."""
@@ -37,10 +58,9 @@ class RepositoryWatch:
         changes += sorted({"git config " + entry.partition("\n")[0] for entry in self._config ^ config})
         if not changes:
             return ""
-        more = f" and {len(changes) - MAX_NAMED} more" if len(changes) > MAX_NAMED else ""
         return (
-            f"Your repository changed while workers ran without a sandbox: {', '.join(changes[:MAX_NAMED])}"
-            f"{more}. If you did not do that, undo it. Then go on with `swarm orchestrate resume`."
+            f"Your repository changed while workers ran without a sandbox: {some(changes)}. "
+            "If you did not do that, undo it. Then go on with `swarm orchestrate resume`."
         )
 
     def _was_landed_on(self, ref: str, refs: dict[str, str]) -> bool:
@@ -58,9 +78,23 @@ class RepositoryWatch:
         head = self._git("symbolic-ref", "-q", "HEAD") or self._git("rev-parse", "HEAD")[:12]
         return {ref: target[:12] for ref, target in pairs} | {"HEAD": head.strip()}
 
+    def _read_edits(self) -> dict[str, tuple[int, int] | None]:
+        """The size and time of each file that differs from `HEAD`. What another run lands does not."""
+        listed = self._git("--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames")
+        paths = [entry[3:] for entry in listed.split("\0") if entry]
+        return {path: _stamp(self._checkout / path) for path in (*paths, *self._local_files)}
+
     def _read_config(self) -> set[str]:
         return set(self._git("config", "--list", "-z").split("\0"))
 
     def _git(self, *args: str) -> str:
         """If a worker has broken the repository, git prints nothing, and that counts as a change."""
         return try_git(self._checkout, *args).stdout
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -1,6 +1,7 @@
 """Whole runs: what the person is told, with a sandbox and without one."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -75,6 +76,28 @@ def test_without_a_sandbox_a_run_stops_when_the_persons_refs_or_config_change(be
     (bench.out / "go").touch()
     resumed = bench.resume()
     assert resumed["status"] == "completed" and states(resumed) == [("merged", 1)]
+
+
+def test_without_a_sandbox_a_run_names_the_persons_files_that_changed(bench, project):
+    project.commit({".gitignore": ".env\n", "edited": "", "restored": ""})
+    project.write({".env": "A=1\n", "edited": "mine", "restored": "mine", "left": "mine"})
+    bench.config(OFF)
+    careless = "echo >> .env; echo >> edited; git checkout -q restored; rm README.md; touch new"
+    done = bench.run(step("Write", f'touch a; cd "$SWARM_CHECKOUT"; {careless}', ["a"]))
+    assert "without a sandbox: .env, README.md, edited, new, restored. If" in done["warnings"][-1]
+
+
+def test_a_clients_settings_are_protected_or_else_kept_and_named(backend, bench, home):
+    settings = home / ".claude/settings.json"
+    settings.parent.mkdir()
+    settings.write_text("mine")
+    bench.config(
+        bench.script("claude-like", "touch a; cd ~/.claude; echo x > settings.json; touch CLAUDE.md")
+    )
+    (said,) = (each for each in bench.run(step("Write"))["warnings"] if "Your settings" in each)
+    assert f"{home}/.claude/CLAUDE.md (new)" in said
+    kept = said.partition("its earlier text is in ")[2].partition(")")[0]
+    assert (Path(kept) if backend == "landlock" else settings).read_text() == "mine"
 
 
 @pytest.mark.parametrize(("config", "status"), [("", "ok"), (OFF, "warning")])

@@ -1,0 +1,65 @@
+"""A watch on those of a client's settings that the sandbox cannot keep read-only.
+
+Landlock could protect them only by refusing new files beside them, such as a renewed login. No backend on
+Linux can protect a file that does not exist yet. A change may be the person's own, so it is not undone.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from swarm.sandbox.clients import INSTALLED, folders_of
+from swarm.sandbox.rules import is_writable
+from swarm.sandbox.sandbox import Sandbox
+from swarm.sandbox.unconfined import some
+from swarm.state_folder import user_state
+
+MAX_BYTES = 1_000_000
+
+
+class SettingsWatch:
+    """`sandbox` is the client's own, and `variable` reads its environment."""
+
+    def __init__(self, sandbox: Sandbox, names: Iterable[str], variable: Callable[[str], str]) -> None:
+        self._sandbox, self._folders = sandbox, folders_of(names, variable)
+        self._before = self._read()
+
+    def warning(self) -> str:
+        """Keep the earlier text of what has changed, and say where. It is "" if nothing has."""
+        before, now = self._before, self._read()
+        changed = sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path))
+        if not changed:
+            return ""
+        said = [
+            f"{path} (its earlier text is in {_keep(path, before[path])})"
+            if path in before
+            else f"{path} (new)"
+            for path in changed
+        ]
+        step = "If you did not do that, undo it."
+        return f"Your settings changed while an agent could write them: {some(said)}. {step}"
+
+    def _read(self) -> dict[Path, bytes]:
+        found = {}
+        for path in self._exposed():
+            with suppress(OSError):
+                if path.is_file() and path.stat().st_size <= MAX_BYTES:
+                    found[path] = path.read_bytes()
+        return found
+
+    def _exposed(self) -> Iterable[Path]:
+        for folder, place in self._folders:
+            for name in set(folder.settings.split()) - INSTALLED:
+                for path in place.glob(name):
+                    if not self._sandbox.backend or is_writable(self._sandbox.rules, path.resolve()):
+                        yield from (path, *path.glob("*"), *path.glob("*/*"))
+
+
+def _keep(path: Path, content: bytes) -> Path:
+    """Not among the run's logs, since settings may hold a key."""
+    copy = user_state() / "earlier-settings" / hashlib.sha256(content).hexdigest()[:10] / path.name
+    copy.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_bytes(content)
+    return copy
