@@ -92,7 +92,10 @@ def unverified_because(state: RunState) -> Doubt:
     if not state.run.hosted and (claims := result.unconfirmed(state)):
         return Doubt(f"no verifier has confirmed that {claims[0].id} needed no change")
     is_a_result = state.with_status("merged") or (result.unchanged(state) and not state.run.hosted)
-    return Doubt("" if is_a_result else "nothing was merged")
+    if not is_a_result:
+        return Doubt("nothing was merged")
+    unchecked = sum(each.verdict == "unchecked" for _, each in result.verdicts(state))
+    return Doubt(f"no verifier has checked {unchecked} of its acceptance criteria" if unchecked else "")
 
 
 def _unfinished(state: RunState) -> str:

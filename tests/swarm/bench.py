@@ -17,6 +17,7 @@ from swarm.records.record import Record
 from tests.support.project import PATIENCE, SWARM
 
 NO_FINDINGS = """echo '{"findings": []}'"""
+ALL_IS_WELL = """echo '{"findings": [], "criteria": [{"index": 0, "verdict": "met"}]}'"""
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
 
 
@@ -88,7 +89,7 @@ class Bench:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 
-    def script(self, name, worker, planner="false", reviewer=NO_FINDINGS):
+    def script(self, name, worker, planner="false", reviewer=ALL_IS_WELL):
         """An agent's table. Its scripts find the prompt in $PROMPT, and all prompts are kept in order."""
         path = self.out / f"{name}.sh"
         path.write_text(

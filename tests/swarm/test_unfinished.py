@@ -34,7 +34,9 @@ def test_an_unmet_criterion_leaves_it_unverified(bench):
     assert outcome(done) == ("completed", "unverified", said)
 
 
-def test_an_unchecked_criterion_is_only_shown_as_such(bench):
+def test_an_unchecked_criterion_leaves_it_unverified_and_it_still_lands(bench):
     bench.agent(OWN_FILE, reviewer=verdicts(("unchecked", "It needs a browser")))
     done = bench.run(step("a"), gates=["true"])
-    assert (done["verification"], done["criteria"][0]["verdict"]) == ("verified", "unchecked")
+    said = "The result is unverified: no verifier has checked 1 of its acceptance criteria."
+    assert outcome(done) == ("completed", "unverified", said)
+    bench.command("land")
