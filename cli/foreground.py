@@ -12,7 +12,6 @@ from cli import dispatch, output
 from cli.following import follow, in_background, leave_running
 from cli.signals import STOP_SIGNALS
 from cli.views.swarm import swarm_plan
-from hive.importing import uncollected
 from hive.session import Session
 from hive.store import Store
 from hive.tool import Result
@@ -54,11 +53,10 @@ def run_here(
     """Run it in a thread, and show it from this one, which alone receives signals."""
     id = record.run.id
     drive: Callable[[Store, str, threading.Event], Record]
-    with uncollected():
-        if record.run.backlog:
-            from swarm.backlog.supervisor import supervise as drive
-        else:
-            from swarm.engine.runner import drive
+    if record.run.backlog:
+        from swarm.backlog.supervisor import supervise as drive
+    else:
+        from swarm.engine.runner import drive
 
     def work() -> None:
         with closing(Store(session.store.repo)) as store:

@@ -7,10 +7,14 @@ import sys
 
 from hive.errors import EXPECTED
 
+MANY_MODULES = 100
+_modules_seen = 0  # at the last collection
+
 
 def main() -> None:
     # Searching the imported modules for garbage, as they load and again at exit, is a third of a command.
     gc.set_threshold(100_000)
+    gc.callbacks.append(_pass_over_new_modules)
     atexit.register(gc.freeze)
     if "SWARM_WORKSPACE" in os.environ:
         from swarm.gateway.workspace import leave_worker_if_elsewhere
@@ -34,6 +38,15 @@ def main() -> None:
     except EXPECTED as error:
         invocation.show_error(error)
         sys.exit(1)
+
+
+def _pass_over_new_modules(phase: str, _: object) -> None:
+    """Imports make many objects and next to no garbage, so a collection that they bring on is left empty."""
+    global _modules_seen
+    if phase == "start":
+        if len(sys.modules) > _modules_seen + MANY_MODULES:
+            gc.freeze()
+        _modules_seen = len(sys.modules)
 
 
 def _answer_hook(caller: str) -> None:

@@ -30,7 +30,8 @@ class Constraints:
 
 def user_file() -> Path:
     # Not platformdirs: hooks read config too, and command-line users expect ~/.config on macOS as well.
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "hiveswarm" / PROJECT_FILE
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return Path(folder, "hiveswarm", PROJECT_FILE)
 
 
 def config_files(repo: Repo) -> list[Path]:

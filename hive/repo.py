@@ -33,6 +33,11 @@ class Repo:
         return try_git(self.root, "config", "--get", name).stdout.strip()
 
     @cached_property
+    def ignores_case(self) -> bool:
+        """Whether the file system takes names that differ only in letter case for the same."""
+        return self.setting("core.ignorecase").lower() in ("true", "yes", "on", "1")
+
+    @cached_property
     def user(self) -> str:
         """The name of the person at this machine."""
         return self.setting("user.name") or os.environ.get("USER") or "user"

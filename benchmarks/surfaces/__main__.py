@@ -93,8 +93,8 @@ def sample(scenario, surface, projects):
         spent = time.perf_counter() - start
         if len(rounds) > 1 and spent > (TOO_MANY_SECONDS if len(rounds) == 2 else ENOUGH_SECONDS):
             break
-    # Of two rounds, the first may have filled a cache.
-    return [median(times) if len(times) > 2 else times[-1] for times in zip(*rounds, strict=True)]
+    # Of two rounds, the first may have filled a cache, and either may have met a stall of the machine.
+    return [median(times) if len(times) > 2 else min(times) for times in zip(*rounds, strict=True)]
 
 
 class Sheet:

@@ -9,7 +9,6 @@ from cli.dispatch import MAX_MCP_WAIT, is_worker
 from cli.registry import ROLES
 from cli.subcommands import example
 from hive.errors import Refusal
-from hive.importing import uncollected
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -52,8 +51,8 @@ def command(
         for name in ("host", "port", "allow_host", "cert", "key"):
             if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
                 raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
-        with uncollected():
-            from cli.server import serve
+        from cli.server import serve
+
         serve("worker" if is_worker() else role, status_wait)
         return
     if context.get_parameter_source("status_wait") is not ParameterSource.DEFAULT:

@@ -1,7 +1,7 @@
 """Journalling the outcomes of attempts, subtasks and runs."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from hive.credentials import scrub
@@ -108,7 +108,7 @@ def strategy_name(text: str) -> str:
 
 def record_attempt(session: Session, attempt: AttemptOutcome) -> None:
     """Record one attempt. Repeating the call changes nothing."""
-    data = _storable(session, asdict(attempt) | {"conflicts": attempt.conflicts[:MAX_PATHS]})
+    data = _storable(session, vars(attempt) | {"conflicts": attempt.conflicts[:MAX_PATHS]})
     # A provider fault uses up no attempt, so one number can have several endings.
     names = {name: data.get(name) for name in ("run", "cell", "number", "ending", "model")}
     # Nor does the number tell whether the task has already beaten a worker, which makes it a harder one.
@@ -125,7 +125,7 @@ def record_subtask(session: Session, subtask: SubtaskOutcome, at: float | None =
     )
     result = {"score": score, "feedback": feedback}
     paths = {"files": subtask.files[:MAX_PATHS], "missed": subtask.missed[:MAX_PATHS]}
-    data = _storable(session, asdict(subtask) | result | paths | _names(subtask))
+    data = _storable(session, vars(subtask) | result | paths | _names(subtask))
     _record(session, OUTCOME, "outcomes", data.get("cell") or f"outcome-{os.urandom(8).hex()}", data, at)
     return result
 
@@ -134,9 +134,8 @@ def record_run(session: Session, run: RunOutcome, at: float | None = None) -> No
     """Record how a run stopped, in place of any earlier stop. It is the one outcome of its plan."""
     settings, is_whole = read_settings(session.store.repo), run.ending in ("verified", "unverified")
     score, feedback = score_outcome(settings, is_whole, run.seconds, run.errors, run.errors)
-    data = {
-        name: value[:MAX_LISTED] if isinstance(value, list) else value for name, value in asdict(run).items()
-    }
+    whole = vars(run) | {"changes": list(map(vars, run.changes))}
+    data = {name: value[:MAX_LISTED] if isinstance(value, list) else value for name, value in whole.items()}
     data = _storable(session, data | _names(run) | {"score": score, "feedback": feedback})
     _record(session, RUN, "runs", run.run, data, at)
 

@@ -29,7 +29,7 @@ class Paths:
 
     @cached_property
     def ignores_case(self) -> bool:
-        return self.repo.setting("core.ignorecase").lower() in ("true", "yes", "on", "1")
+        return self.repo.ignores_case
 
     @cached_property
     def worktrees(self) -> Worktrees:

@@ -1,16 +1,12 @@
 """The parts of a run as JSON. A field that a later release has added is passed over."""
 
 import json
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hive.database import Schema
 from hive.errors import Refusal
 from hive.secrets import Secrets
 from swarm.model.task import Task
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 SCHEMA = Schema("swarm.records.migrations", 3, name="swarm.migrations")
 # The fields that hold someone's words. Ids, paths and commands are not masked.
@@ -40,17 +36,12 @@ def dump(item: object, secrets: Secrets) -> str:
 def load(kind: Any, text: str) -> Any:
     from pydantic import ValidationError
 
+    from hive.validation import adapter
+
     try:
         # Not `validate_json`, which refuses the escapes that stand for a path that is not UTF-8.
-        return _adapter(kind).validate_python(json.loads(text))
+        return adapter(kind).validate_python(json.loads(text))
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         said = f"A stored run has a value in `{where}` that this release does not know."
         raise Refusal("unavailable", f"{said} Upgrade Hiveswarm.") from None
-
-
-@cache
-def _adapter(kind: Any) -> "TypeAdapter[Any]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
