@@ -31,7 +31,7 @@ PID_REUSE_SECONDS = 5.0  # pids do not come round this fast, so one that was the
 _CHUNK = 1 << 16
 _TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
-ExitEnding = Literal["exited", "timeout", "silent", "cancelled"]
+ExitEnding = Literal["exited", "timeout", "cancelled"]
 OnLine = Callable[[str], None]
 
 
@@ -56,7 +56,6 @@ def run_process(
     seconds: float,
     stop: threading.Event,
     stdin: str = "",
-    silence_seconds: float | None = None,
     on_line: OnLine | None = None,
     on_error_line: OnLine | None = None,
     give_up: Callable[[], bool] = lambda: False,
@@ -116,8 +115,6 @@ def run_process(
                     ending = "cancelled"
                 elif now - started > seconds:
                     ending = "timeout"
-                elif silence_seconds is not None and now - output.last_heard > silence_seconds:
-                    ending = "silent"
             if interrupt:
                 child.send_signal(signal.SIGINT)  # does nothing once it has exited
                 patience = time.monotonic() + 3 * GRACE_SECONDS
@@ -164,7 +161,6 @@ class _Output(selectors.DefaultSelector):
 
     def __init__(self, log: BinaryIO, unlogged: bytes | None, secrets: Secrets) -> None:
         super().__init__()
-        self.last_heard = time.monotonic()
         self._log = log
         self._unlogged = unlogged
         self._secrets = secrets
@@ -198,7 +194,6 @@ class _Output(selectors.DefaultSelector):
         ready = self.select(seconds)
         for key, _ in ready:
             if data := os.read(key.fd, _CHUNK):
-                self.last_heard = time.monotonic()
                 whole, self._waiting[key.fd] = self._secrets.split(self._waiting.get(key.fd, b"") + data)
                 self._pass_on(key.fd, whole)
             else:

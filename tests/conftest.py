@@ -1,15 +1,20 @@
+import gc
 import os
 
 import pytest
 from filelock import FileLock
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from hive.session import open_session
 from tests.support.project import PATIENCE, Project
 
-pytest_plugins = ["tests.support.clients", "tests.support.sandboxes"]
+pytest_plugins = ["tests.support.clients", "tests.support.clock", "tests.support.sandboxes"]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+gc.set_threshold(100_000)  # as the command does; by default, searching the imported modules slows every test
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.load_profile("seeded")
 
 KEPT = ("PATH", "LANG", "LC_ALL", "TMPDIR", "CI", "GIT_DEFAULT_REF_FORMAT", "PYTEST_CURRENT_TEST")
@@ -34,6 +39,7 @@ def same_on_a_busy_machine(monkeypatch):
     for name in (
         "learning.repository.index.SECONDS",
         "learning.repository.sharing.SECONDS",
+        "mail.reservations.queue.LEASE_SECONDS",
         "swarm.judge.footprint.MIN_SHARED_SECONDS",
         "swarm.judge.likely_failures.MIN_GATE_SECONDS",
     ):
@@ -54,7 +60,7 @@ def session(project):
 
 
 @pytest.fixture
-def alone_with_stored_runs(tmp_path_factory):
+def alone_with_stored_runs():
     """Copies of a stored run share its id, by which one test would end the processes of another."""
-    with FileLock(tmp_path_factory.getbasetemp().parent / "stored-runs.lock"):
+    with FileLock(f"/tmp/hiveswarm-stored-runs-{os.getuid()}.lock"):
         yield

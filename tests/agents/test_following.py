@@ -16,7 +16,7 @@ from tests.swarm.conftest import bench
 __all__ = ["bench"]
 
 # Set it to 1800 to follow a run of half an hour, which passes every client's own limit on a call.
-RUN_SECONDS = int(os.environ.get("FOLLOWED_RUN_SECONDS", "3"))
+RUN_SECONDS = int(os.environ.get("FOLLOWED_RUN_SECONDS", "2"))
 WORK = f"for _ in $(seq {RUN_SECONDS}); do sleep 1; echo working >&2; done; echo 1 >one.txt"
 TASK = "swarm Add arithmetic"
 
@@ -49,15 +49,18 @@ def follow(model, summary):
 
 
 @pytest.mark.parametrize("client", ["opencode", "opencode2", "claude", "codex"])
-def test_a_run_is_followed_in_one_call(model, project, home, client, request, monkeypatch):
+def test_a_run_is_followed_in_one_call(model, project, home, client, request, monkeypatch, tmp_path):
     if client == "opencode2":
         request.getfixturevalue("opencode2")
     monkeypatch.setenv("MCP_TOOL_TIMEOUT", "1000")  # a limit of the user's, for Claude Code's other servers
-    slow = {"command": ["sh", "-c", f"{WORK}; echo '{DONE.text}'"]}
+    go = tmp_path / "go"
+    slow = {"command": ["sh", "-c", f"until [ -e {go} ]; do sleep 0.1; done; {WORK}; echo '{DONE.text}'"]}
     configure(project, {"slow": slow}, agent="slow", gates=["test -f one.txt"], timeout=RUN_SECONDS + 240)
 
     def coordinator():
-        yield from follow(model, reply_in((yield Call("swarm_run", plan=plan_of("one")))))
+        started = reply_in((yield Call("swarm_run", plan=plan_of("one"))))
+        go.touch()
+        yield from follow(model, started)
         yield Say("It has ended.")
 
     model.on("Coordinate a Hiveswarm run", coordinator)
@@ -74,23 +77,23 @@ def test_claude_is_woken_by_a_call_that_it_moved_to_the_background(model, projec
     configure(project, {"held": held}, agent="held", gates=["true"])
     project.swarm("setup", "claude")
     trust(home, project)
-    start, wait = Call("swarm_run", plan=plan_of("one")), Call("swarm_status", wait_seconds=3300)
-    model.on("Coordinate a Hiveswarm run", start, wait, Say("I will be woken."))
+    project.call("swarm_run", plan=plan_of("one"))  # not by the client, which might move this call too
+    model.on("Coordinate a Hiveswarm run", Call("swarm_status", wait_seconds=3300), Say("I will be woken."))
     # A session that stays open, and does after a moment what one in a terminal does after two minutes.
     argv = ["claude", "-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"]
-    env = os.environ | {"CLAUDE_AUTO_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "3000"}
+    env = os.environ | {"CLAUDE_AUTO_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "100"}
     message = {"type": "user", "message": {"role": "user", "content": f"/orchestrate {TASK}"}}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "text": True}
     with subprocess.Popen(argv, cwd=project.root, env=env, **pipes) as session:
         try:
             print(json.dumps(message), file=session.stdin, flush=True)
-            wait_until(lambda: len(model.asks) == 3)
+            wait_until(lambda: len(model.asks) == 2)
             go.touch()
             wait_until(lambda: '"status":"completed"' in model.asks[-1].text)
         finally:
             go.touch()
             session.terminate()
-    assert len(model.asks) == 4
+    assert len(model.asks) == 3
 
 
 def test_a_question_that_came_between_two_calls_is_not_kept_until_the_run_ends(bench, project):

@@ -11,6 +11,7 @@ from swarm import descendants, processes
 from swarm.descendants import MARKS
 from swarm.processes import own_command, reap, run_process
 from swarm.sandbox import UNCONFINED
+from tests.support.project import PATIENCE
 from tests.support.sandboxes import BACKENDS, use_backend
 
 # Leaves a child that has its own session, ignores SIGTERM and holds the pipe, and prints that child's pid.
@@ -33,7 +34,13 @@ def sandbox(request, monkeypatch, project, tmp_path):
 @pytest.fixture
 def run(tmp_path, sandbox):
     def call(argv, **options):
-        usual = {"env": {}, "owner": "test/1", "seconds": 60, "stop": threading.Event(), "sandbox": sandbox}
+        usual = {
+            "env": {},
+            "owner": "test/1",
+            "seconds": PATIENCE,
+            "stop": threading.Event(),
+            "sandbox": sandbox,
+        }
         argv = ["sh", "-c", argv] if isinstance(argv, str) else argv
         return run_process(argv, cwd=tmp_path, log=tmp_path / "log", **usual | options)
 
@@ -109,9 +116,8 @@ def test_a_flood_is_bounded_and_its_end_is_kept(run, tmp_path, monkeypatch):
     assert len(done.tail) <= processes.TAIL_BYTES and done.tail.endswith("the end\n")
 
 
-def test_time_and_silence_are_limited(run):
+def test_time_is_limited(run):
     assert run("sleep 300", seconds=0.1).ending == "timeout"
-    assert run("sleep 300", silence_seconds=0.1).ending == "silent"
 
 
 def test_nothing_survives_a_normal_exit(run, bystander):
@@ -136,8 +142,8 @@ from pathlib import PosixPath
 from swarm.processes import run_process
 from swarm.sandbox import Sandbox
 run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env={{}}, owner="inner/1",
-    log=pathlib.Path("log"), seconds=60, stop=threading.Event(), on_line=lambda pid: print(pid, flush=True),
-    sandbox={sandbox!r})
+    log=pathlib.Path("log"), seconds={PATIENCE}, stop=threading.Event(),
+    on_line=lambda pid: print(pid, flush=True), sandbox={sandbox!r})
 """
     env = processes.environment({MARKS: f"{run_id}/30/1"})
     with subprocess.Popen([sys.executable, "-c", runner], cwd=tmp_path, env=env, stdout=-1) as killed:

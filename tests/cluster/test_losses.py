@@ -5,10 +5,13 @@ import signal
 
 import pytest
 
+from swarm.cluster.host import Host
 from swarm.cluster.transfer import Transfer
 from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running, usage
 from tests.support.project import PATIENCE
 from tests.swarm.bench import states, step, until_file, wait_until
+
+NEVER_LOST = f"[cluster]\nlost_after = {2 * PATIENCE}"
 
 
 def tree(bench, summary):
@@ -43,19 +46,31 @@ def test_gates_start_again_elsewhere_when_their_host_is_killed(bench, cluster):
     assert f"The gates were running on {host}, and start again" in bench.story()
 
 
-def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_refused(bench, cluster):
+def test_a_silent_host_is_given_up_its_cost_is_counted_and_its_late_result_is_refused(
+    bench, cluster, monkeypatch
+):
+    check_in, frozen = Host.check_in, set()
+
+    def check_in_much_later(host):
+        if host.name in frozen:
+            host._polled_at -= 2 * PATIENCE
+        check_in(host)
+
+    monkeypatch.setattr(Host, "check_in", check_in_much_later)
     late = f'{REPORT_IN}; {usage(0.25)}; {until_file("thaw")}; echo late > answer; touch "$OUT/late"'
     again = f"{until_file('late')}; {until_file('go')}; {usage(0.5)}; echo fresh > answer"
     table = bench.script("bot", f'if [ -e "$OUT/first" ]; then {again}; else {late}; fi')
     for name in "ab":
         cluster.config(name, table)
-    bench.config("[cluster]\nlost_after = 3")
+    bench.config(NEVER_LOST)
     with running(bench, step("Answer"), cluster=cluster.address, agent="bot", attempts=1) as run:
         host, _ = first_worker(bench)
         wait_until(lambda: attempts(bench)[0].cost_usd)
         cluster.processes[host].send_signal(signal.SIGSTOP)
         try:
+            frozen.add(host)
             wait_until(lambda: len(bench.prompts("worker")) == 2)
+            frozen.clear()
             (bench.out / "thaw").touch()
             wait_until(lambda: (bench.out / "late").exists())
         finally:
@@ -74,11 +89,12 @@ def test_a_killed_coordinator_leaves_no_survivor_and_resume_goes_on_from_the_wor
     table = bench.script("bot", f'if [ -e "$OUT/first" ]; then echo rest > rest; else {stubborn}; fi')
     for name in "ab":
         cluster.config(name, table)
+    bench.config(NEVER_LOST)  # so the host cannot have stopped the worker for our silence
     plan = bench.plan(step("Work"))
     process = bench.start("ultrawork", "--plan", plan, "--agent", "bot", "--cluster", cluster.address)
     _, worker = first_worker(bench)
     process.kill()
-    wait_until(lambda: is_gone(worker), 30)  # well before the host would notice the silence
+    wait_until(lambda: is_gone(worker))
     summary = bench.resume()
     assert states(summary) == [("merged", 1)]
     assert bench.files(summary) == ["README.md", "half", "rest"]

@@ -20,7 +20,7 @@ from swarm.config import Config
 from swarm.gateway import server
 from swarm.gateway.client import VARIABLE, WORKSPACE, CoordinatorClient
 from swarm.workspace.context import open_context
-from tests.support.project import SWARM, Project
+from tests.support.project import PATIENCE, SWARM, Project
 from tests.swarm.bench import states, step, wait_until
 from tests.swarm.conftest import bench
 
@@ -104,7 +104,7 @@ def test_only_a_scratch_repository_has_a_hive_of_its_own(project, worker, tmp_pa
     assert titles == {"From generated", "From project", f"From {tmp_path.name}"}
 
 
-def test_a_wait_that_the_client_cancels_takes_no_hold_later(project, worker, session):
+def test_a_wait_that_the_client_cancels_takes_no_hold_later(patient_gateway, project, worker, session):
     def send(**message):
         relay.stdin.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
         relay.stdin.flush()
@@ -124,11 +124,11 @@ def test_a_wait_that_the_client_cancels_takes_no_hold_later(project, worker, ses
         send(id=1, method="initialize", params=hello)
         relay.stdout.readline()
         send(method="notifications/initialized")
-        wait = {"name": "swarmmail_reserve", "arguments": {"paths": ["theirs"], "wait_seconds": 50}}
+        wait = {"name": "swarmmail_reserve", "arguments": {"paths": ["theirs"], "wait_seconds": 2 * PATIENCE}}
         send(id=2, method="tools/call", params=wait)
         wait_until(is_waiting)
         send(method="notifications/cancelled", params={"requestId": 2})
-        wait_until(lambda: not is_waiting(), 30)
+        wait_until(lambda: not is_waiting())
         send(id=3, method="tools/call", params=wait)
         wait_until(is_waiting)
         project.call("swarmmail_release", agent_name="ann")

@@ -7,14 +7,14 @@ import pytest
 from mail.reservations.queue import WaitQueue
 from tests.agents.test_runs import DONE, configure, plan_of, run
 from tests.support.model_server import Call, Shell
-from tests.support.project import SWARM, Project
+from tests.support.project import PATIENCE, SWARM, Project
 from tests.swarm.bench import states, step, until_file, until_merged, wait_until
 from tests.swarm.conftest import bench
 
 __all__ = ["bench"]
 
 STARTED = 'touch "$OUT/started"'
-RESERVE = f'{SWARM} mail reserve shared --wait-seconds 60 --json >"$OUT/reply"'
+RESERVE = f'{SWARM} mail reserve shared --wait-seconds {PATIENCE} --json >"$OUT/reply"'
 
 
 @pytest.fixture(autouse=True)
@@ -85,9 +85,11 @@ def test_a_submodule_that_merged_work_moved_is_not_moved_back(bench, project, tm
     assert states(done) == [("merged", 1), ("merged", 1)] and bench.show(done, "mine") == "1"
 
 
-def test_a_real_client_waits_for_the_file_and_edits_what_merged(bench, model, project, tmp_path):
+def test_a_real_client_waits_for_the_file_and_edits_what_merged(
+    patient_gateway, bench, model, project, tmp_path
+):
     configure(project, agent="claude", gates=["true"])
-    wait = Call("swarmmail_reserve", paths=["shared"], wait_seconds=50)
+    wait = Call("swarmmail_reserve", paths=["shared"], wait_seconds=PATIENCE)
     model.on("Make second", Shell(STARTED), wait, Shell("echo second >>shared"), DONE)
     plan = plan_of("second")
     plan["subtasks"].insert(0, first())

@@ -8,7 +8,8 @@ import pytest
 
 from hive.session import open_session
 from swarm.gateway.tokens import token_create
-from tests.support.project import PATIENCE, SWARM, Project
+from tests.support.clock import PATIENT_SWARM
+from tests.support.project import PATIENCE, Project
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 
@@ -17,7 +18,7 @@ class Served:
     def __init__(self, project, url):
         self.project = project
         self.url = url
-        self.http = httpx2.Client(timeout=60, trust_env=False)
+        self.http = httpx2.Client(timeout=PATIENCE, trust_env=False)
 
     def token(self, name, role="worker", **more):
         with open_session(self.project.root) as session:
@@ -44,7 +45,7 @@ class Served:
 @contextmanager
 def serving(project, home, *options):
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
-    command = [SWARM, "mcp", "--http", "--port", "0", *options]
+    command = [*PATIENT_SWARM, "mcp", "--http", "--port", "0", *options]
     with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True) as process:
         served = Served(project, process.stdout.readline().split()[-1])
         try:

@@ -18,6 +18,7 @@ from swarm.gateway.client import VARIABLE, WORKSPACE, CoordinatorClient, from_wo
 from swarm.gateway.listening import listen_on
 from swarm.gateway.tokens import token_create, token_list, token_revoke
 from tests.http.conftest import ACCEPT, serving
+from tests.support.project import PATIENCE
 from tests.swarm.bench import wait_until
 
 
@@ -56,7 +57,9 @@ def test_revoking_ends_a_call_that_waits(served):
     holder, waiter = served.token("holder"), served.token("waiter")
     served.call(holder, "swarmmail_reserve", paths=["wanted"])
     with ThreadPoolExecutor(1) as pool, open_session(served.project.root) as session:
-        waiting = pool.submit(served.refused, waiter, "swarmmail_reserve", paths=["wanted"], wait_seconds=50)
+        waiting = pool.submit(
+            served.refused, waiter, "swarmmail_reserve", paths=["wanted"], wait_seconds=PATIENCE
+        )
         wait_until(lambda: session.store.db.execute("SELECT 1 FROM mail_waiters").fetchone())
         token_revoke(session, "waiter")
         assert waiting.result() == "forbidden"
@@ -149,7 +152,7 @@ def test_one_agent_with_too_many_calls_open_holds_up_nobody_else(served):
         calls = [stack.enter_context(socket.create_connection(address)) for _ in range(MAX_OPEN_CALLS + 1)]
         for call in calls:
             call.sendall(head.encode())
-        [answered] = select.select(calls, [], [], 60)[0]
+        [answered] = select.select(calls, [], [], PATIENCE)[0]
         assert answered.recv(12) == b"HTTP/1.1 429"
         assert served.post(served.token("ned")).status_code == 200
     wait_until(lambda: served.post(token).status_code == 200)

@@ -8,6 +8,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.clients import host
 from tests.support.model_server import Call, Say
+from tests.support.project import PATIENCE
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -18,13 +19,13 @@ def test_official_clients_share_claims_and_mail(served, mode):
 
     async def agent(token):
         async with (
-            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http,
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=PATIENCE) as http,
             Client(streamable_http_client(served.url, http_client=http), mode=mode) as client,
         ):
             assert "hive_start" in [tool.name for tool in (await client.list_tools()).tools]
             claim = await client.call_tool("hive_start", {"id": cell})
             if claim.is_error:
-                inbox = await client.call_tool("swarmmail_wait", {"timeout_seconds": 50})
+                inbox = await client.call_tool("swarmmail_wait", {"timeout_seconds": PATIENCE})
                 return json.loads(inbox.content[0].text)["messages"][0]["from"]
             await client.call_tool("swarmmail_send", {"to": names, "subject": "Mine", "body": "I have it"})
             return json.loads(claim.content[0].text)["assignee"]

@@ -10,12 +10,13 @@ from cli import dispatch
 from cli.registry import find_tool
 from hive.tool import TOOLS
 from hive.tools import claims_of, hive_create, hive_ready, hive_start
-from tests.support.project import SWARM
+from tests.support.clock import PATIENT_SWARM
 
 
 def over_mcp(project, script, **env):
     async def run():
-        server = StdioServerParameters(command=SWARM, args=["mcp"], cwd=project.root, env=os.environ | env)
+        command, *args = *PATIENT_SWARM, "mcp"
+        server = StdioServerParameters(command=command, args=args, cwd=project.root, env=os.environ | env)
         async with Client(server) as client:
 
             async def call(tool, **arguments):

@@ -7,7 +7,8 @@ import pytest
 from cli import dispatch
 from hive.tool import TOOLS
 from hive.tools import hive_create, hive_start
-from mail.reservations.queue import LEASE_SECONDS, ReservationRequest, join
+from mail.reservations import queue
+from mail.reservations.queue import ReservationRequest, join
 from mail.tools import (
     holds_of,
     retire,
@@ -186,8 +187,21 @@ def test_a_waiter_that_timed_out_keeps_its_place_but_blocks_nobody(project, sess
 def test_a_waiter_that_died_soon_stops_holding_up_the_line(clock, alice):
     join(alice.store, ReservationRequest("dead", ["a"], True))
     assert refusal(swarmmail_reserve, alice, ["a"]).code == "conflict"
-    clock.advance(LEASE_SECONDS + 1)
+    clock.advance(queue.LEASE_SECONDS + 1)
     assert swarmmail_reserve(alice, ["a"])["granted"] == ["a"]
+
+
+def test_a_waiter_that_lives_renews_its_place(project, alice, monkeypatch):
+    def lapses_at():
+        return alice.store.db.execute("SELECT max(waiting_until) FROM mail_waiters").fetchone()[0]
+
+    monkeypatch.setattr(queue, "LEASE_SECONDS", 0.1)
+    swarmmail_reserve(alice, ["a"])
+    waiter = in_background(project, "w1", swarmmail_reserve, ["a"], wait_seconds=2 * PATIENCE)
+    first = wait_until(lapses_at)
+    wait_until(lambda: lapses_at() > first)
+    swarmmail_release(alice)
+    assert waiter.result(PATIENCE)["granted"] == ["a"]
 
 
 def test_mail_and_holds_never_reach_git(project, alice):

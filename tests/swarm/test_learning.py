@@ -10,7 +10,7 @@ from learning.tools import memory_list, memory_remove
 from swarm.judge.flakiness import assign_blame
 from swarm.model.events import ChecksFailed, ChecksPassed
 from swarm.records.record import Record
-from tests.support.project import SWARM
+from tests.support.project import PATIENCE, SWARM
 from tests.swarm.bench import OWN_FILE, answer, report, states, step, until_file, until_merged
 
 # With one worker, no slow attempt gets a second one beside it.
@@ -92,7 +92,8 @@ def test_a_workflow_of_drafts_teaches_as_any_run_does(project, bench):
 
 
 # It changes a file that no plan lists, and reserves that only when it is told to.
-FORGETS = f"""{WRITES}; says "outside your own" && {SWARM} mail reserve NEEDED --wait-seconds 60 >/dev/null
+FORGETS = f"""{WRITES}; says "outside your own" &&
+{SWARM} mail reserve NEEDED --wait-seconds {PATIENCE} >/dev/null
 {{ git show HEAD:NEEDED; echo "$SWARM_SUBTASK"; }} > NEEDED"""
 
 

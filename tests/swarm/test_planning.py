@@ -75,7 +75,7 @@ def test_every_fault_is_reported_at_once(session):
     assert checked["warnings"] == ["subtasks[4].id is not a known key. It is ignored."]
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     st.lists(
         st.sampled_from(["a", "a/b", "ab", "a/*.py", "a/b.py", "**/b", "*", "b/{c,d}", "b/c", "a.b", "A"]),
