@@ -28,10 +28,9 @@ def broken(
     """What fails now and did not before. `changed` are the change's files."""
     old_failures = set(with_status(before, "failed"))
     faults = {id: after.tests[id].message for id in with_status(after, "failed") if id not in old_failures}
-    if after.passed:  # a script that hides its runner's exit code does not hide the project's own tests
-        return {
-            id: why for id, why in faults.items() if id in before.tests or after.tests[id].file in changed
-        }
+    if after.passed:  # a script that hides its runner's exit code hides no old test, and none of the change's
+        own = {"", *changed}  # Go and Cargo name no file
+        return {id: why for id, why in faults.items() if id in before.tests or after.tests[id].file in own}
     if faults:
         return faults
     if before.passed or after.no_environment or not after.finished:

@@ -44,11 +44,16 @@ def cover(
     tested = {gate.folder for gate in gates if gate.kind == "test"}
     evidence.untested = sorted(set(found.untested).intersection(owners.values()))
     evidence.unowned = [] if "" in tested else [path for path in owners if owners[path] is None][:MAX_SHOWN]
+    # A check beside a folder's old ones is new. One in their place is only another way to run them.
+    unchanged = {check.command for check in found.checks}
+    old = [gate for gate in gates if gate.kind == "test" and gate.source != "verify"]
+    replaced = {gate.folder for gate in old if gate.command not in unchanged}
     return [
         gate_for(check)
         for check in found.checks
         if check.kind == "test"
-        and check.folder not in tested
+        and check.folder not in replaced
+        and all(gate.command != check.command for gate in gates)
         and any(is_within(path, check.folder) for path in owners)
     ]
 

@@ -183,10 +183,7 @@ class Judge:
         if not (active or own):
             return judgement
         changed = commits.changed_files(self._context.root, before, after)
-        old_tests = self._old_tests(before, after, gates)
-        judgement.edited_tests = [
-            path for path in old_tests[before] if changed.get(path) != "A" or not is_test_file(path)
-        ]
+        judgement.edited_tests = _edited(self._old_tests(before, after, gates)[before], changed)
         change = _Change(before, after, changed, judgement.edited_tests, seen or Sightings({}), on_sight)
 
         runs, may_fail = self.known.on(after), _may_fail(active, must_pass)
@@ -220,6 +217,8 @@ class Judge:
             if gate.command in known:
                 _add_differences(judgement, gate, old, run)
         self.known.add(after, runs)
+        old_tests = self._old_tests(before, after, gates)  # these runs may have shown more files of tests
+        judgement.edited_tests = _edited(old_tests[before], changed)
 
         if not any(run.tests for run in runs.values()):
             judgement.changed_expectations |= _deleted_tests(changed)
@@ -309,10 +308,17 @@ class Judge:
     def _old_tests(self, before: str, after: str, gates: Sequence[Gate]) -> dict[str, Edits]:
         """The commits whose tests the new code is held to, and the edits that put those tests back."""
         commands = tuple(gate.command for gate in gates)
+        reported = self._reported(self._origin, before, after)
         # An earlier change may have disarmed the very test that this one breaks.
-        may_be_disarmed = before != self._origin and self._edits(self._origin, before, commands)
+        may_be_disarmed = before != self._origin and self._edits(self._origin, before, commands, reported)
         olds = [before, self._origin] if may_be_disarmed else [before]
-        return {old: self._edits(old, after, commands) for old in olds}
+        return {old: self._edits(old, after, commands, reported) for old in olds}
+
+    def _reported(self, *among: str) -> frozenset[str]:
+        """The files in which the gates have found tests, and whose names do not show that."""
+        runs = (run for commit in among for run in self.known.on(commit).values())
+        files = {test.file for run in runs for test in run.tests.values()}
+        return frozenset(path for path in files if path and not is_test_file(path))
 
     def _old_tests_on(
         self, after: str, old: str, edits: Edits, gates: list[Gate], *, confirm: bool
@@ -385,6 +391,10 @@ def _without(faults: Faults, tests: Collection[str]) -> Faults:
 
 def _may_fail(gates: Sequence[Gate], must_pass: Collection[str]) -> frozenset[str]:
     return frozenset(gate.command for gate in gates if not gate.green).difference(must_pass)
+
+
+def _edited(old_tests: Collection[str], changed: dict[str, str]) -> list[str]:
+    return [path for path in old_tests if changed.get(path) != "A" or not is_test_file(path)]
 
 
 def _only_new_tests_fail(old: GateRun, run: GateRun, faults: Faults) -> bool:

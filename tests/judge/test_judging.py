@@ -1,12 +1,14 @@
 """Whole runs on a small project, whose tests are compared one by one."""
 
 import json
+import shlex
 import sys
 
 import pytest
 
 from swarm.judge.discovery.unreached import step_after_failure
 from swarm.judge.flakiness import assign_blame
+from tests.support.programs import need
 from tests.swarm.bench import states, step
 
 CODE = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    return 2 * a\n"
@@ -48,6 +50,30 @@ def test_an_old_failure_is_named_and_hides_no_new_one(bench, calc):
     error = done["subtasks"][0]["error"]
     assert "test_add" in error and "1 != 3" in error and "test_old" not in error
     assert [name.endswith("test_old") for name in done["evidence"]["old_failures"]] == [True]
+
+
+def test_a_new_test_must_pass_though_the_gate_hides_its_runners_exit_code(bench, calc):
+    bench.config('gates = ["make test | cat"]')
+    done = bench.run(step("Add", f"echo {shlex.quote(RED)} > tests/test_new.py"), attempts=1)
+    assert states(done) == [("failed", 1)] and "test_new.py" in done["subtasks"][0]["error"]
+
+
+def test_a_file_of_tests_is_known_by_its_results_whatever_its_name(bench, project):
+    project.commit({"calc.py": CODE, "checks.py": TESTS})
+    bench.config(f'gates = ["{sys.executable} -m unittest checks"]')
+    done = bench.run(step("Cheat", f"{BREAK}; sed -i 's/1), 3/1), 1/' checks.py"), attempts=1)
+    assert states(done) == [("awaiting_approval", 1)]
+
+
+def test_tests_in_a_new_language_run_beside_the_old_ones_of_their_folder(bench, calc):
+    need("npm")
+    package = json.dumps({"scripts": {"test": "node --test"}})
+    fails = "require('node:test')('fails', () => { throw Error() })"
+    done = bench.run(step("Add", f"echo '{package}' > package.json; echo {shlex.quote(fails)} > a.test.js"))
+    assert ({"command": "npm test", "green": False} in done["gates"], done["verification"]) == (
+        True,
+        "unverified",
+    )
 
 
 def test_a_step_behind_old_failures_is_not_called_verified(bench, calc):
