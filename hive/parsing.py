@@ -113,3 +113,10 @@ def _depth_reported() -> Iterator[None]:
         yield
     except (RecursionError, MemoryError):  # Python's own parser raises the second when its stack is full
         raise ValueError(_TOO_DEEP) from None
+
+
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """The table under these keys, or an empty one if the data has another shape."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}

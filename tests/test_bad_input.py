@@ -20,7 +20,7 @@ from hive.repo import Repo
 from hive.secrets import ProjectSecrets
 from hive.tools import hive_import
 from swarm.editing import jsonc
-from swarm.environments.manifests import install_input, is_member
+from swarm.environments.manifests import install_input
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
@@ -29,6 +29,7 @@ from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.rust_tests import with_old_rust_tests
 from swarm.judge.results.settings import with_old_settings
+from swarm.monorepos import is_member
 from swarm.project import blocks
 from swarm.project.scanners import read_findings
 from swarm.workflows.answers import read_answer, schema_of

@@ -4,9 +4,10 @@ import os
 import posixpath
 from pathlib import Path
 
+from hive.parsing import table
 from swarm.environments import files
 from swarm.environments.context import CommandFailed, Context, SetupFailed, is_sample
-from swarm.environments.manifests import load, table
+from swarm.environments.manifests import load
 from swarm.environments.project import Project
 from swarm.listings import is_within
 

@@ -5,8 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
+from hive.parsing import table
 from swarm.environments.files import read_text
-from swarm.environments.manifests import items, load, strings, table
+from swarm.environments.manifests import items, load, strings
 
 
 def find_named(file: Path) -> Path | None:

@@ -3,11 +3,10 @@
 import posixpath
 import re
 from collections.abc import Collection
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from hive.parsing import parse_toml, parse_yaml
+from hive.parsing import parse_toml, parse_yaml, table
 from swarm.editing import jsonc
 from swarm.environments.files import read_text
 from swarm.listings import Listing, is_within
@@ -72,25 +71,6 @@ def is_lock_file(path: str) -> bool:
     return any(posixpath.basename(path) in locks for locks in _LOCKS.values())
 
 
-def is_member(folder: str, root: str, patterns: Collection[str]) -> bool:
-    """Whether a monorepo's patterns name the folder. A pattern that starts with `!` leaves folders out."""
-    if folder == root or not is_within(folder, root):
-        return False
-    parts = folder.removeprefix(root).strip("/").split("/")
-    matching = [p for p in patterns if _matches(parts, posixpath.normpath(p.lstrip("!")).split("/"))]
-    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    reached = {0}  # how many of the parts the pattern may have used up so far
-    for each in pattern:
-        if each == "**" and reached:
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {at + 1 for at in reached if at < len(parts) and fnmatch(parts[at], each)}
-    return len(parts) in reached
-
-
 def load(path: Path) -> dict[str, Any]:
     """A JSON, TOML or YAML manifest. A broken one is empty here, and its package manager says why."""
     text = read_text(path)
@@ -100,13 +80,6 @@ def load(path: Path) -> dict[str, Any]:
         return table(jsonc.parse(text) if path.suffix == ".json" else parse_toml(text))
     except ValueError:
         return {}
-
-
-def table(value: object, *keys: str) -> dict[str, Any]:
-    """The table under these keys, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def items(value: object) -> list[Any]:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hive.git import try_git
+from hive.parsing import table
 from swarm.environments import files, node_builds, node_managers
 from swarm.environments.context import Context, is_sample
-from swarm.environments.manifests import NODE_LOCKS, NODE_SETTINGS, is_member, load, strings, table
+from swarm.environments.manifests import NODE_LOCKS, NODE_SETTINGS, load, strings
 from swarm.environments.project import Project
 from swarm.listings import is_within
+from swarm.monorepos import is_member
 
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".astro", ".nitro")
 _COPIED_FOLDER = re.compile(r"""(?m)^ *+resolution: \{directory: ['"]?(.+?)['"]?, type: directory""")

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hive.git import try_git
+from hive.parsing import table
 from swarm.environments.context import Context
-from swarm.environments.manifests import table
 
 Packages = Mapping[str, dict[str, Any]]  # folder -> package.json
 _HOOK_INSTALLER = re.compile(r"(npx |is-ci \|\| )?(husky|simple-git-hooks|lefthook)( install)?( \|\| \w+)?")

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from hive.parsing import table
 from swarm.environments.files import read_text
-from swarm.environments.manifests import items, load, strings, table
+from swarm.environments.manifests import items, load, strings
 from swarm.environments.venvs import normal_name
 
 Choices = dict[str, list[str]]  # an extra or a group -> its requirements

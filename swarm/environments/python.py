@@ -11,10 +11,11 @@ from pathlib import Path
 
 from swarm.environments import conda, files, venvs
 from swarm.environments.context import CommandFailed, Context, is_sample
-from swarm.environments.manifests import CONDA_FILES, PYTHON_SETTINGS, is_member
+from swarm.environments.manifests import CONDA_FILES, PYTHON_SETTINGS
 from swarm.environments.project import Project
 from swarm.environments.pyproject import Pyproject, chosen, required_names
 from swarm.listings import is_within
+from swarm.monorepos import is_member
 
 _LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry"}
 

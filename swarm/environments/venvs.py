@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from hive.parsing import table
 from swarm import system
 from swarm.environments import files
 from swarm.environments.context import Context
-from swarm.environments.manifests import load, table
+from swarm.environments.manifests import load
 
 _USUAL_NAMES = (".venv", "venv", "env", ".env", ".virtualenv")
 

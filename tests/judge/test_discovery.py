@@ -513,3 +513,23 @@ def test_detect_shows_what_will_run_and_why(project, session):
     facts = tools.project_detect(session)
     assert [check["command"] for check in facts["checks"]] == facts["gates"] == ["./check"]
     assert [each["step"] for each in facts["left_out"]] == [PYTEST, "mypy ."]
+
+
+def test_a_rule_has_the_prerequisites_and_variables_of_included_files_too(project):
+    files = {
+        "Makefile": "SUITES = a\ninclude more.mk\ntest: $(SUITES)\na b c:\n\tpytest tests/$@\n",
+        "more.mk": "SUITES += b\ntest: c\ninclude Makefile\n",
+        **{f"tests/{name}/test_it.py": "" for name in "abc"},
+    }
+    assert sorted(commands(found(project, files))) == ["make a", "make b", "make c"]
+
+
+def test_a_coverage_flag_does_not_take_the_path_after_it_away(project):
+    files = {"tests/a/test_a.py": "", "tests/b/test_b.py": ""}
+    files["Makefile"] = "test:\n\tpytest -x --cov calc tests/a --cov-branch tests/b\n"
+    assert commands(found(project, files)) == [f"{PYTEST} tests/a tests/b"]
+
+
+def test_a_monorepos_project_may_be_called_data(project):
+    files = GO_MODULE | inside("services/data", GO_MODULE) | inside("examples/data", GO_MODULE)
+    assert commands(found(project, files | inside("data", GO_MODULE))) == [GO, f"cd services/data && {GO}"]

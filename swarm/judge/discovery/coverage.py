@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from hive.parsing import table
 from swarm.judge.discovery.package_scripts import scripts_of
 from swarm.judge.discovery.projects import FoundProject, Projects
 from swarm.judge.discovery.steps import TaskStep
-from swarm.judge.discovery.tree import Tree, join, strings, table, upwards
+from swarm.judge.discovery.tree import Tree, join, strings, upwards
 from swarm.listings import is_within
 
 # A CI job that is given fewer of a project's test files than this is a special one.

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterator
 from itertools import islice
 
+from hive.parsing import table
 from swarm.judge.discovery.hazards import DOCKER, PUBLISHES, SECRET, hazard_of_name
 from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Entry, Script
-from swarm.judge.discovery.tree import Table, Tree, is_true, items, join, string, strings, table
+from swarm.judge.discovery.tree import Table, Tree, is_true, items, join, string, strings
 
 FOLDER = ".github/workflows"
 MAX_STEPS = 100  # in one job, and jobs in one workflow

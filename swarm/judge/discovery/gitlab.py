@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator
 from itertools import islice
 
+from hive.parsing import table
 from swarm.judge.discovery.hazards import DOCKER, PUBLISHES, hazard_of_name
 from swarm.judge.discovery.steps import Entry, Script
-from swarm.judge.discovery.tree import Table, Tree, is_true, items, join, string, strings, table
+from swarm.judge.discovery.tree import Table, Tree, is_true, items, join, string, strings
 
 CONFIG = ".gitlab-ci.yml"
 MAX_ITEMS = 200  # jobs in the pipeline, and lines in a job

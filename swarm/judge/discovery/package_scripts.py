@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from hive.parsing import table
 from swarm.judge.discovery.hazards import hazard_of
 from swarm.judge.discovery.projects import node_members
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
-from swarm.judge.discovery.tree import Tree, join, string, strings, table, upwards
+from swarm.judge.discovery.tree import Tree, join, string, strings, upwards
 
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 
+from hive.parsing import table
 from swarm.judge.discovery.steps import Call, Entry, Script
-from swarm.judge.discovery.tree import Table, Tree, is_true, items, string, strings, table, upwards
+from swarm.judge.discovery.tree import Table, Tree, is_true, items, string, strings, upwards
 
 CONFIG = ".pre-commit-config.yaml"
 MAX_HOOKS = 200

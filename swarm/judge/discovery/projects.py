@@ -1,11 +1,12 @@
 """The projects in a repository, and the workspaces that they belong to."""
 
-import fnmatch
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from swarm.judge.discovery.tree import Tree, join, string, strings, table, upwards
+from hive.parsing import table
+from swarm.judge.discovery.tree import Tree, join, string, strings, upwards
+from swarm.monorepos import is_member
 
 _MANIFESTS = {
     "python": r"pyproject\.toml|setup\.py|setup\.cfg|Pipfile|requirements\.txt|manage\.py",
@@ -85,7 +86,9 @@ class Projects:
     def _project(self, folder: str, ecosystem: str) -> FoundProject | None:
         outer = (project for each in upwards(folder)[1:] for project in self.by_folder.get(each, []))
         above = [project.folder for project in outer if project.ecosystem == ecosystem]
-        workspace = next((each for each in above if _is_member(self.tree, each, folder, ecosystem)), None)
+        workspace = next(
+            (each for each in above if _is_in_workspace(self.tree, each, folder, ecosystem)), None
+        )
         if workspace is not None:
             return (
                 None
@@ -122,40 +125,32 @@ def _is_example(folder: str) -> bool:
 
 def node_members(tree: Tree, root: str) -> list[str]:
     with_manifest = (folder for folder, names in tree.folders.items() if "package.json" in names)
-    return [folder for folder in with_manifest if folder != root and _is_member(tree, root, folder, "node")]
+    return [
+        folder for folder in with_manifest if folder != root and _is_in_workspace(tree, root, folder, "node")
+    ]
 
 
-def _is_member(tree: Tree, root: str, folder: str, ecosystem: str) -> bool:
+def _is_in_workspace(tree: Tree, root: str, folder: str, ecosystem: str) -> bool:
     if ecosystem == "cargo":
         return _is_cargo_member(tree, root, folder)
     if ecosystem == "python":
         workspace = table(tree.toml(join(root, "pyproject.toml")), "tool", "uv", "workspace")
-        return _matches(root, folder, workspace.get("members")) and not _matches(
-            root, folder, workspace.get("exclude")
-        )
+        excluded = [f"!{pattern}" for pattern in strings(workspace.get("exclude"))]
+        return is_member(folder, root, strings(workspace.get("members")) + excluded)
     if ecosystem == "node":
         declared = tree.json(join(root, "package.json")).get("workspaces")
         patterns = strings(table(declared).get("packages") or declared)
         patterns += strings(tree.yaml(join(root, "pnpm-workspace.yaml")).get("packages"))
-        excluded = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
-        return _matches(root, folder, patterns) and not _matches(root, folder, excluded)
+        return is_member(folder, root, patterns)
     return False
 
 
 def _is_cargo_member(tree: Tree, root: str, folder: str) -> bool:
     manifest = tree.toml(join(root, "Cargo.toml"))
     workspace = table(manifest, "workspace")
-    if "workspace" not in manifest or _matches(root, folder, workspace.get("exclude")):
+    if "workspace" not in manifest or is_member(folder, root, strings(workspace.get("exclude"))):
         return False
     # A dependency by path is a member without being listed.
     dependencies = table(manifest, "dependencies") | table(workspace, "dependencies")
     paths = [string(table(each).get("path")) for each in dependencies.values()]
-    return _matches(root, folder, strings(workspace.get("members")) + paths)
-
-
-def _matches(root: str, folder: str, patterns: object) -> bool:
-    for pattern in (join(root, each) for each in strings(patterns)):
-        is_deep_enough = "**" in pattern or pattern.count("/") == folder.count("/")
-        if is_deep_enough and fnmatch.fnmatchcase(folder, pattern):
-            return True
-    return False
+    return is_member(folder, root, strings(workspace.get("members")) + paths)

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from hive.parsing import parse_toml
+from hive.parsing import parse_toml, table
 from swarm.judge.discovery.shell import UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, kind_of
-from swarm.judge.discovery.tree import Table, Tree, items, join, string, table
+from swarm.judge.discovery.tree import Table, Tree, items, join, string
 
 MAX_LINES = 5000
 MAX_REFERENCES = 100  # to other sections' values, in one file

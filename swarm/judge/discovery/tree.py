@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hive.git import environment, try_git
-from hive.parsing import parse_toml, parse_yaml
+from hive.parsing import parse_toml, parse_yaml, table
 from swarm.editing import jsonc
 
 MAX_BYTES = 500_000
@@ -120,13 +120,6 @@ class Tree:
             with self._git:
                 self._git.kill()
             self._git = None
-
-
-def table(value: Any, *keys: str) -> Table:
-    """The mapping under these keys. Anything of another shape is an empty one."""
-    for key in keys:
-        value = table(value).get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def items(value: Any) -> list[Any]:
