@@ -208,13 +208,12 @@ class Environment:
 
 
 def _has_its_packages(project: Project, record: Installed, sealed: Collection[str]) -> bool:
-    if record.places_fingerprint in sealed:
-        return True
     try:
-        project.sweep()
+        project.sweep()  # even under a seal, which covers only its places
     except OSError:  # a worker has taken away a permission
         return False
-    return project.fingerprint(list(map(Path, record.places))) == record.places_fingerprint
+    expected = record.places_fingerprint
+    return expected in sealed or project.fingerprint(list(map(Path, record.places))) == expected
 
 
 def _has_its_output(project: Project, record: Installed, sealed: Collection[str]) -> bool:

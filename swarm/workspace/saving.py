@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -143,12 +144,15 @@ def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str
 
 
 def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:
-    readable_files = partial(_copy_masked, workspace)
+    masked = partial(_copy_masked, workspace)
     shutil.rmtree(copy, ignore_errors=True)
     copy.mkdir(parents=True)
     for path in paths:
         if (workspace.path / path).is_dir():
-            shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=readable_files)
+            shutil.copytree(workspace.path / path, copy / path, symlinks=True, copy_function=masked)
+        else:
+            (copy / path).parent.mkdir(parents=True, exist_ok=True)
+            masked(str(workspace.path / path), str(copy / path))
 
 
 def ignored_copy(context: RunContext, cell: str) -> Path:
@@ -172,6 +176,9 @@ def _keep_ignored(workspace: Workspace, paths: list[str]) -> None:
 
 
 def _copy_masked(workspace: Workspace, source: str, target: str) -> None:
+    if os.path.isfile(source) and not os.access(source, os.R_OK):
+        with suppress(PermissionError):  # it is another user's, such as a container's
+            os.chmod(source, os.stat(source).st_mode | stat.S_IRUSR)
     if os.path.isfile(source) and os.access(source, os.R_OK):
         Path(target).write_bytes(workspace.context.secrets.mask_bytes(Path(source).read_bytes()))
         shutil.copymode(source, target)

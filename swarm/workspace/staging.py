@@ -1,5 +1,6 @@
 """Bringing the private index up to date with the files in a workspace."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -58,6 +59,7 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
     delivered = _named_though_ignored(workspace, named, status.ignored)
     paths += delivered
     staged.unsaveable += [path for path in paths if _is_unreadable(workspace.path / path)]
+    packages = workspace.packages.kept()
     staged.left_out = [
         path
         for path in status.ignored
@@ -65,7 +67,7 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
             _TOOL_OUTPUT.search(path)
             or _BUILD_OUTPUT.search(path)
             or (_OUTPUT_FOLDER.search(path) and (workspace.context.checkout / path).is_dir())
-            or _is_within(path, workspace.packages.kept())
+            or _is_within(path, packages)
         )
         and not any(_is_within(each, [path]) for each in delivered)
         and _is_new(workspace, path)
@@ -144,17 +146,17 @@ def _declared_submodules(workspace: Workspace) -> set[str]:
 
 def _untouched(workspace: Workspace, changed: dict[str, str]) -> set[str]:
     """Files that only look changed, since they were committed against their line-end or filter rule."""
-    blobs = {
-        path: blob
-        for path, blob in changed.items()
-        if blob and path.isprintable() and path[0] != '"' and not _is_unreadable(workspace.path / path)
-    }
-    if not blobs or not (workspace.path / ".gitattributes").exists():
-        return set()
-    found = workspace.repository.on_tree(
-        "hash-object", "--no-filters", "--stdin-paths", stdin="\n".join(blobs)
-    )
-    return {path for path, blob in zip(blobs, found.split(), strict=True) if blob == blobs[path]}
+    return {path for path, blob in changed.items() if blob and _has_bytes_of(workspace.path / path, blob)}
+
+
+def _has_bytes_of(path: Path, blob: str) -> bool:
+    """As `git hash-object --no-filters` would say, which costs a process."""
+    try:
+        digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % path.stat().st_size)
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == blob
+    except OSError:
+        return False
 
 
 def _left_out_by_sparse_checkout(workspace: Workspace) -> set[str]:

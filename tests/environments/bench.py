@@ -108,13 +108,13 @@ class Bench:
             setup=setup,
         )
 
-    def reset(self, commit="HEAD"):
+    def reset(self, commit="HEAD", sealed=()):
         """Returns the notes. `commands` then holds what was run, apart from git."""
         sh(self.tree, f"git checkout -qf --detach {commit}")
         kept = [f"--exclude=/{path}" for path in self.environment.kept()]
         subprocess.run(["git", "clean", "-qffdx", *kept], cwd=self.tree, check=True)
         self.commands = []
-        notes = self.environment.prepare(sh(self.tree, "git rev-parse HEAD"), self._run)
+        notes = self.environment.prepare(sh(self.tree, "git rev-parse HEAD"), self._run, sealed)
         assert sh(self.tree, "git status --porcelain") == ""
         return notes
 

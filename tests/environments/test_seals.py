@@ -1,5 +1,6 @@
 """Packages are checked after a run, so that the next one need not read them all."""
 
+import os
 import threading
 
 import pytest
@@ -7,10 +8,10 @@ import pytest
 from hive.git import git
 from hive.repo import Repo
 from swarm.config import Config
-from swarm.environments import files
+from swarm.environments import files, seals
 from swarm.workspace.context import open_context
 from swarm.workspace.workspace import Workspace
-from tests.environments.bench import save
+from tests.environments.bench import Bench, save
 
 SETUP = "mkdir -p node_modules/dep && echo good > node_modules/dep/index.js"
 
@@ -69,3 +70,14 @@ def test_a_seal_does_not_outlast_a_run_that_only_checked_out(workspace):
     file.write_text("edited")
     workspace.give_back()
     assert reset(workspace).read_text() == "good\n"
+
+
+def test_a_seal_keeps_no_go_program_that_an_earlier_run_installed(project, tmp_path):
+    project.commit({"go.mod": "module app\n", "requirements.txt": ""})
+    bench, mark = Bench(project, tmp_path / "workspace"), tmp_path / "idle.json"
+    bench.reset()
+    program = bench.sh('mkdir "$GOBIN"; touch "$GOBIN/app"; echo "$GOBIN/app"')
+    bench.environment.leave(mark)
+    seals.seal(mark)
+    bench.reset(sealed=seals.break_seal(mark))
+    assert not os.path.exists(program)

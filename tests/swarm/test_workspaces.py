@@ -1,5 +1,6 @@
 """What a workspace needs beyond the commit, and what git finds hard."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -151,12 +152,26 @@ def test_a_sparse_checkout_gives_whole_workspaces(bench, project):
     assert not (project.root / "out").exists()
 
 
-def test_a_file_committed_against_its_line_end_rule_is_not_the_workers_change(bench, project):
-    project.commit({"old.bat": "a\r\n", "edited.bat": "a\r\n"})
-    project.commit({".gitattributes": "*.bat text eol=crlf\n"})
-    done = bench.run(step("a", "touch old.bat; echo b > edited.bat", ["edited.bat"]))
+@pytest.mark.parametrize("rules", [".gitattributes", "win/.gitattributes"])
+def test_a_file_committed_against_its_line_end_rule_is_not_the_workers_change(bench, project, rules):
+    project.commit({"win/old.bat": "a\r\n", "win/edited.bat": "a\r\n"})
+    project.commit({rules: "*.bat text eol=crlf\n"})
+    done = bench.run(step("a", "touch win/old.bat; echo b > win/edited.bat", ["win/edited.bat"]))
     assert states(done) == [("merged", 1)]
-    assert bench.show(done, "edited.bat") == "b"
+    assert project.git("diff", "--name-only", "HEAD", done["branch"]) == "win/edited.bat"
+    assert bench.show(done, "win/edited.bat") == "b"
+
+
+def test_a_file_that_its_worker_made_unreadable_is_in_the_copy(bench, project, monkeypatch):
+    access = os.access
+
+    def as_a_user(path, mode):  # root can read anything
+        return access(path, mode) and (mode != os.R_OK or bool(os.stat(path).st_mode & 0o400))
+
+    monkeypatch.setattr(os, "access", as_a_user)
+    done = bench.run(step("a", "mkdir deep; echo work > deep/a; chmod 0 deep/a"), attempts=1)
+    copy = done["subtasks"][0]["error"].partition("A copy is in ")[2].removesuffix(".")
+    assert (project.root / copy / "deep/a").read_text() == "work\n"
 
 
 def test_a_worker_that_removes_its_folder_fails_only_its_attempt(bench):
