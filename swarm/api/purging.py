@@ -16,7 +16,8 @@ from swarm.records.lookup import find_run, run_ids
 from swarm.records.record import Record
 from swarm.workspace.commits import branch_tip, work_refs
 from swarm.workspace.places import answers_folder, log_folder
-from swarm.workspace.pool import Pool, free_caches
+from swarm.workspace.pool import Pool
+from swarm.workspace.trimming import free_caches
 
 
 @tool("orchestrate purge", "people", slow=True, positional=("run",))

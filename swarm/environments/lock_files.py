@@ -29,7 +29,7 @@ def relock_command(path: str, text: str) -> list[str] | None:
     name = posixpath.basename(path)
     if name in NODE_LOCKS:
         manager = next(each for each in _NODE_OPTIONS if name in each.locks)
-        if manager is node_managers.YARN and "\n__metadata:" in text[:500]:
+        if manager is node_managers.YARN and node_managers.is_from_berry(text):
             manager = node_managers.BERRY
         return [*node_managers.command(manager), *_NODE_OPTIONS[manager]]
     if name == "poetry.lock" and "by Poetry 1." in text[:200]:  # Without this, it upgrades every package.

@@ -94,9 +94,13 @@ def choose(context: Context, folder: str, manifest: dict[str, Any], locks: list[
     lock = next((names[name] for name in manager.locks if name in names), "")
     if manager is YARN:
         is_new = declared == "yarn" and not version.startswith("1.")
-        if is_new or "\n__metadata:" in read_text(context.tree / folder / "yarn.lock")[:500]:
+        if is_new or is_from_berry(read_text(context.tree / folder / "yarn.lock")):
             manager = BERRY
     return manager, lock
+
+
+def is_from_berry(yarn_lock: str) -> bool:
+    return "\n__metadata:" in yarn_lock[:500]
 
 
 def command(manager: Manager) -> list[str]:

@@ -33,7 +33,7 @@ def gated_merge(record: Record, branch: str, tip: str, stop: threading.Event | N
     if conflicts:
         raise Refusal(
             "conflict",
-            f"{branch} has moved and conflicts in {', '.join(conflicts[:10])}. {by_hand}",
+            f"{branch} has moved and conflicts in {', '.join(list(conflicts)[:10])}. {by_hand}",
             outdated=True,
         )
     with open_context(record.repo, run.id, load_config(record.repo)) as context:

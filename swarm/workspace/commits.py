@@ -2,8 +2,10 @@
 
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from hive.errors import Refusal
 from hive.git import git, try_git
@@ -15,6 +17,11 @@ FIXED_AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "Hiveswarm"), ("EMAIL", "hiveswarm@localhost"), ("DATE", "@1 +0000"))
 }
+
+
+class Conflict(NamedTuple):
+    blobs: dict[str, str]  # by stage, for the sides on which it is a regular file
+    kinds: set[str]  # as git names them
 
 
 def work_refs(run: str) -> str:
@@ -65,15 +72,27 @@ def with_parent(root: Path, commit: str, parent: str) -> str:
     return commit_tree(root, f"{commit}^{{tree}}", [parent], "One side of a merge\n", FIXED_AUTHOR)
 
 
-def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, list[str]]:
+def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, dict[str, Conflict]]:
     """The merged tree, with markers where it conflicts, and the paths that do."""
-    done = try_git(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-    tree, *conflicts = done.stdout.rstrip("\0").split("\0")
-    if not tree:
+    done = try_git(root, "merge-tree", "--write-tree", "-z", ours, theirs)
+    words = iter(done.stdout.split("\0"))
+    if not (tree := next(words)):
         raise Refusal("git", f"Could not merge {theirs[:10]} into {ours[:10]}: {done.stderr.strip()}")
-    if done.returncode and not conflicts:  # some conflicts, such as a folder renamed two ways, name no file
-        return tree, ["."]
-    return tree, list(dict.fromkeys(conflicts))
+    conflicts: dict[str, Conflict] = defaultdict(lambda: Conflict({}, set()))
+    if not done.returncode:
+        return tree, {}
+    while entry := next(words, ""):
+        about, _, path = entry.partition("\t")
+        mode, blob, stage = about.split()
+        conflicts[path].blobs[stage] = blob
+        if not mode.startswith("100"):
+            conflicts[path].kinds.add("not a file")
+    while (count := next(words, "")).isdecimal():
+        paths, kind, _ = [next(words) for _ in range(int(count))], next(words), next(words)
+        if kind.startswith("CONFLICT"):  # Some, such as a folder renamed two ways, name no file.
+            for path in [path for path in paths if path in conflicts] or ["."]:
+                conflicts[path].kinds.add(kind.removeprefix("CONFLICT").strip(" ()"))
+    return tree, dict(conflicts) or {".": Conflict({}, set())}
 
 
 def changed_files(root: Path, old: str, new: str) -> dict[str, str]:

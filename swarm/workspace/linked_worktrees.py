@@ -9,7 +9,7 @@ from pathlib import Path
 from hive.git import git, try_git
 from swarm.workspace.commits import saved_ref
 from swarm.workspace.context import RunContext
-from swarm.workspace.pool import discard
+from swarm.workspace.trash import discard
 from swarm.workspace.workspace import Workspace
 
 

@@ -2,12 +2,10 @@
 
 import os
 import threading
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from hive.errors import Refusal
-from hive.git import git, try_git
+from hive.git import git
 from swarm.environments.manifests import is_lock_file
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
@@ -25,11 +23,6 @@ class Merged(NamedTuple):
     needs_gate: tuple[str, ...] = ()  # those of them that are right only if a gate that reads them passes
 
 
-class _Conflict(NamedTuple):
-    blobs: dict[str, str]  # by stage, for the sides on which it is a regular file
-    kinds: set[str]  # as git names them
-
-
 def merge_change(
     context: RunContext,
     tip: str,
@@ -45,7 +38,7 @@ def merge_change(
         for_worker: a worker goes on from the result, so what would need a gate is left for it to resolve.
     """
     root = context.root
-    tree, conflicts = _by_git(root, tip, commit)
+    tree, conflicts = commits.merge_trees(root, commits.with_parent(root, tip, f"{commit}^"), commit)
     if not conflicts:
         return Merged(tree, [], [])
     files: dict[str, str] = {}
@@ -88,31 +81,7 @@ def _lock_files(
     return {path: text for path, text in texts.items() if text is not None}
 
 
-def _by_git(root: Path, tip: str, commit: str) -> tuple[str, dict[str, _Conflict]]:
-    done = try_git(
-        root, "merge-tree", "--write-tree", "-z", commits.with_parent(root, tip, f"{commit}^"), commit
-    )
-    words = iter(done.stdout.split("\0"))
-    if not (tree := next(words)):
-        raise Refusal("git", f"Could not merge {commit[:10]} into {tip[:10]}: {done.stderr.strip()}")
-    conflicts: dict[str, _Conflict] = defaultdict(lambda: _Conflict({}, set()))
-    if not done.returncode:
-        return tree, {}
-    while entry := next(words, ""):
-        about, _, path = entry.partition("\t")
-        mode, blob, stage = about.split()
-        conflicts[path].blobs[stage] = blob
-        if not mode.startswith("100"):
-            conflicts[path].kinds.add("not a file")
-    while (count := next(words, "")).isdecimal():
-        paths, kind, _ = [next(words) for _ in range(int(count))], next(words), next(words)
-        if kind.startswith("CONFLICT"):  # Some, such as a folder renamed two ways, name no file.
-            for path in [path for path in paths if path in conflicts] or ["."]:
-                conflicts[path].kinds.add(kind.removeprefix("CONFLICT").strip(" ()"))
-    return tree, dict(conflicts) or {".": _Conflict({}, set())}
-
-
-def _sides(root: Path, conflict: _Conflict) -> Sides | None:
+def _sides(root: Path, conflict: commits.Conflict) -> Sides | None:
     """None if a side has deleted the file, is too large, or only points to a file in Git LFS."""
     if not {_OURS, _THEIRS} <= conflict.blobs.keys():
         return None

@@ -10,6 +10,11 @@ def pools_folder() -> Path:
     return (user_state() / "workspaces").resolve()
 
 
+def caches_lock() -> Path:
+    """Every live run shares it, so that the caches are not freed under one."""
+    return user_state() / "caches.lock"
+
+
 def log_folder(repo: Repo, run: str) -> Path:
     return repo.state_dir / "runs" / run
 

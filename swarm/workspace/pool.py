@@ -6,11 +6,7 @@ outlives a killed runner, so a run that is resumed finds its work.
 
 import hashlib
 import os
-import re
-import shutil
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
@@ -18,8 +14,8 @@ from pathlib import Path
 
 from hive.locks import shared_lock, try_lock
 from hive.repo import Repo
-from swarm.state_folder import caches_folder, start_cache_generation, user_state
-from swarm.workspace.places import pools_folder
+from swarm.workspace.places import caches_lock, pools_folder
+from swarm.workspace.trash import detach, discard
 
 UNSAVED = "private/holds-work"  # while this file exists, the folder may hold the only copy of some work
 IDLE = "private/idle.json"  # exists from when a run gives back a folder with packages until one takes it
@@ -47,10 +43,11 @@ class Pool:
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold copies of .env
         for folder in (self._leases, self.templates):
             folder.mkdir(parents=True, exist_ok=True)
-        with shared_lock(_caches_lock()), shared_lock(self.folder / "in-use.lock"):
+        with shared_lock(caches_lock()), shared_lock(self.folder / "in-use.lock"):
             yield
         if self._may_have_grown:  # reading many packages takes seconds, which nobody should wait for
-            _detach(["nice", sys.executable, "-P", "-m", __name__, str(self.folder), str(max_bytes)], 0)
+            trimming = [sys.executable, "-P", "-m", "swarm.workspace.trimming"]
+            detach(["nice", *trimming, str(self.folder), str(max_bytes)], 0)
 
     def leased(self, run: str) -> dict[int, Path]:
         """A run's folders, by the run's own number for each."""
@@ -122,79 +119,3 @@ class Pool:
         from filelock import FileLock
 
         return FileLock(self.folder / "leases.lock").acquire(poll_interval=0.002)
-
-
-def trim(max_bytes: int) -> None:
-    """Delete what has been unused for longest, in any project, until all of it fits the cap.
-
-    The stand-in caches count too. Every project installs again without them, so they go only if they fill
-    over half of the cap.
-    """
-    pools = pools_folder()
-    for leftover in pools.glob("trash-*"):
-        subprocess.run(_remover(leftover), check=False)
-    spare = {path: pool for pool in map(Pool, pools.glob("[0-9a-f]*")) for path in pool.spare()}
-    total, caches = _bytes_in(pools), _bytes_in(caches_folder(user_state()))
-    if total + caches > max_bytes and caches > max_bytes // 2 and free_caches():
-        caches = 0
-    total += min(caches, max_bytes // 2)  # if a live run holds more, its own trim frees them
-    for path in sorted(spare, key=_last_used):
-        if total <= max_bytes:
-            return
-        size = _bytes_in(path)
-        if spare[path].evict([path]):
-            total -= size
-
-
-def free_caches() -> bool:
-    """Delete the caches that stand in for the person's, unless a run on this machine is live."""
-    caches = caches_folder(user_state())
-    with try_lock(_caches_lock()) as is_idle:
-        if is_idle and any(caches.glob("*")):
-            start_cache_generation()
-            pools_folder().mkdir(mode=0o700, exist_ok=True)
-            discard(caches)
-        return is_idle
-
-
-def _caches_lock() -> Path:
-    return user_state() / "caches.lock"
-
-
-def discard(path: Path) -> None:
-    """Free its name now. Deleting a large checkout takes seconds, so that may end after we do."""
-    doomed = pools_folder() / f"trash-{os.urandom(6).hex()}"
-    if path.is_dir() and not path.is_symlink():
-        path.chmod(0o700)
-    shutil.move(path, doomed)
-    _detach(_remover(doomed), 0.05)
-
-
-def _remover(path: Path) -> list[str]:
-    # Tools such as Go leave folders that their owner cannot write to.
-    return ["sh", "-c", 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }', str(path)]
-
-
-def _detach(argv: list[str], wait_seconds: float) -> None:
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(argv, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
-    waiter = threading.Thread(target=child.wait, daemon=True)
-    waiter.start()
-    waiter.join(wait_seconds)
-
-
-def _bytes_in(path: Path) -> int:
-    said = subprocess.run(["du", "-sk", path], capture_output=True).stdout
-    return int(found[0]) * 1024 if (found := re.match(rb"\d+", said)) else 0
-
-
-def _last_used(path: Path) -> float:
-    try:
-        return path.lstat().st_mtime
-    except FileNotFoundError:
-        return 0
-
-
-if __name__ == "__main__":
-    Pool(Path(sys.argv[1])).seal()
-    trim(int(sys.argv[2]))

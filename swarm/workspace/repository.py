@@ -15,6 +15,7 @@ from typing import Any
 from hive.errors import Refusal
 from hive.git import environment
 from swarm.descendants import variables_with
+from swarm.environments.files import remove
 from swarm.sandbox import Sandbox
 from swarm.workspace.context import RunContext
 from swarm.workspace.packs import packing, unpack
@@ -148,11 +149,3 @@ def _write_git_folder(
             shutil.copytree(theirs, git_dir / name, symlinks=True)
         elif os.path.lexists(theirs):
             shutil.copy2(theirs, git_dir / name, follow_symlinks=False)
-
-
-def remove(path: Path) -> None:
-    """Remove a file or a folder. A link is removed, never followed."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -17,6 +17,7 @@ from hive.secrets import Secrets
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
 from swarm.workspace.leaks import large_files_with_secrets, secrets_added, without_secrets
+from swarm.workspace.packs import revision_lines
 from swarm.workspace.staging import stage
 from swarm.workspace.workspace import Workspace
 
@@ -117,8 +118,8 @@ def _starting_point(workspace: Workspace, head: str) -> str:
     repository, base = workspace.repository, workspace.base
     if not repository.on_objects("rev-list", "-1", base, f"^{head}"):  # it has built on the base
         return base
-    known = "".join(f"^{commit}\n" for commit in [base, *workspace.context.git.refs.values()])
-    own = repository.on_objects("rev-list", "--boundary", head, "--stdin", stdin=known).split()
+    history = revision_lines([head], [base, *workspace.context.git.refs.values()])
+    own = repository.on_objects("rev-list", "--boundary", "--stdin", stdin=history).split()
     return next((line[1:] for line in own if line.startswith("-")), base) if own else head
 
 
@@ -126,7 +127,8 @@ def _move_onto_base(workspace: Workspace, saved: Saved, start: str, message: str
     """Keep what the worker changed on the other branch, and not all in which that differs from the base."""
     context, base = workspace.context, workspace.base
     ours = commits.with_parent(context.root, base, start)
-    tree, saved.conflicts = commits.merge_trees(context.root, ours, saved.commit)
+    tree, conflicts = commits.merge_trees(context.root, ours, saved.commit)
+    saved.conflicts = list(conflicts)
     message = context.secrets.mask(message)
     saved.commit = commits.commit_tree(context.root, tree, [base], message, context.identity)
     kept = commits.commit_tree(context.root, tree, [saved.commit, saved.ref], message, context.identity)
@@ -137,10 +139,8 @@ def _move_onto_base(workspace: Workspace, saved: Saved, start: str, message: str
 def _hold_local_files(workspace: Workspace, tips: Sequence[str], known: list[str]) -> bool:
     if not (names := workspace.context.local_files):
         return False
-    lines = [*tips, *(f"^{commit}" for commit in known), "--", *(f":(literal){name}" for name in names)]
-    return bool(
-        workspace.repository.on_objects("rev-list", "-1", "--full-history", "--stdin", stdin="\n".join(lines))
-    )
+    asked = revision_lines(tips, known) + "\n".join(["--", *(f":(literal){name}" for name in names)])
+    return bool(workspace.repository.on_objects("rev-list", "-1", "--full-history", "--stdin", stdin=asked))
 
 
 def _keep_copy(workspace: Workspace, paths: list[str], copy: Path) -> None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hive.errors import Refusal
+from swarm.environments.files import remove
 from swarm.workspace.letter_case import Spellings
-from swarm.workspace.repository import remove
 from swarm.workspace.submodules import has_own_commits
 from swarm.workspace.workspace import Workspace
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from hive.errors import Refusal
 from hive.git import try_git
-from swarm.workspace.repository import PrivateRepository, remove
+from swarm.environments.files import remove
+from swarm.workspace.repository import PrivateRepository
 
 
 def check_out_submodules(repository: PrivateRepository, checkout: Path, tree: Path | None = None) -> None:

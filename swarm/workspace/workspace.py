@@ -17,14 +17,16 @@ from hive.git import git, try_git
 from hive.locks import locked
 from hive.private import open_private
 from swarm.environments import Environment
+from swarm.environments.files import remove
 from swarm.environments.seals import break_seal
 from swarm.processes import Exit, OnLine, run_process
 from swarm.workspace.context import PORTS_PER_RUN, PORTS_PER_WORKSPACE, RunContext
 from swarm.workspace.letter_case import Spellings
 from swarm.workspace.local_files import copy_local_files
-from swarm.workspace.pool import IDLE, UNSAVED, discard
-from swarm.workspace.repository import PrivateRepository, remove
+from swarm.workspace.pool import IDLE, UNSAVED
+from swarm.workspace.repository import PrivateRepository
 from swarm.workspace.submodules import check_out_submodules
+from swarm.workspace.trash import discard
 
 GATE_WORKSPACE = 0
 LOCK_FILE_WORKSPACE = 10_000  # the highest number

@@ -10,7 +10,8 @@ import pytest
 from hive.repo import Repo
 from swarm.state_folder import caches_folder, user_state
 from swarm.workspace.places import pools_folder
-from swarm.workspace.pool import Pool, trim
+from swarm.workspace.pool import Pool
+from swarm.workspace.trimming import trim
 from tests.support.programs import need
 from tests.support.project import Project
 from tests.swarm.bench import states, step, wait_until
