@@ -12,7 +12,6 @@ from functools import partial
 from importlib import import_module
 
 from hive.errors import Refusal
-from hive.importing import uncollected
 from hive.store import Store
 from mail.tools import retire
 from swarm.agents import Reply, Usage
@@ -77,8 +76,7 @@ def _open_executor(record: Record, context: RunContext, config: Config) -> Itera
         with open_gateway(context) as gateway:
             yield LocalExecutor(context, gateway)
     else:
-        with uncollected():
-            from swarm.cluster.opening import open_cluster
+        from swarm.cluster.opening import open_cluster
 
         with open_cluster(record, context, record.run.cluster, config) as cluster:
             yield cluster

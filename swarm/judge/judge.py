@@ -13,7 +13,6 @@ from typing import NamedTuple
 from hive.errors import Refusal
 from swarm.judge import comparison
 from swarm.judge.comparison import Faults, describe, with_status
-from swarm.judge.discovery.unreached import step_after_failure
 from swarm.judge.flakiness import Blame, assign_blame
 from swarm.judge.known_runs import KnownRuns
 from swarm.judge.likely_failures import LikelyFailures
@@ -121,6 +120,8 @@ class Judge:
             if gate.kind == "lint" and not run.passed and _NOT_INSTALLED.search(run.output):
                 gate.green, gate.not_run = None, "its program is not installed"
             elif not run.passed:
+                from swarm.judge.discovery.unreached import step_after_failure  # slow, and seldom needed
+
                 is_named = gate.source != "detected"
                 gate.unreached = step_after_failure(
                     self._context.root, commit, gate.command, is_named=is_named
