@@ -26,7 +26,7 @@ from hive.tools import hive_create, hive_show, hive_sync
 FATES = {"plain": 70, "flaky": 8, "wrong": 6, "limited": 6, "outage": 4, "hopeless": 3, "asks": 3}
 STUCK = ("hopeless", "asks")
 AGENT = """cat > /dev/null
-[ "$SWARM_ROLE" = worker ] || { echo '{"findings": []}'; exit; }
+[ "$SWARM_ROLE" = worker ] || { echo '{"findings": [], "criteria": [{"verdict": "met"}]}'; exit; }
 echo "$SWARM_TITLE $SWARM_RUN" >> "$OUT/turns"
 first() { mkdir "$OUT/met/$SWARM_TITLE" 2>/dev/null; }
 echo '{"swarm_usage": {"cost_usd": 0.01}}'

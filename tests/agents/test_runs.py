@@ -14,7 +14,7 @@ from tests.support.project import Project
 from tests.swarm.bench import Bench
 
 DONE = Say('All done. {"status": "done", "summary": "Wrote it"}')
-NO_FINDINGS = Say('{"findings": []}')
+NO_FINDINGS = Say('{"findings": [], "criteria": [{"index": 0, "verdict": "met"}]}')
 QUICK_REVIEWER = {"command": ["echo", NO_FINDINGS.text]}
 TESTS = """import unittest
 from add import add

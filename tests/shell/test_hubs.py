@@ -19,7 +19,7 @@ from swarm.state_folder import user_state
 from tests.support.clients import host, trust
 from tests.support.disk import full_disk
 from tests.support.model_server import Say, Shell
-from tests.swarm.bench import NO_FINDINGS, report, step, wait_until
+from tests.swarm.bench import ALL_IS_WELL, report, step, wait_until
 
 
 def says(value):
@@ -195,7 +195,7 @@ def test_a_plan_needs_criteria_but_no_agent(project, session, bench):
 def test_review_reads_a_copy_and_converge_fixes_what_it_found(project, session, bench):
     finding = says({"findings": [{"file": "app.txt", "problem": "It says bug."}]})
     reviewer = (
-        f'touch litter; if says "code reviewer" && grep -q bug app.txt; then {finding} else {NO_FINDINGS}; fi'
+        f'touch litter; if says "code reviewer" && grep -q bug app.txt; then {finding} else {ALL_IS_WELL}; fi'
     )
     worker = 'if says "subtask: Make the gates"; then touch ok; else echo fine > app.txt; fi'
     worker += f"; {report(summary='No longer says bug')}"

@@ -13,13 +13,13 @@ from swarm.engine.runner import drive
 from swarm.records.record import Record
 from tests.fixtures.stored import FIXTURES, restore_database, restore_git
 from tests.support.project import Project
-from tests.swarm.bench import states
+from tests.swarm.bench import ALL_IS_WELL, finding, states
 
 pytestmark = pytest.mark.usefixtures("alone_with_stored_runs")
 
 FIXTURE = "format-1-stopped"
-REVIEWER = """if says 'code reviewer' && ! grep -q more read
-then echo '{"findings": [{"file": "read", "problem": "Say more"}]}'; else echo '{"findings": []}'; fi"""
+REVIEWER = f"""if says 'code reviewer' && ! grep -q more read
+then {finding("Say more", "read")}; else {ALL_IS_WELL}; fi"""
 WORKER = 'if says "Say more"; then echo more >> read; else echo today >> $SWARM_TITLE; fi'
 
 

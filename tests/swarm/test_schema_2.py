@@ -12,13 +12,13 @@ from swarm.api.approval import approve
 from swarm.api.summary import summarise
 from tests.fixtures.stored import restore_database, restore_files, restore_git
 from tests.hive.test_format import stop_the_clock
-from tests.swarm.bench import NO_FINDINGS, answer, states
+from tests.swarm.bench import ALL_IS_WELL, answer, states
 from tests.swarm.test_first_release import finish, stored_run
 
 pytestmark = pytest.mark.usefixtures("alone_with_stored_runs")
 
 FIXTURE = "schema-2"
-JUDGE = f"if says '## Candidate'; then {answer(ranking=[1, 2], reason='Short')}; else {NO_FINDINGS}; fi"
+JUDGE = f"if says '## Candidate'; then {answer(ranking=[1, 2], reason='Short')}; else {ALL_IS_WELL}; fi"
 
 
 @pytest.fixture
