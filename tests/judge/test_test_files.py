@@ -229,3 +229,8 @@ def test_a_file_that_reports_results_comes_back_unless_it_is_code(project):
     tests = {"a.e2e.js": "it('adds', () => {})\n", "checks.py": "def test_a(): pass\n"}
     code = {"calc.py": "def add(): pass\n", "calc.ts": "if (import.meta.vitest) {\n  it('adds')\n}\n"}
     assert edits(project, tests | code, dict.fromkeys(tests | code, "new"), reported=tests | code) == tests
+
+
+def test_cmake_calls_that_never_close_are_passed_over(project):
+    old = CMAKE + 'add_test(a "x" \\"\n' * 50_000
+    assert edits(project, {"CMakeLists.txt": old}, {"CMakeLists.txt": old + "\n"}, "ctest") == {}
