@@ -19,7 +19,3 @@ def number(value: Any, limit: float = LATEST) -> float | None:
 
 def objects(value: Any, count: int) -> list[dict[str, Any]]:
     return [item for item in value[:count] if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

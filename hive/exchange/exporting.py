@@ -9,6 +9,7 @@ from hive.cells.notes import latest_versions, note_of
 from hive.cells.replay import COMMENT, HANDOFF
 from hive.exchange.words import PARENT, REVIEW, status_for, type_for
 from hive.journal.operation import Operation, from_json, from_line, to_json
+from hive.parsing import table
 from hive.store import Store
 from hive.times import iso, micros
 
@@ -31,7 +32,7 @@ def export_lines(store: Store) -> Iterator[str]:
         row = row_of(cell | dict.fromkeys(misdated, now))
         row["comments"] = []
         for operation in latest_versions(from_line(line) for (line,) in db.execute(notes, (id,))):
-            note = _table(operation.data, "extra") | note_of(operation, exact=True)
+            note = table(operation.data, "extra") | note_of(operation, exact=True)
             note["hive_id"] = hive_id_of(operation)
             row.setdefault("comments" if operation.kind == COMMENT else "handoffs", []).append(note)
         yield to_json(row)
@@ -50,7 +51,7 @@ def digest(*content: object) -> str:
 
 def row_of(cell: State) -> dict[str, Any]:
     extra = dict(cell.get("extra", {}))
-    details = _table(extra, "dependencies")
+    details = table(extra, "dependencies")
     # The file's own word for a status or type stands for as long as it still means ours.
     status, kind = str(extra.pop("status", "")), str(extra.pop("issue_type", ""))
     if not status or status_for(status, bool(cell.get("defer_until"))) != cell["status"]:
@@ -72,13 +73,8 @@ def row_of(cell: State) -> dict[str, Any]:
         "labels": cell.get("labels", []),
         "dependencies": [
             {"issue_id": cell["id"], "depends_on_id": target, "type": link}
-            | _table(details, f"{link} {target}")
+            | table(details, f"{link} {target}")
             for link, target in dict.fromkeys(links + links_of(cell))
         ],
     }
     return row | {name: extra[name] for name in sorted(extra) if name not in row}
-
-
-def _table(holder: dict[str, Any], key: str) -> dict[str, Any]:
-    found = holder.get(key)
-    return found if isinstance(found, dict) else {}

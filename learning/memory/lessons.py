@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from hive import parsing
 from hive.store import Store
 from learning import fields
 from learning.outcomes.ledger import ledger
@@ -39,10 +40,10 @@ def _checksums(text: str) -> set[int]:
 
 def origin_of(row: sqlite3.Row) -> Origin | None:
     """None for a memory that someone stored."""
-    data = fields.table(json.loads(row["extra"]).get("lesson"))
+    data = parsing.table(json.loads(row["extra"]).get("lesson"))
     if not data:
         return None
-    files = fields.table(data.get("files"))
+    files = parsing.table(data.get("files"))
     return Origin(
         run=fields.text(data.get("run"), 40),
         kind=fields.text(data.get("kind"), 40),

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from hive import parsing
 from hive.credentials import refuse_credentials
 from hive.errors import Refusal, require_range, require_text
 from hive.session import Session
@@ -56,7 +57,7 @@ def _apply_private(store: Store) -> None:
 
 def _apply(db: sqlite3.Connection, operation: Operation) -> None:
     """Each field keeps a maximum or a minimum, so the order of arrival does not matter."""
-    data = fields.table(operation.data)
+    data = parsing.table(operation.data)
     content, at = fields.text(data.get("information"), MAX_CHARACTERS), fields.number(data.get("at"))
     if at is None or (operation.kind == STORE and not content.strip()):
         return
@@ -72,7 +73,7 @@ def _apply(db: sqlite3.Connection, operation: Operation) -> None:
         clock = f"-{operation.id}" if data.get("imported") else operation.id
         if clock > row["stored"]:
             tags = json.dumps(fields.texts(data.get("tags"), MAX_TAGS, MAX_TAG))
-            extra = json.dumps(fields.table(data.get("extra")))
+            extra = json.dumps(parsing.table(data.get("extra")))
             row |= {"content": content, "tags": tags, "extra": extra, "stored": clock}
     db.execute(f"REPLACE INTO learning_memories VALUES ({', '.join('?' * len(row))})", (*row.values(),))
     db.execute("DELETE FROM learning_memory_words WHERE rowid = ?", (row["number"],))

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any, get_args
 
+from hive import parsing
 from hive.store import Operation, Store
 from learning import fields
 from learning.kinds import kind_of
@@ -70,7 +71,7 @@ class _Replay:
             FATE: self._fate,
         }
         for operation in operations:
-            at = fields.number(fields.table(operation.data).get("at"))
+            at = fields.number(parsing.table(operation.data).get("at"))
             if at is not None:
                 steps[operation.kind](operation, at)
         for unit in self.changed:
@@ -128,7 +129,7 @@ class _Replay:
             | {name: fields.number(change.get(name)) for name in ("saved_seconds", "saved_usd")}
             for change in fields.objects(data.get("changes"), MAX_LISTED)
         ]
-        estimate = fields.table(data.get("estimate"))
+        estimate = parsing.table(data.get("estimate"))
         lists = ("cells", "commits", "flaky")
         self._put(
             "runs",

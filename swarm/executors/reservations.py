@@ -6,6 +6,7 @@ from contextlib import closing
 from hive.errors import EXPECTED, as_refusal
 from hive.repo import Repo
 from hive.store import Store
+from hive.words import some
 from mail.paths import Paths
 from swarm.config import load_config
 from swarm.judge.screening import MAX_NAMED, among
@@ -74,6 +75,4 @@ def _changes_to_build_on(record: Record, cell: str, authors: set[str]) -> list[T
 
 
 def _listed(paths: list[str]) -> str:
-    names = list(dict.fromkeys(paths))
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return readable(", ".join(names[:MAX_NAMED])) + more
+    return readable(some(list(dict.fromkeys(paths)), MAX_NAMED))

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from hive.words import some
 from swarm.sandbox.clients import INSTALLED, folders_of
 from swarm.sandbox.rules import is_writable
 from swarm.sandbox.sandbox import Sandbox
-from swarm.sandbox.unconfined import some
 from swarm.state_folder import user_state
 
 MAX_BYTES = 1_000_000

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hive.git import try_git
 from hive.journal.refs import BRANCH
+from hive.words import some
 from swarm.sandbox.sandbox import Sandbox
 
-MAX_NAMED = 10
 LANDING_FILE = "landing"  # in the hive's folder: the commit that a run has last moved a branch to
 # Our own refs, and those that a background fetch moves.
 _IGNORED = re.compile(rf"refs/(heads/swarm/|swarm-work/|heads/{BRANCH}$|remotes/|prefetch/)")
@@ -17,11 +17,6 @@ _IGNORED = re.compile(rf"refs/(heads/swarm/|swarm-work/|heads/{BRANCH}$|remotes/
 
 def unconfined_warning(sandbox: Sandbox) -> str:
     return f"Workers and gates run without a sandbox, and can change any file of yours. {sandbox.why_not}"
-
-
-def some(changes: list[str]) -> str:
-    more = f" and {len(changes) - MAX_NAMED} more" if len(changes) > MAX_NAMED else ""
-    return ", ".join(changes[:MAX_NAMED]) + more
 
 
 class RepositoryWatch:

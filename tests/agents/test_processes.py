@@ -3,7 +3,6 @@ import subprocess
 import sys
 import threading
 
-import psutil
 import pytest
 
 from hive.secrets import Secrets
@@ -13,6 +12,7 @@ from swarm.processes import own_command, reap, run_process
 from swarm.sandbox import UNCONFINED
 from tests.support.project import PATIENCE
 from tests.support.sandboxes import BACKENDS, use_backend
+from tests.swarm.bench import is_alive
 
 # Leaves a child that has its own session, ignores SIGTERM and holds the pipe, and prints that child's pid.
 STUBBORN = """
@@ -52,13 +52,6 @@ def bystander():
     with subprocess.Popen(["sleep", "300"]) as process:
         yield process
         process.kill()
-
-
-def gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_output_reaches_the_log_the_tail_and_the_listener(run, tmp_path):
@@ -122,7 +115,7 @@ def test_time_is_limited(run):
 
 def test_nothing_survives_a_normal_exit(run, bystander):
     done = run([sys.executable, "-c", STUBBORN, "0"])
-    assert done.ending == "exited" and gone(done.tail)
+    assert done.ending == "exited" and not is_alive(done.tail)
     assert bystander.poll() is None
 
 
@@ -130,7 +123,7 @@ def test_nothing_survives_a_normal_exit(run, bystander):
 def test_nothing_survives_a_cancel(run, bystander, environment):
     stop = threading.Event()
     done = run([sys.executable, "-c", STUBBORN, "300", environment], stop=stop, on_line=lambda _: stop.set())
-    assert done.ending == "cancelled" and gone(done.tail)
+    assert done.ending == "cancelled" and not is_alive(done.tail)
     assert bystander.poll() is None
 
 
@@ -149,8 +142,8 @@ run_process([sys.executable, "-c", {STUBBORN!r}, "300"], cwd=pathlib.Path(), env
     with subprocess.Popen([sys.executable, "-c", runner], cwd=tmp_path, env=env, stdout=-1) as killed:
         pid = killed.stdout.readline()
         killed.kill()
-    assert reap(f"{run_id}/3") == 0 and not gone(pid)
-    assert reap(run_id) == (3 if sandbox.backend == "bubblewrap" else 2) and gone(pid)
+    assert reap(f"{run_id}/3") == 0 and is_alive(pid)
+    assert reap(run_id) == (3 if sandbox.backend == "bubblewrap" else 2) and not is_alive(pid)
     assert bystander.poll() is None
 
 

@@ -2,8 +2,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import psutil
-
 from hive.session import open_session
 from swarm.api.control import swarm_cancel
 from swarm.records.record import Record
@@ -15,14 +13,7 @@ REPORT_IN = 'echo "$HOST $$" > "$OUT/draft"; mv "$OUT/draft" "$OUT/first"'
 
 def first_worker(bench):
     host, pid = wait_until(lambda: bench.read("first")).split()
-    return host, psutil.Process(int(pid))
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+    return host, int(pid)
 
 
 def attempts(bench):

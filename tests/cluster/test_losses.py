@@ -7,9 +7,9 @@ import pytest
 
 from swarm.cluster.host import Host
 from swarm.cluster.transfer import Transfer
-from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running, usage
+from tests.cluster.helpers import REPORT_IN, attempts, first_worker, running, usage
 from tests.support.project import PATIENCE
-from tests.swarm.bench import states, step, until_file, wait_until
+from tests.swarm.bench import is_alive, states, step, until_file, wait_until
 
 NEVER_LOST = f"[cluster]\nlost_after = {2 * PATIENCE}"
 
@@ -30,7 +30,7 @@ def test_a_host_killed_mid_attempt_costs_only_that_attempt_and_the_tree_is_a_loc
     with running(bench, *plan, cluster=cluster.address, attempts=1, gates=["test ! -e half"]) as run:
         host, worker = first_worker(bench)
         cluster.kill(host)
-        wait_until(lambda: is_gone(worker))
+        wait_until(lambda: not is_alive(worker))
         remote = run.result(PATIENCE)
     assert states(remote) == [("merged", 1)] * 4
     assert f"it was running on {host}, which is lost" in bench.story()
@@ -94,7 +94,7 @@ def test_a_killed_coordinator_leaves_no_survivor_and_resume_goes_on_from_the_wor
     process = bench.start("ultrawork", "--plan", plan, "--agent", "bot", "--cluster", cluster.address)
     _, worker = first_worker(bench)
     process.kill()
-    wait_until(lambda: is_gone(worker))
+    wait_until(lambda: not is_alive(worker))
     summary = bench.resume()
     assert states(summary) == [("merged", 1)]
     assert bench.files(summary) == ["README.md", "half", "rest"]

@@ -15,11 +15,11 @@ from swarm.api.steering import swarm_answer, swarm_submit
 from swarm.cluster import transfer
 from swarm.gateway.turn_tokens import TurnTokens
 from swarm.workspace.pool import Pool
-from tests.cluster.helpers import REPORT_IN, attempts, first_worker, is_gone, running
+from tests.cluster.helpers import REPORT_IN, attempts, first_worker, running
 from tests.support.leaks import places_holding
 from tests.support.programs import unavailable
 from tests.support.project import PATIENCE, SWARM
-from tests.swarm.bench import states, step, until_file, wait_until
+from tests.swarm.bench import is_alive, states, step, until_file, wait_until
 
 
 def test_logs_and_actions_arrive_while_it_works_and_cancel_brings_its_work_back(bench, cluster):
@@ -33,7 +33,7 @@ def test_logs_and_actions_arrive_while_it_works_and_cancel_brings_its_work_back(
             assert log.read_text() == "[on b]\nreading the schema\n"
             swarm_cancel(session)
         summary = run.result(PATIENCE)
-    assert (host, summary["status"], is_gone(worker)) == ("b", "cancelled", True)
+    assert (host, summary["status"], is_alive(worker)) == ("b", "cancelled", False)
     assert log.read_text().count("reading the schema") == 1
     assert bench.project.git("show", f"{summary['subtasks'][0]['saved']}:half") == "half"
     assert not list(cluster.home("b").rglob(f"{summary['run']}-*"))
