@@ -1,6 +1,7 @@
 """Giving tasks and issues their ids in the hive, the same ones at each import."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class Placer:
         self.store, self.warnings = store, warnings
         self.earlier = _earlier(store, ORIGIN)
         self.given: set[str] = set()  # the prefixes and ids that this import has used
+        self.tried: Counter[str] = Counter()  # for each id that stands in for a taken one
 
     def entries(self, found: TaskList, prefix: str | None) -> Iterator[ImportEntry]:
         origin = {
@@ -115,7 +117,9 @@ class Placer:
     def _new_id(self, prefix: str, task: ListedTask) -> str:
         id = wanted = f"{prefix}-{slug(task.key)}" if task.key else prefix
         while id in self.given or index.load(self.store.db, id):
-            id = f"{wanted}-{digest(id, task.title)[:4]}"
+            other = f"{wanted}-{digest(wanted, task.title)[:4]}"
+            self.tried[other] += 1
+            id = other if self.tried[other] == 1 else f"{other}-{self.tried[other]}"
         self.given.add(id)
         return id
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -49,7 +50,8 @@ def read(path: Path, document: Document) -> list[TaskList]:
         return [found]
     if format == SPEC_KIT:
         _link_phases({box: task for box, task in tasks.items() if not box.parent}, parallel)
-        found.link({task: _named_dependencies(box, found) for box, task in tasks.items()})
+        known = sorted(task.key for task in found.tasks)
+        found.link({task: _named_dependencies(box, known) for box, task in tasks.items()})
     else:
         _link_siblings(found.tasks)
     title = next((heading.text for heading in document.headings if heading.level == 1), "")
@@ -129,11 +131,11 @@ def _phase_of(box: Checkbox) -> Heading | None:
     return next(iter(phases or section), None)
 
 
-def _named_dependencies(box: Checkbox, found: TaskList) -> list[str]:
-    """From "depends on T012, T014-T016"."""
-    keys = []
+def _named_dependencies(box: Checkbox, known: list[str]) -> list[str]:
+    """From "depends on T012, T014-T016". `known` has the list's keys, sorted."""
+    keys: list[str] = []
     for named in _DEPENDS.findall(f"{box.text}\n{box.details}"):
         for first, last in re.findall(rf"({_TASK_ID})(?: ?[\u2013-] ?({_TASK_ID}))?", named):
-            keys += [task.key for task in found.tasks if first <= task.key <= last] if last else [first]
+            keys += known[bisect_left(known, first) : bisect_right(known, last)] if last else [first]
             require_count(f"The list of tasks that {box.text[:40]!r} waits for", len(keys))
     return keys
