@@ -1,7 +1,7 @@
 """Plain words for what pydantic rejects."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -29,17 +29,20 @@ def check_table(table: object, kind: type, where: str) -> None:
         raise Refusal("invalid", f"{' '.join(faults(error, known))} Fix it under {where}.") from None
 
 
-def faults(error: ValidationError, known: Iterable[str] = ()) -> list[str]:
+def faults(error: ValidationError, known: Collection[str] = ()) -> list[str]:
     """One sentence per fault, up to a limit. `known` are the keys to offer in place of an unknown one."""
-    found = []
-    for fault in error.errors(include_url=False, include_context=False, include_input=False)[:MAX_FAULTS]:
-        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
-        where = "".join(parts).lstrip(".")
-        if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-            found.append(f"{where} is not a known key.{did_you_mean(str(fault['loc'][-1]), known)}")
-        elif fault["type"].startswith("missing"):
-            found.append(f"{where} is missing.")
-        else:
-            said = fault["msg"].removeprefix("Value error, ").rstrip(".")
-            found.append(f"{where}: {said}." if where else f"{said}.")
-    return found
+    found = error.errors(include_url=False, include_context=False, include_input=False)
+    return [in_words(fault, known) for fault in found[:MAX_FAULTS]]
+
+
+def in_words(fault: Mapping[str, Any], known: Collection[str]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    where = "".join(parts).lstrip(".")
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        if (key := str(fault["loc"][-1])) in known:
+            return f"{where} is not a known key at that level."
+        return f"{where} is not a known key.{did_you_mean(key, known)}"
+    if fault["type"].startswith("missing"):
+        return f"{where} is missing."
+    said = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{where}: {said}." if where else f"{said}."

@@ -56,7 +56,7 @@ def tidy(value: Any, depth: int = 4) -> Any:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if depth and isinstance(value, dict):
-        return {key.lower(): tidy(part, depth - 1) for key, part in value.items() if part is not None}
+        return {tidy(key.lower()): tidy(part, depth - 1) for key, part in value.items() if part is not None}
     if depth and isinstance(value, list):
         return [tidy(part, depth - 1) for part in value]
     return value

@@ -15,7 +15,7 @@ from hive.credentials import refuse_credentials
 from hive.errors import Refusal, did_you_mean
 from hive.files import read_text
 from hive.store import Store
-from hive.validation import faults
+from hive.validation import in_words
 from mail.paths import Paths
 from swarm.planning import graph
 from swarm.planning.answers import find_object, tidy
@@ -103,8 +103,8 @@ def _shaped(data: dict[str, Any], checked: Checked, by_person: bool) -> Plan | N
     try:
         return Plan.model_validate(data)
     except ValidationError as error:
-        for fault, said in zip(error.errors(), faults(error, KEYS), strict=True):
-            key = str(fault["loc"][-1])
+        for fault in error.errors(include_url=False):
+            key, said = str(fault["loc"][-1]), in_words(fault, KEYS)
             harmless = fault["type"] == "extra_forbidden" and not by_person
             if harmless and not (_LOOK_ALIKES.search(key) or did_you_mean(key, KEYS)):
                 checked.warnings.append(f"{said} It is ignored.")

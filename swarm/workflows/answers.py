@@ -101,6 +101,8 @@ def _fitted(schema: JsonSchema, value: Any) -> Any:
         return defaults | {key: _fitted(part, value[key]) for key, part in parts.items() if key in value}
     if isinstance(value, list) and "items" in schema:
         return [_fitted(schema["items"], item) for item in value]
+    if isinstance(value, float) and schema.get("type") == "integer" and value.is_integer():
+        return int(value)  # JSON Schema lets 3.0 pass, but it could be no index or count
     if isinstance(value, str):
         text = value.replace("\0", "").strip()
         return next((word for word in schema.get("enum", ()) if str(word).lower() == text.lower()), text)
