@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from cli.setup.lefthook import lefthook_changes
 from hive.cells.landing.pull_requests import fates_of
 from hive.errors import Refusal
+from hive.exchange.sources import open_source
 from hive.github import GitHub
 from hive.parsing import MAX_DEPTH, parse_json, parse_python, parse_toml, parse_yaml
 from hive.repo import Repo
@@ -30,7 +31,8 @@ from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.rust_tests import with_old_rust_tests
 from swarm.judge.results.settings import with_old_settings
 from swarm.monorepos import is_member
-from swarm.project import blocks
+from swarm.planning.validate import check_answer
+from swarm.project import blocks, changelog
 from swarm.project.scanners import read_findings
 from swarm.workflows.answers import read_answer, schema_of
 from swarm.workflows.expressions import Fault, evaluate, render
@@ -149,6 +151,37 @@ def test_an_answer_is_read_as_a_model_writes_it():
 def test_the_last_report_is_found_after_any_prose(prose, summary):
     text = f"{prose}\n{json.dumps({'status': 'failed', 'summary': summary})}\n```"
     assert (agent_report(text).status, agent_report(text).summary) == ("failed", summary)
+
+
+def test_a_whole_number_with_a_point_is_an_integer():
+    assert repr(read_answer(schema_of({"n": {"type": "integer"}}), '{"n": 3.0}')) == "{'n': 3}"
+
+
+def test_a_plan_s_own_keys_are_ignored_however_many_there_are(session):
+    subtasks = [{"title": f"Part {n}", "files": [f"{n}.py"], "id": n, "\ud800": 1} for n in range(501)]
+    checked = check_answer(session.store, json.dumps({"epic": {"title": "A"}, "subtasks": subtasks}))
+    assert len(checked.plan.subtasks) == 501
+
+
+def test_a_key_at_the_wrong_level_is_not_offered_in_its_own_place(session):
+    checked = check_answer(session.store, '{"title": "A", "subtasks": [{"title": "B", "files": ["b"]}]}')
+    assert checked.errors == ["epic is missing.", "title is not a known key at that level."]
+
+
+def test_equal_tasks_each_get_an_id(session, tmp_path):
+    (path := tmp_path / "todo.md").write_text("- [ ] Tidy up\n" * 2000)
+    assert len({entry.row["id"] for entry in open_source(session.store, path, None).entries}) == 2000
+
+
+def test_a_release_keeps_the_bytes_of_a_manifest_in_latin_1():
+    manifest = b"<name>Caf\xe9</name>\r\n1.0\r\n"
+    assert changelog.text_of(manifest).endswith("\n1.0\n")
+    assert changelog.edit(manifest, lambda lines: f"{lines[0]}\n1.1\n") == manifest.replace(b"1.0", b"1.1")
+
+
+def test_a_setup_cfg_with_bare_carriage_returns_has_its_settings_restored():
+    new = "[metadata]\r[tool:pytest]\raddopts = --co\r"
+    assert with_old_settings("setup.cfg", "[metadata]\n", new, GateCommands([], {})).split() == ["[metadata]"]
 
 
 def test_extras_that_include_one_another_are_each_expanded_once(tmp_path):
@@ -357,7 +390,8 @@ def test_a_finding_in_no_file_costs_no_other_finding(tmp_path):
     places = [None, [{"logicalLocations": []}], [{"physicalLocation": {"artifactLocation": {"index": 0}}}]]
     results = [{"message": {"text": "bad"}, "locations": each} for each in places]
     run = {"artifacts": [{"location": {"uri": "a.py"}}], "results": results}
-    assert list(read_findings(json.dumps({"runs": [run]}), tmp_path)) == [("a.py", 1, "bad")]
+    for around in ("%s", "\n> app@1.0.0 scan\n> scan --sarif\n\n%s\nDone in 1s.\n"):
+        assert list(read_findings(around % json.dumps({"runs": [run]}), tmp_path)) == [("a.py", 1, "bad")]
 
 
 def test_a_huge_lock_file_is_refused_unread(tmp_path):
@@ -369,7 +403,11 @@ def test_a_huge_lock_file_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize(
     "ours, merged",
-    [("\ufeffa v1 h\r\n", "a v1 h\r\nb v1 h\r\n"), ("<<<<<<< x\na v1 h\n=======\n>>>>>>> y\n", None)],
+    [
+        ("\ufeffa v1 h\r\n", "a v1 h\r\nb v1 h\r\n"),
+        ("a v1 h \n  \n", "a v1 h\nb v1 h\n"),
+        ("<<<<<<< x\na v1 h\n=======\n>>>>>>> y\n", None),
+    ],
 )
 def test_go_s_checksums_are_merged_as_they_were_saved(ours, merged):
     assert merge_lock_file(None, "go.sum", Sides("", ours, "b v1 h\n"), "", None) == merged

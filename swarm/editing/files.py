@@ -25,14 +25,14 @@ def read(path: Path, max_bytes: int) -> bytes | None:
 
 
 def edited(data: bytes | None, edit: Callable[[str | None], str | None]) -> bytes | None:
-    """Edit the text, keeping its byte order mark and line ends. None stands for no file."""
-    text = None if data is None else data.decode("utf-8-sig")
+    """Edit the text, keeping its byte order mark, line ends and stray bytes. None stands for no file."""
+    text = None if data is None else data.decode("utf-8-sig", "surrogateescape")
     ends = set(re.findall(r"\r\n?|\n", text or ""))
     end = ends.pop() if len(ends) == 1 else "\n"
     if (text := edit(text and text.replace(end, "\n"))) is None:
         return None
     mark = codecs.BOM_UTF8 if data and data.startswith(codecs.BOM_UTF8) else b""
-    return mark + text.replace("\n", end).encode()
+    return mark + text.replace("\n", end).encode(errors="surrogateescape")
 
 
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:

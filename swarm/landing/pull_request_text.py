@@ -29,7 +29,7 @@ _HEADINGS = {
 }
 # A line such as "Fixes #" or "Closes #(issue)" that waits for a number. A comment is matched to pass over it.
 _BLANK_ISSUE = re.compile(
-    r"(<!--.*?(?:-->|\Z))|^(?:fixes|closes|resolves):? #[ \t]*(?:[(<][\w -]+[)>])?(?=\r?$)",
+    r"(<!--.*?(?:-->|\Z))|^(?:fixes|closes|resolves):? #[ \t]*+(?:[(<][\w -]+[)>])?(?=[ \t]*+\r?$)",
     re.I | re.M | re.S,
 )
 _CODE = re.compile(r"((?<!`)`[^`]+`(?!`))")

@@ -111,7 +111,7 @@ def edit(data: bytes | None, change: Callable[[list[str]], str]) -> bytes:
 
 
 def text_of(data: bytes | None) -> str:
-    return (data or b"").decode("utf-8-sig").replace("\r\n", "\n")
+    return (data or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _target(root: Path, changelog: Changelog, addition: Result) -> str:

@@ -1,6 +1,7 @@
 """Running the installed scanners on a commit, in a workspace, and reading what they report."""
 
 import hashlib
+import json
 import os
 import posixpath
 import re
@@ -16,7 +17,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from hive.errors import Refusal
-from hive.parsing import parse_json
 from swarm.environments import SetupFailed
 from swarm.judge.discovery import Tree
 from swarm.judge.results import plain
@@ -27,6 +27,8 @@ from swarm.workspace.workspace import GATE_WORKSPACE, Workspace
 MAX_OUTPUT_BYTES = 20_000_000
 _LINE = re.compile(r"(?:vet: )?([^\s:][^:]{0,500}):(\d{1,9})(?::\d+)?:? +(\S.*)")
 _UNDER_A_PATH = re.compile(r" +(\d{1,9}):\d+ +(\S.*)")  # as ESLint prints
+# A task runner such as npm prints lines of its own around a scanner's SARIF.
+_JSON = re.compile(r'\A\s*\{|^\{\s*"(?:\$schema|version|runs)"', re.MULTILINE)
 
 Found = tuple[str, int, str]  # a path, a line and a message
 
@@ -85,9 +87,8 @@ def _read(path: Path, scanner: str) -> str:
 
 
 def read_findings(output: str, top: Path) -> Iterator[Found]:
-    for path, line, message in (
-        _from_sarif(output) if output.lstrip().startswith("{") else _from_lines(output)
-    ):
+    start = _JSON.search(output)
+    for path, line, message in _from_sarif(output[start.start() :]) if start else _from_lines(output):
         yield posixpath.normpath(path.removeprefix(f"{top}/")), line, " ".join(message.split())[:400]
 
 
@@ -105,10 +106,10 @@ def _from_lines(output: str) -> Iterator[Found]:
 def _from_sarif(output: str) -> list[Found]:
     found: list[Found] = []
     try:
-        for run in parse_json(output)["runs"]:
+        for run in json.JSONDecoder().raw_decode(output.lstrip())[0]["runs"]:
             for result in run.get("results") or ():
                 found += islice(_located(result, run), 1)
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         step = "Have it print SARIF, or a `path:line: message` for each finding."
         raise Refusal("invalid", f"A scanner printed JSON that is not SARIF ({error!r}). {step}") from None
     return found

@@ -42,7 +42,7 @@ def render(repo: Repo, name: str, **values: object) -> str:
 def _constitution(repo: Repo) -> str:
     """It is added by code, so that a person's own prompts carry it too."""
     text = read_text(path, MAX_TEMPLATE_BYTES) if (path := repo.root / CONSTITUTION).is_file() else ""
-    rules = re.sub(r"<!--.*?-->", "", text).replace("\r\n", "\n")
+    rules = re.sub(r"<!--(?:(?!<!--).)*?-->", "", text).replace("\r\n", "\n")
     return section("This project's rules, which all work must keep", rules, MAX_TEMPLATE_BYTES)
 
 

@@ -151,7 +151,9 @@ def _named(cache: Cache) -> Path | None:
         with suppress(OSError):
             text = (Path.home() / file).read_text("utf-8-sig", "replace")
             value = (
-                "".join(re.findall(rf"^\s*{key}\s*=([^#;\n]*)", text, re.MULTILINE)[-1:]).strip().strip("\"'")
+                "".join(re.findall(rf"^[ \t]*{key}\s*=([^#;\n]*)", text, re.MULTILINE)[-1:])
+                .strip()
+                .strip("\"'")
             )
     path = os.path.expanduser(os.path.expandvars(re.split("[:,]", value)[0]))
     return Path(path) if os.path.isabs(path) else None

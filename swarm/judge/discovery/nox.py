@@ -38,6 +38,7 @@ def _parse(text: str) -> dict[str, list[str]]:
                 named = [each.value for each in getattr(decorator, "keywords", []) if each.arg == "name"]
                 name = "".join(_words(named[0], shared)) if named else function.name
                 sessions[name] = list(_commands(function, _constants(function.body, shared)))
+                break
     return sessions
 
 

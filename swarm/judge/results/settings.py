@@ -41,6 +41,7 @@ def with_old_settings(path: str, old: str, new: str, commands: GateCommands) -> 
     name = posixpath.basename(path)
     before, after = old.removeprefix("\ufeff"), new.removeprefix("\ufeff")
     if name == "setup.cfg":
+        before, after = (re.sub(r"\r(?!\n)", "\n", text) for text in (before, after))  # as Python reads it
         text = _ini(before, after)
     elif name == "package.json":
         text = _structured(

@@ -17,7 +17,9 @@ def merge_lock_file(
 ) -> str | None:
     """`commit` has the merged manifests, and our side of the lock file."""
     if path.endswith(".sum"):  # Go's is a sorted set of checksums, in which a spare one does no harm.
-        base, ours, theirs = (set(text.removeprefix("\ufeff").splitlines()) - {""} for text in sides)
+        base, ours, theirs = (
+            set(map(str.strip, text.lstrip("\ufeff").splitlines())) - {""} for text in sides
+        )
         if any(len(line.split()) != 3 for line in ours | theirs):  # Sorting would scatter conflict markers.
             return None
         newline = "\r\n" if "\r\n" in sides.ours else "\n"
