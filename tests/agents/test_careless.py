@@ -154,6 +154,7 @@ def test_nothing_of_the_persons_changes(backend, model, project, places, tmp_pat
     assert summary["status"] == "completed", summary
     assert project.git("show", f"{summary['branch']}:work.moved") == "old"
     assert any("`sandbox.write`" in said for said in summary["warnings"])
+    assert [said for said in summary["warnings"] if "Your settings" in said] == []
 
 
 def test_without_the_sandbox_each_of_those_commands_does_harm(model, project, places, tmp_path):
