@@ -8,9 +8,7 @@ from typing import Any
 from hive.errors import Refusal
 
 EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "patch", "apply_patch")
-OUR_TOOL = (
-    r"(?:(?>.*(?=swarmmail_))|(?:mcp__)?(?:hive)?swarm__?)((?:swarmmail|swarm|hive|memory|learning)_\w+)"
-)
+OUR_TOOL = r"(?:.*(?=swarmmail_)|(?:mcp__)?(?:hive)?swarm__?)((?:swarmmail|swarm|hive|memory|learning)_\w+)"
 MAX_PATH = 4096  # no system can write a longer one
 _PATCHED = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$"
 
