@@ -26,6 +26,7 @@ from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
 from swarm.judge.discovery.hazards import TOO_COMPLEX
+from swarm.judge.results.doctests import with_old_doctests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.rust_tests import with_old_rust_tests
@@ -128,6 +129,12 @@ def test_a_large_key_is_not_compared_once_for_each_of_its_values():
     base = '{"' + "k" * 1_000_000 + '": [\n' + "".join(f"{n},\n" for n in range(20_000))
     ours, theirs, both = (f"{base}{added}0]}}\n" for added in ("-1,\n", "-2,\n", "-1,\n-2,\n"))
     assert merge_text("a.json", Sides(f"{base}0]}}\n", ours, theirs)).text == both
+
+
+@pytest.mark.parametrize("newer", ["type A = int", 'A = f"{b["c"]}"'])
+def test_a_doctest_is_restored_beside_syntax_that_is_newer_than_our_python(newer):
+    module = '\ufeff%s\r\nclass B:\r\n def f():\r\n  """\r\n  >>> f()\r\n  %d"""\r\n  return %d\r\n'
+    assert with_old_doctests("a.py", module % ("", 1, 1), module % (newer, 2, 2)) == module % (newer, 1, 2)
 
 
 def test_a_crate_s_doc_test_after_a_byte_order_mark_is_restored():

@@ -1,12 +1,15 @@
 """Python's examples, in docstrings and in documents."""
 
-import ast
+import io
+import tokenize
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
 
-from hive.parsing import parse_python
 from swarm.judge.results.spans import Spans, numbered, with_old_examples
 
 DOCUMENTS = (".rst", ".txt", ".md")
+MAX_STRAY_QUOTES = 100  # Each costs a pass over its line.
 
 
 def with_old_doctests(path: str, old: str, new: str) -> str:
@@ -20,25 +23,36 @@ def with_old_doctests(path: str, old: str, new: str) -> str:
 
 
 def _docstrings(source: str) -> Spans:
-    data = source.encode(errors="surrogateescape")
-    try:
-        module = parse_python(data)
-    except ValueError:
-        return {}
-    lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line))
+    lines = io.StringIO(source, newline="").readlines()
+    starts = [0, *accumulate(map(len, lines))]
+    scopes = [(-1, "")]  # the open functions and classes, each with its column
+    found = []
+    is_first = True  # in its scope
+    for statement in _statements(lines):
+        first, words = statement[0], [token.string for token in statement[:3] if token.string != "async"]
+        while scopes[-1][0] >= first.start[1]:
+            scopes.pop()
+            is_first = False
+        if is_first and all(token.type == tokenize.STRING for token in statement):
+            name = ".".join(name for _, name in scopes)
+            found.append((name, starts[first.start[0] - 1], starts[statement[-1].end[0]]))
+        if is_first := words[:1] in (["def"], ["class"]):
+            scopes.append((first.start[1], "".join(words[1:2])))
+    return numbered(iter(found))
 
-    def walk(node: ast.AST, name: str) -> Iterator[tuple[str, int, int]]:
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-            name += f".{getattr(node, 'name', '')}"
-            if ast.get_docstring(node) is not None and (doc := node.body[0]).lineno > getattr(
-                node, "lineno", 0
-            ):
-                yield name, starts[doc.lineno - 1], starts[doc.end_lineno or doc.lineno]
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.stmt):
-                yield from walk(child, name)
 
-    return numbered(walk(module, ""))
+def _statements(lines: list[str]) -> Iterator[list[tokenize.TokenInfo]]:
+    """From tokens, since our parser would refuse the syntax of a newer Python."""
+    plain = (line.removeprefix("\ufeff").rstrip("\r\n") + "\n" for line in lines)
+    statement: list[tokenize.TokenInfo] = []
+    strays = 0
+    with suppress(SyntaxError, ValueError, tokenize.TokenError):
+        for token in tokenize.generate_tokens(plain.__next__):
+            strays += token.string in ("'", '"')
+            if strays > MAX_STRAY_QUOTES:
+                return
+            if token.type == tokenize.NEWLINE and statement:
+                yield statement
+                statement = []
+            elif token.string.strip() and token.type != tokenize.COMMENT:
+                statement.append(token)
