@@ -32,6 +32,9 @@ MODELS = {"opencode": "m1", "claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
 # An agent named "acp": OpenCode again, through the Agent Client Protocol.
 ACP = {"agents": {"acp": {"protocol": "acp", "command": ["opencode", "acp"]}}}
 
+# In place of OpenCode's list of every provider's models. Reading that is over a third of a turn's work.
+MODEL_LIST = ".config/no-models.json"
+
 ENVIRONMENT = {
     "npm_config_offline": "true",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -82,13 +85,18 @@ def configure(home, url):
     """Write the clients' own config, and return the environment that goes with it."""
     files = {
         ".config/opencode/opencode.json": json.dumps(opencode_config(url)),
+        MODEL_LIST: "{}",
         ".codex/config.toml": CODEX.format(model=MODELS["codex"], url=url),
     }
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(text)
     path = os.pathsep.join([str(BIN), str(Path(sys.executable).parent), os.environ["PATH"]])
-    return ENVIRONMENT | {"ANTHROPIC_BASE_URL": url, "PATH": path}
+    return ENVIRONMENT | {
+        "ANTHROPIC_BASE_URL": url,
+        "PATH": path,
+        "OPENCODE_MODELS_PATH": str(home / MODEL_LIST),
+    }
 
 
 @pytest.fixture
