@@ -39,7 +39,7 @@ def main():
         print(json.dumps(script["plan"]))
         return
     commit = re.search(r"Make the change of commit (\w+)", prompt)[1]
-    if strays := re.search(r"^You changed files outside your own: (.*)\. Undo", prompt, re.MULTILINE):
+    if strays := re.search(r"It changed files outside its own: (.*)\. Undo", prompt):
         reserve = [script["swarm"], "mail", "reserve", *strays[1].split(", "), "--wait-seconds", "30"]
         subprocess.run(reserve, capture_output=True, check=False)
     for path in script["files"][commit]:

@@ -92,7 +92,7 @@ def test_a_workflow_of_drafts_teaches_as_any_run_does(project, bench):
 
 
 # It changes a file that no plan lists, and reserves that only when it is told to.
-FORGETS = f"""{WRITES}; says "outside your own" &&
+FORGETS = f"""{WRITES}; says "outside its own" &&
 {SWARM} mail reserve NEEDED --wait-seconds {PATIENCE} >/dev/null
 {{ git show HEAD:NEEDED; echo "$SWARM_SUBTASK"; }} > NEEDED"""
 

@@ -59,7 +59,7 @@ def test_a_worker_that_always_has_more_to_do_is_stopped(bench):
 
 def test_mending_a_rejected_change_does_not_drop_what_remains(bench):
     partial = report("partial", remaining=["the rest"])
-    bench.agent(f"[ -e a ] || touch a stray; says 'outside your own' && rm stray && {report()} || {partial}")
+    bench.agent(f"[ -e a ] || touch a stray; says 'outside its own' && rm stray && {report()} || {partial}")
     done = bench.run(step("a", files=["a"]), **GATE)
     assert (done["verification"], done.get("remaining")) == ("unverified", ["a: the rest"])
 
