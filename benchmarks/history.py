@@ -2,9 +2,9 @@
 
     python -m benchmarks.history CLONES [--commits N] [--seconds S] [--workers N] [--only NAME]
 
-CLONES holds clones of dustin/go-humanize and rapidfuzz/strsim-rs, which are only read. Each commit is a
-subtask that sleeps and then writes that commit's files. It depends on the last ones that changed the same
-files. The gate is the project's own tests, and both engines get the same plan.
+CLONES holds clones of the repositories in `PROJECTS`, which are only read. Each commit is a subtask that
+sleeps and then writes that commit's files. It depends on the last ones that changed the same files. The gate
+is the project's own tests, and both engines get the same plan.
 """
 
 import argparse
@@ -19,21 +19,37 @@ from typing import Any, NamedTuple
 
 from benchmarks.harness import SWARM, Table, run
 from benchmarks.judging.replay import latest_commits
-from benchmarks.judging.repositories import REPOSITORIES, Repository, check_out, installed_copy, use_home
+from benchmarks.judging.repositories import Repository, check_out, installed_copy, use_home
 
 RELEASE = "93bd98e"
 MAX_SHARE = 0.5  # of the release's time
 
 
 class Project(NamedTuple):
+    address: str  # on GitHub
+    commit: str  # the last that is replayed
     gate: str
-    red: str  # A commit that fails its own tests. It is one subtask with the next, which changes them.
+    install: str = ""
+    red: tuple[str, ...] = ()  # These fail their own tests. Each is one subtask with the next commit.
+    change_tests: tuple[str, ...] = ()  # these change what existing tests expect
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(self.address, self.commit, self.install, self.gate, passed="", tests="")
 
 
-PROJECTS = {
-    "go-humanize": Project("go test -count=1 -vet=off ./...", "463a095"),
-    "strsim-rs": Project("cargo test", "f6a7593"),
-}
+PROJECTS = (
+    Project("dustin/go-humanize", "4d1d908", "go test -count=1 -vet=off ./...", red=("463a095",)),
+    Project("rapidfuzz/strsim-rs", "43d4443", "cargo test", red=("f6a7593",)),
+    Project(
+        "jd/tenacity",
+        "c650fb4",
+        "python -m pytest -q",
+        "python3 -m venv .venv && .venv/bin/pip install -q pytest tornado typeguard trio",
+        change_tests=("4c1b7bc",),
+    ),
+    Project("more-itertools/more-itertools", "2fe1b2e", "python3 -m unittest", change_tests=("f9cdcb9",)),
+)
 
 
 def subtasks_for(commits: list[dict[str, Any]], project: Project, seconds: float) -> list[dict[str, Any]]:
@@ -50,7 +66,7 @@ def subtasks_for(commits: list[dict[str, Any]], project: Project, seconds: float
                 "title": commit["subject"][:100],
                 # Release 0.1.0 takes this sentence as its leave to change tests, and has no key for that.
                 "description": "It may replace existing tests.",
-                "changes_tests": bool(carried),
+                "changes_tests": bool(carried) or commit["commit"].startswith(project.change_tests),
                 "files": files,
                 "dependencies": sorted({last_changed[file] for file in files if file in last_changed}),
                 "run": f"sleep {seconds}; git restore --source {commit['commit']} -- {shlex.join(files)}",
@@ -86,9 +102,9 @@ def timed_run(
 
 
 def compare(
-    repository: Repository, engines: dict[str, list[str]], work: Path, options: argparse.Namespace
+    project: Project, engines: dict[str, list[str]], work: Path, options: argparse.Namespace
 ) -> list[float]:
-    project, times = PROJECTS[repository.name], []
+    repository, times = project.repository, []
     settings = Path.home() / ".config" / "hiveswarm" / "swarm.toml"
     settings.parent.mkdir(parents=True, exist_ok=True)
     settings.write_text(f"gates = [{json.dumps(project.gate)}]\n")
@@ -115,7 +131,7 @@ def main() -> None:
     parser.add_argument("--commits", type=int, default=30, choices=range(1, 31), metavar="N")
     parser.add_argument("--seconds", type=float, default=2, help="that each worker sleeps")
     parser.add_argument("--workers", type=int, default=4)
-    parser.add_argument("--only", choices=PROJECTS)
+    parser.add_argument("--only", choices=[project.repository.name for project in PROJECTS])
     options = parser.parse_args()
     table = Table()
     with tempfile.TemporaryDirectory(prefix="hiveswarm-history-", ignore_cleanup_errors=True) as folder:
@@ -124,10 +140,10 @@ def main() -> None:
         run(work, "tar", "-xf", "code.tar")
         use_home(work / "home")
         engines = {"now": [SWARM], "release": [sys.executable, str(work / "code" / "hiveswarm.py")]}
-        for repository in REPOSITORIES:
-            if repository.name in ([options.only] if options.only else PROJECTS):
-                now, release = compare(repository, engines, work, options)
-                table.ratio(f"{repository.name}, {options.commits} commits", now, release, MAX_SHARE)
+        for project in PROJECTS:
+            if options.only in (None, name := project.repository.name):
+                now, release = compare(project, engines, work, options)
+                table.ratio(f"{name}, {options.commits} commits", now, release, MAX_SHARE)
     table.finish()
 
 
