@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 from swarm.model.job import Tests
 
@@ -11,8 +11,15 @@ Expression = str  # a Jinja expression, without braces
 Count = int | str  # a number, or "inputs.NAME" until the run's inputs are known
 
 
+class AnyStep:
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """A file's nested steps are read one by one, and not as part of the step that holds them."""
+        return handler(Any if source is AnyStep else source)
+
+
 @dataclass(frozen=True, kw_only=True)
-class MakePlan:
+class MakePlan(AnyStep):
     """A planner splits the task, unless the run came with a plan."""
 
     name: Literal["plan"] = "plan"
@@ -22,14 +29,14 @@ class MakePlan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Approve:
+class Approve(AnyStep):
     """Nothing runs until a person has approved the plan."""
 
     name: Literal["approve"] = "approve"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build:
+class Build(AnyStep):
     """Workers do the subtasks of the current batch."""
 
     name: Literal["build"] = "build"
@@ -43,7 +50,7 @@ class Build:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prove:
+class Prove(AnyStep):
     """The last commit must pass each gate that has to end green. A red one gets a fix."""
 
     name: Literal["prove"] = "prove"
@@ -52,7 +59,7 @@ class Prove:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review:
+class Review(AnyStep):
     """Reviewers read the batch. If there are workers, blocking findings get a fix."""
 
     name: Literal["review"] = "review"
@@ -60,14 +67,14 @@ class Review:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NextBatch:
+class NextBatch(AnyStep):
     """If there is a later batch, the steps before this one start again with it."""
 
     name: Literal["next batch"] = "next batch"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verify:
+class Verify(AnyStep):
     """A verifier checks the acceptance criteria. What is unmet gets a fix."""
 
     name: Literal["verify"] = "verify"
@@ -76,7 +83,7 @@ class Verify:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Land:
+class Land(AnyStep):
     """The completed result goes onto the person's branch."""
 
     name: Literal["land"] = "land"
@@ -84,7 +91,7 @@ class Land:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Once:
+class Once(AnyStep):
     """A step that is taken once, and leaves a value under its `id`. Those above watch the whole run."""
 
     id: str = ""
@@ -257,24 +264,11 @@ Step = (
 SomeStep = TypeVar("SomeStep", bound=Step | Once)
 KINDS = {kind.name: kind for kind in get_args(Step)}
 
-
-class _ByName:
-    """Has pydantic learn a kind of step when it first meets one. Learning all of them slows each command."""
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
-        from pydantic_core.core_schema import no_info_plain_validator_function
-
-        from hive.validation import adapter
-
-        def step(stored: dict[str, Any]) -> Any:
-            if stored.get("name") not in KINDS:
-                raise ValueError("this is no kind of step")
-            return adapter(KINDS[stored["name"]]).validate_python(stored)
-
-        return no_info_plain_validator_function(step)
-
-
-StoredStep = Annotated[Step, _ByName()]
+# msgspec takes no union of dataclasses, so it is shown their base class, and asks us for each step.
+if TYPE_CHECKING:
+    StoredStep = Step
+else:
+    StoredStep = AnyStep
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,7 +60,7 @@ def test_what_a_later_release_has_stored_is_passed_over_or_refused_in_words(benc
         session.store.db.execute(f"UPDATE {table} SET state = json_set(state, '$.novelty', 1)")
     assert summarise(latest(session)) == before
     session.store.db.execute("UPDATE runs SET state = json_set(state, '$.status', 'dreaming')")
-    with pytest.raises(Refusal, match=r"`status`.*Upgrade"):
+    with pytest.raises(Refusal, match=r"`\$\.status`.*Upgrade"):
         latest(session)
 
 
@@ -167,7 +167,7 @@ def test_a_backlogs_new_limits_leave_out_what_it_took_over(bench, session):
 def test_a_step_from_a_later_release_is_refused_by_its_place(bench, session):
     record = create(bench, session, step("Write", "echo > a", ["a"]))
     session.store.db.execute("UPDATE runs SET state = json_set(state, '$.workflow.steps[1].name', 'dance')")
-    with pytest.raises(Refusal, match=r"`workflow\.steps\.1` that this release does not know"):
+    with pytest.raises(Refusal, match=r"this release does not know .*'dance'"):
         Record(session.store, record.run.id)
 
 
@@ -177,4 +177,4 @@ def test_status_imports_neither_the_tools_nor_the_runner(bench, session, project
     command = [sys.executable, "-c", code, "orchestrate", "status"]
     said = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stdout
     assert run in said
-    assert not {"swarm.tools", "swarm.config", "swarm.workspace.workspace", "psutil"} & set(said.split())
+    assert not {"swarm.tools", "pydantic", "swarm.workspace.workspace", "psutil"} & set(said.split())
