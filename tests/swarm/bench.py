@@ -17,7 +17,9 @@ from swarm.records.record import Record
 from tests.support.project import PATIENCE, SWARM
 
 NO_FINDINGS = """echo '{"findings": []}'"""
-ALL_IS_WELL = """echo '{"findings": [], "criteria": [{"index": 0, "verdict": "met"}]}'"""
+# It finds the task done, but gives no permission to change what a test expects.
+ALL_IS_WELL = f"""if says 'You are the test reviewer'; then {NO_FINDINGS}
+else echo '{{"findings": [], "criteria": [{{"index": 0, "verdict": "met"}}]}}'; fi"""
 OWN_FILE = 'touch "$SWARM_SUBTASK"'
 
 
