@@ -25,7 +25,7 @@ from swarm.backlog import bids, supervisor
 from swarm.model.backlog import BacklogOptions
 from swarm.tools import swarm_purge
 from tests.support.project import PATIENCE
-from tests.swarm.bench import answer, finding, report, step, until_file, wait_until
+from tests.swarm.bench import NO_FINDINGS, answer, finding, report, step, until_file, wait_until
 from tests.swarm.test_tracker import cell
 
 WORK = 'echo "$SWARM_TITLE" >> "$OUT/worked"; echo "$SWARM_TITLE" > "$SWARM_TITLE"'
@@ -317,7 +317,9 @@ def test_each_cell_can_be_run_with_another_pattern(bench, project, session, patt
 
 def test_a_cell_that_is_only_partly_done_or_needs_no_change_does_not_start_again(bench, project, session):
     partly, nothing = report("partial", remaining=["The docs"]), report("no_change", summary="It is there")
-    bench.agent(f"case $SWARM_TITLE in nothing) {nothing};; *) touch some; {partly};; esac")
+    bench.agent(
+        f"case $SWARM_TITLE in nothing) {nothing};; *) touch some; {partly};; esac", reviewer=NO_FINDINGS
+    )
     ids = [cell(session, "partly"), cell(session, "nothing")]
     assert outcomes(work(project, land=True, attempts=1)) == {"partly": "stuck", "nothing": "stuck"}
     assert "The docs" in comments(session, ids[0]) and "It is there" in comments(session, ids[1])
