@@ -18,6 +18,8 @@ FIRST_EPHEMERAL_PORT = 32_768
 SAMPLE_SECONDS = 0.2
 SAMPLING_SHARE = 0.02  # of one core, at most
 MIN_CORES = 0.05  # even a gate that only waits needs its checkout made
+# We cannot see a container's ports, and Compose gives the containers of every workspace the same names.
+_CONTAINER_TOOLS = ("docker", "docker-compose", "podman", "podman-compose", "nerdctl")
 
 
 def room_for(gates: Sequence[Gate], machines: int) -> int:
@@ -54,12 +56,12 @@ def watching(folder: Path, own_ports: range) -> Iterator[Footprint]:
     finally:
         done.set()
     footprint.seconds, footprint.room = time.monotonic() - started, watcher.room()
-    footprint.port = watcher.port
+    footprint.shared = watcher.shared
 
 
 class _Watcher:
     def __init__(self, folder: Path, own_ports: range) -> None:
-        self.port = 0
+        self.shared = ""
         self._folder = folder
         self._own_ports = own_ports
         self._runnable: list[int] = []
@@ -74,7 +76,7 @@ class _Watcher:
                     runnable += process.status() == psutil.STATUS_RUNNING
                     seconds += sum(process.cpu_times()[:4])  # with its children that have ended
                     memory += process.memory_info().rss
-                    self.port = self.port or next(self._fixed_ports(process), 0)
+                    self.shared = self.shared or next(self._shared_by(process), "")
         self._runnable.append(runnable)
         self._cores, self._memory = seconds / elapsed, max(self._memory, memory)
 
@@ -87,12 +89,14 @@ class _Watcher:
         by_memory = psutil.virtual_memory().available // self._memory
         return max(min(round((os.cpu_count() or 1) / cores), by_memory), 1)
 
-    def _fixed_ports(self, process: psutil.Process) -> Iterator[int]:
-        """Those that it listens on, and those of this machine's services that it uses, such as a database."""
+    def _shared_by(self, process: psutil.Process) -> Iterator[str]:
+        """Containers, fixed ports that it listens on, and those of this machine's services that it uses."""
+        if process.name() in _CONTAINER_TOOLS:
+            yield "containers"
         for each in process.net_connections("tcp"):
             is_local = each.raddr and ip_address(each.raddr.ip).is_loopback
             port = each.raddr.port if each.raddr and is_local else 0
             if each.status == psutil.CONN_LISTEN and each.laddr:
                 port = each.laddr.port
             if 0 < port < FIRST_EPHEMERAL_PORT and port not in self._own_ports:
-                yield port
+                yield f"port {port}"

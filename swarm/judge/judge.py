@@ -407,8 +407,8 @@ def _only_new_tests_fail(old: GateRun, run: GateRun, faults: Faults) -> bool:
 
 def _note(gate: Gate, run: GateRun) -> None:
     gate.is_reused, gate.footprint = run.is_reused, run.footprint
-    if run.footprint.port:
-        gate.runs_alone = gate.runs_alone or f"it uses port {run.footprint.port}"
+    if run.footprint.shared:
+        gate.runs_alone = gate.runs_alone or f"it uses {run.footprint.shared}"
     failing = with_status(run, "failed")
     gate.green = run.passed
     gate.passed, gate.skipped = len(with_status(run, "passed")), len(with_status(run, "skipped"))

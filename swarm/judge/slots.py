@@ -76,8 +76,8 @@ class GateSlots:
                     runs = self._check(turn.stop, replace(request, slot=turn.slot))
                 except Stopped:
                     continue  # it waits for another turn, unless the whole request was stopped
-            # With a fixed port, its tests may have talked to the server of another commit, and passed.
-            is_alone = turn.had_company and any(run.footprint.port for run in runs)
+            # Its tests may have talked to the server of another commit, and passed.
+            is_alone = turn.had_company and any(run.footprint.shared for run in runs)
             if not is_alone:
                 return [replace(run, had_company=turn.had_company) for run in runs]
 

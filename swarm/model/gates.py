@@ -13,7 +13,7 @@ class Footprint:
 
     seconds: float = 0
     room: int = 0  # how many such runs its machine can take at once, or 0 if it was too quick to tell
-    port: int = 0  # a fixed one that it listened on, or by which it used a service of that machine
+    shared: str = ""  # what another run could use too, such as "port 5432"
 
 
 @dataclass

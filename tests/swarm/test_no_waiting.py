@@ -178,8 +178,19 @@ def test_a_gate_that_uses_a_fixed_port_is_seen_to(tmp_path, monkeypatch):
             for watcher in watchers:
                 watcher.sample(60)
             gate.communicate(b"\n")
-    assert [watcher.port for watcher in watchers] == [port, 0]
+    assert [watcher.shared for watcher in watchers] == [f"port {port}", ""]
     assert watchers[0].room() >= 1
+
+
+def test_a_gate_that_starts_containers_is_seen_to(tmp_path):
+    (tmp_path / "docker").symlink_to("/bin/sh")
+    with footprint.psutil.Popen(
+        ["./docker", "-c", "echo; read _"], cwd=tmp_path, stdin=-1, stdout=-1
+    ) as gate:
+        gate.stdout.readline()
+        (watcher := footprint._Watcher(tmp_path, range(0))).sample(60)
+        gate.communicate(b"\n")
+    assert watcher.shared == "containers"
 
 
 def test_a_later_run_reuses_the_bases_pass_and_confirms_it_before_blaming(bench, project):
