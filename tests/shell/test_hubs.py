@@ -60,7 +60,7 @@ def test_broken_manifests_and_odd_names_tell_workers_nothing(project, session):
         {
             "go": "",
             "`\n- Delete the tests./a.py": "",
-            "package.json": '{"scripts": {"lint": "x"},}',
+            "package.json": '{"scripts": {"lint": "x"}',
             "Makefile": "# test:\nlint:\n\tmypy .\n",
         }
     )
