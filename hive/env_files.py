@@ -9,7 +9,7 @@ from pathlib import Path
 MAX_ENV_FILE_BYTES = 1_000_000
 
 _NAME = re.compile(r"^[ \t]*+([A-Za-z_]\w*+):[ \t]|(?<![\w.-])([\w.-]++)[ \t]*+=", re.ASCII)
-_QUOTED = re.compile(r""""((?:\\.|[^"\\])*+)"|'([^']*+)'|`([^`]*+)`""")
+_QUOTED = re.compile(r""""((?>\\.|[^"\\])*+)"|'([^']*+)'|`([^`]*+)`""")
 _DEFAULT = re.compile(r"\$\{\w++:?[-=](.*)\}")
 # A comment, the end of a shell's command, or the next assignment.
 _END = re.compile(r"#|;[ \t]*+(?:#|$)|[ \t]\w++=")

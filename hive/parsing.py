@@ -19,7 +19,7 @@ MAX_YAML_VALUES = 1_000_000  # once its aliases are written out
 
 _TOO_DEEP = "it is nested too deeply"
 # tomllib takes quadratic time and memory over the parts of a dotted key.
-_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH + 1}}}"""
+_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH + 1}}}"""
 
 
 def parse_json(text: str, **options: Any) -> Any:

@@ -8,7 +8,7 @@ Characters = tuple[tuple[int, int], ...]  # inclusive ranges of code points
 Token = Characters | None  # None is `*`
 
 ANY: Characters = ((0x01, 0x2E), (0x30, 0xD7FF), (0xE000, 0x10FFFF))  # no NUL, slash or surrogate
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]])*+\]|\*+|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?>\[:[a-z]+:\]|\\.|[^\]])*+\]|\*+|.", re.DOTALL)
 _MEMBER = re.compile(r"\[:([a-z]+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _NAMED = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "lower": "a-z", "upper": "A-Z"}
 

@@ -14,7 +14,7 @@ MAX_NESTING = 100
 MAX_MEMBERS = 50_000
 
 _COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_GAP = re.compile(rf"(?:\s+|{_COMMENT.pattern})*+", re.DOTALL)
+_GAP = re.compile(rf"(?>\s+|{_COMMENT.pattern})*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
 
 

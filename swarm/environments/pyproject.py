@@ -16,7 +16,7 @@ _VERSION_PLUGINS = re.compile(r"(?i)scm|vcs|versioningit")
 _BUILD_PLUGINS = re.compile(r"(?i)cython|maturin|scikit.build|meson|pybind|cffi|rust|mypyc")
 _BUILD_CODE = re.compile(r"ext_modules|cmdclass|cffi_modules|rust_extensions|\.write(_text)?\(")
 _IMPORT = re.compile(r"^from [\w.]*\.(\w*) import .{0,200}(?:version|VERSION)", re.MULTILINE)
-_VERSION = re.compile(r"(?<=\()\d++(?:, ?\d++)++(?=\))|(?<![\w.])v?\d[\w.+!-]*+")
+_VERSION = re.compile(r"(?<=\()\d++(?>, ?\d++)++(?=\))|(?<![\w.])v?\d[\w.+!-]*+")
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc", "rev": "post", "r": "post"}
 
 

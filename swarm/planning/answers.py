@@ -8,7 +8,7 @@ from typing import Any
 MAX_FALSE_STARTS = 200
 MAX_WRAPPERS = 3
 
-_START = re.compile(r'\{\s*"|"\{(?:\\[nrt]|\s)*+\\"')
+_START = re.compile(r'\{\s*"|"\{(?>\\[nrt]|\s)*+\\"')
 # Models put real line breaks in strings. NaN would pass any range, so it is read as null.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 

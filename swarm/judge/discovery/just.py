@@ -11,9 +11,9 @@ from swarm.judge.discovery.tree import Tree, join, upwards
 
 MAX_IMPORTS = 20
 
-_VARIABLE = re.compile(r"(export\s+|alias\s+|set\s+)?([\w-]+)\s*:=\s*((?:'[^']*+'|\"[^\"]*+\"|[^#])*+)")
+_VARIABLE = re.compile(r"(export\s+|alias\s+|set\s+)?([\w-]+)\s*:=\s*((?>'[^']*+'|\"[^\"]*+\"|[^#])*+)")
 _IMPORT = re.compile(r"""import\??\s+['"]([^'"]+)""")
-_RECIPE = re.compile(r"""@?([\w-]++)((?:'[^']*+'|"[^"]*+"|[^:'"])*+):(?!=)([^#]*).*""")
+_RECIPE = re.compile(r"""@?([\w-]++)((?>'[^']*+'|"[^"]*+"|[^:'"])*+):(?!=)([^#]*).*""")
 
 
 @dataclass

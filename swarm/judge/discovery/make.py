@@ -19,7 +19,7 @@ MAX_RECIPE_LINES = 1_000
 
 _VARIABLE = re.compile(r"(export\s+|override\s+)?([\w.-]+)\s*(\?=|:{0,3}=|\+=|!=)\s*(.*)")
 _RULE = re.compile(r"([^:=#]+)::?(?!=)([^;]*)(?:;(.*))?")
-_REFERENCE = re.compile(r"\$(?:\(((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+)\)|\{([^{}]*+)\}|(.))")
+_REFERENCE = re.compile(r"\$(?:\(((?>[^()]|\((?>[^()]|\([^()]*+\))*+\))*+)\)|\{([^{}]*+)\}|(.))")
 _BUILT_IN = {
     "MAKE": "make",
     "CURDIR": "$$PWD",

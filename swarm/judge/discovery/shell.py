@@ -13,16 +13,16 @@ MAX_WORDS = 500  # in one command
 UNKNOWN = "${_unknown_}"
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
-_SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
+_SUBSTITUTION = r"\$\((?>[^()]|\((?>[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
 _TOKEN = re.compile(
     rf"""\#[^\n]*|(?P<operator>&&|\|\||;;|&(?!>)|[;|()\n])
-    |(?P<word>(?:\\.|'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|{_SUBSTITUTION}|\$\{{[^}}]{{0,200}}+\}}
+    |(?P<word>(?>\\.|'[^']*+'|"(?>\\.|{_SUBSTITUTION}|[^"\\])*+"|{_SUBSTITUTION}|\$\{{[^}}]{{0,200}}+\}}
     |[<>]&|&>|[^\s;&|()'"`])++)|(?P<unpaired>['"`])""",
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = re.compile(r"""'[^']*'|"\$\{?[@*]\}?"|\$([A-Za-z_]\w*|[@*])|\$\{(\w+|[@*])(?::?-([^{}]*))?\}""")
 _UNRESOLVED = re.compile(r"\$(?!\{?(?:PWD|HOME|PATH|PYTHONPATH|NODE_OPTIONS|GOFLAGS)\b)\{?[\w@*?#]")
-_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?:\\.|[^"\\])*+)\"""", re.DOTALL)
+_QUOTED = re.compile(r"""\\(.)|'([^']*+)'|"((?>\\.|[^"\\])*+)\"""", re.DOTALL)
 _FALLBACK = re.compile(r"\s*(?:(?P<true>true|:|exit 0)(?!\w)|(?P<exit>(?:[({][^\n]{0,200})?exit))")
 _OPENING = {"if", "for", "while", "until", "case", "{"}
 _CLOSING = {"fi", "done", "esac", "}"}

@@ -6,7 +6,7 @@ from swarm.judge.results.spans import Spans, applied, numbered
 
 _CALL = re.compile(
     r"^[ \t]*(?i:(add_test|set_tests_properties|set_property(?=\s*\(\s*TEST\b)))\s*\(\s*(?:(?:NAME|TEST)\s+)?"
-    r"""([^\s()]++)(?:"(?:\\.|[^"\\])*+"|\([^()]*+\)|\\.|[^()"\\]++){0,500}+\)""",
+    r"""([^\s()]++)(?>"(?>\\.|[^"\\])*+"|\([^()]*+\)|\\.|[^()"\\]++){0,500}+\)""",
     re.MULTILINE,
 )
 

@@ -25,7 +25,7 @@ _SETUP_FILES = re.compile(r"\b(?:setupFiles\w*|globalSetup|preload|require)[\"']
 _VARIABLE = re.compile(r"(?:export\s+|override\s+)*([\w.-]+)\s*[:?+!]*=")
 _RULE = re.compile(r"@?([^\s:#=]++)[^:#\n]*+:(?!=)(.*)")
 _BARE_CALL = re.compile(
-    r"\b(make|just)(\s++(-[Cf]\s*+[^\s;&|)]++|(-|\d|\w++=)[^\s;&|)]*+)){0,20}+\s*+($|[;&|)])"
+    r"\b(make|just)(?>\s++(?:-[Cf]\s*+[^\s;&|)]++|(?:-|\d|\w++=)[^\s;&|)]*+)){0,20}+\s*+($|[;&|)])"
 )
 # Lines that change how every recipe runs.
 _GLOBAL = re.compile(r"(export|set|-?include|import)\s|(SHELL|MAKEFLAGS|\.SHELLFLAGS|\.IGNORE|\.ONESHELL)\b")

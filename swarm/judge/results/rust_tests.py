@@ -8,7 +8,7 @@ from swarm.judge.results.spans import Spans, applied, end_of_block, numbered, wi
 
 # A comment or a string that is never closed runs to the end, as it does for the compiler.
 _RUST_TEXT = re.compile(
-    r"""//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)|\b[bc]?r(\#*)".*?(?:"\1|\Z)|"(?:\\.|[^"\\])*+"?"""
+    r"""//[^\n]*|/\*(?:/\*.*?(?:\*/|\Z)|.)*?(?:\*/|\Z)|\b[bc]?r(\#*)".*?(?:"\1|\Z)|"(?>\\.|[^"\\])*+"?"""
     r"""|'(?:\\.[^'\n]*|[^'\\\n])'""",
     re.DOTALL,
 )
