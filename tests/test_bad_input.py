@@ -427,3 +427,12 @@ def test_an_env_file_too_large_to_search_is_not_given_to_workers(project):
         find_local_files(project.root, None)
     project.write({".worktreeinclude": "!.env\n"})
     assert find_local_files(project.root, None) == []
+
+
+def test_a_junit_report_that_is_too_large_counts_as_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr("swarm.judge.results.junit.MAX_REPORT_BYTES", 10)
+    report = tmp_path / "report.xml"
+    report.write_text('<testsuite name="s"><testcase name="a"/>' + "\n" * 3_000_000 + "</testsuite>")
+    (other := tmp_path / "other.xml").write_text("<coverage></coverage>")
+    assert [case.status for case in read_cases(report)] == ["passed", "failed"]
+    assert list(read_cases(other)) == []

@@ -85,6 +85,7 @@ def test_edited_and_deleted_tests_come_back_and_new_ones_go(project):
         "pytest.ini",
         "pytest.py",
         "jest.config.js",
+        "Rakefile",
         "vitest.config.mts",
         ".mocharc.yml",
         "ruff.toml",

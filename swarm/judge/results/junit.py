@@ -40,12 +40,13 @@ def read_cases(report: Path) -> Iterator[Case]:
     reader = _Reader()
     # A test may have printed any bytes. As escapes they stop nothing, and two names stay apart.
     with suppress(OSError), report.open(encoding=_encoding(report), errors="backslashreplace") as stream:
-        if report.stat().st_size > MAX_REPORT_BYTES:
-            return
+        is_too_large = report.stat().st_size > MAX_REPORT_BYTES
         try:
             while chunk := stream.read(_CHUNK_CHARS) + stream.readline(_CHUNK_CHARS):
                 reader.feed(chunk)
                 yield from reader.take()
+                if is_too_large:  # Its start has shown whether it is a report at all.
+                    raise ValueError(f"it has over {MAX_REPORT_BYTES:,} bytes")
             reader.parser.Parse("", True)
         except (expat.ExpatError, ValueError) as error:
             if reader.suites:
