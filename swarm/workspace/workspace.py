@@ -27,12 +27,13 @@ from swarm.workspace.pool import IDLE, UNSAVED
 from swarm.workspace.repository import PrivateRepository
 from swarm.workspace.submodules import check_out_submodules
 from swarm.workspace.trash import discard
+from swarm.workspace.turns import Turns
 
 GATE_WORKSPACE = 0
 LOCK_FILE_WORKSPACE = 10_000  # the highest number
-# All at once, twenty large checkouts end together. In turn, the most urgent worker starts at once, and a
-# core is left for saving and merging the work of those that have started.
-_FULL_CHECKOUTS = threading.Semaphore(max((os.cpu_count() or 1) - 1, 1))
+# All at once, twenty large checkouts end together. In turn, a core is left for saving and merging the work of
+# those that have started. The most urgent subtasks were given the lowest numbers, so those go first.
+_FULL_CHECKOUTS = Turns(max((os.cpu_count() or 1) - 1, 1))
 
 
 def gate_workspace(slot: int) -> int:
@@ -269,7 +270,11 @@ class Workspace:
         if was_empty and context.git.is_partial:
             _fetch_files(context.root, commit)
         # Nothing merges until the gates have their workspace, so that does not queue.
-        with _FULL_CHECKOUTS if was_empty and self.number != GATE_WORKSPACE else nullcontext():
+        with (
+            _FULL_CHECKOUTS.take(self.number)
+            if was_empty and self.number != GATE_WORKSPACE
+            else nullcontext()
+        ):
             # Unlike read-tree, this does not read every folder of the commit a second time.
             repository.on_tree("checkout", "-qf", "--no-recurse-submodules")
         repository.lay_out_workers(commit)

@@ -11,9 +11,8 @@ from hive.database import connect
 from swarm import descendants
 from swarm.processes import reap
 from swarm.state_folder import user_state
-from tests.agents.test_processes import gone
 from tests.support.project import Project
-from tests.swarm.bench import Bench, states, step, until_file, wait_until
+from tests.swarm.bench import Bench, is_alive, states, step, until_file, wait_until
 
 
 def test_the_state_folder_has_no_space_on_macos(home, monkeypatch):
@@ -63,7 +62,7 @@ def test_an_orphan_that_hides_its_environment_is_ended(bench, tmp_path, monkeypa
             reap(bench.status()["run"])
         was_spared = persons.poll() is None
         persons.kill()
-    assert gone(orphan.pid) and was_spared
+    assert not is_alive(orphan.pid) and was_spared
 
 
 def test_a_rename_of_letter_case_alone_lands(bench, project):

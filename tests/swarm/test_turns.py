@@ -1,0 +1,18 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from swarm.workspace.turns import Turns
+from tests.swarm.bench import wait_until
+
+
+def test_the_lowest_rank_goes_next_however_late_it_came():
+    turns, order = Turns(1), []
+
+    def go(rank):
+        with turns.take(rank):
+            order.append(rank)
+
+    with ThreadPoolExecutor(3) as threads, turns.take(9):
+        for count, rank in enumerate((3, 2, 1), 1):
+            threads.submit(go, rank)
+            wait_until(lambda count=count: len(turns._waiting) == count)
+    assert order == [1, 2, 3]
