@@ -26,13 +26,15 @@ STEPS = [
     step("e", WORK.format("e"), ["e"]),
     step("f", WORK.format("f") + "; cat c d e >> f", ["f"], needs=[2, 3, 4]),
 ]
+EVENTS = "SELECT count(*) FROM run_events"
+MERGED = "SELECT count(*) FROM run_tasks WHERE json_extract(state, '$.status') = 'merged'"
 
 
-def wait_for_events(project, runner, more):
+def wait_for_more(project, runner, count, more):
     with open_session(project.root) as session:
-        db, query = session.store.db, "SELECT count(*) FROM run_events"
-        wanted = db.execute(query).fetchone()[0] + more
-        wait_until(lambda: runner.poll() is not None or db.execute(query).fetchone()[0] >= wanted, 300)
+        db = session.store.db
+        wanted = db.execute(count).fetchone()[0] + more
+        wait_until(lambda: runner.poll() is not None or db.execute(count).fetchone()[0] >= wanted, 300)
 
 
 def check_is_green(project, branch):
@@ -57,7 +59,9 @@ def crash_and_resume(bench, chance, kills, gate=GATE):
     while len(killed) < kills and bench.status()["status"] != "completed":
         running = bench.start("resume")
         # By events first, so that the kills reach every part of a run on a slow machine too.
-        wait_for_events(project, running, chance.randint(1, 24))
+        # Each kill undoes the work under way, so few would come after a merge unless some waited for one.
+        count, more = (MERGED, 1) if chance.random() < 0.3 else (EVENTS, chance.randint(1, 24))
+        wait_for_more(project, running, count, more)
         try:
             running.wait(chance.uniform(0, 0.3))
         except subprocess.TimeoutExpired:
