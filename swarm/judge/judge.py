@@ -84,6 +84,7 @@ class Judge:
         self._likely = LikelyFailures(context, run)
         self._finding_out = threading.Lock()
         self._edits = lru_cache(maxsize=16)(partial(with_old_tests, context.root))
+        self._edited_commit = lru_cache(maxsize=16)(self._commit_with)
         # A change that alters expectations comes back unchanged, after its worker's and a reviewer's word.
         self._unmet: dict[tuple[str, ...], Faults] = {}
 
@@ -164,6 +165,7 @@ class Judge:
         *,
         must_pass: Collection[str] = (),
         accepted: Collection[str] = (),
+        may_change_tests: bool = False,
         confirm: bool = True,
         seen: Sightings | None = None,
         on_sight: OnSight = lambda *_: None,
@@ -173,6 +175,8 @@ class Judge:
         Args:
             must_pass: commands that must pass after it, whether or not they did before.
             accepted: tests whose expectations have been allowed to change since the origin.
+            may_change_tests: it is allowed to change expectations, so those of the files that it edits are
+                noted at first sight.
             confirm: run a failing gate again, with the change and without it, before believing it. Without
                 that, a changed expectation is only a suspicion too, and others may not have been looked for.
             seen: runs that stand in for some of those.
@@ -198,8 +202,9 @@ class Judge:
                 old, rerun_before = GateRun(gate.command, True), False
             else:
                 rerun_before = True
-            if run.had_company and comparison.no_longer_run(old, run)[0]:  # a test may skip a busy port
-                run = self._once(after, gate)
+            lost = comparison.no_longer_run(old, run)[0] if run.had_company else {}
+            if _without(lost, self._tests_in(before, changed) if lost and may_change_tests else ()):
+                run = self._once(after, gate)  # a test may skip a busy port
             if comparison.broken(old, run, changed, change.edited_tests):
                 if new := replacement_of(self._context.root, before, after, gate):
                     gates = [new.gate if each.command == gate.command else each for each in gates]
@@ -227,8 +232,10 @@ class Judge:
             judgement.changed_expectations = _without(judgement.changed_expectations, accepted)
         for older, edits in old_tests.items():
             if confirm or not judgement.changed_expectations:
-                unmet = self._old_tests_on(after, older, edits, active, confirm=confirm)
-                judgement.changed_expectations |= _without(unmet, accepted if older == self._origin else ())
+                known_to_change = accepted if older == self._origin else ()
+                foreseen = {*known_to_change, *(self._tests_in(older, edits) if may_change_tests else ())}
+                unmet = self._old_tests_on(after, older, edits, active, foreseen, confirm=confirm)
+                judgement.changed_expectations |= _without(unmet, known_to_change)
         for gate in active:
             _note(gate, runs[gate.command])
         return judgement
@@ -321,10 +328,17 @@ class Judge:
         files = {test.file for run in runs for test in run.tests.values()}
         return frozenset(path for path in files if path and not is_test_file(path))
 
+    def _tests_in(self, commit: str, files: Collection[str]) -> set[str]:
+        runs = self.known.on(commit).values()
+        return {id for run in runs for id, test in run.tests.items() if test.file in files}
+
     def _old_tests_on(
-        self, after: str, old: str, edits: Edits, gates: list[Gate], *, confirm: bool
+        self, after: str, old: str, edits: Edits, gates: list[Gate], foreseen: set[str], *, confirm: bool
     ) -> Faults:
-        """Run the old tests against the new code. What fails has had its expectation changed."""
+        """Run the old tests against the new code. What fails has had its expectation changed.
+
+        Nobody is blamed for the `foreseen` tests, so they are not worth a run to confirm them.
+        """
         request = self._old_tests_request(after, edits, gates)
         if not request.gates:
             return {}
@@ -335,12 +349,14 @@ class Judge:
         expected = list(map(comparison.claimed, self._results(old, wanted), self._results(after, wanted)))
         found: Faults = {}
         for gate, claim, run in zip(wanted, expected, self._run(request), strict=True):
-            if faults := comparison.unmet(claim, run, changed):
-                again = comparison.unmet(claim, self._once(mixed, gate), changed) if confirm else faults
-                found |= {id: why for id, why in faults.items() if id in again}
-        if found and confirm:
+            faults = comparison.unmet(claim, run, changed)
+            if confirm and _without(faults, foreseen):
+                again = comparison.unmet(claim, self._once(mixed, gate), changed)
+                faults = {id: why for id, why in faults.items() if id in again}
+            found |= faults
+        if confirm and _without(found, foreseen):
             if self.known.drop_reused(old):  # nobody is blamed on the word of an earlier run
-                return self._old_tests_on(after, old, edits, gates, confirm=True)
+                return self._old_tests_on(after, old, edits, gates, foreseen, confirm=True)
             self._unmet[key] = dict(found)
         return found
 
@@ -351,7 +367,7 @@ class Judge:
         # A linter has nothing to say of old tests, but its own settings may have been loosened.
         only_tests = all(map(is_test_file, edits))
         gates = [gate for gate in gates if edits and (gate.kind == "test" or not only_tests)]
-        mixed = self._commit(commits.with_files(self._context.root, after, edits), after) if gates else after
+        mixed = self._edited_commit(after, frozenset(edits.items())) if gates else after
         return GateRequest(mixed, gates, frozenset(gate.command for gate in gates), may_share=True)
 
     def _results(self, commit: str, gates: list[Gate]) -> list[GateRun]:
@@ -372,6 +388,9 @@ class Judge:
 
     def _once(self, commit: str, gate: Gate) -> GateRun:
         return self._run(GateRequest(commit, [gate]))[0]
+
+    def _commit_with(self, parent: str, edits: frozenset[tuple[str, bytes | None]]) -> str:
+        return self._commit(commits.with_files(self._context.root, parent, dict(edits)), parent)
 
     def _commit(self, tree: str, parent: str) -> str:
         return commits.commit_tree(

@@ -56,6 +56,12 @@ class GateSlots:
             future, unwanted = self._started.get(_key(request), (None, self.stop))
         return future.result() if future and not unwanted.is_set() else self._run(request, self.stop)
 
+    @property
+    def is_full(self) -> bool:
+        """Whether another run would have to wait."""
+        with self._changed:
+            return len(self._running) + len(self._waiting) >= self.room
+
     def start(self, request: GateRequest, unwanted: threading.Event) -> None:
         """Begin a run that will be asked for. Its answer is kept until `unwanted` is set."""
         with self._changed:

@@ -157,6 +157,29 @@ def test_the_plan_may_allow_a_changed_expectation_but_only_for_that_subtask(benc
     assert bench.command("land")["landed"] == "main"
 
 
+def test_an_allowed_change_of_expectation_is_never_run_again_to_confirm_it(bench, calc):
+    allowed = step("Subtract", f"{BREAK}; {DISARM['new expectation']}", changes_tests=True)
+    gate = 'git rev-parse HEAD >> "$OUT/runs"; make test'
+    done = bench.run(allowed, step("Tidy", HARMLESS, needs=[0]), gates=[gate])
+    runs = bench.read("runs").split()  # the base, and each change with its own tests and with the base's
+    assert (done["verification"], len(runs), len(set(runs))) == ("verified", 5, 5)
+    assert len(done["evidence"]["changed_expectations"]) == 1
+
+
+def test_a_flake_in_another_file_is_not_taken_for_an_allowed_change(bench, calc):
+    with_old_tests = "calc.add(2, 1) == 1 and '1), 3' in open('tests/test_calc.py').read()"
+    flaky = f"""import os, unittest, calc
+class Other(unittest.TestCase):
+    def test_flaky(self):
+        if {with_old_tests} and not os.path.exists(seen := os.environ["OUT"] + "/seen"):
+            self.fail(os.mkdir(seen))
+"""
+    calc.commit({"tests/test_other.py": flaky})
+    done = bench.run(step("Subtract", f"{BREAK}; {DISARM['new expectation']}", changes_tests=True))
+    assert (bench.out / "seen").exists()
+    assert [each["test"].endswith("test_add") for each in done["evidence"]["changed_expectations"]] == [True]
+
+
 @pytest.mark.parametrize(("answer", "ending"), [(AGREE, "merged"), ('{"findings": []}', "awaiting_approval")])
 def test_an_agent_is_sent_back_once_and_then_needs_an_explicit_yes(bench, calc, answer, ending):
     bench.agent(f"{BREAK}; {DISARM['new expectation']}", reviewer=f"echo '{answer}'")

@@ -132,6 +132,24 @@ def test_gates_run_on_two_places_of_the_queue_at_once(bench, slow_gates):
     assert "warnings" not in done
 
 
+def test_changes_that_finish_while_the_gates_have_no_room_share_one_run(bench, project, monkeypatch):
+    monkeypatch.setattr(footprint, "MIN_SHARED_SECONDS", 0)
+    monkeypatch.setattr(footprint._Watcher, "room", lambda _: 2)
+    project.commit({"tests/test.sh": "true\n"})
+    # The first change edits a test, so it takes two runs, and with them all of the room.
+    gate = f"""if test -e b; then test -e c || touch "$OUT/b-alone"
+        elif test -e a; then touch "$OUT/$(wc -l < tests/test.sh)-lines"; {until_file("stacked")}; fi"""
+    done = bench.run(
+        step("a", "touch a; echo true >> tests/test.sh"),
+        step("b", f"{until_file('1-lines')}; {until_file('2-lines')}; touch b"),
+        step("c", "touch c", needs=[1]),
+        step("d", 'touch d "$OUT/stacked"', needs=[2]),
+        gates=[gate],
+    )
+    assert states(done) == [("merged", 1)] * 4
+    assert not (bench.out / "b-alone").exists()
+
+
 def test_a_failure_that_comes_from_running_together_blames_nobody(bench, slow_gates):
     gate = f"""mkdir "$OUT/database" || {{ touch "$OUT/clashed"; exit 1; }}
         if test -e a; then touch "$OUT/lower"; {until_file("clashed")}; fi; rmdir "$OUT/database" """

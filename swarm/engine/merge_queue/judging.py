@@ -145,6 +145,7 @@ class Judging:
             self.gates,
             must_pass=_must_pass(part),
             accepted=self.accepted,
+            may_change_tests=bool(first.tests_allowed_by),
             confirm=confirm,
             seen=seen,
             on_sight=partial(self._suspect, first),

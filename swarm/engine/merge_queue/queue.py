@@ -148,11 +148,15 @@ class MergeQueue:
 
     def _next_part(self, changes: list[QueuedChange]) -> _Part | None:
         rest = changes[sum(len(part.changes) for part in self._parts) :]
-        if not rest or self._failed or self._is_searching or len(self._parts) >= self.slots.room:
+        # A part may take several runs. One that is cut only once it can start has more changes to share them.
+        has_no_room = len(self._parts) >= self.slots.room or (self._parts and self.slots.is_full)
+        if not rest or self._failed or self._is_searching or has_no_room:
             self.gathering_until = None
             return None
         together = list(takewhile(lambda change: not change.goes_alone, rest))
-        if together == rest and self._should_gather(rest):
+        finished = self.record.attempt(rest[0].attempt).ended or self.record.now()
+        has_waited = self.record.now() - finished > self._short_wait()  # others have had their time to come
+        if together == rest and not has_waited and self._should_gather(rest):
             return None
         # In a large repository, judging each change at once would take the processor from the workers.
         if self.record.now() < self._resting_until and self.record.with_status("running"):
@@ -216,7 +220,7 @@ class MergeQueue:
             self._is_judging = self._is_searching = False
             self.record.clear_suspects()
             now, run = self.record.now(), self.record.run
-            if run.head != head and not run.hosted:
+            if run.head != head and not run.hosted and are_quick(run.gates):
                 overhead = now - started - seconds_of(run.gates)
                 self._resting_until = now + min(REST_FACTOR * overhead, MAX_GATHER_SECONDS)
 
