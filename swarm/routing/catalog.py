@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
 
 from swarm.agents.base import AgentSpec, Price
 from swarm.agents.known import CLIENTS
@@ -16,6 +19,9 @@ from swarm.agents.prices import list_price
 from swarm.routing.router import Router, is_installed
 
 Listed = tuple[str | None, Price | None]  # a model's name in its client, and its price
+
+_NAME = TypeAdapter(Annotated[str, Field(pattern=r"^\PC+$")])  # printable, as it is saved in the config
+_DOLLARS = TypeAdapter(list[Annotated[float, Field(ge=0, allow_inf_nan=False)]])
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ def _accounts_of(router: Router, login: Login) -> list[Account]:
     listed: list[Listed] = []
     if lister := listers.get(login.spec.protocol):
         with suppress(*UNREADABLE):  # A client that answers in a new way still has its default model.
-            listed = list(lister(login))
+            listed = [(_NAME.validate_python(model), price) for model, price in lister(login)]
     by_account: dict[str, list[AgentSpec]] = {}
     for model, price in listed or [(None, None)]:
         spec = router.spec(f"{login.spec.agent}:{model or ''}")
@@ -88,9 +94,10 @@ def _opencode_models(login: Login) -> Iterator[Listed]:
             and model["status"] == "active"
             and model.get("enabled", True)
         ):
-            name, costs = f"{model['providerID']}/{model['id']}", model["cost"]
+            name, costs = "/".join((model["providerID"], model["id"])), model["cost"]
             cost = next(iter(costs), None) if isinstance(costs, list) else costs
             if cost and cost["output"]:
-                yield name, Price(cost["input"], cost["output"], cost["cache"]["read"])
+                dollars = [cost["input"], cost["output"], cost["cache"]["read"]]
+                yield name, Price(*_DOLLARS.validate_python(dollars))
             else:  # It gives 0 for a model on a subscription, and for one whose price it lacks.
                 yield name, list_price(name)

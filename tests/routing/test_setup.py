@@ -10,6 +10,7 @@ import pytest
 from hive.config import user_file
 from hive.errors import Refusal
 from swarm.agents.base import AgentSpec, Price
+from swarm.agents.login import Login
 from swarm.routing import Router, RoutingConfig
 from swarm.routing.catalog import Account, find_accounts
 from swarm.routing.proposal import likely_billing, propose
@@ -92,6 +93,21 @@ def test_opencodes_models_are_found_with_their_prices(request, only, version):
     prices = {spec.label: spec.price for spec in found.models}
     assert (found.name, found.is_subscription) == ("opencode:mock", False)
     assert (prices["opencode:mock/m1"], prices["opencode:mock/unpriced"]) == (Price(3, 15, 0.3), None)
+
+
+@pytest.mark.parametrize(
+    "change, label",
+    [
+        ({}, "opencode:p/m"),
+        *(({"id": id}, "opencode") for id in (None, "a\0", "\ud800")),
+        *(({"cost": {"input": 1, "output": 2, "cache": {"read": x}}}, "opencode") for x in (None, "x", -1)),
+    ],
+)
+def test_a_list_with_a_wrong_value_leaves_the_default_model(monkeypatch, change, label):
+    model = {"providerID": "p", "id": "m", "status": "active", "capabilities": {"toolcall": True}, "cost": []}
+    monkeypatch.setattr("swarm.routing.catalog.is_installed", lambda spec: spec.agent == "opencode")
+    monkeypatch.setattr(Login, "output", lambda *_: json.dumps(model | change, indent=2))
+    assert proposed(*find_accounts(Router(RoutingConfig()))) == {"mid": [label]}
 
 
 def test_setup_with_no_client_says_so(project, tmp_path):
