@@ -1,5 +1,6 @@
 """An index of past conversations about this project. It is local: never journalled or pushed."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -74,15 +75,21 @@ def conversations_index(session: Session, client: list[Client] | None = None, de
             with transaction(db):
                 try:
                     for transcript in CLIENTS[name]():
-                        if transcript.folder and any(
-                            map(Path(transcript.folder).resolve().is_relative_to, roots)
-                        ):
+                        if _is_within(transcript.folder, roots):
                             found += 1
                             updated += _update(db, name, transcript, session.store.secrets)
-                except (OSError, sqlite3.DatabaseError) as error:  # the other clients can still be read
-                    problem = f"Its history could not be read: {error}."
+                # The other clients can still be read. SQLite's words about a damaged file may not be UTF-8.
+                except (OSError, sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                    problem = f"Its history could not be read: {error}. Check that {name} can still open it."
             results.append({"client": name, "conversations": found, "updated": updated, "problem": problem})
     return {"clients": results}
+
+
+def _is_within(folder: str, roots: list[Path]) -> bool:
+    # Not Path.resolve, which fails on a loop of links.
+    return (
+        bool(folder) and "\0" not in folder and any(map(Path(os.path.realpath(folder)).is_relative_to, roots))
+    )
 
 
 def _update(db: sqlite3.Connection, client: str, transcript: Transcript, secrets: Secrets) -> bool:

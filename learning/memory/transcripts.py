@@ -27,12 +27,14 @@ _INJECTED = (
 )
 
 # For each version of OpenCode: its table of sessions, the table that holds their text, and how to read one.
+# A row that is not JSON is left out, as is such a line of the other clients' files.
 _OPENCODE_LAYOUTS = (
     (
         "session",
         "part",
         "SELECT json_extract(message.data, '$.role'), part.time_created, json_extract(part.data, '$.text')"
         " FROM part JOIN message ON message.id = message_id WHERE part.session_id = ?"
+        " AND json_valid(part.data) AND json_valid(message.data)"
         " AND json_extract(part.data, '$.type') = 'text' AND json_extract(part.data, '$.synthetic') IS NOT 1"
         " ORDER BY part.time_created",
     ),
@@ -40,8 +42,10 @@ _OPENCODE_LAYOUTS = (
         "session_v2",
         "session_message",
         "SELECT message.type, time_created, json_extract(coalesce(part.value, data), '$.text')"
-        " FROM session_message AS message LEFT JOIN json_each(data, '$.content') AS part"
-        " WHERE session_id = ? AND coalesce(json_extract(part.value, '$.type'), 'text') = 'text'"
+        " FROM session_message AS message"
+        " LEFT JOIN json_each(iif(json_valid(data), data, '{}'), '$.content') AS part ON part.type = 'object'"
+        " WHERE session_id = ? AND json_valid(data)"
+        " AND coalesce(json_extract(part.value, '$.type'), 'text') = 'text'"
         " AND message.type IN ('user', 'assistant') ORDER BY seq, part.key",
     ),
 )
@@ -81,15 +85,15 @@ def opencode() -> Iterator[Transcript]:
     if not path.is_file():
         return
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        db.text_factory = partial(bytes.decode, errors="replace")  # a text may end in half an emoji
         tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
         found: dict[str, Transcript] = {}  # Version 2 takes over the conversations of version 1.
         for sessions, texts, query in _OPENCODE_LAYOUTS:
             latest = f"SELECT count(*) || ' ' || total(time_updated) FROM {texts} WHERE session_id = s.id"
             listing = f"SELECT id, directory, ({latest}) FROM {sessions} AS s"
             for name, folder, version in db.execute(listing).fetchall() if sessions in tables else ():
-                found[name] = Transcript(
-                    name, name, folder, version, partial(_from_database, db, query, name)
-                )
+                id, read = fields.text(name), partial(_from_database, db, query, name)
+                found[id] = Transcript(id, id, fields.text(folder, 4096), version, read)
         yield from found.values()
 
 

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -61,3 +63,23 @@ def test_the_index_is_on_request_scoped_to_the_project_and_local(project, sessio
     conversations_index(session, delete=True)
     with pytest.raises(Refusal):
         conversations_find(session, "walrus")
+
+
+def test_a_bad_row_of_opencode_s_database_costs_no_other_row(project, session, home):
+    (path := home / ".local/share/opencode/opencode.db").parent.mkdir(parents=True)
+    (project.root / "loop").symlink_to("loop")
+    folders = [1, "a\0b", str(project.root / "loop"), str(project.root)]
+    rows = [
+        '{"cut',
+        '{"content": ["a"]}',
+        r'{"text": "A walrus \ud83d"}',
+        '{"content": [{"text": "walrus"}]}',
+    ]
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE session_v2 (id, directory)")
+        db.execute("CREATE TABLE session_message (session_id, type, seq, time_created, time_updated, data)")
+        db.executemany("INSERT INTO session_v2 VALUES (?, ?)", zip("abcd", folders, strict=True))
+        db.executemany("INSERT INTO session_message VALUES ('d', 'user', ?, 1, 1, ?)", enumerate(rows))
+    assert conversations_index(session, ["opencode"])["clients"][0]["problem"] == ""
+    found = conversations_find(session, "walrus")["results"]
+    assert sorted(each["text"].rstrip("\ufffd ") for each in found) == ["A walrus", "walrus"]
