@@ -17,7 +17,7 @@ MAX_OPEN_CALLS = 32  # requests of one agent, since each that waits takes a thre
 
 def refusal_reply(error: Exception) -> JSONResponse:
     refusal = as_refusal(error)
-    status = STATUSES.get(refusal.code, 503)
+    status = STATUSES.get(refusal.code, 400 if refusal.code == "invalid" else 503)
     challenge = {"WWW-Authenticate": 'Bearer realm="hiveswarm"'} if status == 401 else {}
     return JSONResponse(refusal.as_json(), status, challenge)
 

@@ -175,6 +175,12 @@ def test_a_hook_asks_about_few_files_at_once_and_a_large_patch_is_still_checked(
     assert "patch/249 is reserved" in str(hooks.answer(HookEvent(json.dumps(event).encode()), "codex"))
 
 
+def test_a_hook_that_is_no_question_is_the_callers_fault(served):
+    bearer = {"Authorization": f"Bearer {served.token('lee')}"}
+    reply = served.http.post(served.url.replace("/mcp", "/hook"), content=b'{"about', headers=bearer)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (400, "invalid")
+
+
 def test_a_remote_workers_absolute_paths_mean_what_they_do_locally(served, tmp_path, monkeypatch):
     line = CoordinatorClient("127.0.0.1", urlsplit(served.url).port, served.token("lou"))
     monkeypatch.setenv(WORKSPACE, str(tmp_path))
