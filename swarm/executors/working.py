@@ -24,7 +24,7 @@ from swarm.workspace.commit_hooks import HooksRefused, MessageRefused, commit_th
 from swarm.workspace.context import RunContext
 from swarm.workspace.merging import merge_change
 from swarm.workspace.places import turn_log
-from swarm.workspace.saving import Saved, ignored_copy, save
+from swarm.workspace.saving import MAX_IGNORED_BYTES, Saved, ignored_copy, save
 from swarm.workspace.subjects import candidates, recent_subjects
 from swarm.workspace.workspace import Workspace
 
@@ -57,7 +57,8 @@ def run_attempt(
     result.work.resolved = sorted({*resolved, *workspace.notes.get("resolved", ())})
     if saved.left_out:
         copy = ignored_copy(context, assignment.task)
-        step = f"A copy is in {copy}. To land such a file, name it among the subtask's files."
+        kept = f"A copy of up to {MAX_IGNORED_BYTES // 1_000_000} MB, smallest files first, is in {copy}."
+        step = f"{kept} To land such a file, name it among the subtask's files."
         result.warnings.append(
             f"{assignment.title} made {', '.join(saved.left_out[:10])}, which git ignores. {step}"
         )

@@ -14,7 +14,6 @@ from swarm.workspace.letter_case import Spellings
 from swarm.workspace.submodules import has_own_commits
 from swarm.workspace.workspace import Workspace
 
-MAX_NESTED_REPOSITORIES_DEEP = 5
 # What tools leave behind. Nobody needs telling that git ignores it, and naming its folder does not land it.
 _TOOL_OUTPUT = re.compile(
     r"(^|/)(__pycache__|node_modules|\.?venv|\.DS_Store|\.\w+_cache|\.cache|[^/]*\.egg-info)(/|$)|\.(py[co]|log)$"
@@ -85,14 +84,15 @@ def stage(workspace: Workspace, named: Sequence[str]) -> Staged:
 
 def _status_without_nested_repositories(workspace: Workspace) -> _Status:
     """Project generators run `git init` in their new folder. Its files are the work, so its `.git` goes."""
-    for _ in range(MAX_NESTED_REPOSITORIES_DEEP):
+    seen: set[str] = set()
+    while True:  # Git does not look into a repository, so each round finds one more level.
         status = _status(workspace)
         declared = _declared_submodules(workspace) if status.nested else set()
-        if not (generated := set(status.nested) - declared):
-            break
+        if not (generated := set(status.nested) - declared - seen):
+            return status
+        seen |= generated
         for folder in generated:
             remove(workspace.path / folder / ".git")
-    return status
 
 
 def _status(workspace: Workspace) -> _Status:

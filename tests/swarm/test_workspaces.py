@@ -186,6 +186,11 @@ def test_a_repository_that_a_generator_made_lands_as_files(bench, commits):
     assert bench.files(done) == ["README.md", "app/inner/x", "app/main.js"]
 
 
+def test_repositories_inside_one_another_land_as_files(bench):
+    done = bench.run(step("a", "for _ in 1 2 3 4 5 6; do git init -q a; cd a; done; touch f", ["a"]))
+    assert bench.files(done) == ["README.md", "a/a/a/a/a/a/f"]
+
+
 @pytest.mark.parametrize("named", ["src/lib/core.py", "src/lib", "src/lib/**", "src/lib/*.{py,pyi}"])
 def test_an_ignored_file_that_the_subtask_names_lands(bench, project, named):
     project.commit({".gitignore": "lib/\ndist/\n"})
@@ -202,7 +207,7 @@ def test_an_ignored_file_that_it_does_not_name_is_reported_and_kept(bench, proje
     work = f"mkdir -p .vscode src/lib src/build; echo mine | tee src/main.py {' '.join(made)}"
     said = bench.run(step("a", work, ["src/**"]))["warnings"][-1]
     assert "made .env.test, .vscode/, src/build/, src/lib/, which git ignores" in said
-    copy = Path(said.partition("A copy is in ")[2].partition(". To")[0])
+    copy = Path(said.partition("smallest files first, is in ")[2].partition(". To")[0])
     assert [(copy / name).read_text() for name in made] == ["mine\n"] * 4
 
 
