@@ -75,9 +75,9 @@ class _Reader:
         if name not in files:
             self.faults.append(f"{where}: {no_such_workflow(name, files)}")
         elif files[name] in within or len(within) > MAX_DEPTH:
-            self.faults.append(
-                f"{where}: {' uses '.join([*(path.stem for path in within), name])}, which would not end."
-            )
+            chain = " uses ".join([*(path.stem for path in within), name])
+            why = "would not end" if files[name] in within else f"is over {MAX_DEPTH} deep"
+            self.faults.append(f"{where}: {chain}, which {why}.")
         else:
             before = len(self.faults)
             workflow = self.workflow(files[name], within)

@@ -39,6 +39,11 @@ def test_each_built_in_workflow_is_sound_and_in_the_manual(name, session):
     assert re.search(rf"\| `{name}[ `]", MANUAL)
 
 
+def test_a_long_chain_of_workflows_is_not_called_a_circle(project):
+    project.commit({f".swarm/workflows/w{n}.toml": f'extends = "w{n + 1}"' for n in range(10)})
+    assert faults(project, "w0")[0].endswith("w8 uses w9, which is over 8 deep.")
+
+
 def test_turns_and_cost_follow_from_the_steps(session):
     shown = swarm_workflows(session, "consensus")
     assert (shown["turns"], shown["most_turns"], shown["cost_usd"]) == (6, 18, 1.5)
