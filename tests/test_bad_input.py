@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cli.setup.lefthook import lefthook_changes
+from hive.cells.landing import history
 from hive.cells.landing.pull_requests import fates_of
 from hive.errors import Refusal
 from hive.exchange.sources import open_source
@@ -21,11 +22,12 @@ from hive.repo import Repo
 from hive.secrets import ProjectSecrets
 from hive.tools import hive_import
 from swarm.editing import jsonc
+from swarm.environments import node_managers
 from swarm.environments.manifests import install_input
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
-from swarm.judge.discovery.hazards import TOO_COMPLEX
+from swarm.judge.discovery.hazards import PARTLY_READ, TOO_COMPLEX
 from swarm.judge.results.doctests import with_old_doctests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
@@ -237,6 +239,37 @@ def test_a_script_s_exports_count_towards_its_length(project):
     assert discover(project.root).left_out == [("make test", TOO_COMPLEX)]
 
 
+@pytest.mark.parametrize("count, padding", [(20, 0), (21, 0), (1, 500_000)])
+@pytest.mark.parametrize(
+    "name, line, task",
+    [("Makefile", "include f%d\n", "make test"), ("justfile", "import 'f%d'\n", "just test")],
+)
+def test_a_task_is_left_out_if_an_included_file_is_not_read(project, name, line, task, count, padding):
+    included = {f"f{n}": "#" * padding + "\n" for n in range(count)}
+    project.commit(included | {name: "".join(line % n for n in range(count)) + "test:\n\tpytest\n"})
+    found = discover(project.root)
+    assert [check.command for check in found.checks] == ([task] if count == 20 else [])
+    assert ((task, PARTLY_READ) in found.left_out) == (count != 20)
+
+
+def test_a_script_that_calls_an_unread_makefile_is_left_out(project):
+    makefile = "test:\n" + "\tpytest\n" * 1000 + "\ttwine upload a\n"
+    project.commit({"package.json": '{"scripts": {"test": "make test"}}', "Makefile": makefile})
+    assert discover(project.root).checks == []
+
+
+def test_a_script_with_too_many_commands_to_read_is_left_out(project):
+    script = "".join(f"os.system('git log -{n}')\n" for n in range(200)) + "os.system('twine upload a')\n"
+    project.commit({"Makefile": "test:\n\tpytest\n\tpython a.py\n", "a.py": script})
+    assert discover(project.root).left_out == [("python a.py", TOO_COMPLEX)]
+
+
+def test_a_nox_command_is_not_run_with_a_part_of_its_words(project):
+    session = "@nox.session\ndef tests(session):\n    session.run('pytest', *FILES)\n"
+    project.commit({"noxfile.py": f"FILES = {[f't{n}' for n in range(101)]}\n{session}"})
+    assert discover(project.root).checks == []
+
+
 def test_a_hook_whose_pattern_would_not_end_is_left_out(project, monkeypatch):
     monkeypatch.setattr(pre_commit, "MAX_MATCH_SECONDS", 0.2)
     config = "repos: [hooks: [{id: flake8, files: '(a+)+b'}, {id: pylint, exclude: ^b}]]"
@@ -436,3 +469,29 @@ def test_a_junit_report_that_is_too_large_counts_as_a_failure(tmp_path, monkeypa
     (other := tmp_path / "other.xml").write_text("<coverage></coverage>")
     assert [case.status for case in read_cases(report)] == ["passed", "failed"]
     assert list(read_cases(other)) == []
+
+
+@pytest.mark.parametrize(
+    "form, written",
+    [
+        ("a: 1\nstoreDir: %s/o'neil \"1/v10\nb: 2\n", "o'neil \"1"),
+        ("\ufeffstoreDir: '%s/o''neil #1/v10'\r\n", "o'neil #1"),
+        ('{\n  "storeDir": "%s/a\\"b/v10",\n  "b": 2\n}', 'a"b'),
+    ],
+)
+def test_pnpm_s_store_is_read_and_replaced_however_it_is_quoted(tmp_path, home, form, written):
+    (home / written).mkdir()
+    (state := tmp_path / "node_modules/.modules.yaml").parent.mkdir()
+    state.write_text(form % home + "\n#" + "storeDir: /" * 500_000)
+    key = "pnpm_config_store_dir"
+    assert node_managers.shared_store(node_managers.PNPM, tmp_path)[key] == str(home / written)
+    node_managers.use_own_store(state.parent)
+    assert (
+        parse_yaml(state.read_text())["storeDir"] == f"{node_managers.variables(node_managers.PNPM)[key]}/v10"
+    )
+
+
+def test_no_patch_is_made_of_a_large_file_to_recognise_a_landing(project):
+    commits = [project.commit({"a": line * history.MAX_TEXT_BYTES}) for line in ("a\n", "b\n", "c\n")]
+    assert len(history._diffs(project.root, commits, "-p")) < 2000
+    assert len(set(history._patch_ids(project.root, commits).values())) == 3

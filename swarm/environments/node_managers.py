@@ -1,19 +1,23 @@
 """How each of Node's package managers is recognised and called."""
 
+import json
 import os
 import posixpath
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hive.parsing import parse_yaml
 from swarm import system
 from swarm.environments.context import Context
 from swarm.environments.files import is_direct, read_text, write
 from swarm.state_folder import caches_folder, user_state
 
-_STORE = re.compile(r"""storeDir"?: ["']?(/.*)/v\d+""")
+# pnpm writes YAML or JSON. Only this line is read, since the rest lists every package.
+_STORE = re.compile(r"""(?m)^ *+"?storeDir"?: (["']?/.*/(v\d++)["']?)""")
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,8 @@ def use_own_store(modules: Path) -> None:
     """pnpm refuses to add a package from another store than the one that it installed from."""
     state = modules / ".modules.yaml"
     if is_direct(state) and (used := _STORE.search(text := read_text(state))):
-        write(state, (text[: used.start(1)] + _own_store() + text[used.end(1) :]).encode())
+        own = json.dumps(f"{_own_store()}/{used[2]}", ensure_ascii=False)
+        write(state, (text[: used.start(1)] + own + text[used.end(1) :]).encode())
 
 
 def _own_store() -> str:
@@ -148,9 +153,11 @@ def _pnpm_settings(**settings: str) -> dict[str, str]:
 
 def _pnpm_store(theirs: Path) -> str:
     """Where pnpm cannot link to its store, as in the sandbox, it would start an empty one in the project."""
-    used = _STORE.search(read_text(theirs / "node_modules" / ".modules.yaml"))
-    if used and Path(used[1]).is_relative_to(Path.home()) and not Path(used[1]).is_relative_to(theirs):
-        return used[1]
+    if used := _STORE.search(read_text(theirs / "node_modules" / ".modules.yaml")):
+        with suppress(ValueError):  # a damaged line names no store
+            store = Path(str(parse_yaml(used[1]))).parent
+            if store.is_relative_to(Path.home()) and not store.is_relative_to(theirs):
+                return str(store)
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / system.DATA_FOLDER
     home = os.environ.get("PNPM_HOME") or Path(data) / "pnpm"
     return str(Path(home) / "store")

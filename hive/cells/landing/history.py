@@ -12,6 +12,7 @@ from hive.git import git, is_ancestor, try_git
 MAX_COMMITS = 2_000
 MAX_COMPARED = 200  # commits whose patch is compared with one run's
 MAX_FILES = 10
+MAX_TEXT_BYTES = 4 << 20  # a larger file counts by its hash, since its patch could take gigabytes
 # `git merge --squash` indents the messages that it quotes.
 _TRAILER = re.compile(r"^[ \t]*Cell: (\S+)[ \t\r]*$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
@@ -40,7 +41,8 @@ def _diffs(root: Path, commits: Iterable[str], *options: str) -> str:
     """Of each commit against its parent, or against a second commit on its line."""
     listed = "".join(f"{commit}\n" for commit in commits)
     quoted = ("-c", "core.quotePath=true")  # so that a name is ASCII, and the same in every clone
-    return git(root, *quoted, "diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=listed)
+    bounded = ("-c", f"core.bigFileThreshold={MAX_TEXT_BYTES}")
+    return git(root, *quoted, *bounded, "diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=listed)
 
 
 def _changed_files(root: Path, commits: Iterable[str]) -> dict[str, list[str]]:

@@ -26,6 +26,7 @@ from swarm.judge.discovery.tree import Tree, join
 MAX_DEPTH = 20
 MAX_SCRIPT = 50_000  # characters
 MAX_COMMANDS = 10_000  # in the whole repository
+MAX_SPELT_OUT = 200  # commands in one script of another language
 VARIABLES_PER_COMMAND = 200  # A command has its own copy of those exported, so this many count as one more.
 
 _RESOLVERS = (
@@ -81,8 +82,8 @@ class Follower:
             self._follow(step, call, (*callers, (folder, program.command)))
         elif role == "setup":
             step.hazard = hazard_of_unknown(program.line) or (HIDDEN if _is_hidden(program, command) else "")
-        if role == "setup" and not (step.call or step.hazard) and self._publishes(program, folder, callers):
-            step.hazard = PUBLISHES
+        if role == "setup" and not (step.call or step.hazard):
+            step.hazard = self._hazard_in_strings(program, folder, callers)
         step.program = needed_program(program, role)
         step.is_rewritten = step.is_rewritten or program.is_rewritten
         is_resolved = all(map(shell.is_resolved, [step.command, *program.variables.values()]))
@@ -104,13 +105,15 @@ class Follower:
                 leaf.role = "noise"
         return step
 
-    def _publishes(self, program: Program, folder: str, callers: Callers) -> bool:
-        """Whether it is a script in another language that names a command which does."""
+    def _hazard_in_strings(self, program: Program, folder: str, callers: Callers) -> str:
+        """A script in another language may name a command that publishes."""
         if (here := (folder, program.command)) in callers:
-            return False
-        scripts = (Script(text, folder) for text in commands_in(self._tree, program, folder))
+            return ""
+        if len(commands := commands_in(self._tree, program, folder)) > MAX_SPELT_OUT:
+            return TOO_COMPLEX
+        scripts = (Script(text, folder) for text in commands)
         steps = (step for script in scripts for step in self.steps(script, (*callers, here)))
-        return any(each.hazard == PUBLISHES for step in steps for each in step.walk())
+        return PUBLISHES if any(each.hazard == PUBLISHES for step in steps for each in step.walk()) else ""
 
     def _called(self, program: Program, folder: str) -> Call | None:
         argv = program.argv

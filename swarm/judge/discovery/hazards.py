@@ -12,6 +12,7 @@ DOCKER = "it needs Docker"
 SECRET = "it needs a secret"
 BROWSER = "it needs browsers and a running application"
 HIDDEN = "what it runs is only known when it runs"
+PARTLY_READ = "it is defined in too many files, or in one that cannot be read"
 TOO_COMPLEX = "it is too long or too deeply nested to follow"
 # Checks that come after one of these still make sense without it.
 SEPARABLE = (INSTALLS, REWRITES, BROWSER)

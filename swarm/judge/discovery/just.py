@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from swarm.judge.discovery.hazards import PARTLY_READ
 from swarm.judge.discovery.shell import UNKNOWN, unquote, words_of
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
 from swarm.judge.discovery.tree import Tree, join, upwards
@@ -31,6 +32,7 @@ class _Justfile:
     exported: list[str] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)
     exact: bool = True  # False if a setting changes how recipes run
+    is_whole: bool = True  # False if one of its files was not read, as a recipe may depend on that
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
@@ -44,6 +46,8 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
         return None
     path = next(filter(None, (_justfile_in(tree, each) for each in upwards(folder))), "")
     justfile = _load(tree, path)
+    if not justfile.is_whole:
+        return Call("", [Script(shlex.join(argv), folder, hazard=PARTLY_READ)])
     name, *arguments = argv[1:] or [next(iter(justfile.recipes), "")]
     if (recipe := justfile.recipes.get(name)) is None:
         return None
@@ -105,7 +109,10 @@ def _load(tree: Tree, path: str) -> _Justfile:
         whole.exported += part.exported
         whole.exact &= part.exact
         found = (join(each.rpartition("/")[0], name) for name in part.imports)
-        paths += [new for new in found if new not in paths][: MAX_IMPORTS + 1 - len(paths)]
+        new = [name for name in dict.fromkeys(found) if name not in paths]
+        room = MAX_IMPORTS + 1 - len(paths)
+        whole.is_whole &= len(new) <= room and each not in tree.unread
+        paths += new[:room]
     return whole
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from swarm.judge.discovery.hazards import reads_secret
+from swarm.judge.discovery.hazards import PARTLY_READ, reads_secret
 from swarm.judge.discovery.shell import ASSIGNMENT, UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
 from swarm.judge.discovery.tree import Tree, join
@@ -43,6 +43,7 @@ class _Makefile:
     rules: dict[str, _Rule] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     exported: list[str] = field(default_factory=list)
+    is_whole: bool = True  # False if one of its files was not read, as that may add to any rule
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
@@ -68,6 +69,8 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if not (path := tree.first(folder, *files)):
         return None
     makefile = _load(tree, path, folder)
+    if not makefile.is_whole:
+        return Call("", [Script(shlex.join(argv), folder, hazard=PARTLY_READ)])
     options = [*(["-f", *files] if len(files) == 1 else []), *(f"{key}={given[key]}" for key in given)]
 
     def make(target: str) -> Script:
@@ -140,7 +143,7 @@ def _expand(text: str, values: dict[str, str]) -> str:
 
 
 def _load(tree: Tree, path: str, folder: str) -> _Makefile:
-    return tree.parsed(path, _Reader(tree, path, folder)) or _Makefile()
+    return tree.parsed(path, _Reader(tree, path, folder)) or _Makefile(is_whole=path not in tree.unread)
 
 
 @dataclass(frozen=True)
@@ -158,9 +161,14 @@ class _Reader:
             for pattern in _expand(names, makefile.variables).split()[:MAX_EXPANSIONS]:
                 parent, _, name = join(self.folder, pattern).rpartition("/")
                 for file in fnmatch.filter(self.tree.folders.get(parent, []), name):
-                    if (path := join(parent, file)) not in paths and len(paths) < MAX_INCLUDES:
-                        paths.append(path)
-                        _parse(makefile, self.tree.text(path), include, depth)
+                    if (path := join(parent, file)) in paths:
+                        continue
+                    if len(paths) > MAX_INCLUDES:
+                        makefile.is_whole = False
+                        return
+                    paths.append(path)
+                    _parse(makefile, self.tree.text(path), include, depth)
+                    makefile.is_whole &= path not in self.tree.unread
 
         _parse(makefile, text, include, 0)
         return makefile

@@ -67,7 +67,8 @@ def _words(node: ast.expr, known: dict[str, list[str]]) -> list[str]:
         case ast.Name(id=name):
             return known.get(name, [UNKNOWN])
         case ast.List(elts=parts) | ast.Tuple(elts=parts):
-            return [word for part in parts for word in _words(part, known)][:MAX_WORDS]
+            words = [word for part in parts for word in _words(part, known)]
+            return words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], UNKNOWN]
         case ast.Starred(value=value) | ast.IfExp(orelse=value) | ast.BoolOp(values=[*_, value]):
             return _words(value, known)
     return [UNKNOWN]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from swarm.judge.discovery.programs import Program
 from swarm.judge.discovery.tree import Tree, join
 
-MAX_COMMANDS = 200
 _STARTS_PROGRAMS = re.compile(
     r"subprocess|child_process|execa|shelljs|\bzx\b|Open3|Deno\.Command|\$`"
     r"|\b(system|popen|spawn\w*|passthru|shell_exec|exec[lv]?p?|sh)\b ?[(\"']"
@@ -33,7 +32,7 @@ def commands_in(tree: Tree, program: Program, folder: str) -> list[str]:
     is_inline = not {"-c", "-e", "--eval"}.isdisjoint(program.argv[1:2])
     texts = program.argv[2:3] if is_inline else [tree.text(join(folder, word)) for word in given]
     found = (command for text in texts if _STARTS_PROGRAMS.search(text) for command in _spelt_out(text))
-    return list(dict.fromkeys(found))[:MAX_COMMANDS]
+    return list(dict.fromkeys(found))
 
 
 def _spelt_out(text: str) -> Iterator[str]:
