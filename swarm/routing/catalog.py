@@ -82,7 +82,7 @@ def _codex_models(login: Login) -> Iterator[Listed]:
 
 def _opencode_models(login: Login) -> Iterator[Listed]:
     if printed := login.output("models", "--verbose"):  # Version 1 prints each name and then its JSON.
-        models = [json.loads(text) for text in re.findall(r"(?ms)^\{$.*?^\}$", printed)]
+        models = [json.loads(text) for text in re.findall(r"(?ms)^\{\r?$.*?^\}\r?$", printed)]
         models.sort(key=lambda model: model.get("release_date") or "", reverse=True)
     else:
         models = json.loads(login.output("api", "--standalone", "model.list"))["data"]

@@ -110,6 +110,14 @@ def test_a_list_with_a_wrong_value_leaves_the_default_model(monkeypatch, change,
     assert proposed(*find_accounts(Router(RoutingConfig()))) == {"mid": [label]}
 
 
+def test_a_list_with_crlf_reads_as_a_clean_one(monkeypatch):
+    model = {"providerID": "p", "id": "m", "status": "active", "capabilities": {"toolcall": True}, "cost": []}
+    printed = f"p/m\n{json.dumps(model, indent=2)}\n".replace("\n", "\r\n")
+    monkeypatch.setattr("swarm.routing.catalog.is_installed", lambda spec: spec.agent == "opencode")
+    monkeypatch.setattr(Login, "output", lambda *_: printed)
+    assert proposed(*find_accounts(Router(RoutingConfig()))) == {"mid": ["opencode:p/m"]}
+
+
 def test_setup_with_no_client_says_so(project, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))
