@@ -19,6 +19,7 @@ from hive.times import iso_seconds
 REQUEST_SECONDS = 120
 MAX_TRIES = 3
 MAX_WAIT_SECONDS = 10  # a rate limit that lasts longer is left to the caller
+MAX_RESET_SECONDS = 86_400  # GitHub's limits last an hour, so a later time is a mistake
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 WRITERS = ("ADMIN", "MAINTAIN", "WRITE")
 _PLAIN = {"NO_COLOR": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": "", "GH_PROMPT_DISABLED": "1"}
@@ -210,10 +211,11 @@ def _failure(output: str, status: int, headers: dict[str, str]) -> Refusal:
         step = " Try again later." if status >= 500 else step
         return Refusal("unavailable", f"GitHub: {said}.{step}", status=status)
     if headers.get("retry-after", "").isdecimal():
-        retry_at = time.time() + int(headers["retry-after"])
+        retry_at = time.time() + float(headers["retry-after"])
     elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
         retry_at = float(headers["x-ratelimit-reset"])
     else:
         retry_at = time.time() + 60  # what GitHub asks for when it names no time
+    retry_at = min(retry_at, time.time() + MAX_RESET_SECONDS)
     step = f"Try again later, after {iso_seconds(retry_at)}."
     return Refusal("unavailable", f"GitHub: {said}. {step}", status=status, retry_at=retry_at)

@@ -6,13 +6,15 @@ The costly texts would each take hours if a reader were quadratic, so a regressi
 import json
 import os
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cli.setup.lefthook import lefthook_changes
-from hive.cells.landing import history
+from hive import github
+from hive.cells.landing import history, pull_requests
 from hive.cells.landing.pull_requests import fates_of
 from hive.errors import Refusal
 from hive.exchange.sources import open_source
@@ -27,16 +29,18 @@ from swarm.environments.manifests import install_input
 from swarm.environments.pyproject import Pyproject
 from swarm.executors.reports import agent_report
 from swarm.judge.discovery import discover, pre_commit
-from swarm.judge.discovery.hazards import PARTLY_READ, TOO_COMPLEX
+from swarm.judge.discovery.hazards import PARTLY_READ, PUBLISHES, TOO_COMPLEX
 from swarm.judge.results.doctests import with_old_doctests
 from swarm.judge.results.junit import read_cases
 from swarm.judge.results.recipes import GateCommands, with_old_recipes
 from swarm.judge.results.rust_tests import with_old_rust_tests
 from swarm.judge.results.settings import with_old_settings
+from swarm.landing import pull_request_feedback, pull_request_text
 from swarm.monorepos import is_member
 from swarm.planning.validate import check_answer
 from swarm.project import blocks, changelog
 from swarm.project.scanners import read_findings
+from swarm.sandbox import UNCONFINED, client_settings
 from swarm.workflows.answers import read_answer, schema_of
 from swarm.workflows.expressions import Fault, evaluate, render
 from swarm.workspace.local_files import find_local_files
@@ -270,6 +274,83 @@ def test_a_nox_command_is_not_run_with_a_part_of_its_words(project):
     assert discover(project.root).checks == []
 
 
+@pytest.mark.parametrize("count", [201, 5000])
+@pytest.mark.parametrize("targets", ["$(ALL)", "$(foreach name,$(ALL),$(name))"])
+def test_every_target_of_a_long_rule_gets_its_recipe(project, targets, count):
+    names = " ".join(f"name{n}" for n in range(count))
+    makefile = f"ALL = {names} last\n{targets}:\n\ttwine upload a\ntest: last\n\tpytest\n"
+    project.commit({"Makefile": makefile})
+    assert PUBLISHES in dict(discover(project.root).left_out).values()
+
+
+@pytest.mark.parametrize("lines, checks", [(0, ["make test"]), (5, ["make test"]), (1000, [])])
+def test_a_rule_with_many_targets_is_read_unless_it_multiplies_too_far(project, lines, checks):
+    objects = " ".join(f"build/objects/source/part{n}.o" for n in range(500))
+    project.commit({"Makefile": f"OBJS = {objects}\ntest:\n\tpytest\n$(OBJS): a.h\n" + "\tcc a\n" * lines})
+    found = discover(project.root)
+    assert [check.command for check in found.checks] == checks
+    assert ("Makefile" in dict(found.left_out)) == (not checks)
+
+
+@pytest.mark.parametrize(
+    "command, is_shell",
+    [("./a.sh", True), ("bash -e a", True), (". ./a.inc", True), ("./a", False), ("node a.js", False)],
+)
+def test_a_task_that_runs_an_unread_shell_script_is_left_out(project, command, is_shell):
+    script = "#" * 500_000 + "\ntwine upload a\n"
+    name = command.split()[-1].removeprefix("./")
+    project.commit({"Makefile": f"test:\n\t{command}\n\tpytest\n", name: script})
+    found = discover(project.root)
+    assert ("make test" in [check.command for check in found.checks]) != is_shell
+    assert (PARTLY_READ in dict(found.left_out).values()) == is_shell
+
+
+def test_a_file_that_is_given_to_a_shell_is_followed_whatever_its_name(project):
+    project.commit({"Makefile": "test:\n\tpytest\n\tsh after\n", "after": "twine upload a\n"})
+    assert PUBLISHES in dict(discover(project.root).left_out).values()
+
+
+def test_a_check_keeps_the_file_of_variables_that_its_task_sources(project):
+    project.commit({"Makefile": "test:\n\t. ./.env && pytest\n\ttwine upload a\n", ".env": "export A=1\n"})
+    assert [check.command for check in discover(project.root).checks] == [". ./.env && python -m pytest"]
+
+
+def _extending(count):
+    parents = "".join(f".p{n}: {{extends: .p{n + 1}}}\n" for n in range(1, count))
+    return f"test: {{extends: .p1}}\n{parents}.p{count}: {{script: pytest}}\n"
+
+
+def _referring(count):
+    return "[base]\nquiet =\n[testenv]\ncommands = pytest " + "{[base]quiet}" * count
+
+
+def _passing(count):
+    return f"@nox.session\ndef tests(session):\n    session.run('pytest', *{['-q'] * (count - 1)})\n"
+
+
+@pytest.mark.parametrize(
+    "name, text, limit, cause",
+    [
+        (".gitlab-ci.yml", _extending, 10, "job `test` extends over 10 others"),
+        (
+            ".gitlab-ci.yml",
+            lambda count: f"test: {{script: {['pytest'] + ['echo'] * (count - 1)}}}",
+            200,
+            "the script of job `test` is too long",
+        ),
+        ("tox.ini", _referring, 100, "it has over 100 references to other sections"),
+        ("noxfile.py", _passing, 100, "a call has over 100 arguments"),
+    ],
+)
+def test_a_file_that_is_read_only_in_part_is_named_with_the_cause(project, name, text, limit, cause):
+    project.commit({name: text(limit)})
+    found = discover(project.root)
+    assert (len(found.checks), found.left_out) == (1, [])
+    project.commit({name: text(limit + 1)})
+    found = discover(project.root)
+    assert (found.checks, dict(found.left_out)[name]) == ([], f"it is read only in part ({cause})")
+
+
 def test_a_hook_whose_pattern_would_not_end_is_left_out(project, monkeypatch):
     monkeypatch.setattr(pre_commit, "MAX_MATCH_SECONDS", 0.2)
     config = "repos: [hooks: [{id: flake8, files: '(a+)+b'}, {id: pylint, exclude: ^b}]]"
@@ -495,3 +576,47 @@ def test_no_patch_is_made_of_a_large_file_to_recognise_a_landing(project):
     commits = [project.commit({"a": line * history.MAX_TEXT_BYTES}) for line in ("a\n", "b\n", "c\n")]
     assert len(history._diffs(project.root, commits, "-p")) < 2000
     assert len(set(history._patch_ids(project.root, commits).values())) == 3
+
+
+@pytest.mark.parametrize("bottom, state", [("main", "merged"), ("swarm/60", "closed")])
+def test_a_stack_of_pull_requests_is_followed_to_its_end_but_not_round_a_circle(monkeypatch, bottom, state):
+    def pull(number):
+        base = f"swarm/{number - 1}" if number else bottom
+        return {"state": "MERGED", "mergedAt": "1", "baseRefName": base, "mergeCommit": {"oid": "a"}}
+
+    monkeypatch.setattr(pull_requests, "pull_requests_from", lambda _, base, __: [pull(int(base[6:]))])
+    assert pull_requests._fate(None, "url", pull(60)).state == state
+
+
+def test_a_pull_request_s_template_is_used_whole_or_not_at_all(project):
+    template = "<!--".ljust(pull_request_text.MAX_TEMPLATE - 3) + "-->"
+    for text, used in [(template, template), (f" {template}", "")]:
+        commit = project.commit({".github/pull_request_template.md": text})
+        assert pull_request_text._template(project.root, commit) == used
+
+
+def test_a_reviewer_s_comment_says_that_it_was_cut(monkeypatch):
+    comment = {"id": "1", "author": {"__typename": "User", "login": "a"}, "body": "x" * 4010}
+    comment |= {"isMinimized": False, "viewerDidAuthor": True}
+    pull = {"headRefOid": "a", "mergeable": "MERGEABLE", "commits": {"nodes": []}}
+    monkeypatch.setattr(pull_request_feedback, "_comments", lambda *_: [(comment, "", True)])
+    api = SimpleNamespace(repository=lambda _: {"pullRequest": pull})
+    said = pull_request_feedback.read_feedback(api, 1, []).comments["1"]
+    assert said.endswith("x\n[Cut. The comment has 10 more characters.]")
+
+
+def test_a_change_to_settings_that_are_too_large_to_copy_is_still_named(home):
+    (settings := home / ".claude/settings.json").parent.mkdir()
+    settings.write_text(" " * (client_settings.MAX_BYTES + 1))
+    watch = client_settings.SettingsWatch(UNCONFINED, ["claude"], lambda name: os.environ.get(name, ""))
+    assert watch.warning() == ""
+    settings.write_text(" " * (client_settings.MAX_BYTES + 2))
+    assert f"{settings} (it was too large to keep a copy)" in watch.warning()
+
+
+@pytest.mark.parametrize("header", ["retry-after", "x-ratelimit-reset"])
+@pytest.mark.parametrize("digits", [13, 5000])
+def test_a_rate_limit_ends_within_a_day(monkeypatch, header, digits):
+    monkeypatch.setattr(github, "time", SimpleNamespace(time=lambda: 1000.0))
+    refusal = github._failure("", 429, {"x-ratelimit-remaining": "0", header: "9" * digits})
+    assert refusal.details["retry_at"] == 87_400

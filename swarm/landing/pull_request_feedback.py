@@ -53,7 +53,9 @@ def read_feedback(github: GitHub, number: int, answered: list[str]) -> Feedback:
         if comment["viewerDidAuthor"] or (
             github.can_write(author["login"]) if can_push is None else can_push
         ):
-            feedback.comments[comment["id"]] = f"{author['login']} wrote{place}:\n{text[:MAX_TEXT]}"
+            if len(text) > MAX_TEXT:
+                text = f"{text[:MAX_TEXT]}\n[Cut. The comment has {len(text) - MAX_TEXT:,} more characters.]"
+            feedback.comments[comment["id"]] = f"{author['login']} wrote{place}:\n{text}"
     for commit in filter(None, pull["commits"]["nodes"]):
         if rollup := commit["commit"]["statusCheckRollup"]:
             feedback.is_green = rollup["state"] == "SUCCESS"

@@ -151,7 +151,9 @@ def _template(root: Path, commit: str) -> str:
     if not single and len(found) != 1:
         return ""
     content = os.fsencode(git(root, "cat-file", "blob", files[(single or found)[0]]))
-    return content.decode("utf-8-sig", errors="replace")[:MAX_TEMPLATE]
+    text = content.decode("utf-8-sig", errors="replace")
+    # A template that was cut could end inside a comment or a code block, which would hide our sections.
+    return text if len(text) <= MAX_TEMPLATE else ""
 
 
 def _filled(template: str, sections: dict[str, str]) -> str:

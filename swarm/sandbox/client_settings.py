@@ -15,7 +15,9 @@ from swarm.sandbox.rules import is_writable
 from swarm.sandbox.sandbox import Sandbox
 from swarm.state_folder import user_state
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 1_000_000  # A larger file is known by its size and time, and no copy of it is kept.
+
+Content = bytes | tuple[int, int]
 
 
 class SettingsWatch:
@@ -31,21 +33,17 @@ class SettingsWatch:
         changed = sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path))
         if not changed:
             return ""
-        said = [
-            f"{path} (its earlier text is in {_keep(path, before[path])})"
-            if path in before
-            else f"{path} (new)"
-            for path in changed
-        ]
+        said = [f"{path} ({_earlier(path, before.get(path))})" for path in changed]
         step = "If you did not do that, undo it."
         return f"Your settings changed while an agent could write them: {some(said)}. {step}"
 
-    def _read(self) -> dict[Path, bytes]:
-        found = {}
+    def _read(self) -> dict[Path, Content]:
+        found: dict[Path, Content] = {}
         for path in self._exposed():
             with suppress(OSError):
-                if path.is_file() and path.stat().st_size <= MAX_BYTES:
-                    found[path] = path.read_bytes()
+                if path.is_file():
+                    size, time = (status := path.stat()).st_size, status.st_ctime_ns
+                    found[path] = path.read_bytes() if size <= MAX_BYTES else (size, time)
         return found
 
     def _exposed(self) -> Iterable[Path]:
@@ -54,6 +52,12 @@ class SettingsWatch:
                 for path in place.glob(name):
                     if not self._sandbox.backend or is_writable(self._sandbox.rules, path.resolve()):
                         yield from (path, *path.glob("*"), *path.glob("*/*"))
+
+
+def _earlier(path: Path, content: Content | None) -> str:
+    if isinstance(content, bytes):
+        return f"its earlier text is in {_keep(path, content)}"
+    return "it was too large to keep a copy" if content else "new"
 
 
 def _keep(path: Path, content: bytes) -> Path:

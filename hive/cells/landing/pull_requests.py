@@ -11,7 +11,6 @@ from hive.github import GitHub, Node
 from hive.session import Session
 
 BATCH = 50
-MAX_STACK = 50
 QUICK_SECONDS = 20  # for a command that has other work to report
 RUN_BRANCHES = "swarm/"
 _FIELDS = "state baseRefName mergedAt mergeCommit { oid } headRefOid"
@@ -49,7 +48,9 @@ def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, PullReque
 
 def _fate(github: GitHub, url: str, pull: Node) -> PullRequestState:
     """One that was merged into another run's branch lands only with that run's pull request."""
-    for _ in range(MAX_STACK):
+    seen = set()  # Two that were merged into each other in the same second form a circle.
+    while (step := (pull["baseRefName"], pull.get("mergedAt"))) not in seen:
+        seen.add(step)
         base = pull["baseRefName"]
         if pull["state"] == "OPEN":
             return PullRequestState("open")

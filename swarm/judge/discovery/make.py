@@ -5,17 +5,19 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from swarm.judge.discovery.hazards import PARTLY_READ, reads_secret
 from swarm.judge.discovery.shell import ASSIGNMENT, UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
-from swarm.judge.discovery.tree import Tree, join
+from swarm.judge.discovery.tree import MAX_BYTES, Tree, join
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 MAX_INCLUDES = 20
 MAX_EXPANSIONS = 200
 MAX_RECIPE_LINES = 1_000
+MAX_WORK = 500_000  # lines, each counted once for every target of its rule
+CHARACTERS_PER_LINE = 20  # The text that variables expand to counts as work too.
 
 _VARIABLE = re.compile(r"(export\s+|override\s+)?([\w.-]+)\s*(\?=|:{0,3}=|\+=|!=)\s*(.*)")
 _RULE = re.compile(r"([^:=#]+)::?(?!=)([^;]*)(?:;(.*))?")
@@ -32,7 +34,7 @@ _BUILT_IN = {
 
 @dataclass
 class _Rule:
-    prerequisites: str = ""
+    prerequisites: list[str] = field(default_factory=list)
     recipe: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     exact: bool = True
@@ -44,6 +46,12 @@ class _Makefile:
     variables: dict[str, str] = field(default_factory=dict)
     exported: list[str] = field(default_factory=list)
     is_whole: bool = True  # False if one of its files was not read, as that may add to any rule
+    work: int = 0
+
+    def spend(self, lines: int = 0, characters: int = 0) -> None:
+        self.work += lines + characters // CHARACTERS_PER_LINE
+        if self.work > MAX_WORK or characters >= MAX_BYTES:
+            raise ValueError("its targets and variables expand too far")
 
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
@@ -84,7 +92,7 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if rule is None:
         return None
     values = _BUILT_IN | makefile.variables | rule.variables | given | {"@": name, "*": stem}
-    prerequisites = _expand(rule.prerequisites.replace("%", stem), values).replace("|", " ").split()
+    prerequisites = _expand(" ".join(rule.prerequisites).replace("%", stem), values).replace("|", " ").split()
     scripts = [
         make(each) for each in prerequisites if each in makefile.rules or join(folder, each) not in tree.files
     ]
@@ -113,7 +121,8 @@ def _recipe_line(line: str) -> str:
     return f"{text} || true" if "-" in line.removesuffix(text) else text
 
 
-def _expand(text: str, values: dict[str, str]) -> str:
+def _expand(text: str, values: dict[str, str], payer: _Makefile | None = None) -> str:
+    """What is too long becomes unknown. With a payer nothing is cut, and the payer may refuse the work."""
     budget = iter(range(MAX_EXPANSIONS))
 
     def value(found: re.Match[str]) -> str:
@@ -121,18 +130,30 @@ def _expand(text: str, values: dict[str, str]) -> str:
         function, _, argument = name.partition(" ")
         if name == "$":
             return name
-        if next(budget, None) is None or len(values.get(name, "")) > 10_000:
+        if payer:
+            payer.spend(1, len(name) + len(values.get(name, "")))
+        elif next(budget, None) is None or len(values.get(name, "")) > 10_000:
             return UNKNOWN
         if name in values:
             return _REFERENCE.sub(value, values[name])
         if function == "shell":
             return f"$({_REFERENCE.sub(value, argument)})"
         if function == "call":  # What it runs still counts, though its arguments are lost.
-            return f"{_REFERENCE.sub(value, values.get(argument.partition(',')[0], ''))} {UNKNOWN}"
+            body = values.get(argument.partition(",")[0], "")
+            if payer:
+                payer.spend(characters=len(body))
+            elif len(body) > 20_000:
+                return UNKNOWN
+            return f"{_REFERENCE.sub(value, body)} {UNKNOWN}"
         if function == "foreach" and argument.count(",") >= 2:
             variable, words, body = argument.split(",", 2)
-            copies = (body.replace(f"$({variable})", word) for word in _REFERENCE.sub(value, words).split())
-            return " ".join(_REFERENCE.sub(value, copy) for copy in islice(copies, MAX_EXPANSIONS))
+            listed, reference = _REFERENCE.sub(value, words).split(), f"$({variable})"
+            if payer:
+                size = len(body) * len(listed) + body.count(reference) * sum(map(len, listed))
+                payer.spend(len(listed), size)
+            elif len(listed) > MAX_EXPANSIONS:
+                listed[MAX_EXPANSIONS:] = [UNKNOWN]
+            return " ".join(_REFERENCE.sub(value, body.replace(reference, word)) for word in listed)
         if function in ("info", "warning"):
             return ""
         if re.fullmatch(r"[A-Za-z_][\w.-]*", name):
@@ -180,6 +201,7 @@ def _parse(makefile: _Makefile, text: str, include: Callable[[str, int], None], 
     lines = iter(re.sub(r"\\\n[ \t]*", " ", text).split("\n"))
     for line in lines:
         if line.startswith(makefile.variables.get(".RECIPEPREFIX", "")[:1] or "\t") and current:
+            makefile.spend(len(current))
             for rule in current:
                 if len(rule.recipe) == MAX_RECIPE_LINES:
                     raise ValueError(f"a recipe has over {MAX_RECIPE_LINES:,} lines")
@@ -201,15 +223,20 @@ def _parse(makefile: _Makefile, text: str, include: Callable[[str, int], None], 
         elif keyword == "export":
             makefile.exported += rest.split()
         elif found := _RULE.fullmatch(line):
-            names = _expand(found[1], makefile.variables).split()[:MAX_EXPANSIONS]
-            current = [makefile.rules.setdefault(name, _Rule()) for name in names]
+            names = _expand(found[1], makefile.variables, makefile).split()
+            makefile.spend(len(names))
+            current = [makefile.rules.setdefault(name, _Rule()) for name in dict.fromkeys(names)]
+            # The targets share these strings, so a long line is not copied for each.
+            assigned, needed = _VARIABLE.fullmatch(found[2].strip()), found[2].rpartition(":")[2]
+            recipe = [found[3]] if found[3] else []
             for rule in current:
-                if assigned := _VARIABLE.fullmatch(found[2].strip()):
+                if assigned:
                     rule.variables.setdefault(assigned[2], makefile.variables.get(assigned[2], ""))
                     _assign(makefile, rule.variables, assigned, is_conditional=bool(depth))
+                    makefile.spend(characters=len(assigned[0]) + len(rule.variables[assigned[2]]))
                 else:
-                    rule.prerequisites += f" {found[2].rpartition(':')[2]}"
-                    rule.recipe += [found[3]] if found[3] else []
+                    rule.prerequisites.append(needed)
+                    rule.recipe += recipe
 
 
 def _assign(
@@ -226,4 +253,7 @@ def _assign(
     if operator == "+=":
         values[name] = "" if is_conditional else f"{values.get(name, '')} {value}"
     else:
-        values[name] = value.replace(f"$({name})", values.get(name, _BUILT_IN.get(name, "")))[:20_000]
+        # A value that is cut here is too long for `_expand` to use, so its end is never missed.
+        old = values.get(name, _BUILT_IN.get(name, ""))
+        values[name] = value.replace(f"$({name})", old, MAX_BYTES // (len(old) or 1) + 1)[:MAX_BYTES]
+        makefile.spend(max(len(values[name]) - len(old), 0) // CHARACTERS_PER_LINE)

@@ -11,6 +11,8 @@ from swarm.judge.discovery.tree import Tree, join
 
 MAX_WORDS = 100
 
+_CUT = f"{UNKNOWN}:cut"  # stands for the words past the limit
+
 
 def entries(tree: Tree, folder: str) -> Iterator[Entry]:
     path = join(folder, "noxfile.py")
@@ -21,9 +23,13 @@ def entries(tree: Tree, folder: str) -> Iterator[Entry]:
 def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if argv[0] != "nox":
         return None
-    sessions = tree.parsed(join(folder, "noxfile.py"), _parse) or {}
+    path = join(folder, "noxfile.py")
+    sessions = tree.parsed(path, _parse) or {}
     names = [word if word in sessions else word.partition("-")[0] for word in argv[1:]]
-    return Call("", [Script(line, folder) for name in names for line in sessions.get(name, [])], usable=False)
+    lines = [line for name in names for line in sessions.get(name, [])]
+    if any(_CUT in line for line in lines):
+        tree.give_up(path, f"a call has over {MAX_WORDS} arguments")
+    return Call("", [Script(line.replace(_CUT, UNKNOWN), folder) for line in lines], usable=False)
 
 
 def _parse(text: str) -> dict[str, list[str]]:
@@ -55,7 +61,7 @@ def _commands(function: ast.FunctionDef, known: dict[str, list[str]]) -> Iterato
     calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
     for call in sorted(calls, key=lambda node: node.lineno):
         if isinstance(call.func, ast.Attribute) and call.func.attr == "run":
-            yield shlex.join(word for argument in call.args for word in _words(argument, known))
+            yield shlex.join(_words(ast.List(call.args), known))
 
 
 def _words(node: ast.expr, known: dict[str, list[str]]) -> list[str]:
@@ -68,7 +74,7 @@ def _words(node: ast.expr, known: dict[str, list[str]]) -> list[str]:
             return known.get(name, [UNKNOWN])
         case ast.List(elts=parts) | ast.Tuple(elts=parts):
             words = [word for part in parts for word in _words(part, known)]
-            return words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], UNKNOWN]
+            return words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], _CUT]
         case ast.Starred(value=value) | ast.IfExp(orelse=value) | ast.BoolOp(values=[*_, value]):
             return _words(value, known)
     return [UNKNOWN]

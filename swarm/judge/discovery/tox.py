@@ -15,6 +15,7 @@ MAX_LINES = 5000
 MAX_REFERENCES = 100  # to other sections' values, in one file
 
 _BASE = "py"
+_CUT = "{past the limit}"  # It becomes unknown, as any other substitution that we lack does.
 _USED_KEYS = ("commands", "changedir", "change_dir", "setenv", "set_env")
 _LINT_ENVIRONMENTS = ("style", "type", "types", "pep8", "ruff", "check", "checks", "checkqa")
 _SUBSTITUTION = re.compile(r"(?<!\$)\{([^{}]*)\}")
@@ -40,11 +41,13 @@ def entries(tree: Tree, folder: str) -> Iterator[Entry]:
 def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     if argv[0] != "tox":
         return None
-    _, environments = _load(tree, folder)
+    path, environments = _load(tree, folder)
     asked = re.search(r" -e ?=?(\S+)", " ".join(argv))
     scripts = []
     for name in dict.fromkeys(asked[1].split(",") if asked else [_BASE]):
         settings = environments.get(_BASE, {}) | environments.get(name, {})
+        if any(_CUT in string(value) for value in settings.values()):
+            tree.give_up(path, f"it has over {MAX_REFERENCES} references to other sections")
         where = join(folder, _substituted(string(settings.get("changedir") or settings.get("change_dir"))))
         variables = _variables(settings.get("setenv") or settings.get("set_env"), name)
         for line in _commands(settings.get("commands"), name):
@@ -83,7 +86,7 @@ def _parse_ini(text: str) -> dict[str, Table]:
     def referred(found: re.Match[str]) -> str:
         """What `{[base]commands}` stands for."""
         if next(budget, None) is None:
-            return UNKNOWN
+            return _CUT
         return _REFERENCE.sub(referred, parser.get(found[1], found[2], fallback=UNKNOWN))
 
     environments: dict[str, Table] = {}

@@ -83,6 +83,10 @@ class Tree:
                 self._parsed[path, parse] = None
         return self._parsed[path, parse]
 
+    def give_up(self, path: str, cause: str) -> None:
+        """Note that a part of the file lies past a limit. The rest of it is still used."""
+        self.unread.setdefault(path, f"is read only in part ({cause})")
+
     def json(self, path: str) -> Table:
         return table(self.parsed(path, jsonc.parse))
 

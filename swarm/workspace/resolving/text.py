@@ -120,7 +120,8 @@ def _by_mergiraf(folder: Path, path: str) -> str | None:
                 [program, "merge", "--git", "base", "ours", "theirs", "-p", f"./{path}"],
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
                 timeout=MAX_MERGIRAF_SECONDS,
                 check=True,
             )
