@@ -57,6 +57,16 @@ SHAPES = {
     ),
     "unittest in a plain folder": ({"t/test_a.py": UNITTEST}, ["python -m unittest discover -s t"], []),
     "unittest cases that pytest runs": ({"test_a.py": UNITTEST, "conftest.py": ""}, [PYTEST], []),
+    "a plain function in the last of many files": (
+        {f"t/test_a{n}.py": UNITTEST for n in range(20)} | {"t/test_z.py": "def test_z(): pass"},
+        [PYTEST],
+        [],
+    ),
+    "pytest imported in the last of many files": (
+        {f"t/test_a{n}.py": UNITTEST for n in range(20)} | {"t/test_z.py": "import os, pytest"},
+        [PYTEST],
+        [],
+    ),
     "django": ({"manage.py": "", "shop/tests.py": "import django.test"}, ["python manage.py test"], []),
     "a linter that is set up but never run": (PYTHON | {"ruff.toml": ""}, [PYTEST], []),
     "the test script of npm init": (

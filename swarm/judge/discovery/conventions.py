@@ -8,9 +8,9 @@ from swarm.judge.discovery.projects import FoundProject, Projects
 from swarm.judge.discovery.steps import TaskStep
 from swarm.judge.discovery.tree import Tree, join
 
-MAX_SAMPLED = 10
-
 _JVM_TEST = r"(?i)test.*\.(java|kt|scala|groovy)$"
+_IMPORTS_PYTEST = re.compile(r"^[ \t]*+(import [\w., ]{0,200}|from )pytest", re.MULTILINE)
+_PLAIN_TEST = re.compile(r"^(async )?def test", re.MULTILINE)
 _PYTHON_SETTINGS = re.compile(r"pyproject\.toml|setup\.(cfg|py)|tox\.ini|Pipfile|.*requirements.*\.(txt|in)")
 
 
@@ -37,18 +37,21 @@ def _python(tree: Tree, folder: str, projects: Projects) -> str:
     if not (tests := projects.python_tests(folder)):
         return ""
     settings = [join(folder, name) for name in tree.folders[folder] if _PYTHON_SETTINGS.fullmatch(name)]
-    sources = [tree.text(path) for path in tests[:MAX_SAMPLED]]
-    names_pytest = _has(tree, folder, r"(^|/)(conftest\.py|pytest\.ini)$") or any(
-        "pytest" in text for text in [*map(tree.text, settings), *sources]
+    names_pytest = (
+        _has(tree, folder, r"(^|/)(conftest\.py|pytest\.ini)$")
+        or any("pytest" in tree.text(path) for path in settings)
+        or any(_IMPORTS_PYTEST.search(tree.text(path)) for path in tests)
     )
-    if not names_pytest and tree.first(folder, "manage.py"):
-        return "python manage.py test"
-    # unittest would pass over a test that is a plain function.
-    is_unittest = any("unittest" in text for text in sources) and not re.search(
-        r"^(async )?def test", "\n".join(sources), re.MULTILINE
-    )
-    if is_unittest and not names_pytest and (command := _unittest(tree, folder, tests)):
-        return command
+    if not names_pytest:
+        if tree.first(folder, "manage.py"):
+            return "python manage.py test"
+        sources = list(map(tree.text, tests))
+        # unittest would pass over a test that is a plain function.
+        is_unittest = any("unittest" in text for text in sources) and not any(
+            map(_PLAIN_TEST.search, sources)
+        )
+        if is_unittest and (command := _unittest(tree, folder, tests)):
+            return command
     # A project inside this one has an environment and a check of its own.
     inner = [each.folder for each in projects.inside(folder) if each.ecosystem == "python"]
     ignored = [
