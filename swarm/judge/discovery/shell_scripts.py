@@ -19,14 +19,15 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     elif "/" not in argv[0]:
         return None
     path = join(folder, argv[0])
-    is_shell = is_given_to_shell or path.endswith((".sh", ".bash"))
-    has_suffix = "." in path.rpartition("/")[2]
-    if has_suffix and not is_shell:
+    has_shell_suffix = path.endswith((".sh", ".bash"))
+    has_other_suffix = "." in path.rpartition("/")[2] and not has_shell_suffix
+    is_shell = is_given_to_shell or has_shell_suffix
+    if has_other_suffix and not is_given_to_shell:
         return None
     text = tree.text(path)
     if is_shell and not text and path in tree.unread:
         return Call("", [Script(command, folder, hazard=PARTLY_READ)])
-    if is_sourced and has_suffix and not path.endswith((".sh", ".bash")):
+    if is_sourced and has_other_suffix:
         return None  # A file such as `.env` stays a step of its own, since the checks after it need it.
     if not text or not (
         (is_shell and not is_sourced) or path.endswith("sh") or re.match(r"#!.*\b(ba|da|z)?sh\b", text)
