@@ -39,7 +39,7 @@ def describe_run(record: Record) -> Result:
         step = f"Each cell has its own run, and `swarm orchestrate status {record.run.id}` lists them."
         raise Refusal("invalid", f"{record.run.id} is a backlog. {step}")
     run, summary = record.run, summarise(record)
-    request = run.pull_request
+    request = run.open_pull_request
     stuck = [task for task in record.tasks.values() if task.status in NEEDS_A_PERSON]
     return summary | {
         "goal": scrub(run.goal)[:MAX_GOAL],
@@ -53,8 +53,8 @@ def describe_run(record: Record) -> Result:
         "given_up": run.given_up,
         "has_candidates": any(task.kind == "draft" for task in record.tasks.values()),
         "can_land": run.head != run.base and not (run.landed or run.hosted),
-        "in_pull_request": bool(request and request.state == "open"),
-        "stuck": request.stuck if request and request.state == "open" else "",
+        "in_pull_request": request is not None,
+        "stuck": request.stuck if request else "",
         "stops_landing": unverified_because(record).stops_landing,
         "has_changes": run.head != run.base,
         "gates": [_gate(record, gate, stuck) for gate in summary["gates"]],

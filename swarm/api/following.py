@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Literal
 
-from hive.cells.landing.pull_requests import fates_of, settle
+from hive.cells.landing.pull_requests import fates_of
 from hive.credentials import scrub
 from hive.errors import Refusal
 from hive.git import is_ancestor
 from hive.github import GitHub
-from hive.session import Session
 from hive.store import Store
 from swarm.api.control import prepare_resume
 from swarm.api.revision import prepare_revision
 from swarm.config import load_config
 from swarm.judge.running import Stopped
-from swarm.landing import catching_up, fate, landing, pushing
+from swarm.landing import catching_up, fate, landing, pushing, stacks
 from swarm.landing.pull_request_feedback import Feedback, describe_failures, read_feedback
 from swarm.model.events import ChecksFailed, ChecksPassed, NeedsPerson
 from swarm.model.pull_request import PullRequest
@@ -82,7 +81,9 @@ def follow_pull_request(record: Record, stop: threading.Event | None = None) -> 
     except Refusal as refusal:
         if refusal.code == "unavailable" or true_status(record) == "running":
             raise
-        return _stuck(record, refusal.message.partition("\n")[0])
+        # A person who has merged or closed it meanwhile is not needed any more.
+        state = fate.ask_github(record, github)
+        return _stuck(record, refusal.message.partition("\n")[0]) if state == "open" else state
 
 
 def _pull(record: Record) -> PullRequest:
@@ -90,6 +91,12 @@ def _pull(record: Record) -> PullRequest:
         step = f"Open one with `swarm orchestrate land {record.run.id} --pr`."
         raise Refusal("not_found", f"Run {record.run.id} has no pull request. {step}")
     return pull
+
+
+def _require_open(record: Record, github: GitHub) -> None:
+    """A merge runs the gates, which leaves a person minutes in which to end the pull request."""
+    if (state := fate.ask_github(record, github)) != "open":
+        raise Refusal("conflict", f"{_pull(record).url} is {state}.")
 
 
 def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> None:
@@ -100,13 +107,12 @@ def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> 
         raise Refusal(
             "conflict", f"It builds on work that was given up: {below.reason} Close it, or reopen that."
         )
-    is_unstacked = below is not None and below.state == "merged"
-    if below and is_unstacked:
-        settle(Session(record.store), url, below)
-    if is_unstacked or _pull(record).pushed != record.run.head:
+    merged = below if below and below.state == "merged" else None
+    if merged or _pull(record).pushed != record.run.head:
         _take_in_pushes(record, github, stop)
-        if is_unstacked:
-            catching_up.catch_up_with_base(record, github, record.run.base, stop)
+        if merged:
+            stacks.leave_stack(record, github, _pull(record).onto, url, merged, stop)
+        _require_open(record, github)
         if any(gate.is_untried for gate in record.run.gates):  # a runner gates the others' commits first
             with record.editing():
                 record.reopen()
@@ -150,6 +156,7 @@ def _answer(record: Record, github: GitHub, stop: threading.Event) -> Following:
     checks = _first_of(describe_failures(github, feedback.failed)) if is_new_failure else {}
     with sole_runner(record):
         _take_in_pushes(record, github, stop)
+    _require_open(record, github)
     prepare_revision(record, "GitHub", _request(record, number, [*comments.values()], [*checks.values()]))
     with record.editing():
         pull = _pull(record)

@@ -38,6 +38,7 @@ def swarm_land(
     Example:
         swarm orchestrate land
     """
+    from swarm.landing.fate import notice
     from swarm.landing.landing import land, preview
 
     record = Record.find(session.store, run)
@@ -50,6 +51,8 @@ def swarm_land(
         if head and not record.run.head.startswith(head.lower()):
             said = f"The result is no longer {head[:10]}: it is {record.run.head[:10]}."
             raise Refusal("conflict", f"{said} Read it again with `swarm orchestrate diff {record.run.id}`.")
+        if pr and record.run.open_pull_request:  # if it is closed by now, the person wants another
+            notice(record, online=True)
         land(
             record,
             session.cancelled,

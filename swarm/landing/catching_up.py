@@ -7,7 +7,7 @@ from hive.git import try_git
 from hive.github import GitHub
 from hive.session import Session
 from hive.tools import notice_landings, why_missing
-from swarm.landing import pushing
+from swarm.landing import fate, pushing
 from swarm.landing.branch import has_later_commits, publish
 from swarm.landing.gated_merge import gated_merge
 from swarm.records.record import Record
@@ -26,15 +26,14 @@ def leave_merged_pull_request(record: Record, stop: threading.Event) -> None:
     """The next pull request must not show again what the last one has landed."""
     pull = record.run.pull_request
     if pull and pull.state == "merged":
-        if pull.pushed == record.run.head:
+        if fate.is_all_pushed(record):
             raise Refusal("conflict", f"{pull.url} is merged, and the run has nothing more.")
-        catch_up_with_base(record, GitHub(record.store.repo.root), pull.pushed, stop)
+        catch_up_with_base(record, GitHub(record.store.repo.root), pull.onto, pull.pushed, stop)
 
 
-def catch_up_with_base(record: Record, github: GitHub, landed: str, stop: threading.Event) -> None:
+def catch_up_with_base(record: Record, github: GitHub, onto: str, landed: str, stop: threading.Event) -> None:
     """Merge in the pull request's target, where the commit `landed` has arrived as a squash or a rebase."""
-    assert record.run.pull_request
-    repo, onto = record.store.repo, record.run.pull_request.onto
+    repo = record.store.repo
     tip = pushing.fetch(repo, pushing.base_remote(github), onto)
     if tip and not commits.is_ancestor(repo.root, landed, tip) and tip != record.run.base:
         _move_head(record, _merge_once(record, onto, tip, stop, landed), base=tip)
@@ -88,12 +87,11 @@ def take_in_prerequisites(record: Record, stop: threading.Event) -> None:
 def _merge_once(record: Record, branch: str, tip: str, stop: threading.Event, since: str) -> str:
     """A pull request is looked at again and again, and the same merge would fail the same way."""
     pull, tried = record.run.pull_request, f"merge of {record.run.head} and {tip}"
-    assert pull
-    if tried in pull.answered and pull.stuck:
+    if pull and tried in pull.answered and pull.stuck:
         raise Refusal("conflict", pull.stuck)
     with record.editing():
-        assert record.run.pull_request
-        record.run.pull_request.answered.append(tried)
+        if record.run.pull_request:
+            record.run.pull_request.answered.append(tried)
     return gated_merge(record, branch, tip, stop, since)
 
 

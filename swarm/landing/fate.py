@@ -8,6 +8,7 @@ from typing import Literal
 from hive.cells.landing.history import branches_with
 from hive.cells.landing.pull_requests import QUICK_SECONDS, fates_of, settle
 from hive.errors import Refusal
+from hive.git import try_git
 from hive.github import GitHub
 from hive.session import Session
 from hive.tools import notice_landings, why_missing
@@ -21,7 +22,7 @@ from swarm.workspace.commits import resolve
 def notice(record: Record, *, online: bool = False) -> list[str]:
     """`online` also asks GitHub, if the run has an open pull request. Returns a warning if that fails."""
     warnings = []
-    if online and record.run.pull_request and record.run.pull_request.state == "open":
+    if online and record.run.open_pull_request:
         try:
             ask_github(record, GitHub(record.store.repo.root, seconds=QUICK_SECONDS))
         except Refusal as refusal:
@@ -36,13 +37,26 @@ def follow_cells(record: Record) -> None:
     if run.landed or run.hosted or run.status == "running" or run.head == run.base:
         return
     cells = list(in_review.cells_of(record, record.session))
-    latest = [review for cell, review in cells if review.head == run.head and review.landed]
+    head = run.pull_request.pushed if run.pull_request and is_all_pushed(record) else run.head
+    latest = [review for cell, review in cells if review.head == head and review.landed]
     if latest and all(cell["status"] == "closed" for cell, _ in cells):
         mark_landed(record, latest[-1].onto, latest[-1].landed)
     elif run.status == "completed" and not run.pull_request and not cells:
         whole = [task for task in record.with_status("merged") if not task.report.remaining]
         if not all(is_delivered(record.store, task.id) for task in whole):
             mark_rejected(record, "Its cells were reopened before its code landed.")
+
+
+def is_all_pushed(record: Record) -> bool:
+    """Whether its pull request has all of its work. A merge of the base adds none."""
+    run = record.run
+    assert run.pull_request
+    if (pushed := run.pull_request.pushed) == run.head:
+        return True
+    more = try_git(
+        record.store.repo.root, "rev-list", "--no-merges", "-1", run.head, "--not", pushed, run.base
+    )
+    return more.returncode == 0 and not more.stdout
 
 
 def mark_landed(record: Record, branch: str, commit: str) -> None:
@@ -80,7 +94,7 @@ def give_up(record: Record) -> None:
     run = record.run
     holders = branches_with(record.store.repo.root, run.head) - {f"refs/heads/{run.branch}"}
     is_waiting = in_review.waiting(record, record.session)
-    if is_waiting and not holders and not (run.pull_request and run.pull_request.state == "open"):
+    if is_waiting and not holders and not run.open_pull_request:
         mark_rejected(record, f"Run {run.id} was purged before its code landed.")
 
 
@@ -99,6 +113,6 @@ def ask_github(record: Record, github: GitHub) -> Literal["open", "merged", "clo
             run.pull_request.state, run.pull_request.stuck = found.state, ""
             if found.state == "closed":
                 mark_rejected(record, found.reason)
-            elif run.pull_request.pushed == run.head and run.status != "running" and not run.landed:
+            elif run.status != "running" and not run.landed and is_all_pushed(record):
                 mark_landed(record, found.branch, found.commit)
     return found.state

@@ -35,8 +35,7 @@ def land(
     _require_result(record, partial, unverified)
     publish(record, None)
     if pr:
-        leave_merged_pull_request(record, stop)
-        pull_request.open_pull_request(record, onto, remote)
+        _hand_over(record, stop, onto, remote)
         return
     branch = onto or record.run.base_branch or commits.current_branch(record.store.repo.root)
     if not branch:
@@ -70,10 +69,25 @@ def land_when_done(record: Record, stop: threading.Event) -> None:
     except (Refusal, Stopped) as refusal:
         with record.editing():
             run = record.run
+            if run.given_up or run.landed:  # a person has settled it meanwhile
+                return
             run.reason = f"{'Not in a pull request' if pr else 'Not landed'}. {refusal}"
-            run.is_outdated = not pr and isinstance(refusal, Refusal) and "outdated" in refusal.details
+            is_outdated = isinstance(refusal, Refusal) and "outdated" in refusal.details
+            run.is_outdated = is_outdated and not run.pull_request
             if not stop.is_set() and not (run.is_of_backlog and run.is_outdated):  # which starts afresh
                 record.emit(NeedsPerson(status=run.status, words=run.reason.partition("\n")[0]))
+
+
+def _hand_over(record: Record, stop: threading.Event, onto: str | None, remote: str | None) -> None:
+    """A person may merge or close the open pull request at any moment. Closing it turns the work down."""
+    if pull := record.run.open_pull_request:
+        if pull_request.open_pull_request(record, stop, onto, remote):
+            return
+        if record.run.given_up:
+            step = f"To open another, run `swarm orchestrate land {record.run.id} --pr`."
+            raise Refusal("conflict", f"{pull.url} has just been closed. {step}")
+    leave_merged_pull_request(record, stop)
+    pull_request.open_pull_request(record, stop, onto, remote)
 
 
 def _require_result(record: Record, partial: bool, unverified: bool) -> None:

@@ -1,16 +1,17 @@
 """Opening a pull request for a run's result, and bringing it up to date. It is never merged from here."""
 
 import hashlib
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 from hive.cells.index import load
-from hive.cells.landing.pull_requests import RUN_BRANCHES, cells_by_pull_request, pull_requests_from
+from hive.cells.landing.pull_requests import RUN_BRANCHES, pull_requests_from, settle
 from hive.errors import Refusal
 from hive.git import git
 from hive.github import GitHub, Node
 from hive.tool import Result
-from hive.tools import CodeInReview
-from swarm.landing import pushing
+from swarm.landing import fate, pushing, stacks
 from swarm.landing.pull_request_text import body_of, public, update_of
 from swarm.model.events import PullRequestOpened
 from swarm.model.pull_request import PullRequest
@@ -32,10 +33,14 @@ class Proposal:
     source: str  # OWNER/NAME of the repository that gets the branch
     onto: str
     base: str  # `onto`, or the branch of the pull request below it
-    stacked_on: str = ""
+    below: stacks.Below | None = None
     pushes_base: bool = False
     title: str = ""
     body: str = ""
+
+    @property
+    def stacked_on(self) -> str:
+        return self.below.review.pull_request if self.below else ""
 
     @property
     def is_from_a_fork(self) -> bool:
@@ -59,13 +64,25 @@ def preview(record: Record, onto: str | None, remote: str | None) -> Result:
     }
 
 
-def open_pull_request(record: Record, onto: str | None, remote: str | None) -> None:
-    proposal, run, repo = _propose(record, onto, remote), record.run, record.store.repo
+def open_pull_request(record: Record, stop: threading.Event, onto: str | None, remote: str | None) -> bool:
+    """Returns False, and opens none, if the one that was open has been merged or closed meanwhile."""
+    was_open = record.run.open_pull_request is not None
+    proposal = _propose(record, onto, remote)
+    if proposal.below and proposal.below.fate.state == "merged":
+        # If this merge fails, `follow` reports it, and a person can mend it in the pull request.
+        with suppress(Refusal):
+            stacks.leave_stack(
+                record, proposal.github, proposal.onto, proposal.stacked_on, proposal.below.fate, stop
+            )
+        proposal = _propose(record, onto, remote)
+    run, repo = record.run, record.store.repo
     if proposal.pushes_base:
         pushing.push(repo, proposal.remote, run.base, proposal.base)
     pushing.push(repo, proposal.remote, run.head, run.branch)
     # Asked only now, since one that was merged before the push would lack the new commits.
     existing = _existing(record, proposal)
+    if was_open and not existing and fate.ask_github(record, proposal.github) != "open":
+        return False
     known = (
         run.pull_request
         if existing and run.pull_request and run.pull_request.url == existing["url"]
@@ -85,6 +102,7 @@ def open_pull_request(record: Record, onto: str | None, remote: str | None) -> N
         if run.status == "completed":
             run.reason = ""
         record.emit(PullRequestOpened(url=url, is_update=bool(existing), is_news=is_news))
+    return True
 
 
 def _propose(record: Record, onto: str | None, remote: str | None) -> Proposal:
@@ -121,33 +139,27 @@ def _propose(record: Record, onto: str | None, remote: str | None) -> Proposal:
 
 
 def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
-    """Base it on any open pull request that the run started from. Returns notes for the body."""
-    run, root = record.run, record.store.repo.root
-    extra = git(root, "rev-list", run.base, f"^{tip}").split()  # newest first
-    below = [
-        review
-        for ids in cells_by_pull_request(record.session).values()
-        if (review := CodeInReview.of(load(record.store.db, ids[0]) or {})).run != run.id
-        and proposal.github.number_of(review.pull_request)
-        and (review.head in extra or review.commit in extra)
-    ]
-    notes = []
-    if below:
-        nearest = min(below, key=lambda each: extra.index(each.head if each.head in extra else each.commit))
-        proposal.stacked_on = nearest.pull_request
-        # A pull request's base must be a branch of the repository that takes it.
-        if not proposal.is_from_a_fork and pushing.fetch(record.store.repo, proposal.remote, nearest.branch):
-            proposal.base, proposal.pushes_base = nearest.branch, False
-        notes.append(f"This builds on #{proposal.github.number_of(nearest.pull_request)}. Merge that first.")
-    elif extra:
-        notes.append(f"This includes {len(extra)} earlier commit(s) that {proposal.onto} does not have yet.")
-    return notes
+    """Base it on any unmerged pull request that the run started from. Returns notes for the body."""
+    run, repo = record.run, record.store.repo
+    extra = git(repo.root, "rev-list", run.base, f"^{tip}").split()
+    below = proposal.below = stacks.pull_request_below(record, proposal.github, proposal.onto, extra)
+    if below is None or below.fate.state == "merged":
+        note = f"This includes {len(extra)} earlier commit(s) that {proposal.onto} does not have yet."
+        return [note] if extra else []
+    if below.fate.state == "closed" and not run.open_pull_request:
+        settle(record.session, proposal.stacked_on, below.fate)  # so that no other run starts from it
+        said = f"It builds on work that was given up: {below.fate.reason}"
+        raise Refusal("conflict", f"{said} Reopen that, or start a new run without it.", outdated=True)
+    # A pull request's base must be a branch of the repository that takes it.
+    if not proposal.is_from_a_fork and pushing.fetch(repo, proposal.remote, below.review.branch):
+        proposal.base, proposal.pushes_base = below.review.branch, False
+    return [f"This builds on #{proposal.github.number_of(proposal.stacked_on)}. Merge that first."]
 
 
 def _existing(record: Record, proposal: Proposal) -> Node | None:
     """One that was merged just after the push has all of the work, so no other is needed."""
     run = record.run
-    followed = run.pull_request.url if run.pull_request and run.pull_request.state == "open" else ""
+    followed = run.open_pull_request.url if run.open_pull_request else ""
     for pull in pull_requests_from(proposal.github, run.branch, _FIELDS):
         if (pull["url"], pull["state"], pull["headRefOid"]) == (followed, "MERGED", run.head):
             return pull

@@ -110,10 +110,15 @@ class Run:
         return self.backlog is not None and self.status in ("running", "interrupted")
 
     @property
+    def open_pull_request(self) -> PullRequest | None:
+        """Its pull request, if that was open when GitHub was last asked."""
+        return self.pull_request if self.pull_request and self.pull_request.state == "open" else None
+
+    @property
     def is_handed_over(self) -> bool:
         """Whether all of its result has landed, or is in an open pull request."""
-        pull = self.pull_request
-        return bool(self.landed or (pull and pull.state == "open" and pull.pushed == self.head))
+        pull = self.open_pull_request
+        return bool(self.landed or (pull and pull.pushed == self.head))
 
     @property
     def awaits_plan_approval(self) -> bool:

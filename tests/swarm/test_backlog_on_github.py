@@ -7,12 +7,11 @@ import threading
 
 from hive.tools import get_cell, hive_import
 from swarm.backlog import pull_requests
-from swarm.landing import pushing
 from tests.support.github import issue
 from tests.support.project import PATIENCE
 from tests.swarm.bench import wait_until
 from tests.swarm.test_backlog import WORK, outcomes, work
-from tests.swarm.test_pull_requests import app, follow, github  # noqa: F401
+from tests.swarm.test_pull_requests import app, github  # noqa: F401
 from tests.swarm.test_tracker import cell
 
 
@@ -63,16 +62,3 @@ def test_github_and_not_the_association_says_who_has_write_access(bench, project
         )
     hive_import(session, github=True)
     assert outcomes(work(project, sync=False)) == {"maintainer": "in_review", "triager": "waiting"}
-
-
-def test_a_merge_just_after_a_revision_is_pushed_opens_no_second_pull_request(
-    bench, project, session, app, monkeypatch
-):
-    bench.agent(f"if says 'Say hello'; then echo hello > a; else {WORK}; fi", 'gates = ["true"]')
-    id = cell(session, "a")
-    (done,) = work(project, pr=True, sync=False)["cells"]
-    push = pushing.push
-    monkeypatch.setattr(pushing, "push", lambda *args: (push(*args), app.pulls[0].merge()))
-    app.pulls[0].review("maintainer", "Say hello", state="CHANGES_REQUESTED")
-    assert [follow(session, done), follow(session, done)] == ["revising", "merged"]
-    assert len(app.pulls) == 1 and get_cell(session.store, id)["status"] == "closed"

@@ -21,6 +21,7 @@ class PullRequestState(NamedTuple):
     branch: str = ""  # the one that it landed on
     commit: str = ""
     reason: str = ""  # why its code will not land
+    head: str = ""  # its own last commit, once it has landed
 
 
 def fates_of(github: GitHub, urls: Iterable[str]) -> dict[str, PullRequestState]:
@@ -48,6 +49,7 @@ def _ask(github: GitHub, numbered: list[tuple[str, int]]) -> dict[str, PullReque
 
 def _fate(github: GitHub, url: str, pull: Node) -> PullRequestState:
     """One that was merged into another run's branch lands only with that run's pull request."""
+    head = pull["headRefOid"]
     seen = set()  # Two that were merged into each other in the same second form a circle.
     while (step := (pull["baseRefName"], pull.get("mergedAt"))) not in seen:
         seen.add(step)
@@ -59,9 +61,8 @@ def _fate(github: GitHub, url: str, pull: Node) -> PullRequestState:
                 "closed", reason=f"{pull.get('url', url)} was closed without being merged."
             )
         if not base.startswith(RUN_BRANCHES):
-            return PullRequestState(
-                "merged", base, (pull["mergeCommit"] or {}).get("oid") or pull["headRefOid"]
-            )
+            commit = (pull["mergeCommit"] or {}).get("oid") or pull["headRefOid"]
+            return PullRequestState("merged", base, commit, head=head)
         later = [
             below
             for below in pull_requests_from(github, base, f"url {_FIELDS}")
