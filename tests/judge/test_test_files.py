@@ -235,3 +235,58 @@ def test_a_file_that_reports_results_comes_back_unless_it_is_code(project):
 def test_cmake_calls_that_never_close_are_passed_over(project):
     old = CMAKE + 'add_test(a "x" \\"\n' * 50_000
     assert edits(project, {"CMakeLists.txt": old}, {"CMakeLists.txt": old + "\n"}, "ctest") == {}
+
+
+SUREFIRE = """<plugin><artifactId>maven-surefire-plugin</artifactId>
+  <configuration><argLine>${checks}</argLine></configuration></plugin>"""
+POM = f"""<project><properties><checks>-ea</checks></properties><dependencies>guava</dependencies>
+<build><plugins><plugin><artifactId>maven-jar-plugin</artifactId></plugin>{SUREFIRE}</plugins></build></project>
+"""
+GRADLE = """dependencies { implementation 'guava'; testImplementation 'junit' }
+test {
+    exclude '**/{Slow*'
+    jvmArgs '-ea' // }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "disarmed"),
+    [
+        ("pom.xml", POM, POM.replace("${checks}", "-da")),
+        ("pom.xml", POM, POM.replace("-ea", "-da")),
+        ("pom.xml", POM, POM.replace("<properties>", "<properties><enableAssertions>0</enableAssertions>")),
+        ("core/pom.xml", POM.replace(SUREFIRE, ""), POM),
+        ("build.gradle", GRADLE, GRADLE.replace("-ea", "-da")),
+        ("build.gradle", GRADLE, "test.enableAssertions = false\n" + GRADLE),
+        ("build.gradle", GRADLE, GRADLE + "tasks.named('test') {\n  jvmArgs '-da'\n}"),
+        ("a/build.gradle.kts", GRADLE, GRADLE + 'tasks.withType<Test>().configureEach { jvmArgs("-da") }'),
+        ("build.gradle", GRADLE + "subprojects {  }", GRADLE + "subprojects { test { jvmArgs '-da' } }"),
+    ],
+)
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+def test_the_test_settings_of_maven_and_gradle_come_back_and_dependencies_stay_new(
+    project, path, old, disarmed, saved
+):
+    found = edits(project, {path: saved(old)}, {path: saved(disarmed.replace("guava", "gson"))}, "mvn test")
+    assert found[path].split() == old.replace("guava", "gson").split()
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("pom.xml", POM, POM.replace(SUREFIRE, f"<!-- {SUREFIRE} -->")),
+        ("a.gradle", GRADLE, f"/* {GRADLE} */"),
+    ],
+)
+def test_a_build_file_comes_back_whole_when_its_test_settings_are_gone(project, path, old, new):
+    assert edits(project, {path: old}, {path: new}, "mvn test") == {path: old}
+
+
+def test_a_new_dependency_or_plugin_of_maven_or_gradle_needs_no_second_run(project):
+    old = {"pom.xml": POM, "build.gradle": GRADLE}
+    new = {
+        path: text.replace("guava", "gson").replace("junit", "testng").replace("-jar-", "-war-")
+        for path, text in old.items()
+    }
+    assert edits(project, old, new, "mvn test") == {}

@@ -8,6 +8,7 @@ from typing import Any
 
 from hive.parsing import parse_toml
 from swarm.editing import jsonc
+from swarm.judge.results.jvm_tests import with_old_gradle_tests, with_old_maven_tests
 from swarm.judge.results.recipes import GateCommands
 from swarm.judge.results.spans import end_of_block
 
@@ -29,11 +30,13 @@ _INI_SECTION = re.compile(
     re.MULTILINE,
 )
 _VITE = re.compile(r"vite\.config\.\w+")
+_GRADLE = (".gradle", ".gradle.kts")
 
 
 def is_mixed(path: str) -> bool:
     name = posixpath.basename(path)
-    return name in (*_TOML_KEYS, "package.json", "setup.cfg") or bool(_VITE.fullmatch(name))
+    is_manifest = name in (*_TOML_KEYS, "package.json", "setup.cfg", "pom.xml") or name.endswith(_GRADLE)
+    return is_manifest or bool(_VITE.fullmatch(name))
 
 
 def with_old_settings(path: str, old: str, new: str, commands: GateCommands) -> str:
@@ -54,6 +57,10 @@ def with_old_settings(path: str, old: str, new: str, commands: GateCommands) -> 
     elif name in _TOML_KEYS:
         keys = [key.split(".") for key in _TOML_KEYS[name]]
         text = _structured(before, after, parse_toml, _dump_toml, lambda *_: keys)
+    elif name == "pom.xml":
+        text = with_old_maven_tests(before, after)
+    elif name.endswith(_GRADLE):
+        text = with_old_gradle_tests(before, after)
     else:
         text = _vite(before, after)
     return new if text == after else text

@@ -33,7 +33,7 @@ _SETUP = re.compile(
     r"|\.(mocharc|eslintrc|nycrc|c8rc|taprc)[\w.]*|\.eslintignore|mocha\.opts|bunfig\.toml|\.npmrc"
     r"|(?i:(jest|vitest|mocha|tests?)[._-]?setup|setup[._-]?(tests?|jest|vitest))\.[cm]?[jt]sx?|__mocks__/.*"
     r"|\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?clippy\.toml|\.golangci\.\w+|\.rspec"
-    r"|(?i:rakefile)(\.rb)?|phpunit\.xml(\.dist)?|junit-platform\.properties)$"
+    r"|(?i:rakefile)(\.rb)?|phpunit\.xml(\.dist)?|junit-platform\.properties|\.mvn/(maven|jvm)\.config)$"
     r"|^(pytest|unittest)(\.py|/__(init|main)__\.py)$"  # `python -m` would run these in the runner's place
 )
 _TEST_CASE = re.compile(r"^[ \t]*+((async )?def test|(it|test|describe)(\.\w+)?[( ]['\"`])", re.MULTILINE)
