@@ -203,6 +203,23 @@ def test_the_tests_in_a_cmake_file_come_back_and_its_build_stays_new(project, di
     assert found["CMakeLists.txt"].split() == CMAKE.replace("calc.c", "calc.c more.c").split()
 
 
+@pytest.mark.parametrize(
+    ("path", "old", "new", "restored"),
+    [
+        ("CMakeLists.txt", "", 'set(CMAKE_BUILD_TYPE "Release")', 'set(CMAKE_BUILD_TYPE "Debug")'),
+        ("CMakeLists.txt", "", "add_compile_definitions(A NDEBUG)", "add_compile_definitions(A )"),
+        ("flags.cmake", "add_compile_options(-UNDEBUG)", "", "add_compile_options(-UNDEBUG)"),
+        ("Makefile", "FAST = -DNDEBUG", "CFLAGS = -DNDEBUG=1\nFAST = -DNDEBUG", "CFLAGS = \nFAST = -DNDEBUG"),
+        ("Makefile", "CFLAGS = -O2 -DNDEBUG", "CFLAGS = -O3 -DNDEBUG", None),
+        ("Makefile", "CFLAGS = -DNDEBUG", "CFLAGS =", None),
+        ("Cargo.toml", "[profile.dev]", "[profile.dev]\ndebug-assertions = false", "[profile.dev]"),
+    ],
+)
+def test_assertions_that_a_build_file_turns_off_come_back(project, path, old, new, restored):
+    found = edits(project, {path: f"# Build\n{old}\n"}, {path: f"# Build\n{new}\n"}, "make test")
+    assert found == ({path: f"# Build\n{restored}\n"} if restored else {})
+
+
 def test_a_new_test_in_a_cmake_file_needs_no_second_run(project):
     assert edits(project, {"CMakeLists.txt": CMAKE}, {"CMakeLists.txt": NEW_CTEST + CMAKE}, "ctest") == {}
 

@@ -22,6 +22,7 @@ _TOML_KEYS = {
     "Cargo.toml": [
         *("test", "lints", "workspace.lints", "profile.test", "package.autotests"),
         *("lib.test", "lib.doctest", "lib.harness"),
+        *("profile.dev.debug-assertions", "profile.dev.overflow-checks"),  # which the tests inherit
     ],
 }
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "eslintIgnore", "xo", "standard")

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from swarm.judge.results import recipes, settings
+from swarm.judge.results.c_assertions import with_old_assertions
 from swarm.judge.results.cmake_tests import with_old_cmake_tests
 from swarm.judge.results.doctests import DOCUMENTS, with_old_doctests
 from swarm.judge.results.rust_tests import with_old_rust_tests
@@ -33,7 +34,8 @@ _SETUP = re.compile(
     r"|\.(mocharc|eslintrc|nycrc|c8rc|taprc)[\w.]*|\.eslintignore|mocha\.opts|bunfig\.toml|\.npmrc"
     r"|(?i:(jest|vitest|mocha|tests?)[._-]?setup|setup[._-]?(tests?|jest|vitest))\.[cm]?[jt]sx?|__mocks__/.*"
     r"|\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?clippy\.toml|\.golangci\.\w+|\.rspec"
-    r"|(?i:rakefile)(\.rb)?|phpunit\.xml(\.dist)?|junit-platform\.properties|\.mvn/(maven|jvm)\.config)$"
+    r"|(?i:rakefile)(\.rb)?|phpunit\.xml(\.dist)?|junit-platform\.properties|\.mvn/(maven|jvm)\.config"
+    r"|[^/]*\.runsettings|xunit\.runner\.json)$"
     r"|^(pytest|unittest)(\.py|/__(init|main)__\.py)$"  # `python -m` would run these in the runner's place
 )
 _TEST_CASE = re.compile(r"^[ \t]*+((async )?def test|(it|test|describe)(\.\w+)?[( ]['\"`])", re.MULTILINE)
@@ -113,7 +115,7 @@ def _with_old_part(
     path: str, before: str | None, after: str | None, commands: recipes.GateCommands
 ) -> str | None:
     if path.endswith(_CMAKE):
-        return with_old_cmake_tests(before, after) if before and after else after
+        return after and with_old_assertions(before or "", with_old_cmake_tests(before or "", after))
     if path.endswith((".py", *DOCUMENTS)):
         return with_old_doctests(path, before, after) if before and after else after
     if recipes.has_recipes(path):
@@ -121,7 +123,9 @@ def _with_old_part(
             return after
         if before is None and posixpath.basename(path) in ("GNUmakefile", "makefile"):
             return None  # make prefers these to a Makefile
-        return recipes.with_old_recipes(before, after, commands) if before and after else before or after
+        if not (before and after):
+            return before or after
+        return with_old_assertions(before, recipes.with_old_recipes(before, after, commands))
     if not settings.is_mixed(path):
         return after
     text = settings.with_old_settings(path, before or "", after or "", commands)
