@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import ipaddress
 import json
 import os
@@ -112,6 +113,17 @@ def _own_names(address: str) -> list[str]:
     return names
 
 
+def _tls_fault(error: OSError) -> str:
+    """OpenSSL's own words, such as "PEM lib", name no cause."""
+    if error.errno == errno.EINVAL:
+        return "its key has a pass phrase, and there is no terminal to ask for it"
+    if not isinstance(error, ssl.SSLError):
+        return str(error)
+    if error.reason == "KEY_VALUES_MISMATCH":
+        return "the key belongs to another certificate"
+    return error.reason or "it or its key is missing, is not in PEM form, or has another pass phrase"
+
+
 def serve(
     role: str,
     listener: socket.socket,
@@ -142,9 +154,9 @@ def serve(
     )
     try:
         config.load()
-    except ssl.SSLError as error:
+    except OSError as error:
         step = "Give a certificate in PEM form with --cert, and its key with --key."
-        raise Refusal("invalid", f"{cert} cannot be used for TLS: {error}. {step}") from None
+        raise Refusal("invalid", f"{cert} cannot be used for TLS: {_tls_fault(error)}. {step}") from None
     server = uvicorn.Server(config)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each reply can wait 40 ms
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
