@@ -9,6 +9,7 @@ from hive.errors import Refusal
 Folder = str | os.PathLike[str]
 
 NETWORK_SECONDS = 600
+MAX_TEXT_BYTES = 4 << 20  # git streams a larger file and makes no patch of it, which could take gigabytes
 FETCH_QUIETLY = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 # Git exports these to its hooks. Inherited, they would point a command at another checkout than its folder.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")

@@ -582,7 +582,8 @@ def test_no_patch_is_made_of_a_large_file_to_recognise_a_landing(project):
 def test_a_stack_of_pull_requests_is_followed_to_its_end_but_not_round_a_circle(monkeypatch, bottom, state):
     def pull(number):
         base = f"swarm/{number - 1}" if number else bottom
-        return {"state": "MERGED", "mergedAt": "1", "baseRefName": base, "mergeCommit": {"oid": "a"}}
+        merged = {"state": "MERGED", "mergedAt": "1", "mergeCommit": {"oid": "a"}}
+        return merged | {"baseRefName": base, "headRefOid": "b"}
 
     monkeypatch.setattr(pull_requests, "pull_requests_from", lambda _, base, __: [pull(int(base[6:]))])
     assert pull_requests._fate(None, "url", pull(60)).state == state

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from hive.git import MAX_TEXT_BYTES
 from swarm.environments.manifests import is_lock_file
-from swarm.workspace.objects import MAX_TEXT_BYTES, changes_between, git_in, read_objects
+from swarm.workspace.objects import changes_between, git_in, read_objects
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 

@@ -5,11 +5,11 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from hive.git import git
+from hive.git import MAX_TEXT_BYTES, git
 from swarm.environments.manifests import is_lock_file
 from swarm.workspace import commits
 from swarm.workspace.context import RunContext
-from swarm.workspace.objects import MAX_TEXT_BYTES, git_in, read_objects
+from swarm.workspace.objects import git_in, read_objects
 from swarm.workspace.resolving.lock_files import merge_lock_file
 from swarm.workspace.resolving.text import Sides, merge_text
 

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from hive.errors import Refusal
-from hive.git import environment
+from hive.git import MAX_TEXT_BYTES, environment
 from swarm.listings import COMMIT_ID
 
 # Starts git on one repository: `git(*args, **popen_options)`.
 StartGit = Callable[..., "subprocess.Popen[bytes]"]
 
 CHUNK_BYTES = 1 << 20
-MAX_TEXT_BYTES = 4 << 20  # git streams a larger file, and makes no patch of it
 LOW_MEMORY = (
     *("-c", f"core.bigFileThreshold={MAX_TEXT_BYTES}", "-c", "core.deltaBaseCacheLimit=16m"),
     *("-c", "core.packedGitWindowSize=4m", "-c", "core.packedGitLimit=32m"),

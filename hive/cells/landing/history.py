@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from hive.cells.landing.review import CodeInReview
-from hive.git import git, is_ancestor, try_git
+from hive.git import MAX_TEXT_BYTES, git, is_ancestor, try_git
 
 MAX_COMMITS = 2_000
 MAX_COMPARED = 200  # commits whose patch is compared with one run's
 MAX_FILES = 10
-MAX_TEXT_BYTES = 4 << 20  # a larger file counts by its hash, since its patch could take gigabytes
 # `git merge --squash` indents the messages that it quotes.
 _TRAILER = re.compile(r"^[ \t]*Cell: (\S+)[ \t\r]*$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]+)", re.MULTILINE)
