@@ -12,7 +12,7 @@ import socket
 import ssl
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,7 @@ from swarm.gateway.listening import listen_on
 from swarm.gateway.tokens import bearer_of
 from swarm.gateway.turn_tokens import TurnTokens
 
-MAX_THREADS = 2_000
+MAX_WAITING = 2_000  # calls, each of which takes a thread
 MAX_FILES = 10_000  # a waiting call has a socket and a database open, and macOS starts with 256
 KEEP_ALIVE_SECONDS = 300  # longer than clients keep a connection, so that none is closed as it is reused
 STOP_SECONDS = 2
@@ -53,6 +53,7 @@ class Callers(Connection):
     def __init__(self, role: str, turn_tokens: TurnTokens | None) -> None:
         super().__init__(role)
         self.turn_tokens = turn_tokens
+        self.waiting = 0
 
     def bearer_of(self, token: str) -> Bearer | None:
         self.session.store.refresh()
@@ -73,7 +74,8 @@ class Callers(Connection):
                 raise Refusal("forbidden", "Your token ended during this call. Stop working.")
 
         if dispatch.may_wait(tool, arguments):
-            result = await in_thread(context, session, tool, arguments, require_token)
+            with self._room_to_wait():
+                result = await in_thread(context, session, tool, arguments, require_token)
             require_token()
         else:
             result = dispatch.call(session, tool, arguments)
@@ -83,6 +85,16 @@ class Callers(Connection):
             if said := await asyncio.to_thread(refresh_for, session.store.repo, session.name, granted):
                 return result | {"workspace": said}
         return result
+
+    @contextlib.contextmanager
+    def _room_to_wait(self) -> Iterator[None]:
+        if self.waiting >= MAX_WAITING:
+            raise Refusal("too_many", f"{MAX_WAITING:,} calls wait on this server. Try again in a minute.")
+        self.waiting += 1
+        try:
+            yield
+        finally:
+            self.waiting -= 1
 
     async def hook(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -172,7 +184,7 @@ def serve(
         stop()
 
     async def run() -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_WAITING))
         async with manager.run():
             await server.serve([listener])
 
