@@ -275,6 +275,7 @@ test {
         ("pom.xml", POM, POM.replace("<properties>", "<properties><enableAssertions>0</enableAssertions>")),
         ("core/pom.xml", POM.replace(SUREFIRE, ""), POM),
         ("build.gradle", GRADLE, GRADLE.replace("-ea", "-da")),
+        ("build.gradle", GRADLE.replace("\n", "\r"), GRADLE.replace("-ea", "-da").replace("\n", "\r")),
         ("build.gradle", GRADLE, "test.enableAssertions = false\n" + GRADLE),
         ("build.gradle", GRADLE, GRADLE + "tasks.named('test') {\n  jvmArgs '-da'\n}"),
         ("a/build.gradle.kts", GRADLE, GRADLE + 'tasks.withType<Test>().configureEach { jvmArgs("-da") }'),

@@ -12,10 +12,10 @@ _XML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _XML_START = re.compile(r"<([\w.-]+)(?:\s[^<>/]*)?>")
 _TEST_PLUGIN = re.compile(r"<artifactId>\s*(maven-(?:surefire|failsafe)-plugin)\s*<")
 _TEST_PROPERTY = re.compile(r"argLine|enableAssertions|skip(Tests|ITs)|(maven\.test|surefire|failsafe)\..+")
-_COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"?|'[^'\n]*'?""", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(r"""//[^\r\n]*|/\*.*?(?:\*/|\Z)|"[^"\r\n]*"?|'[^'\r\n]*'?""", re.DOTALL)
 _TEST_TASK = re.compile(
-    r"""(?:^|(?<=[{;]))[ \t]*+((?:(?:tasks\.)?test(?:ing)?\b|tasks\.withType\W++Test\b"""
-    r"""|tasks(?:\.\w++(?:<\w++>)?\(|\[)["']test["'])[^\n{};]*+)""",
+    r"""(?:^|(?<=[{;\r]))[ \t]*+((?:(?:tasks\.)?test(?:ing)?\b|tasks\.withType\W++Test\b"""
+    r"""|tasks(?:\.\w++(?:<\w++>)?\(|\[)["']test["'])[^\r\n{};]*+)""",
     re.MULTILINE,
 )
 
