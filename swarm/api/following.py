@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Literal
 
-from hive.cells.landing.pull_requests import fates_of
+from hive.cells.landing.pull_requests import fates_of, settle
 from hive.credentials import scrub
 from hive.errors import Refusal
 from hive.git import is_ancestor
@@ -103,15 +103,13 @@ def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> 
     """Leave the stack once the pull request below it is merged, and push what has not been pushed."""
     url = _pull(record).stacked_on
     below = fates_of(github, [url]).get(url)
-    if below and below.state == "closed":
-        raise Refusal(
-            "conflict", f"It builds on work that was given up: {below.reason} Close it, or reopen that."
-        )
-    merged = below if below and below.state == "merged" else None
-    if merged or _pull(record).pushed != record.run.head:
+    has_below_ended = below is not None and below.state != "open"
+    if below and has_below_ended:
+        settle(record.session, url, below)
+    if has_below_ended or _pull(record).pushed != record.run.head:
         _take_in_pushes(record, github, stop)
-        if merged:
-            stacks.leave_stack(record, github, _pull(record).onto, url, merged, stop)
+        if has_below_ended:
+            stacks.leave_stack(record, github, _pull(record).onto, stop)
         _require_open(record, github)
         if any(gate.is_untried for gate in record.run.gates):  # a runner gates the others' commits first
             with record.editing():

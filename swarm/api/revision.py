@@ -52,6 +52,7 @@ def prepare_revision(record: Record, person: str, text: str) -> None:
                 record.skip(task)
             elif task.status == "failed" and task.kind == "change" and task.attempts and not is_replaced:
                 record.retry(task)
+        run.given_up = ""
         record.reopen()
         run.revisions, run.rounds_from, run.answer = [*run.revisions, text], len(record.tasks), ""
         run.batch = max((task.batch for task in record.tasks.values()), default=0) + 1

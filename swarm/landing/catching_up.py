@@ -22,21 +22,33 @@ def refuse_later_commits(record: Record) -> None:
         raise Refusal("conflict", f"{run.branch} has later commits, which passed no gate. {step}")
 
 
-def leave_merged_pull_request(record: Record, stop: threading.Event) -> None:
+def leave_merged_pull_request(record: Record, stop: threading.Event | None) -> None:
     """The next pull request must not show again what the last one has landed."""
-    pull = record.run.pull_request
-    if pull and pull.state == "merged":
-        if fate.is_all_pushed(record):
-            raise Refusal("conflict", f"{pull.url} is merged, and the run has nothing more.")
-        catch_up_with_base(record, GitHub(record.store.repo.root), pull.onto, pull.pushed, stop)
+    run, repo, pull = record.run, record.store.repo, record.run.pull_request
+    if pull is None or pull.state != "merged":
+        return
+    if fate.is_all_pushed(record):
+        raise Refusal("conflict", f"{pull.url} is merged, and the run has nothing more.")
+    tip = pushing.fetch(repo, pull.remote, run.branch)
+    if tip and not commits.is_ancestor(
+        repo.root, tip, run.head
+    ):  # the next push must hold a person's commits
+        head = _merge_once(record, f"{pull.remote}/{run.branch}", tip, stop, pull.pushed)
+        _move_head(record, head, base=run.base, is_gated=stop is not None)
+    catch_up_with_base(record, GitHub(repo.root), pull.onto, pull.pushed, stop)
 
 
-def catch_up_with_base(record: Record, github: GitHub, onto: str, landed: str, stop: threading.Event) -> None:
-    """Merge in the pull request's target, where the commit `landed` has arrived as a squash or a rebase."""
+def catch_up_with_base(
+    record: Record, github: GitHub, onto: str, landed: str, stop: threading.Event | None
+) -> None:
+    """Merge in the pull request's target, where the commit `landed` has arrived as a squash or a rebase.
+
+    With no `stop`, the merge is not judged.
+    """
     repo = record.store.repo
     tip = pushing.fetch(repo, pushing.base_remote(github), onto)
     if tip and not commits.is_ancestor(repo.root, landed, tip) and tip != record.run.base:
-        _move_head(record, _merge_once(record, onto, tip, stop, landed), base=tip)
+        _move_head(record, _merge_once(record, onto, tip, stop, landed), base=tip, is_gated=stop is not None)
 
 
 def take_in_pushes(record: Record, github: GitHub, tip: str, stop: threading.Event) -> None:
@@ -84,7 +96,7 @@ def take_in_prerequisites(record: Record, stop: threading.Event) -> None:
     _move_head(record, head, base=tip, is_gated=False)
 
 
-def _merge_once(record: Record, branch: str, tip: str, stop: threading.Event, since: str) -> str:
+def _merge_once(record: Record, branch: str, tip: str, stop: threading.Event | None, since: str) -> str:
     """A pull request is looked at again and again, and the same merge would fail the same way."""
     pull, tried = record.run.pull_request, f"merge of {record.run.head} and {tip}"
     if pull and tried in pull.answered and pull.stuck:

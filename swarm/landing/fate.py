@@ -8,7 +8,7 @@ from typing import Literal
 from hive.cells.landing.history import branches_with
 from hive.cells.landing.pull_requests import QUICK_SECONDS, fates_of, settle
 from hive.errors import Refusal
-from hive.git import try_git
+from hive.git import is_ancestor, try_git
 from hive.github import GitHub
 from hive.session import Session
 from hive.tools import notice_landings, why_missing
@@ -111,6 +111,8 @@ def ask_github(record: Record, github: GitHub) -> Literal["open", "merged", "clo
             run = record.run
             assert run.pull_request
             run.pull_request.state, run.pull_request.stuck = found.state, ""
+            if found.head and is_ancestor(record.store.repo.root, run.head, found.head):
+                run.pull_request.pushed = run.head  # a push may have arrived, and not been recorded
             if found.state == "closed":
                 mark_rejected(record, found.reason)
             elif run.status != "running" and not run.landed and is_all_pushed(record):

@@ -35,7 +35,7 @@ def land(
     _require_result(record, partial, unverified)
     publish(record, None)
     if pr:
-        _hand_over(record, stop, onto, remote)
+        _hand_over(record, None if unverified else stop, onto, remote)
         return
     branch = onto or record.run.base_branch or commits.current_branch(record.store.repo.root)
     if not branch:
@@ -78,7 +78,7 @@ def land_when_done(record: Record, stop: threading.Event) -> None:
                 record.emit(NeedsPerson(status=run.status, words=run.reason.partition("\n")[0]))
 
 
-def _hand_over(record: Record, stop: threading.Event, onto: str | None, remote: str | None) -> None:
+def _hand_over(record: Record, stop: threading.Event | None, onto: str | None, remote: str | None) -> None:
     """A person may merge or close the open pull request at any moment. Closing it turns the work down."""
     if pull := record.run.open_pull_request:
         if pull_request.open_pull_request(record, stop, onto, remote):

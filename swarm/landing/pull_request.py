@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hive.cells.index import load
-from hive.cells.landing.pull_requests import RUN_BRANCHES, pull_requests_from, settle
+from hive.cells.landing.pull_requests import RUN_BRANCHES, pull_requests_from
 from hive.errors import Refusal
-from hive.git import git
 from hive.github import GitHub, Node
 from hive.tool import Result
 from swarm.landing import fate, pushing, stacks
@@ -40,7 +39,7 @@ class Proposal:
 
     @property
     def stacked_on(self) -> str:
-        return self.below.review.pull_request if self.below else ""
+        return self.below.url if self.below else ""
 
     @property
     def is_from_a_fork(self) -> bool:
@@ -49,6 +48,7 @@ class Proposal:
 
 def preview(record: Record, onto: str | None, remote: str | None) -> Result:
     proposal, run = _propose(record, onto, remote), record.run
+    _refuse_rejected_work(record, proposal)
     existing = _existing(record, proposal)
     branches = [*([proposal.base] if proposal.pushes_base else []), run.branch]
     return {
@@ -64,17 +64,18 @@ def preview(record: Record, onto: str | None, remote: str | None) -> Result:
     }
 
 
-def open_pull_request(record: Record, stop: threading.Event, onto: str | None, remote: str | None) -> bool:
+def open_pull_request(
+    record: Record, stop: threading.Event | None, onto: str | None, remote: str | None
+) -> bool:
     """Returns False, and opens none, if the one that was open has been merged or closed meanwhile."""
     was_open = record.run.open_pull_request is not None
     proposal = _propose(record, onto, remote)
-    if proposal.below and proposal.below.fate.state == "merged":
-        # If this merge fails, `follow` reports it, and a person can mend it in the pull request.
+    if proposal.below and proposal.below.fate.state != "open":
+        # If it cannot leave, `follow` says why, and a person can mend that in the pull request.
         with suppress(Refusal):
-            stacks.leave_stack(
-                record, proposal.github, proposal.onto, proposal.stacked_on, proposal.below.fate, stop
-            )
+            stacks.leave_stack(record, proposal.github, proposal.onto, stop)
         proposal = _propose(record, onto, remote)
+        _refuse_rejected_work(record, proposal)
     run, repo = record.run, record.store.repo
     if proposal.pushes_base:
         pushing.push(repo, proposal.remote, run.base, proposal.base)
@@ -140,20 +141,26 @@ def _propose(record: Record, onto: str | None, remote: str | None) -> Proposal:
 
 def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
     """Base it on any unmerged pull request that the run started from. Returns notes for the body."""
-    run, repo = record.run, record.store.repo
-    extra = git(repo.root, "rev-list", run.base, f"^{tip}").split()
-    below = proposal.below = stacks.pull_request_below(record, proposal.github, proposal.onto, extra)
-    if below is None or below.fate.state == "merged":
-        note = f"This includes {len(extra)} earlier commit(s) that {proposal.onto} does not have yet."
-        return [note] if extra else []
-    if below.fate.state == "closed" and not run.open_pull_request:
-        settle(record.session, proposal.stacked_on, below.fate)  # so that no other run starts from it
-        said = f"It builds on work that was given up: {below.fate.reason}"
-        raise Refusal("conflict", f"{said} Reopen that, or start a new run without it.", outdated=True)
+    below = proposal.below = stacks.pull_request_below(record, proposal.github, proposal.onto, tip)
+    if below is None:
+        count = len(stacks.earlier_commits(record, tip))
+        return (
+            [f"This includes {count} earlier commit(s) that {proposal.onto} does not have yet."]
+            if count
+            else []
+        )
+    if below.fate.state == "merged":
+        return []
     # A pull request's base must be a branch of the repository that takes it.
-    if not proposal.is_from_a_fork and pushing.fetch(repo, proposal.remote, below.review.branch):
-        proposal.base, proposal.pushes_base = below.review.branch, False
-    return [f"This builds on #{proposal.github.number_of(proposal.stacked_on)}. Merge that first."]
+    if not proposal.is_from_a_fork and pushing.fetch(record.store.repo, proposal.remote, below.branch):
+        proposal.base, proposal.pushes_base = below.branch, False
+    return [f"This builds on #{proposal.github.number_of(below.url)}. Merge that first."]
+
+
+def _refuse_rejected_work(record: Record, proposal: Proposal) -> None:
+    """One that is open already may be updated, since it stays in its stack."""
+    if proposal.below and not record.run.open_pull_request:
+        proposal.below.refuse_if_closed()
 
 
 def _existing(record: Record, proposal: Proposal) -> Node | None:

@@ -66,8 +66,11 @@ def _run_moved(state: RunState, session: Session) -> None:
         _deliver_all(state, session)  # the verifier may have settled one since, or a cancel reopened it
     if run.status == "cancelled":
         in_review.give_up(state, session, f"Run {run.id} was cancelled.")
+    elif run.status == "completed" and run.given_up:  # its pull request was closed during a revision
+        in_review.give_up(state, session, run.given_up)
     if run.status == "running":
-        run.given_up = ""
+        if not (run.pull_request and run.pull_request.state == "closed"):  # a resume does not undo that
+            run.given_up = ""
     else:
         in_review.describe_result(state, session)
         retire(store, run.id)

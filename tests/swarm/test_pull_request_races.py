@@ -1,19 +1,22 @@
-"""A person merges or closes a pull request while Hiveswarm is at work on it, or on the one above it."""
+"""A person merges or closes a pull request while Hiveswarm is at work on it."""
 
 # ruff: noqa: F811
 
+import threading
+
 import pytest
 
-from hive.tools import hive_sync
+from hive.errors import Refusal
+from swarm.api.following import follow_pull_request
 from swarm.api.landing import swarm_land
-from swarm.api.start import Request, create_run
+from swarm.api.status import swarm_status
 from swarm.api.summary import summarise
 from swarm.engine.runner import drive
-from swarm.landing import catching_up, landing, pushing
+from swarm.landing import catching_up, pushing
+from swarm.records.record import Record
+from tests.support.github import Reply
 from tests.swarm.bench import step
-from tests.swarm.test_backlog import WORK, work
-from tests.swarm.test_pull_requests import GATE, app, follow, github, kinds, status  # noqa: F401
-from tests.swarm.test_tracker import cell
+from tests.swarm.test_pull_requests import GATE, app, follow, github, kinds, push_to, status  # noqa: F401
 
 MOMENTS = {"gates": (catching_up, "gated_merge"), "push": (pushing, "push")}
 
@@ -50,16 +53,6 @@ def reviewed(bench, app):
     done = bench.run(task="Write a", pattern="ralph", pr=True, **GATE)
     app.pulls[0].review("maintainer", "More", state="CHANGES_REQUESTED")
     return done
-
-
-@pytest.fixture
-def dependant(bench, session, app):
-    """A run that has started on an open pull request, and will change the same line."""
-    bench.agent('echo "$SWARM_TITLE" > a')
-    first = cell(session, "first")
-    bench.run(task=first, pattern="ralph", pr=True, **GATE)
-    second = cell(session, "second", depends_on=[first])
-    return create_run(session.store, Request(task=second, pattern="ralph", pr=True, **GATE)).run.id
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
@@ -108,50 +101,33 @@ def test_a_revision_that_just_makes_the_merge_needs_no_other_pull_request(
     assert (len(app.pulls), status(session, reviewed["epic_id"])) == (1, "closed")
 
 
-@pytest.mark.parametrize("is_noticed", [True, False])
-def test_a_dependant_leaves_a_stack_that_was_squashed_while_it_worked(session, app, dependant, is_noticed):
-    app.pulls[0].merge()
-    if is_noticed:
-        hive_sync(session)
-    done = summarise(drive(session.store, dependant))
-    upper = app.pulls[1]
-    assert (upper.baseRefName, changes(app, upper)) == ("main", "1\t1\ta")
-    assert "stacked_on" not in done["pull_request"] and "earlier commit" not in upper.body
-
-
-def test_a_dependant_that_conflicts_after_the_squash_gets_its_pull_request(project, session, app, dependant):
-    app.pulls[0].merge()
-    project.git("pull", "-q")
-    project.commit({"a": "mine\n"})
-    project.git("push", "-q")
-    done = summarise(drive(session.store, dependant))
-    assert (app.pulls[1].baseRefName, follow(session, done)) == ("main", "stuck")
-
-
-def test_work_that_was_turned_down_is_not_proposed_again_under_its_dependant(session, app, dependant):
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_close_that_is_noticed_during_a_revision_holds(bench, session, app, reviewed, is_interrupted):
+    assert follow_pull_request(Record(session.store, reviewed["run"])) == "revising"
+    if is_interrupted:
+        stop = threading.Event()
+        stop.set()
+        drive(session.store, reviewed["run"], stop)
     app.pulls[0].close()
-    hive_sync(session)
-    done = summarise(drive(session.store, dependant))
-    assert f"{app.pulls[0].url} was closed" in done["reason"] and len(app.pulls) == 1
+    swarm_status(session)
+    done = bench.resume() if is_interrupted else summarise(drive(session.store, reviewed["run"]))
+    assert (done["status"], len(app.pulls), status(session, done["epic_id"])) == ("completed", 1, "open")
 
 
-def test_a_backlog_puts_back_a_cell_whose_stack_was_closed(bench, project, session, app, monkeypatch):
-    bench.agent(WORK, 'gates = ["true"]')
-    first = cell(session, "a")
-    work(project, pr=True, sync=False)
-    second = cell(session, "b", depends_on=[first])
-    once_before(monkeypatch, landing, "land", app.pulls[0].close)
-    work(project, pr=True, sync=False)
-    assert (len(app.pulls), status(session, first), status(session, second)) == (1, "blocked", "open")
-    assert bench.read("worked").split() == ["a", "b"]
-
-
-def test_a_persons_commit_between_two_pull_requests_survives_the_squash(bench, project, session, app):
-    below = bench.run(step("a", "touch a"), pr=True, **GATE)
-    project.git("switch", "-q", "--detach", below["branch"])
-    mine = project.commit({"mine": ""})
-    project.git("switch", "-q", "main")
-    done = bench.run(step("b", "touch b"), pr=True, base=mine, **GATE)
+def test_a_revision_goes_on_from_a_persons_commit_that_was_merged_meanwhile(session, app, reviewed, tmp_path):
+    assert follow_pull_request(Record(session.store, reviewed["run"])) == "revising"
+    push_to(app.pulls[0], tmp_path, {"theirs": ""})
     app.pulls[0].merge()
-    assert follow(session, done) == "open"
-    assert changes(app, app.pulls[1]).split() == ["0", "0", "b", "0", "0", "mine"]
+    drive(session.store, reviewed["run"])
+    assert changes(app, app.pulls[1]) == "1\t0\ta"
+
+
+def test_a_revision_that_was_pushed_and_not_recorded_lands_with_the_merge(
+    bench, session, github, app, reviewed
+):
+    github.refuse = lambda query: "addComment" in query and Reply(502, {"message": "Bad Gateway"})
+    follow(session, reviewed)
+    app.pulls[0].merge()
+    with pytest.raises(Refusal, match="nothing more"):
+        swarm_land(session, pr=True)
+    assert (len(app.pulls), bench.status()["landed"]) == (1, "main")

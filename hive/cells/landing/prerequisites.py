@@ -16,7 +16,7 @@ from hive.store import Store
 
 def prerequisites_of(store: Store, id: str) -> list[str]:
     """What the cell and its ancestors depend on."""
-    holders = self_and_ancestors(store, find(store, id, deleted=True))
+    holders = self_and_ancestors(store, find(store, id))
     return list(dict.fromkeys(need for holder in holders for need in depends_on(holder)))
 
 

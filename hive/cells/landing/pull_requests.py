@@ -6,9 +6,12 @@ from typing import Literal, NamedTuple
 from hive.cells.cell import IN_REVIEW
 from hive.cells.landing.review import CodeInReview, close_landed, reopen
 from hive.cells.lookup import select
+from hive.cells.replay import EDIT, valid_fields
 from hive.errors import Refusal
 from hive.github import GitHub, Node
+from hive.journal.operation import from_line
 from hive.session import Session
+from hive.store import Store
 
 BATCH = 50
 QUICK_SECONDS = 20  # for a command that has other work to report
@@ -91,6 +94,13 @@ def cells_by_pull_request(session: Session) -> dict[str, list[str]]:
         if url := CodeInReview.of(cell).pull_request:
             found.setdefault(url, []).append(cell["id"])
     return found
+
+
+def past_reviews(store: Store) -> list[CodeInReview]:
+    """Those with a pull request, oldest first. They come from the journal, as a reopened cell has none."""
+    query = """SELECT line FROM operations WHERE kind = ? AND instr(line, '"pull_request":') ORDER BY id"""
+    edits = (from_line(line).data.get("set") for (line,) in store.tables().execute(query, (EDIT,)))
+    return [CodeInReview.of(valid_fields(each)) for each in edits]
 
 
 def settle(session: Session, url: str, fate: PullRequestState) -> None:
