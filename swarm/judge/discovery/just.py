@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from swarm.judge.discovery.hazards import PARTLY_READ
 from swarm.judge.discovery.shell import UNKNOWN, unquote, words_of
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
 from swarm.judge.discovery.tree import Tree, join, upwards
@@ -47,7 +46,7 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
     path = next(filter(None, (_justfile_in(tree, each) for each in upwards(folder))), "")
     justfile = _load(tree, path)
     if not justfile.is_whole:
-        return Call("", [Script(shlex.join(argv), folder, hazard=PARTLY_READ)])
+        return Call.partly_read(shlex.join(argv), folder)
     name, *arguments = argv[1:] or [next(iter(justfile.recipes), "")]
     if (recipe := justfile.recipes.get(name)) is None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from swarm.judge.discovery.hazards import PARTLY_READ, reads_secret
+from swarm.judge.discovery.hazards import reads_secret
 from swarm.judge.discovery.shell import ASSIGNMENT, UNKNOWN
 from swarm.judge.discovery.steps import Call, Entry, Script, entry_names, kind_of
 from swarm.judge.discovery.tree import MAX_BYTES, Tree, join
@@ -78,7 +78,7 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
         return None
     makefile = _load(tree, path, folder)
     if not makefile.is_whole:
-        return Call("", [Script(shlex.join(argv), folder, hazard=PARTLY_READ)])
+        return Call.partly_read(shlex.join(argv), folder)
     options = [*(["-f", *files] if len(files) == 1 else []), *(f"{key}={given[key]}" for key in given)]
 
     def make(target: str) -> Script:

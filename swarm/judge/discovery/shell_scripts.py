@@ -3,7 +3,6 @@
 import re
 import shlex
 
-from swarm.judge.discovery.hazards import PARTLY_READ
 from swarm.judge.discovery.steps import Call, Script, kind_of
 from swarm.judge.discovery.tree import Tree, join
 
@@ -26,7 +25,7 @@ def called(tree: Tree, argv: list[str], folder: str) -> Call | None:
         return None
     text = tree.text(path)
     if is_shell and not text and path in tree.unread:
-        return Call("", [Script(command, folder, hazard=PARTLY_READ)])
+        return Call.partly_read(command, folder)
     if is_sourced and has_other_suffix:
         return None  # A file such as `.env` stays a step of its own, since the checks after it need it.
     if not text or not (

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from swarm.judge.discovery.hazards import PARTLY_READ
+
 CheckKind = Literal["test", "lint"]
 # A "setup" step is anything that a later check may need, such as a build. "Noise" only prints or reports.
 StepRole = Literal["test", "lint", "setup", "noise"]
@@ -38,6 +40,11 @@ class Call:
     usable: bool = True  # False if the command itself must not be run, but only its scripts
     kind: CheckKind | None = None  # what its name promises
     command: str = ""  # a better way to write the command
+
+    @classmethod
+    def partly_read(cls, command: str, folder: str) -> "Call":
+        """It must never run, since what could not be read may do anything."""
+        return cls("", [Script(command, folder, hazard=PARTLY_READ)])
 
 
 @dataclass(frozen=True)
