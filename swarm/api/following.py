@@ -103,12 +103,12 @@ def _bring_up_to_date(record: Record, github: GitHub, stop: threading.Event) -> 
     """Leave the stack once the pull request below it is merged, and push what has not been pushed."""
     url = _pull(record).stacked_on
     below = fates_of(github, [url]).get(url)
-    has_below_ended = below is not None and below.state != "open"
-    if below and has_below_ended:
-        settle(record.session, url, below)
-    if has_below_ended or _pull(record).pushed != record.run.head:
+    ended = below if below and below.state != "open" else None
+    if ended:
+        settle(record.session, url, ended)
+    if ended or _pull(record).pushed != record.run.head:
         _take_in_pushes(record, github, stop)
-        if has_below_ended:
+        if ended:
             stacks.leave_stack(record, github, _pull(record).onto, stop)
         _require_open(record, github)
         if any(gate.is_untried for gate in record.run.gates):  # a runner gates the others' commits first

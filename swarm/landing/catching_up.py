@@ -30,9 +30,8 @@ def leave_merged_pull_request(record: Record, stop: threading.Event | None) -> N
     if fate.is_all_pushed(record):
         raise Refusal("conflict", f"{pull.url} is merged, and the run has nothing more.")
     tip = pushing.fetch(repo, pull.remote, run.branch)
-    if tip and not commits.is_ancestor(
-        repo.root, tip, run.head
-    ):  # the next push must hold a person's commits
+    # The next push must hold any commit that a person has added to the branch.
+    if tip and not commits.is_ancestor(repo.root, tip, run.head):
         head = _merge_once(record, f"{pull.remote}/{run.branch}", tip, stop, pull.pushed)
         _move_head(record, head, base=run.base, is_gated=stop is not None)
     catch_up_with_base(record, GitHub(repo.root), pull.onto, pull.pushed, stop)

@@ -141,14 +141,11 @@ def _propose(record: Record, onto: str | None, remote: str | None) -> Proposal:
 
 def _place_in_stack(record: Record, proposal: Proposal, tip: str) -> list[str]:
     """Base it on any unmerged pull request that the run started from. Returns notes for the body."""
-    below = proposal.below = stacks.pull_request_below(record, proposal.github, proposal.onto, tip)
+    earlier = stacks.earlier_commits(record, tip)
+    below = proposal.below = stacks.pull_request_below(record, proposal.github, proposal.onto, tip, earlier)
     if below is None:
-        count = len(stacks.earlier_commits(record, tip))
-        return (
-            [f"This includes {count} earlier commit(s) that {proposal.onto} does not have yet."]
-            if count
-            else []
-        )
+        note = f"This includes {len(earlier)} earlier commit(s) that {proposal.onto} does not have yet."
+        return [note] if earlier else []
     if below.fate.state == "merged":
         return []
     # A pull request's base must be a branch of the repository that takes it.

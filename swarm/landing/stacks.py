@@ -29,9 +29,11 @@ def earlier_commits(record: Record, tip: str) -> list[str]:
     return git(record.store.repo.root, "rev-list", record.run.base, f"^{tip}").split()
 
 
-def pull_request_below(record: Record, github: GitHub, onto: str, tip: str) -> Below | None:
-    """The nearest one whose commits the run started from, and `onto` lacks at `tip`."""
-    if not (earlier := earlier_commits(record, tip)):
+def pull_request_below(
+    record: Record, github: GitHub, onto: str, tip: str, earlier: list[str]
+) -> Below | None:
+    """The nearest one that has any of the `earlier` commits, which `onto` lacks at `tip`."""
+    if not earlier:
         return None
     reviews = [
         review
@@ -61,7 +63,7 @@ def pull_request_below(record: Record, github: GitHub, onto: str, tip: str) -> B
 def leave_stack(record: Record, github: GitHub, onto: str, stop: threading.Event | None) -> None:
     """Once the pull request below is merged, the run's own must not show its change again."""
     tip = pushing.fetch(record.store.repo, pushing.base_remote(github), onto)
-    below = pull_request_below(record, github, onto, tip) if tip else None
+    below = pull_request_below(record, github, onto, tip, earlier_commits(record, tip)) if tip else None
     if below is None or below.fate.state == "open":
         return
     settle(record.session, below.url, below.fate)
