@@ -23,6 +23,8 @@ from swarm.routing import Router
 from swarm.workflows.decisions import has_agents
 
 FAULT_PAUSE_SECONDS = 2.0  # times the rounds so far, once every fallback has been tried
+# No worker is kept for a change that takes longer to join the stack, as when a lock file is written anew.
+MAX_ARRIVAL_SECONDS = 2.0
 
 
 class Dispatcher:
@@ -50,14 +52,19 @@ class Dispatcher:
         busy = [each.worker for each in self.under_way.values()]
         free = [name for n in range(run.workflow.workers, 0, -1) if (name := f"{run.id}.w{n}") not in busy]
         del free[: len(busy) - len(set(busy))]  # a spare has the name of the worker beside it
-        for task, under in self.scheduler.startable(record) if free else ():
+        arriving = stack.next_to_stack(record, self._is_arriving) if free else []
+        for task, under in self.scheduler.startable(record, arriving) if free else ():
             if record.is_being_replanned(task):
                 continue
-            if (may_spend or task.brief.command) and (assignment := self._start(task, free[-1], under)):
+            if any(need is each for need in under for each in arriving):
+                # It can start in a moment. A less urgent subtask would take its worker for a whole turn, or
+                # the last place under a limit on its agent.
+                free = [] if self.config.concurrency else free[1:]
+            elif (may_spend or task.brief.command) and (assignment := self._start(task, free[-1], under)):
                 started.append(assignment)
                 free.pop()
-                if not free:
-                    break
+            if not free:
+                break
         if free and (slow := stragglers.slowest(record)):
             started.append(self._start_spare(slow))
         self._announce_wait()
@@ -115,6 +122,10 @@ class Dispatcher:
             self.record.stop("over_budget", f"It has used {tokens:,} of its {run.budget_tokens:,} tokens.")
         return run.stopping == "over_budget"
 
+    def _is_arriving(self, task: Task) -> bool:
+        is_fresh = self.record.now() < (task.last.ended or 0) + MAX_ARRIVAL_SECONDS
+        return is_fresh and task.id not in self._told
+
     def _announce_wait(self) -> None:
         """Say once that a usage limit holds up the whole run."""
         record, run, until = self.record, self.record.run, self.record.run.waiting_until
@@ -149,6 +160,7 @@ class Dispatcher:
             worker=worker,
             doer=None if task.by_hand else agent or task.brief.command,
             workspace=workspace,
+            rank=self.scheduler.rank(task),
             base=task.reads.at if task.reads else stack.tip_of(record, under),
             starts_early=bool(under or (task.reads and task.reads.is_early)),
             earlier=attempt.work.commit,

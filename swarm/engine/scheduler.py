@@ -20,13 +20,16 @@ class Scheduler:
         self._shape: object = None
         self._order: list[str] = []
 
-    def startable(self, state: RunState) -> Iterator[tuple[Task, list[Task]]]:
+    def startable(self, state: RunState, arriving: Sequence[Task] = ()) -> Iterator[tuple[Task, list[Task]]]:
         """Those that can start, by priority and then longest path, each with the unmerged work that it needs.
 
         A subtask that the caller sets running before it asks for the next one takes its files.
+        The `arriving` changes are about to join the stack, and count as if they had. A subtask that needs one
+        of them takes its files while it waits.
         """
         subtasks = state.subtasks
-        stacked = [] if state.run.hosted else stack.stacked(state)  # subagents work in the person's checkout
+        # Subagents work in the person's checkout.
+        stacked = [] if state.run.hosted else [*stack.stacked(state), *arriving]
         in_stack = {task.id for task in stacked}
         held_back = {task.id for task in stack.held_back(state)}
         busy = [task for task in subtasks.values() if task.status in ACTIVE and task.id not in in_stack]
@@ -39,8 +42,12 @@ class Scheduler:
             if in_stack >= needs and not any(self._meet(task, each) for each in rivals):
                 needs.update(each.id for each in stacked if self._meet(task, each))
                 yield task, stack.with_support(state, stacked, needs)
-                if task.status in ACTIVE:
+                if task.status in ACTIVE or any(each.id in needs for each in arriving):
                     busy.append(task)
+
+    def rank(self, task: Task) -> int:
+        """Its place in the order of `startable`. A planner or a reviewer holds up all, so it is first."""
+        return self._order.index(task.id) if task.id in self._order else 0
 
     def _meet(self, task: Task, other: Task) -> bool:
         if other.status == "merging" and not set(task.work.conflicts).isdisjoint(other.work.changed):

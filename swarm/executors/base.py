@@ -26,6 +26,7 @@ class Assignment:
     worker: str
     doer: AgentSpec | str | None  # an agent, a shell command, or nobody if a person did the work
     workspace: int
+    rank: int = 0  # on a busy machine, the lowest is checked out and saved first
     base: str
     starts_early: bool = False  # the base holds changes that have not passed the gates yet
     earlier: str | None = None  # work to carry over onto the base

@@ -34,7 +34,8 @@ _STOPPED = ("blocked", "replan", "failed")  # its work is saved, but not offered
 def run_attempt(
     context: RunContext, assignment: Assignment, stop: threading.Event, on_action: OnAction
 ) -> AttemptResult:
-    workspace, log = Workspace(context, assignment.workspace), turn_log(context.logs, assignment.attempt)
+    workspace = Workspace(context, assignment.workspace, assignment.rank)
+    log = turn_log(context.logs, assignment.attempt)
     if assignment.role != "worker":  # whatever it changes is thrown away
         assert isinstance(assignment.doer, AgentSpec)
         _check_out_base(workspace, assignment, log, stop)

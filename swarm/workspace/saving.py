@@ -42,7 +42,8 @@ def save(workspace: Workspace, name: object, message: str = "Work in progress\n"
     if not workspace.cell or workspace.was_deleted:
         return None
     ref = commits.saved_ref(workspace.context.run, workspace.cell, name)
-    staged = stage(workspace, workspace.notes.get("named", ()))
+    with workspace.scanning():
+        staged = stage(workspace, workspace.notes.get("named", ()))
     _keep_ignored(workspace, staged.left_out)
     head, tips = _workers_commits(workspace)
     last = workspace.notes.get("saved")

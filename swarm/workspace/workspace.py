@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,9 +31,12 @@ from swarm.workspace.turns import Turns
 
 GATE_WORKSPACE = 0
 LOCK_FILE_WORKSPACE = 10_000  # the highest number
+_CORES = os.cpu_count() or 1
 # All at once, twenty large checkouts end together. In turn, a core is left for saving and merging the work of
 # those that have started. The most urgent subtasks were given the lowest numbers, so those go first.
-_FULL_CHECKOUTS = Turns(max((os.cpu_count() or 1) - 1, 1))
+_FULL_CHECKOUTS = Turns(max(_CORES - 1, 1), seconds=30)
+# When many workers end together, the critical path would otherwise get only its share of the processor.
+_SCANS = Turns(_CORES, seconds=2)
 
 
 def gate_workspace(slot: int) -> int:
@@ -48,9 +51,10 @@ class Workspace:
     true, so a killed runner leaves either work that can be saved or a folder that the next reset mends.
     """
 
-    def __init__(self, context: RunContext, number: int) -> None:
+    def __init__(self, context: RunContext, number: int, rank: int = 0) -> None:
         self.context = context
         self.number = number
+        self.rank = rank  # of its task: the lower, the more urgent
         self.owner = f"{context.run}/{number}"  # marks its processes
         self.folder = context.pool.lease(context.run, number)
         self.path = self.folder / context.pool.tree
@@ -168,6 +172,10 @@ class Workspace:
         self.repository.on_tree("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
         self.repository.lay_out_workers(base)
 
+    def scanning(self) -> AbstractContextManager[None]:
+        """Wait for a turn to have git look at every file."""
+        return _SCANS.take(self.rank)
+
     def release(self) -> None:
         """Its work is saved elsewhere."""
         self.notes = {}
@@ -269,19 +277,16 @@ class Workspace:
         repository.lay_out(commit, context.git.excludes + os.fsencode(never_committed))
         if was_empty and context.git.is_partial:
             _fetch_files(context.root, commit)
-        # Nothing merges until the gates have their workspace, so that does not queue.
-        with (
-            _FULL_CHECKOUTS.take(self.number)
-            if was_empty and self.number != GATE_WORKSPACE
-            else nullcontext()
-        ):
+        # Nothing merges until the gates have their workspace, so that does not wait for other new ones.
+        is_in_line = was_empty and self.number != GATE_WORKSPACE
+        with _FULL_CHECKOUTS.take(self.number) if is_in_line else self.scanning():
             # Unlike read-tree, this does not read every folder of the commit a second time.
             repository.on_tree("checkout", "-qf", "--no-recurse-submodules")
-        repository.lay_out_workers(commit)
-        if not was_empty:
-            repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
-            if context.git.ignores_case:
-                Spellings(repository).restore()
+            repository.lay_out_workers(commit)
+            if not was_empty:
+                repository.on_tree("clean", "-qffdx", *(f"--exclude={rule}" for rule in kept))
+                if context.git.ignores_case:
+                    Spellings(repository).restore()
         for leftover in self.scratch.iterdir():
             remove(leftover)
 

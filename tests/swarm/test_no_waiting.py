@@ -9,14 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from mail.tools import holds_of
-from swarm.engine import stragglers
-from swarm.engine.merge_queue import queue
+from swarm.engine import dispatch, stragglers
+from swarm.engine.merge_queue import judging, queue
 from swarm.engine.outcomes import Outcomes
 from swarm.judge import footprint, likely_failures, results, running
 from swarm.model.gates import Footprint, Gate
 from swarm.model.workflow import Build
+from swarm.workspace.workspace import Workspace
 from tests.support.project import SWARM
-from tests.swarm.bench import answer, finding, report, states, step, until_file, verdicts
+from tests.swarm.bench import answer, finding, report, states, step, until_file, verdicts, wait_until
 from tests.swarm.drivers import latest
 
 # Some gates wait for several turns of agents, which take long on a busy machine.
@@ -60,6 +61,46 @@ def until_called(bench, monkeypatch):
 
 def endings(session):
     return [[attempt.ending for attempt in task.attempts] for task in latest(session).subtasks.values()]
+
+
+@pytest.mark.parametrize(
+    ("workers", "config"), [(1, ""), (4, "[concurrency]\ndefault = 1")], ids=["one worker", "one agent"]
+)
+def test_a_free_place_is_kept_for_an_urgent_subtask_whose_dependency_is_joining_the_stack(
+    bench, monkeypatch, workers, config
+):
+    monkeypatch.setattr(dispatch, "MAX_ARRIVAL_SECONDS", 600)
+    bench.agent(f'touch $SWARM_TITLE; echo $SWARM_TITLE >> "$OUT/order"; {report()}', config)
+    chain = [step(name, None, [name], [at - 1] * (at > 0)) for at, name in enumerate("abc")]
+    done = bench.run(*chain, step("aside", None, ["aside"], estimated_complexity=1), workers=workers)
+    assert (done["status"], bench.read("order").split()) == ("completed", ["a", "b", "c", "aside"])
+
+
+def test_no_worker_is_kept_for_a_change_that_is_slow_to_join_the_stack(bench, monkeypatch):
+    def stack_up(*arguments):
+        wait_until((bench.out / "aside").exists)
+        return judging.stack_up(*arguments)
+
+    monkeypatch.setattr(dispatch, "MAX_ARRIVAL_SECONDS", 0.1)
+    monkeypatch.setattr(queue, "stack_up", stack_up)
+    aside = step("aside", 'touch aside "$OUT/aside"', ["aside"], estimated_complexity=1)
+    done = bench.run(step("a", "touch a", ["a"]), step("b", "touch b", ["b"], [0]), aside, workers=1)
+    assert states(done) == [("merged", 1)] * 3
+
+
+def test_git_takes_its_turns_by_the_urgency_of_the_subtask(bench, monkeypatch):
+    ranks, scanning = {}, Workspace.scanning
+
+    def noting(workspace):
+        ranks[workspace.cell] = workspace.rank
+        return scanning(workspace)
+
+    monkeypatch.setattr(Workspace, "scanning", noting)
+    sizes = {"small": 1, "large": 5, "medium": 3}
+    done = bench.run(
+        *(step(each, f"touch {each}", [each], estimated_complexity=sizes[each]) for each in sizes)
+    )
+    assert [ranks[subtask["id"]] for subtask in done["subtasks"]] == [2, 0, 1]
 
 
 def test_a_dependant_starts_on_work_that_is_still_being_judged_even_in_the_same_file(bench):
