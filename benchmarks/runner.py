@@ -77,12 +77,38 @@ def large_repository(root: Path, files: int) -> Path:
     return root
 
 
+def old_repository(root: Path, commits: int) -> Path:
+    """Like a fresh clone, it has no commit graph to speed up walks of its history."""
+    make_repository(root)
+    stream = "".join(
+        f"commit refs/heads/old\ncommitter Bench <bench@example.invalid> {1_500_000_000 + 60 * number} +0000\n"
+        f"data <<END\nChange {number}\nEND\nM 644 inline f{number % 200}.txt\ndata <<END\n{number}\nEND\n"
+        for number in range(commits)
+    )
+    run(root, "git", "fast-import", "--quiet", stdin=stream)
+    run(root, "git", "reset", "-q", "--hard", "old")
+    return root
+
+
 def random_graph(count: int) -> list[Step]:
     chance = random.Random(1)
     return [
         Step(chance.randint(1, 5), tuple(chance.sample(range(index), min(index, chance.randint(0, 3)))))
         for index in range(count)
     ]
+
+
+def large_runs(folder: Path, table: Table) -> None:
+    steps = random_graph(200)
+    ideal = ideal_seconds(steps, 20)
+    taken, _ = timed_run(old_repository(folder / "old", 100_000), steps, 20)
+    table.ratio("200 x 1-5 s on 20 workers, 100,000 commits", taken, ideal, 1.2)
+    for files in (200, 20_000):
+        root = large_repository(folder / f"files-{files}", files)
+        taken, memory = timed_run(root, steps, 20)
+        table.ratio(f"200 x 1-5 s on 20 workers, {files:,} files", taken, ideal, 1.2)
+        table.value("  the coordinator's peak memory", memory, "MB", most=150)
+    table.ratio("  again, with the workspaces that it left", timed_run(root, steps, 20)[0], ideal, 1.2)
 
 
 def main() -> None:
@@ -98,17 +124,8 @@ def main() -> None:
             root = make_repository(folder / f"run-{workers}-{len(steps)}")
             taken, _ = timed_run(root, steps, workers, f"sleep {gate}")
             table.ratio(name, taken, ideal_seconds(steps, workers) + gate, most)
-        steps = random_graph(200)
-        ideal = ideal_seconds(steps, 20)
-        for files in () if "--quick" in sys.argv else (200, 20_000):
-            root = large_repository(folder / f"files-{files}", files)
-            taken, memory = timed_run(root, steps, 20)
-            table.ratio(f"200 x 1-5 s on 20 workers, {files:,} files", taken, ideal, 1.2)
-            table.value("  the coordinator's peak memory", memory, "MB", most=150)
-            if files > 200:
-                table.ratio(
-                    "  again, with the workspaces that it left", timed_run(root, steps, 20)[0], ideal, 1.2
-                )
+        if "--quick" not in sys.argv:
+            large_runs(folder, table)
     table.finish()
 
 

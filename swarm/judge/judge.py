@@ -24,8 +24,6 @@ from swarm.workspace import commits
 from swarm.workspace.context import RunContext
 
 MAX_NAMED_FAILURES = 50
-# With fixed dates, a commit made for the gates is the same each time, so a run started ahead is found.
-_NO_DATE = {"GIT_AUTHOR_DATE": "2000-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2000-01-01T00:00:00Z"}
 _NOT_INSTALLED = re.compile(
     r"\(exit code 127\)|Error 127|: (command )?not found$|No module named \S+$", re.MULTILINE
 )
@@ -80,6 +78,8 @@ class Judge:
         self._context = context
         self._run = run
         self._origin = origin
+        # With one date, a commit made for the gates is the same each time, so a run started ahead is found.
+        self._identity = commits.scratch_identity()
         self.known = KnownRuns(context, origin)
         self._likely = LikelyFailures(context, run)
         self._finding_out = threading.Lock()
@@ -393,9 +393,7 @@ class Judge:
         return self._commit(commits.with_files(self._context.root, parent, dict(edits)), parent)
 
     def _commit(self, tree: str, parent: str) -> str:
-        return commits.commit_tree(
-            self._context.root, tree, [parent], "For the gates\n", self._context.identity | _NO_DATE
-        )
+        return commits.commit_tree(self._context.root, tree, [parent], "For the gates\n", self._identity)
 
 
 def _to_run(gates: Sequence[Gate], must_pass: Collection[str]) -> tuple[list[Gate], list[Gate]]:

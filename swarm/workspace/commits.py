@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,13 +11,6 @@ from typing import NamedTuple
 from hive.errors import Refusal
 from hive.git import git, try_git
 from hive.git import is_ancestor as is_ancestor
-
-# With these, the same input always makes the same objects.
-FIXED_AUTHOR = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "Hiveswarm"), ("EMAIL", "hiveswarm@localhost"), ("DATE", "@1 +0000"))
-}
 
 
 class Conflict(NamedTuple):
@@ -62,6 +56,15 @@ def commit_tree(
     return git(root, "commit-tree", *options, tree, stdin=message, env=identity)
 
 
+def scratch_identity() -> dict[str, str]:
+    """For commits that no branch will hold.
+
+    Git walks history newest first, so a date in the past would have it read every commit since.
+    """
+    values = {"NAME": "Hiveswarm", "EMAIL": "hiveswarm@localhost", "DATE": f"@{int(time.time())} +0000"}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in values.items()}
+
+
 def empty_commit(root: Path, identity: Mapping[str, str]) -> str:
     """Something to start from in a repository with no commit."""
     return commit_tree(root, git(root, "mktree"), [], "Start the project\n", identity)
@@ -69,7 +72,7 @@ def empty_commit(root: Path, identity: Mapping[str, str]) -> str:
 
 def with_parent(root: Path, commit: str, parent: str) -> str:
     """A commit with the same files on another parent. Git before 2.40 cannot be told a merge's base."""
-    return commit_tree(root, f"{commit}^{{tree}}", [parent], "One side of a merge\n", FIXED_AUTHOR)
+    return commit_tree(root, f"{commit}^{{tree}}", [parent], "One side of a merge\n", scratch_identity())
 
 
 def merge_trees(root: Path, ours: str, theirs: str) -> tuple[str, dict[str, Conflict]]:

@@ -76,7 +76,7 @@ def _lock_files(
     context: RunContext, tip: str, tree: str, locks: dict[str, Sides], stop: threading.Event
 ) -> dict[str, str]:
     tree = _with_texts(context.root, tree, {path: sides.ours for path, sides in locks.items()})
-    commit = commits.commit_tree(context.root, tree, [tip], "Merged manifests\n", commits.FIXED_AUTHOR)
+    commit = commits.commit_tree(context.root, tree, [tip], "Merged manifests\n", commits.scratch_identity())
     texts = {path: merge_lock_file(context, path, sides, commit, stop) for path, sides in locks.items()}
     return {path: text for path, text in texts.items() if text is not None}
 

@@ -12,6 +12,7 @@ from swarm.judge.running import GateRun, Stopped, run_gates
 from swarm.judge.slots import MAX_SLOTS, GateSlots
 from swarm.model.gates import Gate
 from swarm.workspace.context import open_context
+from swarm.workspace.merging import merge_change
 from swarm.workspace.resolving import lock_files
 from swarm.workspace.workspace import Workspace, gate_workspace
 from tests.swarm.bench import states, step, until_file
@@ -203,3 +204,29 @@ def test_a_workers_slot_is_free_while_its_gate_runs(bench):
     done = bench.run(step("a", "touch a"), step("b", 'touch b "$OUT/second"'), gates=[gate], workers=1)
     assert states(done) == [("merged", 1)] * 2
     assert "warnings" not in done
+
+
+def test_stacking_reads_no_old_history(project, context, monkeypatch):
+    with monkeypatch.context() as long_ago:
+        history = []
+        for day in range(10, 25):
+            long_ago.setenv("GIT_COMMITTER_DATE", f"2020-01-{day}T00:00:00Z")
+            project.commit({"old": str(day)})
+            history.append(project.git("rev-parse", "HEAD"))
+    base = history[-1]
+    project.commit({"ours": "1"})
+    tip = project.git("rev-parse", "HEAD")
+    project.git("checkout", "-q", base)
+    project.commit({"theirs": "1"})
+    (context.common_dir / "objects" / history[0][:2] / history[0][2:]).unlink()  # reading it would now fail
+
+    merged = merge_change(context, tip, project.git("rev-parse", "HEAD"))
+    assert {"ours", "theirs"} <= set(project.git("ls-tree", "--name-only", merged.tree).split())
+
+
+def test_a_commit_for_the_gates_is_not_dated_before_the_history_under_it(project, context):
+    """Git would read all that is newer, to send it to a host."""
+    head = project.git("rev-parse", "HEAD")
+    commit = Judge(context, None, head)._commit_with(head, frozenset({("old_test.py", b"")}))
+    own, parents = map(int, project.git("log", "-2", "--format=%ct", commit).split())
+    assert own >= parents
