@@ -81,7 +81,8 @@ def old_repository(root: Path, commits: int) -> Path:
     """Like a fresh clone, it has no commit graph to speed up walks of its history."""
     make_repository(root)
     stream = "".join(
-        f"commit refs/heads/old\ncommitter Bench <bench@example.invalid> {1_500_000_000 + 60 * number} +0000\n"
+        "commit refs/heads/old\n"
+        f"committer Bench <bench@example.invalid> {1_500_000_000 + 60 * number} +0000\n"
         f"data <<END\nChange {number}\nEND\nM 644 inline f{number % 200}.txt\ndata <<END\n{number}\nEND\n"
         for number in range(commits)
     )
