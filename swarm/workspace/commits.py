@@ -56,13 +56,18 @@ def commit_tree(
     return git(root, "commit-tree", *options, tree, stdin=message, env=identity)
 
 
+def identity_of(name: str = "", **more: str) -> dict[str, str]:
+    """Git's variables for an author and committer who has no address of their own."""
+    values = {"NAME": name or "Hiveswarm", "EMAIL": "hiveswarm@localhost", **more}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in values.items()}
+
+
 def scratch_identity() -> dict[str, str]:
     """For commits that no branch will hold.
 
     Git walks history newest first, so a date in the past would have it read every commit since.
     """
-    values = {"NAME": "Hiveswarm", "EMAIL": "hiveswarm@localhost", "DATE": f"@{int(time.time())} +0000"}
-    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in values.items()}
+    return identity_of(DATE=f"@{int(time.time())} +0000")
 
 
 def empty_commit(root: Path, identity: Mapping[str, str]) -> str:

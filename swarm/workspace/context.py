@@ -15,7 +15,7 @@ from hive.repo import Repo
 from hive.secrets import ProjectSecrets, Secrets, remember_env_files
 from swarm.sandbox import Sandbox, open_sandbox
 from swarm.state_folder import user_state
-from swarm.workspace.commits import empty_commit, resolve
+from swarm.workspace.commits import empty_commit, identity_of, resolve
 from swarm.workspace.git_settings import GitSettings, read_settings
 from swarm.workspace.local_files import find_local_files
 from swarm.workspace.places import log_folder
@@ -72,8 +72,7 @@ def require_usable_git(repo: Repo) -> None:
 def stand_in_identity(repo: Repo) -> dict[str, str]:
     if try_git(repo.root, "var", "GIT_COMMITTER_IDENT").returncode == 0:
         return {}
-    known = {"NAME": repo.setting("user.name") or "Hiveswarm", "EMAIL": "hiveswarm@localhost"}
-    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in known.items()}
+    return identity_of(repo.setting("user.name") or "")
 
 
 def head_or_empty(repo: Repo) -> str:
